@@ -1,0 +1,17 @@
+/* Growth for plain C arrays that keep a capacity beside them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Returns the larger array, its new elements zeroed; on failure the old one, with *capacity unchanged. */
+void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
+
+/* Makes room for `needed` elements. False when out of memory. */
+#define ARRAY_RESERVE(items, capacity, needed)                                                               \
+	((size_t)(needed) <= (capacity) ||                                                                   \
+	 ((items) = array_grow(items, &(capacity), needed, sizeof(__typeof__(*(items)))),                    \
+	  (size_t)(needed) <= (capacity)))
+
+/* The result of a qsort() comparison that puts smaller values first. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

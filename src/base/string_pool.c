@@ -1,0 +1,48 @@
+#include "base/string_pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+
+static uint64_t fnv1a(const char *text, size_t size)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ (unsigned char)text[i]) * 0x100000001b3;
+	return hash;
+}
+
+uint32_t string_pool_intern(struct string_pool *pool, const char *text, size_t size)
+{
+	struct pooled_string *string;
+
+	if (!size)
+		text = "";
+	size = strnlen(text, size);
+
+	/* Strings with one hash take consecutive keys. */
+	uint64_t key = fnv1a(text, size);
+	for (; (string = map_get(&pool->by_hash, key)); key++)
+		if (strncmp(string->text, text, size) == 0 && !string->text[size])
+			return string->id;
+
+	string = calloc(1, sizeof(*string) + size + 1);
+	if (!string || !ARRAY_RESERVE(pool->by_id, pool->capacity, pool->count + 1) ||
+	    !map_put(&pool->by_hash, key, string)) {
+		free(string);
+		return 0;
+	}
+	memcpy(string->text, text, size);
+	pool->by_id[pool->count++] = string;
+	string->id = (uint32_t)pool->count;
+	return string->id;
+}
+
+void string_pool_release(struct string_pool *pool)
+{
+	map_release(&pool->by_hash, free);
+	free(pool->by_id);
+	*pool = (struct string_pool){ 0 };
+}

@@ -1,0 +1,27 @@
+/* A pool that gives each distinct string a small id. A zeroed struct is an empty pool. */
+#pragma once
+
+#include "base/map.h"
+
+struct pooled_string {
+	uint32_t id;
+	char text[];
+};
+
+struct string_pool {
+	struct map by_hash;
+	struct pooled_string **by_id; /* Id n is at n - 1. */
+	size_t count;
+	size_t capacity;
+};
+
+/* Returns the id of the text, which ends at `size` or a NUL. Ids start at 1; 0 means out of memory. */
+uint32_t string_pool_intern(struct string_pool *pool, const char *text, size_t size);
+
+/* Returns NULL for id 0. The text lives as long as the pool. */
+static inline const char *string_pool_get(const struct string_pool *pool, uint32_t id)
+{
+	return id ? pool->by_id[id - 1]->text : NULL;
+}
+
+void string_pool_release(struct string_pool *pool);
