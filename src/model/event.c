@@ -1,0 +1,34 @@
+#include "model/event.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+
+struct task_info *task_info_new(const void *text, uint32_t text_size)
+{
+	struct task_info *info = calloc(1, sizeof(*info) + text_size + 1);
+
+	if (!info)
+		return NULL;
+	info->actor = TID_UNKNOWN;
+	info->policy = POLICY_UNKNOWN;
+	info->text_size = text_size;
+	if (text_size)
+		memcpy(info->text, text, text_size);
+	return info;
+}
+
+void event_release(const struct event *event)
+{
+	if (event_has_info(event))
+		free(event->info);
+}
+
+struct comm comm_from(const void *text, uint64_t size)
+{
+	struct comm comm = { "" };
+
+	if (size)
+		memcpy(comm.text, text, strnlen(text, MIN(size, COMM_SIZE - 1)));
+	return comm;
+}

@@ -1,0 +1,149 @@
+/* The plain records that a capture or a trace file feeds to the model. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	COMM_SIZE = 16,
+	MAX_CPUS = 1 << 14,
+	TID_UNKNOWN = -1,
+	/* Pseudo-threads stand for time that we cannot attribute. They are above any real thread id. */
+	TID_LOST = 1 << 22, /* Plus the CPU number. */
+	PRIO_DEFAULT = 120,
+	PRIO_FIRST_NORMAL = 100, /* Lower numbers are real-time; -1 is deadline. */
+	POLICY_UNKNOWN = -1,
+};
+
+/* The state in which a thread left its CPU, with ftrace's values. */
+enum switch_state {
+	SWITCH_RUNNABLE = 0,
+	SWITCH_SLEEPING = 0x01,
+	SWITCH_BLOCKED = 0x02,
+	SWITCH_STOPPED = 0x04,
+	SWITCH_TRACED = 0x08,
+	SWITCH_DEAD = 0x10,
+	SWITCH_ZOMBIE = 0x20,
+	SWITCH_PARKED = 0x40,
+	SWITCH_IDLE = 0x80,
+	SWITCH_PREEMPTED = 0x100,
+};
+
+/* Where a wakeup came from. The interrupt bits are ftrace's; the others are ours. */
+enum wake_context {
+	WAKE_HARD_IRQ = 0x08,
+	WAKE_SOFT_IRQ = 0x10,
+	WAKE_TIMER = 0x100,
+	WAKE_UNKNOWN = 0x200,
+	WAKE_ANY_IRQ = WAKE_HARD_IRQ | WAKE_SOFT_IRQ,
+};
+
+enum event_kind {
+	EVENT_SWITCH,	      /* tid takes the CPU. */
+	EVENT_WAKING,	      /* tid is being woken. */
+	EVENT_MIGRATE,	      /* tid moves to another CPU's queue. */
+	EVENT_RUNNING,	      /* tid was seen on the CPU. Uses the fields of a switch. */
+	EVENT_LOSS,	      /* Events of this CPU were dropped. */
+	EVENT_THROTTLE_CLOCK, /* A reading of the throttle clock of tid's group, as tid takes the CPU. */
+	EVENT_THROTTLED,      /* Part of tid's current wait was due to a CPU quota. */
+	/* The rest own a task_info. */
+	EVENT_DESCRIBE,
+	EVENT_NEW_TASK,
+	EVENT_RENAME,
+	EVENT_EXEC,    /* The text is the program's path. */
+	EVENT_CMDLINE, /* The text is the arguments, separated by NULs. */
+	EVENT_EXIT,
+	EVENT_FREE,
+};
+
+enum event_flags {
+	EVENT_SYNTHETIC = 1, /* A switch that the kernel did not make: a trace's start, a gap's edge. */
+	EVENT_IO_WAIT = 2,   /* The thread that leaves waits for I/O. */
+	EVENT_GAP = 4,	     /* After this loss, what the CPU runs is unknown. */
+};
+
+/* A thread's name, padded with NULs; it always ends in one. */
+struct comm {
+	char text[COMM_SIZE];
+};
+
+/* What an event says about a task. Zero stands for "not said", unless noted. */
+struct task_info {
+	uint64_t start_time; /* Tells tasks with one tid apart. */
+	uint64_t clone_flags;
+	int32_t actor; /* The thread that was running, or TID_UNKNOWN. */
+	int32_t pid;
+	int32_t ppid;
+	int32_t old_tid;
+	uint32_t uid;
+	uint32_t cgroup;   /* Ids in the model's string pool. */
+	uint32_t affinity; /* A CPU list. */
+	int16_t prio;
+	int16_t policy; /* Or POLICY_UNKNOWN. */
+	int16_t oom_score_adj;
+	bool has_comm;
+	bool has_prio;
+	bool has_uid;
+	bool is_kthread;
+	struct comm comm;
+	struct comm old_comm;
+	uint32_t text_size;
+	char text[];
+};
+
+struct event {
+	uint64_t time; /* CLOCK_BOOTTIME. */
+	uint8_t kind;
+	uint8_t flags;
+	uint16_t cpu;
+	int32_t tid;
+	union {
+		struct {
+			int32_t prev_tid; /* Or TID_UNKNOWN. */
+			uint32_t lock;	  /* Tells apart the locks that threads sleep on; 0 for none. */
+			uint32_t name;	  /* Of tid, in the model's string pool; 0 if not said. */
+			int16_t prio;
+			uint16_t prev_state;
+		} sw;
+		struct {
+			uint32_t name;
+			int16_t prio;
+			uint16_t target_cpu;
+			uint16_t context;
+		} waking;
+		struct {
+			int16_t prio;
+			uint16_t from;
+			uint16_t to;
+		} migrate;
+		struct {
+			uint64_t events;
+			uint64_t switches; /* How many of the events were switches. */
+		} loss;
+		struct {
+			uint64_t ns;
+			uint32_t group;
+		} throttle_clock;
+		struct {
+			uint64_t ns;
+			uint64_t ended_ago;
+		} throttled;
+		struct task_info *info;
+	};
+};
+
+_Static_assert(sizeof(struct event) == 32, "two events should fit a cache line");
+
+static inline bool event_has_info(const struct event *event)
+{
+	return event->kind >= EVENT_DESCRIBE;
+}
+
+/* Returns an empty description with a copy of the text, or NULL. free() releases it. */
+struct task_info *task_info_new(const void *text, uint32_t text_size);
+
+/* Frees what the event owns. */
+void event_release(const struct event *event);
+
+/* Takes text up to its first NUL or `size` bytes, and at most what the kernel keeps. */
+struct comm comm_from(const void *text, uint64_t size);

@@ -1,0 +1,27 @@
+/* What the parts of the model share. */
+#pragma once
+
+#include "base/macros.h"
+#include "model/model.h"
+
+/* For all but switches and wakeups. */
+static inline void model_notify(struct model *model, const struct event *event, struct task *task)
+{
+	if (model->recorder.on_other)
+		model->recorder.on_other(model->recorder.context, event, task);
+	if (model->analyst.on_event)
+		model->analyst.on_event(model->analyst.context, event, task);
+}
+
+/* tasks.c. Functions that return a pointer give NULL when out of memory. */
+struct task *tasks_add(struct model *model, int32_t tid);
+void tasks_apply(struct model *model, const struct event *event);
+void tasks_free(void *task);
+
+/* sched.c */
+void sched_enter_state(struct model *model, struct task *task, enum task_state state);
+void sched_confirm_running(struct model *model, uint16_t cpu, int32_t tid);
+void sched_forget_cpu(struct model *model, uint16_t cpu);
+
+/* throttle.c: turns a clock reading into an EVENT_THROTTLED, if the task's wait was throttled. */
+void throttle_apply_clock(struct model *model, const struct event *event, struct task *task);

@@ -1,0 +1,85 @@
+/*
+ * The state of the traced machine: what each CPU runs, which tasks exist and what they are doing.
+ * It takes events in time order, from a capture or from a file, and tells its listeners a consistent
+ * story: every CPU has an unbroken chain of switches, and no task is mentioned outside its lifetime.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/string_pool.h"
+#include "model/task.h"
+
+/* A stretch of time that a task spent in one state. The task still holds that state's details. */
+struct span {
+	struct task *task;
+	uint64_t start;
+	uint64_t end;
+	const struct wakeup *wakeup; /* What ended a sleep, if known. Its time is early if it came first. */
+	enum task_state state;
+	bool unfinished; /* Cut off by the end of the trace. */
+};
+
+/* `task` is the event's subject, or NULL for a loss. EVENT_FREE is the last mention of any task. */
+typedef void model_event_handler(void *context, const struct event *event, struct task *task);
+
+/* Hears every event: a switch before it changes the model, the others after. */
+struct model_recorder {
+	model_event_handler *on_switch;
+	model_event_handler *on_waking;
+	model_event_handler *on_other;
+	void *context;
+};
+
+/* Hears spans, and the events other than switches and wakeups. */
+struct model_analyst {
+	void (*on_span)(void *context, const struct span *span);
+	model_event_handler *on_event;
+	void *context;
+	uint64_t shortest_span; /* Shorter ones are not told. */
+};
+
+/* The pending sched state of a CPU. Its open slice is `current`, from current->since. */
+struct cpu_state {
+	struct task *current; /* NULL before the CPU's first event. */
+	struct task idle;
+	struct task lost;
+};
+
+/* A zeroed struct is an empty model. */
+struct model {
+	uint64_t now;
+	struct cpu_state **cpus; /* NULL where a CPU has had no event. */
+	size_t cpu_capacity;
+	struct map tasks; /* By tid. */
+	struct string_pool strings;
+	struct map throttle_clocks;
+	uint64_t births;
+	uint32_t open_gaps;
+	uint64_t last_gap_end;
+	struct model_recorder recorder; /* Each is set whole, or left zero. */
+	struct model_analyst analyst;
+	bool finished;
+	bool out_of_memory; /* Events were dropped. */
+};
+
+/* A sorter_consumer. An event from before model->now is taken to happen now. */
+void model_consume(void *model, const struct event *const *events, size_t count);
+
+/* Ends every open span. */
+void model_finish(struct model *model, uint64_t time);
+
+void model_release(struct model *model);
+
+static inline struct task *model_find_task(const struct model *model, int32_t tid)
+{
+	return map_get(&model->tasks, (uint32_t)tid);
+}
+
+static inline struct task *model_current(const struct model *model, size_t cpu)
+{
+	return cpu < model->cpu_capacity && model->cpus[cpu] ? model->cpus[cpu]->current : NULL;
+}
+
+/* Returns the main thread of a process's first parent, or NULL if that is gone or was never seen. */
+struct task *model_find_parent(const struct model *model, const struct task *process);

@@ -1,0 +1,371 @@
+/* The model's CPUs and thread states. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "model/internal.h"
+
+/*
+ * Perfetto has no unknown state. Parked is the one that nobody counts as running, waiting or sleeping,
+ * so the thread that held a CPU when a gap began is shown as that.
+ */
+enum {
+	SWITCH_INTO_GAP = SWITCH_PARKED
+};
+
+static struct cpu_state *add_cpu(struct model *model, uint16_t number)
+{
+	struct cpu_state *cpu = calloc(1, sizeof(*cpu));
+
+	if (!cpu || !ARRAY_RESERVE(model->cpus, model->cpu_capacity, number + 1U)) {
+		free(cpu);
+		model->out_of_memory = true;
+		return NULL;
+	}
+	cpu->idle = (struct task){ .kind = TASK_IDLE, .prio = PRIO_DEFAULT, .has_comm = true };
+	snprintf(cpu->idle.comm.text, COMM_SIZE, "swapper/%u", number);
+	cpu->lost = (struct task){
+		.kind = TASK_LOST,
+		.tid = TID_LOST + number,
+		.prio = PRIO_DEFAULT,
+		.comm = { "[lost]" },
+		.has_comm = true,
+	};
+	model->cpus[number] = cpu;
+	return cpu;
+}
+
+static inline struct cpu_state *get_cpu(struct model *model, uint16_t number)
+{
+	return number < model->cpu_capacity && model->cpus[number] ? model->cpus[number]
+								   : add_cpu(model, number);
+}
+
+static inline struct task *get_task(struct model *model, struct cpu_state *cpu, int32_t tid)
+{
+	if ((uint32_t)tid - 1 >= TID_LOST - 1)
+		return tid ? &cpu->lost : &cpu->idle;
+
+	struct task *task = model_find_task(model, tid);
+
+	return task ? task : tasks_add(model, tid);
+}
+
+static inline void take_name(struct model *model, struct task *task, uint32_t name)
+{
+	if (UNLIKELY(name && name != task->name) && task->kind == TASK_THREAD) {
+		task->name = name;
+		task->comm = comm_from(string_pool_get(&model->strings, name), COMM_SIZE);
+		task->has_comm = true;
+		task->interned.bundle = 0;
+	}
+}
+
+static void tell_span(struct model *model, struct task *task, uint64_t end, const struct wakeup *wakeup)
+{
+	enum task_state state = task->state;
+
+	if (state != STATE_RUNNING) {
+		if (task->kind != TASK_THREAD || state == STATE_DEAD || !task->since)
+			return;
+		/* During a gap on any CPU, it may have been woken and run there. */
+		if (UNLIKELY(model->open_gaps || model->last_gap_end > task->since))
+			state = STATE_UNKNOWN;
+	}
+	model->analyst.on_span(model->analyst.context,
+			       &(struct span){ task, task->since, end, wakeup, state, model->finished });
+}
+
+static ALWAYS_INLINE bool wants_span(const struct model *model, const struct task *task, uint64_t end)
+{
+	return end - task->since >= model->analyst.shortest_span && model->analyst.on_span;
+}
+
+static ALWAYS_INLINE void end_span(struct model *model, struct task *task, uint64_t end)
+{
+	if (wants_span(model, task, end))
+		tell_span(model, task, end, NULL);
+}
+
+static ALWAYS_INLINE void enter_state(struct model *model, struct task *task, enum task_state state)
+{
+	end_span(model, task, model->now);
+	task->state = (uint8_t)state;
+	task->since = model->now;
+}
+
+void sched_enter_state(struct model *model, struct task *task, enum task_state state)
+{
+	enter_state(model, task, state);
+}
+
+static ALWAYS_INLINE void make_runnable(struct task *task, uint64_t time)
+{
+	task->state = STATE_RUNNABLE;
+	task->since = time;
+	task->preempted = false;
+	task->early_wakeup.time = 0;
+}
+
+/*
+ * A wakeup can reach a thread that is still on its CPU. Either it cancels the sleep or the thread
+ * leaves already woken; only a switch-in with no further wakeup shows that it was the latter.
+ */
+static void settle_early_wakeup(struct model *model, struct task *task)
+{
+	if (task->early_wakeup.time && task_is_asleep(task)) {
+		if (model->analyst.on_span)
+			tell_span(model, task, task->since, &task->early_wakeup);
+		make_runnable(task, task->since);
+	}
+	task->early_wakeup.time = 0;
+}
+
+static ALWAYS_INLINE enum task_state state_after(uint16_t switch_state)
+{
+	if (!(switch_state & (SWITCH_PREEMPTED - 1)))
+		return STATE_RUNNABLE;
+	if (!(switch_state & (SWITCH_DEAD | SWITCH_ZOMBIE | SWITCH_BLOCKED)))
+		return STATE_SLEEPING;
+	return switch_state & SWITCH_BLOCKED ? STATE_BLOCKED : STATE_DEAD;
+}
+
+/* All that an ordinary switch needs. */
+static ALWAYS_INLINE void hand_over(struct model *model, struct cpu_state *cpu, const struct event *event,
+				    struct task *prev, struct task *next)
+{
+	if (model->recorder.on_switch)
+		model->recorder.on_switch(model->recorder.context, event, next);
+	if (prev) {
+		enter_state(model, prev, state_after(event->sw.prev_state));
+		prev->preempted = true;
+		prev->io_wait = event->flags & EVENT_IO_WAIT;
+		prev->lock = event->sw.lock;
+	}
+	next->cpu = event->cpu;
+	next->prio = event->sw.prio;
+	enter_state(model, next, STATE_RUNNING);
+	cpu->current = next;
+}
+
+static void switch_to(struct model *model, struct cpu_state *cpu, const struct event *event,
+		      struct task *next)
+{
+	struct task *prev = cpu->current;
+
+	settle_early_wakeup(model, next);
+	if (prev == &cpu->lost) {
+		model->open_gaps--;
+		model->last_gap_end = model->now;
+	}
+	hand_over(model, cpu, event, prev, next);
+	if (next == &cpu->lost) {
+		model->open_gaps++;
+		if (prev && prev != next)
+			prev->state = STATE_UNKNOWN;
+	}
+}
+
+static void synthesize_switch(struct model *model, uint16_t number, struct task *next, uint16_t prev_state)
+{
+	struct event event = {
+		.time = model->now,
+		.kind = EVENT_SWITCH,
+		.flags = EVENT_SYNTHETIC,
+		.cpu = number,
+		.tid = next->tid,
+		.sw = { .prev_tid = TID_UNKNOWN, .prio = next->prio, .prev_state = prev_state },
+	};
+
+	switch_to(model, model->cpus[number], &event, next);
+}
+
+void sched_forget_cpu(struct model *model, uint16_t number)
+{
+	struct cpu_state *cpu = get_cpu(model, number);
+
+	if (cpu && cpu->current != &cpu->lost)
+		synthesize_switch(model, number, &cpu->lost, SWITCH_INTO_GAP);
+}
+
+/* A thread runs in one place, so its other CPU must have missed a switch. */
+static inline void evict_from_other_cpu(struct model *model, struct task *task, uint16_t number)
+{
+	if (UNLIKELY(task->state == STATE_RUNNING && task->cpu != number) && task->kind == TASK_THREAD)
+		sched_forget_cpu(model, task->cpu);
+}
+
+/* An exec from a secondary thread swaps that thread's tid with the main thread's, without an event. */
+static bool swapped_tids(const struct task *a, const struct task *b)
+{
+	return a->leader == b || b->leader == a;
+}
+
+static void resume(struct model *model, uint16_t number, struct task *task)
+{
+	struct task *assumed = model->cpus[number]->current;
+	uint16_t prev_state = SWITCH_IDLE;
+
+	evict_from_other_cpu(model, task, number);
+	if (assumed && swapped_tids(assumed, task))
+		prev_state = SWITCH_DEAD;
+	else if (assumed)
+		sched_forget_cpu(model, number);
+	/* How it got here was not seen, so whatever it seemed to be doing must not count as a wait. */
+	if (task->state != STATE_DEAD)
+		task->state = STATE_UNKNOWN;
+	synthesize_switch(model, number, task, prev_state);
+}
+
+void sched_confirm_running(struct model *model, uint16_t number, int32_t tid)
+{
+	struct cpu_state *cpu = get_cpu(model, number);
+
+	if (!cpu || tid == TID_UNKNOWN || (cpu->current && cpu->current->tid == tid))
+		return;
+
+	struct task *task = get_task(model, cpu, tid);
+
+	if (task && task != cpu->current)
+		resume(model, number, task);
+}
+
+static void apply_switch(struct model *model, struct cpu_state *cpu, const struct event *event,
+			 struct task *next)
+{
+	/* The prev of a trace's first synthetic switch is a placeholder. */
+	if (!(event->flags & EVENT_SYNTHETIC))
+		sched_confirm_running(model, event->cpu, event->sw.prev_tid);
+	evict_from_other_cpu(model, next, event->cpu);
+	switch_to(model, cpu, event, next);
+}
+
+static struct wakeup wakeup_of(const struct model *model, const struct cpu_state *cpu,
+			       const struct event *event)
+{
+	return (struct wakeup){
+		.time = model->now,
+		.waker = cpu->current && cpu->current != &cpu->lost ? cpu->current->tid : TID_UNKNOWN,
+		.context = event->waking.context,
+	};
+}
+
+static ALWAYS_INLINE void apply_waking(struct model *model, const struct cpu_state *cpu,
+				       const struct event *event, struct task *task)
+{
+	take_name(model, task, event->waking.name);
+	if (UNLIKELY(task->state == STATE_RUNNING)) {
+		/* On its own CPU the wakeup is complete before the thread can leave. */
+		if (task != cpu->current)
+			task->early_wakeup = wakeup_of(model, cpu, event);
+	} else if (task->state != STATE_RUNNABLE) {
+		task->prio = event->waking.prio;
+		if (wants_span(model, task, model->now)) {
+			struct wakeup wakeup = wakeup_of(model, cpu, event);
+
+			tell_span(model, task, model->now, &wakeup);
+		}
+		make_runnable(task, model->now);
+		task->cpu = event->waking.target_cpu;
+	}
+	if (model->recorder.on_waking)
+		model->recorder.on_waking(model->recorder.context, event, task);
+}
+
+static void apply_other(struct model *model, const struct event *event, struct task *task)
+{
+	switch (event->kind) {
+	case EVENT_MIGRATE:
+		settle_early_wakeup(model, task);
+		if (task->state != STATE_RUNNING)
+			task->cpu = event->migrate.to;
+		model_notify(model, event, task);
+		break;
+	case EVENT_RUNNING:
+		task->prio = event->sw.prio;
+		sched_confirm_running(model, event->cpu, event->tid);
+		break;
+	case EVENT_LOSS:
+		model_notify(model, event, NULL);
+		if (event->flags & EVENT_GAP)
+			sched_forget_cpu(model, event->cpu);
+		break;
+	case EVENT_THROTTLE_CLOCK:
+		settle_early_wakeup(model, task);
+		throttle_apply_clock(model, event, task);
+		break;
+	default:
+		model_notify(model, event, task);
+	}
+}
+
+static ALWAYS_INLINE bool is_ordinary(const struct event *event, const struct task *prev,
+				      const struct task *next)
+{
+	return prev && (event->sw.prev_tid == prev->tid || event->sw.prev_tid == TID_UNKNOWN) &&
+	       (prev->kind | next->kind) < TASK_LOST && next->state != STATE_RUNNING &&
+	       !next->early_wakeup.time;
+}
+
+static ALWAYS_INLINE void apply(struct model *model, const struct event *event)
+{
+	struct cpu_state *cpu = get_cpu(model, event->cpu);
+
+	if (UNLIKELY(event_has_info(event))) {
+		if (cpu)
+			tasks_apply(model, event);
+		event_release(event);
+		return;
+	}
+
+	struct task *task = cpu ? get_task(model, cpu, event->tid) : NULL;
+
+	if (UNLIKELY(!task))
+		return;
+	if (event->kind == EVENT_SWITCH) {
+		take_name(model, task, event->sw.name);
+		if (UNLIKELY(!is_ordinary(event, cpu->current, task)))
+			apply_switch(model, cpu, event, task);
+		else
+			hand_over(model, cpu, event, cpu->current, task);
+	} else if (event->kind == EVENT_WAKING) {
+		apply_waking(model, cpu, event, task);
+	} else {
+		apply_other(model, event, task);
+	}
+}
+
+void model_consume(void *context, const struct event *const *events, size_t count)
+{
+	struct model *model = context;
+
+	for (size_t i = 0; i < count; i++) {
+		model->now = MAX(model->now, events[i]->time);
+		apply(model, events[i]);
+	}
+}
+
+void model_finish(struct model *model, uint64_t time)
+{
+	struct task *task;
+
+	model->now = MAX(model->now, time);
+	model->finished = true;
+	for (size_t cpu = 0; cpu < model->cpu_capacity; cpu++)
+		if ((task = model_current(model, cpu)))
+			end_span(model, task, model->now);
+	MAP_FOR_EACH(&model->tasks, task)
+		if (task->state != STATE_RUNNING)
+			end_span(model, task, model->now);
+}
+
+void model_release(struct model *model)
+{
+	for (size_t cpu = 0; cpu < model->cpu_capacity; cpu++)
+		free(model->cpus[cpu]);
+	free(model->cpus);
+	map_release(&model->tasks, tasks_free);
+	map_release(&model->throttle_clocks, free);
+	string_pool_release(&model->strings);
+	*model = (struct model){ 0 };
+}

@@ -1,0 +1,78 @@
+/* One lifetime of a thread. A reused tid is a new task. */
+#pragma once
+
+#include "model/event.h"
+
+enum task_kind {
+	TASK_THREAD,
+	TASK_IDLE, /* One for each CPU. */
+	TASK_LOST, /* Likewise: holds the CPU while we do not know who does. */
+};
+
+enum task_state {
+	STATE_UNKNOWN,
+	STATE_RUNNING,
+	STATE_RUNNABLE,
+	STATE_SLEEPING, /* S, I, T, t and P. */
+	STATE_BLOCKED,	/* D. */
+	STATE_DEAD,
+	STATE_COUNT,
+};
+
+/* What a new task takes over from the thread that made it. */
+struct task_traits {
+	uint32_t uid;
+	uint32_t cgroup; /* Ids in the model's string pool; 0 if unknown. */
+	uint32_t affinity;
+	int16_t policy;
+	bool has_uid;
+	bool is_kthread;
+};
+
+struct wakeup {
+	uint64_t time;
+	int32_t waker; /* The thread that was running, even under an interrupt; or TID_UNKNOWN. */
+	uint16_t context;
+};
+
+struct task {
+	int32_t tid;
+	int16_t prio;
+	uint8_t kind;
+	uint8_t state;
+	uint64_t since; /* When that state began. */
+	struct comm comm;
+	uint32_t name; /* The pool id that comm was last copied from. */
+	uint16_t cpu;  /* Where it runs or is queued, or else last ran. */
+	bool has_comm;
+
+	bool preempted; /* Runnable without having slept. */
+	bool io_wait;	/* Of the current sleep, like lock. */
+	uint32_t lock;
+	struct wakeup early_wakeup; /* One that came while it was still on its CPU; time 0 if none. */
+	bool clock_seen;	    /* Its group has a throttle clock that is not zero. */
+
+	struct {
+		uint32_t bundle;
+		uint32_t index;
+		uint32_t tid_bytes;
+		uint32_t tid_size;
+	} interned;	/* The trace writer's cache: comm's place in a bundle, and tid as a varint. */
+	void *analysis; /* The model's analyst owns it. */
+
+	int32_t pid; /* 0 if unknown. */
+	int32_t ppid;
+	struct task_traits traits;
+	uint64_t start_time;
+	uint64_t birth;	     /* Orders the tasks born during the trace, from 1; 0 for older ones. */
+	struct task *leader; /* NULL for a main thread, and where the process is unknown. */
+	uint32_t followers;  /* Tasks whose leader this is. */
+	bool freed;	     /* The kernel is done with it, but not yet with its followers. */
+	uint32_t cmdline_size;
+	char *cmdline; /* Of a main thread; NULL unless recorded. */
+};
+
+static inline bool task_is_asleep(const struct task *task)
+{
+	return task->state == STATE_SLEEPING || task->state == STATE_BLOCKED;
+}

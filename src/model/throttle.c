@@ -1,0 +1,67 @@
+/*
+ * Time that a waiting thread lost to a cgroup's CPU quota. The kernel keeps, for each group and CPU,
+ * a clock that jumps by the length of a throttled period when that period ends. We read it whenever a
+ * thread of the group takes the CPU, so the first reading after a jump also dates the period's end.
+ */
+#include "model/internal.h"
+
+/* A wait can span several periods, if the group's other threads use up the quota in between. */
+enum {
+	PERIODS_KEPT = 8
+};
+
+struct throttle_clock {
+	uint64_t ns;
+	uint32_t period_count;
+	struct throttled_period {
+		uint64_t end;
+		uint64_t ns;
+	} periods[PERIODS_KEPT];
+};
+
+static void advance(struct throttle_clock *clock, const struct task *task, uint64_t ns, uint64_t now)
+{
+	/*
+	 * A clock at zero is not reported. So a first reading is a jump only for a thread that was just
+	 * running without one; otherwise it may hold periods from before the capture.
+	 */
+	bool was_zero = task->preempted && !task->clock_seen && ns <= now - task->since + ns / 8;
+
+	if (ns > clock->ns && (clock->ns || was_zero))
+		clock->periods[clock->period_count++ % PERIODS_KEPT] =
+			(struct throttled_period){ .end = now, .ns = ns - clock->ns };
+	clock->ns = ns;
+}
+
+void throttle_apply_clock(struct model *model, const struct event *event, struct task *task)
+{
+	uint64_t key = (uint64_t)event->cpu << 32 | event->throttle_clock.group;
+	struct throttle_clock *clock = map_get_or_add(&model->throttle_clocks, key, sizeof(*clock));
+	uint64_t throttled = 0, last_end = 0;
+
+	if (!clock) {
+		model->out_of_memory = true;
+		return;
+	}
+	advance(clock, task, event->throttle_clock.ns, model->now);
+	task->clock_seen = true;
+	if (task->state != STATE_RUNNABLE)
+		return;
+
+	for (size_t i = 0; i < PERIODS_KEPT; i++) {
+		const struct throttled_period *period = &clock->periods[i];
+
+		if (period->end > task->since) {
+			throttled += MIN(period->ns, period->end - task->since);
+			last_end = MAX(last_end, period->end);
+		}
+	}
+	if (throttled) {
+		struct event result = *event;
+
+		result.kind = EVENT_THROTTLED;
+		result.throttled.ns = MIN(throttled, last_end - task->since);
+		result.throttled.ended_ago = model->now - last_end;
+		model_notify(model, &result, task);
+	}
+}

@@ -1,0 +1,53 @@
+/* Constants of the trace format that writing and reading share. See docs/trace-format.md. */
+#pragma once
+
+#include <stdint.h>
+
+#include "perfetto.fields.h"
+
+enum {
+	TRACE_FORMAT_VERSION = 1,
+	TRACE_MAX_CPUS = 1024, /* Perfetto refuses a trace with a higher CPU number. */
+	CLOCK_ID_REALTIME = 1,
+	CLOCK_ID_MONOTONIC = 3,
+	CLOCK_ID_BOOTTIME = 6,
+	SEQUENCE_STATE_CLEARED = 1,
+	IID_IO_SCHEDULE = 1,
+	STATS_PHASE_START = 1,
+	STATS_PHASE_END = 2,
+};
+
+/* What a trace records, so that a report can tell "did not happen" from "not recorded". */
+enum trace_feature {
+	FEATURE_THROTTLING = 1,
+	FEATURE_MIGRATIONS = 2,
+	FEATURE_IO_WAIT = 4,
+	FEATURE_LOCKS = 8,
+	FEATURE_TIMERS = 16,
+	FEATURE_INTERRUPTS = 32,
+};
+
+/* Our generic ftrace events. */
+#define GENERIC_LOST "schedscope_lost"
+#define GENERIC_THROTTLED "schedscope_throttled"
+
+enum {
+	MACHINE_TEXT_SIZE = 65
+};
+
+/* The machine that a trace is of. Empty text and zeros are unknown. */
+struct machine_info {
+	char release[MACHINE_TEXT_SIZE];
+	char version[MACHINE_TEXT_SIZE];
+	char architecture[MACHINE_TEXT_SIZE];
+	char name[MACHINE_TEXT_SIZE];
+	char boot_id[MACHINE_TEXT_SIZE];
+	uint32_t cpus;
+	uint32_t page_size;
+	int32_t timezone_minutes;
+	uint32_t features;
+	/* Readings of three clocks at one moment. */
+	uint64_t boottime;
+	uint64_t monotonic;
+	uint64_t realtime;
+};

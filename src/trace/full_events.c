@@ -1,0 +1,142 @@
+#include "trace/full_events.h"
+
+#include "base/macros.h"
+
+typedef void payload_encoder(struct schedscope_message *out, const struct event *event,
+			     const struct task *task);
+
+void full_switch_add(struct bundle *bundle, uint64_t time, const struct event *event, const struct task *prev,
+		     const struct task *next)
+{
+	struct full_event full;
+	int32_t prev_tid = prev ? prev->tid : 0;
+	struct schedscope_message *out =
+		bundle_begin_event(bundle, &full, time, prev_tid, FTRACE_EVENT__SCHED_SWITCH);
+
+	if (!out)
+		return;
+	schedscope_message_string(out, SCHED_SWITCH__PREV_COMM, prev ? prev->comm.text : "swapper");
+	schedscope_message_int(out, SCHED_SWITCH__PREV_PID, prev_tid);
+	schedscope_message_int(out, SCHED_SWITCH__PREV_PRIO, prev ? prev->prio : PRIO_DEFAULT);
+	schedscope_message_int(out, SCHED_SWITCH__PREV_STATE, prev ? event->sw.prev_state : SWITCH_RUNNABLE);
+	schedscope_message_string(out, SCHED_SWITCH__NEXT_COMM, next->comm.text);
+	schedscope_message_int(out, SCHED_SWITCH__NEXT_PID, next->tid);
+	schedscope_message_int(out, SCHED_SWITCH__NEXT_PRIO, event->sw.prio);
+	if (event->flags & EVENT_SYNTHETIC)
+		schedscope_message_uint(out, SCHED_SWITCH__SYNTHETIC, true);
+	bundle_end_event(&full);
+}
+
+void full_io_wait_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct task *sleeper)
+{
+	struct full_event full;
+	struct schedscope_message *out =
+		bundle_begin_event(bundle, &full, time, current_tid, FTRACE_EVENT__SCHED_BLOCKED_REASON);
+
+	if (!out)
+		return;
+	schedscope_message_int(out, SCHED_BLOCKED_REASON__PID, sleeper->tid);
+	schedscope_message_uint(out, SCHED_BLOCKED_REASON__CALLER, IID_IO_SCHEDULE);
+	schedscope_message_uint(out, SCHED_BLOCKED_REASON__IO_WAIT, 1);
+	bundle_end_event(&full);
+}
+
+static void add_generic_number(struct schedscope_message *generic, const char *name, uint64_t value)
+{
+	struct schedscope_message field;
+
+	schedscope_message_begin(generic, GENERIC_EVENT__FIELD, &field);
+	schedscope_message_string(&field, GENERIC_FIELD__NAME, name);
+	schedscope_message_uint(&field, GENERIC_FIELD__UINT_VALUE, value);
+	schedscope_message_end(&field);
+}
+
+static void encode_loss(struct schedscope_message *out, const struct event *event, const struct task *task)
+{
+	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, GENERIC_LOST);
+	add_generic_number(out, "events", event->loss.events);
+	add_generic_number(out, "switches", event->loss.switches);
+}
+
+static void encode_throttled(struct schedscope_message *out, const struct event *event,
+			     const struct task *task)
+{
+	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, GENERIC_THROTTLED);
+	add_generic_number(out, "pid", (uint32_t)task->tid);
+	add_generic_number(out, "throttled_ns", event->throttled.ns);
+	add_generic_number(out, "ended_ns_ago", event->throttled.ended_ago);
+}
+
+static void encode_migrate(struct schedscope_message *out, const struct event *event, const struct task *task)
+{
+	schedscope_message_string(out, SCHED_MIGRATE_TASK__COMM, task->comm.text);
+	schedscope_message_int(out, SCHED_MIGRATE_TASK__PID, task->tid);
+	schedscope_message_int(out, SCHED_MIGRATE_TASK__PRIO, event->migrate.prio);
+	schedscope_message_int(out, SCHED_MIGRATE_TASK__ORIG_CPU, event->migrate.from);
+	schedscope_message_int(out, SCHED_MIGRATE_TASK__DEST_CPU, event->migrate.to);
+}
+
+static void encode_new_task(struct schedscope_message *out, const struct event *event,
+			    const struct task *task)
+{
+	schedscope_message_int(out, TASK_NEWTASK__PID, task->tid);
+	schedscope_message_string(out, TASK_NEWTASK__COMM, task->comm.text);
+	schedscope_message_uint(out, TASK_NEWTASK__CLONE_FLAGS, event->info->clone_flags);
+	schedscope_message_int(out, TASK_NEWTASK__OOM_SCORE_ADJ, event->info->oom_score_adj);
+}
+
+static void encode_rename(struct schedscope_message *out, const struct event *event, const struct task *task)
+{
+	schedscope_message_int(out, TASK_RENAME__PID, task->tid);
+	schedscope_message_string(out, TASK_RENAME__OLDCOMM, event->info->old_comm.text);
+	schedscope_message_string(out, TASK_RENAME__NEWCOMM, event->info->comm.text);
+	schedscope_message_int(out, TASK_RENAME__OOM_SCORE_ADJ, event->info->oom_score_adj);
+}
+
+static void encode_exec(struct schedscope_message *out, const struct event *event, const struct task *task)
+{
+	schedscope_message_string(out, SCHED_PROCESS_EXEC__FILENAME, event->info->text);
+	schedscope_message_int(out, SCHED_PROCESS_EXEC__PID, task->tid);
+	schedscope_message_int(out, SCHED_PROCESS_EXEC__OLD_PID, event->info->old_tid);
+}
+
+static void encode_exit(struct schedscope_message *out, const struct event *event, const struct task *task)
+{
+	schedscope_message_string(out, SCHED_PROCESS_EXIT__COMM, task->comm.text);
+	schedscope_message_int(out, SCHED_PROCESS_EXIT__PID, task->tid);
+	schedscope_message_int(out, SCHED_PROCESS_EXIT__TGID, task->pid);
+	schedscope_message_int(out, SCHED_PROCESS_EXIT__PRIO, task->prio);
+}
+
+static void encode_free(struct schedscope_message *out, const struct event *event, const struct task *task)
+{
+	schedscope_message_string(out, SCHED_PROCESS_FREE__COMM, task->comm.text);
+	schedscope_message_int(out, SCHED_PROCESS_FREE__PID, task->tid);
+	schedscope_message_int(out, SCHED_PROCESS_FREE__PRIO, task->prio);
+}
+
+static const struct encoding {
+	uint32_t field;
+	payload_encoder *encode;
+} encodings[] = {
+	[EVENT_MIGRATE] = { FTRACE_EVENT__SCHED_MIGRATE_TASK, encode_migrate },
+	[EVENT_LOSS] = { FTRACE_EVENT__GENERIC, encode_loss },
+	[EVENT_THROTTLED] = { FTRACE_EVENT__GENERIC, encode_throttled },
+	[EVENT_NEW_TASK] = { FTRACE_EVENT__TASK_NEWTASK, encode_new_task },
+	[EVENT_RENAME] = { FTRACE_EVENT__TASK_RENAME, encode_rename },
+	[EVENT_EXEC] = { FTRACE_EVENT__SCHED_PROCESS_EXEC, encode_exec },
+	[EVENT_EXIT] = { FTRACE_EVENT__SCHED_PROCESS_EXIT, encode_exit },
+	[EVENT_FREE] = { FTRACE_EVENT__SCHED_PROCESS_FREE, encode_free },
+};
+
+void full_event_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct event *event,
+		    const struct task *task)
+{
+	struct full_event full;
+
+	if (event->kind >= ARRAY_SIZE(encodings) || !encodings[event->kind].encode ||
+	    !bundle_begin_event(bundle, &full, time, current_tid, encodings[event->kind].field))
+		return;
+	encodings[event->kind].encode(&full.payload, event, task);
+	bundle_end_event(&full);
+}

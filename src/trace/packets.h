@@ -1,0 +1,41 @@
+/* The packets of a trace other than event bundles. */
+#pragma once
+
+#include <schedscope/message.h>
+
+#include "model/model.h"
+#include "trace/format.h"
+
+/* A heap stream that collects packets, and whose they are. */
+struct packet_stream {
+	struct schedscope_stream *bytes;
+	uint32_t machine_id; /* 0 for a trace's first machine. */
+};
+
+/* An open packet and its payload. */
+struct packet {
+	struct schedscope_message trace;
+	struct schedscope_message envelope;
+	struct schedscope_message payload;
+};
+
+/* Returns the payload, which is `field` of the packet. A time of 0 is left out. */
+struct schedscope_message *packet_begin(struct packet *packet, const struct packet_stream *out, uint64_t time,
+					uint32_t field);
+void packet_end(struct packet *packet);
+
+/* What a trace starts with: clocks, system information, its identity and its start time. */
+void packets_write_opening(const struct packet_stream *out, const struct machine_info *machine,
+			   uint64_t start);
+
+/* What a chunk starts with, so that it can follow any head. */
+void packets_restart_interning(const struct packet_stream *out);
+
+/* Promises that no earlier event follows. */
+void packets_write_watermark(const struct packet_stream *out, uint64_t time);
+
+void packets_write_closing(const struct packet_stream *out, uint64_t end);
+
+/* Entries of a process tree. */
+void packets_add_process(struct schedscope_message *tree, const struct task *process, int32_t ppid);
+void packets_add_thread(struct schedscope_message *tree, const struct model *model, const struct task *task);

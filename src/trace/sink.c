@@ -1,0 +1,244 @@
+#include "trace/sink.h"
+
+#include <isa-l/igzip_lib.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include <schedscope/message.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "trace/format.h"
+
+/* Rides out a slow disk for a second or so at full load. Beyond it the kernel's ring takes the strain. */
+#define QUEUE_LIMIT (8 * MIB)
+/* The tags and lengths around compressed bytes. */
+enum {
+	WRAPPER_SIZE = 16
+};
+
+struct job {
+	struct job *next;
+	size_t size;
+	uint8_t bytes[];
+};
+
+struct compressor {
+	struct isal_zstream stream;
+	uint8_t tables[ISAL_DEF_LVL1_DEFAULT];
+};
+
+struct sink {
+	pthread_t thread;
+	struct schedscope_stream *file;
+	struct compressor *compressor; /* NULL to write plainly. */
+	uint8_t *compressed;
+	size_t compressed_capacity;
+
+	pthread_mutex_t lock; /* Guards the rest. */
+	pthread_cond_t changed;
+	struct job *first; /* Stays in the queue while it is being written. */
+	struct job **tail;
+	uint64_t queued;
+	uint64_t written;
+	int error;
+	bool closing;
+};
+
+/*
+ * Returns the compressed size, or 0 if it exceeds `capacity`. Timestamps are noise and the other columns
+ * repeat, so searching harder than level 1 gains little.
+ */
+static size_t compress(struct compressor *compressor, struct job *job, uint8_t *out, size_t capacity)
+{
+	struct isal_zstream *stream = &compressor->stream;
+
+	isal_deflate_stateless_init(stream);
+	stream->level = 1;
+	stream->level_buf = compressor->tables;
+	stream->level_buf_size = sizeof(compressor->tables);
+	stream->gzip_flag = IGZIP_ZLIB;
+	stream->end_of_stream = 1;
+	stream->next_in = job->bytes;
+	stream->avail_in = (uint32_t)job->size;
+	stream->next_out = out;
+	stream->avail_out = (uint32_t)capacity;
+	return isal_deflate_stateless(stream) == COMP_OK ? stream->total_out : 0;
+}
+
+static int write_job(struct sink *sink, struct job *job)
+{
+	size_t size = 0;
+
+	/* What would not shrink stays plain, so the output is never larger than the input. */
+	if (sink->compressor && job->size > WRAPPER_SIZE &&
+	    ARRAY_RESERVE(sink->compressed, sink->compressed_capacity, job->size))
+		size = compress(sink->compressor, job, sink->compressed, job->size - WRAPPER_SIZE);
+	if (size) {
+		struct schedscope_message trace, packet;
+
+		schedscope_message_init(&trace, sink->file);
+		schedscope_message_begin(&trace, TRACE__PACKET, &packet);
+		schedscope_message_bytes(&packet, TRACE_PACKET__COMPRESSED_PACKETS, sink->compressed, size);
+		schedscope_message_end(&packet);
+	} else {
+		schedscope_stream_append(sink->file, job->bytes, job->size);
+	}
+	return schedscope_stream_flush(sink->file);
+}
+
+static void *run(void *argument)
+{
+	struct sink *sink = argument;
+
+	pthread_mutex_lock(&sink->lock);
+	while (sink->first || !sink->closing) {
+		struct job *job = sink->first;
+		int rc = sink->error;
+
+		if (!job) {
+			pthread_cond_wait(&sink->changed, &sink->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&sink->lock);
+		if (rc == 0)
+			rc = write_job(sink, job);
+		pthread_mutex_lock(&sink->lock);
+
+		if (rc == 0)
+			sink->written = schedscope_stream_size(sink->file);
+		else
+			sink->error = rc;
+		sink->queued -= job->size;
+		sink->first = job->next;
+		if (!sink->first)
+			sink->tail = &sink->first;
+		free(job);
+		pthread_cond_broadcast(&sink->changed);
+	}
+	pthread_mutex_unlock(&sink->lock);
+	return NULL;
+}
+
+/* With signals blocked, a closed pipe or a size limit is an error code and not the end of the process. */
+static int start_thread(struct sink *sink)
+{
+	sigset_t all, previous;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+
+	int rc = pthread_create(&sink->thread, NULL, run, sink);
+
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	if (rc == 0)
+		pthread_setname_np(sink->thread, "schedscope-out");
+	return rc;
+}
+
+static void sink_free(struct sink *sink)
+{
+	schedscope_stream_free(sink->file);
+	free(sink->compressor);
+	free(sink->compressed);
+	free(sink);
+}
+DEFINE_SCOPED(struct sink, sink_free)
+
+int sink_open(int fd, bool compressed, struct sink **out, struct schedscope_error *err)
+{
+	SCOPED(sink_free) struct sink *sink = malloc(sizeof(*sink));
+
+	if (!sink)
+		return error_no_memory(err);
+	*sink = (struct sink){
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+		.tail = &sink->first,
+		.file = schedscope_stream_new_file(fd, 256 * KIB),
+	};
+	if (!sink->file)
+		return error_from_errno(err, errno, "cannot write the trace to descriptor %d", fd);
+	if (compressed && !(sink->compressor = calloc(1, sizeof(*sink->compressor))))
+		return error_no_memory(err);
+
+	int rc = start_thread(sink);
+	if (rc)
+		return error_from_errno(err, rc, "cannot start the thread that writes the trace");
+	*out = MOVE(sink);
+	return 0;
+}
+
+void sink_submit(struct sink *sink, struct schedscope_stream *packets)
+{
+	size_t size = schedscope_stream_size(packets);
+	struct job *job = malloc(sizeof(*job) + size);
+	int rc = job ? schedscope_stream_heap_copy(packets, job->bytes, size) : -ENOMEM;
+
+	schedscope_stream_heap_reset(packets);
+	pthread_mutex_lock(&sink->lock);
+	while (sink->queued >= QUEUE_LIMIT)
+		pthread_cond_wait(&sink->changed, &sink->lock);
+	if (rc == 0) {
+		*job = (struct job){ .size = size };
+		*sink->tail = job;
+		sink->tail = &job->next;
+		sink->queued += size;
+	} else {
+		free(job);
+		sink->error = sink->error ? sink->error : rc;
+	}
+	pthread_mutex_unlock(&sink->lock);
+	pthread_cond_broadcast(&sink->changed);
+}
+
+void sink_sync(struct sink *sink)
+{
+	pthread_mutex_lock(&sink->lock);
+	while (sink->first)
+		pthread_cond_wait(&sink->changed, &sink->lock);
+	pthread_mutex_unlock(&sink->lock);
+}
+
+int sink_status(struct sink *sink, struct schedscope_error *err)
+{
+	pthread_mutex_lock(&sink->lock);
+
+	int rc = sink->error;
+
+	pthread_mutex_unlock(&sink->lock);
+	return rc ? error_from_write(err, -rc, "the trace") : 0;
+}
+
+static uint64_t count_bytes(struct sink *sink, bool with_queue)
+{
+	pthread_mutex_lock(&sink->lock);
+
+	uint64_t bytes = sink->written + (with_queue ? sink->queued : 0);
+
+	pthread_mutex_unlock(&sink->lock);
+	return bytes;
+}
+
+uint64_t sink_bytes_written(struct sink *sink)
+{
+	return count_bytes(sink, false);
+}
+
+uint64_t sink_bytes_bound(struct sink *sink)
+{
+	return count_bytes(sink, true);
+}
+
+void sink_close(struct sink *sink)
+{
+	if (!sink)
+		return;
+	pthread_mutex_lock(&sink->lock);
+	sink->closing = true;
+	pthread_cond_broadcast(&sink->changed);
+	pthread_mutex_unlock(&sink->lock);
+	pthread_join(sink->thread, NULL);
+	sink_free(sink);
+}

@@ -1,0 +1,31 @@
+/* Takes runs of packets and, on a thread of its own, compresses them and writes them to a descriptor. */
+#pragma once
+
+#include <stdbool.h>
+
+#include <schedscope/stream.h>
+
+struct sink;
+
+/* The caller keeps fd. */
+int sink_open(int fd, bool compressed, struct sink **out, struct schedscope_error *err);
+
+/*
+ * Queues the contents of a heap stream, which must be whole packets, and empties it. Blocks only
+ * while the queue is full. After an error, which sink_status() gives, packets are discarded.
+ */
+void sink_submit(struct sink *sink, struct schedscope_stream *packets);
+
+/* Waits until the queue is empty. */
+void sink_sync(struct sink *sink);
+
+/* Returns the first error, or 0. */
+int sink_status(struct sink *sink, struct schedscope_error *err);
+
+uint64_t sink_bytes_written(struct sink *sink);
+
+/* The most that the output can hold once the queue is empty. */
+uint64_t sink_bytes_bound(struct sink *sink);
+
+/* Writes what is queued first. Accepts NULL. */
+void sink_close(struct sink *sink);

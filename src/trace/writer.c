@@ -1,0 +1,384 @@
+#include "trace/writer.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "trace/full_events.h"
+
+/* Perfetto asks that compressed packets stay under 512 KB. */
+#define CHUNK_SIZE (256 * KIB)
+/* With the time it takes to drain and write, a killed capture loses less than a second. */
+#define CHUNK_AGE (500 * NS_PER_MS)
+/* Under a size limit, room that is kept for the event that ends a chunk and for the closing packets. */
+#define CLOSING_ROOM (6 * KIB)
+enum {
+	CLOSING_ROOM_PER_CPU = 40,
+	TASKS_PER_TREE = 500
+};
+/* Rows are admitted in batches, so that an ordinary event checks one counter. */
+enum {
+	ROWS_PER_BATCH = 256,
+	CHUNK_BYTES_PER_ROW = 256
+};
+
+struct cpu_output {
+	struct bundle bundle;
+	uint64_t last_time;
+	size_t charged; /* Its part of chunk_bound. */
+	bool primed;	/* Perfetto knows what the CPU runs, so compact events make sense. */
+	uint64_t switches;
+	uint64_t other_events;
+	uint64_t lost_events;
+};
+
+struct writer {
+	struct model *model;
+	struct sink *sink;
+	struct packet_stream out;
+	uint64_t size_limit;
+	bool recording;
+	bool out_of_memory;
+	struct writer_stats stats;
+	struct cpu_output *cpus;
+	size_t cpu_capacity;
+	uint32_t bundles_opened;
+	uint64_t chunk_start;
+	uint64_t chunk_bound; /* Of the bundles; `out` holds the rest of the chunk. */
+	uint64_t chunk_limit;
+};
+
+/* Compressed sizes are known only afterwards, so chunks shrink as the file nears its limit. */
+static void plan_chunk(struct writer *writer)
+{
+	writer->chunk_bound = 0;
+	writer->chunk_limit = CHUNK_SIZE;
+	if (!writer->size_limit)
+		return;
+
+	uint64_t reserved = CLOSING_ROOM + CLOSING_ROOM_PER_CPU * writer->cpu_capacity;
+
+	if (sink_bytes_bound(writer->sink) + reserved + 2 * CHUNK_SIZE > writer->size_limit)
+		sink_sync(writer->sink);
+
+	uint64_t used = sink_bytes_bound(writer->sink) + reserved;
+
+	if (used + KIB > writer->size_limit) {
+		writer->stats.full = true;
+		writer->recording = false;
+	} else {
+		/* A chunk can overshoot by one batch of rows, which is under a quarter of it. */
+		writer->chunk_limit = MIN(CHUNK_SIZE, (writer->size_limit - used) * 3 / 4);
+	}
+}
+
+static void cut_chunk(struct writer *writer, uint64_t time)
+{
+	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++) {
+		struct bundle *bundle = &writer->cpus[cpu].bundle;
+
+		if (bundle->id)
+			bundle_flush(bundle, (uint32_t)cpu, &writer->out);
+		writer->cpus[cpu].charged = 0;
+		writer->out_of_memory |= bundle->out_of_memory;
+	}
+	packets_write_watermark(&writer->out, time);
+	sink_submit(writer->sink, writer->out.bytes);
+	packets_restart_interning(&writer->out);
+	writer->chunk_start = writer->stats.end = time;
+	plan_chunk(writer);
+}
+
+static void charge(struct writer *writer, struct cpu_output *output)
+{
+	size_t bound = bundle_size_bound(&output->bundle);
+
+	writer->chunk_bound += bound - output->charged;
+	output->charged = bound;
+}
+
+/* Returns the CPU's output with its bundle open, in a chunk that has room; NULL if not recording. */
+static struct cpu_output *open_output(struct writer *writer, size_t cpu)
+{
+	if (writer->recording &&
+	    writer->chunk_bound + schedscope_stream_size(writer->out.bytes) >= writer->chunk_limit)
+		cut_chunk(writer, writer->model->now);
+	if (!writer->recording)
+		return NULL;
+	if (!ARRAY_RESERVE(writer->cpus, writer->cpu_capacity, cpu + 1)) {
+		writer->out_of_memory = true;
+		return NULL;
+	}
+	while (!writer->cpus[cpu].bundle.id)
+		writer->cpus[cpu].bundle.id = ++writer->bundles_opened;
+	return &writer->cpus[cpu];
+}
+
+/* Perfetto orders different kinds of event by time alone, so no two on a CPU share a nanosecond. */
+static inline uint64_t next_time(const struct writer *writer, struct cpu_output *output)
+{
+	return output->last_time = MAX(writer->model->now, output->last_time + 1);
+}
+
+/* States what a CPU runs, as if it had come from idle. */
+static void prime_cpu(struct cpu_output *output, uint64_t time, const struct task *task)
+{
+	struct event event = { .flags = EVENT_SYNTHETIC, .sw.prio = task->prio };
+
+	full_switch_add(&output->bundle, time, &event, NULL, task);
+	output->primed = true;
+}
+
+/* Returns the CPU's output, ready for a compact row about `task`; NULL if not recording. */
+static struct cpu_output *prepare_row(struct writer *writer, uint16_t cpu, struct task *task)
+{
+	struct cpu_output *output = open_output(writer, cpu);
+
+	if (!output)
+		return NULL;
+	/* Only a CPU that has just come online has had no switch, and it is in its idle task. */
+	if (!output->primed)
+		prime_cpu(output, next_time(writer, output), &writer->model->cpus[cpu]->idle);
+	if (!output->bundle.rows_of_room) {
+		uint64_t rows = MIN(ROWS_PER_BATCH,
+				    1 + writer->chunk_limit / CHUNK_BYTES_PER_ROW / writer->cpu_capacity);
+
+		if (!bundle_make_room(&output->bundle, (uint32_t)rows))
+			return NULL;
+		charge(writer, output);
+	}
+	bundle_intern(&output->bundle, task);
+	return output;
+}
+
+static ALWAYS_INLINE struct cpu_output *output_for_row(struct writer *writer, uint16_t cpu, struct task *task)
+{
+	if (UNLIKELY(cpu >= writer->cpu_capacity || !writer->cpus[cpu].bundle.rows_of_room))
+		return prepare_row(writer, cpu, task);
+	if (UNLIKELY(task->interned.bundle != writer->cpus[cpu].bundle.id))
+		bundle_intern(&writer->cpus[cpu].bundle, task);
+	return &writer->cpus[cpu];
+}
+
+static void write_flagged_switch(struct writer *writer, const struct event *event, struct task *next)
+{
+	const struct task *prev = model_current(writer->model, event->cpu);
+	bool synthetic = event->flags & EVENT_SYNTHETIC;
+	struct cpu_output *output =
+		synthetic ? open_output(writer, event->cpu) : prepare_row(writer, event->cpu, next);
+
+	if (!output)
+		return;
+	if (synthetic) {
+		full_switch_add(&output->bundle, next_time(writer, output), event,
+				output->primed ? prev : NULL, next);
+		output->primed = true;
+	} else {
+		bundle_add_switch(&output->bundle, next_time(writer, output), event, next);
+		output->switches++;
+	}
+	if (event->flags & EVENT_IO_WAIT && prev)
+		full_io_wait_add(&output->bundle, next_time(writer, output), next->tid, prev);
+	charge(writer, output);
+}
+
+static void on_switch(void *context, const struct event *event, struct task *next)
+{
+	struct writer *writer = context;
+	struct cpu_output *output;
+
+	if (UNLIKELY(event->flags)) {
+		write_flagged_switch(writer, event, next);
+	} else if ((output = output_for_row(writer, event->cpu, next))) {
+		output->switches++;
+		bundle_add_switch(&output->bundle, next_time(writer, output), event, next);
+	}
+}
+
+static void on_waking(void *context, const struct event *event, struct task *task)
+{
+	struct writer *writer = context;
+	struct cpu_output *output = output_for_row(writer, event->cpu, task);
+
+	if (output) {
+		output->other_events++;
+		bundle_add_waking(&output->bundle, next_time(writer, output), event, task);
+	}
+}
+
+static void write_description(struct writer *writer, uint64_t time, const struct task *task)
+{
+	struct packet packet;
+
+	if (!task->pid)
+		return;
+
+	struct schedscope_message *tree =
+		packet_begin(&packet, &writer->out, time, TRACE_PACKET__PROCESS_TREE);
+
+	/* Perfetto would take a parent that it no longer knows for a reused pid, and split the process. */
+	if (task->tid == task->pid && (!task->ppid || model_find_parent(writer->model, task)))
+		packets_add_process(tree, task, task->ppid);
+	packets_add_thread(tree, writer->model, task);
+	packet_end(&packet);
+}
+
+static void on_other(void *context, const struct event *event, struct task *task)
+{
+	struct writer *writer = context;
+	struct cpu_output *output = open_output(writer, event->cpu);
+
+	if (!output)
+		return;
+
+	const struct task *current = model_current(writer->model, event->cpu);
+	uint64_t time = next_time(writer, output);
+	int32_t current_tid = current ? current->tid : 0;
+
+	/* They differ in a gap, where Perfetto still needs to know who forked. */
+	if (event_has_info(event) && event->info->actor != TID_UNKNOWN)
+		current_tid = event->info->actor;
+	if (event->kind == EVENT_LOSS) {
+		output->bundle.lost_events = true;
+		output->lost_events += event->loss.events;
+		writer->stats.lost_events += event->loss.events;
+		writer->stats.lost_switches += event->loss.switches;
+	}
+	if (event->kind == EVENT_DESCRIBE)
+		write_description(writer, time, task);
+	else
+		full_event_add(&output->bundle, time, current_tid, event, task);
+	output->other_events += event->kind != EVENT_LOSS && event->kind != EVENT_DESCRIBE;
+	charge(writer, output);
+}
+
+static void write_tasks(struct writer *writer, uint64_t time)
+{
+	const struct model *model = writer->model;
+	size_t cursor = 0;
+
+	for (const struct task *task = map_next(&model->tasks, &cursor); task;) {
+		struct packet packet;
+		struct schedscope_message *tree =
+			packet_begin(&packet, &writer->out, time, TRACE_PACKET__PROCESS_TREE);
+
+		for (size_t count = 0; task && count < TASKS_PER_TREE;
+		     task = map_next(&model->tasks, &cursor), count++) {
+			if (task->tid == task->pid)
+				packets_add_process(tree, task,
+						    model_find_parent(model, task) ? task->ppid : 0);
+			if (task->pid)
+				packets_add_thread(tree, model, task);
+		}
+		packet_end(&packet);
+		if (schedscope_stream_size(writer->out.bytes) >= CHUNK_SIZE)
+			sink_submit(writer->sink, writer->out.bytes);
+	}
+}
+
+static void write_cpu_stats(struct writer *writer, uint32_t phase)
+{
+	struct packet packet;
+	struct schedscope_message entry,
+		*stats = packet_begin(&packet, &writer->out, 0, TRACE_PACKET__FTRACE_STATS);
+
+	schedscope_message_uint(stats, FTRACE_STATS__PHASE, phase);
+	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++) {
+		const struct cpu_output *output = &writer->cpus[cpu];
+
+		if (!output->last_time)
+			continue;
+		schedscope_message_begin(stats, FTRACE_STATS__CPU_STATS, &entry);
+		schedscope_message_uint(&entry, FTRACE_CPU_STATS__CPU, cpu);
+		schedscope_message_uint(&entry, FTRACE_CPU_STATS__DROPPED_EVENTS, output->lost_events);
+		schedscope_message_uint(&entry, FTRACE_CPU_STATS__READ_EVENTS,
+					output->switches + output->other_events);
+		schedscope_message_end(&entry);
+	}
+	packet_end(&packet);
+}
+
+void writer_begin(struct writer *writer, const struct machine_info *machine, uint64_t time)
+{
+	writer->stats.start = time;
+	writer->recording = true;
+	writer->chunk_limit = UINT64_MAX;
+	packets_write_opening(&writer->out, machine, time);
+	write_tasks(writer, time);
+	for (size_t cpu = 0; cpu < writer->model->cpu_capacity; cpu++) {
+		const struct task *current = model_current(writer->model, cpu);
+		struct cpu_output *output = current ? open_output(writer, cpu) : NULL;
+
+		if (output) {
+			output->last_time = time;
+			prime_cpu(output, time, current);
+		}
+	}
+	write_cpu_stats(writer, STATS_PHASE_START);
+	cut_chunk(writer, time);
+}
+
+void writer_advance(struct writer *writer, uint64_t time)
+{
+	if (!writer->recording)
+		return;
+	writer->stats.end = MAX(writer->stats.end, time);
+	if (time >= writer->chunk_start + CHUNK_AGE)
+		cut_chunk(writer, time);
+}
+
+void writer_finish(struct writer *writer, uint64_t time)
+{
+	if (writer->recording) {
+		writer->size_limit = 0;
+		cut_chunk(writer, MAX(time, writer->stats.end));
+	}
+	writer->recording = false;
+	write_cpu_stats(writer, STATS_PHASE_END);
+	packets_write_closing(&writer->out, writer->stats.end);
+	sink_submit(writer->sink, writer->out.bytes);
+	sink_sync(writer->sink);
+}
+
+int writer_status(const struct writer *writer, struct schedscope_error *err)
+{
+	return writer->out_of_memory ? error_no_memory(err) : sink_status(writer->sink, err);
+}
+
+struct writer_stats writer_stats(const struct writer *writer)
+{
+	struct writer_stats stats = writer->stats;
+
+	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++) {
+		stats.switches += writer->cpus[cpu].switches;
+		stats.events += writer->cpus[cpu].switches + writer->cpus[cpu].other_events;
+	}
+	return stats;
+}
+
+struct writer *writer_new(struct model *model, struct sink *sink, struct writer_options options)
+{
+	struct writer *writer = calloc(1, sizeof(*writer));
+
+	if (!writer || !(writer->out.bytes = schedscope_stream_new_heap(0))) {
+		free(writer);
+		return NULL;
+	}
+	writer->model = model;
+	writer->sink = sink;
+	writer->size_limit = options.size_limit;
+	writer->out.machine_id = options.machine_id;
+	model->recorder = (struct model_recorder){ on_switch, on_waking, on_other, writer };
+	return writer;
+}
+
+void writer_free(struct writer *writer)
+{
+	if (!writer)
+		return;
+	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++)
+		bundle_release(&writer->cpus[cpu].bundle);
+	free(writer->cpus);
+	schedscope_stream_free(writer->out.bytes);
+	free(writer);
+}
