@@ -1,0 +1,93 @@
+# make             build the program and the libraries into build/; installs nothing
+# make quickstart  install what is missing, build, and record a few seconds
+# make test        install what the tests need, and run them
+# make lint        likewise, the formatter and the linters
+# make bench       likewise, the benchmarks
+# make format      reformat the C sources
+
+BUILD := build
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+OBJCOPY ?= objcopy
+CFLAGS ?= -O2 -g
+# `make lint` sets this to -Werror. A newer compiler's new warning should not stop a user's build.
+WERROR ?=
+
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
+	-Wvla -Wwrite-strings -Wno-unused-parameter $(WERROR)
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -iquote src -iquote bpf -isystem $(BUILD)/generated
+COMPILE = $(SOURCE_FLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden -MD -MP $(CPPFLAGS)
+CAPTURE_LIBS := -lbpf -lisal -pthread
+LIBS := $(CAPTURE_LIBS)
+
+MACHINE := $(shell $(CC) -dumpmachine)
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -iquote vmlinux -iquote bpf -idirafter /usr/include/$(MACHINE) \
+	-Wall -Wextra -Wno-unused-parameter $(WERROR)
+
+sources = $(wildcard $(1:%=src/%/*.c))
+objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+PROTOZERO_OBJECTS := $(call objects,$(call sources,protozero))
+CAPTURE_OBJECTS := $(call objects,$(call sources,base protozero model trace capture))
+ALL_OBJECTS := $(call objects,$(call sources,*))
+GENERATED := $(BUILD)/generated/perfetto.fields.h $(BUILD)/generated/capture.skel.h
+LIBRARIES := $(foreach name,capture protozero,$(BUILD)/libschedscope-$(name).a $(BUILD)/libschedscope-$(name).so)
+
+.PHONY: all quickstart clean tools-present
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/schedscope $(LIBRARIES)
+
+quickstart:
+	scripts/install-dependencies build
+	$(MAKE) -j$$(nproc) all
+	scripts/as-root $(BUILD)/schedscope record -t 3s -o trace.pftrace
+
+clean:
+	rm -rf $(BUILD)
+
+tools-present:
+	@command -v $(CLANG) >/dev/null && command -v $(BPFTOOL) >/dev/null && \
+		printf '#include <%s>\n' bpf/libbpf.h isa-l.h | $(CC) $(CPPFLAGS) -E - >/dev/null 2>&1 || \
+		{ echo "A build tool or library is missing; run 'scripts/install-dependencies build'." >&2; exit 1; }
+
+$(BUILD)/schedscope: $(ALL_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/libschedscope-protozero.a $(BUILD)/libschedscope-protozero.so.0: $(PROTOZERO_OBJECTS)
+$(BUILD)/libschedscope-capture.a $(BUILD)/libschedscope-capture.so.0: $(CAPTURE_OBJECTS)
+$(BUILD)/libschedscope-capture.so.0: LIBRARY_LIBS := $(CAPTURE_LIBS)
+
+$(BUILD)/%.so.0:
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F) -Wl,--no-undefined -o $@ $^ $(LIBRARY_LIBS)
+
+$(BUILD)/%.so: $(BUILD)/%.so.0
+	ln -sf $(<F) $@
+
+# One object, so that internal names can be made local as they are in the shared library.
+$(BUILD)/%.a:
+	$(CC) -r -nostdlib -o $(BUILD)/objects/$*.o $^
+	$(OBJCOPY) --localize-hidden $(BUILD)/objects/$*.o
+	rm -f $@ && $(AR) rcs $@ $(BUILD)/objects/$*.o
+
+$(BUILD)/objects/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/generated/%.fields.h: proto/%.proto scripts/proto-fields
+	@mkdir -p $(@D)
+	scripts/proto-fields $< >$@
+
+# Linking through bpftool drops the DWARF and keeps the BTF.
+define build_skeleton
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c -o $(@D)/$*.debug.o $<
+	$(BPFTOOL) gen object $(@D)/$*.bpf.o $(@D)/$*.debug.o
+	$(BPFTOOL) gen skeleton $(@D)/$*.bpf.o >$@
+endef
+
+$(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h vmlinux/*.h) | tools-present
+	$(build_skeleton)
+
+-include $(wildcard tests/tests.mk)
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

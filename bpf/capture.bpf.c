@@ -1,0 +1,6 @@
+/* One object, since its programs share stages, rings and signatures. */
+#include "sched.h"
+#include "tasks.h"
+
+/* The kernel offers tracing helpers only to programs under a GPL-compatible licence. */
+char LICENSE[] SEC("license") = "GPL";

@@ -1,0 +1,162 @@
+/* What the BPF programs and user space share. Both sides come from one build, so it can change freely. */
+#pragma once
+
+#include <linux/types.h>
+
+/* ---- Scheduler records: 16 bytes each, staged per CPU ---- */
+
+enum record_kind {
+	RECORD_SWITCH,
+	RECORD_WAKING,
+	RECORD_MIGRATE,
+	/* Notes are not events. The first two belong to the switch that follows them. */
+	RECORD_NOTE_LOCK,
+	RECORD_NOTE_THROTTLE,
+	RECORD_NOTE_RUNNING,
+};
+
+struct record {
+	__u64 time;
+	__u64 bits;
+};
+
+/* The fields of `bits`, each as position and width. */
+#define BITS_KIND 0, 4
+#define BITS_TID 4, 22
+#define BITS_PRIO 26, 8 /* Plus one, since deadline tasks have -1. */
+#define BITS_SWITCH_PREV_TID 34, 22
+#define BITS_SWITCH_STATE 56, 4 /* 0 for runnable, else one more than the position of ftrace's bit. */
+#define BITS_SWITCH_IO_WAIT 60, 1
+#define BITS_CPU 34, 14
+#define BITS_WAKING_CONTEXT 48, 16
+#define BITS_MIGRATE_TO 48, 14
+#define BITS_LOCK 4, 21
+#define BITS_THROTTLE_GROUP 4, 18
+#define BITS_THROTTLE_CLOCK 22, 42 /* In units of 1024 ns. */
+
+#define BITS_PUT(field, value) BITS_PUT_AT(field, value)
+#define BITS_GET(field, bits) BITS_GET_AT(field, bits)
+#define BITS_PUT_AT(shift, width, value) (((__u64)(value) & ((1ULL << (width)) - 1)) << (shift))
+#define BITS_GET_AT(shift, width, bits) ((bits) >> (shift) & ((1ULL << (width)) - 1))
+
+enum record_context {
+	CONTEXT_HARD_IRQ = 0x08,
+	CONTEXT_SOFT_IRQ = 0x10,
+	CONTEXT_TIMER = 0x100,
+	CONTEXT_UNKNOWN = 0x200,
+};
+
+#define BLOCK_RECORDS 256
+
+/* Positions in a CPU's stream of records. A jump from one block to the next is an exact loss. */
+struct block_header {
+	__u64 first;	/* Records before this block. */
+	__u64 switches; /* How many of those were switches, */
+	__u64 notes;	/* and notes. */
+	__u64 cpu;
+};
+
+struct block {
+	struct block_header header;
+	struct record records[BLOCK_RECORDS];
+};
+
+/* From a handler that interrupted another, and so could not use the stage. */
+struct lone_record {
+	__u64 cpu;
+	struct record record;
+};
+
+/* User space maps these, and reads a quiet CPU's unfinished block without disturbing it. */
+struct stage {
+	__u64 head; /* Records ever staged. */
+	__u64 switches;
+	__u64 notes;
+	__u32 busy;	     /* Set from before a handler reads the clock until its record is staged. */
+	__u32 task_handlers; /* Likewise, how many are making a task record. */
+	__u64 dropped;	     /* Events lost outside the stream of blocks. */
+	__u64 preempt_count_address;
+	__s64 current_prio;
+	struct block block;
+} __attribute__((aligned(64)));
+
+/* ---- Task records: on a ring of their own, so that a flood of switches cannot cost names ---- */
+
+enum task_record_kind {
+	TASK_RECORD_DESCRIBE,
+	TASK_RECORD_NEW,
+	TASK_RECORD_RENAME,
+	TASK_RECORD_EXEC,
+	TASK_RECORD_CMDLINE,
+	TASK_RECORD_EXIT,
+	TASK_RECORD_FREE,
+	TASK_RECORD_CGROUP,
+};
+
+#define AFFINITY_WORDS 16
+#define EXEC_PATH_SIZE 256
+#define CMDLINE_SIZE 2048
+#define CGROUP_NAMES_SIZE 512
+#define CGROUP_NAME_SIZE 256
+#define CGROUP_DEPTH 12
+
+/* All of an exit or a free, and the start of every other task record. */
+struct task_header {
+	__u64 time;
+	__u64 start_time;
+	__u16 kind;
+	__u16 cpu;
+	__s32 tid;
+	__s32 pid;
+	__s32 actor;
+};
+
+struct task_record {
+	struct task_header header;
+	__u64 cgroup;
+	__s32 ppid;
+	__u32 uid;
+	__s16 prio;
+	__s16 oom_score_adj;
+	__u16 policy;
+	__u16 is_kthread;
+	char comm[16];
+	union {
+		__u64 clone_flags;
+		char old_comm[16];
+		__s32 visible_pid; /* In a snapshot: the pid in our namespace. */
+	};
+	__u64 affinity[AFFINITY_WORDS]; /* The ring carries only the words in use. */
+};
+
+struct exec_record {
+	struct task_header header;
+	__s32 old_tid;
+	char path[EXEC_PATH_SIZE];
+};
+
+struct cmdline_record {
+	struct task_header header;
+	__u32 size;
+	char text[CMDLINE_SIZE];
+};
+
+struct cgroup_record {
+	struct task_header header; /* Only its kind is set. */
+	__u64 id;
+	__u32 size;
+	__u32 reaches_root;
+	char names[CGROUP_NAMES_SIZE + CGROUP_NAME_SIZE]; /* Innermost first, each ending in a NUL. */
+};
+
+/* Fixed before loading, so that the verifier removes the paths that are not used. */
+struct capture_settings {
+	__u64 events_wake_mark; /* Ring contents, in bytes, from which the reader is woken. */
+	__u64 tasks_wake_mark;
+	__s64 preempt_count_from_rq; /* The distance between two per-CPU variables; 0 if unknown. */
+	__u32 hardirq_mask;
+	__u32 affinity_words;
+	__u8 switch_has_state;
+	__u8 futex_waits_freeze;
+	__u8 record_cmdline;
+};

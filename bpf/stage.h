@@ -1,0 +1,116 @@
+/* The way from a handler to user space: a per-CPU stage, sent to a ring one block at a time. */
+#pragma once
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "records.h"
+
+#define compiler_barrier() asm volatile("" ::: "memory")
+
+const volatile struct capture_settings settings = {};
+
+/* User space sizes all three. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct stage);
+} stages SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} event_ring SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} task_ring SEC(".maps");
+
+static __always_inline struct stage *this_stage(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&stages, &cpu);
+}
+
+/* Waking the reader is itself a scheduler event, so a timer does it unless the ring is filling up. */
+static __always_inline __u64 wake_flag(void *ring, __u64 mark)
+{
+	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+/* User space relies on this order: `first` changes before the counts, and those before any record. */
+static __noinline void send_block(struct stage *stage, __u64 next)
+{
+	struct block_header *header = &stage->block.header;
+
+	header->cpu = bpf_get_smp_processor_id();
+	bpf_ringbuf_output(&event_ring, &stage->block, sizeof(stage->block),
+			   wake_flag(&event_ring, settings.events_wake_mark));
+	header->first = next;
+	compiler_barrier();
+	header->switches = stage->switches;
+	header->notes = stage->notes;
+}
+
+/* Only for the handler that set `busy`. */
+static __always_inline void stage_push(struct stage *stage, __u64 time, __u64 bits)
+{
+	__u64 head = stage->head;
+	struct record *record = &stage->block.records[head % BLOCK_RECORDS];
+
+	record->time = time;
+	record->bits = bits;
+	if (++head % BLOCK_RECORDS == 0)
+		send_block(stage, head);
+	compiler_barrier();
+	stage->head = head;
+}
+
+static __always_inline void stage_push_note(struct stage *stage, __u64 time, __u64 bits)
+{
+	stage->notes++;
+	stage_push(stage, time, bits);
+}
+
+/* Returns the time. Once user space has seen a stage idle, no earlier record can appear in it. */
+static __always_inline __u64 stage_enter(struct stage *stage)
+{
+	stage->busy = 1;
+	compiler_barrier();
+	return bpf_ktime_get_boot_ns();
+}
+
+static __always_inline void stage_leave(struct stage *stage)
+{
+	compiler_barrier();
+	stage->busy = 0;
+}
+
+static __noinline void send_lone_record(struct stage *stage, __u64 bits)
+{
+	struct lone_record lone = { bpf_get_smp_processor_id(), { bpf_ktime_get_boot_ns(), bits } };
+
+	if (bpf_ringbuf_output(&event_ring, &lone, sizeof(lone), BPF_RB_NO_WAKEUP))
+		__sync_fetch_and_add(&stage->dropped, 1);
+}
+
+/* Records one event, from a handler that may have interrupted another. */
+static __always_inline void stage_record(struct stage *stage, enum record_kind kind, __u64 bits)
+{
+	bits |= BITS_PUT(BITS_KIND, kind);
+	if (stage->busy) {
+		send_lone_record(stage, bits);
+		return;
+	}
+
+	__u64 time = stage_enter(stage);
+
+	if (kind >= RECORD_NOTE_LOCK)
+		stage->notes++;
+	stage_push(stage, time, bits);
+	stage_leave(stage);
+}

@@ -1,0 +1,95 @@
+/*
+ * Records the scheduler into a Perfetto trace. Needs root, or CAP_BPF and CAP_PERFMON.
+ *
+ *     struct schedscope_capture_options options = { .size = sizeof(options), .duration_ns = 5000000000 };
+ *     struct schedscope_capture *capture = NULL;
+ *     struct schedscope_error err;
+ *     int rc = schedscope_capture_open(&options, &capture, &err);
+ *
+ *     if (rc == 0)
+ *             rc = schedscope_capture_start(capture, fd, &err);
+ *     while (rc == 0)
+ *             rc = schedscope_capture_poll(capture, -1, &err);
+ *     if (rc > 0)
+ *             rc = schedscope_capture_stop(capture, &err);
+ *     schedscope_capture_close(capture);
+ *
+ * A capture belongs to one thread at a time; any number can run at once. Functions return a negative
+ * errno value on failure. Structs begin with their size, so that later versions can add fields.
+ */
+#ifndef SCHEDSCOPE_CAPTURE_H
+#define SCHEDSCOPE_CAPTURE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <schedscope/common.h>
+
+#define SCHEDSCOPE_CAPTURE_MIN_BUFFER (UINT64_C(128) << 10)
+#define SCHEDSCOPE_CAPTURE_MAX_BUFFER (UINT64_C(2) << 30)
+#define SCHEDSCOPE_CAPTURE_MIN_SIZE_LIMIT (UINT64_C(64) << 10)
+
+enum schedscope_capture_flags {
+	SCHEDSCOPE_CAPTURE_NO_COMPRESS = 1 << 0, /**< Write packets plainly. */
+	SCHEDSCOPE_CAPTURE_CMDLINE = 1 << 1,	 /**< Record command lines, which can hold secrets. */
+	SCHEDSCOPE_CAPTURE_LIBBPF_LOG = 1 << 2,	 /**< Do not silence libbpf's log while loading. */
+};
+
+/** Zero means the default. */
+struct schedscope_capture_options {
+	uint64_t size;	       /**< sizeof(struct schedscope_capture_options). */
+	uint64_t flags;	       /**< A set of schedscope_capture_flags. */
+	uint64_t buffer_bytes; /**< The most memory for kernel rings, in total. The default grows with the
+				  CPUs. */
+	uint64_t duration_ns;  /**< End the trace after exactly this long. */
+	uint64_t size_limit;   /**< End the trace before it outgrows this many bytes. */
+};
+
+struct schedscope_capture_stats {
+	uint64_t size;		/**< Set by the caller to sizeof(struct schedscope_capture_stats). */
+	uint64_t duration_ns;	/**< The time that the trace covers so far. */
+	uint64_t events;	/**< Events in the trace, switches included. */
+	uint64_t switches;	/**< Context switches in the trace. */
+	uint64_t lost_events;	/**< Events that happened in that time and are not in the trace. */
+	uint64_t lost_switches; /**< How many of those were switches. */
+	uint64_t bytes_written;
+	uint64_t buffer_bytes; /**< Kernel ring memory in use. */
+	uint32_t cpus;	       /**< CPUs online at the start. */
+	uint32_t size_limit_reached;
+};
+
+struct schedscope_capture;
+
+/** Loads the BPF programs. Nothing is recorded yet. options may be NULL. *out changes only on success. */
+SCHEDSCOPE_API int schedscope_capture_open(const struct schedscope_capture_options *options,
+					   struct schedscope_capture **out, struct schedscope_error *err);
+
+/**
+ * Starts recording to fd, which the caller keeps open until the capture is closed. When this returns 0
+ * the head of the trace is written, and everything that happens afterwards will be in it.
+ */
+SCHEDSCOPE_API int schedscope_capture_start(struct schedscope_capture *capture, int fd,
+					    struct schedscope_error *err);
+
+/**
+ * Waits for work, at most timeout_ms (-1 for no limit) or until a signal, and moves events from the
+ * kernel to the trace. There is work ten times a second. Events are lost if the rings fill between calls.
+ * Returns 0 while recording, and 1 once the duration or the size limit has been reached.
+ */
+SCHEDSCOPE_API int schedscope_capture_poll(struct schedscope_capture *capture, int timeout_ms,
+					   struct schedscope_error *err);
+
+/** Ends the trace at this moment, unless it has reached a limit, and writes the rest of it. */
+SCHEDSCOPE_API int schedscope_capture_stop(struct schedscope_capture *capture, struct schedscope_error *err);
+
+/** Fills in as much of stats as its size allows, at any time. Fails only if that size is not set. */
+SCHEDSCOPE_API int schedscope_capture_get_stats(const struct schedscope_capture *capture,
+						struct schedscope_capture_stats *stats);
+
+/** Returns a line on something that this kernel cannot record, or NULL if index is past the last. */
+SCHEDSCOPE_API const char *schedscope_capture_warning(const struct schedscope_capture *capture, size_t index);
+
+/** Frees the capture. Without a stop first, the trace is left as if cut short. Accepts NULL. */
+SCHEDSCOPE_API void schedscope_capture_close(struct schedscope_capture *capture);
+
+#endif

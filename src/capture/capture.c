@@ -1,0 +1,215 @@
+/* A capture's life cycle: it joins a source, a model, a writer and a sink. */
+#include <schedscope/capture.h>
+
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "capture/machine.h"
+#include "capture/options.h"
+#include "capture/source.h"
+#include "trace/writer.h"
+
+#define DRAIN_PERIOD (100 * NS_PER_MS)
+
+enum phase {
+	PHASE_OPEN,
+	PHASE_RECORDING,
+	PHASE_ENDED
+};
+
+struct schedscope_capture {
+	struct schedscope_capture_options options;
+	enum phase phase;
+	struct source source;
+	struct model model;
+	struct machine_info machine;
+	struct sink *sink;
+	struct writer *writer;
+	int epoll_fd;
+	int timer_fd;
+	uint64_t end; /* When the duration is over. */
+};
+
+DEFINE_SCOPED(struct schedscope_capture, schedscope_capture_close)
+
+/* Edge-triggered: a ring is readable whenever it holds anything, but wakes us only past its mark. */
+static int watch(const struct schedscope_capture *capture, int fd)
+{
+	return epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd,
+			 &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+}
+
+int schedscope_capture_open(const struct schedscope_capture_options *options, struct schedscope_capture **out,
+			    struct schedscope_error *err)
+{
+	SCOPED(schedscope_capture_close) struct schedscope_capture *capture = calloc(1, sizeof(*capture));
+
+	if (!capture)
+		return error_no_memory(err);
+	capture->epoll_fd = capture->timer_fd = -1;
+
+	int rc = options_import(&capture->options, options, err);
+
+	if (rc == 0)
+		rc = source_open(&capture->source, &capture->model, &capture->options, err);
+	if (rc < 0)
+		return rc;
+
+	const int *rings = capture->source.programs.ring_fds;
+
+	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	capture->timer_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (capture->epoll_fd < 0 || capture->timer_fd < 0 || watch(capture, capture->timer_fd) < 0 ||
+	    watch(capture, rings[0]) < 0 || watch(capture, rings[1]) < 0)
+		return kernel_explain_refusal(error_code(errno), "wait for events", err);
+	*out = MOVE(capture);
+	return 0;
+}
+
+static void schedule_drain(const struct schedscope_capture *capture)
+{
+	uint64_t now = source_now(&capture->source);
+	uint64_t left = capture->end > now ? capture->end - now : 0;
+	struct itimerspec timer = { .it_value = clock_timespec(left < DRAIN_PERIOD ? left + NS_PER_MS
+										   : DRAIN_PERIOD) };
+
+	timerfd_settime(capture->timer_fd, 0, &timer, NULL);
+}
+
+static int begin_trace(struct schedscope_capture *capture, int fd, struct schedscope_error *err)
+{
+	const struct schedscope_capture_options *options = &capture->options;
+	int rc = sink_open(fd, !(options->flags & SCHEDSCOPE_CAPTURE_NO_COMPRESS), &capture->sink, err);
+
+	if (rc < 0)
+		return rc;
+	capture->writer = writer_new(&capture->model, capture->sink,
+				     (struct writer_options){ .size_limit = options->size_limit });
+	if (!capture->writer)
+		return error_no_memory(err);
+	machine_describe(&capture->machine);
+	capture->machine.features = capture->source.programs.support.features;
+
+	rc = source_start(&capture->source, err);
+	if (rc < 0)
+		return rc;
+	writer_begin(capture->writer, &capture->machine, capture->source.watermark);
+	sink_sync(capture->sink);
+	rc = writer_status(capture->writer, err);
+	if (rc == 0 && writer_stats(capture->writer).full)
+		return error_set(
+			err, -EFBIG,
+			"the list of this machine's tasks takes %s, which leaves no room for events; "
+			"raise the size limit",
+			units_size(sink_bytes_written(capture->sink)).text);
+	return rc;
+}
+
+int schedscope_capture_start(struct schedscope_capture *capture, int fd, struct schedscope_error *err)
+{
+	if (capture->phase != PHASE_OPEN)
+		return error_set(err, -EALREADY, "a capture starts only once; open another");
+	capture->phase = PHASE_ENDED;
+
+	int rc = begin_trace(capture, fd, err);
+
+	if (rc < 0) {
+		programs_detach(&capture->source.programs);
+		return rc;
+	}
+	if (!capture->options.duration_ns ||
+	    __builtin_add_overflow(capture->source.watermark, capture->options.duration_ns, &capture->end))
+		capture->end = UINT64_MAX;
+	capture->phase = PHASE_RECORDING;
+	schedule_drain(capture);
+	return 0;
+}
+
+static int not_recording(struct schedscope_error *err)
+{
+	return error_set(err, -EINVAL,
+			 "the capture is not recording: it was never started, or has been stopped");
+}
+
+int schedscope_capture_poll(struct schedscope_capture *capture, int timeout_ms, struct schedscope_error *err)
+{
+	struct epoll_event ready[3];
+
+	if (capture->phase != PHASE_RECORDING)
+		return not_recording(err);
+	epoll_wait(capture->epoll_fd, ready, ARRAY_SIZE(ready), timeout_ms);
+
+	int rc = source_drain(&capture->source, capture->end, err);
+
+	schedule_drain(capture);
+	if (rc < 0)
+		return rc;
+	writer_advance(capture->writer, capture->source.watermark);
+	rc = writer_status(capture->writer, err);
+	return rc < 0 ? rc : capture->source.watermark >= capture->end || writer_stats(capture->writer).full;
+}
+
+int schedscope_capture_stop(struct schedscope_capture *capture, struct schedscope_error *err)
+{
+	if (capture->phase != PHASE_RECORDING)
+		return not_recording(err);
+	capture->phase = PHASE_ENDED;
+
+	uint64_t now = source_now(&capture->source);
+	int rc = source_drain_until(&capture->source, MIN(now, capture->end), err);
+
+	programs_detach(&capture->source.programs);
+	writer_finish(capture->writer, capture->source.watermark);
+	model_finish(&capture->model, capture->source.watermark);
+	return rc < 0 ? rc : writer_status(capture->writer, err);
+}
+
+int schedscope_capture_get_stats(const struct schedscope_capture *capture,
+				 struct schedscope_capture_stats *out)
+{
+	const struct programs *programs = &capture->source.programs;
+	struct writer_stats trace =
+		capture->writer ? writer_stats(capture->writer) : (struct writer_stats){ 0 };
+	struct schedscope_capture_stats stats = {
+		.size = out->size,
+		.duration_ns = trace.end - trace.start,
+		.events = trace.events,
+		.switches = trace.switches,
+		.lost_events = trace.lost_events,
+		.lost_switches = trace.lost_switches,
+		.bytes_written = capture->sink ? sink_bytes_written(capture->sink) : 0,
+		.buffer_bytes = programs->event_ring.size + programs->task_ring.size,
+		.cpus = capture->machine.cpus,
+		.size_limit_reached = trace.full,
+	};
+
+	if (stats.size < sizeof(stats.size))
+		return -EINVAL;
+	memset(out, 0, stats.size);
+	memcpy(out, &stats, MIN(stats.size, sizeof(stats)));
+	return 0;
+}
+
+const char *schedscope_capture_warning(const struct schedscope_capture *capture, size_t index)
+{
+	const struct kernel_support *support = &capture->source.programs.support;
+
+	return index < support->warning_count ? support->warnings[index] : NULL;
+}
+
+void schedscope_capture_close(struct schedscope_capture *capture)
+{
+	if (!capture)
+		return;
+	source_close(&capture->source);
+	writer_free(capture->writer);
+	sink_close(capture->sink);
+	model_release(&capture->model);
+	close_scoped(&capture->epoll_fd);
+	close_scoped(&capture->timer_fd);
+	free(capture);
+}

@@ -1,0 +1,191 @@
+#include "capture/kernel.h"
+
+#include <bpf/btf.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "capture/machine.h"
+#include "trace/format.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+
+enum {
+	NOT_FOUND = -1
+};
+
+DEFINE_SCOPED(struct btf, btf__free)
+
+static const struct btf_type *find_type(const struct btf *btf, const char *name, uint32_t kind)
+{
+	int id = btf__find_by_name_kind(btf, name, kind);
+
+	return id > 0 ? btf__type_by_id(btf, (uint32_t)id) : NULL;
+}
+
+static bool is_named(const struct btf *btf, uint32_t name_offset, const char *name)
+{
+	return strcmp(btf__name_by_offset(btf, name_offset), name) == 0;
+}
+
+static bool has_member(const struct btf *btf, const struct btf_type *type, const char *name)
+{
+	for (int i = 0; type && i < btf_vlen(type); i++)
+		if (is_named(btf, btf_members(type)[i].name_off, name))
+			return true;
+	return false;
+}
+
+static bool has_helper(const struct btf *btf, const char *name)
+{
+	const struct btf_type *type = find_type(btf, "bpf_func_id", BTF_KIND_ENUM);
+
+	for (int i = 0; type && i < btf_vlen(type); i++)
+		if (is_named(btf, btf_enum(type)[i].name_off, name))
+			return true;
+	return false;
+}
+
+/* Without the leading pointer that every tracepoint's handler takes. */
+static int tracepoint_argument_count(const struct btf *btf, const char *typedef_name)
+{
+	const struct btf_type *type = find_type(btf, typedef_name, BTF_KIND_TYPEDEF);
+
+	return type ? btf_vlen(btf__type_by_id(btf, btf__type_by_id(btf, type->type)->type)) - 1 : 0;
+}
+
+static int64_t per_cpu_offset(const struct btf *btf, const struct btf_type *section, const char *name)
+{
+	for (int i = 0; section && i < btf_vlen(section); i++) {
+		const struct btf_var_secinfo *variable = &btf_var_secinfos(section)[i];
+
+		if (is_named(btf, btf__type_by_id(btf, variable->type)->name_off, name))
+			return variable->offset;
+	}
+	return NOT_FOUND;
+}
+
+/* For kernels whose BTF lacks per-CPU variables. Those come first in kallsyms, as offsets from zero. */
+static int64_t preempt_count_distance_from_kallsyms(void)
+{
+	SCOPED(fclose) FILE *file = fopen("/proc/kallsyms", "re");
+	int64_t count = 0, queue = 0;
+	char line[256], *rest;
+
+	while (file && fgets(line, sizeof(line), file)) {
+		uint64_t address = strtoull(line, &rest, 16);
+
+		if (address > GIB || strncmp(rest, " A ", 3) != 0)
+			break;
+		if (strcmp(rest + 3, "__preempt_count\n") == 0)
+			count = (int64_t)address;
+		else if (strcmp(rest + 3, "runqueues\n") == 0)
+			queue = (int64_t)address;
+	}
+	return count && queue ? count - queue : 0;
+}
+
+static void probe_preempt_count(const struct btf *btf, struct capture_settings *settings)
+{
+	const struct btf_type *section = find_type(btf, ".data..percpu", BTF_KIND_DATASEC);
+	int64_t queue = per_cpu_offset(btf, section, "runqueues");
+	int64_t count = per_cpu_offset(btf, section, "__preempt_count");
+	int64_t hot = per_cpu_offset(btf, section, "pcpu_hot");
+
+	/* From 6.2 to 6.14 it follows the current task's pointer in a struct. */
+	if (count == NOT_FOUND && hot != NOT_FOUND)
+		count = hot + (int64_t)sizeof(uint64_t);
+	settings->preempt_count_from_rq = queue != NOT_FOUND && count != NOT_FOUND
+						  ? count - queue
+						  : preempt_count_distance_from_kallsyms();
+
+	/* Counted interrupt disabling, which brought this variable, took over the old hard IRQ bits. */
+	bool moved = per_cpu_offset(btf, section, "local_interrupt_disable_state") != NOT_FOUND;
+
+	settings->hardirq_mask = moved ? 0x0f000000 : 0x000f0000;
+}
+
+static bool can_read_preempt_count(const struct btf *btf, const struct capture_settings *settings)
+{
+#ifdef __aarch64__
+	return true; /* It is a field of the task. */
+#endif
+	return settings->preempt_count_from_rq &&
+	       has_member(btf, find_type(btf, "cfs_rq", BTF_KIND_STRUCT), "rq");
+}
+
+int kernel_probe(struct kernel_support *support, struct capture_settings *settings,
+		 struct schedscope_error *err)
+{
+	SCOPED(btf__free) struct btf *btf = btf__parse_raw(BTF_PATH);
+
+	if (!btf && errno == ENOENT)
+		return error_set(err, -ENOENT,
+				 "this kernel has no BTF (" BTF_PATH " is missing); boot one built with "
+				 "CONFIG_DEBUG_INFO_BTF=y, or in a container mount the host's /sys");
+	if (!btf)
+		return error_from_errno(err, errno, "cannot read the kernel's BTF from " BTF_PATH);
+	if (!has_helper(btf, "BPF_FUNC_ringbuf_output"))
+		return error_set(err, -EOPNOTSUPP,
+				 "this kernel has no BPF ring buffers; use Linux 5.10 or later");
+
+	settings->switch_has_state = tracepoint_argument_count(btf, "btf_trace_sched_switch") >= 4;
+	/* This function came with TASK_FREEZABLE. */
+	settings->futex_waits_freeze = find_type(btf, "__set_task_frozen", BTF_KIND_FUNC) != NULL;
+	support->can_cast = find_type(btf, "bpf_rdonly_cast", BTF_KIND_FUNC) != NULL;
+	probe_preempt_count(btf, settings);
+
+	/* A kernel without quotas never throttles, so that is known as well. */
+	support->features = FEATURE_THROTTLING | FEATURE_MIGRATIONS | FEATURE_IO_WAIT;
+	if (has_helper(btf, "BPF_FUNC_task_pt_regs"))
+		support->features |= FEATURE_LOCKS;
+	else
+		support->warnings[support->warning_count++] =
+			"this kernel cannot show which sleeps are for a lock; that needs Linux 5.15";
+	if (!can_read_preempt_count(btf, settings))
+		support->warnings[support->warning_count++] =
+			"this kernel cannot show which wakeups come from interrupts; that needs per-CPU variables in "
+			"BTF or in /proc/kallsyms, and CONFIG_FAIR_GROUP_SCHED";
+	return 0;
+}
+
+static bool has_bpf_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &header, data);
+
+	uint64_t held = (uint64_t)data[1].effective << 32 | data[0].effective;
+
+	return (held >> CAP_SYS_ADMIN & 1) || ((held >> CAP_BPF & 1) && (held >> CAP_PERFMON & 1));
+}
+
+int kernel_explain_refusal(int code, const char *action, struct schedscope_error *err)
+{
+	char lockdown[64];
+
+	if (!has_bpf_capabilities())
+		return error_set(
+			err, -EPERM,
+			"recording needs root, or the capabilities CAP_BPF and CAP_PERFMON; run it with sudo");
+	if (strstr(machine_read_line("/sys/kernel/security/lockdown", lockdown, sizeof(lockdown)),
+		   "[confidentiality]"))
+		return error_set(
+			err, -EPERM,
+			"the kernel's lockdown mode 'confidentiality' forbids tracing; boot with lockdown=integrity");
+	if (code == -EPERM)
+		return error_set(
+			err, code,
+			"the kernel did not permit us to %s; in a container, run it privileged and in the host's "
+			"user namespace; before Linux 5.11, also raise 'ulimit -l'",
+			action);
+	if (code == -ENOMEM)
+		return error_set(err, code, "not enough memory to %s; choose a smaller buffer", action);
+	if (code == -EMFILE)
+		return error_set(err, code, "too few file descriptors to %s; raise 'ulimit -n'", action);
+	return error_from_errno(err, -code, "the kernel refused to %s (--verbose shows its log)", action);
+}

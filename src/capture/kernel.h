@@ -1,0 +1,27 @@
+/* What the running kernel offers, found through its BTF and never by its version. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <schedscope/common.h>
+
+#include "records.h"
+
+enum {
+	KERNEL_MAX_WARNINGS = 4
+};
+
+struct kernel_support {
+	uint32_t features; /* A set of trace_feature. */
+	bool can_cast;	   /* BPF can load from any kernel address without calling a helper. */
+	const char *warnings[KERNEL_MAX_WARNINGS];
+	uint32_t warning_count;
+};
+
+/* Also fills in the settings that depend on the kernel. */
+int kernel_probe(struct kernel_support *support, struct capture_settings *settings,
+		 struct schedscope_error *err);
+
+/* Explains why the kernel refused `action`, and what to do about it. */
+int kernel_explain_refusal(int code, const char *action, struct schedscope_error *err);

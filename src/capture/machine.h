@@ -1,0 +1,15 @@
+/* Facts about the machine that we run on. */
+#pragma once
+
+#include <stddef.h>
+
+#include "trace/format.h"
+
+/* Returns `line`, holding the file's first line, or nothing if it cannot be read. */
+char *machine_read_line(const char *path, char *line, size_t size);
+
+/* Returns what a time namespace adds to a clock ("boottime", "monotonic"). BPF sees clocks without it. */
+uint64_t machine_clock_offset(const char *clock);
+
+/* Fills in all but the features. */
+void machine_describe(struct machine_info *machine);

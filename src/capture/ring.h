@@ -1,0 +1,30 @@
+/*
+ * The reading side of a BPF ring buffer. libbpf's own does not say whether it stopped at a record still
+ * being written, which we must know to tell a late block from a lost one.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "records.h"
+
+struct ring {
+	unsigned long *consumer;
+	const unsigned long *producer; /* The data follows its page. */
+	size_t page_size;
+	size_t size;
+	struct block wrapped; /* The largest record: room for one that wraps around. */
+};
+
+typedef void ring_consumer(void *context, const void *record, size_t size);
+
+/* Returns 0 or a negative errno value. */
+int ring_map(struct ring *ring, int map_fd, size_t size);
+
+/* Returns whether it got every record that had been begun when it was called. */
+bool ring_consume(struct ring *ring, ring_consumer *consume, void *context);
+
+/* Accepts a zeroed ring. */
+void ring_unmap(struct ring *ring);

@@ -1,0 +1,38 @@
+/* The kernel as a source of events for a model. */
+#pragma once
+
+#include "capture/programs.h"
+#include "capture/streams.h"
+#include "capture/task_records.h"
+#include "model/model.h"
+
+/* A zeroed struct can be closed. It must not move once open. */
+struct source {
+	struct programs programs;
+	struct model *model;
+	struct sorter sorter;
+	struct streams streams;
+	struct task_decoder tasks;
+	bool read_cmdlines;
+	uint64_t clock_offset;
+	uint64_t watermark; /* The model has seen every event up to this time. */
+	uint64_t last_upkeep;
+	uint64_t missed_runs;
+};
+
+int source_open(struct source *source, struct model *model, const struct schedscope_capture_options *options,
+		struct schedscope_error *err);
+
+/* Attaches, and brings the model up to date with every task and CPU as of source->watermark. */
+int source_start(struct source *source, struct schedscope_error *err);
+
+/* Returns the time on the events' clock. */
+uint64_t source_now(const struct source *source);
+
+/* Feeds the model what has arrived, but nothing after `limit`. */
+int source_drain(struct source *source, uint64_t limit, struct schedscope_error *err);
+
+/* Feeds the model every event up to `time`, which must not lie in the future. */
+int source_drain_until(struct source *source, uint64_t time, struct schedscope_error *err);
+
+void source_close(struct source *source);

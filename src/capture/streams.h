@@ -1,0 +1,52 @@
+/* Turns each CPU's stream of records, from ring blocks and from its stage, into events. */
+#pragma once
+
+#include "model/sorter.h"
+#include "records.h"
+
+/* Task records come first, since one stamped with a switch's time describes that switch's tasks. */
+enum {
+	LANE_TASKS,
+	LANE_FIRST_CPU
+};
+
+struct cpu_stream {
+	struct block_header taken; /* The position after the last record taken. */
+	uint64_t last_time;
+	uint64_t complete_until; /* Every record up to this time has been taken. */
+	uint64_t tasks_complete_until;
+	uint64_t dropped;
+	bool in_gap; /* What the CPU runs is unknown. */
+	uint32_t lock;
+	uint64_t throttle_note;
+
+	/* The stage as streams_mark() saw it. */
+	uint64_t marked_head;
+	bool marked_busy;
+	bool marked_task_handler;
+};
+
+struct streams {
+	const struct stage *stages;
+	struct cpu_stream *cpus;
+	uint32_t count;
+	struct sorter *sorter;
+	uint64_t horizon;
+	bool dropped_task_records;
+};
+
+/*
+ * One round of draining is: streams_mark(); the event ring into streams_take_record();
+ * streams_take_stages(); the task ring; streams_confirm_tasks(). Skip the step after a ring that could
+ * not be drained whole. `horizon` must lie far enough in the past for all its stores to be visible.
+ */
+void streams_mark(struct streams *streams, uint64_t horizon);
+void streams_take_record(void *streams, const void *record, size_t size);
+void streams_take_stages(struct streams *streams);
+void streams_confirm_tasks(struct streams *streams);
+
+/* Returns the time up to which every event has reached the sorter. */
+uint64_t streams_watermark(const struct streams *streams);
+
+/* Reports events that were lost without breaking the chain of switches. */
+void streams_add_loss(struct streams *streams, uint32_t cpu, uint64_t time, uint64_t events);

@@ -1,0 +1,138 @@
+#include "cli/child.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "cli/signals.h"
+
+#define TERMINATE_PATIENCE (2 * NS_PER_S)
+
+struct start_failure {
+	int errnum;
+	int changing_user;
+};
+
+int child_set_user(struct child *child, const char *user, struct schedscope_error *err)
+{
+	const struct passwd *account = getpwnam(user);
+	char *end;
+	unsigned long number = strtoul(user, &end, 10);
+
+	if (!account && end != user && !*end && number == (uid_t)number)
+		account = getpwuid((uid_t)number);
+	if (!account)
+		return error_set(err, -ENOENT,
+				 "there is no user '%s'; give a name or uid that 'getent passwd' lists",
+				 user);
+	child->user = user;
+	child->uid = account->pw_uid;
+	child->gid = account->pw_gid;
+	if (setenv("HOME", account->pw_dir, 1) || setenv("USER", account->pw_name, 1) ||
+	    setenv("LOGNAME", account->pw_name, 1))
+		return error_no_memory(err);
+
+	while (getgrouplist(account->pw_name, child->gid, child->groups, &child->group_count) < 0) {
+		free(child->groups);
+		child->groups = calloc((size_t)child->group_count, sizeof(*child->groups));
+		if (!child->groups)
+			return error_no_memory(err);
+	}
+	return 0;
+}
+
+static bool become_user(const struct child *child)
+{
+	return setgroups((size_t)child->group_count, child->groups) == 0 && setgid(child->gid) == 0 &&
+	       setuid(child->uid) == 0;
+}
+
+static _Noreturn void execute(const struct child *child, int report_fd)
+{
+	signals_restore();
+	setpriority(PRIO_PROCESS, 0, child->nice);
+	if (child->stdout_to_stderr)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+
+	struct start_failure failure = { .changing_user = child->user && !become_user(child) };
+
+	if (!failure.changing_user)
+		execvp(child->argv[0], child->argv);
+	failure.errnum = errno;
+	_exit(write(report_fd, &failure, sizeof(failure)) < 0 ? 126 : 127);
+}
+
+static int explain(const struct child *child, struct start_failure failure, struct schedscope_error *err)
+{
+	const char *program = child->argv[0];
+
+	if (failure.changing_user)
+		return error_from_errno(err, failure.errnum, "--user needs root; cannot become '%s'",
+					child->user);
+	if (failure.errnum == ENOENT)
+		return error_set(err, -ENOENT,
+				 "cannot run '%s': not found; check the name, or give its full path "
+				 "(sudo changes PATH)",
+				 program);
+	if (failure.errnum == EACCES)
+		return error_set(err, -EACCES,
+				 "cannot run '%s': permission denied; check that it is an executable file",
+				 program);
+	return error_from_errno(err, failure.errnum, "cannot run '%s'", program);
+}
+
+int child_start(struct child *child, struct schedscope_error *err)
+{
+	struct start_failure failure = { 0 };
+	int report[2];
+
+	if (pipe2(report, O_CLOEXEC) < 0)
+		return explain(child, (struct start_failure){ .errnum = errno }, err);
+
+	pid_t pid = fork();
+
+	if (pid == 0)
+		execute(child, report[1]);
+	failure.errnum = pid < 0 ? errno : 0;
+	close(report[1]);
+
+	/* A successful exec closes the pipe without a word. */
+	bool failed = TEMP_FAILURE_RETRY(read(report[0], &failure, sizeof(failure))) > 0;
+
+	close(report[0]);
+	if (failed)
+		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	if (failure.errnum)
+		return explain(child, failure, err);
+	child->pid = pid;
+	return 0;
+}
+
+bool child_reap(struct child *child)
+{
+	if (!child->pid || waitpid(child->pid, &child->status, WNOHANG) != child->pid)
+		return false;
+	child->pid = 0;
+	return true;
+}
+
+bool child_terminate(struct child *child)
+{
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TERMINATE_PATIENCE;
+
+	if (child->pid)
+		kill(child->pid, SIGTERM);
+	while (child->pid && !child_reap(child) && clock_ns(CLOCK_MONOTONIC) < deadline)
+		clock_sleep(10 * NS_PER_MS);
+	return !child->pid;
+}
+
+void child_release(struct child *child)
+{
+	free(child->groups);
+}

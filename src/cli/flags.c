@@ -1,0 +1,108 @@
+#include "cli/flags.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/ui.h"
+
+static const char *long_name(const struct flags *flags, int value)
+{
+	for (const struct option *option = flags->options; option->name; option++)
+		if (option->val == value)
+			return option->name;
+	return NULL;
+}
+
+static void explain_unknown(const struct flags *flags)
+{
+	const char *command = flags->argv[0], *known = long_name(flags, optopt);
+	char word[64];
+	struct suggestion suggestion = { .word = word };
+
+	if (known) {
+		ui_error("--%s takes no value; see 'schedscope %s --help'", known, command);
+		return;
+	}
+	if (optopt) {
+		ui_error("unknown option '-%c'; see 'schedscope %s --help'", optopt, command);
+		return;
+	}
+
+	const char *typed = flags->argv[optind - 1] + strlen("--");
+
+	snprintf(word, sizeof(word), "%.*s", (int)strcspn(typed, "="), typed);
+	for (const struct option *option = flags->options; option->name; option++)
+		suggestion_consider(&suggestion, option->name);
+	if (suggestion.best)
+		ui_error("unknown option '--%s'; did you mean '--%s'?", word, suggestion.best);
+	else
+		ui_error("unknown option '--%s'; see 'schedscope %s --help'", word, command);
+}
+
+int flags_next(struct flags *flags)
+{
+	char letters[128] = { flags->stop_at_operand ? '+' : '-', ':' }, *next = letters + 2;
+
+	for (const struct option *option = flags->options; option->name; option++) {
+		if (option->val < FLAGS_LONG_ONLY) {
+			*next++ = (char)option->val;
+			if (option->has_arg)
+				*next++ = ':';
+		}
+	}
+
+	int value = flags->only_operands_left
+			    ? FLAGS_END
+			    : getopt_long(flags->argc, flags->argv, letters, flags->options, NULL);
+
+	if (value == FLAGS_END && !flags->stop_at_operand && optind < flags->argc) {
+		flags->only_operands_left = true;
+		optarg = flags->argv[optind++];
+		return FLAGS_OPERAND;
+	}
+	if (value == ':') {
+		ui_error("%s needs a value; see 'schedscope %s --help'", flags->argv[optind - 1],
+			 flags->argv[0]);
+		return FLAGS_ERROR;
+	}
+	if (value == FLAGS_ERROR)
+		explain_unknown(flags);
+	flags->name = long_name(flags, value);
+	return value;
+}
+
+static bool accept(const struct flags *flags, int rc, const struct schedscope_error *err)
+{
+	if (rc < 0)
+		ui_error("--%s: %s", flags->name, err->message);
+	return rc == 0;
+}
+
+bool flags_duration(const struct flags *flags, uint64_t *ns)
+{
+	struct schedscope_error err;
+
+	return accept(flags, units_parse_duration(optarg, ns, &err), &err);
+}
+
+bool flags_size(const struct flags *flags, uint64_t *bytes)
+{
+	struct schedscope_error err;
+
+	return accept(flags, units_parse_size(optarg, bytes, &err), &err);
+}
+
+bool flags_number(const struct flags *flags, int32_t least, int32_t *number)
+{
+	char *end;
+	long long value = strtoll(optarg, &end, 10);
+
+	if (end == optarg || *end || value < least || value > INT32_MAX) {
+		ui_error("--%s: '%s' is not a whole number from %d to %d", flags->name, optarg, least,
+			 INT32_MAX);
+		return false;
+	}
+	*number = (int32_t)value;
+	return true;
+}

@@ -1,0 +1,191 @@
+/* schedscope record */
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "cli/child.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/record_flags.h"
+#include "cli/signals.h"
+#include "cli/ui.h"
+
+/* We learn of a command's end just before its last switch. */
+#define LAST_SWITCH_GRACE (2 * NS_PER_MS)
+
+enum {
+	NICE_MOST_FAVOURED = -20
+};
+
+struct recording {
+	struct record_request request;
+	struct schedscope_capture *capture;
+	struct output output;
+	struct child child;
+	bool command_ended; /* By itself. */
+	uint64_t cpu_at_start;
+	uint64_t wall_at_start;
+};
+
+static struct schedscope_capture_stats get_stats(const struct recording *recording)
+{
+	struct schedscope_capture_stats stats = { .size = sizeof(stats) };
+
+	schedscope_capture_get_stats(recording->capture, &stats);
+	return stats;
+}
+
+/*
+ * Overload is when a trace matters, and when we would get least CPU to drain the rings with. A nice
+ * value that the user chose stands. Returns the value that we started with.
+ */
+static int raise_priority(void)
+{
+	int nice = getpriority(PRIO_PROCESS, 0);
+
+	if (nice == 0)
+		setpriority(PRIO_PROCESS, 0, NICE_MOST_FAVOURED);
+	return nice;
+}
+
+static void announce_ready(int fd)
+{
+	if (fd >= 0 && write(fd, "\n", 1) < 0)
+		ui_warn("cannot write to --ready-fd %d: %s", fd, strerror(errno));
+	if (fd > STDERR_FILENO)
+		close(fd);
+}
+
+static int start(struct recording *recording, struct schedscope_error *err)
+{
+	const struct record_request *request = &recording->request;
+	const char *warning;
+
+	recording->child.nice = raise_priority();
+
+	int rc = schedscope_capture_open(&request->options, &recording->capture, err);
+
+	if (rc < 0 || (rc = output_open(&recording->output, request->path, err)) < 0)
+		return rc;
+	signals_install();
+	if ((rc = schedscope_capture_start(recording->capture, recording->output.fd, err)) < 0)
+		return rc;
+	for (size_t i = 0; (warning = schedscope_capture_warning(recording->capture, i)); i++)
+		ui_warn("%s", warning);
+
+	recording->child.argv = request->command;
+	recording->child.stdout_to_stderr = recording->output.is_stdout;
+	if (request->command && (rc = child_start(&recording->child, err)) < 0)
+		return rc;
+	if ((rc = output_commit(&recording->output, err)) < 0)
+		return rc;
+	announce_ready(request->ready_fd);
+	recording->cpu_at_start = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	recording->wall_at_start = clock_ns(CLOCK_MONOTONIC);
+	return 0;
+}
+
+static int record(struct recording *recording, struct schedscope_error *err)
+{
+	struct progress progress = { 0 };
+	int rc = 0;
+
+	while (rc == 0 && !signals_stop_requested()) {
+		struct schedscope_capture_stats stats = get_stats(recording);
+
+		if (child_reap(&recording->child)) {
+			recording->command_ended = !signals_stop_requested();
+			clock_sleep(LAST_SWITCH_GRACE);
+			break;
+		}
+		/* A command has the terminal to itself. */
+		if (!recording->request.command)
+			progress_show(&progress, "Recording: %.1f s, %s switches, %s, %s lost. Ctrl-C stops.",
+				      (double)stats.duration_ns / NS_PER_S, units_count(stats.switches).text,
+				      units_size(stats.bytes_written).text,
+				      units_count(stats.lost_events).text);
+		rc = schedscope_capture_poll(recording->capture, -1, err);
+	}
+	progress_clear(&progress);
+	return rc < 0 ? rc : schedscope_capture_stop(recording->capture, err);
+}
+
+static void print_result(const struct recording *recording)
+{
+	struct schedscope_capture_stats stats = get_stats(recording);
+	double cpu = (double)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - recording->cpu_at_start) /
+		     (double)(clock_ns(CLOCK_MONOTONIC) - recording->wall_at_start);
+	char lost[96] = "none";
+
+	if (stats.lost_events)
+		snprintf(lost, sizeof(lost), "%s events (%s switches)", units_count(stats.lost_events).text,
+			 units_count(stats.lost_switches).text);
+	ui_say("Wrote %s: %s, %u CPU%s, %s switches, %s. Lost: %s. Recorder CPU: %.1f%%.",
+	       recording->output.label, units_duration(stats.duration_ns).text, stats.cpus,
+	       stats.cpus == 1 ? "" : "s", units_count(stats.switches).text,
+	       units_size(stats.bytes_written).text, lost, 100 * cpu);
+	if (stats.size_limit_reached)
+		ui_say("Stopped at the size limit.");
+	if (stats.lost_switches)
+		ui_warn("the gaps are drawn as [lost]. To avoid them, record again with -b %lluM.",
+			(unsigned long long)MIN(howmany(4 * stats.buffer_bytes, MIB),
+						SCHEDSCOPE_CAPTURE_MAX_BUFFER / MIB));
+}
+
+static int command_status(const struct recording *recording)
+{
+	int status = recording->child.status;
+
+	if (!recording->command_ended)
+		return EXIT_SUCCESS;
+	if (WIFSIGNALED(status)) {
+		ui_say("%s was ended by signal %d (%s).", recording->child.argv[0], WTERMSIG(status),
+		       strsignal(WTERMSIG(status)));
+		return 128 + WTERMSIG(status);
+	}
+	if (WEXITSTATUS(status))
+		ui_say("%s exited with %d.", recording->child.argv[0], WEXITSTATUS(status));
+	return WEXITSTATUS(status);
+}
+
+static int run(struct recording *recording)
+{
+	struct schedscope_error err;
+
+	if (recording->request.user && child_set_user(&recording->child, recording->request.user, &err) < 0)
+		return ui_usage_error("--user: %s", err.message);
+	if (start(recording, &err) < 0)
+		return ui_fail(&err);
+	if (record(recording, &err) < 0 || output_close(&recording->output, &err) < 0) {
+		if (!recording->output.is_regular)
+			return ui_fail(&err);
+		ui_error("%s. %s holds what came before.", err.message, recording->output.label);
+		return EXIT_FAILURE;
+	}
+	print_result(recording);
+
+	int status = command_status(recording);
+
+	if (recording->output.is_regular)
+		ui_say("Open it at https://ui.perfetto.dev");
+	return status;
+}
+
+int record_main(int argc, char **argv)
+{
+	struct recording recording = { .output.fd = -1 };
+	int status = record_parse_flags(argc, argv, &recording.request);
+
+	if (status != RECORD_PROCEED)
+		return status;
+	status = run(&recording);
+	schedscope_capture_close(recording.capture);
+	output_close(&recording.output, NULL);
+	if (!child_terminate(&recording.child))
+		ui_warn("%s (pid %d) has not ended on SIGTERM, and is left running", recording.child.argv[0],
+			recording.child.pid);
+	child_release(&recording.child);
+	return status;
+}

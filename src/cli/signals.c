@@ -1,0 +1,58 @@
+#include "cli/signals.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+static void request_stop(int number);
+static void only_interrupt(int number);
+
+static struct handled_signal {
+	int number;
+	void (*handler)(int number);
+	struct sigaction inherited;
+} handled[] = {
+	{ .number = SIGINT, .handler = request_stop },	  { .number = SIGTERM, .handler = request_stop },
+	{ .number = SIGHUP, .handler = request_stop },	  { .number = SIGCHLD, .handler = only_interrupt },
+	{ .number = SIGPIPE, .handler = only_interrupt },
+};
+
+static _Atomic uint64_t first_request;
+
+/* One Ctrl-C can arrive twice, from the terminal and through sudo. */
+static void request_stop(int number)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (!first_request)
+		first_request = now;
+	else if (now - first_request > NS_PER_S)
+		_exit(128 + number);
+}
+
+static void only_interrupt(int number)
+{
+}
+
+void signals_install(void)
+{
+	for (struct handled_signal *entry = handled; entry < handled + ARRAY_SIZE(handled); entry++) {
+		sigaction(entry->number, NULL, &entry->inherited);
+		/* Under nohup. An ignored SIGINT is only a script's `&`, and that script will send us one. */
+		if (entry->number != SIGHUP || entry->inherited.sa_handler != SIG_IGN)
+			sigaction(entry->number, &(struct sigaction){ .sa_handler = entry->handler }, NULL);
+	}
+}
+
+bool signals_stop_requested(void)
+{
+	return first_request != 0;
+}
+
+void signals_restore(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
+		sigaction(handled[i].number, &handled[i].inherited, NULL);
+}

@@ -1,0 +1,12 @@
+/* Signals that end a recording. They interrupt system calls. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Asking again more than a second later exits at once, for when the output is stuck. */
+void signals_install(void);
+
+bool signals_stop_requested(void);
+
+/* Restores what we inherited, for a child about to exec. Async-signal-safe. */
+void signals_restore(void);

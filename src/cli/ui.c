@@ -1,0 +1,71 @@
+#include "cli/ui.h"
+
+#include <poll.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define REDRAW_PERIOD (190 * NS_PER_MS)
+#define ERASE_LINE "\r\033[K"
+
+__attribute__((format(printf, 2, 0))) static void print_line(const char *prefix, const char *format,
+							     va_list args)
+{
+	char line[2048], escaped[4 * sizeof(line)];
+
+	vsnprintf(line, sizeof(line), format, args);
+	fprintf(stderr, "%s%s\n", prefix, text_escape(line, escaped, sizeof(escaped)));
+}
+
+#define DEFINE_PRINTER(name, prefix)                                                                         \
+	void name(const char *format, ...)                                                                   \
+	{                                                                                                    \
+		va_list args;                                                                                \
+                                                                                                             \
+		va_start(args, format);                                                                      \
+		print_line(prefix, format, args);                                                            \
+		va_end(args);                                                                                \
+	}
+
+DEFINE_PRINTER(ui_say, "")
+DEFINE_PRINTER(ui_warn, "Warning: ")
+DEFINE_PRINTER(ui_error, "schedscope: ")
+
+/* A terminal that is paused, or that we are in the background of, must not hold up the work. */
+static bool can_draw(void)
+{
+	struct pollfd terminal = { .fd = STDERR_FILENO, .events = POLLOUT };
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	return isatty(STDERR_FILENO) && (foreground < 0 || foreground == getpgrp()) &&
+	       poll(&terminal, 1, 0) == 1;
+}
+
+void progress_show(struct progress *progress, const char *format, ...)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	struct winsize window = { 0 };
+	char line[128];
+	va_list args;
+
+	if (now - progress->last_drawn < REDRAW_PERIOD)
+		return;
+	progress->last_drawn = now;
+	if (!can_draw())
+		return;
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+	fprintf(stderr, ERASE_LINE "%.*s", (window.ws_col ? window.ws_col : 80) - 1, line);
+	progress->visible = true;
+}
+
+void progress_clear(struct progress *progress)
+{
+	if (progress->visible)
+		fputs(ERASE_LINE, stderr);
+	progress->visible = false;
+}

@@ -1,0 +1,162 @@
+/*
+ * The kernel types that the BPF programs read. libbpf relocates every access against the running
+ * kernel's BTF, so only names matter here: not order, and not the fields left out. A name with a
+ * ___suffix is another shape of the same type, from other kernel versions or architectures.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#define TASK_UNINTERRUPTIBLE 0x0002
+#define TASK_REPORT 0x007f
+#define TASK_IDLE 0x0402
+#define TASK_RTLOCK_WAIT 0x1000
+#define TASK_FREEZABLE 0x2000
+#define TASK_FROZEN 0x8000
+#define EXIT_DEAD 0x0010
+#define PF_EXITING 0x00000004
+#define PF_KTHREAD 0x00200000
+#define MAX_RT_PRIO 100
+#define SOFTIRQ_OFFSET 0x100
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct rq;
+struct rt_mutex_waiter;
+
+struct kernfs_node {
+	const char *name;
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+	int id;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+	int level;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
+struct task_group {
+	struct cgroup_subsys_state css;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+	struct task_group *tg;
+	__u64 throttled_clock_self_time;
+	__u64 throttled_clock_pelt_time;
+	__u64 throttled_clock_task_time;
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+};
+
+struct thread_info {
+	__u32 cpu;
+	__u64 preempt_count; /* arm64 */
+};
+
+struct cpumask {
+	unsigned long bits[16];
+};
+
+typedef struct {
+	__u32 val;
+} kuid_t;
+
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct refcount_struct {
+	atomic_t refs;
+};
+
+struct cred {
+	kuid_t uid;
+};
+
+struct signal_struct {
+	short oom_score_adj;
+};
+
+struct mm_struct {
+	unsigned long arg_start;
+	unsigned long arg_end;
+};
+
+struct upid {
+	int nr;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct task_struct {
+	struct thread_info thread_info;
+	unsigned int __state;
+	unsigned int flags;
+	int prio;
+	int normal_prio;
+	unsigned int policy;
+	struct sched_entity se;
+	struct task_group *sched_task_group;
+	struct cpumask cpus_mask;
+	struct mm_struct *mm;
+	int exit_state;
+	unsigned int in_iowait : 1;
+	int pid;
+	int tgid;
+	struct task_struct *real_parent;
+	struct pid *thread_pid;
+	__u64 start_time;
+	const struct cred *real_cred;
+	char comm[16];
+	struct signal_struct *signal;
+	struct rt_mutex_waiter *pi_blocked_on;
+	struct css_set *cgroups;
+};
+
+struct task_struct___old {
+	long state;	  /* Until 5.13. */
+	unsigned int cpu; /* Until 5.15. */
+};
+
+struct pt_regs___x86 {
+	unsigned long orig_ax, di, si, dx;
+};
+
+struct pt_regs___arm64 {
+	__u64 regs[31];
+	__u64 orig_x0;
+	__s32 syscallno;
+};
+
+struct linux_binprm {
+	const char *filename;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+};
+
+#pragma clang attribute pop
