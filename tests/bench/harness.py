@@ -1,0 +1,64 @@
+"""What the benchmarks share: the tracers under test, and how results are shown."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOLS = ROOT / "tests/tools"
+SCHEDSCOPE = ROOT / "build/schedscope"
+PROGRAMS = ROOT / "build/tests"
+TRACER_CPU = 0
+WORKLOAD_CPU = 1
+START_SECONDS = 1.2
+
+sys.path.insert(0, str(TOOLS))
+
+
+def tracers(work):
+    """Commands that trace the whole system until SIGINT. Each writes `work`/NAME."""
+    return {
+        "perfetto": [TOOLS / "perfetto-record", work / "perfetto"],
+        "schedscope": [SCHEDSCOPE, "record", "-o", work / "schedscope"],
+        "floor": [PROGRAMS / "floor"],
+        "perf": ["perf", "record", "-a", "--synth=no", "--no-buildid", "-o", work / "perf",
+                 "-e", "sched:sched_switch", "-e", "sched:sched_waking"],
+    }
+
+
+def with_tracefs(command):
+    """perf needs tracefs; it is mounted only for this command."""
+    script = 'mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing; exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "sh", *command]
+
+
+@contextlib.contextmanager
+def tracing(command):
+    """Runs a tracer beside the block."""
+    def prepare():
+        os.sched_setaffinity(0, {TRACER_CPU})
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    tracer = subprocess.Popen(with_tracefs(command) if command[0] == "perf" else command,
+                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=prepare)
+    try:
+        time.sleep(START_SECONDS)
+        yield tracer
+        if tracer.poll() is not None:
+            sys.exit(f"{command[0]} ended early with status {tracer.returncode}")
+    finally:
+        tracer.send_signal(signal.SIGINT)
+        tracer.wait()
+
+
+def show(figure, value, target="", met=None):
+    verdict = "" if met is None else "met" if met else "MISSED"
+    print(f"  {figure:52} {value:>14}   {target:16} {verdict}".rstrip(), flush=True)
+
+
+def show_ratio(figure, ratio, most):
+    show(figure, f"{ratio:.2f} x", f"at most {most}", ratio <= most)

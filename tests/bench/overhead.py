@@ -1,0 +1,67 @@
+"""Time that each tracer adds to a scheduler round trip.
+
+The tracers take turns on one CPU while pingpong.c runs on the other. Only windows whose control ran at
+the machine's full speed count, and each is scaled by that control, which removes most of the noise of a
+shared machine.
+"""
+
+import contextlib
+import statistics
+import subprocess
+
+from harness import PROGRAMS, WORKLOAD_CPU, show, show_ratio, tracers, tracing
+
+RUNS_PER_TURN = 6
+WINDOWS_PER_RUN = 300
+QUIET_MARGIN = 1.08
+MIN_QUIET_WINDOWS = 20
+MIN_QUIET_RUNS = 20
+MIN_ROUNDS = 10
+MAX_ROUNDS = 30
+
+
+def run_workload():
+    """Returns a (round trip, control) pair of nanoseconds for each window."""
+    output = subprocess.check_output([PROGRAMS / "pingpong", str(WORKLOAD_CPU), str(WINDOWS_PER_RUN)], text=True)
+    return [(float(trip), float(control)) for trip, control in map(str.split, output.splitlines())]
+
+
+def take_turn(command):
+    with tracing(command) if command else contextlib.nullcontext():
+        return [run_workload() for _ in range(RUNS_PER_TURN)]
+
+
+def quiet_round_trips(runs):
+    """Returns, for each tracer, the round trip of each run that had enough quiet windows."""
+    controls = sorted(control for turns in runs.values() for run in turns for _, control in run)
+    quiet_control = controls[len(controls) // 20]
+    trips = {name: [] for name in runs}
+    for name, turns in runs.items():
+        for run in turns:
+            quiet = [trip / after for (_, before), (trip, after) in zip(run, run[1:])
+                     if max(before, after) < QUIET_MARGIN * quiet_control]
+            if len(quiet) >= MIN_QUIET_WINDOWS:
+                trips[name].append(statistics.median(quiet) * quiet_control)
+    return trips
+
+
+def run(work):
+    commands = {"untraced": None, **tracers(work)}
+    runs = {name: [] for name in commands}
+    for rounds in range(1, MAX_ROUNDS + 1):
+        for name, command in commands.items():
+            runs[name] += take_turn(command)
+        trips = quiet_round_trips(runs)
+        if rounds >= MIN_ROUNDS and min(map(len, trips.values())) >= MIN_QUIET_RUNS:
+            break
+    if min(map(len, trips.values())) < 3:
+        show("too few quiet runs; try when the machine is idle", "", met=False)
+        return
+
+    base = statistics.median(trips.pop("untraced"))
+    added = {name: statistics.median(values) - base for name, values in trips.items()}
+    show("untraced round trip", f"{base:.0f} ns")
+    for name, ns in added.items():
+        show(f"added by {name} ({len(trips[name])} quiet runs)", f"{ns:.0f} ns")
+    show_ratio("schedscope / perfetto", added["schedscope"] / added["perfetto"], 0.45)
+    show_ratio("schedscope / floor", added["schedscope"] / added["floor"], 1.3)

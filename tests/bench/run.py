@@ -1,0 +1,31 @@
+"""Runs the benchmarks named on the command line, or all of them. Needs root and an idle machine."""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import capture
+import cost
+import overhead
+from harness import TOOLS
+
+BENCHMARKS = {"overhead": overhead, "cost": cost, "capture": capture}
+
+
+def main():
+    names = sys.argv[1:] or list(BENCHMARKS)
+    if not set(names) <= set(BENCHMARKS):
+        sys.exit(f"usage: run.py [{'|'.join(BENCHMARKS)}]...")
+    subprocess.run([TOOLS / "perfetto-record", "--install"], check=True)
+    print(f"Linux {platform.release()}, {os.cpu_count()} CPUs")
+    for name in names:
+        print(f"\n{BENCHMARKS[name].__doc__.splitlines()[0]}", flush=True)
+        with tempfile.TemporaryDirectory() as work:
+            BENCHMARKS[name].run(Path(work))
+
+
+if __name__ == "__main__":
+    main()

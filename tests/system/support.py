@@ -1,0 +1,107 @@
+"""Starting recorders, workloads and guests."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+from oracle import TOOLS
+
+ROOT = TOOLS.parents[1]
+BUILD = ROOT / "build"
+SCHEDSCOPE = BUILD / "schedscope"
+SANITIZED = BUILD / "tests/schedscope-sanitized"
+WORKLOAD = BUILD / "tests/workload"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+KERNELS = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
+TRACE = "trace.pftrace"
+PATIENCE = 120
+MS = 1_000_000
+
+
+def run(*command, **options):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="surrogateescape",
+                          timeout=PATIENCE, **options)
+
+
+def output_of(*command, **options):
+    done = run(*command, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def parse_threads(text):
+    return [SimpleNamespace(**json.loads(line)) for line in text.splitlines() if line.startswith("{")]
+
+
+def workload(*arguments):
+    return parse_threads(output_of(WORKLOAD, *arguments))
+
+
+def tids(threads):
+    return ",".join(str(thread.tid) for thread in threads)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@contextlib.contextmanager
+def background(*command, **options):
+    process = subprocess.Popen(list(map(str, command)), text=True, **options)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextlib.contextmanager
+def recording(*flags, program=SCHEDSCOPE, stop=signal.SIGINT, status=0):
+    """Records around the block. Afterwards the recorder has `messages`, `switches` and `lost_switches`."""
+    with background(program, "record", "--ready-fd", "1", *flags,
+                    stdout=subprocess.PIPE, stderr=subprocess.PIPE) as recorder:
+        assert recorder.stdout.readline() == "\n", recorder.stderr.read()
+        yield recorder
+        if stop:
+            recorder.send_signal(stop)
+        recorder.messages = recorder.communicate(timeout=PATIENCE)[1]
+        assert recorder.returncode == status, recorder.messages
+        for name, pattern in ("switches", r", ([\d,]+) switches,"), ("lost_switches", r"\(([\d,]+) switches\)"):
+            found = re.search(pattern, recorder.messages)
+            setattr(recorder, name, int(found[1].replace(",", "")) if found else 0)
+
+
+@contextlib.contextmanager
+def perfetto_recording(path, config=TOOLS / "sched.pbtxt"):
+    output_of(TOOLS / "perfetto-record", "--install")
+    with subprocess.Popen([TOOLS / "perfetto-record", path, config], stderr=subprocess.DEVNULL) as collector:
+        try:
+            # Its metadata alone is smaller than this.
+            while not os.path.exists(path) or os.path.getsize(path) < 4000:
+                assert collector.poll() is None
+                workload("wakeups", 40)
+            yield
+        finally:
+            collector.terminate()
+
+
+def guest(script, kernel="6.1", cpus=2, directories=()):
+    """Runs a shell script under a Debian kernel. Its files come back to the current directory."""
+    home = CACHE / "schedscope-kernels" / kernel
+    if not list(home.glob("boot/vmlinuz*")):
+        subprocess.run([TOOLS / "debian-unpack", KERNELS[kernel], "amd64", home, "linux-image-cloud-amd64"], check=True)
+    done = subprocess.run([TOOLS / "guest-run", "-c", str(cpus), "-o", ".", "-t", "300", "-f", SCHEDSCOPE, "-f", WORKLOAD,
+                           *(part for path in directories for part in ("-d", path)),
+                           next(home.glob("boot/vmlinuz*")), "set -e\n" + script],
+                          capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

@@ -1,0 +1,87 @@
+# Tests, linters and benchmarks. Included by the Makefile.
+
+PYTHON ?= /usr/bin/python3
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+TEST_FLAGS := -iquote tests/unit
+
+sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)) $(BUILD)/generated/sample.pb-c.c \
+	$(BUILD)/generated/perfetto.pb-c.c
+TEST_GENERATED := $(addprefix $(BUILD)/generated/,sample.pb-c.h perfetto.pb-c.h floor.skel.h)
+TEST_PROGRAMS := $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,workload library_client schedscope-sanitized)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong floor)
+
+C_FILES := $(shell find bpf include src tests vmlinux -name '*.[ch]')
+BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
+SHELL_SCRIPTS = $(shell grep -lE '^\#!.*\b(ba)?sh$$' -r .ci scripts tests/tools)
+
+.PHONY: test test-programs bench bench-programs lint lint-run tidy format
+
+test:
+	scripts/install-dependencies test
+	$(MAKE) -j$$(nproc) all test-programs
+	scripts/as-root $(PYTHON) -B -m pytest -p no:cacheprovider tests $(PYTEST_FLAGS)
+
+bench:
+	scripts/install-dependencies bench
+	$(MAKE) -j$$(nproc) all bench-programs
+	scripts/as-root $(PYTHON) -B tests/bench/run.py $(BENCH_FLAGS)
+
+lint:
+	scripts/install-dependencies lint
+	$(MAKE) -j$$(nproc) BUILD=$(BUILD)/lint WERROR=-Werror lint-run
+
+lint-run: all test-programs bench-programs tidy
+	clang-format --dry-run --Werror $(C_FILES)
+	shellcheck $(SHELL_SCRIPTS)
+	$(PYTHON) -m flake8 tests
+
+tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED) $(TEST_GENERATED)
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(if $(filter $<,$(BPF_SOURCES)),$(BPF_FLAGS),$(SOURCE_FLAGS) $(TEST_FLAGS)) \
+		>$@ 2>&1 || { cat $@; exit 1; }
+
+format:
+	clang-format -i $(C_FILES)
+
+test-programs: $(TEST_PROGRAMS)
+bench-programs: $(BENCH_PROGRAMS)
+
+$(BUILD)/sanitized/%.o: %.c | $(GENERATED) $(TEST_GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(TEST_FLAGS) $(SANITIZE) -c -o $@ $<
+
+$(BUILD)/sanitized/$(BUILD)/%.o: WARNINGS :=
+
+$(BUILD)/sanitized/libunit.a: $(call sanitized,$(filter-out src/cli/%,$(call sources,*)) $(UNIT_SUPPORT))
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libunit.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka -lprotobuf-c
+
+$(BUILD)/tests/schedscope-sanitized: $(call sanitized,$(call sources,*))
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) -o $@ $^ $(LIBS)
+
+$(BUILD)/tests/workload: $(call objects,$(wildcard tests/system/workload*.c))
+$(BUILD)/tests/library_client: $(call objects,tests/system/library_client.c) $(BUILD)/libschedscope-capture.a
+$(BUILD)/tests/pingpong: $(call objects,tests/bench/pingpong.c)
+$(BUILD)/tests/floor: $(call objects,tests/bench/floor.c)
+$(call objects,tests/bench/floor.c): $(BUILD)/generated/floor.skel.h
+
+$(BENCH_PROGRAMS) $(BUILD)/tests/workload $(BUILD)/tests/library_client:
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -o $@ $^ -Wl,--as-needed $(CAPTURE_LIBS)
+
+$(BUILD)/generated/%.skel.h: tests/bench/%.bpf.c
+	$(build_skeleton)
+
+vpath %.proto proto tests/unit
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
