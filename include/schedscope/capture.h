@@ -50,8 +50,9 @@ struct schedscope_capture_stats {
 	uint64_t duration_ns;	/**< The time that the trace covers so far. */
 	uint64_t events;	/**< Events in the trace, switches included. */
 	uint64_t switches;	/**< Context switches in the trace. */
-	uint64_t lost_events;	/**< Events that happened in that time and are not in the trace. */
+	uint64_t lost_events;	/**< Events dropped in that time, mostly for want of room. */
 	uint64_t lost_switches; /**< How many of those were switches. */
+	uint64_t missed_switches; /**< Places where the kernel did not report a switch. Drawn as gaps too. */
 	uint64_t bytes_written;
 	uint64_t buffer_bytes; /**< Kernel ring memory in use. */
 	uint32_t cpus;	       /**< CPUs online at the start. */

@@ -126,6 +126,9 @@ static void print_result(const struct recording *recording)
 	       recording->output.label, units_duration(stats.duration_ns).text, stats.cpus,
 	       stats.cpus == 1 ? "" : "s", units_count(stats.switches).text,
 	       units_size(stats.bytes_written).text, lost, 100 * cpu);
+	if (stats.missed_switches)
+		ui_say("The kernel did not report %s of its switches; the time around them is drawn as [lost].",
+		       units_count(stats.missed_switches).text);
 	if (stats.size_limit_reached)
 		ui_say("Stopped at the size limit.");
 	if (stats.lost_switches)

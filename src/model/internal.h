@@ -21,7 +21,8 @@ void tasks_free(void *task);
 /* sched.c */
 void sched_enter_state(struct model *model, struct task *task, enum task_state state);
 void sched_confirm_running(struct model *model, uint16_t cpu, int32_t tid);
-void sched_forget_cpu(struct model *model, uint16_t cpu);
+/* What the CPU seemed to run has left at some unknown time, so its whole turn becomes a gap. */
+void sched_missed_switch(struct model *model, uint16_t cpu);
 
 /* throttle.c: turns a clock reading into an EVENT_THROTTLED, if the task's wait was throttled. */
 void throttle_apply_clock(struct model *model, const struct event *event, struct task *task);

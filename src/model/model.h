@@ -42,6 +42,7 @@ struct model_analyst {
 /* The pending sched state of a CPU. Its open slice is `current`, from current->since. */
 struct cpu_state {
 	struct task *current; /* NULL before the CPU's first event. */
+	bool dropping; /* It is in a gap because events were dropped. */
 	struct task idle;
 	struct task lost;
 };
@@ -55,8 +56,9 @@ struct model {
 	struct string_pool strings;
 	struct map throttle_clocks;
 	uint64_t births;
-	uint32_t open_gaps;
-	uint64_t last_gap_end;
+	uint32_t dropping_cpus;
+	uint64_t last_drop_end;
+	uint64_t missed_switches; /* Gaps that no loss explains: the kernel did not report a switch. */
 	struct model_recorder recorder; /* Each is set whole, or left zero. */
 	struct model_analyst analyst;
 	bool finished;

@@ -27,6 +27,7 @@ static struct cpu_state *add_cpu(struct model *model, uint16_t number)
 	cpu->lost = (struct task){
 		.kind = TASK_LOST,
 		.tid = TID_LOST + number,
+		.cpu = number,
 		.prio = PRIO_DEFAULT,
 		.comm = { "[lost]" },
 		.has_comm = true,
@@ -68,8 +69,8 @@ static void tell_span(struct model *model, struct task *task, uint64_t end, cons
 	if (state != STATE_RUNNING) {
 		if (task->kind != TASK_THREAD || state == STATE_DEAD || !task->since)
 			return;
-		/* During a gap on any CPU, it may have been woken and run there. */
-		if (UNLIKELY(model->open_gaps || model->last_gap_end > task->since))
+		/* While any CPU drops events, it may have been woken and run there. */
+		if (UNLIKELY(model->dropping_cpus || model->last_drop_end > task->since))
 			state = STATE_UNKNOWN;
 	}
 	model->analyst.on_span(model->analyst.context,
@@ -148,28 +149,50 @@ static ALWAYS_INLINE void hand_over(struct model *model, struct cpu_state *cpu, 
 	cpu->current = next;
 }
 
-static void switch_to(struct model *model, struct cpu_state *cpu, const struct event *event,
-		      struct task *next)
+/* A gap can be dated back, since a missed switch shows only at the next one. */
+static void enter_gap(struct model *model, struct cpu_state *cpu, const struct event *event)
 {
 	struct task *prev = cpu->current;
+	uint64_t start = prev ? MAX(event->time, prev->since) : model->now;
 
-	settle_early_wakeup(model, next);
-	if (prev == &cpu->lost) {
-		model->open_gaps--;
-		model->last_gap_end = model->now;
+	if (prev == &cpu->lost)
+		return;
+	if (model->recorder.on_switch)
+		model->recorder.on_switch(model->recorder.context, event, &cpu->lost);
+	if (prev) {
+		end_span(model, prev, start);
+		prev->state = STATE_UNKNOWN;
+		prev->since = start;
 	}
-	hand_over(model, cpu, event, prev, next);
-	if (next == &cpu->lost) {
-		model->open_gaps++;
-		if (prev && prev != next)
-			prev->state = STATE_UNKNOWN;
-	}
+	model->missed_switches += !cpu->dropping;
+	cpu->lost.state = STATE_RUNNING;
+	cpu->lost.since = start;
+	cpu->current = &cpu->lost;
 }
 
-static void synthesize_switch(struct model *model, uint16_t number, struct task *next, uint16_t prev_state)
+static void switch_to(struct model *model, struct cpu_state *cpu, const struct event *event, struct task *next)
+{
+	if (next == &cpu->lost) {
+		enter_gap(model, cpu, event);
+		return;
+	}
+	/* How a thread got onto the CPU in a gap was not seen, so its last state is no wait and no sleep. */
+	if (cpu->current == &cpu->lost && next->state != STATE_DEAD)
+		next->state = STATE_UNKNOWN;
+	settle_early_wakeup(model, next);
+	if (cpu->dropping) {
+		cpu->dropping = false;
+		model->dropping_cpus--;
+		model->last_drop_end = model->now;
+	}
+	hand_over(model, cpu, event, cpu->current, next);
+}
+
+static void synthesize_switch(struct model *model, uint16_t number, uint64_t time, struct task *next,
+			      uint16_t prev_state)
 {
 	struct event event = {
-		.time = model->now,
+		.time = time,
 		.kind = EVENT_SWITCH,
 		.flags = EVENT_SYNTHETIC,
 		.cpu = number,
@@ -180,19 +203,27 @@ static void synthesize_switch(struct model *model, uint16_t number, struct task 
 	switch_to(model, model->cpus[number], &event, next);
 }
 
-void sched_forget_cpu(struct model *model, uint16_t number)
+void sched_missed_switch(struct model *model, uint16_t number)
 {
-	struct cpu_state *cpu = get_cpu(model, number);
+	struct cpu_state *cpu = model->cpus[number];
 
-	if (cpu && cpu->current != &cpu->lost)
-		synthesize_switch(model, number, &cpu->lost, SWITCH_INTO_GAP);
+	synthesize_switch(model, number, cpu->current->since, &cpu->lost, SWITCH_INTO_GAP);
+}
+
+static void start_dropping(struct model *model, uint16_t number)
+{
+	struct cpu_state *cpu = model->cpus[number];
+
+	model->dropping_cpus += !cpu->dropping;
+	cpu->dropping = true;
+	synthesize_switch(model, number, model->now, &cpu->lost, SWITCH_INTO_GAP);
 }
 
 /* A thread runs in one place, so its other CPU must have missed a switch. */
 static inline void evict_from_other_cpu(struct model *model, struct task *task, uint16_t number)
 {
 	if (UNLIKELY(task->state == STATE_RUNNING && task->cpu != number) && task->kind == TASK_THREAD)
-		sched_forget_cpu(model, task->cpu);
+		sched_missed_switch(model, task->cpu);
 }
 
 /* An exec from a secondary thread swaps that thread's tid with the main thread's, without an event. */
@@ -210,11 +241,10 @@ static void resume(struct model *model, uint16_t number, struct task *task)
 	if (assumed && swapped_tids(assumed, task))
 		prev_state = SWITCH_DEAD;
 	else if (assumed)
-		sched_forget_cpu(model, number);
-	/* How it got here was not seen, so whatever it seemed to be doing must not count as a wait. */
-	if (task->state != STATE_DEAD)
+		sched_missed_switch(model, number);
+	if (prev_state == SWITCH_DEAD && task->state != STATE_DEAD)
 		task->state = STATE_UNKNOWN;
-	synthesize_switch(model, number, task, prev_state);
+	synthesize_switch(model, number, model->now, task, prev_state);
 }
 
 void sched_confirm_running(struct model *model, uint16_t number, int32_t tid)
@@ -288,7 +318,7 @@ static void apply_other(struct model *model, const struct event *event, struct t
 	case EVENT_LOSS:
 		model_notify(model, event, NULL);
 		if (event->flags & EVENT_GAP)
-			sched_forget_cpu(model, event->cpu);
+			start_dropping(model, event->cpu);
 		break;
 	case EVENT_THROTTLE_CLOCK:
 		settle_early_wakeup(model, task);

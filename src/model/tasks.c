@@ -39,7 +39,7 @@ static void remove_task(struct model *model, struct task *task, uint16_t cpu)
 	};
 
 	if (task->state == STATE_RUNNING)
-		sched_forget_cpu(model, task->cpu);
+		sched_missed_switch(model, task->cpu);
 	/* A task that vanishes without having exited did so at an unknown time. */
 	if (task->state != STATE_DEAD)
 		task->state = STATE_UNKNOWN;

@@ -56,6 +56,7 @@ static void encode_loss(struct schedscope_message *out, const struct event *even
 	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, GENERIC_LOST);
 	add_generic_number(out, "events", event->loss.events);
 	add_generic_number(out, "switches", event->loss.switches);
+	add_generic_number(out, "gap", !!(event->flags & EVENT_GAP));
 }
 
 static void encode_throttled(struct schedscope_message *out, const struct event *event,

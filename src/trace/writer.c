@@ -14,7 +14,7 @@
 #define CLOSING_ROOM (6 * KIB)
 enum {
 	CLOSING_ROOM_PER_CPU = 40,
-	TASKS_PER_TREE = 500
+	TASKS_PER_TREE = 500, BACKDATE_MARGIN = 16
 };
 /* Rows are admitted in batches, so that an ordinary event checks one counter. */
 enum {
@@ -40,6 +40,7 @@ struct writer {
 	bool recording;
 	bool out_of_memory;
 	struct writer_stats stats;
+	uint64_t missed_before;
 	struct cpu_output *cpus;
 	size_t cpu_capacity;
 	uint32_t bundles_opened;
@@ -160,6 +161,14 @@ static ALWAYS_INLINE struct cpu_output *output_for_row(struct writer *writer, ui
 	return &writer->cpus[cpu];
 }
 
+/* A gap that is dated back goes just after the switch that it voids, which next_time() may have moved. */
+static uint64_t synthetic_time(const struct writer *writer, struct cpu_output *output, const struct event *event)
+{
+	uint64_t time = MAX(event->time, writer->stats.start) + BACKDATE_MARGIN;
+
+	return time < writer->model->now && event->tid >= TID_LOST ? time : next_time(writer, output);
+}
+
 static void write_flagged_switch(struct writer *writer, const struct event *event, struct task *next)
 {
 	const struct task *prev = model_current(writer->model, event->cpu);
@@ -170,7 +179,7 @@ static void write_flagged_switch(struct writer *writer, const struct event *even
 	if (!output)
 		return;
 	if (synthetic) {
-		full_switch_add(&output->bundle, next_time(writer, output), event,
+		full_switch_add(&output->bundle, synthetic_time(writer, output, event), event,
 				output->primed ? prev : NULL, next);
 		output->primed = true;
 	} else {
@@ -301,6 +310,7 @@ static void write_cpu_stats(struct writer *writer, uint32_t phase)
 void writer_begin(struct writer *writer, const struct machine_info *machine, uint64_t time)
 {
 	writer->stats.start = time;
+	writer->missed_before = writer->model->missed_switches;
 	writer->recording = true;
 	writer->chunk_limit = UINT64_MAX;
 	packets_write_opening(&writer->out, machine, time);
@@ -349,6 +359,7 @@ struct writer_stats writer_stats(const struct writer *writer)
 {
 	struct writer_stats stats = writer->stats;
 
+	stats.missed_switches = writer->model->missed_switches - writer->missed_before;
 	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++) {
 		stats.switches += writer->cpus[cpu].switches;
 		stats.events += writer->cpus[cpu].switches + writer->cpus[cpu].other_events;

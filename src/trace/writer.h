@@ -18,6 +18,7 @@ struct writer_stats {
 	uint64_t switches;
 	uint64_t lost_events;
 	uint64_t lost_switches;
+	uint64_t missed_switches;
 	bool full; /* It ended at the size limit. */
 };
 

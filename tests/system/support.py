@@ -22,6 +22,8 @@ KERNELS = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
 TRACE = "trace.pftrace"
 PATIENCE = 120
 MS = 1_000_000
+# Each CPU's first row states what it ran, and each gap adds two. Some kernels leave gaps by not reporting a switch.
+COUNT_SWITCHES = "SELECT count(*) - count(DISTINCT cpu) - 2 * sum(tid >= 4194304) FROM sched JOIN thread USING (utid)"
 
 
 def run(*command, **options):

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from oracle import checked_query
-from support import (BUILD, MS, ROOT, SANITIZED, SCHEDSCOPE, TRACE, WORKLOAD, background, output_of, recording, run,
+from support import (BUILD, COUNT_SWITCHES, MS, ROOT, SANITIZED, SCHEDSCOPE, TRACE, WORKLOAD, background, output_of, recording, run,
                      wait_until, workload)
 
 DURATION = """SELECT max(int_value) - min(int_value) FROM metadata
@@ -54,7 +54,7 @@ def test_size_limit(flags):
         pass
     assert 190 * 1024 < os.path.getsize(TRACE) <= 200 * 1024
     assert "size limit" in recorder.messages
-    assert checked_query(TRACE, n="SELECT count(*) - count(DISTINCT cpu) FROM sched").n == [(recorder.switches,)]
+    assert checked_query(TRACE, n=COUNT_SWITCHES).n == [(recorder.switches,)]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -193,7 +193,7 @@ def test_the_library_runs_two_captures_at_once():
     for path, line in zip("ab", output_of(BUILD / "tests/library_client", "a", "b").splitlines(), strict=True):
         duration, switches, size = map(int, line.split())
         assert (duration, size) == (300 * MS, os.path.getsize(path))
-        assert checked_query(path, n="SELECT count(*) - count(DISTINCT cpu) FROM sched").n == [(switches,)]
+        assert checked_query(path, n=COUNT_SWITCHES).n == [(switches,)]
 
 
 @pytest.mark.parametrize("library", ["capture.a", "capture.so", "protozero.a", "protozero.so"])

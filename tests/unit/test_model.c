@@ -90,6 +90,15 @@ TEST(nobody_is_billed_for_a_gap)
 	ASSERT_STORY("7:X10-20 8:?10-90 8:X90-100 7:?20-100 9:S90-100 ");
 }
 
+TEST(a_missed_switch_voids_only_the_turn_that_it_would_have_ended)
+{
+	script_switch(*state, 10, 0, 8, SWITCH_SLEEPING, 7);
+	script_switch(*state, 90, 0, 0, 0, 9);
+	script_waking(*state, 100, 0, 8, 0);
+	ASSERT_STORY("8:S10-100 ");
+	assert_int_equal(((struct model *)*state)->missed_switches, 1);
+}
+
 TEST(a_late_free_does_not_end_the_tids_next_owner)
 {
 	script_task(*state, 10, 0, EVENT_NEW_TASK, 7, "first", (struct task_info){ .start_time = 1 });
@@ -119,7 +128,7 @@ TEST(an_exec_from_a_secondary_thread_hands_over_without_a_gap)
 	script_task(model, 20, 0, EVENT_RENAME, 7, "program", (struct task_info){ .actor = 7 });
 	script_switch(model, 30, 0, 7, SWITCH_SLEEPING, 0);
 	ASSERT_STORY("8:X10-20 7:X20-30 ");
-	assert_int_equal(model->last_gap_end, 0);
+	assert_int_equal(model->missed_switches, 0);
 }
 
 static void run_with_clock(struct model *model, uint64_t time, int32_t tid, uint64_t clock)
@@ -151,6 +160,7 @@ int main(void)
 		MODEL_TEST(a_wakeup_before_the_switch_out_starts_the_wait),
 		MODEL_TEST(a_wakeup_that_cancelled_a_sleep_does_not_end_a_later_one),
 		MODEL_TEST(nobody_is_billed_for_a_gap),
+		MODEL_TEST(a_missed_switch_voids_only_the_turn_that_it_would_have_ended),
 		MODEL_TEST(a_late_free_does_not_end_the_tids_next_owner),
 		MODEL_TEST(a_main_thread_is_freed_after_its_other_threads),
 		MODEL_TEST(an_exec_from_a_secondary_thread_hands_over_without_a_gap),
