@@ -18,7 +18,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -iquote src -iquote bpf -isystem $(BUILD)/generated
 COMPILE = $(SOURCE_FLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden -MD -MP $(CPPFLAGS)
 CAPTURE_LIBS := -lbpf -lisal -pthread
-LIBS := $(CAPTURE_LIBS)
+LIBS := $(CAPTURE_LIBS) -lprotobuf-c
 
 MACHINE := $(shell $(CC) -dumpmachine)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -iquote vmlinux -iquote bpf -idirafter /usr/include/$(MACHINE) \
@@ -28,8 +28,8 @@ sources = $(wildcard $(1:%=src/%/*.c))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 PROTOZERO_OBJECTS := $(call objects,$(call sources,protozero))
 CAPTURE_OBJECTS := $(call objects,$(call sources,base protozero model trace capture))
-ALL_OBJECTS := $(call objects,$(call sources,*))
-GENERATED := $(BUILD)/generated/perfetto.fields.h $(BUILD)/generated/capture.skel.h
+ALL_SOURCES := $(call sources,*) $(BUILD)/generated/perfetto.pb-c.c
+GENERATED := $(addprefix $(BUILD)/generated/,perfetto.fields.h perfetto.pb-c.h capture.skel.h)
 LIBRARIES := $(foreach name,capture protozero,$(BUILD)/libschedscope-$(name).a $(BUILD)/libschedscope-$(name).so)
 
 .PHONY: all quickstart clean tools-present
@@ -47,11 +47,11 @@ clean:
 	rm -rf $(BUILD)
 
 tools-present:
-	@command -v $(CLANG) >/dev/null && command -v $(BPFTOOL) >/dev/null && \
-		printf '#include <%s>\n' bpf/libbpf.h isa-l.h | $(CC) $(CPPFLAGS) -E - >/dev/null 2>&1 || \
+	@command -v $(CLANG) >/dev/null && command -v $(BPFTOOL) >/dev/null && command -v protoc-c >/dev/null && \
+		printf '#include <%s>\n' bpf/libbpf.h isa-l.h protobuf-c/protobuf-c.h | $(CC) $(CPPFLAGS) -E - >/dev/null 2>&1 || \
 		{ echo "A build tool or library is missing; run 'scripts/install-dependencies build'." >&2; exit 1; }
 
-$(BUILD)/schedscope: $(ALL_OBJECTS)
+$(BUILD)/schedscope: $(call objects,$(ALL_SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(BUILD)/libschedscope-protozero.a $(BUILD)/libschedscope-protozero.so.0: $(PROTOZERO_OBJECTS)
@@ -77,6 +77,14 @@ $(BUILD)/objects/%.o: %.c | $(GENERATED)
 $(BUILD)/generated/%.fields.h: proto/%.proto scripts/proto-fields
 	@mkdir -p $(@D)
 	scripts/proto-fields $< >$@
+
+$(BUILD)/objects/$(BUILD)/%.o: WARNINGS :=
+
+vpath %.proto proto tests/unit
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto | tools-present
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
 
 # Linking through bpftool drops the DWARF and keeps the BTF.
 define build_skeleton

@@ -1,4 +1,5 @@
 /* One object, since its programs share stages, rings and signatures. */
+#include "interrupts.h"
 #include "sched.h"
 #include "tasks.h"
 

@@ -9,6 +9,7 @@ enum record_kind {
 	RECORD_SWITCH,
 	RECORD_WAKING,
 	RECORD_MIGRATE,
+	RECORD_INTERRUPT,
 	/* Notes are not events. The first two belong to the switch that follows them. */
 	RECORD_NOTE_LOCK,
 	RECORD_NOTE_THROTTLE,
@@ -30,6 +31,9 @@ struct record {
 #define BITS_CPU 34, 14
 #define BITS_WAKING_CONTEXT 48, 16
 #define BITS_MIGRATE_TO 48, 14
+#define BITS_INTERRUPT_SOURCE 4, 2
+#define BITS_INTERRUPT_NUMBER 6, 18
+#define BITS_INTERRUPT_NS 24, 40
 #define BITS_LOCK 4, 21
 #define BITS_THROTTLE_GROUP 4, 18
 #define BITS_THROTTLE_CLOCK 22, 42 /* In units of 1024 ns. */
@@ -44,6 +48,17 @@ enum record_context {
 	CONTEXT_SOFT_IRQ = 0x10,
 	CONTEXT_TIMER = 0x100,
 	CONTEXT_UNKNOWN = 0x200,
+};
+
+enum record_source {
+	SOURCE_DEVICE,
+	SOURCE_TIMER,
+	SOURCE_SOFTIRQ
+};
+enum interrupt_level {
+	LEVEL_HARD,
+	LEVEL_SOFT,
+	LEVEL_COUNT
 };
 
 #define BLOCK_RECORDS 256
@@ -76,7 +91,12 @@ struct stage {
 	__u32 task_handlers; /* Likewise, how many are making a task record. */
 	__u64 dropped;	     /* Events lost outside the stream of blocks. */
 	__u64 preempt_count_address;
-	__s64 current_prio;
+	__s32 current_prio;
+	__u8 in_timer[LEVEL_COUNT];
+	__u8 in_softirq;
+	__u8 burst_open;
+	__u64 burst_start;
+	__u64 burst_end;
 	struct block block;
 } __attribute__((aligned(64)));
 

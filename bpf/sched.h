@@ -158,6 +158,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 		describe_if_changed(prev, prev_tid, time);
 	stage->current_prio = next->prio;
 	describe_if_changed(next, (int)BITS_GET(BITS_TID, bits), time);
+	stage->in_softirq = stage->burst_open = 0; /* A real-time kernel can preempt a softirq. */
 	stage->switches++;
 	stage_push(stage, time, bits);
 	stage_leave(stage);
@@ -204,8 +205,10 @@ static __always_inline __u32 wake_context(struct stage *stage, bool can_cast)
 	if (!read_preempt_count(stage, can_cast, &count))
 		return CONTEXT_UNKNOWN;
 	if (count & settings.hardirq_mask)
-		return CONTEXT_HARD_IRQ;
-	return count & SOFTIRQ_OFFSET ? CONTEXT_SOFT_IRQ : 0;
+		return CONTEXT_HARD_IRQ | (stage->in_timer[LEVEL_HARD] ? CONTEXT_TIMER : 0);
+	if (count & SOFTIRQ_OFFSET)
+		return CONTEXT_SOFT_IRQ | (stage->in_timer[LEVEL_SOFT] ? CONTEXT_TIMER : 0);
+	return 0;
 }
 
 static __always_inline int record_waking(struct task_struct *task, bool can_cast)

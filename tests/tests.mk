@@ -6,9 +6,8 @@ TEST_FLAGS := -iquote tests/unit
 
 sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/test_*.c))
-UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)) $(BUILD)/generated/sample.pb-c.c \
-	$(BUILD)/generated/perfetto.pb-c.c
-TEST_GENERATED := $(addprefix $(BUILD)/generated/,sample.pb-c.h perfetto.pb-c.h floor.skel.h)
+UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)) $(BUILD)/generated/sample.pb-c.c
+TEST_GENERATED := $(addprefix $(BUILD)/generated/,sample.pb-c.h floor.skel.h)
 TEST_PROGRAMS := $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,workload library_client schedscope-sanitized)
 BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong floor)
 
@@ -56,14 +55,14 @@ $(BUILD)/sanitized/%.o: %.c | $(GENERATED) $(TEST_GENERATED)
 
 $(BUILD)/sanitized/$(BUILD)/%.o: WARNINGS :=
 
-$(BUILD)/sanitized/libunit.a: $(call sanitized,$(filter-out src/cli/%,$(call sources,*)) $(UNIT_SUPPORT))
+$(BUILD)/sanitized/libunit.a: $(call sanitized,$(filter-out src/cli/%,$(ALL_SOURCES)) $(UNIT_SUPPORT))
 	rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libunit.a
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka -lprotobuf-c
+	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
 
-$(BUILD)/tests/schedscope-sanitized: $(call sanitized,$(call sources,*))
+$(BUILD)/tests/schedscope-sanitized: $(call sanitized,$(ALL_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(LIBS)
 
@@ -79,9 +78,3 @@ $(BENCH_PROGRAMS) $(BUILD)/tests/workload $(BUILD)/tests/library_client:
 
 $(BUILD)/generated/%.skel.h: tests/bench/%.bpf.c
 	$(build_skeleton)
-
-vpath %.proto proto tests/unit
-
-$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
-	@mkdir -p $(@D)
-	protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)

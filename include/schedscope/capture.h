@@ -30,9 +30,10 @@
 #define SCHEDSCOPE_CAPTURE_MIN_SIZE_LIMIT (UINT64_C(64) << 10)
 
 enum schedscope_capture_flags {
-	SCHEDSCOPE_CAPTURE_NO_COMPRESS = 1 << 0, /**< Write packets plainly. */
-	SCHEDSCOPE_CAPTURE_CMDLINE = 1 << 1,	 /**< Record command lines, which can hold secrets. */
-	SCHEDSCOPE_CAPTURE_LIBBPF_LOG = 1 << 2,	 /**< Do not silence libbpf's log while loading. */
+	SCHEDSCOPE_CAPTURE_NO_COMPRESS = 1 << 0,   /**< Write packets plainly. */
+	SCHEDSCOPE_CAPTURE_CMDLINE = 1 << 1,	   /**< Record command lines, which can hold secrets. */
+	SCHEDSCOPE_CAPTURE_LIBBPF_LOG = 1 << 2,	   /**< Do not silence libbpf's log while loading. */
+	SCHEDSCOPE_CAPTURE_NO_INTERRUPTS = 1 << 3, /**< Do not watch interrupts and timers. */
 };
 
 /** Zero means the default. */
@@ -46,12 +47,12 @@ struct schedscope_capture_options {
 };
 
 struct schedscope_capture_stats {
-	uint64_t size;		/**< Set by the caller to sizeof(struct schedscope_capture_stats). */
-	uint64_t duration_ns;	/**< The time that the trace covers so far. */
-	uint64_t events;	/**< Events in the trace, switches included. */
-	uint64_t switches;	/**< Context switches in the trace. */
-	uint64_t lost_events;	/**< Events dropped in that time, mostly for want of room. */
-	uint64_t lost_switches; /**< How many of those were switches. */
+	uint64_t size;		  /**< Set by the caller to sizeof(struct schedscope_capture_stats). */
+	uint64_t duration_ns;	  /**< The time that the trace covers so far. */
+	uint64_t events;	  /**< Events in the trace, switches included. */
+	uint64_t switches;	  /**< Context switches in the trace. */
+	uint64_t lost_events;	  /**< Events dropped in that time, mostly for want of room. */
+	uint64_t lost_switches;	  /**< How many of those were switches. */
 	uint64_t missed_switches; /**< Places where the kernel did not report a switch. Drawn as gaps too. */
 	uint64_t bytes_written;
 	uint64_t buffer_bytes; /**< Kernel ring memory in use. */

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "capture/live.h"
 #include "capture/machine.h"
 #include "capture/options.h"
 #include "capture/source.h"
@@ -92,7 +93,7 @@ static int begin_trace(struct schedscope_capture *capture, int fd, struct scheds
 	if (!capture->writer)
 		return error_no_memory(err);
 	machine_describe(&capture->machine);
-	capture->machine.features = capture->source.programs.support.features;
+	capture->machine.features = capture_features(capture);
 
 	rc = source_start(&capture->source, err);
 	if (rc < 0)
@@ -200,6 +201,16 @@ const char *schedscope_capture_warning(const struct schedscope_capture *capture,
 	const struct kernel_support *support = &capture->source.programs.support;
 
 	return index < support->warning_count ? support->warnings[index] : NULL;
+}
+
+struct model *capture_model(struct schedscope_capture *capture)
+{
+	return &capture->model;
+}
+
+uint32_t capture_features(const struct schedscope_capture *capture)
+{
+	return capture->source.programs.support.features;
 }
 
 void schedscope_capture_close(struct schedscope_capture *capture)

@@ -60,6 +60,25 @@ static int map_shared_memory(struct programs *programs)
 		      : ring_map(&programs->task_ring, programs->ring_fds[1], bpf_map__max_entries(tasks));
 }
 
+static bool watches_interrupts(const struct bpf_program *program)
+{
+	return strncmp(bpf_program__name(program), "irq_", strlen("irq_")) == 0;
+}
+
+static void choose_programs(struct programs *programs, bool interrupts)
+{
+	struct capture_bpf *skeleton = programs->skeleton;
+
+	bpf_program__set_autoload(skeleton->progs.on_waking, programs->support.can_cast);
+	bpf_program__set_autoload(skeleton->progs.on_waking_without_cast, !programs->support.can_cast);
+	for (struct bpf_program *program = NULL;
+	     (program = bpf_object__next_program(skeleton->obj, program));)
+		if (watches_interrupts(program))
+			bpf_program__set_autoload(program, interrupts);
+	if (interrupts)
+		programs->support.features |= FEATURE_INTERRUPTS;
+}
+
 static int load(struct programs *programs, const struct schedscope_capture_options *options,
 		struct schedscope_error *err)
 {
@@ -89,9 +108,7 @@ static int load(struct programs *programs, const struct schedscope_capture_optio
 	bpf_map__set_max_entries(programs->skeleton->maps.stages, programs->cpus);
 	size_rings(programs->skeleton, options->buffer_bytes, &settings);
 	programs->skeleton->rodata->settings = settings;
-	bpf_program__set_autoload(programs->skeleton->progs.on_waking, programs->support.can_cast);
-	bpf_program__set_autoload(programs->skeleton->progs.on_waking_without_cast,
-				  !programs->support.can_cast);
+	choose_programs(programs, !(options->flags & SCHEDSCOPE_CAPTURE_NO_INTERRUPTS));
 
 	rc = capture_bpf__load(programs->skeleton);
 	if (rc < 0)
@@ -144,7 +161,8 @@ uint64_t programs_missed_runs(const struct programs *programs)
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
-		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+		if (!watches_interrupts(program) &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
 			missed += info.recursion_misses;
 	}
 	return missed;

@@ -8,6 +8,9 @@ _Static_assert((int)CONTEXT_HARD_IRQ == WAKE_HARD_IRQ && (int)CONTEXT_SOFT_IRQ =
 		       (int)CONTEXT_TIMER == WAKE_TIMER && (int)CONTEXT_UNKNOWN == WAKE_UNKNOWN,
 	       "a record's context is copied as it is");
 
+_Static_assert((int)SOURCE_TIMER == INTERRUPT_TIMER && (int)SOURCE_SOFTIRQ == INTERRUPT_SOFTIRQ,
+	       "and so is its source");
+
 static inline int16_t prio_of(uint64_t bits)
 {
 	return (int16_t)((int)BITS_GET(BITS_PRIO, bits) - 1);
@@ -27,7 +30,6 @@ static ALWAYS_INLINE void begin_event(struct event *event, struct record record,
 static ALWAYS_INLINE void decode_switch(struct event *event, struct record record, uint16_t cpu)
 {
 	begin_event(event, record, EVENT_SWITCH, cpu);
-	event->flags = BITS_GET(BITS_SWITCH_IO_WAIT, record.bits) ? EVENT_IO_WAIT : 0;
 	event->sw.prev_tid = (int32_t)BITS_GET(BITS_SWITCH_PREV_TID, record.bits);
 	event->sw.prev_state = (uint16_t)(1U << BITS_GET(BITS_SWITCH_STATE, record.bits) >> 1);
 	event->sw.prio = prio_of(record.bits);
@@ -59,6 +61,16 @@ static struct event *decode_slowly(struct cpu_stream *stream, struct event *even
 		stream->lock = 0;
 		stream->throttle_note = 0;
 		stream->in_gap = false;
+		if (BITS_GET(BITS_SWITCH_IO_WAIT, record.bits)) {
+			begin_event(++event, record, EVENT_IO_WAIT, cpu);
+			event->tid = event[-1].sw.prev_tid;
+		}
+		return event + 1;
+	case RECORD_INTERRUPT:
+		*event = (struct event){ .time = record.time, .kind = EVENT_INTERRUPT, .cpu = cpu };
+		event->interrupt.ns = BITS_GET(BITS_INTERRUPT_NS, record.bits);
+		event->interrupt.source = (uint32_t)BITS_GET(BITS_INTERRUPT_SOURCE, record.bits);
+		event->interrupt.number = (uint32_t)BITS_GET(BITS_INTERRUPT_NUMBER, record.bits);
 		return event + 1;
 	case RECORD_MIGRATE:
 		begin_event(event, record, EVENT_MIGRATE, cpu);
@@ -85,7 +97,7 @@ static struct block_header decode(struct streams *streams, uint32_t cpu, const s
 				  size_t count)
 {
 	struct cpu_stream *stream = &streams->cpus[cpu];
-	struct event *event = sorter_reserve(streams->sorter, LANE_FIRST_CPU + (size_t)cpu, count + 1);
+	struct event *event = sorter_reserve(streams->sorter, LANE_FIRST_CPU + (size_t)cpu, 2 * count + 1);
 	struct block_header counts = { 0 };
 	bool plain = false; /* Nothing is waiting for the next switch. */
 
@@ -94,7 +106,7 @@ static struct block_header decode(struct streams *streams, uint32_t cpu, const s
 	for (const struct record *record = records; record < records + count; record++) {
 		uint64_t kind = BITS_GET(BITS_KIND, record->bits);
 
-		if (kind == RECORD_SWITCH && plain) {
+		if (kind == RECORD_SWITCH && plain && !BITS_GET(BITS_SWITCH_IO_WAIT, record->bits)) {
 			decode_switch(event++, *record, (uint16_t)cpu);
 			counts.switches++;
 		} else if (kind == RECORD_WAKING) {

@@ -20,6 +20,8 @@ static const char help[] =
 	"  -b, --buffer SIZE     kernel ring memory, in total (10M, more on large machines); raise it\n"
 	"                        if events are lost\n"
 	"      --no-compress     write a file about three times as large, for a little less CPU\n"
+	"      --no-interrupts   do not watch interrupts and timers: cheaper under heavy network load,\n"
+	"                        but reports cannot name them as causes\n"
 	"      --cmdline         record command lines, which can hold secrets, and not only names\n"
 	"      --user NAME       run CMD as this user\n"
 	"      --ready-fd FD     write a newline to this descriptor once recording has begun\n"
@@ -33,6 +35,7 @@ static const char help[] =
 
 enum {
 	FLAG_NO_COMPRESS = FLAGS_LONG_ONLY,
+	FLAG_NO_INTERRUPTS,
 	FLAG_CMDLINE,
 	FLAG_USER,
 	FLAG_READY_FD,
@@ -46,6 +49,7 @@ static const struct option options[] = {
 	{ "size", required_argument, NULL, 's' },
 	{ "buffer", required_argument, NULL, 'b' },
 	{ "no-compress", no_argument, NULL, FLAG_NO_COMPRESS },
+	{ "no-interrupts", no_argument, NULL, FLAG_NO_INTERRUPTS },
 	{ "cmdline", no_argument, NULL, FLAG_CMDLINE },
 	{ "user", required_argument, NULL, FLAG_USER },
 	{ "ready-fd", required_argument, NULL, FLAG_READY_FD },
@@ -128,6 +132,9 @@ static bool apply_flag(const struct flags *flags, int flag, struct record_reques
 				 &capture->buffer_bytes);
 	case FLAG_NO_COMPRESS:
 		capture->flags |= SCHEDSCOPE_CAPTURE_NO_COMPRESS;
+		return true;
+	case FLAG_NO_INTERRUPTS:
+		capture->flags |= SCHEDSCOPE_CAPTURE_NO_INTERRUPTS;
 		return true;
 	case FLAG_CMDLINE:
 		capture->flags |= SCHEDSCOPE_CAPTURE_CMDLINE;

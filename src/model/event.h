@@ -38,6 +38,12 @@ enum wake_context {
 	WAKE_ANY_IRQ = WAKE_HARD_IRQ | WAKE_SOFT_IRQ,
 };
 
+enum interrupt_source {
+	INTERRUPT_DEVICE,
+	INTERRUPT_TIMER,
+	INTERRUPT_SOFTIRQ
+};
+
 enum event_kind {
 	EVENT_SWITCH,	      /* tid takes the CPU. */
 	EVENT_WAKING,	      /* tid is being woken. */
@@ -46,6 +52,8 @@ enum event_kind {
 	EVENT_LOSS,	      /* Events of this CPU were dropped. */
 	EVENT_THROTTLE_CLOCK, /* A reading of the throttle clock of tid's group, as tid takes the CPU. */
 	EVENT_THROTTLED,      /* Part of tid's current wait was due to a CPU quota. */
+	EVENT_IO_WAIT,	      /* tid's current sleep is for I/O. */
+	EVENT_INTERRUPT,      /* A long burst of interrupt handlers has just run on this CPU. */
 	/* The rest own a task_info. */
 	EVENT_DESCRIBE,
 	EVENT_NEW_TASK,
@@ -58,8 +66,7 @@ enum event_kind {
 
 enum event_flags {
 	EVENT_SYNTHETIC = 1, /* A switch that the kernel did not make: a trace's start, a gap's edge. */
-	EVENT_IO_WAIT = 2,   /* The thread that leaves waits for I/O. */
-	EVENT_GAP = 4,	     /* After this loss, what the CPU runs is unknown. */
+	EVENT_GAP = 2,	     /* After this loss, what the CPU runs is unknown. */
 };
 
 /* A thread's name, padded with NULs; it always ends in one. */
@@ -128,6 +135,11 @@ struct event {
 			uint64_t ns;
 			uint64_t ended_ago;
 		} throttled;
+		struct {
+			uint64_t ns;
+			uint32_t source; /* Of the last handler, like number. */
+			uint32_t number;
+		} interrupt;
 		struct task_info *info;
 	};
 };

@@ -37,11 +37,23 @@ struct model_analyst {
 	model_event_handler *on_event;
 	void *context;
 	uint64_t shortest_span; /* Shorter ones are not told. */
+	uint32_t turns_kept;	/* For each CPU: a power of two. Set before the first event. */
+};
+
+/* A task's time on a CPU, until the next turn starts. It outlives the task. */
+struct turn {
+	uint64_t start;
+	int32_t tid;
+	int16_t prio; /* The most favoured that the task was seen with. */
+	uint16_t generation;
 };
 
 /* The pending sched state of a CPU. Its open slice is `current`, from current->since. */
 struct cpu_state {
 	struct task *current; /* NULL before the CPU's first event. */
+	struct turn *turns;   /* A ring of the latest ones. */
+	uint64_t turn_mask;
+	uint64_t turn_count;
 	bool dropping; /* It is in a gap because events were dropped. */
 	struct task idle;
 	struct task lost;
@@ -58,7 +70,7 @@ struct model {
 	uint64_t births;
 	uint32_t dropping_cpus;
 	uint64_t last_drop_end;
-	uint64_t missed_switches; /* Gaps that no loss explains: the kernel did not report a switch. */
+	uint64_t missed_switches;	/* Gaps that no loss explains: the kernel did not report a switch. */
 	struct model_recorder recorder; /* Each is set whole, or left zero. */
 	struct model_analyst analyst;
 	bool finished;
@@ -81,6 +93,12 @@ static inline struct task *model_find_task(const struct model *model, int32_t ti
 static inline struct task *model_current(const struct model *model, size_t cpu)
 {
 	return cpu < model->cpu_capacity && model->cpus[cpu] ? model->cpus[cpu]->current : NULL;
+}
+
+/* Takes an index below turn_count, and at most turn_mask + 1 below. */
+static inline struct turn *cpu_turn(const struct cpu_state *cpu, uint64_t index)
+{
+	return &cpu->turns[index & cpu->turn_mask];
 }
 
 /* Returns the main thread of a process's first parent, or NULL if that is gone or was never seen. */

@@ -15,14 +15,17 @@ enum {
 
 static struct cpu_state *add_cpu(struct model *model, uint16_t number)
 {
-	struct cpu_state *cpu = calloc(1, sizeof(*cpu));
+	size_t turns = MAX(model->analyst.turns_kept, 1);
+	struct cpu_state *cpu = calloc(1, sizeof(*cpu) + turns * sizeof(struct turn));
 
 	if (!cpu || !ARRAY_RESERVE(model->cpus, model->cpu_capacity, number + 1U)) {
 		free(cpu);
 		model->out_of_memory = true;
 		return NULL;
 	}
-	cpu->idle = (struct task){ .kind = TASK_IDLE, .prio = PRIO_DEFAULT, .has_comm = true };
+	cpu->turns = (struct turn *)(cpu + 1);
+	cpu->turn_mask = turns - 1;
+	cpu->idle = (struct task){ .kind = TASK_IDLE, .cpu = number, .prio = PRIO_DEFAULT, .has_comm = true };
 	snprintf(cpu->idle.comm.text, COMM_SIZE, "swapper/%u", number);
 	cpu->lost = (struct task){
 		.kind = TASK_LOST,
@@ -131,6 +134,13 @@ static ALWAYS_INLINE enum task_state state_after(uint16_t switch_state)
 	return switch_state & SWITCH_BLOCKED ? STATE_BLOCKED : STATE_DEAD;
 }
 
+static ALWAYS_INLINE void begin_turn(struct cpu_state *cpu, struct task *task)
+{
+	cpu->current = task;
+	*cpu_turn(cpu, cpu->turn_count++) =
+		(struct turn){ task->since, task->tid, task->prio, task_generation(task) };
+}
+
 /* All that an ordinary switch needs. */
 static ALWAYS_INLINE void hand_over(struct model *model, struct cpu_state *cpu, const struct event *event,
 				    struct task *prev, struct task *next)
@@ -140,13 +150,13 @@ static ALWAYS_INLINE void hand_over(struct model *model, struct cpu_state *cpu, 
 	if (prev) {
 		enter_state(model, prev, state_after(event->sw.prev_state));
 		prev->preempted = true;
-		prev->io_wait = event->flags & EVENT_IO_WAIT;
+		prev->io_wait = false;
 		prev->lock = event->sw.lock;
 	}
 	next->cpu = event->cpu;
 	next->prio = event->sw.prio;
 	enter_state(model, next, STATE_RUNNING);
-	cpu->current = next;
+	begin_turn(cpu, next);
 }
 
 /* A gap can be dated back, since a missed switch shows only at the next one. */
@@ -167,10 +177,11 @@ static void enter_gap(struct model *model, struct cpu_state *cpu, const struct e
 	model->missed_switches += !cpu->dropping;
 	cpu->lost.state = STATE_RUNNING;
 	cpu->lost.since = start;
-	cpu->current = &cpu->lost;
+	begin_turn(cpu, &cpu->lost);
 }
 
-static void switch_to(struct model *model, struct cpu_state *cpu, const struct event *event, struct task *next)
+static void switch_to(struct model *model, struct cpu_state *cpu, const struct event *event,
+		      struct task *next)
 {
 	if (next == &cpu->lost) {
 		enter_gap(model, cpu, event);
@@ -266,6 +277,8 @@ static void apply_switch(struct model *model, struct cpu_state *cpu, const struc
 	/* The prev of a trace's first synthetic switch is a placeholder. */
 	if (!(event->flags & EVENT_SYNTHETIC))
 		sched_confirm_running(model, event->cpu, event->sw.prev_tid);
+	else if (next == cpu->current)
+		return;
 	evict_from_other_cpu(model, next, event->cpu);
 	switch_to(model, cpu, event, next);
 }
@@ -319,6 +332,14 @@ static void apply_other(struct model *model, const struct event *event, struct t
 		model_notify(model, event, NULL);
 		if (event->flags & EVENT_GAP)
 			start_dropping(model, event->cpu);
+		break;
+	case EVENT_IO_WAIT:
+		task->io_wait = true;
+		model_notify(model, event, task);
+		break;
+	case EVENT_THROTTLED:
+		settle_early_wakeup(model, task);
+		model_notify(model, event, task);
 		break;
 	case EVENT_THROTTLE_CLOCK:
 		settle_early_wakeup(model, task);

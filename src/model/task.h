@@ -72,6 +72,12 @@ struct task {
 	char *cmdline; /* Of a main thread; NULL unless recorded. */
 };
 
+/* With the tid, tells apart tasks that are close in time. */
+static inline uint16_t task_generation(const struct task *task)
+{
+	return (uint16_t)task->birth;
+}
+
 static inline bool task_is_asleep(const struct task *task)
 {
 	return task->state == STATE_SLEEPING || task->state == STATE_BLOCKED;

@@ -156,6 +156,12 @@ static void describe(struct model *model, const struct event *event, struct task
 		task->start_time = info->start_time;
 	if (info->has_prio && info->prio != task->prio) {
 		task->prio = info->prio;
+		if (task->state == STATE_RUNNING) {
+			const struct cpu_state *cpu = model->cpus[task->cpu];
+			struct turn *turn = cpu_turn(cpu, cpu->turn_count - 1);
+
+			turn->prio = MIN(turn->prio, task->prio);
+		}
 		changed = true;
 	}
 	if (changed) {

@@ -23,12 +23,12 @@ enum trace_feature {
 	FEATURE_MIGRATIONS = 2,
 	FEATURE_IO_WAIT = 4,
 	FEATURE_LOCKS = 8,
-	FEATURE_TIMERS = 16,
-	FEATURE_INTERRUPTS = 32,
+	FEATURE_INTERRUPTS = 16,
 };
 
 /* Our generic ftrace events. */
 #define GENERIC_LOST "schedscope_lost"
+#define GENERIC_INTERRUPT "schedscope_interrupt"
 #define GENERIC_THROTTLED "schedscope_throttled"
 
 enum {

@@ -27,18 +27,11 @@ void full_switch_add(struct bundle *bundle, uint64_t time, const struct event *e
 	bundle_end_event(&full);
 }
 
-void full_io_wait_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct task *sleeper)
+static void encode_io_wait(struct schedscope_message *out, const struct event *event, const struct task *task)
 {
-	struct full_event full;
-	struct schedscope_message *out =
-		bundle_begin_event(bundle, &full, time, current_tid, FTRACE_EVENT__SCHED_BLOCKED_REASON);
-
-	if (!out)
-		return;
-	schedscope_message_int(out, SCHED_BLOCKED_REASON__PID, sleeper->tid);
+	schedscope_message_int(out, SCHED_BLOCKED_REASON__PID, task->tid);
 	schedscope_message_uint(out, SCHED_BLOCKED_REASON__CALLER, IID_IO_SCHEDULE);
 	schedscope_message_uint(out, SCHED_BLOCKED_REASON__IO_WAIT, 1);
-	bundle_end_event(&full);
 }
 
 static void add_generic_number(struct schedscope_message *generic, const char *name, uint64_t value)
@@ -66,6 +59,15 @@ static void encode_throttled(struct schedscope_message *out, const struct event 
 	add_generic_number(out, "pid", (uint32_t)task->tid);
 	add_generic_number(out, "throttled_ns", event->throttled.ns);
 	add_generic_number(out, "ended_ns_ago", event->throttled.ended_ago);
+}
+
+static void encode_interrupt(struct schedscope_message *out, const struct event *event,
+			     const struct task *task)
+{
+	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, GENERIC_INTERRUPT);
+	add_generic_number(out, "duration_ns", event->interrupt.ns);
+	add_generic_number(out, "source", event->interrupt.source);
+	add_generic_number(out, "number", event->interrupt.number);
 }
 
 static void encode_migrate(struct schedscope_message *out, const struct event *event, const struct task *task)
@@ -123,6 +125,8 @@ static const struct encoding {
 	[EVENT_MIGRATE] = { FTRACE_EVENT__SCHED_MIGRATE_TASK, encode_migrate },
 	[EVENT_LOSS] = { FTRACE_EVENT__GENERIC, encode_loss },
 	[EVENT_THROTTLED] = { FTRACE_EVENT__GENERIC, encode_throttled },
+	[EVENT_IO_WAIT] = { FTRACE_EVENT__SCHED_BLOCKED_REASON, encode_io_wait },
+	[EVENT_INTERRUPT] = { FTRACE_EVENT__GENERIC, encode_interrupt },
 	[EVENT_NEW_TASK] = { FTRACE_EVENT__TASK_NEWTASK, encode_new_task },
 	[EVENT_RENAME] = { FTRACE_EVENT__TASK_RENAME, encode_rename },
 	[EVENT_EXEC] = { FTRACE_EVENT__SCHED_PROCESS_EXEC, encode_exec },

@@ -7,9 +7,6 @@
 void full_switch_add(struct bundle *bundle, uint64_t time, const struct event *event, const struct task *prev,
 		     const struct task *next);
 
-/* Marks the sleep that `sleeper` has just begun as a wait for I/O. */
-void full_io_wait_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct task *sleeper);
-
 /* Any other kind of event. */
 void full_event_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct event *event,
 		    const struct task *task);

@@ -111,8 +111,10 @@ void packets_write_opening(const struct packet_stream *out, const struct machine
 	schedscope_message_uint(progress, PROGRESS__START, start);
 	schedscope_message_uint(progress, PROGRESS__FEATURES, machine->features);
 	packet_end(&packet);
-	if (!out->machine_id) {
+	if (!out->machine_id)
 		write_uuid(out);
+	/* Perfetto would drop every machine's events from before this one's start. */
+	if (!out->shares_file) {
 		write_one_number(out, start, TRACE_PACKET__SERVICE_EVENT, SERVICE_EVENT__TRACING_STARTED,
 				 true);
 	}
@@ -142,7 +144,7 @@ void packets_write_watermark(const struct packet_stream *out, uint64_t time)
 
 void packets_write_closing(const struct packet_stream *out, uint64_t end)
 {
-	if (!out->machine_id)
+	if (!out->shares_file)
 		write_one_number(out, end, TRACE_PACKET__SERVICE_EVENT, SERVICE_EVENT__TRACING_DISABLED,
 				 true);
 	write_one_number(out, 0, TRACE_PACKET__PROGRESS, PROGRESS__END, end);

@@ -10,6 +10,7 @@
 struct packet_stream {
 	struct schedscope_stream *bytes;
 	uint32_t machine_id; /* 0 for a trace's first machine. */
+	bool shares_file;
 };
 
 /* An open packet and its payload. */

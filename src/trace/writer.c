@@ -14,7 +14,8 @@
 #define CLOSING_ROOM (6 * KIB)
 enum {
 	CLOSING_ROOM_PER_CPU = 40,
-	TASKS_PER_TREE = 500, BACKDATE_MARGIN = 16
+	TASKS_PER_TREE = 500,
+	BACKDATE_MARGIN = 16
 };
 /* Rows are admitted in batches, so that an ordinary event checks one counter. */
 enum {
@@ -162,32 +163,23 @@ static ALWAYS_INLINE struct cpu_output *output_for_row(struct writer *writer, ui
 }
 
 /* A gap that is dated back goes just after the switch that it voids, which next_time() may have moved. */
-static uint64_t synthetic_time(const struct writer *writer, struct cpu_output *output, const struct event *event)
+static uint64_t synthetic_time(const struct writer *writer, struct cpu_output *output,
+			       const struct event *event)
 {
 	uint64_t time = MAX(event->time, writer->stats.start) + BACKDATE_MARGIN;
 
 	return time < writer->model->now && event->tid >= TID_LOST ? time : next_time(writer, output);
 }
 
-static void write_flagged_switch(struct writer *writer, const struct event *event, struct task *next)
+static void write_synthetic_switch(struct writer *writer, const struct event *event, const struct task *next)
 {
-	const struct task *prev = model_current(writer->model, event->cpu);
-	bool synthetic = event->flags & EVENT_SYNTHETIC;
-	struct cpu_output *output =
-		synthetic ? open_output(writer, event->cpu) : prepare_row(writer, event->cpu, next);
+	struct cpu_output *output = open_output(writer, event->cpu);
 
 	if (!output)
 		return;
-	if (synthetic) {
-		full_switch_add(&output->bundle, synthetic_time(writer, output, event), event,
-				output->primed ? prev : NULL, next);
-		output->primed = true;
-	} else {
-		bundle_add_switch(&output->bundle, next_time(writer, output), event, next);
-		output->switches++;
-	}
-	if (event->flags & EVENT_IO_WAIT && prev)
-		full_io_wait_add(&output->bundle, next_time(writer, output), next->tid, prev);
+	full_switch_add(&output->bundle, synthetic_time(writer, output, event), event,
+			output->primed ? model_current(writer->model, event->cpu) : NULL, next);
+	output->primed = true;
 	charge(writer, output);
 }
 
@@ -196,8 +188,8 @@ static void on_switch(void *context, const struct event *event, struct task *nex
 	struct writer *writer = context;
 	struct cpu_output *output;
 
-	if (UNLIKELY(event->flags)) {
-		write_flagged_switch(writer, event, next);
+	if (UNLIKELY(event->flags & EVENT_SYNTHETIC)) {
+		write_synthetic_switch(writer, event, next);
 	} else if ((output = output_for_row(writer, event->cpu, next))) {
 		output->switches++;
 		bundle_add_switch(&output->bundle, next_time(writer, output), event, next);
@@ -248,7 +240,7 @@ static void on_other(void *context, const struct event *event, struct task *task
 	if (event_has_info(event) && event->info->actor != TID_UNKNOWN)
 		current_tid = event->info->actor;
 	if (event->kind == EVENT_LOSS) {
-		output->bundle.lost_events = true;
+		output->bundle.lost_events |= event->loss.events > 0;
 		output->lost_events += event->loss.events;
 		writer->stats.lost_events += event->loss.events;
 		writer->stats.lost_switches += event->loss.switches;
@@ -379,6 +371,7 @@ struct writer *writer_new(struct model *model, struct sink *sink, struct writer_
 	writer->sink = sink;
 	writer->size_limit = options.size_limit;
 	writer->out.machine_id = options.machine_id;
+	writer->out.shares_file = options.shares_file;
 	model->recorder = (struct model_recorder){ on_switch, on_waking, on_other, writer };
 	return writer;
 }

@@ -1,0 +1,92 @@
+/*
+ * Interrupts, as far as they explain waits. Handlers that follow each other closely form a burst, and
+ * only long bursts are recorded. Timer handlers also mark the wakeups that they make.
+ */
+#pragma once
+
+#include "stage.h"
+
+#define BURST_PAUSE_NS 20000
+#define BURST_REPORT_NS 100000
+#define TIMER_SOFTIRQ 1
+#define HRTIMER_SOFTIRQ 8
+
+/* A hard interrupt inside a softirq is already part of that one's time. */
+static __always_inline int interrupt_enter(__u32 level, bool is_timer)
+{
+	struct stage *stage = this_stage();
+
+	if (!stage)
+		return 0;
+	stage->in_timer[level] = is_timer;
+	if (level == LEVEL_HARD && stage->in_softirq)
+		return 0;
+
+	__u64 now = bpf_ktime_get_boot_ns();
+
+	if (now - stage->burst_end > BURST_PAUSE_NS)
+		stage->burst_start = now;
+	stage->in_softirq = level == LEVEL_SOFT;
+	stage->burst_open = 1;
+	return 0;
+}
+
+static __always_inline int interrupt_exit(__u32 level, enum record_source source, __u32 number)
+{
+	struct stage *stage = this_stage();
+
+	if (!stage)
+		return 0;
+	stage->in_timer[level] = 0;
+	if (!stage->burst_open || (level == LEVEL_HARD && stage->in_softirq))
+		return 0;
+
+	__u64 now = bpf_ktime_get_boot_ns(), length = now - stage->burst_start;
+
+	if (length >= BURST_REPORT_NS) {
+		stage->burst_start = now;
+		send_lone_record(stage, BITS_PUT(BITS_KIND, RECORD_INTERRUPT) |
+						BITS_PUT(BITS_INTERRUPT_SOURCE, source) |
+						BITS_PUT(BITS_INTERRUPT_NUMBER, number) |
+						BITS_PUT(BITS_INTERRUPT_NS, length));
+	}
+	stage->burst_end = now;
+	stage->burst_open = stage->in_softirq = 0;
+	return 0;
+}
+
+SEC("tp_btf/irq_handler_entry")
+int BPF_PROG(irq_enter)
+{
+	return interrupt_enter(LEVEL_HARD, false);
+}
+
+SEC("tp_btf/irq_handler_exit")
+int BPF_PROG(irq_exit, int irq)
+{
+	return interrupt_exit(LEVEL_HARD, SOURCE_DEVICE, (__u32)irq);
+}
+
+SEC("tp_btf/hrtimer_expire_entry")
+int BPF_PROG(irq_timer_enter)
+{
+	return interrupt_enter(LEVEL_HARD, true);
+}
+
+SEC("tp_btf/hrtimer_expire_exit")
+int BPF_PROG(irq_timer_exit)
+{
+	return interrupt_exit(LEVEL_HARD, SOURCE_TIMER, 0);
+}
+
+SEC("tp_btf/softirq_entry")
+int BPF_PROG(irq_soft_enter, unsigned int vector)
+{
+	return interrupt_enter(LEVEL_SOFT, vector == TIMER_SOFTIRQ || vector == HRTIMER_SOFTIRQ);
+}
+
+SEC("tp_btf/softirq_exit")
+int BPF_PROG(irq_soft_exit, unsigned int vector)
+{
+	return interrupt_exit(LEVEL_SOFT, SOURCE_SOFTIRQ, vector);
+}

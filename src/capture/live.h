@@ -1,0 +1,12 @@
+/* For our own commands, which analyse a capture while it runs. Not part of the library's interface. */
+#pragma once
+
+#include <schedscope/capture.h>
+
+#include "model/model.h"
+
+/* Set the model's analyst between opening the capture and starting it. */
+struct model *capture_model(struct schedscope_capture *capture);
+
+/* Returns a set of trace_feature. */
+uint32_t capture_features(const struct schedscope_capture *capture);

@@ -1,0 +1,290 @@
+/* Ftrace bundles, compact and full, into events. */
+#include <string.h>
+
+#include "base/array.h"
+#include "base/macros.h"
+#include "reader/translate.h"
+
+enum {
+	FTRACE_CONTEXT_BITS = WAKE_ANY_IRQ | WAKE_TIMER | WAKE_UNKNOWN,
+	KNOWN_STATE_BITS = 0x1ff
+};
+
+static size_t lane_of(uint32_t cpu, size_t kind)
+{
+	return (size_t)cpu * LANES_PER_CPU + kind;
+}
+
+static void note_times(struct translator *translator, uint32_t cpu, uint64_t first, uint64_t last)
+{
+	if (!translator->earliest || first < translator->earliest)
+		translator->earliest = first;
+	translator->cpus[cpu].latest = MAX(translator->cpus[cpu].latest, last);
+	translator->latest = MAX(translator->latest, last);
+}
+
+static uint16_t cpu_number(int32_t cpu)
+{
+	return (uint16_t)((uint32_t)cpu % TRACE_MAX_CPUS);
+}
+
+/* Returns room for a column's events, with their times filled in; NULL if there is nothing to fill. */
+static struct event *begin_column(struct translator *translator, uint32_t cpu, size_t kind,
+				  const uint64_t *steps, const uint32_t *names, size_t count,
+				  size_t name_count)
+{
+	struct event *events = count ? sorter_reserve(&translator->sorter, lane_of(cpu, kind), count) : NULL;
+	uint64_t time = translator->shift, all_steps = 0;
+	uint32_t last_name = 0;
+
+	if (!events)
+		return NULL;
+	for (size_t i = 0; i < count; i++) {
+		events[i] = (struct event){ .time = time += steps[i], .cpu = (uint16_t)cpu };
+		all_steps |= steps[i] | time;
+		last_name = MAX(last_name, names[i]);
+	}
+	translate_time(translator, all_steps);
+	if (last_name >= name_count)
+		translator->damage = "a scheduler event with a name that is not in its table";
+	if (translator->damage)
+		return NULL;
+	note_times(translator, cpu, events[0].time, time);
+	translator->pushed += count;
+	return events;
+}
+
+static void translate_switches(struct translator *translator, uint32_t cpu, const Pb__CompactSched *compact)
+{
+	size_t count = compact->n_switch_timestamp;
+	struct event *events = begin_column(translator, cpu, LANE_SWITCHES, compact->switch_timestamp,
+					    compact->switch_next_comm_index, count, compact->n_intern_table);
+
+	if (!events)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		events[i].kind = EVENT_SWITCH;
+		events[i].tid = compact->switch_next_pid[i];
+		events[i].sw.prev_tid = TID_UNKNOWN;
+		events[i].sw.prev_state = (uint16_t)(compact->switch_prev_state[i] & KNOWN_STATE_BITS);
+		events[i].sw.prio = (int16_t)compact->switch_next_prio[i];
+		events[i].sw.name = translator->names[compact->switch_next_comm_index[i]];
+		events[i].sw.lock = i < compact->n_switch_prev_lock ? compact->switch_prev_lock[i] : 0;
+	}
+	sorter_commit(&translator->sorter, lane_of(cpu, LANE_SWITCHES), events + count);
+	translator->facts.has_switches = true;
+}
+
+static void translate_wakings(struct translator *translator, uint32_t cpu, const Pb__CompactSched *compact)
+{
+	size_t count = compact->n_waking_timestamp;
+	struct event *events = begin_column(translator, cpu, LANE_WAKINGS, compact->waking_timestamp,
+					    compact->waking_comm_index, count, compact->n_intern_table);
+
+	if (!events)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t flags =
+			i < compact->n_waking_common_flags ? compact->waking_common_flags[i] : WAKE_UNKNOWN;
+
+		events[i].kind = EVENT_WAKING;
+		events[i].tid = compact->waking_pid[i];
+		events[i].waking.prio = (int16_t)compact->waking_prio[i];
+		events[i].waking.target_cpu = cpu_number(compact->waking_target_cpu[i]);
+		events[i].waking.context = (uint16_t)(flags & FTRACE_CONTEXT_BITS);
+		events[i].waking.name = translator->names[compact->waking_comm_index[i]];
+	}
+	sorter_commit(&translator->sorter, lane_of(cpu, LANE_WAKINGS), events + count);
+}
+
+static void translate_compact(struct translator *translator, uint32_t cpu, const Pb__CompactSched *compact)
+{
+	size_t switches = compact->n_switch_timestamp, wakings = compact->n_waking_timestamp;
+
+	if (compact->n_switch_prev_state != switches || compact->n_switch_next_pid != switches ||
+	    compact->n_switch_next_prio != switches || compact->n_switch_next_comm_index != switches ||
+	    compact->n_waking_pid != wakings || compact->n_waking_target_cpu != wakings ||
+	    compact->n_waking_prio != wakings || compact->n_waking_comm_index != wakings) {
+		translator->damage = "scheduler events whose columns differ in length";
+		return;
+	}
+	if (!ARRAY_RESERVE(translator->names, translator->name_capacity, compact->n_intern_table)) {
+		translator->out_of_memory = true;
+		return;
+	}
+	for (size_t i = 0; i < compact->n_intern_table; i++)
+		translator->names[i] = translate_string(translator, compact->intern_table[i]);
+	translate_switches(translator, cpu, compact);
+	translate_wakings(translator, cpu, compact);
+}
+
+static bool is_text(ProtobufCBinaryData bytes, const char *text)
+{
+	return bytes.len == strlen(text) && memcmp(bytes.data, text, bytes.len) == 0;
+}
+
+static uint64_t generic_number(const Pb__GenericEvent *generic, const char *name)
+{
+	for (size_t i = 0; i < generic->n_field; i++)
+		if (is_text(generic->field[i]->name, name))
+			return generic->field[i]->uint_value;
+	return 0;
+}
+
+static bool translate_generic(const Pb__GenericEvent *generic, struct event *event)
+{
+	if (is_text(generic->event_name, GENERIC_LOST)) {
+		event->kind = EVENT_LOSS;
+		event->flags = generic_number(generic, "gap") ? EVENT_GAP : 0;
+		event->loss.events = generic_number(generic, "events");
+		event->loss.switches = generic_number(generic, "switches");
+	} else if (is_text(generic->event_name, GENERIC_THROTTLED)) {
+		event->kind = EVENT_THROTTLED;
+		event->tid = (int32_t)generic_number(generic, "pid");
+		event->throttled.ns = generic_number(generic, "throttled_ns");
+		event->throttled.ended_ago = generic_number(generic, "ended_ns_ago");
+	} else if (is_text(generic->event_name, GENERIC_INTERRUPT)) {
+		event->kind = EVENT_INTERRUPT;
+		event->interrupt.ns = generic_number(generic, "duration_ns");
+		event->interrupt.source = (uint32_t)generic_number(generic, "source");
+		event->interrupt.number = (uint32_t)generic_number(generic, "number");
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void take_comm(struct task_info *info, ProtobufCBinaryData comm)
+{
+	info->comm = comm_from(comm.data, comm.len);
+	info->has_comm = true;
+}
+
+static void translate_full_switch(struct translator *translator, const Pb__SchedSwitch *in,
+				  struct event *event)
+{
+	/* A thread that was not seen arriving has its name only here. */
+	if (in->prev_pid != translator->cpus[event->cpu].current && !in->synthetic) {
+		struct task_info info = { .actor = TID_UNKNOWN, .policy = POLICY_UNKNOWN };
+
+		take_comm(&info, in->prev_comm);
+		translate_push_task(
+			translator, lane_of(event->cpu, LANE_FULL_EVENTS),
+			(struct event){ .time = event->time, .kind = EVENT_DESCRIBE, .tid = in->prev_pid },
+			info, (ProtobufCBinaryData){ 0 });
+	}
+	translator->cpus[event->cpu].current = in->next_pid;
+	translator->facts.has_switches = true;
+	event->kind = EVENT_SWITCH;
+	event->flags = in->synthetic ? EVENT_SYNTHETIC : 0;
+	event->tid = in->next_pid;
+	event->sw.prev_tid = in->synthetic ? TID_UNKNOWN : in->prev_pid;
+	event->sw.prev_state = (uint16_t)(in->prev_state & KNOWN_STATE_BITS);
+	event->sw.prio = (int16_t)in->next_prio;
+	event->sw.name = translate_string(translator, in->next_comm);
+}
+
+static bool translate_sched_event(struct translator *translator, const Pb__FtraceEvent *in,
+				  struct event *event)
+{
+	if (in->sched_switch) {
+		translate_full_switch(translator, in->sched_switch, event);
+	} else if (in->sched_waking) {
+		event->kind = EVENT_WAKING;
+		event->tid = in->sched_waking->pid;
+		event->waking.prio = (int16_t)in->sched_waking->prio;
+		event->waking.target_cpu = cpu_number(in->sched_waking->target_cpu);
+		event->waking.context =
+			(uint16_t)(in->has_common_flags ? in->common_flags & WAKE_ANY_IRQ : WAKE_UNKNOWN);
+		event->waking.name = translate_string(translator, in->sched_waking->comm);
+	} else if (in->sched_migrate_task) {
+		event->kind = EVENT_MIGRATE;
+		event->tid = in->sched_migrate_task->pid;
+		event->migrate.prio = (int16_t)in->sched_migrate_task->prio;
+		event->migrate.from = cpu_number(in->sched_migrate_task->orig_cpu);
+		event->migrate.to = cpu_number(in->sched_migrate_task->dest_cpu);
+		translator->facts.machine.features |= FEATURE_MIGRATIONS;
+	} else if (in->sched_blocked_reason && in->sched_blocked_reason->io_wait) {
+		event->kind = EVENT_IO_WAIT;
+		event->tid = in->sched_blocked_reason->pid;
+	} else {
+		return in->generic && translate_generic(in->generic, event);
+	}
+	return true;
+}
+
+static bool translate_task_event(struct translator *translator, const Pb__FtraceEvent *in, struct event event)
+{
+	struct task_info info = { .actor = (int32_t)in->pid, .policy = POLICY_UNKNOWN };
+	ProtobufCBinaryData text = { 0 };
+
+	if (in->task_newtask) {
+		event.kind = EVENT_NEW_TASK;
+		event.tid = in->task_newtask->pid;
+		info.clone_flags = in->task_newtask->clone_flags;
+		info.oom_score_adj = (int16_t)in->task_newtask->oom_score_adj;
+		take_comm(&info, in->task_newtask->comm);
+	} else if (in->task_rename) {
+		event.kind = EVENT_RENAME;
+		/* Some kernels leave the pid out, when a thread can only be taken to rename itself. */
+		event.tid = in->task_rename->has_pid ? in->task_rename->pid : info.actor;
+		info.old_comm = comm_from(in->task_rename->oldcomm.data, in->task_rename->oldcomm.len);
+		info.oom_score_adj = (int16_t)in->task_rename->oom_score_adj;
+		take_comm(&info, in->task_rename->newcomm);
+	} else if (in->sched_process_exec) {
+		event.kind = EVENT_EXEC;
+		event.tid = in->sched_process_exec->pid;
+		info.old_tid = in->sched_process_exec->old_pid;
+		text = in->sched_process_exec->filename;
+	} else if (in->sched_process_exit) {
+		event.kind = EVENT_EXIT;
+		event.tid = in->sched_process_exit->pid;
+	} else if (in->sched_process_free) {
+		event.kind = EVENT_FREE;
+		event.tid = in->sched_process_free->pid;
+		info.actor = TID_UNKNOWN;
+	} else {
+		return false;
+	}
+	translate_push_task(translator, lane_of(event.cpu, LANE_FULL_EVENTS), event, info, text);
+	return true;
+}
+
+static void push(struct translator *translator, const struct event *event)
+{
+	sorter_push(&translator->sorter, lane_of(event->cpu, LANE_FULL_EVENTS), event);
+	translator->pushed++;
+}
+
+void translate_bundle(struct translator *translator, const Pb__FtraceEventBundle *bundle)
+{
+	if (bundle->cpu >= TRACE_MAX_CPUS) {
+		translator->damage = "a CPU number above the limit of 1023";
+		return;
+	}
+
+	uint16_t cpu = (uint16_t)bundle->cpu;
+	uint64_t latest = translator->cpus[cpu].latest;
+
+	/* Our own losses are events, with their time and count. */
+	if (bundle->lost_events && !translator->facts.format_version && latest) {
+		push(translator, &(struct event){ .time = latest + 1,
+						  .kind = EVENT_LOSS,
+						  .flags = EVENT_GAP,
+						  .cpu = cpu,
+						  .loss.events = 1 });
+		translator->facts.uncounted_loss = true;
+	}
+	for (size_t i = 0; i < bundle->n_event; i++) {
+		struct event event = { .time = translate_time(translator, bundle->event[i]->timestamp),
+				       .cpu = cpu };
+
+		note_times(translator, cpu, event.time, event.time);
+		if (translate_sched_event(translator, bundle->event[i], &event))
+			push(translator, &event);
+		else if (!translate_task_event(translator, bundle->event[i], event))
+			translator->facts.skipped_events++;
+	}
+	if (bundle->compact_sched)
+		translate_compact(translator, cpu, bundle->compact_sched);
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <stdbool.h>
+
+#include "trace/format.h"
+
+/* What is known of a trace so far; all of it once the trace has been read to its end. */
+struct trace_facts {
+	struct machine_info machine;
+	uint32_t format_version; /* 0 unless schedscope wrote it. */
+	uint64_t start;
+	uint64_t end;
+	bool has_switches;
+	bool truncated;
+	bool uncounted_loss;	 /* Perfetto's collector says that it lost events, but not how many. */
+	uint64_t late_events;	 /* Too far out of order to be put in place. */
+	uint64_t skipped_events; /* Tracepoints and packets that the model has no use for. */
+	uint32_t machines;	 /* How many the file holds. */
+};

@@ -1,0 +1,35 @@
+/* Streams a Perfetto trace, ours or another collector's, into a model. Memory does not grow with it. */
+#pragma once
+
+#include <schedscope/common.h>
+
+#include "model/model.h"
+#include "reader/facts.h"
+
+struct reader_options {
+	uint32_t machine; /* Which of a merged trace's machines to read, from 0 in the order of the file. */
+	uint64_t shift;	  /* Added to every time. */
+	uint64_t continue_after; /* The model already holds this machine up to that time; 0 if it is new. */
+	void (*on_progress)(void *context, uint64_t bytes_read,
+			    uint64_t bytes_total); /* The total can be 0. */
+	void *context;
+};
+
+struct reader;
+
+/*
+ * Reads as far as it takes to know when the trace starts, but tells the model nothing yet.
+ * "-" is standard input. Errors name the file.
+ */
+int reader_open(const char *path, struct model *model, const struct reader_options *options,
+		struct reader **out, struct schedscope_error *err);
+
+/* Feeds the model every event up to `time`. Returns 0, or 1 if the trace ends before that. */
+int reader_run_until(struct reader *reader, uint64_t time, struct schedscope_error *err);
+
+/* Reads on without feeding the model, so that the facts are complete. */
+int reader_skim(struct reader *reader, struct schedscope_error *err);
+
+const struct trace_facts *reader_facts(const struct reader *reader);
+
+void reader_close(struct reader *reader);

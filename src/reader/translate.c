@@ -1,0 +1,173 @@
+#include "reader/translate.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+
+/* Leaves room to add shifts and durations to any time. About 146 years. */
+#define LATEST_TIME (UINT64_C(1) << 62)
+
+uint64_t translate_time(struct translator *translator, uint64_t time)
+{
+	if (time > LATEST_TIME)
+		translator->damage = "a time that is out of range";
+	return MIN(time, LATEST_TIME) + translator->shift;
+}
+
+uint32_t translate_string(struct translator *translator, ProtobufCBinaryData text)
+{
+	uint32_t id = string_pool_intern(translator->strings, (const char *)text.data, text.len);
+
+	translator->out_of_memory |= !id;
+	return id;
+}
+
+void translate_push_task(struct translator *translator, size_t lane, struct event event,
+			 struct task_info info, ProtobufCBinaryData text)
+{
+	event.info = task_info_new(text.data, (uint32_t)text.len);
+	if (!event.info) {
+		translator->out_of_memory = true;
+		return;
+	}
+	info.text_size = event.info->text_size;
+	memcpy(event.info, &info, offsetof(struct task_info, text));
+	sorter_push(&translator->sorter, lane, &event);
+	translator->pushed++;
+}
+
+static void translate_process(struct translator *translator, uint64_t time, const Pb__Process *process)
+{
+	struct event event = { .time = time, .kind = EVENT_DESCRIBE, .tid = process->pid };
+	struct task_info info = {
+		.actor = TID_UNKNOWN,
+		.policy = POLICY_UNKNOWN,
+		.pid = process->pid,
+		.ppid = process->ppid,
+		.uid = (uint32_t)process->uid,
+		.has_uid = process->has_uid,
+		.is_kthread = process->is_kthread,
+	};
+	uint8_t cmdline[2048];
+	size_t size = 0;
+
+	for (size_t i = 0; i < process->n_cmdline && !process->cmdline_is_name && size < sizeof(cmdline);
+	     i++) {
+		size_t length = MIN(process->cmdline[i].len, sizeof(cmdline) - size - 1);
+
+		if (length)
+			memcpy(cmdline + size, process->cmdline[i].data, length);
+		size += length;
+		cmdline[size++] = '\0';
+		event.kind = EVENT_CMDLINE;
+	}
+	translate_push_task(translator, LANE_TREES, event, info, (ProtobufCBinaryData){ size, cmdline });
+}
+
+static void translate_thread(struct translator *translator, uint64_t time, const Pb__Thread *thread)
+{
+	struct task_info info = {
+		.actor = TID_UNKNOWN,
+		.pid = thread->tgid,
+		.comm = comm_from(thread->name.data, thread->name.len),
+		.has_comm = thread->has_name,
+		.policy = (int16_t)(thread->has_policy ? thread->policy : POLICY_UNKNOWN),
+		.prio = (int16_t)thread->prio,
+		.has_prio = thread->has_prio,
+		.affinity = thread->has_affinity ? translate_string(translator, thread->affinity) : 0,
+		.cgroup = thread->has_cgroup ? translate_string(translator, thread->cgroup) : 0,
+	};
+
+	translate_push_task(translator, LANE_TREES,
+			    (struct event){ .time = time, .kind = EVENT_DESCRIBE, .tid = thread->tid }, info,
+			    (ProtobufCBinaryData){ 0 });
+}
+
+static void copy_text(char out[MACHINE_TEXT_SIZE], ProtobufCBinaryData text)
+{
+	if (text.len)
+		snprintf(out, MACHINE_TEXT_SIZE, "%.*s", (int)text.len, (const char *)text.data);
+}
+
+static void note_system(struct machine_info *machine, const Pb__SystemInfo *info)
+{
+	if (info->utsname) {
+		copy_text(machine->release, info->utsname->release);
+		copy_text(machine->version, info->utsname->version);
+		copy_text(machine->architecture, info->utsname->machine);
+	}
+	copy_text(machine->name, info->machine_name);
+	copy_text(machine->boot_id, info->boot_id);
+	machine->cpus = MIN(info->num_cpus, TRACE_MAX_CPUS);
+	machine->page_size = info->page_size;
+	machine->timezone_minutes = info->timezone_off_mins;
+}
+
+static void note_clocks(struct translator *translator, const Pb__ClockSnapshot *snapshot)
+{
+	struct machine_info *machine = &translator->facts.machine;
+	uint64_t readings[CLOCK_ID_BOOTTIME + 1] = { 0 };
+
+	for (size_t i = 0; i < snapshot->n_clocks; i++)
+		if (snapshot->clocks[i]->clock_id < ARRAY_SIZE(readings))
+			readings[snapshot->clocks[i]->clock_id] = snapshot->clocks[i]->timestamp;
+	if (machine->realtime || !readings[CLOCK_ID_BOOTTIME])
+		return;
+	machine->boottime = translate_time(translator, readings[CLOCK_ID_BOOTTIME]);
+	machine->monotonic = readings[CLOCK_ID_MONOTONIC];
+	machine->realtime = MIN(readings[CLOCK_ID_REALTIME], LATEST_TIME);
+}
+
+static void note_progress(struct translator *translator, const Pb__Progress *progress)
+{
+	struct trace_facts *facts = &translator->facts;
+
+	if (progress->has_format_version) {
+		if (facts->format_version)
+			translator->damage =
+				"a second trace joined on ('schedscope export A B -o OUT' merges traces)";
+		facts->format_version = progress->format_version;
+		facts->machine.features = progress->features;
+		facts->start = translate_time(translator, progress->start);
+	}
+	if (progress->has_complete_until)
+		translator->complete_until = translate_time(translator, progress->complete_until);
+	if (progress->has_end) {
+		translator->complete_until = translate_time(translator, progress->end);
+		translator->closed = true;
+	}
+}
+
+void translate_packet(struct translator *translator, const Pb__TracePacket *packet)
+{
+	uint64_t time =
+		packet->has_timestamp ? translate_time(translator, packet->timestamp) : translator->latest;
+	const Pb__ProcessTree *tree = packet->process_tree;
+
+	if (packet->ftrace_events) {
+		translate_bundle(translator, packet->ftrace_events);
+	} else if (tree) {
+		for (size_t i = 0; i < tree->n_processes; i++)
+			translate_process(translator, time, tree->processes[i]);
+		for (size_t i = 0; i < tree->n_threads; i++)
+			translate_thread(translator, time, tree->threads[i]);
+	} else if (packet->progress) {
+		note_progress(translator, packet->progress);
+	} else if (packet->clock_snapshot) {
+		note_clocks(translator, packet->clock_snapshot);
+	} else if (packet->system_info) {
+		note_system(&translator->facts.machine, packet->system_info);
+	} else if (packet->has_zstd_compressed_packets) {
+		translator->damage =
+			"packets compressed with zstd, which we cannot read (record with deflate)";
+	} else {
+		translator->facts.skipped_events += packet->has_track_event || packet->has_perf_sample ||
+						    packet->has_sys_stats || packet->has_process_stats;
+	}
+}
+
+void translator_release(struct translator *translator)
+{
+	sorter_release(&translator->sorter);
+	free(translator->names);
+}
