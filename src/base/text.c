@@ -61,6 +61,14 @@ char *text_escape(const char *text, char *out, size_t size)
 	return out;
 }
 
+void text_format_escaped(char out[TEXT_LINE_SIZE], const char *format, va_list args)
+{
+	char plain[TEXT_LINE_SIZE];
+
+	vsnprintf(plain, sizeof(plain), format, args);
+	text_escape(plain, out, TEXT_LINE_SIZE);
+}
+
 static size_t edit_distance(const char *a, const char *b)
 {
 	size_t length = strnlen(b, LONGEST_WORD), row[LONGEST_WORD + 1];

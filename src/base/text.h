@@ -1,6 +1,7 @@
 /* Text that we did not write: names from the traced system, and what users type. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,6 +13,23 @@ size_t text_decode_utf8(const char *text, uint32_t *character);
  * characters, invalid UTF-8 and marks that reorder text. Cuts it short if `size` is too small.
  */
 char *text_escape(const char *text, char *out, size_t size);
+
+enum {
+	TEXT_LINE_SIZE = 4096
+};
+
+__attribute__((format(printf, 2, 0))) void text_format_escaped(char out[TEXT_LINE_SIZE], const char *format,
+							       va_list args);
+
+/* Formats and escapes the calling function's variable arguments. */
+#define TEXT_FORMAT(out, format)                                                                             \
+	do {                                                                                                 \
+		va_list args;                                                                                \
+                                                                                                             \
+		va_start(args, format);                                                                      \
+		text_format_escaped(out, format, args);                                                      \
+		va_end(args);                                                                                \
+	} while (0)
 
 /* Keeps the candidate that is nearest to a mistyped word. Start with only `word` set. */
 struct suggestion {

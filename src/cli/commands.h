@@ -1,4 +1,8 @@
 /* Each command gets the arguments from its own name on, and returns the exit status. */
 #pragma once
 
+#define DEFAULT_TRACE_PATH "trace.pftrace"
+
 int record_main(int argc, char **argv);
+int report_main(int argc, char **argv);
+int export_main(int argc, char **argv);

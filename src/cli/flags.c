@@ -72,7 +72,7 @@ int flags_next(struct flags *flags)
 	return value;
 }
 
-static bool accept(const struct flags *flags, int rc, const struct schedscope_error *err)
+bool flags_accept(const struct flags *flags, int rc, const struct schedscope_error *err)
 {
 	if (rc < 0)
 		ui_error("--%s: %s", flags->name, err->message);
@@ -83,14 +83,14 @@ bool flags_duration(const struct flags *flags, uint64_t *ns)
 {
 	struct schedscope_error err;
 
-	return accept(flags, units_parse_duration(optarg, ns, &err), &err);
+	return flags_accept(flags, units_parse_duration(optarg, ns, &err), &err);
 }
 
 bool flags_size(const struct flags *flags, uint64_t *bytes)
 {
 	struct schedscope_error err;
 
-	return accept(flags, units_parse_size(optarg, bytes, &err), &err);
+	return flags_accept(flags, units_parse_size(optarg, bytes, &err), &err);
 }
 
 bool flags_number(const struct flags *flags, int32_t least, int32_t *number)
@@ -105,4 +105,21 @@ bool flags_number(const struct flags *flags, int32_t least, int32_t *number)
 	}
 	*number = (int32_t)value;
 	return true;
+}
+
+bool flags_choice(const char *flag, const char *word, const char *const *names, size_t count, size_t *choice)
+{
+	char list[256] = "";
+
+	for (size_t i = 0; i < count; i++) {
+		if (names[i] && strcmp(word, names[i]) == 0) {
+			*choice = i;
+			return true;
+		}
+		if (names[i])
+			snprintf(strchr(list, '\0'), sizeof(list) - strlen(list), "%s%s", *list ? ", " : "",
+				 names[i]);
+	}
+	ui_error("--%s: '%s' is not one of %s", flag, word, list);
+	return false;
 }

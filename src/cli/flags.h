@@ -3,7 +3,10 @@
 
 #include <getopt.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+
+#include <schedscope/common.h>
 
 enum {
 	FLAGS_END = -1,
@@ -28,3 +31,9 @@ int flags_next(struct flags *flags);
 bool flags_duration(const struct flags *flags, uint64_t *ns);
 bool flags_size(const struct flags *flags, uint64_t *bytes);
 bool flags_number(const struct flags *flags, int32_t least, int32_t *number);
+
+/* Reports the outcome of parsing that argument some other way. */
+bool flags_accept(const struct flags *flags, int rc, const struct schedscope_error *err);
+
+/* Finds a flag's word among the names, of which some can be NULL. */
+bool flags_choice(const char *flag, const char *word, const char *const *names, size_t count, size_t *choice);

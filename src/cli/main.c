@@ -11,6 +11,8 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{ "record", "record the scheduler into a Perfetto trace", record_main },
+	{ "report", "say who was delayed, by whom and why", report_main },
+	{ "export", "cut, merge or convert traces", export_main },
 };
 
 static void print_help(FILE *out)
@@ -26,7 +28,8 @@ static void print_help(FILE *out)
 	fputs("\n"
 	      "Examples:\n"
 	      "  sudo schedscope record -t 5s\n"
-	      "  sudo schedscope record -o build.pftrace -- make -j8\n"
+	      "  schedscope report why --comm redis-server\n"
+	      "  schedscope export --from 1.45s --to 1.53s -o worst.pftrace\n"
 	      "\n"
 	      "'schedscope COMMAND --help' lists a command's options; 'schedscope --version' gives the version.\n",
 	      out);

@@ -8,6 +8,7 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/record_delays.h"
 #include "cli/record_flags.h"
 #include "cli/signals.h"
 #include "cli/ui.h"
@@ -24,6 +25,7 @@ struct recording {
 	struct schedscope_capture *capture;
 	struct output output;
 	struct child child;
+	struct record_delays delays;
 	bool command_ended; /* By itself. */
 	uint64_t cpu_at_start;
 	uint64_t wall_at_start;
@@ -69,6 +71,7 @@ static int start(struct recording *recording, struct schedscope_error *err)
 
 	if (rc < 0 || (rc = output_open(&recording->output, request->path, err)) < 0)
 		return rc;
+	record_delays_watch(&recording->delays, recording->capture);
 	signals_install();
 	if ((rc = schedscope_capture_start(recording->capture, recording->output.fd, err)) < 0)
 		return rc;
@@ -171,8 +174,10 @@ static int run(struct recording *recording)
 
 	int status = command_status(recording);
 
+	record_delays_print(&recording->delays,
+			    recording->output.is_regular ? recording->output.label : NULL);
 	if (recording->output.is_regular)
-		ui_say("Open it at https://ui.perfetto.dev");
+		ui_say("To see the timeline, open the file at https://ui.perfetto.dev");
 	return status;
 }
 
@@ -185,6 +190,7 @@ int record_main(int argc, char **argv)
 		return status;
 	status = run(&recording);
 	schedscope_capture_close(recording.capture);
+	why_release(&recording.delays.why);
 	output_close(&recording.output, NULL);
 	if (!child_terminate(&recording.child))
 		ui_warn("%s (pid %d) has not ended on SIGTERM, and is left running", recording.child.argv[0],

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/ui.h"
 
@@ -174,7 +175,7 @@ int record_parse_flags(int argc, char **argv, struct record_request *request)
 	struct flags flags = { .argc = argc, .argv = argv, .options = options, .stop_at_operand = true };
 
 	*request = (struct record_request){ .options.size = sizeof(request->options),
-					    .path = "trace.pftrace",
+					    .path = DEFAULT_TRACE_PATH,
 					    .ready_fd = -1 };
 	for (;;) {
 		int flag = flags_next(&flags);

@@ -56,3 +56,23 @@ void signals_restore(void)
 	for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
 		sigaction(handled[i].number, &handled[i].inherited, NULL);
 }
+
+static const char *_Atomic doomed_path;
+
+static void remove_and_die(int number)
+{
+	if (doomed_path)
+		unlink(doomed_path);
+	raise(number);
+}
+
+void signals_remove_on_exit(const char *path)
+{
+	struct sigaction action = { .sa_handler = remove_and_die, .sa_flags = (int)SA_RESETHAND }, inherited;
+
+	doomed_path = path;
+	for (size_t i = 0; i < ARRAY_SIZE(handled); i++)
+		if (handled[i].handler == request_stop &&
+		    sigaction(handled[i].number, NULL, &inherited) == 0 && inherited.sa_handler == SIG_DFL)
+			sigaction(handled[i].number, &action, NULL);
+}

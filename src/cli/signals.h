@@ -10,3 +10,6 @@ bool signals_stop_requested(void);
 
 /* Restores what we inherited, for a child about to exec. Async-signal-safe. */
 void signals_restore(void);
+
+/* For commands that just die of a signal: removes that file first, if the path is not NULL or empty then. */
+void signals_remove_on_exit(const char *path);

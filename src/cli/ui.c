@@ -1,7 +1,6 @@
 #include "cli/ui.h"
 
 #include <poll.h>
-#include <stdarg.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
@@ -10,23 +9,13 @@
 #define REDRAW_PERIOD (190 * NS_PER_MS)
 #define ERASE_LINE "\r\033[K"
 
-__attribute__((format(printf, 2, 0))) static void print_line(const char *prefix, const char *format,
-							     va_list args)
-{
-	char line[2048], escaped[4 * sizeof(line)];
-
-	vsnprintf(line, sizeof(line), format, args);
-	fprintf(stderr, "%s%s\n", prefix, text_escape(line, escaped, sizeof(escaped)));
-}
-
 #define DEFINE_PRINTER(name, prefix)                                                                         \
 	void name(const char *format, ...)                                                                   \
 	{                                                                                                    \
-		va_list args;                                                                                \
+		char line[TEXT_LINE_SIZE];                                                                   \
                                                                                                              \
-		va_start(args, format);                                                                      \
-		print_line(prefix, format, args);                                                            \
-		va_end(args);                                                                                \
+		TEXT_FORMAT(line, format);                                                                   \
+		fprintf(stderr, "%s%s\n", prefix, line);                                                     \
 	}
 
 DEFINE_PRINTER(ui_say, "")
@@ -47,17 +36,14 @@ void progress_show(struct progress *progress, const char *format, ...)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	struct winsize window = { 0 };
-	char line[128];
-	va_list args;
+	char line[TEXT_LINE_SIZE];
 
 	if (now - progress->last_drawn < REDRAW_PERIOD)
 		return;
 	progress->last_drawn = now;
 	if (!can_draw())
 		return;
-	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
-	va_end(args);
+	TEXT_FORMAT(line, format);
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
 	fprintf(stderr, ERASE_LINE "%.*s", (window.ws_col ? window.ws_col : 80) - 1, line);
 	progress->visible = true;

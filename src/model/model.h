@@ -71,7 +71,7 @@ struct model {
 	uint32_t dropping_cpus;
 	uint64_t last_drop_end;
 	uint64_t missed_switches;	/* Gaps that no loss explains: the kernel did not report a switch. */
-	struct model_recorder recorder; /* Each is set whole, or left zero. */
+	struct model_recorder recorder; /* Any of their functions can be NULL. */
 	struct model_analyst analyst;
 	bool finished;
 	bool out_of_memory; /* Events were dropped. */

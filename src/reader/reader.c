@@ -37,8 +37,6 @@ struct reader {
 	struct event last_switches[TRACE_MAX_CPUS]; /* Of the part that the model already holds. */
 };
 
-DEFINE_SCOPED(struct reader, reader_close)
-
 /* The unpacker's messages lack their subject. */
 static int name_the_file(const struct reader *reader, int rc, struct schedscope_error *err)
 {
@@ -255,8 +253,10 @@ int reader_open(const char *path, struct model *model, const struct reader_optio
 	reader->model = model;
 	reader->translator.strings = &model->strings;
 	reader->translator.shift = options->shift;
-	reader->unpacker.input.fd =
-		is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+	if (options->copy_fd)
+		lseek(options->copy_fd, 0, SEEK_SET);
+	reader->unpacker.input.fd = is_stdin || options->copy_fd ? fcntl(options->copy_fd, F_DUPFD_CLOEXEC, 0)
+								 : open(path, O_RDONLY | O_CLOEXEC);
 	if (reader->unpacker.input.fd < 0 && errno == EACCES)
 		return error_set(err, -EACCES,
 				 "cannot open %s: permission denied; traces are private to their owner, so "

@@ -3,6 +3,7 @@
 
 #include <schedscope/common.h>
 
+#include "base/macros.h"
 #include "model/model.h"
 #include "reader/facts.h"
 
@@ -10,6 +11,7 @@ struct reader_options {
 	uint32_t machine; /* Which of a merged trace's machines to read, from 0 in the order of the file. */
 	uint64_t shift;	  /* Added to every time. */
 	uint64_t continue_after; /* The model already holds this machine up to that time; 0 if it is new. */
+	int copy_fd;		 /* If not 0, a file to read from its start, in place of the path. */
 	void (*on_progress)(void *context, uint64_t bytes_read,
 			    uint64_t bytes_total); /* The total can be 0. */
 	void *context;
@@ -33,3 +35,4 @@ int reader_skim(struct reader *reader, struct schedscope_error *err);
 const struct trace_facts *reader_facts(const struct reader *reader);
 
 void reader_close(struct reader *reader);
+DEFINE_SCOPED(struct reader, reader_close)

@@ -1,0 +1,185 @@
+/* schedscope export */
+#include "export/export.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/units.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/reading.h"
+#include "cli/signals.h"
+
+static const char help[] =
+	"Usage: schedscope export FILE... -o OUT [OPTIONS]\n"
+	"\n"
+	"Cuts, merges and converts traces, ours or Perfetto's. Traces of different machines keep their own,\n"
+	"lined up by wall clock. Needs no root.\n"
+	"\n"
+	"Options:\n"
+	"  -o, --output OUT       where to write, or - for stdout; an existing file becomes OUT.old\n"
+	"      --format FORMAT    perfetto, json (Chrome trace events) or csv; by default, by OUT's extension\n"
+	"      --from T, --to T   keep this part only: 1.5s from the start, 10:39:55.2, or\n"
+	"                         2026-03-01T10:39:55Z\n"
+	"  -h, --help             show this help\n"
+	"\n"
+	"Examples:\n"
+	"  schedscope export trace.pftrace --from 1.45s --to 1.53s -o worst.pftrace\n"
+	"  schedscope export client.pftrace server.pftrace -o both.pftrace\n"
+	"  schedscope export trace.pftrace -o states.csv\n";
+
+enum {
+	FLAG_FORMAT = FLAGS_LONG_ONLY,
+	FLAG_FROM,
+	FLAG_TO
+};
+
+static const struct option options[] = {
+	{ "output", required_argument, NULL, 'o' },
+	{ "format", required_argument, NULL, FLAG_FORMAT },
+	{ "from", required_argument, NULL, FLAG_FROM },
+	{ "to", required_argument, NULL, FLAG_TO },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
+};
+
+static const struct export_format *const formats[] = { &export_perfetto, &export_chrome, &export_csv };
+
+struct export_request {
+	struct plan_input *inputs;
+	size_t input_count;
+	const char *output;
+	const struct export_format *format;
+	struct moment from;
+	struct moment to;
+};
+
+static bool choose_format(const char *name, struct export_request *request)
+{
+	const char *names[ARRAY_SIZE(formats)];
+	size_t choice = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		names[i] = formats[i]->name;
+	if (!flags_choice("format", name, names, ARRAY_SIZE(names), &choice))
+		return false;
+	request->format = formats[choice];
+	return true;
+}
+
+static const struct export_format *format_by_extension(const char *path)
+{
+	const char *extension = strrchr(basename(path), '.');
+	char dotted[32];
+
+	if (!extension)
+		return &export_perfetto;
+	snprintf(dotted, sizeof(dotted), "%s.", extension);
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (strcasestr(formats[i]->extensions, dotted))
+			return formats[i];
+	return NULL;
+}
+
+static bool apply_flag(const struct flags *flags, int flag, struct export_request *request)
+{
+	switch (flag) {
+	case FLAGS_OPERAND:
+		request->inputs[request->input_count++].path = optarg;
+		return true;
+	case 'o':
+		return (request->output = optarg);
+	case FLAG_FORMAT:
+		return choose_format(optarg, request);
+	case FLAG_FROM:
+		return reading_moment(flags, &request->from);
+	case FLAG_TO:
+		return reading_moment(flags, &request->to);
+	default:
+		return false;
+	}
+}
+
+static void warn_of_inputs(const struct plan *plan)
+{
+	for (const struct plan_part *part = plan->parts; part < plan->parts + plan->count; part++) {
+		reading_warn(part->input->path, &part->facts);
+		if (part->facts.skipped_events)
+			ui_warn("%s holds %s records other than scheduler and task events; they are left out.",
+				part->input->path, units_count(part->facts.skipped_events).text);
+	}
+}
+
+static int write_export(const struct export_request *request, struct plan *plan, struct output *output,
+			struct schedscope_error *err)
+{
+	struct progress progress = { 0 };
+	struct reader_options reading = reading_with_progress(&progress);
+	struct export_job job = { 0 };
+	int rc = plan_make(plan, request->inputs, request->input_count, &reading, err);
+
+	if (rc == 0)
+		rc = plan_window(plan, request->from, request->to, &job.window, &job.start, err);
+	if (rc == 0)
+		rc = output_open(output, request->output, err);
+	job.fd = output->fd;
+	signals_remove_on_exit(output->temporary);
+	if (rc == 0)
+		rc = export_run(plan, request->format, job, &reading, err);
+	progress_clear(&progress);
+	return rc < 0 ? rc : output_commit(output, err);
+}
+
+static int run(struct export_request *request)
+{
+	struct schedscope_error err;
+	struct output output = { .fd = -1 };
+	struct plan plan = { 0 };
+
+	if (!request->output)
+		return ui_usage_error(
+			"say where to write with -o, such as -o cut.pftrace, -o trace.json or -o trace.csv");
+	if (!request->format && !(request->format = format_by_extension(request->output)))
+		return ui_usage_error(
+			"the extension of %s names no format; add --format perfetto, json or csv",
+			request->output);
+	if (!request->format->is_text && strcmp(request->output, "-") == 0 && isatty(STDOUT_FILENO))
+		return ui_usage_error(
+			"a trace is binary and standard output is a terminal; redirect it, or use -o FILE");
+	if (!request->input_count)
+		request->inputs[request->input_count++].path = DEFAULT_TRACE_PATH;
+
+	int rc = write_export(request, &plan, &output, &err);
+	off_t size = lseek(output.fd, 0, SEEK_CUR);
+	int close_rc = output_close(&output, rc < 0 ? NULL : &err);
+
+	signals_remove_on_exit(NULL);
+	if (rc == 0 && close_rc == 0) {
+		warn_of_inputs(&plan);
+		if (output.is_regular)
+			ui_say("Wrote %s: %s, %u machine%s.", output.label, units_size((uint64_t)size).text,
+			       plan.machines, plan.machines == 1 ? "" : "s");
+	}
+	plan_release(&plan);
+	return rc < 0 || close_rc < 0 ? ui_fail(&err) : EXIT_SUCCESS;
+}
+
+int export_main(int argc, char **argv)
+{
+	struct flags flags = { .argc = argc, .argv = argv, .options = options };
+	SCOPED(free) struct plan_input *inputs = calloc((size_t)argc, sizeof(*inputs));
+	struct export_request request = { .inputs = inputs };
+
+	if (!inputs)
+		return ui_error("out of memory"), EXIT_FAILURE;
+	for (int flag; (flag = flags_next(&flags)) != FLAGS_END;) {
+		if (flag == 'h') {
+			fputs(help, stdout);
+			return EXIT_SUCCESS;
+		}
+		if (!apply_flag(&flags, flag, &request))
+			return EXIT_USAGE;
+	}
+	return run(&request);
+}

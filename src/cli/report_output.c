@@ -1,0 +1,175 @@
+/* The pieces of text and JSON that all reports use. */
+#include "base/clock.h"
+#include "cli/report.h"
+
+size_t report_row_limit(const struct report *report, size_t usual)
+{
+	return report->top ? (size_t)report->top : report->all ? SIZE_MAX : usual;
+}
+
+struct short_text report_offset(const struct report *report, uint64_t time)
+{
+	struct short_text out;
+
+	snprintf(out.text, sizeof(out.text), "+%.3fs",
+		 (double)(time - MIN(time, report->facts->start)) / NS_PER_S);
+	return out;
+}
+
+static const char *name_or_unknown(const char *name)
+{
+	return name && *name ? name : "(unknown)";
+}
+
+struct label label_thread(const struct identity *who)
+{
+	struct label label;
+
+	snprintf(label.text, sizeof(label.text), "%s %d", name_or_unknown(who->comm.text), who->tid);
+	return label;
+}
+
+static const char *cgroup_of(const struct report *report, const struct identity *who)
+{
+	return string_pool_get(&report->model.strings, who->cgroup);
+}
+
+struct label label_member(const struct report *report, const struct member *member)
+{
+	const struct identity *who = &member->who;
+	struct label label;
+
+	if (report->grouping == BY_THREAD)
+		return label_thread(who);
+	if (report->grouping == BY_PROCESS)
+		snprintf(label.text, sizeof(label.text), "%s %d", name_or_unknown(who->process_name.text),
+			 who->pid ? who->pid : who->tid);
+	else
+		snprintf(label.text, sizeof(label.text), "%s (%u)",
+			 name_or_unknown(report->grouping == BY_COMM ? who->comm.text
+								     : cgroup_of(report, who)),
+			 member->threads);
+	return label;
+}
+
+const char *label_heading(const struct report *report)
+{
+	static const char *const headings[] = { "THREAD", "PROCESS", "NAME (THREADS)", "CGROUP (THREADS)" };
+
+	return headings[report->grouping];
+}
+
+struct short_text label_priority(int prio)
+{
+	struct short_text out = { "deadline" };
+
+	if (prio >= PRIO_FIRST_NORMAL)
+		snprintf(out.text, sizeof(out.text), "nice %d", prio - PRIO_DEFAULT);
+	else if (prio >= 0)
+		snprintf(out.text, sizeof(out.text), "real-time %d", PRIO_FIRST_NORMAL - 1 - prio);
+	return out;
+}
+
+struct label label_culprit(const struct culprit *culprit)
+{
+	const char *name = name_or_unknown(culprit->comm.text);
+	struct short_text priority = label_priority(culprit->prio);
+	struct label label;
+
+	if (culprit->thread_count == 1)
+		snprintf(label.text, sizeof(label.text), "%s %d (%s)", name, culprit->tids[0], priority.text);
+	else if (culprit->one_process && culprit->pid)
+		snprintf(label.text, sizeof(label.text), "%s (%u%s threads of %d, %s)", name,
+			 culprit->thread_count, culprit->more_threads ? "+" : "", culprit->pid,
+			 priority.text);
+	else
+		snprintf(label.text, sizeof(label.text), "%s (%u%s tasks, %s)", name, culprit->thread_count,
+			 culprit->more_threads ? "+" : "", priority.text);
+	return label;
+}
+
+void report_print_losses(const struct report *report, const struct losses *losses)
+{
+	if (losses->events)
+		print_wrapped(
+			"Warning: %s%s events were lost. Waits and sleeps that overlap a loss count as unknown, and are "
+			"blamed on nobody. Record again with a larger buffer (-b).",
+			report->facts->uncounted_loss ? "at least " : "", units_count(losses->events).text);
+	if (losses->gaps)
+		print_wrapped("Note: what ran is unknown for %s of CPU time, in %s gap%s from %s to %s.",
+			      units_duration(losses->gap_ns).text, units_count(losses->gaps).text,
+			      losses->gaps == 1 ? "" : "s", report_offset(report, losses->first_gap).text,
+			      report_offset(report, losses->last_gap_end).text);
+}
+
+void report_print_next(const struct report *report, const char *kind, const struct identity *who,
+		       const char *flags)
+{
+	char tid[32] = "", machine[32] = "";
+
+	if (who)
+		snprintf(tid, sizeof(tid), " --tid %d", who->tid);
+	if (report->machine > 0)
+		snprintf(machine, sizeof(machine), " --machine %d", report->machine);
+	print_command("Next: schedscope report %s %s%s%s%s", kind, shell_quote(report->path).text, machine,
+		      tid, flags);
+}
+
+void report_json_begin(const struct report *report, struct json *json, const struct losses *losses)
+{
+	*json = (struct json){ .out = stdout };
+	json_begin_object(json, NULL);
+	json_uint(json, "trace_start_ns", report->facts->start);
+	json_uint(json, "duration_ns", report->duration);
+	json_uint(json, "lost_events", losses->events);
+	json_uint(json, "lost_ns", losses->gap_ns);
+	json_bool(json, "truncated", report->facts->truncated);
+}
+
+void report_json_end(struct json *json)
+{
+	json_end_object(json);
+	putchar('\n');
+}
+
+void report_json_identity(struct json *json, const struct identity *who)
+{
+	json_int(json, "tid", who->tid);
+	json_int(json, "pid", who->pid);
+	json_string(json, "comm", who->comm.text);
+}
+
+static void json_member(const struct report *report, struct json *json, const struct member *member,
+			enum grouping grouping)
+{
+	const struct identity *who = &member->who;
+
+	if (grouping == BY_THREAD)
+		report_json_identity(json, who);
+	else
+		json_uint(json, "threads", member->threads);
+	if (grouping == BY_PROCESS)
+		json_int(json, "pid", who->pid);
+	if (grouping == BY_PROCESS || grouping == BY_COMM)
+		json_string(json, "comm", grouping == BY_COMM ? who->comm.text : who->process_name.text);
+	else
+		json_string(json, "cgroup", cgroup_of(report, who));
+}
+
+void report_json_members(const struct report *report, struct json *json, const struct roster *threads,
+			 const struct roster *groups,
+			 void (*figures)(const struct report *report, struct json *json, const void *record))
+{
+	for (int grouped = 0; grouped <= (groups && report->grouping != BY_THREAD); grouped++) {
+		const struct roster *roster = grouped ? groups : threads;
+
+		json_begin_array(json, grouped ? "groups" : "threads");
+		for (size_t i = 0; i < roster->count; i++) {
+			json_begin_object(json, NULL);
+			json_member(report, json, roster->members[i], grouped ? report->grouping : BY_THREAD);
+			figures(report, json, roster->members[i]);
+			json_end_object(json);
+		}
+		json_end_array(json);
+	}
+}

@@ -1,0 +1,86 @@
+#include "cli/report_stalls.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+enum {
+	JSON_STALLS = 1000,
+	MOST_STALLS = 100000,
+	NAMES_SHOWN = 2
+};
+
+size_t stalls_to_keep(const struct report *report, size_t usual)
+{
+	return MIN(report_row_limit(report, report->json ? JSON_STALLS : usual), MOST_STALLS);
+}
+
+void json_breakdown(struct json *json, const uint64_t breakdown[CAUSE_COUNT])
+{
+	json_string(json, "cause", cause_name(cause_largest(breakdown)));
+	json_begin_object(json, "breakdown");
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		if (breakdown[cause])
+			json_uint(json, cause_name(cause), breakdown[cause]);
+	json_end_object(json);
+}
+
+void json_begin_stall(const struct report *report, struct json *json, const struct stall *stall)
+{
+	json_begin_object(json, NULL);
+	report_json_identity(json, &stall->who);
+	json_int(json, "prio", stall->prio);
+	json_uint(json, "start_ns", stall->start - MIN(stall->start, report->facts->start));
+	json_uint(json, "duration_ns", stall->duration);
+	json_uint(json, "cpu", stall->cpu);
+	json_breakdown(json, stall->breakdown);
+	json_begin_array(json, "blame");
+	for (size_t i = 0; i < stall->holder_count; i++) {
+		json_begin_object(json, NULL);
+		report_json_identity(json, &stall->holders[i].who);
+		json_int(json, "prio", stall->holders[i].prio);
+		json_uint(json, "ns", stall->holders[i].ns);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+struct label label_holders(const struct stall *stall)
+{
+	struct culprits culprits = { 0 };
+	struct label label = { "-" };
+	char *next = label.text;
+
+	culprits_add(&culprits, stall->holders, stall->holder_count);
+	culprits_sort(&culprits);
+
+	uint64_t rest = culprits.total_ns;
+
+	for (size_t i = 0; i < MIN(culprits.count, NAMES_SHOWN); i++) {
+		const struct culprit *culprit = &culprits.items[i];
+
+		if (i && culprit->ns < culprits.total_ns / 5)
+			break;
+		next += sprintf(next, "%s%s", i ? ", " : "", culprit->comm.text);
+		if (culprit->thread_count > 1)
+			next += sprintf(next, " x%u%s", culprit->thread_count,
+					culprit->more_threads ? "+" : "");
+		next += sprintf(next, " %s", units_duration(culprit->ns).text);
+		rest -= culprit->ns;
+	}
+	if (rest >= culprits.total_ns / 20 && rest)
+		sprintf(next, ", others %s", units_duration(rest).text);
+	culprits_release(&culprits);
+	return label;
+}
+
+void print_cut_command(const struct report *report, const struct stall *stall)
+{
+	uint64_t margin = MAX(stall->duration, 10 * NS_PER_MS);
+
+	if (strcmp(report->path, "-") != 0)
+		print_command("Cut out the worst: schedscope export %s --from %s --to %s -o worst.pftrace",
+			      shell_quote(report->path).text,
+			      report_offset(report, stall->start - MIN(margin, stall->start)).text + 1,
+			      report_offset(report, stall->start + stall->duration + margin).text + 1);
+}

@@ -1,0 +1,160 @@
+/* schedscope report summary */
+#include "cli/report.h"
+#include "report/summary.h"
+
+enum {
+	USUAL_ROWS = 20,
+	MOST_CPU_ROWS = 16
+};
+
+static const char *const sort_keys[SUMMARY_FIGURE_COUNT] = {
+	"running", "runnable", "sleeping", "blocked", NULL, NULL, "wakeups", "preemptions", "max",
+};
+
+static const char *const json_keys[SUMMARY_FIGURE_COUNT] = {
+	"running_ns",	   "runnable_ns", "sleeping_ns", "blocked_ns",	   "unknown_ns",
+	"early_wakeup_ns", "wakeups",	  "preemptions", "max_latency_ns",
+};
+
+static struct cpu_use total_use(const struct summary *summary, uint32_t *cpus)
+{
+	struct cpu_use total = { 0 };
+
+	*cpus = 0;
+	for (const struct cpu_use *cpu = summary->cpus; cpu < summary->cpus + TRACE_MAX_CPUS; cpu++) {
+		for (size_t kind = 0; kind < ARRAY_SIZE(total.ns); kind++)
+			total.ns[kind] += cpu->ns[kind];
+		total.switches += cpu->switches;
+		*cpus += cpu->seen;
+	}
+	return total;
+}
+
+static void json_figures(const struct report *report, struct json *json, const void *record)
+{
+	for (size_t figure = 0; figure < SUMMARY_FIGURE_COUNT; figure++)
+		json_uint(json, json_keys[figure], summary_figure(record, figure));
+}
+
+static void print_json(const struct report *report, const struct summary *summary,
+		       const struct roster *groups)
+{
+	struct json json;
+	uint32_t cpus;
+
+	report_json_begin(report, &json, &summary->losses);
+	json_uint(&json, "switches", total_use(summary, &cpus).switches);
+	json_begin_array(&json, "cpus");
+	for (const struct cpu_use *cpu = summary->cpus; cpu < summary->cpus + TRACE_MAX_CPUS; cpu++) {
+		if (!cpu->seen)
+			continue;
+		json_begin_object(&json, NULL);
+		json_int(&json, "cpu", cpu - summary->cpus);
+		json_uint(&json, "busy_ns", cpu->ns[TASK_THREAD]);
+		json_uint(&json, "idle_ns", cpu->ns[TASK_IDLE]);
+		json_uint(&json, "lost_ns", cpu->ns[TASK_LOST]);
+		json_uint(&json, "switches", cpu->switches);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	report_json_members(report, &json, &summary->threads, groups, json_figures);
+	report_json_end(&json);
+}
+
+static void print_cpus(const struct report *report, const struct summary *summary)
+{
+	struct table table = { .out = stdout, .alignment = "lrrrr" };
+	uint32_t cpus;
+	struct cpu_use total = total_use(summary, &cpus);
+
+	print_wrapped("%s, %u CPU%s, %.1f%% busy, %s switches. Lost: %s.",
+		      units_duration(report->duration).text, cpus, cpus == 1 ? "" : "s",
+		      percent(total.ns[TASK_THREAD], report->duration * cpus),
+		      units_count(total.switches).text, summary->losses.events ? "some; see below" : "none");
+	if (cpus > MOST_CPU_ROWS && !report->all) {
+		print_wrapped("(--all shows each CPU.)");
+		return;
+	}
+	table_add_headings(&table, "CPU,BUSY,IDLE,UNKNOWN,SWITCHES");
+	for (const struct cpu_use *cpu = summary->cpus; cpu < summary->cpus + TRACE_MAX_CPUS; cpu++) {
+		if (!cpu->seen)
+			continue;
+		table_add(&table, "%td", cpu - summary->cpus);
+		for (size_t kind = 0; kind < ARRAY_SIZE(cpu->ns); kind++)
+			table_add(&table, "%.1f%%", percent(cpu->ns[kind], report->duration));
+		table_add(&table, "%s", units_count(cpu->switches).text);
+	}
+	table_print(&table);
+}
+
+static void print_rows(const struct report *report, const struct roster *rows)
+{
+	struct table table = { .out = stdout, .alignment = "lrrrrrrr" };
+	size_t shown = 0, limit = report_row_limit(report, USUAL_ROWS);
+
+	table_add(&table, "%s", label_heading(report));
+	table_add_headings(&table, "RUNNING,RUNNABLE,SLEEPING,BLOCKED,WAKEUPS,PREEMPTED,MAX WAIT");
+	for (size_t i = 0; i < rows->count && shown < limit; i++) {
+		const uint64_t *figures = ((const struct summary_record *)rows->members[i])->figures;
+
+		if (!figures[SUMMARY_RUNNING] && !figures[SUMMARY_RUNNABLE] && !report->all &&
+		    rows->count > 1)
+			continue;
+		shown++;
+		table_add(&table, "%s", label_member(report, rows->members[i]).text);
+		for (size_t figure = SUMMARY_RUNNING; figure <= SUMMARY_BLOCKED; figure++)
+			table_add(&table, "%s", units_duration(figures[figure]).text);
+		table_add(&table, "%s", units_count(figures[SUMMARY_WAKEUPS]).text);
+		table_add(&table, "%s", units_count(figures[SUMMARY_PREEMPTIONS]).text);
+		table_add(&table, "%s", units_duration(figures[SUMMARY_MAX_LATENCY]).text);
+	}
+	table_print(&table);
+	if (shown < rows->count)
+		print_wrapped("(%s more are hidden: --all.)", units_count(rows->count - shown).text);
+}
+
+static void print_text(const struct report *report, const struct summary *summary,
+		       const struct roster *groups)
+{
+	print_cpus(report, summary);
+	putchar('\n');
+	print_rows(report, report->grouping == BY_THREAD ? &summary->threads : groups);
+	if (report->grouping == BY_CGROUP && !report->facts->format_version)
+		print_wrapped(
+			"Note: this trace does not say which cgroup a thread is in; 'schedscope record' does.");
+	report_print_losses(report, &summary->losses);
+	report_print_next(report, "latency", NULL, "");
+}
+
+static int run(struct report *report, struct summary *summary, struct roster *groups)
+{
+	size_t key = SUMMARY_RUNNING;
+
+	if (!report_sort_key(report, sort_keys, ARRAY_SIZE(sort_keys), &key))
+		return EXIT_USAGE;
+	if (!report_open(report))
+		return EXIT_FAILURE;
+	summary_begin(summary, &report->scope);
+	if (!report_read(report))
+		return EXIT_FAILURE;
+	roster_finish(&summary->threads, true);
+	roster_sort(&summary->threads, summary_figure, key);
+	if (report->grouping != BY_THREAD)
+		roster_group(&summary->threads, report->grouping, summary_merge, groups);
+	roster_sort(groups, summary_figure, key);
+	if (!report_check(report, &summary->threads))
+		return EXIT_FAILURE;
+	(report->json ? print_json : print_text)(report, summary, groups);
+	return EXIT_SUCCESS;
+}
+
+int report_summary(struct report *report)
+{
+	struct summary summary = { 0 };
+	struct roster groups = { 0 };
+	int status = run(report, &summary, &groups);
+
+	roster_release(&summary.threads);
+	roster_release(&groups);
+	return status;
+}

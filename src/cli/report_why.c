@@ -1,0 +1,223 @@
+/* schedscope report why */
+#include "base/clock.h"
+#include "cli/report_stalls.h"
+#include "report/why.h"
+
+enum {
+	USUAL_ROWS = 10,
+	THREADS_EXPLAINED = 3,
+	CULPRITS_SHOWN = 4
+};
+
+static void json_thread(const struct report *report, struct json *json, const void *member)
+{
+	const struct why_record *record = member;
+
+	json_uint(json, "long_waits", record->long_waits);
+	json_uint(json, "long_wait_ns", record->long_wait_ns);
+	json_uint(json, "max_ns", record->worst_wait);
+	json_uint(json, "forbidden_idle_ns", record->idle_ns);
+	json_breakdown(json, record->breakdown);
+	json_begin_array(json, "blame");
+	for (size_t i = 0; i < record->culprits.count; i++) {
+		json_begin_object(json, NULL);
+		json_string(json, "comm", record->culprits.items[i].comm.text);
+		json_uint(json, "threads", record->culprits.items[i].thread_count);
+		json_uint(json, "ns", record->culprits.items[i].ns);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void print_json(const struct report *report, const struct why *why)
+{
+	struct json json;
+
+	report_json_begin(report, &json, &why->losses);
+	json_begin_array(&json, "waits");
+	for (size_t i = 0; i < why->stalls.count; i++) {
+		const struct stall *stall = &why->stalls.items[i];
+
+		json_begin_stall(report, &json, stall);
+		json_string(&json, "after", stall->preempted ? "preemption" : "wakeup");
+		json_bool(&json, "unfinished", stall->unfinished);
+		json_uint(&json, "forbidden_idle_ns", stall->idle_ns);
+		if (stall->idle_ns)
+			json_uint(&json, "forbidden_idle_cpu", stall->idle_cpu);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	report_json_members(report, &json, &why->threads, NULL, json_thread);
+	report_json_end(&json);
+}
+
+static void add_share(struct table *table, uint64_t ns, uint64_t whole, const char *what)
+{
+	if (ns < whole / 200 || !ns)
+		return;
+	table_add(table, "  %s", units_duration(ns).text);
+	table_add(table, "%.0f%%", percent(ns, whole));
+	table_add(table, "%s", what);
+}
+
+static void print_shares(const struct report *report, const struct why_record *record)
+{
+	const struct culprits *culprits = &record->culprits;
+	struct table table = { .out = stdout, .alignment = "rrl", .flexible = 2 };
+	const char *cgroup = string_pool_get(&report->model.strings, record->member.who.cgroup);
+	uint64_t whole = record->long_wait_ns, rest = culprits->total_ns;
+	uint64_t by_threads = record->breakdown[CAUSE_CONTENTION] + record->breakdown[CAUSE_REALTIME];
+	struct label quota;
+
+	snprintf(quota.text, sizeof(quota.text), "throttled by the CPU quota of cgroup %s, or of a parent",
+		 cgroup ? cgroup : "(unknown)");
+	add_share(&table, record->breakdown[CAUSE_THROTTLED], whole, quota.text);
+	for (size_t i = 0; i < MIN(culprits->count, CULPRITS_SHOWN); i++) {
+		add_share(&table, culprits->items[i].ns, whole, label_culprit(&culprits->items[i]).text);
+		rest -= culprits->items[i].ns;
+	}
+	add_share(&table, rest, whole, "other threads");
+	/* Threads that serve interrupts are among the culprits already. */
+	add_share(&table, record->breakdown[CAUSE_IRQ] - (culprits->total_ns - by_threads), whole,
+		  "interrupt handlers");
+	add_share(&table, record->breakdown[CAUSE_WAKE_FROM_IDLE], whole, "an idle CPU waking up");
+	add_share(&table, record->breakdown[CAUSE_UNKNOWN], whole, "unknown");
+	table_print(&table);
+}
+
+static void print_thread(const struct report *report, const struct why_record *record)
+{
+	const struct identity *who = &record->member.who;
+	char where[32] = "", idle[32] = "Another CPU";
+
+	if (record->cpu >= 0)
+		snprintf(where, sizeof(where), " on CPU %d", record->cpu);
+	print_wrapped("%s waited %s in %s wait%s of %s or more. Cause: %s%s.", label_thread(who).text,
+		      units_duration(record->long_wait_ns).text, units_count(record->long_waits).text,
+		      record->long_waits == 1 ? "" : "s", units_duration(report->min).text,
+		      cause_name(cause_largest(record->breakdown)), where);
+	print_shares(report, record);
+	if (!record->several_idle_cpus)
+		snprintf(idle, sizeof(idle), "CPU %u", record->idle_cpu);
+	if (record->idle_ns > record->long_wait_ns / 100)
+		print_wrapped("%s was idle for %.0f%% of that time, but %s may run only on CPU %s.", idle,
+			      percent(record->idle_ns, record->long_wait_ns), who->comm.text,
+			      string_pool_get(&report->model.strings, record->affinity));
+	putchar('\n');
+}
+
+static void print_waits(const struct report *report, const struct why *why)
+{
+	bool named = why->threads.count > 1, any_unfinished = false;
+	struct table table = { .out = stdout,
+			       .alignment = named ? "lrlrlll" : "lrrlll",
+			       .flexible = named ? 6 : 5 };
+
+	table_add_headings(&table, named ? "AT,WAIT,THREAD,CPU,AFTER,CAUSE,HELD THE CPU"
+					 : "AT,WAIT,CPU,AFTER,CAUSE,HELD THE CPU");
+	for (size_t i = 0; i < why->stalls.count && why->stalls.items[i].duration >= report->min; i++) {
+		const struct stall *stall = &why->stalls.items[i];
+
+		table_add(&table, "%s", report_offset(report, stall->start).text);
+		table_add(&table, "%s%s", stall->unfinished ? ">" : "", units_duration(stall->duration).text);
+		if (named)
+			table_add(&table, "%s", label_thread(&stall->who).text);
+		table_add(&table, "%u", stall->cpu);
+		table_add(&table, stall->preempted ? "preempt" : "wakeup");
+		table_add(&table, "%s", cause_name(cause_largest(stall->breakdown)));
+		table_add(&table, "%s", label_holders(stall).text);
+		any_unfinished |= stall->unfinished;
+	}
+	table_print(&table);
+	if (any_unfinished)
+		print_wrapped("(>: still waiting at the end.)");
+}
+
+static void print_missing_data(const struct report *report)
+{
+	if (!scope_has(&report->scope, FEATURE_THROTTLING))
+		print_wrapped(
+			"Note: this trace does not record quotas, interrupts or affinity, so such waits show as unknown "
+			"or as contention; 'schedscope record' records them.");
+	else if (!scope_has(&report->scope, FEATURE_INTERRUPTS))
+		print_wrapped(
+			"Note: time in interrupts is blamed on the interrupted thread; record without --no-interrupts.");
+	if (!scope_has(&report->scope, FEATURE_MIGRATIONS))
+		print_wrapped(
+			"Note: where a thread waited is unknown if it moved; record sched/sched_migrate_task too.");
+}
+
+/* Short waits do not mean that all is well. */
+static void print_no_long_waits(const struct report *report, const struct why *why)
+{
+	const struct why_record *sleeper = NULL,
+				*first = why->threads.count ? (const void *)why->threads.members[0] : NULL;
+
+	for (size_t i = 0; i < why->threads.count; i++) {
+		const struct why_record *record = (const void *)why->threads.members[i];
+
+		if (!sleeper || record->worst_sleep > sleeper->worst_sleep)
+			sleeper = record;
+	}
+	if (why->threads.count == 1)
+		print_wrapped("%s never waited more than %s for a CPU.",
+			      label_thread(&first->member.who).text, units_duration(first->worst_wait).text);
+	else
+		print_wrapped("No thread waited more than %s for a CPU.",
+			      units_duration(first ? first->worst_wait : 0).text);
+	if (sleeper && sleeper->worst_sleep >= report->min && sleeper->worst_sleep) {
+		print_wrapped("But %s slept up to %s before another thread woke it.",
+			      label_thread(&sleeper->member.who).text,
+			      units_duration(sleeper->worst_sleep).text);
+		report_print_next(report, "why", &sleeper->member.who, " --sleeps");
+	}
+}
+
+static void print_text(const struct report *report, const struct why *why)
+{
+	size_t delayed = 0;
+
+	for (; delayed < why->threads.count &&
+	       ((const struct why_record *)why->threads.members[delayed])->long_waits;
+	     delayed++)
+		if (delayed < THREADS_EXPLAINED || report->all)
+			print_thread(report, (const void *)why->threads.members[delayed]);
+	if (delayed > THREADS_EXPLAINED && !report->all)
+		print_wrapped("(%s more threads waited that long: --all, --tid or --comm.)",
+			      units_count(delayed - THREADS_EXPLAINED).text);
+	if (!delayed || !why->stalls.count) {
+		report_print_losses(report, &why->losses);
+		print_no_long_waits(report, why);
+		return;
+	}
+	print_waits(report, why);
+	print_missing_data(report);
+	report_print_losses(report, &why->losses);
+	print_cut_command(report, &why->stalls.items[0]);
+}
+
+static int run(struct report *report, struct why *why)
+{
+	if (!report_open(report))
+		return EXIT_FAILURE;
+	why_begin(why, &report->scope,
+		  (struct why_options){ .long_wait = report->min,
+					.shortest_stall = report->has_min ? report->min : 0,
+					.stall_limit = stalls_to_keep(report, USUAL_ROWS) });
+	if (!report_read(report))
+		return EXIT_FAILURE;
+	why_finish(why);
+	if (!report_check(report, &why->threads))
+		return EXIT_FAILURE;
+	(report->json ? print_json : print_text)(report, why);
+	return EXIT_SUCCESS;
+}
+
+int report_why(struct report *report)
+{
+	struct why why = { 0 };
+	int status = run(report, &why);
+
+	why_release(&why);
+	return status;
+}

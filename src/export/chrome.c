@@ -1,0 +1,132 @@
+/* Chrome's trace events: a track of turns for each CPU, and a track of states for each thread. */
+#include "base/error.h"
+#include "base/json.h"
+#include "export/export.h"
+
+/* The CPUs are the threads of a process that cannot exist. Each machine gets its own range of ids. */
+enum {
+	PID_OF_CPUS = TID_LOST,
+	IDS_PER_MACHINE = 2 * TID_LOST
+};
+
+static void begin_event(const struct export_job *job, const char *phase, const char *name, int32_t pid,
+			int32_t tid)
+{
+	struct json *json = job->state;
+
+	json_begin_object(json, NULL);
+	json_string(json, "ph", phase);
+	json_string(json, "name", name);
+	json_int(json, "pid", (int64_t)job->machine * IDS_PER_MACHINE + pid);
+	json_int(json, "tid", (int64_t)job->machine * IDS_PER_MACHINE + tid);
+}
+
+static void name_track(const struct export_job *job, const char *kind, int32_t pid, int32_t tid,
+		       const char *name)
+{
+	begin_event(job, "M", kind, pid, tid);
+	json_begin_object(job->state, "args");
+	json_string(job->state, "name", name);
+	json_end_object(job->state);
+	json_end_object(job->state);
+}
+
+static int32_t process_of(const struct task *task)
+{
+	return task->pid ? task->pid : task->tid;
+}
+
+static void name_thread(const struct export_job *job, const struct task *task)
+{
+	name_track(job, "thread_name", process_of(task), task->tid, task->comm.text);
+	if (!task->leader)
+		name_track(job, "process_name", process_of(task), task->tid, task->comm.text);
+}
+
+static void add_slice(const struct export_job *job, const char *name, int32_t pid, int32_t tid,
+		      uint64_t start, const struct span *span)
+{
+	struct json *json = job->state;
+
+	begin_event(job, "X", name, pid, tid);
+	json_string(json, "cat", pid == PID_OF_CPUS ? "cpu" : "thread_state");
+	json_thousandths(json, "ts", start);
+	json_thousandths(json, "dur", span->end - start);
+	json_begin_object(json, "args");
+	json_int(json, "tid", span->task->tid);
+	json_int(json, "cpu", span->task->cpu);
+	json_int(json, "prio", span->task->prio);
+	json_end_object(json);
+	json_end_object(json);
+}
+
+static void on_span(void *context, const struct span *span)
+{
+	const struct export_job *job = context;
+	const struct task *task = span->task;
+	uint64_t start;
+	const char *state = export_clip_span(job, span, &start);
+
+	if (!state || task->kind == TASK_IDLE)
+		return;
+	if (span->state == STATE_RUNNING)
+		add_slice(job, task->comm.text, PID_OF_CPUS, PID_OF_CPUS + task->cpu, start, span);
+	if (task->kind == TASK_THREAD)
+		add_slice(job, state, process_of(task), task->tid, start, span);
+}
+
+static void on_event(void *context, const struct event *event, struct task *task)
+{
+	if (event->kind == EVENT_FREE)
+		name_thread(context, task);
+}
+
+static int begin(struct export_job *job, struct schedscope_error *err)
+{
+	struct json *json = job->state = calloc(1, sizeof(*json));
+
+	if (!json)
+		return error_no_memory(err);
+	json->out = job->text;
+	json_begin_object(json, NULL);
+	json_string(json, "displayTimeUnit", "ns");
+	json_begin_array(json, "traceEvents");
+	return 0;
+}
+
+static int begin_machine(struct export_job *job, const struct machine_info *machine, uint64_t time,
+			 struct schedscope_error *err)
+{
+	char name[MACHINE_TEXT_SIZE + sizeof("CPUs of ")];
+
+	snprintf(name, sizeof(name), "CPUs%s%s", machine->name[0] ? " of " : "", machine->name);
+	name_track(job, "process_name", PID_OF_CPUS, PID_OF_CPUS, name);
+	job->model->analyst =
+		(struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = job };
+	return 0;
+}
+
+static int end_machine(struct export_job *job, uint64_t time, struct schedscope_error *err)
+{
+	const struct task *task;
+	char name[16];
+
+	MAP_FOR_EACH(&job->model->tasks, task)
+		name_thread(job, task);
+	for (uint16_t cpu = 0; cpu < job->model->cpu_capacity; cpu++) {
+		snprintf(name, sizeof(name), "CPU %u", cpu);
+		if (model_current(job->model, cpu))
+			name_track(job, "thread_name", PID_OF_CPUS, PID_OF_CPUS + cpu, name);
+	}
+	return 0;
+}
+
+static void end(struct export_job *job)
+{
+	json_end_array(job->state);
+	json_end_object(job->state);
+	fputc('\n', job->text);
+	free(job->state);
+}
+
+const struct export_format export_chrome = { "json", ".json.", true, begin, begin_machine, end_machine, end };

@@ -1,0 +1,160 @@
+#include "export/plan.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/error.h"
+
+/* The wall-clock time at which the machine's trace clock read zero. */
+static uint64_t boot_moment(const struct machine_info *machine)
+{
+	return machine->realtime - MIN(machine->boottime, machine->realtime);
+}
+
+static bool is_same_boot(const struct machine_info *a, const struct machine_info *b)
+{
+	uint64_t apart = MAX(boot_moment(a), boot_moment(b)) - MIN(boot_moment(a), boot_moment(b));
+
+	if (a->boot_id[0] && b->boot_id[0])
+		return strcmp(a->boot_id, b->boot_id) == 0;
+	return strcmp(a->version, b->version) == 0 && strcmp(a->release, b->release) == 0 &&
+	       apart < 100 * NS_PER_MS;
+}
+
+static int copy_if_pipe(struct plan_input *input, struct schedscope_error *err)
+{
+	bool is_stdin = strcmp(input->path, "-") == 0;
+	struct stat status;
+	char buffer[64 << 10];
+
+	if (!is_stdin && (stat(input->path, &status) < 0 || !S_ISFIFO(status.st_mode)))
+		return 0;
+
+	SCOPED(fclose) FILE *pipe = is_stdin ? fdopen(dup(STDIN_FILENO), "r") : fopen(input->path, "re");
+
+	input->copy = pipe ? tmpfile() : NULL;
+	for (size_t count;
+	     input->copy && !ferror(input->copy) && (count = fread(buffer, 1, sizeof(buffer), pipe));)
+		fwrite(buffer, 1, count, input->copy);
+	if (!input->copy || ferror(pipe) || fflush(input->copy) || ferror(input->copy))
+		return error_from_errno(err, errno, "save %s to a file first; it cannot be copied to /tmp",
+					input->path);
+	return 0;
+}
+
+int plan_open_input(const struct plan_input *input, struct model *model, struct reader_options options,
+		    struct reader **out, struct schedscope_error *err)
+{
+	options.copy_fd = input->copy ? fileno(input->copy) : 0;
+	return reader_open(input->path, model, &options, out, err);
+}
+
+static int add_part(struct plan *plan, const struct plan_input *input, struct reader_options options,
+		    struct schedscope_error *err)
+{
+	struct model scratch = { 0 };
+	SCOPED(reader_close) struct reader *reader = NULL;
+	int rc = plan_open_input(input, &scratch, options, &reader, err);
+
+	if (rc == 0)
+		rc = reader_skim(reader, err);
+	model_release(&scratch);
+	if (rc < 0)
+		return rc;
+	if (!ARRAY_RESERVE(plan->parts, plan->capacity, plan->count + 1))
+		return error_no_memory(err);
+	plan->parts[plan->count++] = (struct plan_part){ .input = input,
+							 .index_in_file = options.machine,
+							 .facts = *reader_facts(reader) };
+	return 0;
+}
+
+static void number_machines(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		size_t first = 0;
+
+		while (first < i &&
+		       !is_same_boot(&plan->parts[first].facts.machine, &plan->parts[i].facts.machine))
+			first++;
+		plan->parts[i].machine = first < i ? plan->parts[first].machine : plan->machines++;
+	}
+}
+
+/* The machine that has been up longest keeps its times, so that none becomes negative. */
+static int line_up(struct plan *plan, struct schedscope_error *err)
+{
+	uint64_t earliest = UINT64_MAX;
+
+	for (const struct plan_part *part = plan->parts; part < plan->parts + plan->count; part++) {
+		if (!part->facts.machine.realtime)
+			return error_set(err, -ENODATA,
+					 "%s has no wall clock to line it up by; export it alone",
+					 part->input->path);
+		earliest = MIN(earliest, boot_moment(&part->facts.machine));
+	}
+	for (size_t i = 0; i < plan->count; i++) {
+		struct plan_part *part = &plan->parts[i];
+		bool is_first = i == 0 || part[-1].machine != part->machine;
+
+		part->shift = is_first ? boot_moment(&part->facts.machine) - earliest : part[-1].shift;
+	}
+	return 0;
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+	const struct plan_part *a = left, *b = right;
+
+	return a->machine != b->machine ? COMPARE(a->machine, b->machine)
+					: COMPARE(a->facts.start, b->facts.start);
+}
+
+int plan_make(struct plan *plan, struct plan_input *inputs, size_t count,
+	      const struct reader_options *progress, struct schedscope_error *err)
+{
+	plan->inputs = inputs;
+	plan->input_count = count;
+	for (size_t i = 0; i < count; i++) {
+		struct reader_options options = *progress;
+		int rc = copy_if_pipe(&inputs[i], err);
+
+		while (rc == 0 &&
+		       (!options.machine || options.machine < plan->parts[plan->count - 1].facts.machines)) {
+			rc = add_part(plan, &inputs[i], options, err);
+			options.machine++;
+		}
+		if (rc < 0)
+			return rc;
+	}
+	number_machines(plan);
+	qsort(plan->parts, plan->count, sizeof(*plan->parts), compare_parts);
+	return plan->machines > 1 ? line_up(plan, err) : 0;
+}
+
+int plan_window(const struct plan *plan, struct moment from, struct moment to, struct window *window,
+		uint64_t *start, struct schedscope_error *err)
+{
+	struct machine_info clock = plan->parts[0].facts.machine;
+	uint64_t end = 0;
+
+	clock.boottime += plan->parts[0].shift;
+	*start = UINT64_MAX;
+	for (const struct plan_part *part = plan->parts; part < plan->parts + plan->count; part++) {
+		*start = MIN(*start, part->facts.start + part->shift);
+		end = MAX(end, part->facts.end + part->shift);
+	}
+
+	int rc = window_resolve(from, to, *start, &clock, window, err);
+
+	return rc == 0 && window->from > end ? window_past_end(*start, end, err) : rc;
+}
+
+void plan_release(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->input_count; i++)
+		fclose_scoped(&plan->inputs[i].copy);
+	free(plan->parts);
+}

@@ -1,0 +1,29 @@
+#include "report/scope.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+struct identity identity_of(const struct task *task)
+{
+	return (struct identity){
+		.tid = task->tid,
+		.pid = task->pid,
+		.cgroup = task->traits.cgroup,
+		.generation = task_generation(task),
+		.is_kthread = task->traits.is_kthread,
+		.comm = task->comm,
+		.process_name = task->leader ? task->leader->comm : task->comm,
+	};
+}
+
+/* A name can hold a glob's characters, and the kernel keeps only the start of a long one. */
+static bool name_matches(const char *pattern, const char *name)
+{
+	return strncmp(pattern, name, COMM_SIZE - 1) == 0 || fnmatch(pattern, name, 0) == 0;
+}
+
+bool scope_includes(const struct scope *scope, const struct identity *who)
+{
+	return (!scope->tid || who->tid == scope->tid) && (!scope->pid || who->pid == scope->pid) &&
+	       (!scope->comm || name_matches(scope->comm, who->comm.text));
+}

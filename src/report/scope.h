@@ -1,0 +1,42 @@
+/* What a report is about, and how the threads that it covers are named. */
+#pragma once
+
+#include "model/model.h"
+#include "reader/window.h"
+
+/* A task as it was at one moment. It outlives the task. */
+struct identity {
+	int32_t tid;
+	int32_t pid;
+	uint32_t cgroup;
+	uint16_t generation;
+	bool is_kthread;
+	struct comm comm;
+	struct comm process_name;
+};
+
+struct identity identity_of(const struct task *task);
+
+enum grouping {
+	BY_THREAD,
+	BY_PROCESS,
+	BY_COMM,
+	BY_CGROUP
+};
+
+struct scope {
+	struct model *model;
+	const struct machine_info *machine; /* Its features can grow while a trace is read. */
+	struct window window;
+	int32_t tid; /* 0 for any, like pid. */
+	int32_t pid;
+	const char *comm; /* A glob, or NULL. */
+	bool out_of_memory;
+};
+
+bool scope_includes(const struct scope *scope, const struct identity *who);
+
+static inline bool scope_has(const struct scope *scope, enum trace_feature feature)
+{
+	return scope->machine->features & feature;
+}

@@ -1,0 +1,69 @@
+/* The longest waits or sleeps of a trace, each with its explanation. */
+#pragma once
+
+#include "report/blame.h"
+
+enum {
+	CHAIN_LIMIT = 16
+};
+
+/* A thread in a chain of wakers. Times cover the part of the stall in which the chain waited for it. */
+struct link {
+	struct identity who;
+	int16_t prio;
+	uint16_t cpu;
+	uint64_t ns[STATE_COUNT]; /* Without the sleep that leads to the next link. */
+	bool on_same_lock;
+};
+
+enum pattern {
+	PATTERN_NONE,
+	PATTERN_PRIORITY_INVERSION,
+	PATTERN_LOCK_CONVOY
+};
+
+struct chain {
+	struct link links[CHAIN_LIMIT]; /* Nearest first. */
+	uint32_t length;
+	uint32_t late;	 /* The link that took the longest itself. */
+	uint32_t convoy; /* Threads that queued on the sleeper's lock, the sleeper included. */
+	enum pattern pattern;
+	enum cause late_cause; /* Of that link's waits for a CPU. */
+};
+
+struct stall {
+	struct identity who;
+	int16_t prio;
+	uint16_t cpu;
+	uint64_t start;
+	uint64_t duration;
+	bool preempted;
+	bool unfinished;
+	uint64_t breakdown[CAUSE_COUNT];
+	uint16_t idle_cpu; /* One that was idle for idle_ns, but that affinity forbade. */
+	uint64_t idle_ns;
+	struct chain *chain;	/* Of a sleep that a thread ended. */
+	struct holder *holders; /* Largest first. For a sleep, those that kept the late thread waiting. */
+	size_t holder_count;
+};
+
+/* Start with only limit set. Until it is sorted, it is a heap with the shortest on top. */
+struct stalls {
+	size_t limit;
+	struct stall *items;
+	size_t count;
+	size_t capacity;
+};
+
+static inline bool stalls_want(const struct stalls *stalls, uint64_t duration)
+{
+	return stalls->count < stalls->limit || (stalls->count && duration > stalls->items[0].duration);
+}
+
+/* Keeps a copy, of the chain and the holders too, if it is wanted. False when out of memory. */
+bool stalls_offer(struct stalls *stalls, const struct stall *stall);
+
+/* Longest first. */
+void stalls_sort(struct stalls *stalls);
+
+void stalls_release(struct stalls *stalls);
