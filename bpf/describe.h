@@ -113,6 +113,7 @@ static __always_inline void fill_header(struct task_header *header, enum task_re
 	header->time = time;
 	header->start_time = task->start_time;
 	header->kind = kind;
+	header->prio = (__u8)(task->prio + 1);
 	header->cpu = (__u16)bpf_get_smp_processor_id();
 	header->tid = task->pid;
 	header->pid = task->tgid;
@@ -128,7 +129,6 @@ static __noinline __u32 fill_description(struct task_record *record, struct task
 	record->cgroup = describe_cgroup(task);
 	record->ppid = BPF_CORE_READ(task, real_parent, tgid);
 	record->uid = BPF_CORE_READ(task, real_cred, uid.val);
-	record->prio = (__s16)task->prio;
 	record->oom_score_adj = BPF_CORE_READ(task, signal, oom_score_adj);
 	record->policy = (__u16)task->policy;
 	record->is_kthread = (task->flags & PF_KTHREAD) != 0;

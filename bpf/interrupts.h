@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stage.h"
+#include "tasks.h"
 
 #define BURST_PAUSE_NS 20000
 #define BURST_REPORT_NS 100000
@@ -55,6 +55,22 @@ static __always_inline int interrupt_exit(__u32 level, enum record_source source
 	return 0;
 }
 
+/* A thread that makes itself real-time may not switch again for a long time, but the tick still comes. */
+static __always_inline void notice_new_priority(void)
+{
+	struct stage *stage = this_stage();
+
+	if (!stage || !bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf))
+		return;
+
+	struct task_struct *current = bpf_get_current_task_btf();
+
+	if (current->prio != stage->current_prio) {
+		describe_if_changed(current, current->pid, task_handler_enter(stage));
+		task_handler_leave(stage, true);
+	}
+}
+
 SEC("tp_btf/irq_handler_entry")
 int BPF_PROG(irq_enter)
 {
@@ -70,6 +86,7 @@ int BPF_PROG(irq_exit, int irq)
 SEC("tp_btf/hrtimer_expire_entry")
 int BPF_PROG(irq_timer_enter)
 {
+	notice_new_priority();
 	return interrupt_enter(LEVEL_HARD, true);
 }
 

@@ -124,7 +124,8 @@ enum task_record_kind {
 struct task_header {
 	__u64 time;
 	__u64 start_time;
-	__u16 kind;
+	__u8 kind;
+	__u8 prio; /* Plus one. */
 	__u16 cpu;
 	__s32 tid;
 	__s32 pid;
@@ -136,7 +137,6 @@ struct task_record {
 	__u64 cgroup;
 	__s32 ppid;
 	__u32 uid;
-	__s16 prio;
 	__s16 oom_score_adj;
 	__u16 policy;
 	__u16 is_kthread;

@@ -8,8 +8,10 @@ sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)) $(BUILD)/generated/sample.pb-c.c
 TEST_GENERATED := $(addprefix $(BUILD)/generated/,sample.pb-c.h floor.skel.h)
-TEST_PROGRAMS := $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,workload library_client schedscope-sanitized)
-BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong floor)
+FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/tests/%,$(wildcard tests/fuzz/*.c))
+FUZZED_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out src/cli/main.c,$(ALL_SOURCES)))
+TEST_PROGRAMS := $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,workload library_client schedscope-sanitized) $(FUZZERS)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong floor synthesize)
 
 C_FILES := $(shell find bpf include src tests vmlinux -name '*.[ch]')
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
@@ -66,9 +68,18 @@ $(BUILD)/tests/schedscope-sanitized: $(call sanitized,$(ALL_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(LIBS)
 
+$(BUILD)/fuzz/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CLANG) $(SOURCE_FLAGS) -MD -MP $(SANITIZE) -fsanitize=fuzzer-no-link -c -o $@ $<
+
+$(BUILD)/tests/fuzz_%: $(BUILD)/fuzz/tests/fuzz/fuzz_%.o $(FUZZED_OBJECTS)
+	@mkdir -p $(@D)
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
 $(BUILD)/tests/workload: $(call objects,$(wildcard tests/system/workload*.c))
 $(BUILD)/tests/library_client: $(call objects,tests/system/library_client.c) $(BUILD)/libschedscope-capture.a
 $(BUILD)/tests/pingpong: $(call objects,tests/bench/pingpong.c)
+$(BUILD)/tests/synthesize: $(call objects,tests/bench/synthesize.c $(call sources,base protozero model trace))
 $(BUILD)/tests/floor: $(call objects,tests/bench/floor.c)
 $(call objects,tests/bench/floor.c): $(BUILD)/generated/floor.skel.h
 

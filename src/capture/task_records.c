@@ -20,6 +20,8 @@ static struct task_info *push(struct task_decoder *decoder, const struct task_he
 	}
 	info->start_time = header->start_time;
 	info->pid = header->pid;
+	info->prio = (int16_t)(header->prio - 1);
+	info->has_prio = true;
 	if (kind != EVENT_DESCRIBE && kind != EVENT_CMDLINE && kind != EVENT_FREE)
 		info->actor = header->actor;
 	sorter_push(decoder->sorter, LANE_TASKS,
@@ -42,12 +44,11 @@ static void take_description(struct task_decoder *decoder, const struct task_rec
 		return;
 	info->ppid = record->ppid;
 	info->uid = record->uid;
-	info->prio = record->prio;
 	info->policy = (int16_t)record->policy;
 	info->oom_score_adj = record->oom_score_adj;
 	info->is_kthread = record->is_kthread;
 	info->comm = comm_from(record->comm, sizeof(record->comm));
-	info->has_comm = info->has_prio = info->has_uid = true;
+	info->has_comm = info->has_uid = true;
 	info->cgroup = cgroup ? *cgroup : 0;
 	info->affinity = string_pool_intern(
 		decoder->strings, affinity,

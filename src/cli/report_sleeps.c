@@ -8,7 +8,8 @@
 enum {
 	USUAL_KINDS = 5,
 	STALLS_TO_PICK_FROM = 1000,
-	HOLDERS_SHOWN = 3
+	HOLDERS_SHOWN = 3,
+	LAST_RANK = 3
 };
 
 static const char *const state_keys[STATE_DEAD] = { "unknown_ns", "running_ns", "runnable_ns", "sleeping_ns",
@@ -132,7 +133,7 @@ static int rank_of(const struct stall *stall)
 {
 	if (stall->chain && stall->chain->pattern)
 		return 0;
-	return stall->breakdown[CAUSE_LOCK] || stall->breakdown[CAUSE_IO] ? 1 : 2;
+	return stall->breakdown[CAUSE_LOCK] || stall->breakdown[CAUSE_IO] ? 1 : 2 + stall->who.is_kthread;
 }
 
 static void print_text(const struct report *report, struct sleeps *sleeps)
@@ -140,7 +141,7 @@ static void print_text(const struct report *report, struct sleeps *sleeps)
 	const struct stall *worst = NULL;
 	size_t left = report_row_limit(report, USUAL_KINDS), hidden = 0;
 
-	for (int rank = 0; rank <= 2; rank++) {
+	for (int rank = 0; rank <= LAST_RANK; rank++) {
 		for (size_t i = 0; i < sleeps->stalls.count; i++) {
 			const struct stall *stall = &sleeps->stalls.items[i];
 			struct sleep_tally *tally =

@@ -54,21 +54,25 @@ struct label label_holders(const struct stall *stall)
 	culprits_add(&culprits, stall->holders, stall->holder_count);
 	culprits_sort(&culprits);
 
-	uint64_t rest = culprits.total_ns;
+	uint64_t rest = culprits.total_ns, noticeable = stall->duration / 20;
+	uint64_t by_threads = stall->breakdown[CAUSE_CONTENTION] + stall->breakdown[CAUSE_REALTIME];
+	uint64_t in_handlers = stall->breakdown[CAUSE_IRQ] - (culprits.total_ns - by_threads);
 
+	if (in_handlers > noticeable)
+		next += sprintf(next, "interrupts %s", units_duration(in_handlers).text);
 	for (size_t i = 0; i < MIN(culprits.count, NAMES_SHOWN); i++) {
 		const struct culprit *culprit = &culprits.items[i];
 
-		if (i && culprit->ns < culprits.total_ns / 5)
+		if (next > label.text && culprit->ns < stall->duration / 5)
 			break;
-		next += sprintf(next, "%s%s", i ? ", " : "", culprit->comm.text);
+		next += sprintf(next, "%s%s", next > label.text ? ", " : "", culprit->comm.text);
 		if (culprit->thread_count > 1)
 			next += sprintf(next, " x%u%s", culprit->thread_count,
 					culprit->more_threads ? "+" : "");
 		next += sprintf(next, " %s", units_duration(culprit->ns).text);
 		rest -= culprit->ns;
 	}
-	if (rest >= culprits.total_ns / 20 && rest)
+	if (rest > noticeable)
 		sprintf(next, ", others %s", units_duration(rest).text);
 	culprits_release(&culprits);
 	return label;

@@ -95,7 +95,10 @@ void table_print(struct table *table)
 		else
 			fprintf(table->out, "%*s%s%*s", right ? padding : 0, "", table->cells[i],
 				right || last ? 0 : padding, "");
-		fprintf(table->out, "%*s", last ? 0 : GUTTER, last ? "\n" : "");
+		if (last)
+			fputc('\n', table->out);
+		else if (column + 2 < columns || *table->cells[i + 1])
+			fprintf(table->out, "%*s", GUTTER, "");
 		free(table->cells[i]);
 	}
 	free(table->cells);

@@ -10,6 +10,7 @@ struct sleeper {
 	struct member member;
 	struct route route;
 	uint16_t last_cpu;
+	uint64_t born;	       /* 0 if before the trace. */
 	uint64_t last_episode; /* Episodes are numbered from 1. */
 };
 
@@ -119,6 +120,8 @@ static void follow_wakers(struct sleeps *sleeps, const struct episode *sleep, st
 
 	chain->convoy = sleep->lock != 0;
 	while (chain->length < CHAIN_LIMIT) {
+		stretch.from = MIN(MAX(stretch.from, stretch.thread->born), stretch.to);
+
 		struct link *link = &chain->links[chain->length++];
 		const struct episode *lead = examine(sleeps, stretch, sleep->lock, link);
 
@@ -258,6 +261,8 @@ static void on_event(void *context, const struct event *event, struct task *task
 	blamer_note_event(&sleeps->blamer, event, task);
 	if (event->kind == EVENT_FREE)
 		roster_retire(task);
+	else if (event->kind == EVENT_NEW_TASK && (thread = roster_get(&sleeps->threads, task)))
+		thread->born = task->since;
 	else if (event_affects_route(event, task) && (thread = roster_get(&sleeps->threads, task)))
 		route_note_event(&thread->route, sleeps->threads.scope, event, task);
 }

@@ -10,9 +10,10 @@ from pathlib import Path
 import capture
 import cost
 import overhead
+import report
 from harness import TOOLS
 
-BENCHMARKS = {"overhead": overhead, "cost": cost, "capture": capture}
+BENCHMARKS = {"overhead": overhead, "cost": cost, "capture": capture, "report": report}
 
 
 def main():

@@ -19,6 +19,7 @@ SANITIZED = BUILD / "tests/schedscope-sanitized"
 WORKLOAD = BUILD / "tests/workload"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 KERNELS = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
+FIXTURE = ROOT / "tests/fixtures/format-1.pftrace"
 TRACE = "trace.pftrace"
 PATIENCE = 120
 MS = 1_000_000
@@ -43,6 +44,16 @@ def parse_threads(text):
 
 def workload(*arguments):
     return parse_threads(output_of(WORKLOAD, *arguments))
+
+
+def report(*arguments, program=SANITIZED):
+    return json.loads(output_of(program, "report", "--json", *arguments))
+
+
+def assert_one_message(done, status, *phrases):
+    assert done.returncode == status, done.stderr
+    [line] = done.stderr.splitlines()
+    assert all(phrase in line for phrase in phrases), line
 
 
 def tids(threads):

@@ -5,14 +5,14 @@ import re
 import pytest
 
 from oracle import TOOLS, checked_query, query
-from support import CACHE, KERNELS, MS, TRACE, guest, output_of, parse_threads
+from support import CACHE, KERNELS, MS, TRACE, guest, output_of, parse_threads, report
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_one_binary_is_right_on_each_kernel(kernel):
     output = guest("""
         cd /sys/fs/cgroup; echo +cpu >cgroup.subtree_control; mkdir limited; echo '20000 100000' >limited/cpu.max; cd /out
-        schedscope record -- sh -c 'workload wakeups 20; workload states
+        schedscope record -- sh -c 'workload wakeups 20; workload states; workload convoy
             (echo 0 >/sys/fs/cgroup/limited/cgroup.procs; exec taskset 2 workload burn 400)'
         cat /sys/fs/cgroup/limited/cpu.stat""", kernel)
     threads = {thread.role: thread for thread in parse_threads(output)}
@@ -27,7 +27,25 @@ def test_one_binary_is_right_on_each_kernel(kernel):
     assert trace.switches == [(threads["worker"].switches,)]
     assert {state for state, in trace.states} >= {"R", "R+", "S", "D", "T", "I", "X", "Z"}
     assert trace.timed[0][0] >= 20 and trace.piped == [(0,)]
-    assert trace.throttled[0][0] == pytest.approx(int(re.search(r"throttled_usec (\d+)", output)[1]) * 1000, rel=0.15)
+
+    throttled_ns = int(re.search(r"throttled_usec (\d+)", output)[1]) * 1000
+    [burner] = report("why", "--tid", threads["burner"].tid)["threads"]
+    assert trace.throttled[0][0] == pytest.approx(throttled_ns, rel=0.15)
+    assert burner["breakdown"]["throttled"] == pytest.approx(throttled_ns, rel=0.15)
+    assert (burner["cause"], burner["cgroup"]) == ("throttled", "/limited")
+    groups = {group["cgroup"]: group for group in report("summary", "--by", "cgroup")["groups"]}
+    assert groups["/limited"]["threads"] == 1 and groups["/limited"]["running_ns"] > 400 * MS
+    sleeps = report("why", "--sleeps", "--all", "--comm", "queuer")["waits"]
+    assert {"thread" if kernel == "5.10" else "lock", "timer"} <= {sleep["cause"] for sleep in sleeps}
+
+
+def test_on_an_idle_machine_nobody_is_blamed():
+    [ticker] = parse_threads(guest("sleep 2; taskset 1 schedscope record -- workload ticker 300"))
+    waits = report("why", "--tid", ticker.tid, "--from", "200ms")["waits"]
+    blamed = [wait for wait in waits if wait["blame"]]
+    assert len(waits) > 100 and len(blamed) < len(waits) / 20  # The kernel's own threads do run at times.
+    assert sum(wait["cause"] == "wake-from-idle" for wait in waits) > 0.8 * len(waits)
+    assert all(holder["tid"] > 0 for wait in blamed for holder in wait["blame"])
 
 
 def test_kernel_threads_have_the_states_that_perfettos_collector_gives_them():

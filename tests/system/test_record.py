@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from oracle import checked_query
-from support import (BUILD, COUNT_SWITCHES, MS, ROOT, SANITIZED, SCHEDSCOPE, TRACE, WORKLOAD, background, output_of, recording, run,
+from support import (BUILD, COUNT_SWITCHES, MS, ROOT, SANITIZED, SCHEDSCOPE, TRACE, WORKLOAD, assert_one_message, background, output_of, recording, run,
                      wait_until, workload)
 
 DURATION = """SELECT max(int_value) - min(int_value) FROM metadata
@@ -26,12 +26,6 @@ def record(*arguments, **options):
 
 def in_private_mounts(script):
     return run("unshare", "--mount", "sh", "-ec", script, SCHEDSCOPE)
-
-
-def assert_one_message(done, status, *phrases):
-    assert done.returncode == status, done.stderr
-    [line] = done.stderr.splitlines()
-    assert all(phrase in line for phrase in phrases), line
 
 
 def test_time_is_exact_and_the_file_is_private():
@@ -184,7 +178,7 @@ def test_wrong_usage(arguments, phrase):
 
 def test_help_and_version():
     assert re.fullmatch(r"schedscope \d+\.\d+\.\d+\n", output_of(SANITIZED, "--version"))
-    for arguments in ["--help"], ["record", "-h"], ["help", "record"]:
+    for arguments in ["--help"], ["record", "-h"], ["help", "record"], ["report", "-h"], ["export", "-h"]:
         text = output_of(SANITIZED, *arguments)
         assert "Examples:" in text and max(map(len, text.splitlines())) <= 100
 

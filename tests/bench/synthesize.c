@@ -1,0 +1,66 @@
+/* Writes a trace of that many events to stdout: 512 threads that wake and preempt each other on 8 CPUs. */
+#include <err.h>
+
+#include "base/macros.h"
+#include "trace/writer.h"
+
+enum {
+	CPUS = 8,
+	THREADS_PER_CPU = 64,
+	FIRST_TID = 10000
+};
+
+static void feed(struct model *model, struct event event)
+{
+	model_consume(model, &(const struct event *){ &event }, 1);
+}
+
+static void add_threads(struct model *model)
+{
+	for (int32_t tid = FIRST_TID; tid < FIRST_TID + CPUS * THREADS_PER_CPU; tid++) {
+		struct task_info *info = task_info_new(NULL, 0);
+
+		if (!info)
+			err(1, "malloc");
+		info->pid = tid;
+		info->has_comm = true;
+		snprintf(info->comm.text, COMM_SIZE, "worker-%d", tid % 100);
+		feed(model, (struct event){ .time = 1, .kind = EVENT_DESCRIBE, .tid = tid, .info = info });
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct machine_info machine = { .release = "6.1.0", .cpus = CPUS, .boottime = 1 };
+	unsigned short seed[3] = { 1, 2, 3 };
+	struct model model = { 0 };
+	struct sink *sink;
+	uint64_t time = 1;
+
+	if (argc != 2 || sink_open(STDOUT_FILENO, true, &sink, NULL) < 0)
+		errx(2, "usage: synthesize EVENTS >FILE");
+
+	struct writer *writer = writer_new(&model, sink, (struct writer_options){ 0 });
+
+	add_threads(&model);
+	writer_begin(writer, &machine, time);
+	for (uint64_t left = strtoull(argv[1], NULL, 10); left; left--) {
+		uint32_t dice = (uint32_t)nrand48(seed), cpu = dice % CPUS;
+		struct event event = { .time = time += 2 + (dice >> 20), .cpu = (uint16_t)cpu };
+
+		event.tid = (int32_t)(FIRST_TID + cpu * THREADS_PER_CPU + (dice >> 3) % THREADS_PER_CPU);
+		if (model_find_task(&model, event.tid)->state == STATE_SLEEPING) {
+			event.kind = EVENT_WAKING;
+			event.waking.prio = PRIO_DEFAULT;
+			event.waking.target_cpu = event.cpu;
+		} else {
+			event.kind = EVENT_SWITCH;
+			event.sw.prev_tid = TID_UNKNOWN;
+			event.sw.prev_state = dice >> 10 & 3 ? SWITCH_SLEEPING : SWITCH_PREEMPTED;
+			event.sw.prio = PRIO_DEFAULT;
+		}
+		feed(&model, event);
+	}
+	writer_finish(writer, time);
+	return writer_status(writer, NULL) != 0;
+}

@@ -1,0 +1,28 @@
+"""A short, seeded run of each fuzzer. docs/development.md shows how to run one for longer."""
+
+import gzip
+import zlib
+from pathlib import Path
+
+from protobuf import fields, message
+from support import BUILD, FIXTURE, run
+
+
+def fuzz(name, seeds, runs):
+    Path("corpus").mkdir()
+    for number, seed in enumerate(seeds):
+        Path("corpus", str(number)).write_bytes(seed)
+    done = run(BUILD / "tests" / name, "-seed=1", f"-runs={runs}", "-close_fd_mask=3", "-timeout=20", "corpus")
+    assert done.returncode == 0 and f"Done {runs} runs" in done.stderr, done.stderr[-5000:]
+
+
+def test_traces():
+    trace = FIXTURE.read_bytes()
+    plain = b"".join(zlib.decompress(dict(fields(packet))[50]) if 50 in dict(fields(packet)) else message((1, packet))
+                     for _, packet in fields(trace))
+    # The length picks the command, and an empty packet is two bytes.
+    fuzz("fuzz_trace", [trace, gzip.compress(trace), *(plain + b"\x0a\x00" * count for count in range(11))], 1500)
+
+
+def test_text():
+    fuzz("fuzz_text", [b"1.5s", b"64MiB", b"10:39:55.2", b"2026-03-01T10:39:55+01:00", b"0-3,8"], 200000)

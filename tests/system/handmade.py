@@ -1,0 +1,37 @@
+"""Small traces with exact times, as another collector would write them. Times are in milliseconds."""
+
+from protobuf import message
+from support import MS
+
+START = 1000
+
+
+def event(time, current, field, *items, flags=0):
+    return message((1, round((START + time) * MS)), (2, current), (5, flags), (field, message(*items)))
+
+
+def name(tid, names):
+    return names.get(tid, b"task%d" % tid)
+
+
+def switch(time, prev, state, next, names={}, prio=120):
+    return event(time, prev, 4, (1, name(prev, names)), (2, prev), (3, 120), (4, state), (5, name(next, names)),
+                 (6, next), (7, prio))
+
+
+def waking(time, current, tid, flags=0):
+    return event(time, current, 20, (1, name(tid, {})), (2, tid), (3, 120), (5, 0), flags=flags)
+
+
+def migrate(time, tid, source, target):
+    return event(time, 0, 491, (2, tid), (4, source), (5, target))
+
+
+def bundle(cpu, *events, lost=False):
+    return message((1, message((1, message((1, cpu), (3, int(lost)), *((2, event) for event in events))))))
+
+
+def head(wall_clock_s=1_700_000_000, release=b"6.1.0"):
+    """The wall clock is that of time 0."""
+    clocks = message((1, message((1, 6), (2, START * MS))), (1, message((1, 1), (2, round(wall_clock_s * 1000) * MS))))
+    return message((1, message((6, clocks))), (1, message((45, message((1, message((1, b"Linux"), (3, release))))))))

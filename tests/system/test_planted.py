@@ -1,0 +1,134 @@
+"""Real stalls whose cause we know, and the reports' totals against other judges."""
+
+import re
+import socket
+import subprocess
+
+import pytest
+
+from oracle import TOOLS, query
+from support import (MS, SANITIZED, SCHEDSCOPE, TRACE, WORKLOAD, background, output_of, parse_threads,
+                     perfetto_recording, recording, report, run, wait_until, workload)
+
+STATES = {"running_ns": "'Running'", "runnable_ns": "'R', 'R+'", "sleeping_ns": "'S', 'I', 'T', 't', 'P'",
+          "blocked_ns": "'D'"}
+
+
+def text(*arguments):
+    shown = output_of(SANITIZED, "report", *arguments)
+    assert max(map(len, shown.splitlines())) <= 100
+    return shown
+
+
+def test_a_bursty_job_beside_redis():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with background("taskset", "-c", "1", "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
+                    stdout=subprocess.DEVNULL) as redis:
+        wait_until(lambda: run("redis-cli", "-h", "127.0.0.1", "-p", port, "ping").stdout == "PONG\n")
+        with background("taskset", "-c", "0", "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t", "get", "-c", "2",
+                        "-n", "2000000", stdout=subprocess.DEVNULL), recording() as recorder:
+            workload("batch", 5)
+    why = report("why", "--tid", redis.pid)
+    [thread] = why["threads"]
+    assert (thread["cause"], thread["blame"][0]["comm"]) == ("contention", "batch-job")
+    assert thread["blame"][0]["ns"] > 0.8 * thread["long_wait_ns"] and thread["blame"][0]["threads"] > 4
+    assert all(sum(wait["breakdown"].values()) == wait["duration_ns"] for wait in why["waits"])
+    assert re.search(r"CPU 0 was idle for \d+% of that time, but redis-server may run only on CPU 1",
+                     text("why", "--comm", "redis-*"))
+    [latency] = report("latency", "--tid", redis.pid)["threads"]
+    assert (latency["max_ns"], latency["worst_start_ns"]) == (why["waits"][0]["duration_ns"], why["waits"][0]["start_ns"])
+    assert latency["p50_ns"] < MS < latency["max_ns"]
+
+    # The live summary comes from the same model.
+    live = re.search(rf"redis-server {redis.pid} +([\d,]+) .* batch-job \(", recorder.messages)
+    assert int(live[1].replace(",", "")) == thread["long_waits"]
+    assert "Next: schedscope report why trace.pftrace --tid " in recorder.messages
+    for arguments in ["summary", "--all"], ["latency", "--by", "process"], ["why"], ["why", "--sleeps"]:
+        assert text(*arguments)
+
+
+def test_a_real_time_hog():
+    with recording(), background(WORKLOAD, "ticker", 300, stdout=subprocess.PIPE) as ticker:
+        ticker.stdout.readline()
+        hog, _ = workload("hog", 100)
+        ticker.wait()
+    worst = report("why", "--comm", "ticker")["waits"][0]
+    assert (worst["cause"], worst["cpu"], worst["blame"][0]["tid"]) == ("realtime", 1, hog.tid)
+    assert worst["duration_ns"] > 40 * MS
+    assert f"hog {hog.tid} (real-time 50)" in text("why", "--comm", "ticker")
+
+
+def test_interrupts():
+    with recording(), recording("-o", "blind", "--no-interrupts"), background(WORKLOAD, "softirq-storm", 5000):
+        [burner] = parse_threads(output_of("taskset", "-c", "1", WORKLOAD, "burn", 200))
+    assert report("why", "--tid", burner.tid)["threads"][0]["cause"] == "irq"
+    assert report("why", "blind", "--tid", burner.tid)["threads"][0]["cause"] == "contention"
+    assert "--no-interrupts" in text("why", "blind", "--tid", burner.tid)
+
+
+def test_a_priority_inversion():
+    with recording():
+        threads = {thread.role: thread.tid for thread in workload("inversion")}
+    [stall] = [sleep for sleep in report("why", "--sleeps", "--comm", "request")["waits"] if sleep["cause"] == "lock"]
+    assert stall["pattern"] == "priority-inversion" and stall["duration_ns"] > 40 * MS
+    assert [(link["tid"], link["late"]) for link in stall["chain"]] == [(threads["flusher"], True)]
+    assert stall["blame"][0]["tid"] == threads["compressor"] and stall["blame"][0]["ns"] > 35 * MS
+    assert "Cause: priority inversion" in text("why", "--sleeps", "--comm", "request").split("\n\n")[0]
+    assert f"--tid {threads['request']} --sleeps" in text("why", "--comm", "request", "--min", "20ms")
+
+
+def test_a_lock_convoy():
+    with recording():
+        holder = workload("convoy")[-1]
+    worst = report("why", "--sleeps", "--comm", "queuer")["waits"][0]
+    assert (worst["cause"], worst["pattern"]) == ("lock", "lock-convoy")
+    assert [link["on_same_lock"] for link in worst["chain"]] == [True] * 4 + [False]
+    assert [link["tid"] for link in worst["chain"] if link["late"]] == [holder.tid]
+
+
+def test_timers_and_io_are_not_credited_to_the_thread_they_interrupt():
+    with recording(), background("taskset", "-c", "1", WORKLOAD, "burn", 5000):
+        [ticker] = workload("ticker", 100)
+        with background("dd", "if=/dev/zero", f"of={SCHEDSCOPE}.io", "bs=64k", "count=20", "oflag=direct,dsync",
+                        "status=none") as dd:
+            dd.wait()
+    SCHEDSCOPE.with_suffix(".io").unlink()
+    sleeps = report("why", "--sleeps", "--all", "--comm", "ticker", "--min", "500us")["waits"]
+    assert sum(sleep["cause"] == "timer" and not sleep["chain"] for sleep in sleeps) >= 90
+    assert report("why", "--sleeps", "--tid", ticker.tid, "--min", "500us")["unlisted_timer_sleeps"] >= 90
+    assert "io" in {sleep["cause"] for sleep in report("why", "--sleeps", "--tid", dd.pid, "--min", "0")["waits"]}
+
+
+@pytest.mark.parametrize("collector", ["ours", "compact", "full", "deflated"])
+def test_state_times_equal_the_trace_processors(collector):
+    config = (TOOLS / "sched.pbtxt").read_text()
+    config = config.replace("enabled: true", "enabled: false") if collector == "full" else config
+    open("config", "w").write(config + ("compression_type: COMPRESSION_TYPE_DEFLATE" if collector == "deflated" else ""))
+    with recording() if collector == "ours" else perfetto_recording(TRACE, "config"):
+        threads = workload("mixed") + workload("states") + workload("wakeups", 20) + workload("bounce", 50)
+        workload("ticker", 300)
+    sums = ", ".join(f"coalesce(sum(iif(state IN ({states}), dur, 0)), 0)" for states in STATES.values())
+    # The trace processor has no unknown state, so threads that a gap touches are left out.
+    rows = query(TRACE, rows=f"SELECT tid, {sums} FROM thread_state JOIN thread USING (utid) WHERE dur >= 0 GROUP BY tid").rows
+    theirs = {tid: figures for tid, *figures in rows}
+    ours = {thread["tid"]: thread for thread in report("summary")["threads"]}
+    compared = [ours[thread.tid] for thread in threads if not ours[thread.tid]["unknown_ns"]]
+    assert len(compared) >= len(threads) / 2
+    for thread in compared:
+        running, runnable, sleeping, blocked = theirs[thread["tid"]]
+        assert (thread["running_ns"], thread["runnable_ns"] - thread["early_wakeup_ns"]) == (running, runnable)
+        assert thread["sleeping_ns"] + thread["blocked_ns"] + thread["early_wakeup_ns"] == sleeping + blocked
+        assert 0 <= blocked - thread["blocked_ns"] <= thread["early_wakeup_ns"]
+
+
+def test_run_queue_time_agrees_with_schedstat():
+    with recording() as recorder:
+        workers = workload("mixed")
+    summary = report("summary")
+    assert summary["switches"] == recorder.switches
+    for worker in workers:
+        until = f"{worker.time - summary['trace_start_ns']}ns"
+        [thread] = report("summary", "--tid", worker.tid, "--to", until)["threads"]
+        assert abs(thread["runnable_ns"] - worker.run_queue_ns) < 0.05 * worker.run_queue_ns + MS + thread["unknown_ns"]
