@@ -10,6 +10,8 @@
 
 /* A saturated CPU stages about 16 MiB a second. */
 #define DEFAULT_BUFFER_PER_CPU (5 * MIB / 4)
+/* Draining this much takes about a millisecond. More would make us a stall; less costs wakeups. */
+#define WAKE_MARK (384 * KIB)
 #define DEFAULT_BUFFER_MIN (10 * MIB)
 #define DEFAULT_BUFFER_MAX (320 * MIB)
 
@@ -32,7 +34,7 @@ static void size_rings(struct capture_bpf *skeleton, uint64_t total, struct capt
 
 	bpf_map__set_max_entries(skeleton->maps.event_ring, events);
 	bpf_map__set_max_entries(skeleton->maps.task_ring, tasks);
-	settings->events_wake_mark = MIN(events / 8, MIB);
+	settings->events_wake_mark = MIN(events / 8, WAKE_MARK);
 	settings->tasks_wake_mark = MIN(tasks / 8, MIB);
 }
 

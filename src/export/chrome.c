@@ -113,9 +113,9 @@ static int end_machine(struct export_job *job, uint64_t time, struct schedscope_
 
 	MAP_FOR_EACH(&job->model->tasks, task)
 		name_thread(job, task);
-	for (uint16_t cpu = 0; cpu < job->model->cpu_capacity; cpu++) {
-		snprintf(name, sizeof(name), "CPU %u", cpu);
-		if (model_current(job->model, cpu))
+	for (int cpu = 0; (size_t)cpu < job->model->cpu_capacity; cpu++) {
+		snprintf(name, sizeof(name), "CPU %d", cpu);
+		if (model_current(job->model, (size_t)cpu))
 			name_track(job, "thread_name", PID_OF_CPUS, PID_OF_CPUS + cpu, name);
 	}
 	return 0;

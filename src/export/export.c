@@ -30,9 +30,10 @@ const char *export_clip_span(const struct export_job *job, const struct span *sp
 /* Nobody was recording between two traces of one machine. */
 static void open_gap(struct model *model, uint64_t time)
 {
-	for (uint16_t cpu = 0; cpu < model->cpu_capacity; cpu++) {
-		const struct event *gap =
-			&(struct event){ .time = time, .kind = EVENT_LOSS, .flags = EVENT_GAP, .cpu = cpu };
+	for (size_t cpu = 0; cpu < model->cpu_capacity; cpu++) {
+		const struct event *gap = &(struct event){
+			.time = time, .kind = EVENT_LOSS, .flags = EVENT_GAP, .cpu = (uint16_t)cpu
+		};
 
 		if (model_current(model, cpu))
 			model_consume(model, &gap, 1);

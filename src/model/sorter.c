@@ -8,9 +8,10 @@
 /* A key orders events by time, from some base, and then by lane. */
 enum {
 	LANE_BITS = 16,
-	BATCH_SIZE = 256
+	BATCH_SIZE = 128
 };
 #define LONGEST_WINDOW ((UINT64_MAX >> LANE_BITS) - 1)
+#define LANE_MASK ((1U << LANE_BITS) - 1)
 #define EXHAUSTED UINT64_MAX
 
 /* The events of one lane that a merge takes. */
@@ -139,6 +140,31 @@ static size_t take_cursors(struct sorter *sorter, uint64_t until)
 	return count;
 }
 
+static inline uint64_t key_at(const struct event *event, const struct event *end, uint64_t base, size_t index)
+{
+	return event < end ? (event->time - base) << LANE_BITS | index : EXHAUSTED;
+}
+
+/* Fills a batch at once if the winning lane would still be the winner after it. Returns its size, or 0. */
+static size_t take_run(struct sorter *sorter, size_t count, uint64_t base, size_t index,
+		       const struct event **batch)
+{
+	struct sorter_cursor *cursor = &sorter->cursors[index];
+
+	if (cursor->end - cursor->next <= BATCH_SIZE)
+		return 0;
+
+	uint64_t key = key_at(cursor->next + BATCH_SIZE, cursor->end, base, index);
+
+	for (size_t node = count + index; node > 1; node /= 2)
+		if (sorter->tree[node ^ 1] < key)
+			return 0;
+	for (size_t i = 0; i < BATCH_SIZE; i++)
+		batch[i] = cursor->next + i;
+	cursor->next += BATCH_SIZE;
+	return BATCH_SIZE;
+}
+
 /* A tournament: node i holds the smaller key of nodes 2i and 2i + 1. Updating it takes no branch. */
 static void merge(struct sorter *sorter, size_t count, uint64_t base, sorter_consumer *consume, void *context)
 {
@@ -147,21 +173,20 @@ static void merge(struct sorter *sorter, size_t count, uint64_t base, sorter_con
 	uint64_t *tree = sorter->tree;
 
 	for (size_t i = 0; i < count; i++)
-		tree[count + i] = (cursors[i].next->time - base) << LANE_BITS | i;
+		tree[count + i] = key_at(cursors[i].next, cursors[i].end, base, i);
 	for (size_t i = count - 1; i; i--)
 		tree[i] = MIN(tree[2 * i], tree[2 * i + 1]);
 
 	for (uint64_t key = tree[1]; key != EXHAUSTED;) {
-		size_t size = 0;
+		size_t size = take_run(sorter, count, base, key & LANE_MASK, batch);
 
 		while (size < BATCH_SIZE && key != EXHAUSTED) {
-			size_t index = key & ((1U << LANE_BITS) - 1);
+			size_t index = key & LANE_MASK;
 			const struct event *next = cursors[index].next;
 
 			batch[size++] = next++;
 			cursors[index].next = next;
-			key = next < cursors[index].end ? (next->time - base) << LANE_BITS | index
-							: EXHAUSTED;
+			key = key_at(next, cursors[index].end, base, index);
 			for (size_t node = count + index; node > 1; node /= 2) {
 				tree[node] = key;
 				key = MIN(key, tree[node ^ 1]);

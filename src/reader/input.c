@@ -118,7 +118,7 @@ int input_fill(struct input *input, size_t size, struct schedscope_error *err)
 
 	if (input->end - input->start >= size || input->at_end)
 		return 0;
-	if (!ARRAY_RESERVE(input->buffer, input->capacity, size + READ_SIZE))
+	if (!ARRAY_RESERVE(input->buffer, input->capacity, size + READ_SIZE) || !input->buffer)
 		return error_no_memory(err);
 	input->end -= input->start;
 	memmove(input->buffer, input->buffer + input->start, input->end);

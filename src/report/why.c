@@ -8,7 +8,7 @@ enum {
 };
 
 /* A live capture may look at one turn for each of these, which is about 0.05% of a CPU. */
-#define LIVE_NS_PER_TURN (50 * NS_PER_US)
+#define LIVE_NS_PER_TURN (200 * NS_PER_US)
 #define LIVE_HEAD_START NS_PER_S
 
 static bool can_afford_explanation(struct why *why)

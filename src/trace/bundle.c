@@ -123,7 +123,7 @@ static void drop_if_all(struct column *column, uint32_t value)
 		column->next = column->bytes;
 }
 
-static void flush_columns(struct bundle *bundle, struct schedscope_message *payload)
+static void flush_columns(struct bundle *bundle, struct schedscope_message *payload, struct noise *noise)
 {
 	struct schedscope_message compact;
 
@@ -135,6 +135,9 @@ static void flush_columns(struct bundle *bundle, struct schedscope_message *payl
 	schedscope_message_begin(payload, FTRACE_EVENT_BUNDLE__COMPACT_SCHED, &compact);
 	for (size_t i = 0; i < bundle->comm_count; i++)
 		schedscope_message_string(&compact, COMPACT_SCHED__INTERN_TABLE, bundle->comms[i].text);
+
+	size_t times_start = schedscope_stream_size(compact.stream);
+
 	for (size_t i = 0; i < COLUMN_COUNT; i++) {
 		struct column *column = &bundle->columns[i];
 
@@ -142,11 +145,13 @@ static void flush_columns(struct bundle *bundle, struct schedscope_message *payl
 			schedscope_message_bytes(&compact, column_fields[i], column->bytes,
 						 column_size(column));
 		column->next = column->bytes;
+		if (i == COLUMN_WAKING_TIME)
+			noise_add(noise, times_start, schedscope_stream_size(compact.stream));
 	}
 	schedscope_message_end(&compact);
 }
 
-void bundle_flush(struct bundle *bundle, uint32_t cpu, const struct packet_stream *out)
+void bundle_flush(struct bundle *bundle, uint32_t cpu, struct packet_stream *out)
 {
 	struct packet packet;
 	struct schedscope_message *payload = packet_begin(&packet, out, 0, TRACE_PACKET__FTRACE_EVENTS);
@@ -155,7 +160,7 @@ void bundle_flush(struct bundle *bundle, uint32_t cpu, const struct packet_strea
 	if (bundle->lost_events)
 		schedscope_message_uint(payload, FTRACE_EVENT_BUNDLE__LOST_EVENTS, true);
 	flush_full_events(bundle, payload);
-	flush_columns(bundle, payload);
+	flush_columns(bundle, payload, &out->noise);
 	packet_end(&packet);
 
 	bundle->id = 0;

@@ -14,12 +14,12 @@ struct column {
 
 enum bundle_column {
 	COLUMN_SWITCH_TIME,
+	COLUMN_WAKING_TIME, /* These two are noise to the compressor. */
 	COLUMN_SWITCH_STATE,
 	COLUMN_SWITCH_TID,
 	COLUMN_SWITCH_PRIO,
 	COLUMN_SWITCH_COMM,
 	COLUMN_SWITCH_LOCK,
-	COLUMN_WAKING_TIME,
 	COLUMN_WAKING_TID,
 	COLUMN_WAKING_CPU,
 	COLUMN_WAKING_PRIO,
@@ -133,6 +133,6 @@ struct schedscope_message *bundle_begin_event(struct bundle *bundle, struct full
 void bundle_end_event(struct full_event *event);
 
 /* Writes the bundle's packet and empties it. */
-void bundle_flush(struct bundle *bundle, uint32_t cpu, const struct packet_stream *out);
+void bundle_flush(struct bundle *bundle, uint32_t cpu, struct packet_stream *out);
 
 void bundle_release(struct bundle *bundle);

@@ -4,11 +4,13 @@
 #include <schedscope/message.h>
 
 #include "model/model.h"
+#include "trace/deflate.h"
 #include "trace/format.h"
 
 /* A heap stream that collects packets, and whose they are. */
 struct packet_stream {
 	struct schedscope_stream *bytes;
+	struct noise noise;
 	uint32_t machine_id; /* 0 for a trace's first machine. */
 	bool shares_file;
 };

@@ -1,6 +1,5 @@
 #include "trace/sink.h"
 
-#include <isa-l/igzip_lib.h>
 #include <pthread.h>
 #include <signal.h>
 
@@ -20,19 +19,15 @@ enum {
 
 struct job {
 	struct job *next;
+	struct noise noise;
 	size_t size;
 	uint8_t bytes[];
-};
-
-struct compressor {
-	struct isal_zstream stream;
-	uint8_t tables[ISAL_DEF_LVL1_DEFAULT];
 };
 
 struct sink {
 	pthread_t thread;
 	struct schedscope_stream *file;
-	struct compressor *compressor; /* NULL to write plainly. */
+	struct deflater *deflater; /* NULL to write plainly. */
 	uint8_t *compressed;
 	size_t compressed_capacity;
 
@@ -46,35 +41,15 @@ struct sink {
 	bool closing;
 };
 
-/*
- * Returns the compressed size, or 0 if it exceeds `capacity`. Timestamps are noise and the other columns
- * repeat, so searching harder than level 1 gains little.
- */
-static size_t compress(struct compressor *compressor, struct job *job, uint8_t *out, size_t capacity)
-{
-	struct isal_zstream *stream = &compressor->stream;
-
-	isal_deflate_stateless_init(stream);
-	stream->level = 1;
-	stream->level_buf = compressor->tables;
-	stream->level_buf_size = sizeof(compressor->tables);
-	stream->gzip_flag = IGZIP_ZLIB;
-	stream->end_of_stream = 1;
-	stream->next_in = job->bytes;
-	stream->avail_in = (uint32_t)job->size;
-	stream->next_out = out;
-	stream->avail_out = (uint32_t)capacity;
-	return isal_deflate_stateless(stream) == COMP_OK ? stream->total_out : 0;
-}
-
 static int write_job(struct sink *sink, struct job *job)
 {
 	size_t size = 0;
 
 	/* What would not shrink stays plain, so the output is never larger than the input. */
-	if (sink->compressor && job->size > WRAPPER_SIZE &&
+	if (sink->deflater && job->size > WRAPPER_SIZE &&
 	    ARRAY_RESERVE(sink->compressed, sink->compressed_capacity, job->size))
-		size = compress(sink->compressor, job, sink->compressed, job->size - WRAPPER_SIZE);
+		size = deflater_run(sink->deflater, job->bytes, job->size, &job->noise, sink->compressed,
+				    job->size - WRAPPER_SIZE);
 	if (size) {
 		struct schedscope_message trace, packet;
 
@@ -140,7 +115,7 @@ static int start_thread(struct sink *sink)
 static void sink_free(struct sink *sink)
 {
 	schedscope_stream_free(sink->file);
-	free(sink->compressor);
+	free(sink->deflater);
 	free(sink->compressed);
 	free(sink);
 }
@@ -160,7 +135,7 @@ int sink_open(int fd, bool compressed, struct sink **out, struct schedscope_erro
 	};
 	if (!sink->file)
 		return error_from_errno(err, errno, "cannot write the trace to descriptor %d", fd);
-	if (compressed && !(sink->compressor = calloc(1, sizeof(*sink->compressor))))
+	if (compressed && !(sink->deflater = deflater_new()))
 		return error_no_memory(err);
 
 	int rc = start_thread(sink);
@@ -170,7 +145,7 @@ int sink_open(int fd, bool compressed, struct sink **out, struct schedscope_erro
 	return 0;
 }
 
-void sink_submit(struct sink *sink, struct schedscope_stream *packets)
+void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct noise *noise)
 {
 	size_t size = schedscope_stream_size(packets);
 	struct job *job = malloc(sizeof(*job) + size);
@@ -181,7 +156,7 @@ void sink_submit(struct sink *sink, struct schedscope_stream *packets)
 	while (sink->queued >= QUEUE_LIMIT)
 		pthread_cond_wait(&sink->changed, &sink->lock);
 	if (rc == 0) {
-		*job = (struct job){ .size = size };
+		*job = (struct job){ .noise = *noise, .size = size };
 		*sink->tail = job;
 		sink->tail = &job->next;
 		sink->queued += size;
@@ -191,6 +166,7 @@ void sink_submit(struct sink *sink, struct schedscope_stream *packets)
 	}
 	pthread_mutex_unlock(&sink->lock);
 	pthread_cond_broadcast(&sink->changed);
+	noise->count = 0;
 }
 
 void sink_sync(struct sink *sink)

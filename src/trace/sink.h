@@ -5,16 +5,18 @@
 
 #include <schedscope/stream.h>
 
+#include "trace/deflate.h"
+
 struct sink;
 
 /* The caller keeps fd. */
 int sink_open(int fd, bool compressed, struct sink **out, struct schedscope_error *err);
 
 /*
- * Queues the contents of a heap stream, which must be whole packets, and empties it. Blocks only
- * while the queue is full. After an error, which sink_status() gives, packets are discarded.
+ * Queues the contents of a heap stream, which must be whole packets, and empties it and `noise`.
+ * Blocks only while the queue is full. After an error, which sink_status() gives, packets are discarded.
  */
-void sink_submit(struct sink *sink, struct schedscope_stream *packets);
+void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct noise *noise);
 
 /* Waits until the queue is empty. */
 void sink_sync(struct sink *sink);

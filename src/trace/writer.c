@@ -85,7 +85,7 @@ static void cut_chunk(struct writer *writer, uint64_t time)
 		writer->out_of_memory |= bundle->out_of_memory;
 	}
 	packets_write_watermark(&writer->out, time);
-	sink_submit(writer->sink, writer->out.bytes);
+	sink_submit(writer->sink, writer->out.bytes, &writer->out.noise);
 	packets_restart_interning(&writer->out);
 	writer->chunk_start = writer->stats.end = time;
 	plan_chunk(writer);
@@ -273,7 +273,7 @@ static void write_tasks(struct writer *writer, uint64_t time)
 		}
 		packet_end(&packet);
 		if (schedscope_stream_size(writer->out.bytes) >= CHUNK_SIZE)
-			sink_submit(writer->sink, writer->out.bytes);
+			sink_submit(writer->sink, writer->out.bytes, &writer->out.noise);
 	}
 }
 
@@ -338,7 +338,7 @@ void writer_finish(struct writer *writer, uint64_t time)
 	writer->recording = false;
 	write_cpu_stats(writer, STATS_PHASE_END);
 	packets_write_closing(&writer->out, writer->stats.end);
-	sink_submit(writer->sink, writer->out.bytes);
+	sink_submit(writer->sink, writer->out.bytes, &writer->out.noise);
 	sink_sync(writer->sink);
 }
 

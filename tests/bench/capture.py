@@ -21,8 +21,12 @@ LOADS = {
 
 def start(work):
     """Returns once recording has begun."""
-    recorder = subprocess.Popen([SCHEDSCOPE, "record", "-o", work / "trace", "--ready-fd", "1"],
-                                stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    recorder = subprocess.Popen(
+        [SCHEDSCOPE, "record", "-o", work / "trace", "--ready-fd", "1"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
     recorder.stdout.readline()
     return recorder
 

@@ -17,6 +17,7 @@ ROUNDS = 5
 FLUSH_SECONDS = 0.8
 WORKLOADS = {
     "pingpong": [PROGRAMS / "pingpong", str(WORKLOAD_CPU), "7000"],
+    "hackbench": ["hackbench", "--pipe", "--groups=4", "--fds=2", "--loops=150000"],
     "stress-ng": ["stress-ng", "--switch", "2", "--timeout", "3s", "--quiet", "--temp-path", "/tmp"],
 }
 
@@ -36,7 +37,7 @@ def measure(command, trace, workload):
         time.sleep(FLUSH_SECONDS)
         used = cpu_ns(tracer.pid) - before
     [(events,)] = oracle.query(trace, count="SELECT count(*) FROM ftrace_event").count
-    return used / events, trace.stat().st_size / events
+    return used / events, trace.stat().st_size / events, events
 
 
 def run(work):
@@ -46,6 +47,7 @@ def run(work):
         for _ in range(ROUNDS):
             for name, results in samples.items():
                 results.append(measure(commands[name], work / name, workload))
+        show(f"{label}: events", f"{samples['schedscope'][0][2]:,}")
         for column, (figure, unit) in enumerate([("CPU", "ns"), ("size", "bytes")]):
             median = {name: statistics.median(row[column] for row in rows) for name, rows in samples.items()}
             for name, value in median.items():

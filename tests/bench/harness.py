@@ -25,8 +25,19 @@ def tracers(work):
         "perfetto": [TOOLS / "perfetto-record", work / "perfetto"],
         "schedscope": [SCHEDSCOPE, "record", "-o", work / "schedscope"],
         "floor": [PROGRAMS / "floor"],
-        "perf": ["perf", "record", "-a", "--synth=no", "--no-buildid", "-o", work / "perf",
-                 "-e", "sched:sched_switch", "-e", "sched:sched_waking"],
+        "perf": [
+            "perf",
+            "record",
+            "-a",
+            "--synth=no",
+            "--no-buildid",
+            "-o",
+            work / "perf",
+            "-e",
+            "sched:sched_switch",
+            "-e",
+            "sched:sched_waking",
+        ],
     }
 
 
@@ -39,12 +50,17 @@ def with_tracefs(command):
 @contextlib.contextmanager
 def tracing(command):
     """Runs a tracer beside the block."""
+
     def prepare():
         os.sched_setaffinity(0, {TRACER_CPU})
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    tracer = subprocess.Popen(with_tracefs(command) if command[0] == "perf" else command,
-                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=prepare)
+    tracer = subprocess.Popen(
+        with_tracefs(command) if command[0] == "perf" else command,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        preexec_fn=prepare,
+    )
     try:
         time.sleep(START_SECONDS)
         yield tracer

@@ -38,8 +38,11 @@ def quiet_round_trips(runs):
     trips = {name: [] for name in runs}
     for name, turns in runs.items():
         for run in turns:
-            quiet = [trip / after for (_, before), (trip, after) in zip(run, run[1:])
-                     if max(before, after) < QUIET_MARGIN * quiet_control]
+            quiet = [
+                trip / after
+                for (_, before), (trip, after) in zip(run, run[1:])
+                if max(before, after) < QUIET_MARGIN * quiet_control
+            ]
             if len(quiet) >= MIN_QUIET_WINDOWS:
                 trips[name].append(statistics.median(quiet) * quiet_control)
     return trips

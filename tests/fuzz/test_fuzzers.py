@@ -18,8 +18,10 @@ def fuzz(name, seeds, runs):
 
 def test_traces():
     trace = FIXTURE.read_bytes()
-    plain = b"".join(zlib.decompress(dict(fields(packet))[50]) if 50 in dict(fields(packet)) else message((1, packet))
-                     for _, packet in fields(trace))
+    plain = b"".join(
+        zlib.decompress(dict(fields(packet))[50]) if 50 in dict(fields(packet)) else message((1, packet))
+        for _, packet in fields(trace)
+    )
     # The length picks the command, and an empty packet is two bytes.
     fuzz("fuzz_trace", [trace, gzip.compress(trace), *(plain + b"\x0a\x00" * count for count in range(11))], 1500)
 

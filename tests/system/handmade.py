@@ -15,8 +15,18 @@ def name(tid, names):
 
 
 def switch(time, prev, state, next, names={}, prio=120):
-    return event(time, prev, 4, (1, name(prev, names)), (2, prev), (3, 120), (4, state), (5, name(next, names)),
-                 (6, next), (7, prio))
+    return event(
+        time,
+        prev,
+        4,
+        (1, name(prev, names)),
+        (2, prev),
+        (3, 120),
+        (4, state),
+        (5, name(next, names)),
+        (6, next),
+        (7, prio),
+    )
 
 
 def waking(time, current, tid, flags=0):

@@ -28,8 +28,9 @@ COUNT_SWITCHES = "SELECT count(*) - count(DISTINCT cpu) - 2 * sum(tid >= 4194304
 
 
 def run(*command, **options):
-    return subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="surrogateescape",
-                          timeout=PATIENCE, **options)
+    return subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, errors="surrogateescape", timeout=PATIENCE, **options
+    )
 
 
 def output_of(*command, **options):
@@ -80,8 +81,9 @@ def background(*command, **options):
 @contextlib.contextmanager
 def recording(*flags, program=SCHEDSCOPE, stop=signal.SIGINT, status=0):
     """Records around the block. Afterwards the recorder has `messages`, `switches` and `lost_switches`."""
-    with background(program, "record", "--ready-fd", "1", *flags,
-                    stdout=subprocess.PIPE, stderr=subprocess.PIPE) as recorder:
+    with background(
+        program, "record", "--ready-fd", "1", *flags, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as recorder:
         assert recorder.stdout.readline() == "\n", recorder.stderr.read()
         yield recorder
         if stop:
@@ -112,9 +114,26 @@ def guest(script, kernel="6.1", cpus=2, directories=()):
     home = CACHE / "schedscope-kernels" / kernel
     if not list(home.glob("boot/vmlinuz*")):
         subprocess.run([TOOLS / "debian-unpack", KERNELS[kernel], "amd64", home, "linux-image-cloud-amd64"], check=True)
-    done = subprocess.run([TOOLS / "guest-run", "-c", str(cpus), "-o", ".", "-t", "300", "-f", SCHEDSCOPE, "-f", WORKLOAD,
-                           *(part for path in directories for part in ("-d", path)),
-                           next(home.glob("boot/vmlinuz*")), "set -e\n" + script],
-                          capture_output=True, text=True, errors="replace")
+    done = subprocess.run(
+        [
+            TOOLS / "guest-run",
+            "-c",
+            str(cpus),
+            "-o",
+            ".",
+            "-t",
+            "300",
+            "-f",
+            SCHEDSCOPE,
+            "-f",
+            WORKLOAD,
+            *(part for path in directories for part in ("-d", path)),
+            next(home.glob("boot/vmlinuz*")),
+            "set -e\n" + script,
+        ],
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

@@ -8,8 +8,20 @@ from pathlib import Path
 
 from handmade import bundle, head, switch
 from oracle import checked_query, query
-from support import (FIXTURE, MS, SANITIZED, TRACE, assert_one_message, output_of, perfetto_recording, recording,
-                     report, run, tids, workload)
+from support import (
+    FIXTURE,
+    MS,
+    SANITIZED,
+    TRACE,
+    assert_one_message,
+    output_of,
+    perfetto_recording,
+    recording,
+    report,
+    run,
+    tids,
+    workload,
+)
 
 TURNS = """SELECT cpu, tid, max(ts, {0}), iif(dur < 0, {1}, min(ts + dur, {1})) FROM sched JOIN thread USING (utid)
            WHERE ts < {1} AND (dur < 0 OR ts + dur > {0}) ORDER BY cpu, ts"""
@@ -29,9 +41,13 @@ def test_a_cut_opens_alone_and_is_right_from_its_first_instant():
     first, last = stall["start_ns"] + 20 * MS, stall["start_ns"] + 900 * MS
     export(FIXTURE, "--from", f"{first}ns", "--to", f"{last}ns", "-o", "cut")
     turns = TURNS.format(start + first, start + last)
-    cut = checked_query("cut", turns=turns, start="SELECT trace_start()",
-                        first="""SELECT thread.name, process.name, priority FROM sched JOIN thread USING (utid)
-                                 JOIN process USING (upid) WHERE cpu = 1 ORDER BY ts LIMIT 1""")
+    cut = checked_query(
+        "cut",
+        turns=turns,
+        start="SELECT trace_start()",
+        first="""SELECT thread.name, process.name, priority FROM sched JOIN thread USING (utid)
+                                 JOIN process USING (upid) WHERE cpu = 1 ORDER BY ts LIMIT 1""",
+    )
     assert cut.turns == query(FIXTURE, turns=turns).turns
     assert cut.start == [(start + first,)] and cut.first == [("compressor", "flusher", 89)]
     assert report("why", "cut", "--comm", "burner")["waits"][0]["cause"] == "throttled"
@@ -48,14 +64,21 @@ def test_a_cut_of_perfettos_own_trace():
 
 
 def test_parts_of_one_machine_merge_into_the_whole():
-    for name, flags in {"a": "--to 300ms", "b": "--from 300ms --to 700ms", "c": "--from 500ms", "d": "--from 800ms"}.items():
+    for name, flags in {
+        "a": "--to 300ms",
+        "b": "--from 300ms --to 700ms",
+        "c": "--from 500ms",
+        "d": "--from 800ms",
+    }.items():
         export(FIXTURE, *flags.split(), "-o", name)
     export("c", "a", "b", "-o", "whole")
     turns = "SELECT cpu, tid, ts, dur, end_state FROM sched JOIN thread USING (utid) ORDER BY cpu, ts"
     assert checked_query("whole", turns=turns).turns == query(FIXTURE, turns=turns).turns
 
     export("a", "d", "-o", "holed")
-    gaps = checked_query("holed", gaps="SELECT cpu, dur / 1000 FROM sched JOIN thread USING (utid) WHERE name = '[lost]'").gaps
+    gaps = checked_query(
+        "holed", gaps="SELECT cpu, dur / 1000 FROM sched JOIN thread USING (utid) WHERE name = '[lost]'"
+    ).gaps
     assert sorted(cpu for cpu, _ in gaps) == [0, 1] and all(abs(us - 500_000) <= 1 for _, us in gaps)
     assert running_times("holed", "--from", "301ms", "--to", "799ms") == {}
 
@@ -74,25 +97,33 @@ def test_machines_stay_apart_and_line_up_by_wall_clock():
         turns = [switch(0, 0, 0, 7, {7: name}), switch(5000, 7, 1, 0, {7: name})]
         Path(name.decode()).write_bytes(head(wall_clock, release=b"6.1.0-" + name) + bundle(0, *turns))
     export("late", "early", "-o", "both")
-    rows = checked_query("both", rows="""SELECT name, (ts - trace_start()) / 1000000, (dur + 10) / 1000000, thread.machine_id
-                                         FROM sched JOIN thread USING (utid) WHERE tid = 7 ORDER BY ts""").rows
+    rows = checked_query(
+        "both",
+        rows="""SELECT name, (ts - trace_start()) / 1000000, (dur + 10) / 1000000, thread.machine_id
+                                         FROM sched JOIN thread USING (utid) WHERE tid = 7 ORDER BY ts""",
+    ).rows
     assert [row[:3] for row in rows] == [("early", 0, 5000), ("late", 2500, 5000)] and rows[0][3] != rows[1][3]
     assert "--machine" in run(SANITIZED, "report", "both").stderr
     assert report("both", "--machine", 1)["threads"][0]["comm"] == "early"
 
     rows = csv.DictReader(export("both", "--from", "2s", "--to", "3s", "--format", "csv", "-o", "-").splitlines())
-    assert {(row["comm"], row["machine"], round(int(row["duration_ns"]) / MS)) for row in rows} == \
-        {("late", "0", 500), ("early", "1", 1000)}
+    assert {(row["comm"], row["machine"], round(int(row["duration_ns"]) / MS)) for row in rows} == {
+        ("late", "0", 500),
+        ("early", "1", 1000),
+    }
 
 
 def test_chrome_json_and_csv_hold_the_same_times():
     expected = running_times(FIXTURE)
     export(FIXTURE, "-o", "out.json")
     assert json.load(open("out.json"))["traceEvents"]
-    chrome = query("out.json", errors="SELECT name FROM stats WHERE severity != 'info' AND value > 0",
-                   running="SELECT tid, sum(dur) FROM slice JOIN thread_track t ON track_id = t.id JOIN thread USING (utid) "
-                           "WHERE slice.name = 'running' GROUP BY tid",
-                   names="SELECT count(*) FROM thread WHERE name IN ('CPU 1', 'compressor')")
+    chrome = query(
+        "out.json",
+        errors="SELECT name FROM stats WHERE severity != 'info' AND value > 0",
+        running="SELECT tid, sum(dur) FROM slice JOIN thread_track t ON track_id = t.id JOIN thread USING (utid) "
+        "WHERE slice.name = 'running' GROUP BY tid",
+        names="SELECT count(*) FROM thread WHERE name IN ('CPU 1', 'compressor')",
+    )
     assert (chrome.errors, dict(chrome.running), chrome.names) == ([], expected, [(2,)])
 
     with open(FIXTURE) as trace:
@@ -107,9 +138,18 @@ def test_names_do_not_become_formulas():
     names = dict(enumerate([b"=cmd|' /C x'!A", b"+1", b"-1", b"@SUM(1)", b"\t=1", b" =1", b'a,"b"\r\n\xff'], 1))
     Path(TRACE).write_bytes(head() + bundle(0, *(switch(tid, tid - 1, 1, tid, names) for tid in range(1, 9))))
     rows = csv.DictReader(export("--format", "csv", "-o", "-").splitlines())
-    assert [row["comm"] for row in rows if row["state"] == "running"] == \
-        ["'=cmd|' /C x'!A", "'+1", "'-1", "'@SUM(1)", "\\x09=1", "' =1", 'a,"b"\\x0d\\x0a\\xff']
-    assert 'a,"b"\r\n\ufffd' in {event["name"] for event in json.loads(export("--format", "json", "-o", "-"))["traceEvents"]}
+    assert [row["comm"] for row in rows if row["state"] == "running"] == [
+        "'=cmd|' /C x'!A",
+        "'+1",
+        "'-1",
+        "'@SUM(1)",
+        "\\x09=1",
+        "' =1",
+        'a,"b"\\x0d\\x0a\\xff',
+    ]
+    assert 'a,"b"\r\n\ufffd' in {
+        event["name"] for event in json.loads(export("--format", "json", "-o", "-"))["traceEvents"]
+    }
 
 
 def test_faults_leave_the_old_output():

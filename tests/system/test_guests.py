@@ -10,11 +10,14 @@ from support import CACHE, KERNELS, MS, TRACE, guest, output_of, parse_threads, 
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_one_binary_is_right_on_each_kernel(kernel):
-    output = guest("""
+    output = guest(
+        """
         cd /sys/fs/cgroup; echo +cpu >cgroup.subtree_control; mkdir limited; echo '20000 100000' >limited/cpu.max; cd /out
         schedscope record -- sh -c 'workload wakeups 20; workload states; workload convoy
             (echo 0 >/sys/fs/cgroup/limited/cgroup.procs; exec taskset 2 workload burn 400)'
-        cat /sys/fs/cgroup/limited/cpu.stat""", kernel)
+        cat /sys/fs/cgroup/limited/cpu.stat""",
+        kernel,
+    )
     threads = {thread.role: thread for thread in parse_threads(output)}
     of = "FROM {} JOIN thread USING (utid) WHERE tid = {}".format
     trace = checked_query(
@@ -23,7 +26,8 @@ def test_one_binary_is_right_on_each_kernel(kernel):
         states="SELECT DISTINCT end_state FROM sched",
         timed=f"SELECT sum(irq_context) {of('thread_state', threads['timed'].tid)}",
         piped=f"SELECT sum(irq_context) {of('thread_state', threads['piped'].tid)}",
-        throttled="SELECT sum(extract_arg(arg_set_id, 'throttled_ns')) FROM ftrace_event WHERE name = 'schedscope_throttled'")
+        throttled="SELECT sum(extract_arg(arg_set_id, 'throttled_ns')) FROM ftrace_event WHERE name = 'schedscope_throttled'",
+    )
     assert trace.switches == [(threads["worker"].switches,)]
     assert {state for state, in trace.states} >= {"R", "R+", "S", "D", "T", "I", "X", "Z"}
     assert trace.timed[0][0] >= 20 and trace.piped == [(0,)]
@@ -50,7 +54,8 @@ def test_on_an_idle_machine_nobody_is_blamed():
 
 def test_kernel_threads_have_the_states_that_perfettos_collector_gives_them():
     output_of(TOOLS / "perfetto-record", "--install")
-    guest("""
+    guest(
+        """
         peer=/opt/perfetto-peer/usr libs=$peer/lib/x86_64-linux-gnu
         run="$peer/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 --library-path $peer/lib/x86_64-linux-gnu:$peer/lib/perfetto"
         export PERFETTO_PRODUCER_SOCK_NAME=/tmp/producer PERFETTO_CONSUMER_SOCK_NAME=/tmp/consumer
@@ -61,9 +66,13 @@ def test_kernel_threads_have_the_states_that_perfettos_collector_gives_them():
         client=$!
         until grep -q sched_switch /sys/kernel/tracing/set_event; do sleep 0.1; done
         sleep 2; schedscope record -- workload states; sleep 1
-        kill $client; wait $client""", directories=[CACHE / "perfetto-peer", TOOLS])
+        kill $client; wait $client""",
+        directories=[CACHE / "perfetto-peer", TOOLS],
+    )
     turns = "SELECT tid, cpu, end_state FROM sched JOIN thread USING (utid) WHERE ts > {0} AND dur >= 0 AND ts + dur < {1} ORDER BY cpu, ts"
-    ours = checked_query(TRACE, rows=turns.format("trace_start()", "trace_end()"), bounds="SELECT trace_start(), trace_end()")
+    ours = checked_query(
+        TRACE, rows=turns.format("trace_start()", "trace_end()"), bounds="SELECT trace_start(), trace_end()"
+    )
     theirs = query("theirs", rows=turns.format(ours.bounds[0][0] - 100 * MS, ours.bounds[0][1] + 100 * MS))
     for cpu in 0, 1:
         ours_text, theirs_text = ("".join(str(row) for row in trace.rows if row[1] == cpu) for trace in (ours, theirs))
@@ -72,22 +81,30 @@ def test_kernel_threads_have_the_states_that_perfettos_collector_gives_them():
 
 
 def test_command_lines_are_recorded_on_request():
-    guest("""
+    guest(
+        """
         sleep 1001 &
         sleep 0.5
-        schedscope record --cmdline -- sh -c 'workload burn 1; (sleep 0.1; true); true'""")
+        schedscope record --cmdline -- sh -c 'workload burn 1; (sleep 0.1; true); true'"""
+    )
     cmdlines = [row[0] for row in checked_query(TRACE, rows="SELECT cmdline FROM process").rows]
     assert {"sleep 1001", "workload burn 1", "kthreadd"} <= set(cmdlines)
     assert cmdlines.count("sh -c workload burn 1; (sleep 0.1; true); true") >= 2  # The subshell inherits it.
 
 
 def test_cpus_that_are_offline_or_come_online():
-    output = guest("""
+    output = guest(
+        """
         cpus=/sys/devices/system/cpu; echo 0 >$cpus/cpu1/online; echo 0 >$cpus/cpu3/online
         schedscope record -- sh -c "echo 1 >$cpus/cpu3/online; taskset 8 workload burn 20; echo 0 >$cpus/cpu2/online"
-        """, cpus=4)
+        """,
+        cpus=4,
+    )
     [burner] = parse_threads(output)
-    trace = checked_query(TRACE, cpus="SELECT DISTINCT cpu FROM sched ORDER BY cpu",
-                          ran=f"SELECT sum(dur) FROM sched JOIN thread USING (utid) WHERE tid = {burner.tid} AND cpu = 3")
+    trace = checked_query(
+        TRACE,
+        cpus="SELECT DISTINCT cpu FROM sched ORDER BY cpu",
+        ran=f"SELECT sum(dur) FROM sched JOIN thread USING (utid) WHERE tid = {burner.tid} AND cpu = 3",
+    )
     assert trace.cpus == [(0,), (2,), (3,)]
     assert trace.ran[0][0] >= 19 * MS

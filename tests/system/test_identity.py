@@ -29,8 +29,11 @@ def test_a_reused_pid_is_a_new_process_each_time():
         lives = workload("reuse-pid", 30)
     [pid] = {life.pid for life in lives}
     turns = "(SELECT count(*) > 0 FROM sched WHERE sched.utid = thread.utid)"
-    trace = checked_query(TRACE, rows=threads_of(pid, f"thread.name, process.name, {turns}"),
-                          count=f"SELECT count(*) FROM thread WHERE tid = {pid}")
+    trace = checked_query(
+        TRACE,
+        rows=threads_of(pid, f"thread.name, process.name, {turns}"),
+        count=f"SELECT count(*) FROM thread WHERE tid = {pid}",
+    )
     assert trace.rows == [(f"reused-{i}", f"reused-{i}", 1) for i in range(30)]
     assert trace.count == [(30,)]
 
@@ -40,9 +43,13 @@ def test_exec_from_a_secondary_thread():
         runs = [workload("exec-from-thread") for _ in range(10)]
         time.sleep(0.3)
     ran = "(SELECT sum(dur) FROM sched WHERE sched.utid = thread.utid)"
-    trace = checked_query(TRACE, **{
-        f"run{i}": threads_of(execer.pid, f"tid, thread.name, process.name, thread.end_ts > 0, {ran}")
-        for i, (execer, _) in enumerate(runs)})
+    trace = checked_query(
+        TRACE,
+        **{
+            f"run{i}": threads_of(execer.pid, f"tid, thread.name, process.name, thread.end_ts > 0, {ran}")
+            for i, (execer, _) in enumerate(runs)
+        },
+    )
     for i, (execer, burner) in enumerate(runs):
         main, secondary = getattr(trace, f"run{i}")
         assert main[:4] == (burner.tid, "burner", "burner", 1) and main[4] >= 19 * MS
@@ -53,8 +60,11 @@ def test_a_main_thread_that_exits_first_and_an_orphan():
     with recording(program=SANITIZED):
         [survivor] = workload("main-exits-first")
         [orphan] = workload("orphan")
-    trace = checked_query(TRACE, survivor=threads_of(survivor.pid, "thread.name, process.name"),
-                          orphan=threads_of(orphan.pid, "thread.name, process.name"))
+    trace = checked_query(
+        TRACE,
+        survivor=threads_of(survivor.pid, "thread.name, process.name"),
+        orphan=threads_of(orphan.pid, "thread.name, process.name"),
+    )
     assert trace.survivor == [(name, "early-main") for name in ("early-main", "survivor", "short-0")]
     assert trace.orphan == [("orphan", "orphan")]
 

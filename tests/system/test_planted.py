@@ -7,11 +7,29 @@ import subprocess
 import pytest
 
 from oracle import TOOLS, query
-from support import (MS, SANITIZED, SCHEDSCOPE, TRACE, WORKLOAD, background, output_of, parse_threads,
-                     perfetto_recording, recording, report, run, wait_until, workload)
+from support import (
+    MS,
+    SANITIZED,
+    SCHEDSCOPE,
+    TRACE,
+    WORKLOAD,
+    background,
+    output_of,
+    parse_threads,
+    perfetto_recording,
+    recording,
+    report,
+    run,
+    wait_until,
+    workload,
+)
 
-STATES = {"running_ns": "'Running'", "runnable_ns": "'R', 'R+'", "sleeping_ns": "'S', 'I', 'T', 't', 'P'",
-          "blocked_ns": "'D'"}
+STATES = {
+    "running_ns": "'Running'",
+    "runnable_ns": "'R', 'R+'",
+    "sleeping_ns": "'S', 'I', 'T', 't', 'P'",
+    "blocked_ns": "'D'",
+}
 
 
 def text(*arguments):
@@ -24,21 +42,52 @@ def test_a_bursty_job_beside_redis():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    with background("taskset", "-c", "1", "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
-                    stdout=subprocess.DEVNULL) as redis:
+    with background(
+        "taskset",
+        "-c",
+        "1",
+        "redis-server",
+        "--bind",
+        "127.0.0.1",
+        "--port",
+        port,
+        "--save",
+        "",
+        stdout=subprocess.DEVNULL,
+    ) as redis:
         wait_until(lambda: run("redis-cli", "-h", "127.0.0.1", "-p", port, "ping").stdout == "PONG\n")
-        with background("taskset", "-c", "0", "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t", "get", "-c", "2",
-                        "-n", "2000000", stdout=subprocess.DEVNULL), recording() as recorder:
+        with background(
+            "taskset",
+            "-c",
+            "0",
+            "redis-benchmark",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            port,
+            "-t",
+            "get",
+            "-c",
+            "2",
+            "-n",
+            "2000000",
+            stdout=subprocess.DEVNULL,
+        ), recording() as recorder:
             workload("batch", 5)
     why = report("why", "--tid", redis.pid)
     [thread] = why["threads"]
     assert (thread["cause"], thread["blame"][0]["comm"]) == ("contention", "batch-job")
     assert thread["blame"][0]["ns"] > 0.8 * thread["long_wait_ns"] and thread["blame"][0]["threads"] > 4
     assert all(sum(wait["breakdown"].values()) == wait["duration_ns"] for wait in why["waits"])
-    assert re.search(r"CPU 0 was idle for \d+% of that time, but redis-server may run only on CPU 1",
-                     text("why", "--comm", "redis-*"))
+    assert re.search(
+        r"CPU 0 was idle for \d+% of that time, but redis-server may run only on CPU 1",
+        text("why", "--comm", "redis-*"),
+    )
     [latency] = report("latency", "--tid", redis.pid)["threads"]
-    assert (latency["max_ns"], latency["worst_start_ns"]) == (why["waits"][0]["duration_ns"], why["waits"][0]["start_ns"])
+    assert (latency["max_ns"], latency["worst_start_ns"]) == (
+        why["waits"][0]["duration_ns"],
+        why["waits"][0]["start_ns"],
+    )
     assert latency["p50_ns"] < MS < latency["max_ns"]
 
     # The live summary comes from the same model.
@@ -91,8 +140,9 @@ def test_a_lock_convoy():
 def test_timers_and_io_are_not_credited_to_the_thread_they_interrupt():
     with recording(), background("taskset", "-c", "1", WORKLOAD, "burn", 5000):
         [ticker] = workload("ticker", 100)
-        with background("dd", "if=/dev/zero", f"of={SCHEDSCOPE}.io", "bs=64k", "count=20", "oflag=direct,dsync",
-                        "status=none") as dd:
+        with background(
+            "dd", "if=/dev/zero", f"of={SCHEDSCOPE}.io", "bs=64k", "count=20", "oflag=direct,dsync", "status=none"
+        ) as dd:
             dd.wait()
     SCHEDSCOPE.with_suffix(".io").unlink()
     sleeps = report("why", "--sleeps", "--all", "--comm", "ticker", "--min", "500us")["waits"]
@@ -105,13 +155,17 @@ def test_timers_and_io_are_not_credited_to_the_thread_they_interrupt():
 def test_state_times_equal_the_trace_processors(collector):
     config = (TOOLS / "sched.pbtxt").read_text()
     config = config.replace("enabled: true", "enabled: false") if collector == "full" else config
-    open("config", "w").write(config + ("compression_type: COMPRESSION_TYPE_DEFLATE" if collector == "deflated" else ""))
+    open("config", "w").write(
+        config + ("compression_type: COMPRESSION_TYPE_DEFLATE" if collector == "deflated" else "")
+    )
     with recording() if collector == "ours" else perfetto_recording(TRACE, "config"):
         threads = workload("mixed") + workload("states") + workload("wakeups", 20) + workload("bounce", 50)
         workload("ticker", 300)
     sums = ", ".join(f"coalesce(sum(iif(state IN ({states}), dur, 0)), 0)" for states in STATES.values())
     # The trace processor has no unknown state, so threads that a gap touches are left out.
-    rows = query(TRACE, rows=f"SELECT tid, {sums} FROM thread_state JOIN thread USING (utid) WHERE dur >= 0 GROUP BY tid").rows
+    rows = query(
+        TRACE, rows=f"SELECT tid, {sums} FROM thread_state JOIN thread USING (utid) WHERE dur >= 0 GROUP BY tid"
+    ).rows
     theirs = {tid: figures for tid, *figures in rows}
     ours = {thread["tid"]: thread for thread in report("summary")["threads"]}
     compared = [ours[thread.tid] for thread in threads if not ours[thread.tid]["unknown_ns"]]

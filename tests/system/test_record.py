@@ -13,8 +13,23 @@ from pathlib import Path
 import pytest
 
 from oracle import checked_query
-from support import (BUILD, COUNT_SWITCHES, MS, ROOT, SANITIZED, SCHEDSCOPE, TRACE, WORKLOAD, assert_one_message, background, output_of, recording, run,
-                     wait_until, workload)
+from support import (
+    BUILD,
+    COUNT_SWITCHES,
+    MS,
+    ROOT,
+    SANITIZED,
+    SCHEDSCOPE,
+    TRACE,
+    WORKLOAD,
+    assert_one_message,
+    background,
+    output_of,
+    recording,
+    run,
+    wait_until,
+    workload,
+)
 
 DURATION = """SELECT max(int_value) - min(int_value) FROM metadata
               WHERE name IN ('tracing_started_ns', 'tracing_disabled_ns')"""
@@ -30,13 +45,18 @@ def in_private_mounts(script):
 
 def test_time_is_exact_and_the_file_is_private():
     done = record("-a", "sched/sched_switch", "-t", "0.25s", env={"SUDO_UID": "1234", "SUDO_GID": "5678"})
-    assert re.match(r"Wrote trace.pftrace: 250 ms, \d+ CPUs?, [\d,]+ switches, .*B\. Lost: none\. Recorder CPU: [\d.]+%",
-                    done.stderr)
+    assert re.match(
+        r"Wrote trace.pftrace: 250 ms, \d+ CPUs?, [\d,]+ switches, .*B\. Lost: none\. Recorder CPU: [\d.]+%",
+        done.stderr,
+    )
     status = os.stat(TRACE)
     assert (status.st_mode & 0o777, status.st_uid, status.st_gid) == (0o600, 1234, 5678)
-    trace = checked_query(TRACE, duration=DURATION,
-                          kernel="SELECT str_value FROM metadata WHERE name = 'system_release'",
-                          wall_clock="SELECT to_realtime(trace_start()) / 1000000000")
+    trace = checked_query(
+        TRACE,
+        duration=DURATION,
+        kernel="SELECT str_value FROM metadata WHERE name = 'system_release'",
+        wall_clock="SELECT to_realtime(trace_start()) / 1000000000",
+    )
     assert trace.duration == [(250 * MS,)]
     assert trace.kernel == [(os.uname().release,)]
     assert abs(trace.wall_clock[0][0] - status.st_mtime) < 10
@@ -81,7 +101,9 @@ def test_a_command_that_outlasts_the_time_is_ended():
 
 def test_user():
     nobody = pwd.getpwnam("nobody")
-    done = record("-o", Path(TRACE).resolve(), "--user", "nobody", "--", "sh", "-c", "id -u; id -G; echo $HOME", cwd="/")
+    done = record(
+        "-o", Path(TRACE).resolve(), "--user", "nobody", "--", "sh", "-c", "id -u; id -G; echo $HOME", cwd="/"
+    )
     assert done.stdout.split() == [str(nobody.pw_uid), str(nobody.pw_gid), nobody.pw_dir]
 
 
@@ -108,19 +130,23 @@ def test_an_existing_file_becomes_old_only_when_recording_begins():
     assert_one_message(record("--", "/etc/passwd"), 1, "permission denied", "executable")
     assert sorted(os.listdir()) == ["real", TRACE] and Path("real").read_text() == "precious"
     assert record("--", "true").returncode == 0
-    assert Path("real.old").read_text() == "precious" and Path(TRACE).read_bytes()[0] == 0x0a
+    assert Path("real.old").read_text() == "precious" and Path(TRACE).read_bytes()[0] == 0x0A
 
 
 def test_a_disk_that_fills_keeps_what_was_written():
     with background(WORKLOAD, "bounce", 60000):
-        done = in_private_mounts("mkdir d; mount -t tmpfs -o size=600k none d; $0 record -o d/t || { cp d/t t; exit 1; }")
+        done = in_private_mounts(
+            "mkdir d; mount -t tmpfs -o size=600k none d; $0 record -o d/t || { cp d/t t; exit 1; }"
+        )
     assert_one_message(done, 1, "the disk is full", "free some space", "d/t holds")
     assert checked_query("t", n="SELECT count(*) FROM sched").n[0][0] > 10000
 
 
 def test_a_disk_that_is_full_at_the_start_keeps_the_old_file():
-    done = in_private_mounts("mkdir d; mount -t tmpfs -o size=4k none d; echo precious >d/t; "
-                             "$0 record -o d/t || { ls -A d; cat d/t; exit 1; }")
+    done = in_private_mounts(
+        "mkdir d; mount -t tmpfs -o size=4k none d; echo precious >d/t; "
+        "$0 record -o d/t || { ls -A d; cat d/t; exit 1; }"
+    )
     assert_one_message(done, 1, "the disk is full")
     assert done.stdout == "t\nprecious\n"
 
@@ -131,8 +157,9 @@ def test_a_closed_pipe():
 
 
 def test_a_second_interrupt_ends_a_recorder_whose_pipe_is_stuck():
-    with background(WORKLOAD, "bounce", 60000), \
-            background(SCHEDSCOPE, "record", "-o", "-", stdout=subprocess.PIPE) as recorder:
+    with background(WORKLOAD, "bounce", 60000), background(
+        SCHEDSCOPE, "record", "-o", "-", stdout=subprocess.PIPE
+    ) as recorder:
         time.sleep(2)
         wait_until(lambda: recorder.send_signal(signal.SIGINT) or recorder.poll() is not None)
     assert recorder.returncode == 128 + signal.SIGINT
@@ -145,32 +172,38 @@ def test_a_missing_privilege():
 
 
 def test_a_kernel_without_btf():
-    assert_one_message(in_private_mounts("mount -t tmpfs none /sys/kernel/btf; $0 record"), 1,
-                       "no BTF", "CONFIG_DEBUG_INFO_BTF")
+    assert_one_message(
+        in_private_mounts("mount -t tmpfs none /sys/kernel/btf; $0 record"), 1, "no BTF", "CONFIG_DEBUG_INFO_BTF"
+    )
 
 
 def test_unwritable_paths():
     assert_one_message(record("-o", "missing/t"), 1, "missing/t", "does not exist", "-o")
     assert_one_message(record("-o", "."), 1, "is a directory", "-o")
-    assert_one_message(in_private_mounts("mkdir d; mount -t tmpfs -o ro none d; $0 record -o d/t"), 1, "read-only", "-o")
+    assert_one_message(
+        in_private_mounts("mkdir d; mount -t tmpfs -o ro none d; $0 record -o d/t"), 1, "read-only", "-o"
+    )
 
 
-@pytest.mark.parametrize("arguments, phrase", [
-    ("recrod", "did you mean 'record'"),
-    ("record --no-compres=1", "takes no value"),
-    ("record --ouptut x", "did you mean '--output'"),
-    ("record -Z", "unknown option '-Z'"),
-    ("record -o", "needs a value"),
-    ("record -t 1234", "not a thread id"),
-    ("record -t soon", "500ms"),
-    ("record -b 64", "needs a unit"),
-    ("record -b 1K", "at least 128 KiB"),
-    ("record -b 1T", "at most 2.00 GiB"),
-    ("record -s 1K", "at least 64.0 KiB"),
-    ("record --ready-fd 99", "not open"),
-    ("record --user root", "add one after --"),
-    ("record --user no-such-user -- true", "no user 'no-such-user'"),
-])
+@pytest.mark.parametrize(
+    "arguments, phrase",
+    [
+        ("recrod", "did you mean 'record'"),
+        ("record --no-compres=1", "takes no value"),
+        ("record --ouptut x", "did you mean '--output'"),
+        ("record -Z", "unknown option '-Z'"),
+        ("record -o", "needs a value"),
+        ("record -t 1234", "not a thread id"),
+        ("record -t soon", "500ms"),
+        ("record -b 64", "needs a unit"),
+        ("record -b 1K", "at least 128 KiB"),
+        ("record -b 1T", "at most 2.00 GiB"),
+        ("record -s 1K", "at least 64.0 KiB"),
+        ("record --ready-fd 99", "not open"),
+        ("record --user root", "add one after --"),
+        ("record --user no-such-user -- true", "no user 'no-such-user'"),
+    ],
+)
 def test_wrong_usage(arguments, phrase):
     assert_one_message(run(SANITIZED, *arguments.split()), 2, phrase)
     assert os.listdir() == []
@@ -192,7 +225,9 @@ def test_the_library_runs_two_captures_at_once():
 
 @pytest.mark.parametrize("library", ["capture.a", "capture.so", "protozero.a", "protozero.so"])
 def test_libraries_export_only_public_names(library):
-    listing = output_of("nm", "--defined-only", "--extern-only", "--format=just-symbols", BUILD / f"libschedscope-{library}")
+    listing = output_of(
+        "nm", "--defined-only", "--extern-only", "--format=just-symbols", BUILD / f"libschedscope-{library}"
+    )
     names = [name for name in listing.split() if not name.endswith(":")]
     assert names and all(name.startswith("schedscope_") for name in names)
 
@@ -200,6 +235,15 @@ def test_libraries_export_only_public_names(library):
 @pytest.mark.parametrize("compiler, flags", [("cc", ["-xc", "-std=c99"]), ("c++", ["-xc++", "-std=c++11"])])
 def test_public_headers_compile_alone(compiler, flags):
     for header in (ROOT / "include/schedscope").iterdir():
-        done = run(shutil.which(compiler), *flags, "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only",
-                   f"-I{ROOT}/include", header)
+        done = run(
+            shutil.which(compiler),
+            *flags,
+            "-pedantic",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            "-fsyntax-only",
+            f"-I{ROOT}/include",
+            header,
+        )
         assert done.returncode == 0, done.stderr

@@ -29,9 +29,11 @@ def blame(wait):
 
 
 def test_blame_follows_a_waiting_thread_across_cpus():
-    write(head(),
-          bundle(0, switch(0, 0, R, 1), switch(10, 1, PREEMPTED, 2), switch(13, 2, S, 3, prio=10), migrate(20, 1, 0, 1)),
-          bundle(1, switch(0, 0, R, 4), switch(25, 4, S, 1)))
+    write(
+        head(),
+        bundle(0, switch(0, 0, R, 1), switch(10, 1, PREEMPTED, 2), switch(13, 2, S, 3, prio=10), migrate(20, 1, 0, 1)),
+        bundle(1, switch(0, 0, R, 4), switch(25, 4, S, 1)),
+    )
     [wait] = report("why", "--tid", 1)["waits"]
     assert (wait["start_ns"], wait["duration_ns"], wait["cpu"], wait["cause"]) == (10 * MS, 15 * MS, 1, "contention")
     assert wait["breakdown"] == {"contention": 8 * MS, "realtime": 7 * MS}
@@ -39,25 +41,41 @@ def test_blame_follows_a_waiting_thread_across_cpus():
 
 
 def test_what_a_trace_lacks_is_unknown():
-    write(head(), bundle(0, switch(0, 0, R, 1), switch(10, 1, PREEMPTED, 2), switch(30, 2, R, 0), switch(90, 0, R, 2)),
-          bundle(1, switch(0, 0, R, 4), switch(25, 4, S, 1)))
-    assert [(wait["tid"], wait["cause"], wait["blame"]) for wait in report("why")["waits"]] == \
-        [(2, "unknown", []), (1, "unknown", [])]
+    write(
+        head(),
+        bundle(0, switch(0, 0, R, 1), switch(10, 1, PREEMPTED, 2), switch(30, 2, R, 0), switch(90, 0, R, 2)),
+        bundle(1, switch(0, 0, R, 4), switch(25, 4, S, 1)),
+    )
+    assert [(wait["tid"], wait["cause"], wait["blame"]) for wait in report("why")["waits"]] == [
+        (2, "unknown", []),
+        (1, "unknown", []),
+    ]
     shown = output_of(SANITIZED, "report", "why")
     assert "sched/sched_migrate_task" in shown and "quotas" in shown
 
 
 def test_a_wakeup_before_the_switch_out_counts():
-    write(head(), bundle(0, switch(0, 0, R, 1), switch(10, 1, S, 2), switch(40, 2, S, 1)),
-          bundle(1, switch(0, 0, R, 3), waking(9.999, 3, 1)))
+    write(
+        head(),
+        bundle(0, switch(0, 0, R, 1), switch(10, 1, S, 2), switch(40, 2, S, 1)),
+        bundle(1, switch(0, 0, R, 3), waking(9.999, 3, 1)),
+    )
     [thread] = report("summary", "--tid", 1)["threads"]
-    assert [thread[key] for key in ("wakeups", "runnable_ns", "early_wakeup_ns", "sleeping_ns")] == [1, 30 * MS, 30 * MS, 0]
+    assert [thread[key] for key in ("wakeups", "runnable_ns", "early_wakeup_ns", "sleeping_ns")] == [
+        1,
+        30 * MS,
+        30 * MS,
+        0,
+    ]
     assert report("latency", "--tid", 1)["threads"][0]["after_wakeup"]["max_ns"] == 30 * MS
 
 
 def test_lost_time_is_in_no_percentile_and_gets_no_blame():
-    write(head(), bundle(0, switch(0, 0, R, 1), switch(10, 1, PREEMPTED, 2)),
-          bundle(0, switch(500, 3, S, 1), switch(510, 1, PREEMPTED, 2), switch(512, 2, S, 1), lost=True))
+    write(
+        head(),
+        bundle(0, switch(0, 0, R, 1), switch(10, 1, PREEMPTED, 2)),
+        bundle(0, switch(500, 3, S, 1), switch(510, 1, PREEMPTED, 2), switch(512, 2, S, 1), lost=True),
+    )
     assert [(wait["tid"], blame(wait)) for wait in report("why")["waits"]] == [(1, [(2, 2)])]
     latency = report("latency")
     assert {thread["tid"]: thread["waits"] for thread in latency["threads"]} == {1: 1, 2: 0, 3: 0}
@@ -66,9 +84,21 @@ def test_lost_time_is_in_no_percentile_and_gets_no_blame():
 
 
 def test_a_chain_of_wakers_stops_at_an_interrupt():
-    write(head(),
-          bundle(0, switch(0, 0, R, 1), switch(1, 1, S, 2), switch(2, 2, S, 3), switch(3, 3, S, 9),
-                 waking(50, 9, 3, HARD_IRQ), switch(50.5, 9, R, 3), waking(51, 3, 2), switch(52, 3, S, 2), waking(53, 2, 1)))
+    write(
+        head(),
+        bundle(
+            0,
+            switch(0, 0, R, 1),
+            switch(1, 1, S, 2),
+            switch(2, 2, S, 3),
+            switch(3, 3, S, 9),
+            waking(50, 9, 3, HARD_IRQ),
+            switch(50.5, 9, R, 3),
+            waking(51, 3, 2),
+            switch(52, 3, S, 2),
+            waking(53, 2, 1),
+        ),
+    )
     sleeps = {sleep["tid"]: sleep for sleep in report("why", "--sleeps")["waits"]}
     assert [(link["tid"], link["late"]) for link in sleeps[1]["chain"]] == [(2, False), (3, True)]
     assert sleeps[1]["chain"][1]["sleeping_ns"] == 47 * MS
@@ -81,7 +111,11 @@ def test_percentiles_groups_and_windows():
     events, names = [switch(0, 0, R, 0)], {1: b"pool", 2: b"pool"}
     for i, wait in enumerate(waits):
         tid = 1 + i % 2
-        events += [waking(20 * i + 1, 0, tid), switch(20 * i + 1 + wait, 0, R, tid, names), switch(20 * i + 15, tid, S, 0, names)]
+        events += [
+            waking(20 * i + 1, 0, tid),
+            switch(20 * i + 1 + wait, 0, R, tid, names),
+            switch(20 * i + 15, tid, S, 0, names),
+        ]
     write(head(), bundle(0, *events))
     latency = report("latency", "--by", "comm")
     [group] = latency["groups"]
@@ -89,8 +123,9 @@ def test_percentiles_groups_and_windows():
     assert sum(row["after_wakeup"] for row in latency["histogram"]) == 3000
     for key, share in ("p50_ns", 0.5), ("p99_ns", 0.99), ("p999_ns", 0.999), ("max_ns", 1):
         assert group[key] == pytest.approx(sorted(waits)[math.ceil(share * 3000) - 1] * MS, rel=0.02)
-    assert [wait["duration_ns"] for wait in report("why", "--top", 50)["waits"]] == \
-        pytest.approx([wait * MS for wait in sorted(waits)[:-51:-1]], abs=1)
+    assert [wait["duration_ns"] for wait in report("why", "--top", 50)["waits"]] == pytest.approx(
+        [wait * MS for wait in sorted(waits)[:-51:-1]], abs=1
+    )
 
     for start, end in ("1s", "+2s"), ("22:13:21", "22:13:22.0"), ("2023-11-14T22:13:21Z", "2023-11-14 23:13:22+01:00"):
         summary = report("summary", "--from", start, "--to", end)
@@ -99,13 +134,21 @@ def test_percentiles_groups_and_windows():
 
 
 def test_names_stay_text():
-    names = {1: b"\033]0;pwn\007\n\x9b\xff\"\\", 2: "日本語のなま".encode()[:15], 3: b"\x01" * 15}
-    write(head(), bundle(0, switch(0, 0, R, 1, names), switch(10, 1, R, 2, names), switch(20, 2, R, 3, names),
-                         switch(30, 3, R, 1, names)))
+    names = {1: b'\033]0;pwn\007\n\x9b\xff"\\', 2: "日本語のなま".encode()[:15], 3: b"\x01" * 15}
+    write(
+        head(),
+        bundle(
+            0,
+            switch(0, 0, R, 1, names),
+            switch(10, 1, R, 2, names),
+            switch(20, 2, R, 3, names),
+            switch(30, 3, R, 1, names),
+        ),
+    )
     for arguments in ["summary"], ["latency", "--by", "comm"], ["why"]:
         shown = output_of(SANITIZED, "report", *arguments)
         assert all(line.isprintable() and len(line) <= 100 for line in shown.split("\n"))
-    assert report("summary", "--tid", 1)["threads"][0]["comm"] == "\033]0;pwn\007\n\ufffd\ufffd\"\\"
+    assert report("summary", "--tid", 1)["threads"][0]["comm"] == '\033]0;pwn\007\n\ufffd\ufffd"\\'
 
 
 def test_the_first_format_still_reads_the_same():
@@ -123,8 +166,9 @@ def test_gzip_pipes_unknown_fields_and_no_privileges():
     trace, expected = FIXTURE.read_bytes(), report("summary", FIXTURE)
     strangers = message((1, message((9999, b"new"), (9998, 5))), (77, 1), (78, b"top level"), (1, b""))
     for data in trace + strangers, gzip.compress(trace), gzip.compress(trace[:999]) + gzip.compress(trace[999:]):
-        done = subprocess.run(["setpriv", "--bounding-set=-all", SCHEDSCOPE, "report", "-", "--json"], input=data,
-                              capture_output=True)
+        done = subprocess.run(
+            ["setpriv", "--bounding-set=-all", SCHEDSCOPE, "report", "-", "--json"], input=data, capture_output=True
+        )
         assert (json.loads(done.stdout), done.stderr) == (expected, b"")
 
 
@@ -143,27 +187,33 @@ def compressed(data):
     return message((1, message((50, zlib.compress(data)))))
 
 
-@pytest.mark.parametrize("contents, phrase", {
-    "empty": (b"", "is empty"),
-    "perf": (b"PERFILE2" + bytes(100), "perf.data"),
-    "trace-cmd": (b"\x17\x08\x44tracing6\0", "trace.dat"),
-    "json": (b'{"traceEvents": []}', "JSON"),
-    "gzipped json": (gzip.compress(b'[{"ph": "X"}]'), "JSON"),
-    "text": (b"hello, world, and more", "not a Perfetto trace"),
-    "no events": (head(), "no scheduler events"),
-    "zeros": (head() + bytes(100), f"corrupt at byte {len(head())}"),
-    "bad deflate": (head() + message((1, message((50, b"\x78\x9c\xff\xff\xff")))), "does not inflate"),
-    "bad gzip": (gzip.compress(head() * 99)[:-8] + bytes(8), "corrupt gzip"),
-    "long packet": (head() + b"\x0a" + varint(1 << 40), "limit of 16.0 MiB"),
-    "bomb": (compressed(bytes(100 << 20)), "inflates to more than the limit"),
-    "many fields": (compressed(message((1, message((1, b"\x12\x00" * 2_000_000))))),
-                    "decodes to more than the limit"),
-    "nesting": (head() + compressed(compressed(head())), "nested"),
-    "columns": (head() + message((1, message((1, message((1, 0), (4, message((1, [1, 2])))))))), "columns differ"),
-    "cpu": (head() + bundle(5000), "CPU number"),
-    "joined": (FIXTURE.read_bytes() * 2, "schedscope export"),
-    "future": (message((1, message((5300, message((1, 99)))))), "upgrade"),
-}.values(), ids=lambda value: value if isinstance(value, str) else "")
+@pytest.mark.parametrize(
+    "contents, phrase",
+    {
+        "empty": (b"", "is empty"),
+        "perf": (b"PERFILE2" + bytes(100), "perf.data"),
+        "trace-cmd": (b"\x17\x08\x44tracing6\0", "trace.dat"),
+        "json": (b'{"traceEvents": []}', "JSON"),
+        "gzipped json": (gzip.compress(b'[{"ph": "X"}]'), "JSON"),
+        "text": (b"hello, world, and more", "not a Perfetto trace"),
+        "no events": (head(), "no scheduler events"),
+        "zeros": (head() + bytes(100), f"corrupt at byte {len(head())}"),
+        "bad deflate": (head() + message((1, message((50, b"\x78\x9c\xff\xff\xff")))), "does not inflate"),
+        "bad gzip": (gzip.compress(head() * 99)[:-8] + bytes(8), "corrupt gzip"),
+        "long packet": (head() + b"\x0a" + varint(1 << 40), "limit of 16.0 MiB"),
+        "bomb": (compressed(bytes(100 << 20)), "inflates to more than the limit"),
+        "many fields": (
+            compressed(message((1, message((1, b"\x12\x00" * 2_000_000))))),
+            "decodes to more than the limit",
+        ),
+        "nesting": (head() + compressed(compressed(head())), "nested"),
+        "columns": (head() + message((1, message((1, message((1, 0), (4, message((1, [1, 2])))))))), "columns differ"),
+        "cpu": (head() + bundle(5000), "CPU number"),
+        "joined": (FIXTURE.read_bytes() * 2, "schedscope export"),
+        "future": (message((1, message((5300, message((1, 99)))))), "upgrade"),
+    }.values(),
+    ids=lambda value: value if isinstance(value, str) else "",
+)
 def test_bad_files(contents, phrase):
     write(contents)
     assert_one_message(run(SANITIZED, "report"), 1, TRACE, phrase)
@@ -171,25 +221,30 @@ def test_bad_files(contents, phrase):
     assert os.listdir() == [TRACE]
 
 
-@pytest.mark.parametrize("arguments, status, phrase", [
-    ("latncy", 2, "did you mean 'latency'"),
-    ("--by user", 2, "thread, process, comm, cgroup"),
-    ("latency --sort running", 2, "waits, total"),
-    ("summary --sleeps", 2, "report why"),
-    ("--from 25:00", 2, "not a time"),
-    ("--tid x", 2, "whole number"),
-    ("--from 1h", 1, "past the end"),
-    ("--from 2s --to 1s", 1, "later than"),
-    ("why --comm nobody", 1, "no thread matches"),
-    ("--machine 3", 1, "no machine 3"),
-])
+@pytest.mark.parametrize(
+    "arguments, status, phrase",
+    [
+        ("latncy", 2, "did you mean 'latency'"),
+        ("--by user", 2, "thread, process, comm, cgroup"),
+        ("latency --sort running", 2, "waits, total"),
+        ("summary --sleeps", 2, "report why"),
+        ("--from 25:00", 2, "not a time"),
+        ("--tid x", 2, "whole number"),
+        ("--from 1h", 1, "past the end"),
+        ("--from 2s --to 1s", 1, "later than"),
+        ("why --comm nobody", 1, "no thread matches"),
+        ("--machine 3", 1, "no machine 3"),
+    ],
+)
 def test_wrong_requests(arguments, status, phrase):
     assert_one_message(run(SANITIZED, "report", *arguments.split(), FIXTURE), status, phrase)
 
 
 def test_a_slow_read_shows_progress_on_a_terminal():
     ours, theirs = pty.openpty()
-    with subprocess.Popen([SANITIZED, "report", "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=theirs) as process:
+    with subprocess.Popen(
+        [SANITIZED, "report", "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=theirs
+    ) as process:
         for _ in range(8):
             process.stdin.write(head() * 50)
             process.stdin.flush()

@@ -9,8 +9,21 @@ from pathlib import Path
 import pytest
 
 from oracle import checked_query, query
-from support import (COUNT_SWITCHES, MS, SANITIZED, SCHEDSCOPE, TRACE, WORKLOAD, background, output_of, parse_threads, perfetto_recording,
-                     recording, tids, workload)
+from support import (
+    COUNT_SWITCHES,
+    MS,
+    SANITIZED,
+    SCHEDSCOPE,
+    TRACE,
+    WORKLOAD,
+    background,
+    output_of,
+    parse_threads,
+    perfetto_recording,
+    recording,
+    tids,
+    workload,
+)
 
 
 def slices_until(thread):
@@ -44,7 +57,8 @@ def test_switch_counts_and_cpu_time_are_the_kernels(program, flags):
         gaps="SELECT coalesce(sum(dur), 0) FROM sched JOIN thread USING (utid) WHERE name = '[lost]'",
         total=COUNT_SWITCHES,
         open="SELECT count(*) = count(DISTINCT cpu) AND sum(ts = trace_start()) = count(*) FROM sched "
-             "WHERE id IN (SELECT min(id) FROM sched GROUP BY cpu)")
+        "WHERE id IN (SELECT min(id) FROM sched GROUP BY cpu)",
+    )
     assert trace.counts == [(thread.switches,) for thread in threads]
     assert min(thread.switches for thread in bouncers) > 1000
     for thread, (cpu_ns,) in zip(workers, trace.cpu):
@@ -76,15 +90,29 @@ def test_wakeups_carry_their_waker_and_interrupt_context():
 
 def test_migrations_and_io_waits_are_recorded():
     with recording():
-        with background("taskset", "-c", "0", "taskset", "-c", "1", "dd", "if=/dev/zero", f"of={SCHEDSCOPE}.io",
-                        "bs=64k", "count=20", "oflag=direct,dsync", "status=none") as process:
+        with background(
+            "taskset",
+            "-c",
+            "0",
+            "taskset",
+            "-c",
+            "1",
+            "dd",
+            "if=/dev/zero",
+            f"of={SCHEDSCOPE}.io",
+            "bs=64k",
+            "count=20",
+            "oflag=direct,dsync",
+            "status=none",
+        ) as process:
             assert process.wait() == 0
     Path(f"{SCHEDSCOPE}.io").unlink()
     trace = checked_query(
         TRACE,
         moves=f"""SELECT extract_arg(arg_set_id, 'orig_cpu'), extract_arg(arg_set_id, 'dest_cpu') FROM ftrace_event
                   WHERE name = 'sched_migrate_task' AND extract_arg(arg_set_id, 'pid') = {process.pid} ORDER BY ts""",
-        io=f"SELECT state FROM thread_state JOIN thread USING (utid) WHERE tid = {process.pid} AND io_wait")
+        io=f"SELECT state FROM thread_state JOIN thread USING (utid) WHERE tid = {process.pid} AND io_wait",
+    )
     assert trace.moves[-1] == (0, 1)
     assert set(trace.io) == {("D",)}
 
@@ -94,8 +122,11 @@ def test_a_thread_that_never_switches_is_shown_running_throughout():
         with background(WORKLOAD, "hog", 500, stdout=subprocess.PIPE) as hog:
             hog.stdout.readline()
             output_of("taskset", "-c", "0", SCHEDSCOPE, "record", "-t", "50ms")
-        rows = checked_query(TRACE, rows="""SELECT tid, name, ts - trace_start(), dur, priority
-                                            FROM sched JOIN thread USING (utid) WHERE cpu = 1""").rows
+        rows = checked_query(
+            TRACE,
+            rows="""SELECT tid, name, ts - trace_start(), dur, priority
+                                            FROM sched JOIN thread USING (utid) WHERE cpu = 1""",
+        ).rows
         if len(rows) == 1:
             break
     assert rows == [(hog.pid, "hog", 0, -1, 49)]
@@ -116,14 +147,16 @@ def test_a_stopped_reader_leaves_a_gap_that_is_drawn_and_counted():
         inner = machine_switches() - inner_start
     outer = machine_switches() - outer_start
     trace = checked_query(
-        TRACE, allow_loss=True,
+        TRACE,
+        allow_loss=True,
         gap="SELECT max(dur) FROM sched JOIN thread USING (utid) WHERE name = '[lost]' AND cpu = 1",
         longest=f"SELECT max(dur) FROM sched JOIN thread USING (utid) WHERE tid IN ({tids(bouncers)})",
         counted="""SELECT sum(extract_arg(arg_set_id, 'switches')), sum(extract_arg(arg_set_id, 'events'))
                    FROM ftrace_event WHERE name = 'schedscope_lost'""",
         dropped="SELECT sum(value) FROM stats WHERE name = 'ftrace_cpu_dropped_events_delta'",
         names=f"""SELECT count(*) FROM thread JOIN process USING (upid) WHERE pid IN ({tids(spawners)})
-                  AND thread.name GLOB 'short-*' AND process.name GLOB 'spawner-*'""")
+                  AND thread.name GLOB 'short-*' AND process.name GLOB 'spawner-*'""",
+    )
     assert inner <= recorder.switches + recorder.lost_switches <= outer
     assert trace.counted == [(recorder.lost_switches, trace.dropped[0][0])]
     assert trace.gap[0][0] > 1000 * MS > trace.longest[0][0]

@@ -3,7 +3,7 @@
 
 def varint(number):
     number &= (1 << 64) - 1
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7f | 0x80]) + varint(number >> 7)
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
 
 
 def message(*items):
@@ -27,7 +27,7 @@ def fields(data):
         nonlocal position
         number = shift = 0
         while True:
-            number |= (data[position] & 0x7f) << shift
+            number |= (data[position] & 0x7F) << shift
             position, shift = position + 1, shift + 7
             if data[position - 1] < 0x80:
                 return number
@@ -35,5 +35,5 @@ def fields(data):
     while position < len(data):
         tag, value = read_varint(), read_varint()
         if tag & 7 == 2:
-            value, position = data[position:position + value], position + value
+            value, position = data[position : position + value], position + value
         yield tag >> 3, value

@@ -126,7 +126,7 @@ TEST(the_sorter_orders_by_time_then_lane_then_arrival)
 {
 	for (uint64_t round = 0; round < 100; round++) {
 		uint64_t seed = round, scale = round % 4 ? 1 : UINT64_C(1) << 48;
-		uint32_t lanes = 1 + random_below(&seed, 40);
+		uint32_t lanes = 1 + random_below(&seed, round % 3 ? 40 : 2);
 		struct order_check check = { 0 };
 		struct sorter sorter = { 0 };
 		int32_t pushed = 0;

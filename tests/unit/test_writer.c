@@ -72,9 +72,9 @@ static void feed_random_switches(struct fixture *fixture)
 	uint64_t seeds[CPUS] = { 0, 1, 2, 3, 4 }, seed = 5, time = 10;
 
 	for (size_t i = 0; i < SWITCHES_PER_CPU; i++) {
-		for (uint16_t cpu = 0; cpu < CPUS; cpu++) {
+		for (size_t cpu = 0; cpu < CPUS; cpu++) {
 			times[cpu][i] = time += 2 + (random_next(&seed) >> (38 + random_below(&seed, 26)));
-			script_event(&fixture->model, draw_switch(&seeds[cpu], cpu, time));
+			script_event(&fixture->model, draw_switch(&seeds[cpu], (uint16_t)cpu, time));
 		}
 	}
 }
