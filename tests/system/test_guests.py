@@ -12,7 +12,8 @@ from support import CACHE, KERNELS, MS, TRACE, guest, output_of, parse_threads, 
 def test_one_binary_is_right_on_each_kernel(kernel):
     output = guest(
         """
-        cd /sys/fs/cgroup; echo +cpu >cgroup.subtree_control; mkdir limited; echo '20000 100000' >limited/cpu.max; cd /out
+        cd /sys/fs/cgroup; echo +cpu >cgroup.subtree_control; mkdir limited
+        echo '20000 100000' >limited/cpu.max; cd /out
         schedscope record -- sh -c 'workload wakeups 20; workload states; workload convoy
             (echo 0 >/sys/fs/cgroup/limited/cgroup.procs; exec taskset 2 workload burn 400)'
         cat /sys/fs/cgroup/limited/cpu.stat""",
@@ -26,7 +27,8 @@ def test_one_binary_is_right_on_each_kernel(kernel):
         states="SELECT DISTINCT end_state FROM sched",
         timed=f"SELECT sum(irq_context) {of('thread_state', threads['timed'].tid)}",
         piped=f"SELECT sum(irq_context) {of('thread_state', threads['piped'].tid)}",
-        throttled="SELECT sum(extract_arg(arg_set_id, 'throttled_ns')) FROM ftrace_event WHERE name = 'schedscope_throttled'",
+        throttled="""SELECT sum(extract_arg(arg_set_id, 'throttled_ns')) FROM ftrace_event
+                     WHERE name = 'schedscope_throttled' """,
     )
     assert trace.switches == [(threads["worker"].switches,)]
     assert {state for state, in trace.states} >= {"R", "R+", "S", "D", "T", "I", "X", "Z"}
@@ -56,8 +58,8 @@ def test_kernel_threads_have_the_states_that_perfettos_collector_gives_them():
     output_of(TOOLS / "perfetto-record", "--install")
     guest(
         """
-        peer=/opt/perfetto-peer/usr libs=$peer/lib/x86_64-linux-gnu
-        run="$peer/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 --library-path $peer/lib/x86_64-linux-gnu:$peer/lib/perfetto"
+        peer=/opt/perfetto-peer/usr; libs=$peer/lib/x86_64-linux-gnu
+        run="$libs/ld-linux-x86-64.so.2 --library-path $libs:$peer/lib/perfetto"
         export PERFETTO_PRODUCER_SOCK_NAME=/tmp/producer PERFETTO_CONSUMER_SOCK_NAME=/tmp/consumer
         $run $peer/sbin/traced &
         until [ -S /tmp/consumer ]; do sleep 0.1; done
@@ -69,7 +71,8 @@ def test_kernel_threads_have_the_states_that_perfettos_collector_gives_them():
         kill $client; wait $client""",
         directories=[CACHE / "perfetto-peer", TOOLS],
     )
-    turns = "SELECT tid, cpu, end_state FROM sched JOIN thread USING (utid) WHERE ts > {0} AND dur >= 0 AND ts + dur < {1} ORDER BY cpu, ts"
+    turns = """SELECT tid, cpu, end_state FROM sched JOIN thread USING (utid)
+               WHERE ts > {0} AND dur >= 0 AND ts + dur < {1} ORDER BY cpu, ts"""
     ours = checked_query(
         TRACE, rows=turns.format("trace_start()", "trace_end()"), bounds="SELECT trace_start(), trace_end()"
     )

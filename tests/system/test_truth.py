@@ -72,7 +72,8 @@ def test_states_are_those_of_perfettos_collector():
     with perfetto_recording("theirs"), recording():
         threads = workload("states")
         time.sleep(0.2)
-    sql = f"SELECT tid, cpu, end_state, priority FROM sched JOIN thread USING (utid) WHERE tid IN ({tids(threads)}) ORDER BY tid, ts"
+    sql = f"""SELECT tid, cpu, end_state, priority FROM sched JOIN thread USING (utid)
+              WHERE tid IN ({tids(threads)}) ORDER BY tid, ts"""
     ours = checked_query(TRACE, rows=sql).rows
     assert ours == query("theirs", rows=sql).rows
     assert {row[2] for row in ours} >= {"R", "R+", "S", "D", "T", "X", "Z"}

@@ -35,5 +35,6 @@ def fields(data):
     while position < len(data):
         tag, value = read_varint(), read_varint()
         if tag & 7 == 2:
-            value, position = data[position : position + value], position + value
+            start, position = position, position + value
+            value = data[start:position]
         yield tag >> 3, value
