@@ -9,7 +9,7 @@ BUILD := build
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 OBJCOPY ?= objcopy
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O3 -g
 # `make lint` sets this to -Werror. A newer compiler's new warning should not stop a user's build.
 WERROR ?=
 

@@ -75,8 +75,8 @@ SCHEDSCOPE_API int schedscope_capture_start(struct schedscope_capture *capture, 
 
 /**
  * Waits for work, at most timeout_ms (-1 for no limit) or until a signal, and moves events from the
- * kernel to the trace. There is work ten times a second. Events are lost if the rings fill between calls.
- * Returns 0 while recording, and 1 once the duration or the size limit has been reached.
+ * kernel to the trace. There is work four times a second or more. Events are lost if the rings fill between
+ * calls. Returns 0 while recording, and 1 once the duration or the size limit has been reached.
  */
 SCHEDSCOPE_API int schedscope_capture_poll(struct schedscope_capture *capture, int timeout_ms,
 					   struct schedscope_error *err);

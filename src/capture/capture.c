@@ -14,7 +14,7 @@
 #include "capture/source.h"
 #include "trace/writer.h"
 
-#define DRAIN_PERIOD (100 * NS_PER_MS)
+#define DRAIN_PERIOD (250 * NS_PER_MS)
 
 enum phase {
 	PHASE_OPEN,

@@ -9,7 +9,7 @@
 /* Perfetto asks that compressed packets stay under 512 KB. */
 #define CHUNK_SIZE (256 * KIB)
 /* With the time it takes to drain and write, a killed capture loses less than a second. */
-#define CHUNK_AGE (500 * NS_PER_MS)
+#define CHUNK_AGE (450 * NS_PER_MS)
 /* Under a size limit, room that is kept for the event that ends a chunk and for the closing packets. */
 #define CLOSING_ROOM (6 * KIB)
 enum {

@@ -8,6 +8,7 @@ shared machine.
 import contextlib
 import statistics
 import subprocess
+import sys
 
 from harness import PROGRAMS, WORKLOAD_CPU, show, show_ratio, tracers, tracing
 
@@ -20,15 +21,17 @@ MIN_ROUNDS = 10
 MAX_ROUNDS = 30
 
 
-def run_workload():
+def run_workload(flags):
     """Returns a (round trip, control) pair of nanoseconds for each window."""
-    output = subprocess.check_output([PROGRAMS / "pingpong", str(WORKLOAD_CPU), str(WINDOWS_PER_RUN)], text=True)
+    output = subprocess.check_output(
+        [PROGRAMS / "pingpong", str(WORKLOAD_CPU), str(WINDOWS_PER_RUN), *flags], text=True
+    )
     return [(float(trip), float(control)) for trip, control in map(str.split, output.splitlines())]
 
 
-def take_turn(command):
+def take_turn(command, flags):
     with tracing(command) if command else contextlib.nullcontext():
-        return [run_workload() for _ in range(RUNS_PER_TURN)]
+        return [run_workload(flags) for _ in range(RUNS_PER_TURN)]
 
 
 def quiet_round_trips(runs):
@@ -48,23 +51,31 @@ def quiet_round_trips(runs):
     return trips
 
 
-def run(work):
-    commands = {"untraced": None, **tracers(work)}
+def added_ns(label, contenders, *flags):
+    commands = {"untraced": None, **contenders}
     runs = {name: [] for name in commands}
     for rounds in range(1, MAX_ROUNDS + 1):
         for name, command in commands.items():
-            runs[name] += take_turn(command)
+            runs[name] += take_turn(command, flags)
         trips = quiet_round_trips(runs)
         if rounds >= MIN_ROUNDS and min(map(len, trips.values())) >= MIN_QUIET_RUNS:
             break
     if min(map(len, trips.values())) < 3:
-        show("too few quiet runs; try when the machine is idle", "", met=False)
-        return
+        sys.exit("too few quiet runs; try when the machine is idle")
 
     base = statistics.median(trips.pop("untraced"))
     added = {name: statistics.median(values) - base for name, values in trips.items()}
-    show("untraced round trip", f"{base:.0f} ns")
+    show(f"{label}: untraced round trip", f"{base:.0f} ns")
     for name, ns in added.items():
-        show(f"added by {name} ({len(trips[name])} quiet runs)", f"{ns:.0f} ns")
+        show(f"{label}: added by {name} ({len(trips[name])} quiet runs)", f"{ns:.0f} ns")
+    return added
+
+
+def run(work):
+    commands = tracers(work)
+    added = added_ns("pipe", commands)
     show_ratio("schedscope / perfetto", added["schedscope"] / added["perfetto"], 0.45)
     show_ratio("schedscope / floor", added["schedscope"] / added["floor"], 1.3)
+
+    blind = commands["schedscope"] + ["--no-interrupts"]
+    added_ns("udp", {name: commands[name] for name in ("perfetto", "schedscope")} | {"--no-interrupts": blind}, "udp")
