@@ -20,8 +20,8 @@ COMPILE = $(SOURCE_FLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden -MD -MP
 CAPTURE_LIBS := -lbpf -lisal -pthread
 LIBS := $(CAPTURE_LIBS) -lprotobuf-c
 
-MACHINE := $(shell $(CC) -dumpmachine)
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -iquote vmlinux -iquote bpf -idirafter /usr/include/$(MACHINE) \
+MACHINE = $(shell $(CC) -dumpmachine)
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -iquote vmlinux -iquote bpf -idirafter /usr/include/$(MACHINE) \
 	-Wall -Wextra -Wno-unused-parameter $(WERROR)
 
 sources = $(wildcard $(1:%=src/%/*.c))

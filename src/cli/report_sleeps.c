@@ -160,9 +160,11 @@ static void print_text(const struct report *report, struct sleeps *sleeps)
 	if (!worst)
 		print_wrapped("No sleep of %s or more was ended by a thread, I/O or a device.",
 			      units_duration(report->min).text);
-	if (hidden || sleeps->unlisted_timers)
-		print_wrapped("Not listed (--all): %s more kinds of sleep, and %s sleeps that a timer ended.",
-			      units_count(hidden).text, units_count(sleeps->unlisted_timers).text);
+	if (hidden)
+		print_wrapped("Other kinds of sleep, not listed (--all): %s.", units_count(hidden).text);
+	if (sleeps->unlisted_timers)
+		print_wrapped("Sleeps that a timer ended, not listed (--all): %s.",
+			      units_count(sleeps->unlisted_timers).text);
 	print_missing_data(report, sleeps);
 	report_print_losses(report, &sleeps->losses);
 	if (worst)

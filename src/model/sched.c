@@ -65,6 +65,14 @@ static inline void take_name(struct model *model, struct task *task, uint32_t na
 	}
 }
 
+/* It may have run unseen in a gap on its CPU, and nothing since has shown that it still waits. */
+static bool may_have_run(const struct model *model, const struct task *task)
+{
+	const struct task *current = model_current(model, task->cpu);
+
+	return current && (current->kind == TASK_LOST || model->cpus[task->cpu]->lost.since > task->since);
+}
+
 static void tell_span(struct model *model, struct task *task, uint64_t end, const struct wakeup *wakeup)
 {
 	enum task_state state = task->state;
@@ -74,6 +82,8 @@ static void tell_span(struct model *model, struct task *task, uint64_t end, cons
 			return;
 		/* While any CPU drops events, it may have been woken and run there. */
 		if (UNLIKELY(model->dropping_cpus || model->last_drop_end > task->since))
+			state = STATE_UNKNOWN;
+		if (model->finished && state == STATE_RUNNABLE && may_have_run(model, task))
 			state = STATE_UNKNOWN;
 	}
 	model->analyst.on_span(model->analyst.context,
@@ -301,7 +311,10 @@ static ALWAYS_INLINE void apply_waking(struct model *model, const struct cpu_sta
 		/* On its own CPU the wakeup is complete before the thread can leave. */
 		if (task != cpu->current)
 			task->early_wakeup = wakeup_of(model, cpu, event);
-	} else if (task->state != STATE_RUNNABLE) {
+	} else if (task->state != STATE_RUNNABLE || !task->preempted) {
+		/* To be woken twice, it must have run in between without our seeing it. */
+		if (UNLIKELY(task->state == STATE_RUNNABLE))
+			task->state = STATE_UNKNOWN;
 		task->prio = event->waking.prio;
 		if (wants_span(model, task, model->now)) {
 			struct wakeup wakeup = wakeup_of(model, cpu, event);

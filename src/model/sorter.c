@@ -198,6 +198,8 @@ static void merge(struct sorter *sorter, size_t count, uint64_t base, sorter_con
 
 void sorter_drain(struct sorter *sorter, uint64_t until, sorter_consumer *consume, void *context)
 {
+	if (!sorter->lanes)
+		return;
 	if (!ARRAY_RESERVE(sorter->tree, sorter->tree_capacity, 2 * sorter->lane_count) ||
 	    !ARRAY_RESERVE(sorter->cursors, sorter->cursor_capacity, sorter->lane_count))
 		sorter->out_of_memory = true;

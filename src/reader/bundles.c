@@ -250,6 +250,11 @@ static bool translate_task_event(struct translator *translator, const Pb__Ftrace
 	return true;
 }
 
+static bool is_our_end(const Pb__FtraceEvent *event)
+{
+	return event->generic && is_text(event->generic->event_name, GENERIC_END);
+}
+
 static void push(struct translator *translator, const struct event *event)
 {
 	sorter_push(&translator->sorter, lane_of(event->cpu, LANE_FULL_EVENTS), event);
@@ -283,7 +288,7 @@ void translate_bundle(struct translator *translator, const Pb__FtraceEventBundle
 		if (translate_sched_event(translator, bundle->event[i], &event))
 			push(translator, &event);
 		else if (!translate_task_event(translator, bundle->event[i], event))
-			translator->facts.skipped_events++;
+			translator->facts.skipped_events += !is_our_end(bundle->event[i]);
 	}
 	if (bundle->compact_sched)
 		translate_compact(translator, cpu, bundle->compact_sched);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <isa-l/igzip_lib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include <schedscope/message.h>
 
@@ -10,7 +11,7 @@
 #include "base/units.h"
 #include "trace/format.h"
 
-/* Real packets are under 1 MiB. The two buffers are allocated whole, and cost only what gets touched. */
+/* Real packets are under 1 MiB. The two buffers are mapped whole, and cost only what gets touched. */
 #define PACKET_LIMIT (16 * MIB)
 #define INFLATED_LIMIT (16 * MIB)
 #define ARENA_SIZE (64 * MIB)
@@ -232,10 +233,15 @@ static int next_in_file(struct unpacker *unpacker, const Pb__TracePacket **out, 
 
 static int begin(struct unpacker *unpacker, struct schedscope_error *err)
 {
-	unpacker->arena = malloc(ARENA_SIZE);
-	unpacker->inflated = malloc(INFLATED_LIMIT);
+	void *buffers = mmap(NULL, ARENA_SIZE + INFLATED_LIMIT, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (buffers == MAP_FAILED)
+		return error_no_memory(err);
+	unpacker->arena = buffers;
+	unpacker->inflated = unpacker->arena + ARENA_SIZE;
 	unpacker->inflater = malloc(sizeof(*unpacker->inflater));
-	if (!unpacker->arena || !unpacker->inflated || !unpacker->inflater)
+	if (!unpacker->inflater)
 		return error_no_memory(err);
 
 	int rc = input_fill(&unpacker->input, SNIFF_SIZE, err);
@@ -258,6 +264,6 @@ void unpacker_release(struct unpacker *unpacker)
 {
 	input_release(&unpacker->input);
 	free(unpacker->inflater);
-	free(unpacker->inflated);
-	free(unpacker->arena);
+	if (unpacker->arena)
+		munmap(unpacker->arena, ARENA_SIZE + INFLATED_LIMIT);
 }

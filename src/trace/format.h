@@ -28,6 +28,7 @@ enum trace_feature {
 
 /* Our generic ftrace events. */
 #define GENERIC_LOST "schedscope_lost"
+#define GENERIC_END "schedscope_end"
 #define GENERIC_INTERRUPT "schedscope_interrupt"
 #define GENERIC_THROTTLED "schedscope_throttled"
 

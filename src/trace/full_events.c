@@ -145,3 +145,13 @@ void full_event_add(struct bundle *bundle, uint64_t time, int32_t current_tid, c
 	encodings[event->kind].encode(&full.payload, event, task);
 	bundle_end_event(&full);
 }
+
+void full_end_add(struct bundle *bundle, uint64_t time, int32_t current_tid)
+{
+	struct full_event full;
+
+	if (!bundle_begin_event(bundle, &full, time, current_tid, FTRACE_EVENT__GENERIC))
+		return;
+	schedscope_message_string(&full.payload, GENERIC_EVENT__EVENT_NAME, GENERIC_END);
+	bundle_end_event(&full);
+}

@@ -10,3 +10,6 @@ void full_switch_add(struct bundle *bundle, uint64_t time, const struct event *e
 /* Any other kind of event. */
 void full_event_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct event *event,
 		    const struct task *task);
+
+/* Perfetto ends its timeline at the last event, so a trace closes with this one. */
+void full_end_add(struct bundle *bundle, uint64_t time, int32_t current_tid);

@@ -329,11 +329,26 @@ void writer_advance(struct writer *writer, uint64_t time)
 		cut_chunk(writer, time);
 }
 
+static void mark_end(struct writer *writer, uint64_t time)
+{
+	for (size_t cpu = 0; cpu < writer->model->cpu_capacity; cpu++) {
+		const struct task *current = model_current(writer->model, cpu);
+		struct cpu_output *output = current ? open_output(writer, cpu) : NULL;
+
+		if (output) {
+			full_end_add(&output->bundle, time, current->tid);
+			return;
+		}
+	}
+}
+
 void writer_finish(struct writer *writer, uint64_t time)
 {
 	if (writer->recording) {
 		writer->size_limit = 0;
-		cut_chunk(writer, MAX(time, writer->stats.end));
+		time = MAX(time, writer->stats.end);
+		mark_end(writer, time);
+		cut_chunk(writer, time);
 	}
 	writer->recording = false;
 	write_cpu_stats(writer, STATS_PHASE_END);

@@ -23,7 +23,7 @@ def test_traces():
         for _, packet in fields(trace)
     )
     # The length picks the command, and an empty packet is two bytes.
-    fuzz("fuzz_trace", [trace, gzip.compress(trace), *(plain + b"\x0a\x00" * count for count in range(11))], 1500)
+    fuzz("fuzz_trace", [trace, gzip.compress(trace), *(plain + b"\x0a\x00" * count for count in range(11))], 20000)
 
 
 def test_text():

@@ -44,12 +44,12 @@ def test_a_cut_opens_alone_and_is_right_from_its_first_instant():
     cut = checked_query(
         "cut",
         turns=turns,
-        start="SELECT trace_start()",
+        bounds="SELECT trace_start(), trace_end()",
         first="""SELECT thread.name, process.name, priority FROM sched JOIN thread USING (utid)
                                  JOIN process USING (upid) WHERE cpu = 1 ORDER BY ts LIMIT 1""",
     )
     assert cut.turns == query(FIXTURE, turns=turns).turns
-    assert cut.start == [(start + first,)] and cut.first == [("compressor", "flusher", 89)]
+    assert cut.bounds == [(start + first, start + last)] and cut.first == [("compressor", "flusher", 89)]
     assert report("why", "cut", "--comm", "burner")["waits"][0]["cause"] == "throttled"
     assert os.stat("cut").st_mode & 0o777 == 0o600
 

@@ -5,7 +5,19 @@ import subprocess
 import time
 
 from oracle import checked_query
-from support import MS, SANITIZED, TRACE, WORKLOAD, background, parse_threads, recording, tids, workload
+from support import (
+    MS,
+    SANITIZED,
+    SCHEDSCOPE,
+    TRACE,
+    WORKLOAD,
+    background,
+    output_of,
+    parse_threads,
+    recording,
+    tids,
+    workload,
+)
 
 ODD_NAMES = {"sibling", 'a b,"c"\n\033[2J', "\xff\xfe\x80 =1+1", "# tracer: nop", 123456789012345}
 
@@ -101,6 +113,16 @@ def test_names_are_repaired_after_the_task_ring_overflows():
     assert "Lost: none" not in recorder.messages
     trace = checked_query(TRACE, allow_loss=True, rows=threads_of(process.pid))
     assert {name for name, in trace.rows} == ODD_NAMES | {"two words"}
+
+
+def test_names_are_right_from_inside_a_pid_and_time_namespace():
+    with background(WORKLOAD, "ticker", 100000, stdout=subprocess.PIPE) as ticker:
+        ticker.stdout.readline()
+        before = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+        output_of("unshare", "--pid", "--fork", "--time", "--boottime=1000", SCHEDSCOPE, "record", "-t", "200ms")
+    trace = checked_query(TRACE, rows=threads_of(ticker.pid), start="SELECT trace_start()")
+    assert trace.rows == [("ticker",)]
+    assert before < trace.start[0][0] < time.clock_gettime_ns(time.CLOCK_BOOTTIME)
 
 
 def test_arguments_stay_out_of_the_trace_by_default():

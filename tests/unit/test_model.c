@@ -99,6 +99,14 @@ TEST(a_missed_switch_voids_only_the_turn_that_it_would_have_ended)
 	assert_int_equal(((struct model *)*state)->missed_switches, 1);
 }
 
+TEST(a_second_wakeup_shows_that_the_first_wait_was_none)
+{
+	script_waking(*state, 10, 0, 7, 0);
+	script_waking(*state, 90, 0, 7, 0);
+	script_switch(*state, 95, 0, 0, 0, 7);
+	ASSERT_STORY("7:?10-90 7:R90-95 ");
+}
+
 TEST(a_late_free_does_not_end_the_tids_next_owner)
 {
 	script_task(*state, 10, 0, EVENT_NEW_TASK, 7, "first", (struct task_info){ .start_time = 1 });
@@ -161,6 +169,7 @@ int main(void)
 		MODEL_TEST(a_wakeup_that_cancelled_a_sleep_does_not_end_a_later_one),
 		MODEL_TEST(nobody_is_billed_for_a_gap),
 		MODEL_TEST(a_missed_switch_voids_only_the_turn_that_it_would_have_ended),
+		MODEL_TEST(a_second_wakeup_shows_that_the_first_wait_was_none),
 		MODEL_TEST(a_late_free_does_not_end_the_tids_next_owner),
 		MODEL_TEST(a_main_thread_is_freed_after_its_other_threads),
 		MODEL_TEST(an_exec_from_a_secondary_thread_hands_over_without_a_gap),
