@@ -70,11 +70,12 @@ def wait_until(condition):
 
 @contextlib.contextmanager
 def background(*command, **options):
-    process = subprocess.Popen(list(map(str, command)), text=True, **options)
+    process = subprocess.Popen(list(map(str, command)), text=True, process_group=0, **options)
     try:
         yield process
     finally:
-        process.kill()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.wait()
 
 
