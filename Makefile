@@ -17,7 +17,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 	-Wvla -Wwrite-strings -Wno-unused-parameter $(WERROR)
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -iquote src -iquote bpf -isystem $(BUILD)/generated
 COMPILE = $(SOURCE_FLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden -MD -MP $(CPPFLAGS)
-CAPTURE_LIBS := -lbpf -lisal -pthread
+CAPTURE_LIBS := -lbpf -lisal -ltraceevent -pthread
 LIBS := $(CAPTURE_LIBS) -lprotobuf-c
 
 MACHINE = $(shell $(CC) -dumpmachine)
@@ -27,9 +27,10 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -iquote vmlinux -iquote bpf -idirafter /
 sources = $(wildcard $(1:%=src/%/*.c))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 PROTOZERO_OBJECTS := $(call objects,$(call sources,protozero))
-CAPTURE_OBJECTS := $(call objects,$(call sources,base protozero model trace capture))
+CAPTURE_OBJECTS := $(call objects,$(call sources,base protozero model ftrace stacks poll trace capture))
 ALL_SOURCES := $(call sources,*) $(BUILD)/generated/perfetto.pb-c.c
-GENERATED := $(addprefix $(BUILD)/generated/,perfetto.fields.h perfetto.pb-c.h capture.skel.h)
+GENERATED := $(addprefix $(BUILD)/generated/,perfetto.fields.h perfetto.pb-c.h capture.skel.h \
+	ftrace-events.inc syscall-names.inc)
 LIBRARIES := $(foreach name,capture protozero,$(BUILD)/libschedscope-$(name).a $(BUILD)/libschedscope-$(name).so)
 
 .PHONY: all quickstart clean tools-present
@@ -48,7 +49,8 @@ clean:
 
 tools-present:
 	@command -v $(CLANG) >/dev/null && command -v $(BPFTOOL) >/dev/null && command -v protoc-c >/dev/null && \
-		printf '#include <%s>\n' bpf/libbpf.h isa-l.h protobuf-c/protobuf-c.h | $(CC) $(CPPFLAGS) -E - >/dev/null 2>&1 || \
+		printf '#include <%s>\n' bpf/libbpf.h isa-l.h protobuf-c/protobuf-c.h traceevent/event-parse.h | \
+		$(CC) $(CPPFLAGS) -E - >/dev/null 2>&1 || \
 		{ echo "A build tool or library is missing; run 'scripts/install-dependencies build'." >&2; exit 1; }
 
 $(BUILD)/schedscope: $(call objects,$(ALL_SOURCES))
@@ -77,6 +79,14 @@ $(BUILD)/objects/%.o: %.c | $(GENERATED)
 $(BUILD)/generated/%.fields.h: proto/%.proto scripts/proto-fields
 	@mkdir -p $(@D)
 	scripts/proto-fields $< >$@
+
+$(BUILD)/generated/ftrace-events.inc: proto/ftrace-events.txt scripts/ftrace-descriptors
+	@mkdir -p $(@D)
+	scripts/ftrace-descriptors $< >$@
+
+$(BUILD)/generated/syscall-names.inc: scripts/syscall-names
+	@mkdir -p $(@D)
+	scripts/syscall-names $(CC) $(CPPFLAGS) >$@
 
 $(BUILD)/objects/$(BUILD)/%.o: WARNINGS :=
 

@@ -1,6 +1,7 @@
 /* One object, since its programs share stages, rings and signatures. */
 #include "interrupts.h"
 #include "sched.h"
+#include "syscalls.h"
 #include "tasks.h"
 
 /* The kernel offers tracing helpers only to programs under a GPL-compatible licence. */

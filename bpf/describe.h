@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "stage.h"
+#include "chosen.h"
 
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 #define SIGNATURE_SLOTS 65536
@@ -118,21 +118,56 @@ static __always_inline void fill_header(struct task_header *header, enum task_re
 	header->tid = task->pid;
 	header->pid = task->tgid;
 	header->actor = (__s32)bpf_get_current_pid_tgid();
+	if (is_hidden(header->actor))
+		header->actor = ACTOR_HIDDEN;
+}
+
+static __always_inline void fill_namespace_ids(struct task_record *record, struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	__u32 levels = BPF_CORE_READ(pid, level);
+
+	if (!levels) {
+		record->local_tid = our_namespace_level ? 0 : task->pid;
+		return;
+	}
+	record->local_tid = local_id(task);
+	for (__u32 i = 0; i < NESTED_NAMESPACES && i < levels; i++) {
+		struct upid *number = number_at(pid, i + 1);
+
+		record->nested_tids[i] = BPF_CORE_READ(number, nr);
+	}
+}
+
+/* Sets the record's name: the task's own, unless it is about to get another. */
+static __always_inline void name_and_judge(struct task_record *record, struct task_struct *task, const char *name)
+{
+	if (name)
+		bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), name);
+	else
+		bpf_core_read(record->comm, sizeof(record->comm), &task->comm);
+	if (settings.chooses_tasks)
+		judge(task, record->comm);
 }
 
 /* Fills in all but the header and the union, and returns the signature that goes with it. */
-static __noinline __u32 fill_description(struct task_record *record, struct task_struct *task)
+static __noinline __u32 fill_description(struct task_record *record, struct task_struct *task, const char *name)
 {
 	/* First, so that a change from here on leaves the signature stale and not the description. */
 	__u32 signature = task_signature(task, task->pid);
 
+	name_and_judge(record, task, name);
+	if (is_hidden(task->pid))
+		return signature;
+	fill_namespace_ids(record, task);
 	record->cgroup = describe_cgroup(task);
 	record->ppid = BPF_CORE_READ(task, real_parent, tgid);
+	if (is_hidden(record->ppid))
+		record->ppid = 0;
 	record->uid = BPF_CORE_READ(task, real_cred, uid.val);
 	record->oom_score_adj = BPF_CORE_READ(task, signal, oom_score_adj);
 	record->policy = (__u16)task->policy;
 	record->is_kthread = (task->flags & PF_KTHREAD) != 0;
-	bpf_core_read(record->comm, sizeof(record->comm), &task->comm);
 	bpf_core_read(record->affinity, settings.affinity_words * sizeof(__u64), &task->cpus_mask);
 	return signature;
 }
@@ -145,7 +180,8 @@ static __always_inline __u32 description_size(void)
 /* If the ring is full, the task's next switch tries again. */
 static __always_inline bool send_description(struct task_record *record, __u32 signature)
 {
-	bool sent = !bpf_ringbuf_output(&task_ring, record, description_size(), task_wake_flag());
+	bool sent = is_hidden(record->header.tid) ||
+ !bpf_ringbuf_output(&task_ring, record, description_size(), task_wake_flag());
 
 	*signature_slot(record->header.tid) = sent ? signature : 0;
 	return sent;
@@ -159,7 +195,7 @@ static __noinline void describe(struct task_struct *task, __u64 time)
 	if (task->flags & PF_EXITING)
 		return;
 	fill_header(&record.header, TASK_RECORD_DESCRIBE, time, task);
-	send_description(&record, fill_description(&record, task));
+	send_description(&record, fill_description(&record, task, NULL));
 }
 
 static __always_inline void describe_if_changed(struct task_struct *task, int tid, __u64 time)

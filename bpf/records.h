@@ -3,6 +3,8 @@
 
 #include <linux/types.h>
 
+#include "tracepoint_records.h"
+
 /* ---- Scheduler records: 16 bytes each, staged per CPU ---- */
 
 enum record_kind {
@@ -28,6 +30,9 @@ struct record {
 #define BITS_SWITCH_PREV_TID 34, 22
 #define BITS_SWITCH_STATE 56, 4 /* 0 for runnable, else one more than the position of ftrace's bit. */
 #define BITS_SWITCH_IO_WAIT 60, 1
+#define BITS_SWITCH_PREV_HIDDEN 61, 1
+#define BITS_HIDDEN 62, 1 /* Of a switch or a running note: tid and priority are to be ignored. */
+#define BITS_SWITCH_UNUSUAL 60, 3 /* Any of those three. */
 #define BITS_CPU 34, 14
 #define BITS_WAKING_CONTEXT 48, 16
 #define BITS_MIGRATE_TO 48, 14
@@ -119,6 +124,8 @@ enum task_record_kind {
 #define CGROUP_NAMES_SIZE 512
 #define CGROUP_NAME_SIZE 256
 #define CGROUP_DEPTH 12
+#define NESTED_NAMESPACES 4
+#define ACTOR_HIDDEN (-2)
 
 /* All of an exit or a free, and the start of every other task record. */
 struct task_header {
@@ -140,11 +147,12 @@ struct task_record {
 	__s16 oom_score_adj;
 	__u16 policy;
 	__u16 is_kthread;
+	__s32 local_tid; /* In our pid namespace, or 0. */
+	__s32 nested_tids[NESTED_NAMESPACES];
 	char comm[16];
 	union {
 		__u64 clone_flags;
 		char old_comm[16];
-		__s32 visible_pid; /* In a snapshot: the pid in our namespace. */
 	};
 	__u64 affinity[AFFINITY_WORDS]; /* The ring carries only the words in use. */
 };
@@ -179,4 +187,9 @@ struct capture_settings {
 	__u8 switch_has_state;
 	__u8 futex_waits_freeze;
 	__u8 record_cmdline;
+	__u8 chooses_tasks;
+	__u8 chooses_children; /* The recorder's. */
+	__u8 chooses_cgroups;
+	__u8 chosen_names;
+	__u8 hides_others;
 };

@@ -128,6 +128,15 @@ static __always_inline void note_throttling(struct stage *stage, __u64 time, str
 					BITS_PUT(BITS_THROTTLE_GROUP, queue->tg->css.id));
 }
 
+/* A hidden thread leaves as the idle task would, so that nothing is drawn as waiting. */
+static __always_inline __u64 hide(__u64 bits, bool prev_hidden, bool next_hidden)
+{
+	if (prev_hidden)
+		bits = (bits & ~(BITS_PUT(BITS_SWITCH_PREV_TID, -1) | BITS_PUT(BITS_SWITCH_STATE, -1))) |
+		       BITS_PUT(BITS_SWITCH_STATE, STATE_INDEX_IDLE) | BITS_PUT(BITS_SWITCH_PREV_HIDDEN, 1);
+	return next_hidden ? bits | BITS_PUT(BITS_HIDDEN, 1) : bits;
+}
+
 /* Runs with interrupts off and never inside another handler, so it always has the stage. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next)
@@ -144,23 +153,29 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 	__u64 bits = BITS_PUT(BITS_KIND, RECORD_SWITCH) | task_bits(next) |
 		     BITS_PUT(BITS_SWITCH_PREV_TID, prev_tid) | BITS_PUT(BITS_SWITCH_STATE, state);
 
-	if (state == STATE_INDEX_SLEEPING) {
-		__u64 key = lock_key(prev, raw);
-
-		if (key)
-			stage_push_note(stage, time, BITS_PUT(BITS_KIND, RECORD_NOTE_LOCK) | key);
-	} else if (state == STATE_INDEX_BLOCKED) {
-		bits |= BITS_PUT(BITS_SWITCH_IO_WAIT, BPF_CORE_READ_BITFIELD_PROBED(prev, in_iowait));
-	}
-	note_throttling(stage, time, next);
 	/* Other changes can wait for its next turn, but a new priority explains the turn that ends here. */
 	if (prev->prio != stage->current_prio)
 		describe_if_changed(prev, prev_tid, time);
 	stage->current_prio = next->prio;
 	describe_if_changed(next, (int)BITS_GET(BITS_TID, bits), time);
 	stage->in_softirq = stage->burst_open = 0; /* A real-time kernel can preempt a softirq. */
-	stage->switches++;
-	stage_push(stage, time, bits);
+
+	bool prev_hidden = is_hidden(prev_tid), next_hidden = is_hidden((int)BITS_GET(BITS_TID, bits));
+
+	if (state == STATE_INDEX_SLEEPING && !prev_hidden) {
+		__u64 key = lock_key(prev, raw);
+
+		if (key)
+			stage_push_note(stage, time, BITS_PUT(BITS_KIND, RECORD_NOTE_LOCK) | key);
+	} else if (state == STATE_INDEX_BLOCKED && !prev_hidden) {
+		bits |= BITS_PUT(BITS_SWITCH_IO_WAIT, BPF_CORE_READ_BITFIELD_PROBED(prev, in_iowait));
+	}
+	if (!next_hidden)
+		note_throttling(stage, time, next);
+	if (!prev_hidden || !next_hidden) {
+		stage->switches++;
+		stage_push(stage, time, hide(bits, prev_hidden, next_hidden));
+	}
 	stage_leave(stage);
 	return 0;
 }
@@ -215,7 +230,7 @@ static __always_inline int record_waking(struct task_struct *task, bool can_cast
 {
 	struct stage *stage = this_stage();
 
-	if (stage)
+	if (stage && !is_hidden(task->pid))
 		stage_record(stage, RECORD_WAKING,
 			     task_bits(task) | BITS_PUT(BITS_CPU, task_cpu(task)) |
 				     BITS_PUT(BITS_WAKING_CONTEXT, wake_context(stage, can_cast)));
@@ -240,23 +255,30 @@ int BPF_PROG(on_migrate, struct task_struct *task, int to)
 {
 	struct stage *stage = this_stage();
 
-	if (stage)
+	if (stage && !is_hidden(task->pid))
 		stage_record(stage, RECORD_MIGRATE,
 			     task_bits(task) | BITS_PUT(BITS_CPU, task_cpu(task)) |
 				     BITS_PUT(BITS_MIGRATE_TO, to));
 	return 0;
 }
 
+static __always_inline void note_running(struct stage *stage)
+{
+	struct task_struct *current = (struct task_struct *)bpf_get_current_task();
+	int tid = BPF_CORE_READ(current, pid);
+
+	stage_record(stage, RECORD_NOTE_RUNNING,
+		     BITS_PUT(BITS_TID, tid) | BITS_PUT(BITS_PRIO, BPF_CORE_READ(current, prio) + 1) |
+			     BITS_PUT(BITS_HIDDEN, is_hidden(tid)));
+}
+
 /* Not attached: user space runs it on a CPU to learn what runs there, which may never switch. */
 SEC("raw_tp")
 int probe_cpu(void *ctx)
 {
-	struct task_struct *current = (struct task_struct *)bpf_get_current_task();
 	struct stage *stage = this_stage();
 
 	if (stage)
-		stage_record(stage, RECORD_NOTE_RUNNING,
-			     BITS_PUT(BITS_TID, BPF_CORE_READ(current, pid)) |
-				     BITS_PUT(BITS_PRIO, BPF_CORE_READ(current, prio) + 1));
+		note_running(stage);
 	return 0;
 }

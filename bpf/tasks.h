@@ -1,7 +1,7 @@
 /* The lives of tasks: who exists at the start, and every fork, rename, exec, exit and free. */
 #pragma once
 
-#include "describe.h"
+#include "sched.h"
 
 /* Returns the time. Like `busy`, but a count, since these handlers can be preempted. */
 static __always_inline __u64 task_handler_enter(struct stage *stage)
@@ -26,8 +26,9 @@ int BPF_PROG(on_new_task, struct task_struct *task, __u64 clone_flags)
 
 	if (!stage)
 		return 0;
+	inherit_marks(task);
 	fill_header(&record.header, TASK_RECORD_NEW, task_handler_enter(stage), task);
-	return task_handler_leave(stage, send_description(&record, fill_description(&record, task)));
+	return task_handler_leave(stage, send_description(&record, fill_description(&record, task, NULL)));
 }
 
 SEC("tp_btf/task_rename")
@@ -38,12 +39,13 @@ int BPF_PROG(on_rename, struct task_struct *task, const char *new_comm)
 
 	if (!stage)
 		return 0;
-	fill_header(&record.header, TASK_RECORD_RENAME, task_handler_enter(stage), task);
 
-	__u32 signature = fill_description(&record, task);
+	__u64 time = task_handler_enter(stage);
+	__u32 signature = fill_description(&record, task, new_comm);
 
-	__builtin_memcpy(record.old_comm, record.comm, sizeof(record.comm));
-	bpf_probe_read_kernel_str(record.comm, sizeof(record.comm), new_comm);
+	/* Only now, since the new name may have brought the actor out of hiding. */
+	fill_header(&record.header, TASK_RECORD_RENAME, time, task);
+	bpf_core_read(record.old_comm, sizeof(record.old_comm), &task->comm);
 	return task_handler_leave(stage, send_description(&record, signature));
 }
 
@@ -68,7 +70,8 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm
 {
 	struct stage *stage = this_stage();
 
-	if (!stage)
+	carry_marks(old_tid, task->pid);
+	if (!stage || is_hidden(task->pid))
 		return 0;
 
 	__u64 time = task_handler_enter(stage);
@@ -80,7 +83,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm
 	record->old_tid = old_tid;
 	bpf_probe_read_kernel_str(record->path, sizeof(record->path), program->filename);
 	bpf_ringbuf_submit(record, task_wake_flag());
-	return task_handler_leave(stage, !settings.record_cmdline || send_cmdline(task, time));
+	return task_handler_leave(stage, !settings.record_cmdline || !is_chosen(task->pid) || send_cmdline(task, time));
 }
 
 static __always_inline int send_ending(enum task_record_kind kind, struct task_struct *task)
@@ -88,7 +91,7 @@ static __always_inline int send_ending(enum task_record_kind kind, struct task_s
 	struct stage *stage = this_stage();
 	struct task_header header;
 
-	if (!stage)
+	if (!stage || is_hidden(task->pid))
 		return 0;
 	fill_header(&header, kind, task_handler_enter(stage), task);
 	return task_handler_leave(stage,
@@ -107,17 +110,22 @@ int BPF_PROG(on_task_free, struct task_struct *task)
 	return send_ending(TASK_RECORD_FREE, task);
 }
 
-/* The iterator visits only tasks that our pid namespace can see. */
-static __always_inline int pid_in_our_namespace(struct task_struct *task)
+/* The other threads of a process that moves are judged at their next turn. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_cgroup_move, struct cgroup *to, const char *path, struct task_struct *task)
 {
-	struct task_struct *reader = (struct task_struct *)bpf_get_current_task();
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	__u64 level = BPF_CORE_READ(reader, thread_pid, level);
-	struct upid *number = (void *)((char *)&pid->numbers + level * bpf_core_type_size(struct upid));
+	struct stage *stage = this_stage();
 
-	return BPF_CORE_READ(number, nr);
+	if (!stage)
+		return 0;
+	describe(task, task_handler_enter(stage));
+	task_handler_leave(stage, true);
+	if (settings.hides_others)
+		note_running(stage);
+	return 0;
 }
 
+/* Visits only the tasks that our pid namespace can see. */
 SEC("iter/task")
 int snapshot_tasks(struct bpf_iter__task *ctx)
 {
@@ -126,9 +134,14 @@ int snapshot_tasks(struct bpf_iter__task *ctx)
 
 	if (!task || task->exit_state == EXIT_DEAD)
 		return 0;
+
+	bool was_chosen = is_chosen(task->pid);
+
+	inherit_older_marks(task);
 	fill_header(&record.header, TASK_RECORD_DESCRIBE, bpf_ktime_get_boot_ns(), task);
-	record.visible_pid = pid_in_our_namespace(task);
-	*signature_slot(task->pid) = fill_description(&record, task);
-	bpf_seq_write(ctx->meta->seq, &record, description_size());
+	*signature_slot(task->pid) = fill_description(&record, task, NULL);
+	newly_chosen += !was_chosen && is_chosen(task->pid);
+	if (!is_hidden(task->pid))
+		bpf_seq_write(ctx->meta->seq, &record, description_size());
 	return 0;
 }

@@ -11,7 +11,7 @@ TEST_GENERATED := $(addprefix $(BUILD)/generated/,sample.pb-c.h floor.skel.h)
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/tests/%,$(wildcard tests/fuzz/*.c))
 FUZZED_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out src/cli/main.c,$(ALL_SOURCES)))
 TEST_PROGRAMS := $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,workload library_client schedscope-sanitized) $(FUZZERS)
-BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong floor synthesize)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong calls floor synthesize)
 
 C_FILES := $(shell find bpf include src tests vmlinux -name '*.[ch]')
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
@@ -79,7 +79,9 @@ $(BUILD)/tests/fuzz_%: $(BUILD)/fuzz/tests/fuzz/fuzz_%.o $(FUZZED_OBJECTS)
 $(BUILD)/tests/workload: $(call objects,$(wildcard tests/system/workload*.c))
 $(BUILD)/tests/library_client: $(call objects,tests/system/library_client.c) $(BUILD)/libschedscope-capture.a
 $(BUILD)/tests/pingpong: $(call objects,tests/bench/pingpong.c)
-$(BUILD)/tests/synthesize: $(call objects,tests/bench/synthesize.c $(call sources,base protozero model trace))
+$(BUILD)/tests/calls: $(call objects,tests/bench/calls.c)
+$(BUILD)/tests/synthesize: $(call objects,tests/bench/synthesize.c $(call sources,base protozero model trace) \
+	src/ftrace/descriptors.c)
 $(BUILD)/tests/floor: $(call objects,tests/bench/floor.c)
 $(call objects,tests/bench/floor.c): $(BUILD)/generated/floor.skel.h
 

@@ -23,6 +23,7 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct pid_namespace;
 struct rq;
 struct rt_mutex_waiter;
 
@@ -65,6 +66,7 @@ struct sched_entity {
 
 struct thread_info {
 	__u32 cpu;
+	__u32 status; /* x86 */
 	__u64 preempt_count; /* arm64 */
 };
 
@@ -99,11 +101,42 @@ struct mm_struct {
 
 struct upid {
 	int nr;
+	struct pid_namespace *ns;
 };
 
 struct pid {
 	unsigned int level;
 	struct upid numbers[1];
+};
+
+struct super_block {
+	unsigned long s_magic;
+};
+
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct qstr d_name;
+	struct super_block *d_sb;
+};
+
+struct path {
+	struct dentry *dentry;
+};
+
+struct file {
+	struct path f_path;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
 };
 
 struct task_struct {
@@ -122,6 +155,8 @@ struct task_struct {
 	int pid;
 	int tgid;
 	struct task_struct *real_parent;
+	struct task_struct *group_leader;
+	struct files_struct *files;
 	struct pid *thread_pid;
 	__u64 start_time;
 	const struct cred *real_cred;
@@ -137,7 +172,7 @@ struct task_struct___old {
 };
 
 struct pt_regs___x86 {
-	unsigned long orig_ax, di, si, dx;
+	unsigned long orig_ax, di, si, dx, r10, r8, r9, bx, cx, bp;
 };
 
 struct pt_regs___arm64 {

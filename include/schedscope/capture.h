@@ -1,5 +1,5 @@
 /*
- * Records the scheduler into a Perfetto trace. Needs root, or CAP_BPF and CAP_PERFMON.
+ * Records the scheduler, and any other tracepoint, into a Perfetto trace. Needs root, or CAP_BPF and CAP_PERFMON.
  *
  *     struct schedscope_capture_options options = { .size = sizeof(options), .duration_ns = 5000000000 };
  *     struct schedscope_capture *capture = NULL;
@@ -34,9 +34,12 @@ enum schedscope_capture_flags {
 	SCHEDSCOPE_CAPTURE_CMDLINE = 1 << 1,	   /**< Record command lines, which can hold secrets. */
 	SCHEDSCOPE_CAPTURE_LIBBPF_LOG = 1 << 2,	   /**< Do not silence libbpf's log while loading. */
 	SCHEDSCOPE_CAPTURE_NO_INTERRUPTS = 1 << 3, /**< Do not watch interrupts and timers. */
+	SCHEDSCOPE_CAPTURE_FLOWS = 1 << 4,	   /**< Draw arrows from causes to their effects. */
+	SCHEDSCOPE_CAPTURE_ONLY_CHILDREN = 1 << 5, /**< Choose the processes that the caller starts later. */
+	SCHEDSCOPE_CAPTURE_HIDE_OTHERS = 1 << 6,   /**< Leave tasks that are not chosen out of the trace. */
 };
 
-/** Zero means the default. */
+/** Zero means the default. Lists end with NULL or 0, and are read only while the capture is opened. */
 struct schedscope_capture_options {
 	uint64_t size;	       /**< sizeof(struct schedscope_capture_options). */
 	uint64_t flags;	       /**< A set of schedscope_capture_flags. */
@@ -44,6 +47,29 @@ struct schedscope_capture_options {
 				  CPUs. */
 	uint64_t duration_ns;  /**< End the trace after exactly this long. */
 	uint64_t size_limit;   /**< End the trace before it outgrows this many bytes. */
+
+	/**
+	 * More tracepoints. Each entry is a list of patterns, and may end in " if " and a filter in ftrace's
+	 * syntax: "block/block_rq_*,!block_rq_remap if nr_sector > 8". A pattern is GROUP/NAME, GROUP:NAME, a
+	 * preset, a name or a group, with globs. '!' or '-' before it excludes events from every entry. '+'
+	 * before it makes it a warning, and no error, if nothing matches.
+	 */
+	const char *const *events;
+
+	/**
+	 * Counters to poll. Each entry is a list of SOURCE[/NAME][@PERIOD]: "cpu,meminfo/MemFree@100ms".
+	 * The sources are cpu, meminfo, vmstat, pressure and process-memory.
+	 */
+	const char *const *counters;
+
+	/**
+	 * If any of these is given, tracepoints, command lines and process-memory are recorded only for the
+	 * tasks that match one, and their descendants. Ids are those of the caller's pid namespace.
+	 */
+	const int32_t *pids;
+	const int32_t *tids;
+	const char *const *comms;   /**< Globs for a thread's name. */
+	const char *const *cgroups; /**< Directories, or paths under /sys/fs/cgroup. */
 };
 
 struct schedscope_capture_stats {
@@ -58,6 +84,14 @@ struct schedscope_capture_stats {
 	uint64_t buffer_bytes; /**< Kernel ring memory in use. */
 	uint32_t cpus;	       /**< CPUs online at the start. */
 	uint32_t size_limit_reached;
+};
+
+/** Of one of the tracepoints that options.events or the flows chose. */
+struct schedscope_capture_event_stats {
+	uint64_t size;	  /**< Set by the caller to sizeof(struct schedscope_capture_event_stats). */
+	const char *name; /**< "GROUP/NAME". It lasts as long as the capture. */
+	uint64_t lost;
+	uint64_t truncated; /**< Recorded, with the end of a string or an array cut off. */
 };
 
 struct schedscope_capture;
@@ -88,10 +122,17 @@ SCHEDSCOPE_API int schedscope_capture_stop(struct schedscope_capture *capture, s
 SCHEDSCOPE_API int schedscope_capture_get_stats(const struct schedscope_capture *capture,
 						struct schedscope_capture_stats *stats);
 
+/** Like schedscope_capture_get_stats(). Returns -ENOENT if index is past the last tracepoint. */
+SCHEDSCOPE_API int schedscope_capture_get_event_stats(const struct schedscope_capture *capture, size_t index,
+						      struct schedscope_capture_event_stats *stats);
+
 /** Returns a line on something that this kernel cannot record, or NULL if index is past the last. */
 SCHEDSCOPE_API const char *schedscope_capture_warning(const struct schedscope_capture *capture, size_t index);
 
-/** Frees the capture. Without a stop first, the trace is left as if cut short. Accepts NULL. */
+/**
+ * Frees the capture. Without a stop first, the trace is left as if cut short. Accepts NULL.
+ * The kernel is slow to let go of tracepoints, so a detached process waits for that and then exits.
+ */
 SCHEDSCOPE_API void schedscope_capture_close(struct schedscope_capture *capture);
 
 #endif

@@ -4,13 +4,41 @@
 
 #include "base/text.h"
 
+static void put_character(FILE *out, uint32_t character)
+{
+	if (character == '"' || character == '\\')
+		fprintf(out, "\\%c", (int)character);
+	else if (character >= ' ' && character <= '~')
+		fputc((int)character, out);
+	else if (character <= 0xffff)
+		fprintf(out, "\\u%04x", character);
+	else
+		fprintf(out, "\\u%04x\\u%04x", 0xd800 + ((character - 0x10000) >> 10),
+			0xdc00 + (character & 0x3ff));
+}
+
+static void put_string(FILE *out, const char *text)
+{
+	fputc('"', out);
+	while (*text) {
+		uint32_t character;
+		size_t length = text_decode_utf8(text, &character);
+
+		put_character(out, length ? character : 0xfffd);
+		text += length ? length : 1;
+	}
+	fputc('"', out);
+}
+
 static void begin_value(struct json *json, const char *key)
 {
 	if (json->needs_comma)
 		fputs(key ? ", " : ",\n", json->out);
 	json->needs_comma = true;
-	if (key)
-		fprintf(json->out, "\"%s\": ", key);
+	if (key) {
+		put_string(json->out, key);
+		fputs(": ", json->out);
+	}
 }
 
 static void begin(struct json *json, const char *key, char bracket)
@@ -42,35 +70,13 @@ void json_end_array(struct json *json)
 	json->needs_comma = true;
 }
 
-static void put_character(FILE *out, uint32_t character)
-{
-	if (character == '"' || character == '\\')
-		fprintf(out, "\\%c", (int)character);
-	else if (character >= ' ' && character <= '~')
-		fputc((int)character, out);
-	else if (character <= 0xffff)
-		fprintf(out, "\\u%04x", character);
-	else
-		fprintf(out, "\\u%04x\\u%04x", 0xd800 + ((character - 0x10000) >> 10),
-			0xdc00 + (character & 0x3ff));
-}
-
 void json_string(struct json *json, const char *key, const char *text)
 {
 	begin_value(json, key);
-	if (!text) {
+	if (text)
+		put_string(json->out, text);
+	else
 		fputs("null", json->out);
-		return;
-	}
-	fputc('"', json->out);
-	while (*text) {
-		uint32_t character;
-		size_t length = text_decode_utf8(text, &character);
-
-		put_character(json->out, length ? character : 0xfffd);
-		text += length ? length : 1;
-	}
-	fputc('"', json->out);
 }
 
 void json_uint(struct json *json, const char *key, uint64_t value)

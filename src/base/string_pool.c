@@ -14,21 +14,39 @@ static uint64_t fnv1a(const char *text, size_t size)
 	return hash;
 }
 
+/* Strings with one hash take consecutive keys. Sets *key to the text's, or to the first that is free. */
+static uint32_t find(const struct string_pool *pool, const char *text, size_t size, uint64_t *key)
+{
+	const struct pooled_string *string;
+
+	for (*key = fnv1a(text, size); (string = map_get(&pool->by_hash, *key)); ++*key)
+		if (strncmp(string->text, text, size) == 0 && !string->text[size])
+			return string->id;
+	return 0;
+}
+
+uint32_t string_pool_find(const struct string_pool *pool, const char *text, size_t size)
+{
+	uint64_t key;
+
+	return find(pool, size ? text : "", size ? strnlen(text, size) : 0, &key);
+}
+
 uint32_t string_pool_intern(struct string_pool *pool, const char *text, size_t size)
 {
-	struct pooled_string *string;
+	uint64_t key;
 
 	if (!size)
 		text = "";
 	size = strnlen(text, size);
 
-	/* Strings with one hash take consecutive keys. */
-	uint64_t key = fnv1a(text, size);
-	for (; (string = map_get(&pool->by_hash, key)); key++)
-		if (strncmp(string->text, text, size) == 0 && !string->text[size])
-			return string->id;
+	uint32_t id = find(pool, text, size, &key);
 
-	string = calloc(1, sizeof(*string) + size + 1);
+	if (id)
+		return id;
+
+	struct pooled_string *string = calloc(1, sizeof(*string) + size + 1);
+
 	if (!string || !ARRAY_RESERVE(pool->by_id, pool->capacity, pool->count + 1) ||
 	    !map_put(&pool->by_hash, key, string)) {
 		free(string);

@@ -18,10 +18,19 @@ struct string_pool {
 /* Returns the id of the text, which ends at `size` or a NUL. Ids start at 1; 0 means out of memory. */
 uint32_t string_pool_intern(struct string_pool *pool, const char *text, size_t size);
 
+/* Likewise without adding it: 0 means that the pool lacks it. */
+uint32_t string_pool_find(const struct string_pool *pool, const char *text, size_t size);
+
 /* Returns NULL for id 0. The text lives as long as the pool. */
 static inline const char *string_pool_get(const struct string_pool *pool, uint32_t id)
 {
 	return id ? pool->by_id[id - 1]->text : NULL;
+}
+
+/* Returns the pool's own copy of the text, or NULL when out of memory. */
+static inline const char *string_pool_copy(struct string_pool *pool, const char *text, size_t size)
+{
+	return string_pool_get(pool, string_pool_intern(pool, text, size));
 }
 
 void string_pool_release(struct string_pool *pool);

@@ -15,6 +15,9 @@
 #include "trace/writer.h"
 
 #define DRAIN_PERIOD (250 * NS_PER_MS)
+#define SHORTEST_PAUSE (200 * NS_PER_US)
+/* A backlog of one ring stops tracepoints. The rest is room for the drain that made it, once encoded. */
+#define QUEUE_PER_TRACEPOINT_RING 4
 
 enum phase {
 	PHASE_OPEN,
@@ -65,7 +68,7 @@ int schedscope_capture_open(const struct schedscope_capture_options *options, st
 	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	capture->timer_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (capture->epoll_fd < 0 || capture->timer_fd < 0 || watch(capture, capture->timer_fd) < 0 ||
-	    watch(capture, rings[0]) < 0 || watch(capture, rings[1]) < 0)
+	    watch(capture, rings[0]) < 0 || watch(capture, rings[1]) < 0 || watch(capture, rings[2]) < 0)
 		return kernel_explain_refusal(error_code(errno), "wait for events", err);
 	*out = MOVE(capture);
 	return 0;
@@ -74,9 +77,9 @@ int schedscope_capture_open(const struct schedscope_capture_options *options, st
 static void schedule_drain(const struct schedscope_capture *capture)
 {
 	uint64_t now = source_now(&capture->source);
-	uint64_t left = capture->end > now ? capture->end - now : 0;
-	struct itimerspec timer = { .it_value = clock_timespec(left < DRAIN_PERIOD ? left + NS_PER_MS
-										   : DRAIN_PERIOD) };
+	uint64_t due = MIN(capture->end < now + DRAIN_PERIOD ? capture->end + NS_PER_MS : now + DRAIN_PERIOD,
+			   poller_next_due(&capture->source.poller));
+	struct itimerspec timer = { .it_value = clock_timespec(due > now + SHORTEST_PAUSE ? due - now : SHORTEST_PAUSE) };
 
 	timerfd_settime(capture->timer_fd, 0, &timer, NULL);
 }
@@ -84,12 +87,17 @@ static void schedule_drain(const struct schedscope_capture *capture)
 static int begin_trace(struct schedscope_capture *capture, int fd, struct schedscope_error *err)
 {
 	const struct schedscope_capture_options *options = &capture->options;
-	int rc = sink_open(fd, !(options->flags & SCHEDSCOPE_CAPTURE_NO_COMPRESS), &capture->sink, err);
+	struct sink_options queueing = {
+		.compressed = !(options->flags & SCHEDSCOPE_CAPTURE_NO_COMPRESS),
+		.extra_queue = QUEUE_PER_TRACEPOINT_RING * capture->source.programs.tracepoint_ring.size,
+	};
+	int rc = sink_open(fd, queueing, &capture->sink, err);
 
 	if (rc < 0)
 		return rc;
 	capture->writer = writer_new(&capture->model, capture->sink,
-				     (struct writer_options){ .size_limit = options->size_limit });
+				     (struct writer_options){ .size_limit = options->size_limit,
+							      .flows = options->flags & SCHEDSCOPE_CAPTURE_FLOWS });
 	if (!capture->writer)
 		return error_no_memory(err);
 	machine_describe(&capture->machine);
@@ -138,11 +146,13 @@ static int not_recording(struct schedscope_error *err)
 
 int schedscope_capture_poll(struct schedscope_capture *capture, int timeout_ms, struct schedscope_error *err)
 {
-	struct epoll_event ready[3];
+	struct epoll_event ready[4];
 
 	if (capture->phase != PHASE_RECORDING)
 		return not_recording(err);
 	epoll_wait(capture->epoll_fd, ready, ARRAY_SIZE(ready), timeout_ms);
+	capture->source.output_is_behind =
+		sink_backlog(capture->sink) > MAX(capture->source.programs.tracepoint_ring.size, MIB);
 
 	int rc = source_drain(&capture->source, capture->end, err);
 
@@ -169,6 +179,18 @@ int schedscope_capture_stop(struct schedscope_capture *capture, struct schedscop
 	return rc < 0 ? rc : writer_status(capture->writer, err);
 }
 
+/* Both structs start with their size. */
+static int hand_out(void *out, const void *ours, size_t our_size)
+{
+	uint64_t size = *(const uint64_t *)out;
+
+	if (size < sizeof(size))
+		return -EINVAL;
+	memset(out, 0, size);
+	memcpy(out, ours, MIN(size, our_size));
+	return 0;
+}
+
 int schedscope_capture_get_stats(const struct schedscope_capture *capture,
 				 struct schedscope_capture_stats *out)
 {
@@ -184,23 +206,29 @@ int schedscope_capture_get_stats(const struct schedscope_capture *capture,
 		.lost_switches = trace.lost_switches,
 		.missed_switches = trace.missed_switches,
 		.bytes_written = capture->sink ? sink_bytes_written(capture->sink) : 0,
-		.buffer_bytes = programs->event_ring.size + programs->task_ring.size,
+		.buffer_bytes = programs->event_ring.size + programs->task_ring.size + programs->tracepoint_ring.size,
 		.cpus = capture->machine.cpus,
 		.size_limit_reached = trace.full,
 	};
 
-	if (stats.size < sizeof(stats.size))
-		return -EINVAL;
-	memset(out, 0, stats.size);
-	memcpy(out, &stats, MIN(stats.size, sizeof(stats)));
-	return 0;
+	return hand_out(out, &stats, sizeof(stats));
+}
+
+int schedscope_capture_get_event_stats(const struct schedscope_capture *capture, size_t index,
+				       struct schedscope_capture_event_stats *out)
+{
+	if (index >= capture->source.events.count)
+		return -ENOENT;
+
+	const struct chosen_event *event = &capture->source.events.events[index];
+	struct schedscope_capture_event_stats stats = { out->size, event->path, event->reported, event->truncated };
+
+	return hand_out(out, &stats, sizeof(stats));
 }
 
 const char *schedscope_capture_warning(const struct schedscope_capture *capture, size_t index)
 {
-	const struct kernel_support *support = &capture->source.programs.support;
-
-	return index < support->warning_count ? support->warnings[index] : NULL;
+	return warnings_at(&capture->source.warnings, index);
 }
 
 struct model *capture_model(struct schedscope_capture *capture)
@@ -208,9 +236,17 @@ struct model *capture_model(struct schedscope_capture *capture)
 	return &capture->model;
 }
 
+bool capture_chose_any_task(const struct schedscope_capture *capture)
+{
+	return programs_chose_any(&capture->source.programs);
+}
+
 uint32_t capture_features(const struct schedscope_capture *capture)
 {
-	return capture->source.programs.support.features;
+	uint64_t flags = capture->options.flags;
+
+	return capture->source.programs.support.features | (flags & SCHEDSCOPE_CAPTURE_FLOWS ? FEATURE_FLOWS : 0) |
+	       (flags & SCHEDSCOPE_CAPTURE_HIDE_OTHERS ? FEATURE_OTHERS_HIDDEN : 0);
 }
 
 void schedscope_capture_close(struct schedscope_capture *capture)

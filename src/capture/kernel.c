@@ -11,8 +11,6 @@
 #include "capture/machine.h"
 #include "trace/format.h"
 
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
-
 enum {
 	NOT_FOUND = -1
 };
@@ -117,17 +115,17 @@ static bool can_read_preempt_count(const struct btf *btf, const struct capture_s
 	       has_member(btf, find_type(btf, "cfs_rq", BTF_KIND_STRUCT), "rq");
 }
 
-int kernel_probe(struct kernel_support *support, struct capture_settings *settings,
+int kernel_probe(struct kernel_support *support, struct capture_settings *settings, struct warnings *warnings,
 		 struct schedscope_error *err)
 {
-	SCOPED(btf__free) struct btf *btf = btf__parse_raw(BTF_PATH);
+	SCOPED(btf__free) struct btf *btf = btf__parse_raw(KERNEL_BTF_PATH);
 
 	if (!btf && errno == ENOENT)
 		return error_set(err, -ENOENT,
-				 "this kernel has no BTF (" BTF_PATH " is missing); boot one built with "
+				 "this kernel has no BTF (" KERNEL_BTF_PATH " is missing); boot one built with "
 				 "CONFIG_DEBUG_INFO_BTF=y, or in a container mount the host's /sys");
 	if (!btf)
-		return error_from_errno(err, errno, "cannot read the kernel's BTF from " BTF_PATH);
+		return error_from_errno(err, errno, "cannot read the kernel's BTF from " KERNEL_BTF_PATH);
 	if (!has_helper(btf, "BPF_FUNC_ringbuf_output"))
 		return error_set(err, -EOPNOTSUPP,
 				 "this kernel has no BPF ring buffers; use Linux 5.10 or later");
@@ -143,12 +141,12 @@ int kernel_probe(struct kernel_support *support, struct capture_settings *settin
 	if (has_helper(btf, "BPF_FUNC_task_pt_regs"))
 		support->features |= FEATURE_LOCKS;
 	else
-		support->warnings[support->warning_count++] =
-			"this kernel cannot show which sleeps are for a lock; that needs Linux 5.15";
+		warnings_add(warnings,
+			"this kernel cannot show which sleeps are for a lock; that needs Linux 5.15");
 	if (!can_read_preempt_count(btf, settings))
-		support->warnings[support->warning_count++] =
+		warnings_add(warnings,
 			"this kernel cannot show which wakeups come from interrupts; that needs per-CPU variables in "
-			"BTF or in /proc/kallsyms, and CONFIG_FAIR_GROUP_SCHED";
+			"BTF or in /proc/kallsyms, and CONFIG_FAIR_GROUP_SCHED");
 	return 0;
 }
 
@@ -187,5 +185,7 @@ int kernel_explain_refusal(int code, const char *action, struct schedscope_error
 		return error_set(err, code, "not enough memory to %s; choose a smaller buffer", action);
 	if (code == -EMFILE)
 		return error_set(err, code, "too few file descriptors to %s; raise 'ulimit -n'", action);
-	return error_from_errno(err, -code, "the kernel refused to %s (--verbose shows its log)", action);
+	/* Not -EINVAL, which stands for a mistake in the options. */
+	return error_set(err, code == -EINVAL ? -EOPNOTSUPP : code, "the kernel refused to %s (--verbose shows its log): %s",
+			 action, strerrordesc_np(-code));
 }

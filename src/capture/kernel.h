@@ -6,21 +6,18 @@
 
 #include <schedscope/common.h>
 
+#include "base/warnings.h"
 #include "records.h"
 
-enum {
-	KERNEL_MAX_WARNINGS = 4
-};
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 
 struct kernel_support {
 	uint32_t features; /* A set of trace_feature. */
 	bool can_cast;	   /* BPF can load from any kernel address without calling a helper. */
-	const char *warnings[KERNEL_MAX_WARNINGS];
-	uint32_t warning_count;
 };
 
 /* Also fills in the settings that depend on the kernel. */
-int kernel_probe(struct kernel_support *support, struct capture_settings *settings,
+int kernel_probe(struct kernel_support *support, struct capture_settings *settings, struct warnings *warnings,
 		 struct schedscope_error *err);
 
 /* Explains why the kernel refused `action`, and what to do about it. */

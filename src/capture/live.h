@@ -8,5 +8,8 @@
 /* Set the model's analyst between opening the capture and starting it. */
 struct model *capture_model(struct schedscope_capture *capture);
 
+/* False only if tasks were to be chosen and none ever was. */
+bool capture_chose_any_task(const struct schedscope_capture *capture);
+
 /* Returns a set of trace_feature. */
 uint32_t capture_features(const struct schedscope_capture *capture);

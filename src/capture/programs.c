@@ -15,83 +15,131 @@
 #define DEFAULT_BUFFER_MIN (10 * MIB)
 #define DEFAULT_BUFFER_MAX (320 * MIB)
 
+/* How the names of optional programs start. */
+#define INTERRUPT_PROGRAMS "irq_"
+#define TRACEPOINT_PROGRAMS "event_"
+
 static uint32_t power_of_two_at_most(uint64_t value)
 {
 	return 1U << (63 - __builtin_clzll(value));
 }
 
-static void size_rings(struct capture_bpf *skeleton, uint64_t total, struct capture_settings *settings)
+/* The default gives tracepoints their ring on top. A given total takes it out of the scheduler's. */
+static void size_rings(struct capture_bpf *skeleton, uint64_t total, bool has_tracepoints,
+		       struct capture_settings *settings)
 {
-	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+	uint32_t page = (uint32_t)sysconf(_SC_PAGESIZE), shares = total && has_tracepoints ? 2 : 1;
 
 	if (!total)
 		total = MIN(MAX(DEFAULT_BUFFER_PER_CPU * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
 				DEFAULT_BUFFER_MIN),
 			    DEFAULT_BUFFER_MAX);
 
-	uint32_t events = power_of_two_at_most(total * 4 / 5);
-	uint32_t tasks = power_of_two_at_most(MAX(MIN(total - events, events / 2), page));
+	uint32_t events = power_of_two_at_most(MAX(total * 4 / 5 / shares, page));
+	uint32_t tasks = power_of_two_at_most(MAX(MIN(total - events * shares, events / 2), page));
 
 	bpf_map__set_max_entries(skeleton->maps.event_ring, events);
 	bpf_map__set_max_entries(skeleton->maps.task_ring, tasks);
+	bpf_map__set_max_entries(skeleton->maps.tracepoint_ring, has_tracepoints ? events : page);
 	settings->events_wake_mark = MIN(events / 8, WAKE_MARK);
 	settings->tasks_wake_mark = MIN(tasks / 8, MIB);
 }
 
-static size_t stages_size(const struct programs *programs)
-{
-	return programs->cpus * sizeof(struct stage);
-}
-
-static int map_shared_memory(struct programs *programs)
-{
-	const struct bpf_map *events = programs->skeleton->maps.event_ring;
-	const struct bpf_map *tasks = programs->skeleton->maps.task_ring;
-	void *stages = mmap(NULL, stages_size(programs), PROT_READ, MAP_SHARED,
-			    bpf_map__fd(programs->skeleton->maps.stages), 0);
-
-	if (stages == MAP_FAILED)
-		return -errno;
-	programs->stages = stages;
-	programs->ring_fds[0] = bpf_map__fd(events);
-	programs->ring_fds[1] = bpf_map__fd(tasks);
-
-	int rc = ring_map(&programs->event_ring, programs->ring_fds[0], bpf_map__max_entries(events));
-
-	return rc < 0 ? rc
-		      : ring_map(&programs->task_ring, programs->ring_fds[1], bpf_map__max_entries(tasks));
-}
-
-static bool watches_interrupts(const struct bpf_program *program)
-{
-	return strncmp(bpf_program__name(program), "irq_", strlen("irq_")) == 0;
-}
-
-static void choose_programs(struct programs *programs, bool interrupts)
+static void size_maps(struct programs *programs, struct programs_request *request)
 {
 	struct capture_bpf *skeleton = programs->skeleton;
+	uint32_t events = (uint32_t)request->events->count;
+
+	size_rings(skeleton, request->options->buffer_bytes, events > 0, &request->settings);
+	bpf_map__set_max_entries(skeleton->maps.stages, programs->cpus);
+	bpf_map__set_max_entries(skeleton->maps.tracepoint_stages,
+				 events ? programs->cpus * TRACEPOINT_STAGES_PER_CPU : 1);
+	bpf_map__set_max_entries(skeleton->maps.tracepoint_losses, MAX(events, 1));
+	bpf_map__set_max_entries(skeleton->maps.task_marks, request->settings.chooses_tasks ? MARK_PAGES : 1);
+	bpf_map__set_max_entries(skeleton->maps.chosen_ids, (uint32_t)MAX(request->tasks.count, 1));
+	bpf_map__set_max_entries(skeleton->maps.globs, (uint32_t)MAX(request->globs.count, 1));
+}
+
+static int map_array(struct mapping *mapping, const struct bpf_map *map)
+{
+	size_t size = (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+	void *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (bytes == MAP_FAILED)
+		return -errno;
+	*mapping = (struct mapping){ bytes, size };
+	return 0;
+}
+
+static int map_ring(struct ring *ring, const struct bpf_map *map)
+{
+	return ring_map(ring, bpf_map__fd(map), bpf_map__max_entries(map));
+}
+
+static int map_shared_memory(struct programs *programs, const struct programs_request *request)
+{
+	const struct capture_bpf *skeleton = programs->skeleton;
+	int rc;
+
+	programs->ring_fds[0] = bpf_map__fd(skeleton->maps.event_ring);
+	programs->ring_fds[1] = bpf_map__fd(skeleton->maps.task_ring);
+	programs->ring_fds[2] = bpf_map__fd(skeleton->maps.tracepoint_ring);
+	if ((rc = map_array(&programs->stages, skeleton->maps.stages)) < 0 ||
+	    (rc = map_ring(&programs->event_ring, skeleton->maps.event_ring)) < 0 ||
+	    (rc = map_ring(&programs->task_ring, skeleton->maps.task_ring)) < 0)
+		return rc;
+	if (request->events->count &&
+	    ((rc = map_array(&programs->tracepoint_stages, skeleton->maps.tracepoint_stages)) < 0 ||
+	     (rc = map_array(&programs->tracepoint_losses, skeleton->maps.tracepoint_losses)) < 0 ||
+	     (rc = map_ring(&programs->tracepoint_ring, skeleton->maps.tracepoint_ring)) < 0))
+		return rc;
+	return request->settings.chooses_tasks ? map_array(&programs->task_marks, skeleton->maps.task_marks) : 0;
+}
+
+static int fill_maps(struct programs *programs, const struct programs_request *request)
+{
+	const struct capture_bpf *skeleton = programs->skeleton;
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+	int rc = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.probe_recorder), &run);
+
+	programs->in_pid_namespace = skeleton->bss->our_namespace_level > 0;
+	for (uint32_t i = 0; rc == 0 && i < request->globs.count; i++)
+		rc = bpf_map_update_elem(bpf_map__fd(skeleton->maps.globs), &i, &request->globs.items[i], BPF_ANY);
+	for (size_t i = 0; rc == 0 && i < request->tasks.count; i++)
+		rc = bpf_map_update_elem(bpf_map__fd(skeleton->maps.chosen_ids), &request->tasks.keys[i],
+					 &(uint8_t){ 1 }, BPF_ANY);
+	return rc;
+}
+
+static bool has_prefix(const struct bpf_program *program, const char *prefix)
+{
+	return strncmp(bpf_program__name(program), prefix, strlen(prefix)) == 0;
+}
+
+static void choose_programs(struct programs *programs, const struct programs_request *request)
+{
+	struct capture_bpf *skeleton = programs->skeleton;
+	bool interrupts = !(request->options->flags & SCHEDSCOPE_CAPTURE_NO_INTERRUPTS);
 
 	bpf_program__set_autoload(skeleton->progs.on_waking, programs->support.can_cast);
 	bpf_program__set_autoload(skeleton->progs.on_waking_without_cast, !programs->support.can_cast);
+	bpf_program__set_autoload(skeleton->progs.on_cgroup_move, request->settings.chooses_cgroups);
 	for (struct bpf_program *program = NULL;
-	     (program = bpf_object__next_program(skeleton->obj, program));)
-		if (watches_interrupts(program))
+	     (program = bpf_object__next_program(skeleton->obj, program));) {
+		if (has_prefix(program, INTERRUPT_PROGRAMS))
 			bpf_program__set_autoload(program, interrupts);
+		else if (has_prefix(program, TRACEPOINT_PROGRAMS))
+			bpf_program__set_autoload(program, false);
+	}
+	attachments_configure(skeleton, request->events);
 	if (interrupts)
 		programs->support.features |= FEATURE_INTERRUPTS;
 }
 
-static int load(struct programs *programs, const struct schedscope_capture_options *options,
-		struct schedscope_error *err)
+static int count_cpus(struct programs *programs, struct schedscope_error *err)
 {
-	struct capture_settings settings = { .record_cmdline =
-						     !!(options->flags & SCHEDSCOPE_CAPTURE_CMDLINE) };
-	int rc = kernel_probe(&programs->support, &settings, err);
-
-	if (rc < 0)
-		return rc;
-
 	int cpus = libbpf_num_possible_cpus();
+
 	if (cpus <= 0)
 		return error_from_errno(err, -cpus,
 					"cannot count the CPUs in /sys/devices/system/cpu/possible");
@@ -100,33 +148,43 @@ static int load(struct programs *programs, const struct schedscope_capture_optio
 				 "this machine has more than the %d CPUs that a Perfetto trace can hold",
 				 TRACE_MAX_CPUS);
 	programs->cpus = MIN((uint32_t)cpus, TRACE_MAX_CPUS);
-	settings.affinity_words = howmany(programs->cpus, 64);
+	return 0;
+}
+
+static int load(struct programs *programs, struct programs_request *request, struct schedscope_error *err)
+{
+	struct capture_settings *settings = &request->settings;
+	int rc = kernel_probe(&programs->support, settings, request->warnings, err);
+
+	if (rc < 0 || (rc = count_cpus(programs, err)) < 0)
+		return rc;
+	settings->record_cmdline = !!(request->options->flags & SCHEDSCOPE_CAPTURE_CMDLINE);
+	settings->affinity_words = howmany(programs->cpus, 64);
 	programs->description_size =
-		offsetof(struct task_record, affinity) + settings.affinity_words * sizeof(__u64);
+		offsetof(struct task_record, affinity) + settings->affinity_words * sizeof(__u64);
 
 	programs->skeleton = capture_bpf__open();
 	if (!programs->skeleton)
 		return error_from_errno(err, errno, "cannot open the embedded BPF programs");
-	bpf_map__set_max_entries(programs->skeleton->maps.stages, programs->cpus);
-	size_rings(programs->skeleton, options->buffer_bytes, &settings);
-	programs->skeleton->rodata->settings = settings;
-	choose_programs(programs, !(options->flags & SCHEDSCOPE_CAPTURE_NO_INTERRUPTS));
+	size_maps(programs, request);
+	programs->skeleton->rodata->settings = *settings;
+	choose_programs(programs, request);
 
-	rc = capture_bpf__load(programs->skeleton);
-	if (rc < 0)
+	if ((rc = capture_bpf__load(programs->skeleton)) < 0 || (rc = fill_maps(programs, request)) < 0)
 		return kernel_explain_refusal(rc, "load the BPF programs", err);
-	rc = map_shared_memory(programs);
-	return rc < 0 ? kernel_explain_refusal(rc, "map the ring buffers", err) : 0;
+	rc = map_shared_memory(programs, request);
+	if (rc < 0)
+		return kernel_explain_refusal(rc, "map the ring buffers", err);
+	return attachments_open(&programs->attachments, programs->skeleton, request->events, request->warnings, err);
 }
 
-int programs_load(struct programs *programs, const struct schedscope_capture_options *options,
-		  struct schedscope_error *err)
+int programs_load(struct programs *programs, struct programs_request *request, struct schedscope_error *err)
 {
-	if (options->flags & SCHEDSCOPE_CAPTURE_LIBBPF_LOG)
-		return load(programs, options, err);
+	if (request->options->flags & SCHEDSCOPE_CAPTURE_LIBBPF_LOG)
+		return load(programs, request, err);
 
 	libbpf_print_fn_t previous = libbpf_set_print(NULL);
-	int rc = load(programs, options, err);
+	int rc = load(programs, request, err);
 
 	libbpf_set_print(previous);
 	return rc;
@@ -139,6 +197,31 @@ int programs_attach(struct programs *programs, struct schedscope_error *err)
 
 	libbpf_set_print(previous);
 	return rc < 0 ? kernel_explain_refusal(rc, "attach to the scheduler's tracepoints", err) : 0;
+}
+
+void programs_switch_on_tracepoints(struct programs *programs)
+{
+	programs->skeleton->bss->tracepoints_on = true;
+}
+
+bool programs_chose(const struct programs *programs, int32_t tid)
+{
+	const uint8_t *marks = programs->task_marks.bytes;
+
+	return !marks || ((size_t)tid < programs->task_marks.size && marks[tid] & MARK_CHOSEN);
+}
+
+bool programs_chose_any(const struct programs *programs)
+{
+	const uint8_t *marks = programs->task_marks.bytes;
+
+	/* They are all zero if the first is, and each equals the next. */
+	return !marks || marks[0] || memcmp(marks, marks + 1, programs->task_marks.size - 1) != 0;
+}
+
+uint64_t programs_newly_chosen(const struct programs *programs)
+{
+	return programs->skeleton->bss->newly_chosen;
 }
 
 int programs_open_snapshot(const struct programs *programs)
@@ -154,32 +237,48 @@ int programs_probe_cpu(const struct programs *programs, uint32_t cpu)
 	return rc == -ENXIO ? 0 : rc;
 }
 
+uint64_t program_missed_runs(int fd)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+
+	return fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 ? info.recursion_misses : 0;
+}
+
 uint64_t programs_missed_runs(const struct programs *programs)
 {
 	const struct bpf_object *object = programs->skeleton->obj;
 	uint64_t missed = 0;
 
-	for (struct bpf_program *program = NULL; (program = bpf_object__next_program(object, program));) {
-		struct bpf_prog_info info = { 0 };
-		uint32_t size = sizeof(info);
-
-		if (!watches_interrupts(program) &&
-		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-			missed += info.recursion_misses;
-	}
+	for (struct bpf_program *program = NULL; (program = bpf_object__next_program(object, program));)
+		if (!has_prefix(program, INTERRUPT_PROGRAMS) && !has_prefix(program, TRACEPOINT_PROGRAMS))
+			missed += program_missed_runs(bpf_program__fd(program));
 	return missed;
 }
 
 void programs_detach(struct programs *programs)
 {
+	programs->skeleton->bss->tracepoints_on = false;
 	capture_bpf__detach(programs->skeleton);
+}
+
+static void unmap(const struct mapping *mapping)
+{
+	if (mapping->bytes)
+		munmap((void *)mapping->bytes, mapping->size);
 }
 
 void programs_unload(struct programs *programs)
 {
+	if (programs->skeleton)
+		programs_detach(programs);
 	ring_unmap(&programs->event_ring);
 	ring_unmap(&programs->task_ring);
-	if (programs->stages)
-		munmap((void *)programs->stages, stages_size(programs));
+	ring_unmap(&programs->tracepoint_ring);
+	unmap(&programs->stages);
+	unmap(&programs->tracepoint_stages);
+	unmap(&programs->tracepoint_losses);
+	unmap(&programs->task_marks);
 	capture_bpf__destroy(programs->skeleton);
+	attachments_close(&programs->attachments);
 }

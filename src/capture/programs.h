@@ -3,26 +3,55 @@
 
 #include <schedscope/capture.h>
 
+#include "capture/attachments.h"
 #include "capture/kernel.h"
 #include "capture/ring.h"
+#include "capture/task_choice.h"
 
-struct capture_bpf;
+/* What the user's options come to. */
+struct programs_request {
+	const struct schedscope_capture_options *options;
+	struct capture_settings settings; /* Those about tasks. */
+	struct task_choice tasks;
+	struct globs globs;
+	const struct event_set *events;
+	struct warnings *warnings;
+};
+
+struct mapping {
+	const void *bytes;
+	size_t size;
+};
 
 /* A zeroed struct can be unloaded. */
 struct programs {
 	struct capture_bpf *skeleton;
 	struct kernel_support support;
 	uint32_t cpus; /* Possible ones. */
-	const struct stage *stages;
+	struct mapping stages;
+	struct mapping tracepoint_stages; /* Empty without tracepoints, like the next and their ring. */
+	struct mapping tracepoint_losses;
+	struct mapping task_marks; /* Empty unless tasks are chosen. */
 	struct ring event_ring;
 	struct ring task_ring;
-	int ring_fds[2];
+	struct ring tracepoint_ring;
+	int ring_fds[3];
+	struct attachments attachments;
 	size_t description_size;
+	bool in_pid_namespace;
 };
 
-int programs_load(struct programs *programs, const struct schedscope_capture_options *options,
-		  struct schedscope_error *err);
+int programs_load(struct programs *programs, struct programs_request *request, struct schedscope_error *err);
+
+/* Attaches the scheduler's handlers. Those of the user's tracepoints do nothing until switched on. */
 int programs_attach(struct programs *programs, struct schedscope_error *err);
+void programs_switch_on_tracepoints(struct programs *programs);
+
+bool programs_chose(const struct programs *programs, int32_t tid);
+bool programs_chose_any(const struct programs *programs);
+
+/* Returns how many tasks snapshots have found to be chosen. */
+uint64_t programs_newly_chosen(const struct programs *programs);
 
 /* Returns a descriptor from which to read a description of every task, or a negative errno value. */
 int programs_open_snapshot(const struct programs *programs);
@@ -31,6 +60,9 @@ int programs_open_snapshot(const struct programs *programs);
 int programs_probe_cpu(const struct programs *programs, uint32_t cpu);
 
 /* Returns how often the kernel has skipped a handler because that one was already running on the CPU. */
+uint64_t program_missed_runs(int fd);
+
+/* The sum of that over the scheduler's handlers. */
 uint64_t programs_missed_runs(const struct programs *programs);
 
 void programs_detach(struct programs *programs);

@@ -7,6 +7,8 @@
 
 #include "base/macros.h"
 
+_Static_assert(sizeof(struct tracepoint_block) >= sizeof(struct block), "any record must fit `wrapped`");
+
 int ring_map(struct ring *ring, int map_fd, size_t size)
 {
 	ring->page_size = (size_t)sysconf(_SC_PAGESIZE);
@@ -55,6 +57,11 @@ bool ring_consume(struct ring *ring, ring_consumer *consume, void *context)
 		__atomic_store_n(ring->consumer, position, __ATOMIC_RELEASE);
 	}
 	return true;
+}
+
+size_t ring_backlog(const struct ring *ring)
+{
+	return __atomic_load_n(ring->producer, __ATOMIC_RELAXED) - *ring->consumer;
 }
 
 void ring_unmap(struct ring *ring)

@@ -15,7 +15,7 @@ struct ring {
 	const unsigned long *producer; /* The data follows its page. */
 	size_t page_size;
 	size_t size;
-	struct block wrapped; /* The largest record: room for one that wraps around. */
+	struct tracepoint_block wrapped; /* The largest record: room for one that wraps around. */
 };
 
 typedef void ring_consumer(void *context, const void *record, size_t size);
@@ -25,6 +25,9 @@ int ring_map(struct ring *ring, int map_fd, size_t size);
 
 /* Returns whether it got every record that had been begun when it was called. */
 bool ring_consume(struct ring *ring, ring_consumer *consume, void *context);
+
+/* Returns how many bytes wait in it. */
+size_t ring_backlog(const struct ring *ring);
 
 /* Accepts a zeroed ring. */
 void ring_unmap(struct ring *ring);

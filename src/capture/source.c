@@ -13,7 +13,8 @@
 #define UPKEEP_PERIOD NS_PER_S
 
 enum {
-	ROUNDS_PER_DRAIN = 3
+	ROUNDS_PER_DRAIN = 3,
+	MOST_SNAPSHOTS = 16
 };
 
 uint64_t source_now(const struct source *source)
@@ -45,7 +46,7 @@ static int snapshot_tasks(struct source *source, struct schedscope_error *err)
 		for (struct task_record record; done + record_size <= held; done += record_size) {
 			memcpy(&record, buffer + done, record_size);
 			task_decoder_take(&source->tasks, &record, record_size);
-			if (source->read_cmdlines)
+			if (source->read_cmdlines && programs_chose(&source->programs, record.header.tid))
 				task_decoder_read_cmdline(&source->tasks, &record);
 		}
 		held -= done;
@@ -62,6 +63,8 @@ static void count_missed_runs(struct source *source)
 	if (missed > source->missed_runs)
 		streams_add_loss(&source->streams, 0, source->watermark, missed - source->missed_runs);
 	source->missed_runs = missed;
+	for (size_t i = 0; i < source->events.count; i++)
+		source->events.events[i].skipped += attachments_take_skipped(&source->programs.attachments, i);
 }
 
 /* Finds out again what a loss has left unknown. */
@@ -82,23 +85,59 @@ static int repair(struct source *source, struct schedscope_error *err)
 	return snapshot_tasks(source, err);
 }
 
-int source_drain(struct source *source, uint64_t limit, struct schedscope_error *err)
+static void poll_counters(struct source *source)
 {
-	struct streams *streams = &source->streams;
-	uint64_t horizon = source_now(source) - SETTLE_TIME;
+	for (enum poll_source each = 0; source->started && each < POLL_SOURCE_COUNT; each++) {
+		struct event event = { .time = source_now(source), .kind = EVENT_COUNTERS };
 
+		if (!poller_read(&source->poller, each, source->model, event.time, &event.counters))
+			source->sorter.out_of_memory = true;
+		if (event.counters)
+			sorter_push(&source->sorter, LANE_TASKS, &event);
+	}
+}
+
+static void drain_tracepoints(struct source *source, uint64_t horizon)
+{
+	struct tracepoint_streams *tracepoints = &source->tracepoints;
+
+	tracepoint_streams_mark(tracepoints, horizon);
+	if (ring_consume(&source->programs.tracepoint_ring, tracepoint_streams_take_block, tracepoints))
+		tracepoint_streams_take_stages(tracepoints);
+}
+
+/* Returns the time up to which every event has reached the sorter. */
+static uint64_t drain_rings(struct source *source)
+{
+	struct ring *event_ring = &source->programs.event_ring;
+	struct streams *streams = &source->streams;
+	uint64_t horizon = source_now(source) - SETTLE_TIME, complete = 0;
+
+	source->tracepoints.shedding = source->output_is_behind || ring_backlog(event_ring) > event_ring->size / 2;
 	/* A round comes up short if it catches a CPU in a handler. */
-	for (int round = 0; round < ROUNDS_PER_DRAIN; round++) {
+	for (int round = 0; round < ROUNDS_PER_DRAIN && complete < horizon; round++) {
 		streams_mark(streams, horizon);
-		if (ring_consume(&source->programs.event_ring, streams_take_record, streams))
+		if (ring_consume(event_ring, streams_take_record, streams))
 			streams_take_stages(streams);
 		if (drain_task_ring(source))
 			streams_confirm_tasks(streams);
-		if (streams_watermark(streams) == horizon)
-			break;
+		if (tracepoint_streams_watermark(&source->tracepoints) < horizon)
+			drain_tracepoints(source, horizon);
+		complete = MIN(streams_watermark(streams), tracepoint_streams_watermark(&source->tracepoints));
 	}
-	source->watermark = MAX(source->watermark, MIN(streams_watermark(streams), limit));
+	return complete;
+}
+
+int source_drain(struct source *source, uint64_t limit, struct schedscope_error *err)
+{
+	uint64_t complete = drain_rings(source);
+
+	tracepoint_streams_report_losses(&source->tracepoints, &source->model->strings, source->watermark + 1,
+					 source_now(source));
+	source->watermark = MAX(source->watermark, MIN(complete, limit));
 	sorter_drain(&source->sorter, source->watermark, model_consume, source->model);
+	if (poller_next_due(&source->poller) != UINT64_MAX)
+		poll_counters(source);
 	if (source->sorter.out_of_memory || source->tasks.out_of_memory || source->model->out_of_memory)
 		return error_no_memory(err);
 	return repair(source, err);
@@ -116,44 +155,108 @@ int source_drain_until(struct source *source, uint64_t time, struct schedscope_e
 	return rc;
 }
 
+/* Each pass can find the children of tasks that the last one chose. */
+static int find_tasks(struct source *source, struct schedscope_error *err)
+{
+	uint64_t before;
+	int rc, passes = 0;
+
+	do {
+		before = programs_newly_chosen(&source->programs);
+		rc = snapshot_tasks(source, err);
+	} while (rc == 0 && programs_newly_chosen(&source->programs) != before && ++passes < MOST_SNAPSHOTS);
+	return rc;
+}
+
 int source_start(struct source *source, struct schedscope_error *err)
 {
 	int rc = programs_attach(&source->programs, err);
 
 	if (rc == 0)
-		rc = snapshot_tasks(source, err);
+		rc = find_tasks(source, err);
 	if (rc < 0)
 		return rc;
+	for (size_t i = 0; i < source->events.count; i++)
+		attachments_take_skipped(&source->programs.attachments, i);
+	programs_switch_on_tracepoints(&source->programs);
 	for (uint32_t cpu = 0; cpu < source->programs.cpus; cpu++) {
 		rc = programs_probe_cpu(&source->programs, cpu);
 		if (rc < 0)
 			return kernel_explain_refusal(rc, "look at what each CPU runs", err);
 	}
-	return source_drain_until(source, source_now(source), err);
+	rc = source_drain_until(source, source_now(source), err);
+	source->started = true;
+	return rc;
+}
+
+static bool is_chosen(const void *programs, int32_t pid)
+{
+	return programs_chose(programs, pid);
+}
+
+static int load(struct source *source, const struct schedscope_capture_options *options,
+		struct schedscope_error *err)
+{
+	struct programs_request request = { options, .events = &source->events, .warnings = &source->warnings };
+	int rc = 0;
+
+	for (const char *const *list = options->counters; rc == 0 && list && *list; list++)
+		rc = poller_add(&source->poller, *list, err);
+	if (rc == 0)
+		rc = poller_prepare(&source->poller, &source->warnings, err);
+	if (rc == 0)
+		rc = task_choice_build(&request.tasks, options, &request.settings, &request.globs, err);
+	if (rc == 0)
+		rc = event_set_build(&source->events, options, source->model, &request.globs, &source->warnings, err);
+	if (rc == 0)
+		rc = programs_load(&source->programs, &request, err);
+	free(request.tasks.keys);
+	free(request.globs.items);
+	return rc;
 }
 
 int source_open(struct source *source, struct model *model, const struct schedscope_capture_options *options,
 		struct schedscope_error *err)
 {
-	int rc = programs_load(&source->programs, options, err);
+	const struct programs *programs = &source->programs;
+
+	source->model = model;
+
+	int rc = load(source, options, err);
 
 	if (rc < 0)
 		return rc;
 
-	uint32_t cpus = source->programs.cpus;
+	uint32_t cpus = programs->cpus;
+	size_t stages = programs->tracepoint_stages.size / sizeof(struct tracepoint_stage);
 
-	source->model = model;
+	model->in_pid_namespace = programs->in_pid_namespace;
 	source->read_cmdlines = options->flags & SCHEDSCOPE_CAPTURE_CMDLINE;
 	source->clock_offset = machine_clock_offset("boottime");
-	source->tasks =
-		(struct task_decoder){ .sorter = &source->sorter, .strings = &model->strings, .cpus = cpus };
+	source->poller.is_chosen = is_chosen;
+	source->poller.context = programs;
+	source->tasks = (struct task_decoder){
+		.sorter = &source->sorter,
+		.strings = &model->strings,
+		.cpus = cpus,
+		.in_pid_namespace = programs->in_pid_namespace,
+	};
 	source->streams = (struct streams){
-		.stages = source->programs.stages,
+		.stages = programs->stages.bytes,
 		.cpus = calloc(cpus, sizeof(struct cpu_stream)),
 		.count = cpus,
 		.sorter = &source->sorter,
 	};
-	return source->streams.cpus ? 0 : error_no_memory(err);
+	source->tracepoints = (struct tracepoint_streams){
+		.stages = programs->tracepoint_stages.bytes,
+		.ring_losses = programs->tracepoint_losses.bytes,
+		.streams = calloc(stages + 1, sizeof(struct tracepoint_stream)),
+		.count = stages,
+		.set = &source->events,
+		.sorter = &source->sorter,
+		.first_lane = LANE_FIRST_CPU + cpus,
+	};
+	return source->streams.cpus && source->tracepoints.streams ? 0 : error_no_memory(err);
 }
 
 void source_close(struct source *source)
@@ -161,5 +264,9 @@ void source_close(struct source *source)
 	programs_unload(&source->programs);
 	sorter_release(&source->sorter);
 	task_decoder_release(&source->tasks);
+	event_set_release(&source->events);
+	poller_release(&source->poller);
+	warnings_release(&source->warnings);
 	free(source->streams.cpus);
+	free(source->tracepoints.streams);
 }

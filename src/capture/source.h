@@ -4,7 +4,9 @@
 #include "capture/programs.h"
 #include "capture/streams.h"
 #include "capture/task_records.h"
+#include "capture/tracepoint_streams.h"
 #include "model/model.h"
+#include "poll/poller.h"
 
 /* A zeroed struct can be closed. It must not move once open. */
 struct source {
@@ -13,6 +15,12 @@ struct source {
 	struct sorter sorter;
 	struct streams streams;
 	struct task_decoder tasks;
+	struct event_set events;
+	struct tracepoint_streams tracepoints;
+	struct poller poller;
+	struct warnings warnings;
+	bool output_is_behind; /* Tracepoints are then dropped, so that the scheduler's events need not be. */
+	bool started;
 	bool read_cmdlines;
 	uint64_t clock_offset;
 	uint64_t watermark; /* The model has seen every event up to this time. */

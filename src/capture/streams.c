@@ -43,6 +43,14 @@ static ALWAYS_INLINE void decode_waking(struct event *event, struct record recor
 	event->waking.context = (uint16_t)BITS_GET(BITS_WAKING_CONTEXT, record.bits);
 }
 
+static void hide_if_marked(struct event *event, struct record record)
+{
+	if (BITS_GET(BITS_HIDDEN, record.bits)) {
+		event->tid = TID_FILTERED + event->cpu;
+		event->sw.prio = PRIO_DEFAULT;
+	}
+}
+
 /* A switch with notes before it, or a record of a rare kind. Returns the position after its events. */
 static struct event *decode_slowly(struct cpu_stream *stream, struct event *event, struct record record,
 				   uint16_t cpu)
@@ -57,6 +65,9 @@ static struct event *decode_slowly(struct cpu_stream *stream, struct event *even
 			event++;
 		}
 		decode_switch(event, record, cpu);
+		hide_if_marked(event, record);
+		if (BITS_GET(BITS_SWITCH_PREV_HIDDEN, record.bits))
+			event->sw.prev_tid = TID_FILTERED + cpu;
 		event->sw.lock = stream->lock;
 		stream->lock = 0;
 		stream->throttle_note = 0;
@@ -81,6 +92,7 @@ static struct event *decode_slowly(struct cpu_stream *stream, struct event *even
 	case RECORD_NOTE_RUNNING:
 		begin_event(event, record, EVENT_RUNNING, cpu);
 		event->sw.prio = prio_of(record.bits);
+		hide_if_marked(event, record);
 		stream->in_gap = false;
 		return event + 1;
 	case RECORD_NOTE_LOCK:
@@ -106,7 +118,7 @@ static struct block_header decode(struct streams *streams, uint32_t cpu, const s
 	for (const struct record *record = records; record < records + count; record++) {
 		uint64_t kind = BITS_GET(BITS_KIND, record->bits);
 
-		if (kind == RECORD_SWITCH && plain && !BITS_GET(BITS_SWITCH_IO_WAIT, record->bits)) {
+		if (kind == RECORD_SWITCH && plain && !BITS_GET(BITS_SWITCH_UNUSUAL, record->bits)) {
 			decode_switch(event++, *record, (uint16_t)cpu);
 			counts.switches++;
 		} else if (kind == RECORD_WAKING) {

@@ -8,6 +8,8 @@
 #include "base/macros.h"
 #include "capture/streams.h"
 
+_Static_assert(NESTED_NAMESPACES == NAMESPACE_DEPTH, "the ids are copied as they are");
+
 /* Returns the new event's description, for the caller to fill in, or NULL. */
 static struct task_info *push(struct task_decoder *decoder, const struct task_header *header,
 			      enum event_kind kind, const char *text, size_t text_size)
@@ -23,7 +25,7 @@ static struct task_info *push(struct task_decoder *decoder, const struct task_he
 	info->prio = (int16_t)(header->prio - 1);
 	info->has_prio = true;
 	if (kind != EVENT_DESCRIBE && kind != EVENT_CMDLINE && kind != EVENT_FREE)
-		info->actor = header->actor;
+		info->actor = header->actor == ACTOR_HIDDEN ? TID_FILTERED + header->cpu : header->actor;
 	sorter_push(decoder->sorter, LANE_TASKS,
 		    &(struct event){ .time = header->time,
 				     .kind = (uint8_t)kind,
@@ -49,6 +51,8 @@ static void take_description(struct task_decoder *decoder, const struct task_rec
 	info->is_kthread = record->is_kthread;
 	info->comm = comm_from(record->comm, sizeof(record->comm));
 	info->has_comm = info->has_uid = true;
+	memcpy(info->ids.nested, record->nested_tids, sizeof(info->ids.nested));
+	info->ids.local = decoder->in_pid_namespace ? record->local_tid : 0;
 	info->cgroup = cgroup ? *cgroup : 0;
 	info->affinity = string_pool_intern(
 		decoder->strings, affinity,
@@ -133,7 +137,7 @@ void task_decoder_read_cmdline(struct task_decoder *decoder, const struct task_r
 
 	if (record->header.tid != record->header.pid || record->is_kthread)
 		return;
-	snprintf(path, sizeof(path), "/proc/%d/cmdline", record->visible_pid);
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", record->local_tid);
 
 	SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t size = fd < 0 ? 0 : read(fd, text, sizeof(text));

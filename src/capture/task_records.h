@@ -10,6 +10,7 @@ struct task_decoder {
 	struct string_pool *strings;
 	uint32_t cpus;		 /* Possible ones. */
 	struct map cgroup_paths; /* From the kernel's id to a pool id. */
+	bool in_pid_namespace;
 	bool out_of_memory;
 };
 

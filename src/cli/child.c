@@ -4,7 +4,6 @@
 #include <grp.h>
 #include <pwd.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -56,6 +55,7 @@ static _Noreturn void execute(const struct child *child, int report_fd)
 {
 	signals_restore();
 	setpriority(PRIO_PROCESS, 0, child->nice);
+	setrlimit(RLIMIT_NOFILE, &child->file_limit);
 	if (child->stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 

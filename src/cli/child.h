@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include <schedscope/common.h>
@@ -9,6 +10,7 @@
 struct child {
 	char **argv;
 	int nice;
+	struct rlimit file_limit;
 	bool stdout_to_stderr;
 
 	const char *user; /* NULL to run as we do. */

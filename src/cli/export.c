@@ -101,13 +101,16 @@ static bool apply_flag(const struct flags *flags, int flag, struct export_reques
 	}
 }
 
-static void warn_of_inputs(const struct plan *plan)
+static void warn_of_inputs(const struct plan *plan, const struct export_format *format)
 {
 	for (const struct plan_part *part = plan->parts; part < plan->parts + plan->count; part++) {
 		reading_warn(part->input->path, &part->facts);
 		if (part->facts.skipped_events)
-			ui_warn("%s holds %s records other than scheduler and task events; they are left out.",
+			ui_warn("%s holds %s records of kinds that we do not read; they are left out.",
 				part->input->path, units_count(part->facts.skipped_events).text);
+		if (part->facts.counter_readings && format != &export_perfetto)
+			ui_warn("the polled counters of %s are left out; only --format perfetto holds them.",
+				part->input->path);
 	}
 }
 
@@ -156,7 +159,7 @@ static int run(struct export_request *request)
 
 	signals_remove_on_exit(NULL);
 	if (rc == 0 && close_rc == 0) {
-		warn_of_inputs(&plan);
+		warn_of_inputs(&plan, request->format);
 		if (output.is_regular)
 			ui_say("Wrote %s: %s, %u machine%s.", output.label, units_size((uint64_t)size).text,
 			       plan.machines, plan.machines == 1 ? "" : "s");

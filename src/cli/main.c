@@ -13,6 +13,7 @@ static const struct command {
 	{ "record", "record the scheduler into a Perfetto trace", record_main },
 	{ "report", "say who was delayed, by whom and why", report_main },
 	{ "export", "cut, merge or convert traces", export_main },
+	{ "list", "show the tracepoints that can be recorded", list_main },
 };
 
 static void print_help(FILE *out)

@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "cli/record_delays.h"
 #include "cli/record_flags.h"
+#include "cli/record_losses.h"
 #include "cli/signals.h"
 #include "cli/ui.h"
 
@@ -52,6 +53,16 @@ static int raise_priority(void)
 	return nice;
 }
 
+/* Each tracepoint takes two descriptors. Returns the limit that we started with. */
+static struct rlimit raise_file_limit(void)
+{
+	struct rlimit limit = { 0 };
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	return limit;
+}
+
 static void announce_ready(int fd)
 {
 	if (fd >= 0 && write(fd, "\n", 1) < 0)
@@ -66,6 +77,7 @@ static int start(struct recording *recording, struct schedscope_error *err)
 	const char *warning;
 
 	recording->child.nice = raise_priority();
+	recording->child.file_limit = raise_file_limit();
 
 	int rc = schedscope_capture_open(&request->options, &recording->capture, err);
 
@@ -129,15 +141,7 @@ static void print_result(const struct recording *recording)
 	       recording->output.label, units_duration(stats.duration_ns).text, stats.cpus,
 	       stats.cpus == 1 ? "" : "s", units_count(stats.switches).text,
 	       units_size(stats.bytes_written).text, lost, 100 * cpu);
-	if (stats.missed_switches)
-		ui_say("The kernel did not report %s of its switches; the time around them is drawn as [lost].",
-		       units_count(stats.missed_switches).text);
-	if (stats.size_limit_reached)
-		ui_say("Stopped at the size limit.");
-	if (stats.lost_switches)
-		ui_warn("the gaps are drawn as [lost]. To avoid them, record again with -b %lluM.",
-			(unsigned long long)MIN(howmany(4 * stats.buffer_bytes, MIB),
-						SCHEDSCOPE_CAPTURE_MAX_BUFFER / MIB));
+	record_print_losses(recording->capture, &stats);
 }
 
 static int command_status(const struct recording *recording)
@@ -163,7 +167,7 @@ static int run(struct recording *recording)
 	if (recording->request.user && child_set_user(&recording->child, recording->request.user, &err) < 0)
 		return ui_usage_error("--user: %s", err.message);
 	if (start(recording, &err) < 0)
-		return ui_fail(&err);
+		return err.code == -EINVAL && !recording->capture ? ui_usage_error("%s", err.message) : ui_fail(&err);
 	if (record(recording, &err) < 0 || output_close(&recording->output, &err) < 0) {
 		if (!recording->output.is_regular)
 			return ui_fail(&err);
@@ -186,9 +190,8 @@ int record_main(int argc, char **argv)
 	struct recording recording = { .output.fd = -1 };
 	int status = record_parse_flags(argc, argv, &recording.request);
 
-	if (status != RECORD_PROCEED)
-		return status;
-	status = run(&recording);
+	if (status == RECORD_PROCEED)
+		status = run(&recording);
 	schedscope_capture_close(recording.capture);
 	why_release(&recording.delays.why);
 	output_close(&recording.output, NULL);
@@ -196,5 +199,6 @@ int record_main(int argc, char **argv)
 		ui_warn("%s (pid %d) has not ended on SIGTERM, and is left running", recording.child.argv[0],
 			recording.child.pid);
 	child_release(&recording.child);
+	selection_release(&recording.request.selection);
 	return status;
 }

@@ -29,13 +29,30 @@ static const char help[] =
 	"      --verbose         show libbpf's and the verifier's log\n"
 	"  -h, --help            show this help\n"
 	"\n"
+	"More to record:\n"
+	"  -e, --event EVENTS    tracepoints: GROUP/NAME, globs, lists, !EXCLUDED, or the presets irq,\n"
+	"                        syscalls, block, net, memory, power, workqueue and signals; see\n"
+	"                        'schedscope list'\n"
+	"      --filter EXPR     on the fields of the -e before it: 'bytes > 4096 && comm ~ \"redis*\"'\n"
+	"      --poll COUNTERS   cpu, meminfo, vmstat, pressure, process-memory; each second, or as in\n"
+	"                        meminfo/MemFree@100ms\n"
+	"      --flows           draw arrows from wakeups, forks, work, block requests and signals\n"
+	"  -c, --config FILE     a Perfetto text config, or - for stdin\n"
+	"\n"
+	"Choosing tasks, with their children. This limits -e, --cmdline and process-memory:\n"
+	"  -p, --pid PID, --tid TID, --comm GLOB, --cgroup PATH    repeatable; any of them chooses\n"
+	"      --only-cmd        choose CMD\n"
+	"      --hide-others     also leave other tasks' switches out, and draw their time as [filtered]\n"
+	"\n"
 	"Examples:\n"
 	"  sudo schedscope record -t 5s\n"
 	"  sudo schedscope record -o build.pftrace --user \"$USER\" -- make -j8\n"
+	"  sudo schedscope record -t 5s -e irq,syscalls --comm redis-server\n"
 	"  ssh server sudo schedscope record -t 10s -o - >server.pftrace\n";
 
 enum {
-	FLAG_NO_COMPRESS = FLAGS_LONG_ONLY,
+	FLAG_NO_COMPRESS = FLAG_AFTER_SELECTION,
+	FLAG_ONLY_CMD,
 	FLAG_NO_INTERRUPTS,
 	FLAG_CMDLINE,
 	FLAG_USER,
@@ -55,6 +72,8 @@ static const struct option options[] = {
 	{ "user", required_argument, NULL, FLAG_USER },
 	{ "ready-fd", required_argument, NULL, FLAG_READY_FD },
 	{ "verbose", no_argument, NULL, FLAG_VERBOSE },
+	{ "only-cmd", no_argument, NULL, FLAG_ONLY_CMD },
+	SELECTION_OPTIONS,
 	{ "help", no_argument, NULL, 'h' },
 	/* Habits from perf and perfetto. */
 	{ "all-cpus", no_argument, NULL, 'a' },
@@ -63,19 +82,12 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-/* Perfetto's users name these as operands. */
-static const char *const recorded_events[] = {
-	"sched/sched_switch",	    "sched/sched_waking",	"sched/sched_migrate_task",
-	"sched/sched_process_exec", "sched/sched_process_exit", "sched/sched_process_free",
-	"task/task_newtask",	    "task/task_rename",
-};
-
-static bool is_recorded_event(const char *word)
+/* Perfetto's users give GROUP/NAME as operands. A program at such a path is still a command. */
+static bool names_an_event(const char *word)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(recorded_events); i++)
-		if (strcmp(word, recorded_events[i]) == 0)
-			return true;
-	return false;
+	size_t group = strspn(word, "abcdefghijklmnopqrstuvwxyz0123456789_-");
+
+	return group && word[group] == '/' && !strpbrk(word + group + 1, "/.") && access(word, F_OK) != 0;
 }
 
 static bool read_time(const struct flags *flags, uint64_t *ns)
@@ -143,6 +155,9 @@ static bool apply_flag(const struct flags *flags, int flag, struct record_reques
 	case FLAG_VERBOSE:
 		capture->flags |= SCHEDSCOPE_CAPTURE_LIBBPF_LOG;
 		return true;
+	case FLAG_ONLY_CMD:
+		capture->flags |= SCHEDSCOPE_CAPTURE_ONLY_CHILDREN;
+		return true;
 	case FLAG_USER:
 		request->user = optarg;
 		return true;
@@ -152,7 +167,7 @@ static bool apply_flag(const struct flags *flags, int flag, struct record_reques
 		ui_warn("-g is ignored: stacks are not recorded");
 		return true;
 	default:
-		return flag != FLAGS_ERROR;
+		return selection_apply_flag(&request->selection, flags, flag);
 	}
 }
 
@@ -162,6 +177,8 @@ static int check(const struct record_request *request)
 
 	if (request->user && !request->command)
 		return ui_usage_error("--user says whom to run a command as; add one after --");
+	if (request->options.flags & SCHEDSCOPE_CAPTURE_ONLY_CHILDREN && !request->command)
+		return ui_usage_error("--only-cmd chooses a command and its children; add one after --");
 	if (to_stdout && isatty(STDOUT_FILENO))
 		return ui_usage_error(
 			"a trace is binary and standard output is a terminal; redirect it, or use -o FILE");
@@ -175,7 +192,6 @@ int record_parse_flags(int argc, char **argv, struct record_request *request)
 	struct flags flags = { .argc = argc, .argv = argv, .options = options, .stop_at_operand = true };
 
 	*request = (struct record_request){ .options.size = sizeof(request->options),
-					    .path = DEFAULT_TRACE_PATH,
 					    .ready_fd = -1 };
 	for (;;) {
 		int flag = flags_next(&flags);
@@ -188,10 +204,17 @@ int record_parse_flags(int argc, char **argv, struct record_request *request)
 			return EXIT_USAGE;
 		if (flag != FLAGS_END)
 			continue;
-		if (optind == argc || strcmp(argv[optind - 1], "--") == 0 || !is_recorded_event(argv[optind]))
+		if (optind == argc || strcmp(argv[optind - 1], "--") == 0 || !names_an_event(argv[optind]))
 			break;
-		optind++;
+		if (!selection_add_event(&request->selection, argv[optind++]))
+			return EXIT_USAGE;
 	}
 	request->command = optind < argc ? argv + optind : NULL;
+	if (!selection_finish(&request->selection, &request->options))
+		return EXIT_USAGE;
+	if (!request->path)
+		request->path = request->selection.config.output_path;
+	if (!request->path)
+		request->path = DEFAULT_TRACE_PATH;
 	return check(request);
 }

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <schedscope/capture.h>
+#include "cli/selection.h"
 
 struct record_request {
 	struct schedscope_capture_options options;
+	struct selection_flags selection; /* Holds what the options point to. */
 	const char *path;
 	const char *user;
 	char **command;	  /* NULL for none. */

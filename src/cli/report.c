@@ -144,6 +144,7 @@ bool report_open(struct report *report)
 	struct reader_options reading = reading_with_progress(&report->progress);
 	struct schedscope_error err;
 
+	reading.skip_tracepoints = !report->uses_tracepoints;
 	reading.machine = (uint32_t)MAX(report->machine, 0);
 
 	int rc = reader_open(report->path, &report->model, &reading, &report->reader, &err);
@@ -215,6 +216,7 @@ static int run(struct report *report, enum kind kind)
 		return ui_usage_error("--min goes with 'report latency' and 'report why'");
 	if (strcmp(report->path, "-") == 0 && isatty(STDIN_FILENO))
 		return ui_usage_error("standard input is a terminal; pipe a trace in, or name a file");
+	report->uses_tracepoints = kind == KIND_WHY;
 	if (kind == KIND_WHY)
 		return report->sleeps ? report_sleeps(report) : report_why(report);
 	return kind == KIND_LATENCY ? report_latency(report) : report_summary(report);

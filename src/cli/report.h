@@ -23,6 +23,7 @@ struct report {
 	bool json;
 	bool all;
 	bool sleeps;
+	bool uses_tracepoints;
 
 	struct scope scope;
 	struct model model;

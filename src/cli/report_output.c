@@ -95,6 +95,11 @@ void report_print_losses(const struct report *report, const struct losses *losse
 			"Warning: %s%s events were lost. Waits and sleeps that overlap a loss count as unknown, and are "
 			"blamed on nobody. Record again with a larger buffer (-b).",
 			report->facts->uncounted_loss ? "at least " : "", units_count(losses->events).text);
+	if (losses->tracepoints)
+		print_wrapped("Note: %s other tracepoints were lost, so handlers, system calls and work are "
+			      "unknown around them.", units_count(losses->tracepoints).text);
+	if (scope_has(&report->scope, FEATURE_OTHERS_HIDDEN))
+		print_wrapped("Note: other tasks were hidden (--hide-others), so time behind them counts as unknown.");
 	if (losses->gaps)
 		print_wrapped("Note: what ran is unknown for %s of CPU time, in %s gap%s from %s to %s.",
 			      units_duration(losses->gap_ns).text, units_count(losses->gaps).text,
@@ -122,6 +127,7 @@ void report_json_begin(const struct report *report, struct json *json, const str
 	json_uint(json, "trace_start_ns", report->facts->start);
 	json_uint(json, "duration_ns", report->duration);
 	json_uint(json, "lost_events", losses->events);
+	json_uint(json, "lost_tracepoints", losses->tracepoints);
 	json_uint(json, "lost_ns", losses->gap_ns);
 	json_bool(json, "truncated", report->facts->truncated);
 }
@@ -137,6 +143,10 @@ void report_json_identity(struct json *json, const struct identity *who)
 	json_int(json, "tid", who->tid);
 	json_int(json, "pid", who->pid);
 	json_string(json, "comm", who->comm.text);
+	if (who->own_tid) {
+		json_int(json, "ns_tid", who->own_tid);
+		json_int(json, "ns_pid", who->own_pid);
+	}
 }
 
 static void json_member(const struct report *report, struct json *json, const struct member *member,

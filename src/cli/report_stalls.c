@@ -25,6 +25,30 @@ void json_breakdown(struct json *json, const uint64_t breakdown[CAUSE_COUNT])
 	json_end_object(json);
 }
 
+void json_activities(const struct report *report, struct json *json, struct activity_sums sums)
+{
+	activity_sums_sort(&sums);
+	json_begin_array(json, "activities");
+	for (const struct activity *activity = sums.items; activity < sums.items + sums.count; activity++) {
+		json_begin_object(json, NULL);
+		json_string(json, "kind", activity_kind_name(activity->kind));
+		json_string(json, "name", string_pool_get(&report->model.strings, activity->name));
+		json_uint(json, "ns", activity->ns);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+struct label label_activity(const struct report *report, const struct activity *activity)
+{
+	struct label label;
+
+	snprintf(label.text, sizeof(label.text), "%s%s %.100s", activity_kind_name(activity->kind),
+		 activity->kind == ACTIVITY_IDLE_STATE ? " state" : "",
+		 string_pool_get(&report->model.strings, activity->name));
+	return label;
+}
+
 void json_begin_stall(const struct report *report, struct json *json, const struct stall *stall)
 {
 	json_begin_object(json, NULL);
@@ -34,6 +58,9 @@ void json_begin_stall(const struct report *report, struct json *json, const stru
 	json_uint(json, "duration_ns", stall->duration);
 	json_uint(json, "cpu", stall->cpu);
 	json_breakdown(json, stall->breakdown);
+	json_activities(report, json, stall->activities);
+	if (stall->cpu_khz)
+		json_uint(json, "cpu_khz", stall->cpu_khz);
 	json_begin_array(json, "blame");
 	for (size_t i = 0; i < stall->holder_count; i++) {
 		json_begin_object(json, NULL);

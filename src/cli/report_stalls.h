@@ -15,3 +15,6 @@ void json_breakdown(struct json *json, const uint64_t breakdown[CAUSE_COUNT]);
 struct label label_holders(const struct stall *stall);
 
 void print_cut_command(const struct report *report, const struct stall *stall);
+
+void json_activities(const struct report *report, struct json *json, struct activity_sums sums);
+struct label label_activity(const struct report *report, const struct activity *activity);

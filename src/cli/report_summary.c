@@ -30,6 +30,11 @@ static struct cpu_use total_use(const struct summary *summary, uint32_t *cpus)
 	return total;
 }
 
+static uint64_t busy_ns(const struct cpu_use *cpu)
+{
+	return cpu->ns[TASK_THREAD] + cpu->ns[TASK_FILTERED];
+}
+
 static void json_figures(const struct report *report, struct json *json, const void *record)
 {
 	for (size_t figure = 0; figure < SUMMARY_FIGURE_COUNT; figure++)
@@ -50,7 +55,8 @@ static void print_json(const struct report *report, const struct summary *summar
 			continue;
 		json_begin_object(&json, NULL);
 		json_int(&json, "cpu", cpu - summary->cpus);
-		json_uint(&json, "busy_ns", cpu->ns[TASK_THREAD]);
+		json_uint(&json, "busy_ns", busy_ns(cpu));
+		json_uint(&json, "filtered_ns", cpu->ns[TASK_FILTERED]);
 		json_uint(&json, "idle_ns", cpu->ns[TASK_IDLE]);
 		json_uint(&json, "lost_ns", cpu->ns[TASK_LOST]);
 		json_uint(&json, "switches", cpu->switches);
@@ -69,7 +75,7 @@ static void print_cpus(const struct report *report, const struct summary *summar
 
 	print_wrapped("%s, %u CPU%s, %.1f%% busy, %s switches. Lost: %s.",
 		      units_duration(report->duration).text, cpus, cpus == 1 ? "" : "s",
-		      percent(total.ns[TASK_THREAD], report->duration * cpus),
+		      percent(busy_ns(&total), report->duration * cpus),
 		      units_count(total.switches).text, summary->losses.events ? "some; see below" : "none");
 	if (cpus > MOST_CPU_ROWS && !report->all) {
 		print_wrapped("(--all shows each CPU.)");
@@ -80,8 +86,9 @@ static void print_cpus(const struct report *report, const struct summary *summar
 		if (!cpu->seen)
 			continue;
 		table_add(&table, "%td", cpu - summary->cpus);
-		for (size_t kind = 0; kind < ARRAY_SIZE(cpu->ns); kind++)
-			table_add(&table, "%.1f%%", percent(cpu->ns[kind], report->duration));
+		table_add(&table, "%.1f%%", percent(busy_ns(cpu), report->duration));
+		table_add(&table, "%.1f%%", percent(cpu->ns[TASK_IDLE], report->duration));
+		table_add(&table, "%.1f%%", percent(cpu->ns[TASK_LOST], report->duration));
 		table_add(&table, "%s", units_count(cpu->switches).text);
 	}
 	table_print(&table);

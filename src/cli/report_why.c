@@ -18,6 +18,7 @@ static void json_thread(const struct report *report, struct json *json, const vo
 	json_uint(json, "max_ns", record->worst_wait);
 	json_uint(json, "forbidden_idle_ns", record->idle_ns);
 	json_breakdown(json, record->breakdown);
+	json_activities(report, json, record->activities);
 	json_begin_array(json, "blame");
 	for (size_t i = 0; i < record->culprits.count; i++) {
 		json_begin_object(json, NULL);
@@ -85,6 +86,21 @@ static void print_shares(const struct report *report, const struct why_record *r
 	table_print(&table);
 }
 
+static void print_activities(const struct report *report, const struct why_record *record)
+{
+	struct table table = { .out = stdout, .alignment = "rrl", .flexible = 2 };
+	struct activity_sums sums = record->activities;
+
+	activity_sums_sort(&sums);
+	for (size_t i = 0; i < MIN(sums.count, CULPRITS_SHOWN); i++)
+		add_share(&table, sums.items[i].ns, record->long_wait_ns, label_activity(report, &sums.items[i]).text);
+	if (table.count)
+		print_wrapped("Meanwhile that CPU was in:");
+	table_print(&table);
+	if (record->worst_wait_khz)
+		print_wrapped("It ran at %s MHz when the worst wait ended.", units_count(record->worst_wait_khz / 1000).text);
+}
+
 static void print_thread(const struct report *report, const struct why_record *record)
 {
 	const struct identity *who = &record->member.who;
@@ -97,6 +113,7 @@ static void print_thread(const struct report *report, const struct why_record *r
 		      record->long_waits == 1 ? "" : "s", units_duration(report->min).text,
 		      cause_name(cause_largest(record->breakdown)), where);
 	print_shares(report, record);
+	print_activities(report, record);
 	if (!record->several_idle_cpus)
 		snprintf(idle, sizeof(idle), "CPU %u", record->idle_cpu);
 	if (record->idle_ns > record->long_wait_ns / 100)

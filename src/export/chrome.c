@@ -1,7 +1,8 @@
-/* Chrome's trace events: a track of turns for each CPU, and a track of states for each thread. */
+/* Chrome's trace events: a track of turns for each CPU, and of states and tracepoints for each thread. */
 #include "base/error.h"
 #include "base/json.h"
 #include "export/export.h"
+#include "model/tracepoint.h"
 
 /* The CPUs are the threads of a process that cannot exist. Each machine gets its own range of ids. */
 enum {
@@ -75,10 +76,65 @@ static void on_span(void *context, const struct span *span)
 		add_slice(job, state, process_of(task), task->tid, start, span);
 }
 
+static void add_value(struct json *json, const char *key, const struct tracepoint *tracepoint,
+		      const struct tracepoint_value *value)
+{
+	char buffer[VALUE_TEXT_SIZE];
+	const char *text = tracepoint_value_text(tracepoint, value, buffer);
+
+	if (text)
+		json_string(json, key, text);
+	else if (tracepoint->type->fields[value->field].kind == FIELD_SIGNED)
+		json_int(json, key, (int64_t)value->number);
+	else
+		json_uint(json, key, value->number);
+}
+
+static void add_fields(struct json *json, const struct tracepoint *tracepoint)
+{
+	const struct tracepoint_value *end = tracepoint->values + tracepoint->count;
+
+	for (const struct tracepoint_value *value = tracepoint->values; value < end;) {
+		size_t field = value->field;
+		const char *name = tracepoint->type->fields[field].name;
+
+		if (value + 1 == end || value[1].field != field) {
+			add_value(json, name, tracepoint, value++);
+			continue;
+		}
+		json_begin_array(json, name);
+		while (value < end && value->field == field)
+			add_value(json, NULL, tracepoint, value++);
+		json_end_array(json);
+	}
+	if (tracepoint->truncated)
+		json_bool(json, GENERIC_TRUNCATED, true);
+}
+
+/* What fires while no thread runs goes on its CPU's track. */
+static void add_tracepoint(const struct export_job *job, const struct event *event, const struct task *task)
+{
+	const struct tracepoint_type *type = event->tracepoint->type;
+	bool on_thread = task && task->kind == TASK_THREAD;
+	struct json *json = job->state;
+
+	begin_event(job, "i", type->name, on_thread ? process_of(task) : PID_OF_CPUS,
+		    on_thread ? task->tid : PID_OF_CPUS + event->cpu);
+	json_string(json, "cat", type->group ? type->group : "ftrace");
+	json_string(json, "s", "t");
+	json_thousandths(json, "ts", job->model->now);
+	json_begin_object(json, "args");
+	add_fields(json, event->tracepoint);
+	json_end_object(json);
+	json_end_object(json);
+}
+
 static void on_event(void *context, const struct event *event, struct task *task)
 {
 	if (event->kind == EVENT_FREE)
 		name_thread(context, task);
+	else if (event->kind == EVENT_TRACEPOINT)
+		add_tracepoint(context, event, task);
 }
 
 static int begin(struct export_job *job, struct schedscope_error *err)

@@ -1,22 +1,36 @@
-/* A row for each span, in the order in which they end. */
+/* A row for each span and each tracepoint, in the order in which they end. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "export/export.h"
+#include "model/tracepoint.h"
 
-/* Quoted, and with an apostrophe before whatever a spreadsheet would run as a formula. */
+/* For inside quotes. */
+static void put_escaped(FILE *out, const char *text)
+{
+	while (*text) {
+		uint32_t ignored;
+		size_t length = MAX(text_decode_utf8(text, &ignored), 1);
+		char character[5] = "", whole[32];
+
+		text_escape(memcpy(character, text, length), whole, sizeof(whole));
+		fputs(*text == '"' ? "\"\"" : whole, out);
+		text += length;
+	}
+}
+
+/* With an apostrophe before whatever a spreadsheet would run as a formula. */
+static void open_quote(FILE *out, const char *text)
+{
+	text += strspn(text, " ");
+	fputs(*text && strchr("=+-@", *text) ? "\"'" : "\"", out);
+}
+
 static void put_text(FILE *out, const char *text)
 {
-	char escaped[4 * COMM_SIZE + 1];
-
-	text = text_escape(text, escaped, sizeof(escaped));
-	fputs(text[strspn(text, " ")] && strchr("=+-@", text[strspn(text, " ")]) ? "\"'" : "\"", out);
-	for (; *text; text++) {
-		if (*text == '"')
-			fputc('"', out);
-		fputc(*text, out);
-	}
+	open_quote(out, text);
+	put_escaped(out, text);
 	fputc('"', out);
 }
 
@@ -47,19 +61,62 @@ static void on_span(void *context, const struct span *span)
 	fprintf(job->text, ",%d,%s,", task->prio, state);
 	if (span->wakeup)
 		put_waker(job->text, span->wakeup);
+	fputs(",,\n", job->text);
+}
+
+static void put_fields(FILE *out, const struct tracepoint *tracepoint)
+{
+	const struct tracepoint_field *fields = tracepoint->type->fields;
+	char buffer[VALUE_TEXT_SIZE];
+
+	open_quote(out, tracepoint->count ? fields[tracepoint->values[0].field].name : "");
+	for (size_t i = 0; i < tracepoint->count; i++) {
+		const struct tracepoint_value *value = &tracepoint->values[i];
+		const char *text = tracepoint_value_text(tracepoint, value, buffer);
+
+		if (i && value[-1].field == value->field) {
+			fputc(',', out);
+		} else {
+			fputs(i ? " " : "", out);
+			put_escaped(out, *fields[value->field].name ? fields[value->field].name : "?");
+			fputc('=', out);
+		}
+		if (text)
+			put_escaped(out, text);
+		else if (fields[value->field].kind == FIELD_SIGNED)
+			fprintf(out, "%" PRId64, (int64_t)value->number);
+		else
+			fprintf(out, "%" PRIu64, value->number);
+	}
+	fputs(tracepoint->truncated ? " " GENERIC_TRUNCATED "=1\"" : "\"", out);
+}
+
+static void on_event(void *context, const struct event *event, struct task *task)
+{
+	const struct export_job *job = context;
+
+	if (event->kind != EVENT_TRACEPOINT)
+		return;
+	fprintf(job->text, "%" PRIu64 ",0,%u,%u,%d,%d,", job->model->now - job->start, job->machine, event->cpu,
+		task ? task->pid : 0, event->tid);
+	put_text(job->text, task ? task->comm.text : "");
+	fprintf(job->text, ",%d,event,,", task ? task->prio : PRIO_DEFAULT);
+	put_text(job->text, event->tracepoint->type->name);
+	fputc(',', job->text);
+	put_fields(job->text, event->tracepoint);
 	fputc('\n', job->text);
 }
 
 static int begin(struct export_job *job, struct schedscope_error *err)
 {
-	fputs("start_ns,duration_ns,machine,cpu,pid,tid,comm,prio,state,woken_by\n", job->text);
+	fputs("start_ns,duration_ns,machine,cpu,pid,tid,comm,prio,state,woken_by,event,fields\n", job->text);
 	return 0;
 }
 
 static int begin_machine(struct export_job *job, const struct machine_info *machine, uint64_t time,
 			 struct schedscope_error *err)
 {
-	job->model->analyst = (struct model_analyst){ .on_span = on_span, .context = job };
+	job->model->analyst = (struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = job };
 	return 0;
 }
 

@@ -24,7 +24,7 @@ const char *export_clip_span(const struct export_job *job, const struct span *sp
 		return NULL;
 	if (span->task->kind == TASK_THREAD)
 		return names[span->state];
-	return span->task->kind == TASK_IDLE ? "idle" : "lost";
+	return span->task->kind == TASK_IDLE ? "idle" : span->task->kind == TASK_LOST ? "lost" : "filtered";
 }
 
 /* Nobody was recording between two traces of one machine. */
@@ -80,12 +80,15 @@ static int run_machine(struct machine_run run, const struct plan_part *parts, si
 		       struct schedscope_error *err)
 {
 	struct model model = { 0 };
-	uint32_t features = UINT32_MAX;
+	uint32_t features = UINT32_MAX, in_any_part = 0;
 	int rc = 0;
 
 	run.job->model = &model;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		features &= parts[i].facts.machine.features;
+		in_any_part |= parts[i].facts.machine.features;
+	}
+	features |= in_any_part & (FEATURE_FLOWS | FEATURE_OTHERS_HIDDEN);
 	for (size_t i = 0; i < count && rc == 0; i++)
 		rc = run_part(&run, &parts[i], features, err);
 	if (run.begun) {

@@ -11,7 +11,7 @@ struct perfetto_export {
 static int begin(struct export_job *job, struct schedscope_error *err)
 {
 	SCOPED(free) struct perfetto_export *state = calloc(1, sizeof(*state));
-	int rc = state ? sink_open(job->fd, true, &state->sink, err) : error_no_memory(err);
+	int rc = state ? sink_open(job->fd, (struct sink_options){ .compressed = true }, &state->sink, err) : error_no_memory(err);
 
 	if (rc == 0)
 		job->state = MOVE(state);
@@ -25,7 +25,7 @@ static int begin_machine(struct export_job *job, const struct machine_info *mach
 
 	state->writer = writer_new(
 		job->model, state->sink,
-		(struct writer_options){ .machine_id = job->machine, .shares_file = job->machines > 1 });
+		(struct writer_options){ .machine_id = job->machine, .shares_file = job->machines > 1, .flows = machine->features & FEATURE_FLOWS });
 	if (!state->writer)
 		return error_no_memory(err);
 	writer_begin(state->writer, machine, time);

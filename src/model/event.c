@@ -18,10 +18,19 @@ struct task_info *task_info_new(const void *text, uint32_t text_size)
 	return info;
 }
 
+struct counters *counters_new(uint32_t field, size_t size)
+{
+	struct counters *counters = malloc(sizeof(*counters) + size);
+
+	if (counters)
+		*counters = (struct counters){ field, (uint32_t)size };
+	return counters;
+}
+
 void event_release(const struct event *event)
 {
-	if (event_has_info(event))
-		free(event->info);
+	if (event_owns_memory(event))
+		free(event->memory);
 }
 
 struct comm comm_from(const void *text, uint64_t size)

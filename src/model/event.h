@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum {
@@ -10,6 +11,8 @@ enum {
 	TID_UNKNOWN = -1,
 	/* Pseudo-threads stand for time that we cannot attribute. They are above any real thread id. */
 	TID_LOST = 1 << 22, /* Plus the CPU number. */
+	TID_FILTERED = TID_LOST + MAX_CPUS, /* Likewise. */
+	NAMESPACE_DEPTH = 4,
 	PRIO_DEFAULT = 120,
 	PRIO_FIRST_NORMAL = 100, /* Lower numbers are real-time; -1 is deadline. */
 	POLICY_UNKNOWN = -1,
@@ -54,6 +57,10 @@ enum event_kind {
 	EVENT_THROTTLED,      /* Part of tid's current wait was due to a CPU quota. */
 	EVENT_IO_WAIT,	      /* tid's current sleep is for I/O. */
 	EVENT_INTERRUPT,      /* A long burst of interrupt handlers has just run on this CPU. */
+	EVENT_TRACEPOINT_LOSS, /* Occurrences of one tracepoint were dropped, on any CPU. */
+	/* The rest own memory. */
+	EVENT_TRACEPOINT, /* It fired while tid was on the CPU. */
+	EVENT_COUNTERS,	  /* Readings that only Perfetto looks at. */
 	/* The rest own a task_info. */
 	EVENT_DESCRIBE,
 	EVENT_NEW_TASK,
@@ -74,6 +81,19 @@ struct comm {
 	char text[COMM_SIZE];
 };
 
+/* A thread's other ids. Zero stands for none. */
+struct namespace_ids {
+	int32_t nested[NAMESPACE_DEPTH]; /* In each pid namespace below the root, outermost first. */
+	int32_t local;			 /* In the recorder's, unless that is the root. */
+};
+
+/* The payload of a packet, already encoded. */
+struct counters {
+	uint32_t field;
+	uint32_t size;
+	uint8_t bytes[];
+};
+
 /* What an event says about a task. Zero stands for "not said", unless noted. */
 struct task_info {
 	uint64_t start_time; /* Tells tasks with one tid apart. */
@@ -92,6 +112,7 @@ struct task_info {
 	bool has_prio;
 	bool has_uid;
 	bool is_kthread;
+	struct namespace_ids ids;
 	struct comm comm;
 	struct comm old_comm;
 	uint32_t text_size;
@@ -140,7 +161,15 @@ struct event {
 			uint32_t source; /* Of the last handler, like number. */
 			uint32_t number;
 		} interrupt;
+		struct {
+			uint64_t events;
+			uint32_t name;	  /* In the model's string pool. */
+			uint32_t span_us; /* From the event's time, in which they were dropped. */
+		} tracepoint_loss;
+		struct tracepoint *tracepoint;
+		struct counters *counters;
 		struct task_info *info;
+		void *memory;
 	};
 };
 
@@ -150,6 +179,19 @@ static inline bool event_has_info(const struct event *event)
 {
 	return event->kind >= EVENT_DESCRIBE;
 }
+
+static inline bool event_owns_memory(const struct event *event)
+{
+	return event->kind >= EVENT_TRACEPOINT;
+}
+
+static inline uint64_t tracepoint_loss_end(const struct event *event)
+{
+	return event->time + (uint64_t)event->tracepoint_loss.span_us * 1000;
+}
+
+/* Returns room for `size` bytes of that field, or NULL. free() releases it. */
+struct counters *counters_new(uint32_t field, size_t size);
 
 /* Returns an empty description with a copy of the text, or NULL. free() releases it. */
 struct task_info *task_info_new(const void *text, uint32_t text_size);

@@ -20,7 +20,10 @@ struct span {
 	bool unfinished; /* Cut off by the end of the trace. */
 };
 
-/* `task` is the event's subject, or NULL for a loss. EVENT_FREE is the last mention of any task. */
+/*
+ * `task` is the event's subject. It is NULL for a loss, for counters, and for a tracepoint in a thread that
+ * is not known. EVENT_FREE is the last mention of any task.
+ */
 typedef void model_event_handler(void *context, const struct event *event, struct task *task);
 
 /* Hears every event: a switch before it changes the model, the others after. */
@@ -57,6 +60,7 @@ struct cpu_state {
 	bool dropping; /* It is in a gap because events were dropped. */
 	struct task idle;
 	struct task lost;
+	struct task filtered;
 };
 
 /* A zeroed struct is an empty model. */
@@ -67,12 +71,14 @@ struct model {
 	struct map tasks; /* By tid. */
 	struct string_pool strings;
 	struct map throttle_clocks;
+	struct map tracepoint_types; /* By the pool id of their name. */
 	uint64_t births;
 	uint32_t dropping_cpus;
 	uint64_t last_drop_end;
 	uint64_t missed_switches;	/* Gaps that no loss explains: the kernel did not report a switch. */
 	struct model_recorder recorder; /* Any of their functions can be NULL. */
 	struct model_analyst analyst;
+	bool in_pid_namespace; /* The recorder is, so it knows tasks by their local ids. */
 	bool finished;
 	bool out_of_memory; /* Events were dropped. */
 };

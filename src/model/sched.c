@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "model/internal.h"
+#include "model/tracepoint.h"
 
 /*
  * Perfetto has no unknown state. Parked is the one that nobody counts as running, waiting or sleeping,
@@ -35,6 +36,10 @@ static struct cpu_state *add_cpu(struct model *model, uint16_t number)
 		.comm = { "[lost]" },
 		.has_comm = true,
 	};
+	cpu->filtered = cpu->lost;
+	cpu->filtered.kind = TASK_FILTERED;
+	cpu->filtered.tid = TID_FILTERED + number;
+	cpu->filtered.comm = (struct comm){ "[filtered]" };
 	model->cpus[number] = cpu;
 	return cpu;
 }
@@ -48,7 +53,7 @@ static inline struct cpu_state *get_cpu(struct model *model, uint16_t number)
 static inline struct task *get_task(struct model *model, struct cpu_state *cpu, int32_t tid)
 {
 	if ((uint32_t)tid - 1 >= TID_LOST - 1)
-		return tid ? &cpu->lost : &cpu->idle;
+		return !tid ? &cpu->idle : tid >= TID_FILTERED ? &cpu->filtered : &cpu->lost;
 
 	struct task *task = model_find_task(model, tid);
 
@@ -261,9 +266,10 @@ static void resume(struct model *model, uint16_t number, struct task *task)
 	evict_from_other_cpu(model, task, number);
 	if (assumed && swapped_tids(assumed, task))
 		prev_state = SWITCH_DEAD;
-	else if (assumed)
+	/* A hidden thread can become a chosen one in the middle of its turn. */
+	else if (assumed && (assumed->kind != TASK_FILTERED || task->kind != TASK_THREAD || task->since))
 		sched_missed_switch(model, number);
-	if (prev_state == SWITCH_DEAD && task->state != STATE_DEAD)
+	if (assumed && task->state != STATE_DEAD)
 		task->state = STATE_UNKNOWN;
 	synthesize_switch(model, number, model->now, task, prev_state);
 }
@@ -298,7 +304,7 @@ static struct wakeup wakeup_of(const struct model *model, const struct cpu_state
 {
 	return (struct wakeup){
 		.time = model->now,
-		.waker = cpu->current && cpu->current != &cpu->lost ? cpu->current->tid : TID_UNKNOWN,
+		.waker = cpu->current && cpu->current->kind < TASK_LOST ? cpu->current->tid : TID_UNKNOWN,
 		.context = event->waking.context,
 	};
 }
@@ -346,6 +352,9 @@ static void apply_other(struct model *model, const struct event *event, struct t
 		if (event->flags & EVENT_GAP)
 			start_dropping(model, event->cpu);
 		break;
+	case EVENT_TRACEPOINT_LOSS:
+		model_notify(model, event, NULL);
+		break;
 	case EVENT_IO_WAIT:
 		task->io_wait = true;
 		model_notify(model, event, task);
@@ -371,13 +380,24 @@ static ALWAYS_INLINE bool is_ordinary(const struct event *event, const struct ta
 	       !next->early_wakeup.time;
 }
 
+/* A tracepoint proves nothing about who has the CPU: some fire in the middle of a switch. */
+static void apply_owning(struct model *model, struct cpu_state *cpu, const struct event *event)
+{
+	if (event_has_info(event))
+		tasks_apply(model, event);
+	else if (event->kind == EVENT_TRACEPOINT)
+		model_notify(model, event, event->tid ? model_find_task(model, event->tid) : &cpu->idle);
+	else
+		model_notify(model, event, NULL);
+}
+
 static ALWAYS_INLINE void apply(struct model *model, const struct event *event)
 {
 	struct cpu_state *cpu = get_cpu(model, event->cpu);
 
-	if (UNLIKELY(event_has_info(event))) {
+	if (UNLIKELY(event_owns_memory(event))) {
 		if (cpu)
-			tasks_apply(model, event);
+			apply_owning(model, cpu, event);
 		event_release(event);
 		return;
 	}
@@ -430,6 +450,7 @@ void model_release(struct model *model)
 	free(model->cpus);
 	map_release(&model->tasks, tasks_free);
 	map_release(&model->throttle_clocks, free);
+	map_release(&model->tracepoint_types, tracepoint_type_free);
 	string_pool_release(&model->strings);
 	*model = (struct model){ 0 };
 }

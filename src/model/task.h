@@ -7,6 +7,8 @@ enum task_kind {
 	TASK_THREAD,
 	TASK_IDLE, /* One for each CPU. */
 	TASK_LOST, /* Likewise: holds the CPU while we do not know who does. */
+	TASK_FILTERED, /* Likewise, while a thread that the user chose to hide does. */
+	TASK_KIND_COUNT,
 };
 
 enum task_state {
@@ -70,6 +72,16 @@ struct task {
 	bool freed;	     /* The kernel is done with it, but not yet with its followers. */
 	uint32_t cmdline_size;
 	char *cmdline; /* Of a main thread; NULL unless recorded. */
+	struct namespace_ids ids;
+
+	struct {
+		uint64_t id; /* 0 for none. */
+		bool is_fork;
+	} flow; /* That its next turn ends. */
+	struct {
+		uint32_t track_chunk; /* The last chunk that described its track. */
+		bool namespace_ids;   /* Of its process. */
+	} written;		      /* By the trace writer. */
 };
 
 /* With the tid, tells apart tasks that are close in time. */

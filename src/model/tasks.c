@@ -150,6 +150,10 @@ static void describe(struct model *model, const struct event *event, struct task
 	changed |= join_process(model, task, info->pid);
 	changed |= set_comm(task, info);
 	changed |= set_traits(&task->traits, info);
+	if (info->ids.nested[0] && memcmp(&task->ids, &info->ids, sizeof(task->ids)) != 0) {
+		task->ids = info->ids;
+		changed = true;
+	}
 	if (!task->ppid)
 		task->ppid = info->ppid;
 	if (info->start_time)

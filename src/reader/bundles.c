@@ -118,32 +118,39 @@ static void translate_compact(struct translator *translator, uint32_t cpu, const
 	translate_wakings(translator, cpu, compact);
 }
 
-static bool is_text(ProtobufCBinaryData bytes, const char *text)
+static const Pb__GenericField *generic_field(const Pb__GenericEvent *generic, const char *name)
 {
-	return bytes.len == strlen(text) && memcmp(bytes.data, text, bytes.len) == 0;
+	static const Pb__GenericField absent = PB__GENERIC_FIELD__INIT;
+
+	for (size_t i = 0; i < generic->n_field; i++)
+		if (bytes_are(generic->field[i]->name, name))
+			return generic->field[i];
+	return &absent;
 }
 
 static uint64_t generic_number(const Pb__GenericEvent *generic, const char *name)
 {
-	for (size_t i = 0; i < generic->n_field; i++)
-		if (is_text(generic->field[i]->name, name))
-			return generic->field[i]->uint_value;
-	return 0;
+	return generic_field(generic, name)->uint_value;
 }
 
-static bool translate_generic(const Pb__GenericEvent *generic, struct event *event)
+static bool translate_generic(struct translator *translator, const Pb__GenericEvent *generic, struct event *event)
 {
-	if (is_text(generic->event_name, GENERIC_LOST)) {
+	if (bytes_are(generic->event_name, GENERIC_LOST)) {
 		event->kind = EVENT_LOSS;
 		event->flags = generic_number(generic, "gap") ? EVENT_GAP : 0;
 		event->loss.events = generic_number(generic, "events");
 		event->loss.switches = generic_number(generic, "switches");
-	} else if (is_text(generic->event_name, GENERIC_THROTTLED)) {
+	} else if (bytes_are(generic->event_name, GENERIC_LOST_TRACEPOINT)) {
+		event->kind = EVENT_TRACEPOINT_LOSS;
+		event->tracepoint_loss.events = generic_number(generic, "events");
+		event->tracepoint_loss.name = translate_string(translator, generic_field(generic, "name")->str_value);
+		event->tracepoint_loss.span_us = (uint32_t)generic_number(generic, "within_us");
+	} else if (bytes_are(generic->event_name, GENERIC_THROTTLED)) {
 		event->kind = EVENT_THROTTLED;
 		event->tid = (int32_t)generic_number(generic, "pid");
 		event->throttled.ns = generic_number(generic, "throttled_ns");
 		event->throttled.ended_ago = generic_number(generic, "ended_ns_ago");
-	} else if (is_text(generic->event_name, GENERIC_INTERRUPT)) {
+	} else if (bytes_are(generic->event_name, GENERIC_INTERRUPT)) {
 		event->kind = EVENT_INTERRUPT;
 		event->interrupt.ns = generic_number(generic, "duration_ns");
 		event->interrupt.source = (uint32_t)generic_number(generic, "source");
@@ -208,7 +215,7 @@ static bool translate_sched_event(struct translator *translator, const Pb__Ftrac
 		event->kind = EVENT_IO_WAIT;
 		event->tid = in->sched_blocked_reason->pid;
 	} else {
-		return in->generic && translate_generic(in->generic, event);
+		return in->generic && translate_generic(translator, in->generic, event);
 	}
 	return true;
 }
@@ -252,13 +259,27 @@ static bool translate_task_event(struct translator *translator, const Pb__Ftrace
 
 static bool is_our_end(const Pb__FtraceEvent *event)
 {
-	return event->generic && is_text(event->generic->event_name, GENERIC_END);
+	return event->generic && bytes_are(event->generic->event_name, GENERIC_END);
 }
 
 static void push(struct translator *translator, const struct event *event)
 {
 	sorter_push(&translator->sorter, lane_of(event->cpu, LANE_FULL_EVENTS), event);
 	translator->pushed++;
+}
+
+static void translate_full_event(struct translator *translator, const Pb__FtraceEvent *in, struct event event)
+{
+	if (translate_sched_event(translator, in, &event)) {
+		push(translator, &event);
+		return;
+	}
+	if (translate_task_event(translator, in, event) || is_our_end(in) || translator->skip_tracepoints)
+		return;
+	if (translate_tracepoint(translator, in, &event))
+		push(translator, &event);
+	else
+		translator->facts.skipped_events++;
 }
 
 void translate_bundle(struct translator *translator, const Pb__FtraceEventBundle *bundle)
@@ -285,10 +306,7 @@ void translate_bundle(struct translator *translator, const Pb__FtraceEventBundle
 				       .cpu = cpu };
 
 		note_times(translator, cpu, event.time, event.time);
-		if (translate_sched_event(translator, bundle->event[i], &event))
-			push(translator, &event);
-		else if (!translate_task_event(translator, bundle->event[i], event))
-			translator->facts.skipped_events += !is_our_end(bundle->event[i]);
+		translate_full_event(translator, bundle->event[i], event);
 	}
 	if (bundle->compact_sched)
 		translate_compact(translator, cpu, bundle->compact_sched);

@@ -14,6 +14,7 @@ struct trace_facts {
 	bool truncated;
 	bool uncounted_loss;	 /* Perfetto's collector says that it lost events, but not how many. */
 	uint64_t late_events;	 /* Too far out of order to be put in place. */
-	uint64_t skipped_events; /* Tracepoints and packets that the model has no use for. */
+	uint64_t skipped_events; /* Events and packets of kinds that we do not know. */
+	uint64_t counter_readings;
 	uint32_t machines;	 /* How many the file holds. */
 };

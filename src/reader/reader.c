@@ -140,7 +140,7 @@ static void feed(void *context, const struct event *const *events, size_t count)
 	/* Our own files date gaps back on purpose. */
 	for (size_t i = 0; i < count && events[i]->time < reader->released_until; i++)
 		reader->translator.facts.late_events +=
-			!reader->translator.facts.format_version && !event_has_info(events[i]);
+			!reader->translator.facts.format_version && events[i]->kind < EVENT_COUNTERS;
 	reader->released += count;
 	model_consume(reader->model, events, count);
 }
@@ -251,7 +251,8 @@ int reader_open(const char *path, struct model *model, const struct reader_optio
 	reader->name = is_stdin ? "standard input" : path;
 	reader->options = *options;
 	reader->model = model;
-	reader->translator.strings = &model->strings;
+	reader->translator.model = model;
+	reader->translator.skip_tracepoints = options->skip_tracepoints;
 	reader->translator.shift = options->shift;
 	if (options->copy_fd)
 		lseek(options->copy_fd, 0, SEEK_SET);

@@ -16,7 +16,7 @@ uint64_t translate_time(struct translator *translator, uint64_t time)
 
 uint32_t translate_string(struct translator *translator, ProtobufCBinaryData text)
 {
-	uint32_t id = string_pool_intern(translator->strings, (const char *)text.data, text.len);
+	uint32_t id = string_pool_intern(&translator->model->strings, (const char *)text.data, text.len);
 
 	translator->out_of_memory |= !id;
 	return id;
@@ -76,8 +76,11 @@ static void translate_thread(struct translator *translator, uint64_t time, const
 		.has_prio = thread->has_prio,
 		.affinity = thread->has_affinity ? translate_string(translator, thread->affinity) : 0,
 		.cgroup = thread->has_cgroup ? translate_string(translator, thread->cgroup) : 0,
+		.ids.local = thread->local_tid,
 	};
 
+	for (size_t i = 0; i < MIN(thread->n_nstid, NAMESPACE_DEPTH); i++)
+		info.ids.nested[i] = thread->nstid[i];
 	translate_push_task(translator, LANE_TREES,
 			    (struct event){ .time = time, .kind = EVENT_DESCRIBE, .tid = thread->tid }, info,
 			    (ProtobufCBinaryData){ 0 });
@@ -138,12 +141,33 @@ static void note_progress(struct translator *translator, const Pb__Progress *pro
 	}
 }
 
+static void translate_counters(struct translator *translator, uint64_t time, uint32_t field,
+			       ProtobufCBinaryData payload)
+{
+	if (translator->skip_tracepoints || !payload.len)
+		return;
+
+	struct counters *counters = counters_new(field, payload.len);
+
+	if (!counters) {
+		translator->out_of_memory = true;
+		return;
+	}
+	memcpy(counters->bytes, payload.data, payload.len);
+	sorter_push(&translator->sorter, LANE_TREES,
+		    &(struct event){ .time = time, .kind = EVENT_COUNTERS, .counters = counters });
+	translator->pushed++;
+	translator->facts.counter_readings++;
+}
+
 void translate_packet(struct translator *translator, const Pb__TracePacket *packet)
 {
 	uint64_t time =
 		packet->has_timestamp ? translate_time(translator, packet->timestamp) : translator->latest;
 	const Pb__ProcessTree *tree = packet->process_tree;
 
+	if (packet->interned_data)
+		translate_symbols(translator, packet->interned_data);
 	if (packet->ftrace_events) {
 		translate_bundle(translator, packet->ftrace_events);
 	} else if (tree) {
@@ -151,6 +175,12 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 			translate_process(translator, time, tree->processes[i]);
 		for (size_t i = 0; i < tree->n_threads; i++)
 			translate_thread(translator, time, tree->threads[i]);
+	} else if (packet->tracepoint_type) {
+		translate_tracepoint_type(translator, packet->tracepoint_type);
+	} else if (packet->has_sys_stats) {
+		translate_counters(translator, time, TRACE_PACKET__SYS_STATS, packet->sys_stats);
+	} else if (packet->has_process_stats) {
+		translate_counters(translator, time, TRACE_PACKET__PROCESS_STATS, packet->process_stats);
 	} else if (packet->progress) {
 		note_progress(translator, packet->progress);
 	} else if (packet->clock_snapshot) {
@@ -161,13 +191,15 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 		translator->damage =
 			"packets compressed with zstd, which we cannot read (record with deflate)";
 	} else {
-		translator->facts.skipped_events += packet->has_track_event || packet->has_perf_sample ||
-						    packet->has_sys_stats || packet->has_process_stats;
+		/* Our own track events are flows, which a writer draws anew. */
+		translator->facts.skipped_events +=
+			packet->has_perf_sample || (packet->has_track_event && !translator->facts.format_version);
 	}
 }
 
 void translator_release(struct translator *translator)
 {
 	sorter_release(&translator->sorter);
+	map_release(&translator->symbols, NULL);
 	free(translator->names);
 }

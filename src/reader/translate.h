@@ -1,7 +1,9 @@
 /* Turns one machine's packets into events in a sorter, and notes the facts that they state. */
 #pragma once
 
-#include "base/string_pool.h"
+#include <string.h>
+
+#include "model/model.h"
 #include "model/sorter.h"
 #include "perfetto.pb-c.h"
 #include "reader/facts.h"
@@ -13,7 +15,9 @@ struct translated_cpu {
 
 struct translator {
 	struct sorter sorter;
-	struct string_pool *strings;
+	struct model *model; /* Only for its strings and types. */
+	bool skip_tracepoints;
+	struct map symbols; /* From an iid to a pool id. */
 	struct trace_facts facts;
 	uint64_t shift; /* Added to every time. */
 	uint64_t earliest;
@@ -31,7 +35,7 @@ struct translator {
 void translate_packet(struct translator *translator, const Pb__TracePacket *packet);
 void translator_release(struct translator *translator);
 
-/* Shared by translate.c and bundles.c. */
+/* Shared by translate.c, bundles.c and tracepoints.c. */
 enum {
 	LANE_TREES,
 	LANE_FULL_EVENTS,
@@ -43,6 +47,17 @@ enum {
 uint64_t translate_time(struct translator *translator, uint64_t time);
 uint32_t translate_string(struct translator *translator, ProtobufCBinaryData text);
 void translate_bundle(struct translator *translator, const Pb__FtraceEventBundle *bundle);
+
+void translate_tracepoint_type(struct translator *translator, const Pb__TracepointType *type);
+void translate_symbols(struct translator *translator, const Pb__InternedData *tables);
+
+/* Fills in an event that has its time and CPU. False if it is of a kind that we do not know. */
+bool translate_tracepoint(struct translator *translator, const Pb__FtraceEvent *in, struct event *event);
+
+static inline bool bytes_are(ProtobufCBinaryData bytes, const char *text)
+{
+	return bytes.len == strlen(text) && memcmp(bytes.data, text, bytes.len) == 0;
+}
 
 /* Adds an event with a copy of `info` and of the text. */
 void translate_push_task(struct translator *translator, size_t lane, struct event event,

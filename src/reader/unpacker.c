@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "reader/wire.h"
 #include "trace/format.h"
 
 /* Real packets are under 1 MiB. The two buffers are mapped whole, and cost only what gets touched. */
@@ -19,20 +20,7 @@
 enum {
 	HEADER_BOUND = 2 * SCHEDSCOPE_VARINT_MAX_SIZE,
 	SNIFF_SIZE = 16,
-	PACKET_TAG = TRACE__PACKET << 3 | 2
-};
-
-/* A top-level field. */
-struct frame {
-	uint64_t tag;
-	size_t header_size;
-	uint64_t size;
-};
-
-enum frame_result {
-	FRAME_WHOLE,
-	FRAME_SHORT,
-	FRAME_INVALID
+	PACKET_TAG = TRACE__PACKET << 3 | WIRE_BYTES
 };
 
 int unpacker_corrupt(const struct unpacker *unpacker, const char *what, struct schedscope_error *err)
@@ -83,45 +71,6 @@ static int refuse_foreign(const uint8_t *bytes, size_t size, struct schedscope_e
 		return error_set(err, -EBADMSG,
 				 "is not a Perfetto trace; record one with 'schedscope record'");
 	return 0;
-}
-
-static enum frame_result read_varint(const uint8_t *bytes, size_t size, size_t *position, uint64_t *value)
-{
-	*value = 0;
-	for (unsigned shift = 0; shift < 64; shift += 7) {
-		if (*position == size)
-			return FRAME_SHORT;
-		*value |= (uint64_t)(bytes[*position] & 0x7f) << shift;
-		if (bytes[(*position)++] < 0x80)
-			return FRAME_WHOLE;
-	}
-	return FRAME_INVALID;
-}
-
-static enum frame_result read_frame(const uint8_t *bytes, size_t size, struct frame *frame)
-{
-	uint64_t ignored;
-
-	*frame = (struct frame){ 0 };
-
-	enum frame_result result = read_varint(bytes, size, &frame->header_size, &frame->tag);
-
-	if (result != FRAME_WHOLE)
-		return result;
-	switch (frame->tag >> 3 ? frame->tag & 7 : PROTOBUF_C_WIRE_TYPE_32BIT + 1) {
-	case PROTOBUF_C_WIRE_TYPE_VARINT:
-		return read_varint(bytes, size, &frame->header_size, &ignored);
-	case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
-		return read_varint(bytes, size, &frame->header_size, &frame->size);
-	case PROTOBUF_C_WIRE_TYPE_64BIT:
-		frame->size = 8;
-		return FRAME_WHOLE;
-	case PROTOBUF_C_WIRE_TYPE_32BIT:
-		frame->size = 4;
-		return FRAME_WHOLE;
-	default:
-		return FRAME_INVALID;
-	}
 }
 
 static void *arena_allocate(void *context, size_t size)
@@ -183,7 +132,7 @@ static int next_inflated(struct unpacker *unpacker, const Pb__TracePacket **out,
 	size_t left = unpacker->inflated_size - unpacker->inflated_next;
 	struct frame frame;
 
-	if (read_frame(bytes, left, &frame) != FRAME_WHOLE || frame.size > left - frame.header_size)
+	if (wire_read_frame(bytes, left, &frame) != FRAME_WHOLE || frame.size > left - frame.header_size)
 		return unpacker_corrupt(unpacker, "compressed data that is not whole packets", err);
 	unpacker->inflated_next += frame.header_size + frame.size;
 
@@ -208,7 +157,7 @@ static int next_in_file(struct unpacker *unpacker, const Pb__TracePacket **out, 
 	unpacker->packet_offset = input->offset;
 
 	enum frame_result result =
-		read_frame(input->buffer + input->start, input->end - input->start, &frame);
+		wire_read_frame(input->buffer + input->start, input->end - input->start, &frame);
 
 	if (result == FRAME_INVALID)
 		return unpacker_corrupt(unpacker, "bytes that do not begin a packet", err);

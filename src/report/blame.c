@@ -13,17 +13,8 @@
 #define LONGEST_CREDIBLE_WAKE NS_PER_MS
 
 enum {
-	INTERRUPTS_KEPT = 4096,
 	GRAVES_KEPT = 16384,
 	FEWEST_TURNS = 4096
-};
-
-struct interrupt_log {
-	uint64_t count;
-	struct burst {
-		uint64_t start;
-		uint64_t end;
-	} bursts[INTERRUPTS_KEPT];
 };
 
 const char *cause_name(enum cause cause)
@@ -118,28 +109,17 @@ static void bury(struct blamer *blamer, const struct task *task)
 		!map_put(&blamer->grave_by_task, task_key(grave->tid, grave->generation), grave);
 }
 
-static void log_interrupt(struct blamer *blamer, const struct event *event)
+void blamer_init(struct blamer *blamer, struct scope *scope, bool hears_every_span)
 {
-	struct interrupt_log *log = map_get_or_add(&blamer->interrupts, event->cpu, sizeof(*log));
-	uint64_t now = blamer->scope->model->now;
-
-	if (!log) {
-		blamer->scope->out_of_memory = true;
-		return;
-	}
-
-	uint64_t previous_end = log->bursts[(log->count - 1) % INTERRUPTS_KEPT].end;
-
-	log->bursts[log->count++ % INTERRUPTS_KEPT] =
-		(struct burst){ now - MIN(event->interrupt.ns, now - previous_end), now };
+	blamer->scope = blamer->activities.scope = scope;
+	blamer->activities.bursts_only = !hears_every_span;
 }
 
 void blamer_note_event(struct blamer *blamer, const struct event *event, const struct task *task)
 {
 	if (event->kind == EVENT_FREE)
 		bury(blamer, task);
-	else if (event->kind == EVENT_INTERRUPT)
-		log_interrupt(blamer, event);
+	activities_note_event(&blamer->activities, event, task);
 }
 
 void blamer_clear(struct blamer *blamer)
@@ -148,6 +128,7 @@ void blamer_clear(struct blamer *blamer)
 	     blamer->holder_count--, holder++)
 		map_remove(&blamer->holder_by_task, task_key(holder->who.tid, holder->who.generation));
 	memset(blamer->breakdown, 0, sizeof(blamer->breakdown));
+	blamer->busy_with.count = 0;
 }
 
 /* Returns NULL if the turn's task has been forgotten. */
@@ -252,34 +233,17 @@ static const struct turn *walk_back(struct blamer *blamer, struct walk *walk)
 	return turn;
 }
 
-/* For intervals from the latest to the earliest; *next is one past the latest burst still of use. */
-static uint64_t interrupt_time(const struct interrupt_log *log, uint64_t *next, uint64_t start, uint64_t end)
-{
-	uint64_t ns = 0;
-
-	for (; log && *next && log->count - *next < INTERRUPTS_KEPT; --*next) {
-		const struct burst *burst = &log->bursts[(*next - 1) % INTERRUPTS_KEPT];
-
-		if (burst->start < end && burst->end > start)
-			ns += MIN(burst->end, end) - MAX(burst->start, start);
-		if (burst->start < start)
-			break;
-	}
-	return ns;
-}
-
 static void blame_cpu(struct blamer *blamer, const struct wait *wait, uint16_t cpu, uint64_t from,
 		      uint64_t to)
 {
 	if (from >= to)
 		return;
 
-	const struct interrupt_log *log = map_get(&blamer->interrupts, cpu);
 	struct walk walk = walk_begin(blamer->scope->model, cpu, from, to);
-	uint64_t next_burst = log ? log->count : 0;
 
+	activities_sum(&blamer->activities, cpu, from, to, &blamer->busy_with);
 	for (const struct turn *turn; (turn = walk_back(blamer, &walk));) {
-		uint64_t interrupted = interrupt_time(log, &next_burst, walk.start, walk.end);
+		uint64_t interrupted = activities_interrupted(&blamer->activities, cpu, walk.start, walk.end);
 		uint64_t ns = walk.end - walk.start - interrupted;
 
 		blamer->breakdown[CAUSE_IRQ] += interrupted;
@@ -363,7 +327,7 @@ uint64_t blamer_forbidden_idle(struct blamer *blamer, const struct task *task, c
 
 void blamer_release(struct blamer *blamer)
 {
-	map_release(&blamer->interrupts, free);
+	activities_release(&blamer->activities);
 	map_release(&blamer->grave_by_task, NULL);
 	map_release(&blamer->holder_by_task, NULL);
 	free(blamer->graves);

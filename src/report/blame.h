@@ -1,7 +1,7 @@
 /* Explains a wait for a CPU: splits it into causes, and finds who held the CPU meanwhile. */
 #pragma once
 
-#include "report/scope.h"
+#include "report/activities.h"
 
 enum cause {
 	CAUSE_UNKNOWN,
@@ -64,12 +64,9 @@ struct holder {
 	uint64_t ns;
 };
 
-struct interrupt_log;
-
-/* Start with only scope set. */
 struct blamer {
 	struct scope *scope;
-	struct map interrupts;	 /* By CPU. */
+	struct activities activities; /* They need to be told of every span. */
 	struct identity *graves; /* A ring of the tasks that ended last. */
 	uint64_t grave_count;
 	struct map grave_by_task;
@@ -77,11 +74,15 @@ struct blamer {
 
 	/* The explanation so far. */
 	uint64_t breakdown[CAUSE_COUNT];
+	struct activity_sums busy_with;
 	struct holder *holders;
 	size_t holder_count;
 	size_t holder_capacity;
 	struct map holder_by_task;
 };
+
+/* Takes a zeroed struct. */
+void blamer_init(struct blamer *blamer, struct scope *scope, bool hears_every_span);
 
 /* Returns how many turns the model should keep for each CPU, to hold about `total` in all. */
 uint32_t blamer_turns_per_cpu(uint32_t cpus, uint32_t total);

@@ -5,6 +5,7 @@
 
 struct losses {
 	uint64_t events;
+	uint64_t tracepoints;
 	uint64_t gaps;
 	uint64_t gap_ns; /* Summed over CPUs. */
 	uint64_t first_gap;
@@ -16,6 +17,8 @@ static inline void losses_note_event(struct losses *losses, const struct scope *
 {
 	if (event->kind == EVENT_LOSS && event->time >= scope->window.from)
 		losses->events += event->loss.events;
+	if (event->kind == EVENT_TRACEPOINT_LOSS && tracepoint_loss_end(event) >= scope->window.from)
+		losses->tracepoints += event->tracepoint_loss.events;
 }
 
 /* Takes a span of a lost pseudo-thread that ends inside the window. */

@@ -3,16 +3,31 @@
 #include <fnmatch.h>
 #include <string.h>
 
+static int32_t innermost_id(const struct task *task)
+{
+	size_t depth = NAMESPACE_DEPTH - 1;
+
+	while (depth && !task->ids.nested[depth])
+		depth--;
+	return task->ids.nested[depth];
+}
+
 struct identity identity_of(const struct task *task)
 {
+	const struct task *process = task->leader ? task->leader : task;
+
 	return (struct identity){
 		.tid = task->tid,
 		.pid = task->pid,
+		.own_tid = innermost_id(task),
+		.own_pid = innermost_id(process),
+		.local_tid = task->ids.local,
+		.local_pid = process->ids.local,
 		.cgroup = task->traits.cgroup,
 		.generation = task_generation(task),
 		.is_kthread = task->traits.is_kthread,
 		.comm = task->comm,
-		.process_name = task->leader ? task->leader->comm : task->comm,
+		.process_name = process->comm,
 	};
 }
 
@@ -24,6 +39,6 @@ static bool name_matches(const char *pattern, const char *name)
 
 bool scope_includes(const struct scope *scope, const struct identity *who)
 {
-	return (!scope->tid || who->tid == scope->tid) && (!scope->pid || who->pid == scope->pid) &&
+	return (!scope->tid || who->tid == scope->tid || who->local_tid == scope->tid) && (!scope->pid || who->pid == scope->pid || who->local_pid == scope->pid) &&
 	       (!scope->comm || name_matches(scope->comm, who->comm.text));
 }

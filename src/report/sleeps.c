@@ -199,6 +199,7 @@ static void explain(struct sleeps *sleeps, const struct span *span, const struct
 	}
 	sleeps->unknown_context += cause == CAUSE_UNKNOWN && span->wakeup->context & WAKE_UNKNOWN;
 	stall.breakdown[cause] = stall.duration;
+	activities_sum_thread(&sleeps->blamer.activities, stall.who.tid, stall.duration, &stall.activities);
 	if (sleep->waker)
 		follow_wakers(sleeps, sleep, &stall);
 
@@ -231,6 +232,7 @@ static void on_span(void *context, const struct span *span)
 	struct sleeper *thread =
 		span->task->kind == TASK_THREAD ? roster_get(&sleeps->threads, span->task) : NULL;
 
+	activities_note_span(&sleeps->blamer.activities, span);
 	if (!thread)
 		return;
 
@@ -271,7 +273,7 @@ void sleeps_begin(struct sleeps *sleeps, struct scope *scope, struct sleeps_opti
 {
 	sleeps->options = options;
 	sleeps->threads = (struct roster){ .scope = scope, .record_size = sizeof(struct sleeper) };
-	sleeps->blamer.scope = scope;
+	blamer_init(&sleeps->blamer, scope, true);
 	sleeps->stalls.limit = options.stall_limit;
 	sleeps->episodes = calloc(EPISODES_KEPT, sizeof(*sleeps->episodes));
 	if (!sleeps->episodes) {

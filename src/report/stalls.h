@@ -40,6 +40,8 @@ struct stall {
 	bool preempted;
 	bool unfinished;
 	uint64_t breakdown[CAUSE_COUNT];
+	struct activity_sums activities; /* Of the CPU in a wait; of the thread in a sleep. */
+	uint32_t cpu_khz;
 	uint16_t idle_cpu; /* One that was idle for idle_ns, but that affinity forbade. */
 	uint64_t idle_ns;
 	struct chain *chain;	/* Of a sleep that a thread ended. */

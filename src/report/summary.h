@@ -24,7 +24,7 @@ struct summary_record {
 };
 
 struct cpu_use {
-	uint64_t ns[TASK_LOST + 1]; /* By the kind of task that held it. */
+	uint64_t ns[TASK_KIND_COUNT]; /* By the kind of task that held it. */
 	uint64_t switches;
 	bool seen;
 };

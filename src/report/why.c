@@ -28,6 +28,10 @@ static void add_to_sums(struct why *why, struct why_record *record, const struct
 		record->breakdown[cause] += stall->breakdown[cause];
 	why->threads.scope->out_of_memory |=
 		!culprits_add(&record->culprits, stall->holders, stall->holder_count);
+	for (size_t i = 0; i < stall->activities.count; i++)
+		activity_sums_add(&record->activities, stall->activities.items[i]);
+	if (stall->duration == record->worst_wait)
+		record->worst_wait_khz = stall->cpu_khz;
 	if (stall->idle_ns) {
 		record->several_idle_cpus |= record->idle_ns && record->idle_cpu != stall->idle_cpu;
 		record->idle_cpu = stall->idle_cpu;
@@ -49,10 +53,12 @@ static void explain(struct why *why, struct why_record *record, const struct spa
 		.duration = wait.end - wait.start,
 		.preempted = wait.preempted,
 		.unfinished = span->unfinished,
+		.cpu_khz = activities_cpu_khz(&blamer->activities, wait.cpu),
 	};
 
 	blamer_clear(blamer);
 	blamer_add_wait(blamer, &wait, wait.start, wait.end);
+	stall.activities = blamer->busy_with;
 	stall.holders = blamer->holders;
 	stall.holder_count = blamer->holder_count;
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
@@ -98,6 +104,7 @@ static void on_span(void *context, const struct span *span)
 	struct why *why = context;
 	struct why_record *record;
 
+	activities_note_span(&why->blamer.activities, span);
 	if (!losses_screen_span(&why->losses, why->threads.scope, span) ||
 	    (why->options.live && span->state != STATE_RUNNABLE) ||
 	    !(record = roster_get(&why->threads, span->task)))
@@ -152,7 +159,7 @@ void why_begin(struct why *why, struct scope *scope, struct why_options options)
 	why->threads = (struct roster){ .scope = scope,
 					.record_size = sizeof(struct why_record),
 					.release = release_record };
-	why->blamer.scope = scope;
+	blamer_init(&why->blamer, scope, !options.live);
 	why->stalls.limit = options.stall_limit;
 	scope->model->analyst = (struct model_analyst){
 		.on_span = on_span,

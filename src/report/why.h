@@ -23,6 +23,8 @@ struct why_record {
 	uint64_t worst_sleep; /* That another thread ended. */
 	uint64_t breakdown[CAUSE_COUNT];
 	struct culprits culprits;
+	struct activity_sums activities;
+	uint32_t worst_wait_khz;
 	int32_t cpu; /* Of all the long waits, or -1 if they were on several. */
 	uint32_t affinity;
 	uint16_t idle_cpu; /* Outside the affinity, and idle for idle_ns of them; the others count too. */

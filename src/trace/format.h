@@ -24,13 +24,18 @@ enum trace_feature {
 	FEATURE_IO_WAIT = 4,
 	FEATURE_LOCKS = 8,
 	FEATURE_INTERRUPTS = 16,
+	FEATURE_FLOWS = 32,
+	FEATURE_OTHERS_HIDDEN = 64,
 };
 
 /* Our generic ftrace events. */
 #define GENERIC_LOST "schedscope_lost"
+#define GENERIC_LOST_TRACEPOINT "schedscope_lost_tracepoint"
 #define GENERIC_END "schedscope_end"
 #define GENERIC_INTERRUPT "schedscope_interrupt"
 #define GENERIC_THROTTLED "schedscope_throttled"
+/* And a field that we add to others. */
+#define GENERIC_TRUNCATED "schedscope_truncated"
 
 enum {
 	MACHINE_TEXT_SIZE = 65

@@ -34,40 +34,55 @@ static void encode_io_wait(struct schedscope_message *out, const struct event *e
 	schedscope_message_uint(out, SCHED_BLOCKED_REASON__IO_WAIT, 1);
 }
 
-static void add_generic_number(struct schedscope_message *generic, const char *name, uint64_t value)
+void generic_add_number(struct schedscope_message *generic, const char *name, uint64_t value, bool is_signed)
 {
 	struct schedscope_message field;
 
 	schedscope_message_begin(generic, GENERIC_EVENT__FIELD, &field);
 	schedscope_message_string(&field, GENERIC_FIELD__NAME, name);
-	schedscope_message_uint(&field, GENERIC_FIELD__UINT_VALUE, value);
+	schedscope_message_uint(&field, is_signed ? GENERIC_FIELD__INT_VALUE : GENERIC_FIELD__UINT_VALUE, value);
 	schedscope_message_end(&field);
+}
+
+void generic_add_text(struct schedscope_message *generic, const char *name, const char *text)
+{
+	struct schedscope_message field;
+
+	schedscope_message_begin(generic, GENERIC_EVENT__FIELD, &field);
+	schedscope_message_string(&field, GENERIC_FIELD__NAME, name);
+	schedscope_message_string(&field, GENERIC_FIELD__STR_VALUE, text);
+	schedscope_message_end(&field);
+}
+
+static void add_unsigned(struct schedscope_message *generic, const char *name, uint64_t value)
+{
+	generic_add_number(generic, name, value, false);
 }
 
 static void encode_loss(struct schedscope_message *out, const struct event *event, const struct task *task)
 {
 	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, GENERIC_LOST);
-	add_generic_number(out, "events", event->loss.events);
-	add_generic_number(out, "switches", event->loss.switches);
-	add_generic_number(out, "gap", !!(event->flags & EVENT_GAP));
+	add_unsigned(out, "events", event->loss.events);
+	add_unsigned(out, "switches", event->loss.switches);
+	add_unsigned(out, "gap", !!(event->flags & EVENT_GAP));
 }
 
 static void encode_throttled(struct schedscope_message *out, const struct event *event,
 			     const struct task *task)
 {
 	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, GENERIC_THROTTLED);
-	add_generic_number(out, "pid", (uint32_t)task->tid);
-	add_generic_number(out, "throttled_ns", event->throttled.ns);
-	add_generic_number(out, "ended_ns_ago", event->throttled.ended_ago);
+	add_unsigned(out, "pid", (uint32_t)task->tid);
+	add_unsigned(out, "throttled_ns", event->throttled.ns);
+	add_unsigned(out, "ended_ns_ago", event->throttled.ended_ago);
 }
 
 static void encode_interrupt(struct schedscope_message *out, const struct event *event,
 			     const struct task *task)
 {
 	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, GENERIC_INTERRUPT);
-	add_generic_number(out, "duration_ns", event->interrupt.ns);
-	add_generic_number(out, "source", event->interrupt.source);
-	add_generic_number(out, "number", event->interrupt.number);
+	add_unsigned(out, "duration_ns", event->interrupt.ns);
+	add_unsigned(out, "source", event->interrupt.source);
+	add_unsigned(out, "number", event->interrupt.number);
 }
 
 static void encode_migrate(struct schedscope_message *out, const struct event *event, const struct task *task)
@@ -143,6 +158,20 @@ void full_event_add(struct bundle *bundle, uint64_t time, int32_t current_tid, c
 	    !bundle_begin_event(bundle, &full, time, current_tid, encodings[event->kind].field))
 		return;
 	encodings[event->kind].encode(&full.payload, event, task);
+	bundle_end_event(&full);
+}
+
+void full_tracepoint_loss_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct event *event,
+			      const char *name)
+{
+	struct full_event full;
+
+	if (!bundle_begin_event(bundle, &full, time, current_tid, FTRACE_EVENT__GENERIC))
+		return;
+	schedscope_message_string(&full.payload, GENERIC_EVENT__EVENT_NAME, GENERIC_LOST_TRACEPOINT);
+	generic_add_text(&full.payload, "name", name);
+	add_unsigned(&full.payload, "events", event->tracepoint_loss.events);
+	add_unsigned(&full.payload, "within_us", event->tracepoint_loss.span_us);
 	bundle_end_event(&full);
 }
 

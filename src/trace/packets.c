@@ -121,17 +121,39 @@ void packets_write_opening(const struct packet_stream *out, const struct machine
 	write_system_info(out, machine);
 }
 
+static void add_symbol(struct schedscope_message *tables, uint64_t iid, const char *name)
+{
+	struct schedscope_message symbol;
+
+	schedscope_message_begin(tables, INTERNED_DATA__KERNEL_SYMBOLS, &symbol);
+	schedscope_message_uint(&symbol, INTERNED_STRING__IID, iid);
+	schedscope_message_string(&symbol, INTERNED_STRING__STR, name);
+	schedscope_message_end(&symbol);
+}
+
+void packets_write_symbol(const struct packet_stream *out, uint64_t iid, const char *name)
+{
+	struct packet packet;
+
+	add_symbol(packet_begin(&packet, out, 0, TRACE_PACKET__INTERNED_DATA), iid, name);
+	packet_end(&packet);
+}
+
+void packets_write_counters(const struct packet_stream *out, uint64_t time, const struct counters *counters)
+{
+	struct packet packet;
+
+	schedscope_message_raw(packet_begin(&packet, out, time, counters->field), counters->bytes, counters->size);
+	packet_end(&packet);
+}
+
 void packets_restart_interning(const struct packet_stream *out)
 {
 	struct packet packet;
-	struct schedscope_message symbol,
-		*tables = packet_begin(&packet, out, 0, TRACE_PACKET__INTERNED_DATA);
+	struct schedscope_message *tables = packet_begin(&packet, out, 0, TRACE_PACKET__INTERNED_DATA);
 
 	/* Perfetto counts an error for an I/O wait that names no function. */
-	schedscope_message_begin(tables, INTERNED_DATA__KERNEL_SYMBOLS, &symbol);
-	schedscope_message_uint(&symbol, INTERNED_STRING__IID, IID_IO_SCHEDULE);
-	schedscope_message_string(&symbol, INTERNED_STRING__STR, "io_schedule");
-	schedscope_message_end(&symbol);
+	add_symbol(tables, IID_IO_SCHEDULE, "io_schedule");
 	schedscope_message_end(tables);
 	schedscope_message_uint(&packet.envelope, TRACE_PACKET__SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
 	schedscope_message_end(&packet.envelope);
@@ -166,7 +188,13 @@ static void add_cmdline(struct schedscope_message *entry, const struct task *pro
 	}
 }
 
-void packets_add_process(struct schedscope_message *tree, const struct task *process, int32_t ppid)
+static void add_nested_ids(struct schedscope_message *entry, uint32_t field, const struct task *task)
+{
+	for (size_t i = 0; i < NAMESPACE_DEPTH && task->ids.nested[i]; i++)
+		schedscope_message_int(entry, field, task->ids.nested[i]);
+}
+
+void packets_add_process(struct schedscope_message *tree, struct task *process, int32_t ppid)
 {
 	struct schedscope_message entry;
 
@@ -176,6 +204,8 @@ void packets_add_process(struct schedscope_message *tree, const struct task *pro
 	add_cmdline(&entry, process);
 	if (process->traits.has_uid)
 		schedscope_message_int(&entry, PROCESS__UID, (int32_t)process->traits.uid);
+	add_nested_ids(&entry, PROCESS__NSPID, process);
+	process->written.namespace_ids = process->ids.nested[0];
 	if (process->traits.is_kthread)
 		schedscope_message_uint(&entry, PROCESS__IS_KTHREAD, true);
 	schedscope_message_end(&entry);
@@ -190,6 +220,11 @@ void packets_add_thread(struct schedscope_message *tree, const struct model *mod
 	if (task->has_comm)
 		schedscope_message_string(&entry, THREAD__NAME, task->comm.text);
 	schedscope_message_int(&entry, THREAD__TGID, task->pid);
+	/* Perfetto counts an error if the thread's come before the process's. */
+	if ((task->leader ? task->leader : task)->written.namespace_ids)
+		add_nested_ids(&entry, THREAD__NSTID, task);
+	if (task->ids.local)
+		schedscope_message_int(&entry, THREAD__LOCAL_TID, task->ids.local);
 	if (task->traits.policy != POLICY_UNKNOWN) {
 		schedscope_message_int(&entry, THREAD__POLICY, task->traits.policy);
 		schedscope_message_int(&entry, THREAD__PRIO, task->prio);

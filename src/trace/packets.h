@@ -34,11 +34,16 @@ void packets_write_opening(const struct packet_stream *out, const struct machine
 /* What a chunk starts with, so that it can follow any head. */
 void packets_restart_interning(const struct packet_stream *out);
 
+/* Names a kernel address for the rest of the chunk. */
+void packets_write_symbol(const struct packet_stream *out, uint64_t iid, const char *name);
+
+void packets_write_counters(const struct packet_stream *out, uint64_t time, const struct counters *counters);
+
 /* Promises that no earlier event follows. */
 void packets_write_watermark(const struct packet_stream *out, uint64_t time);
 
 void packets_write_closing(const struct packet_stream *out, uint64_t end);
 
 /* Entries of a process tree. */
-void packets_add_process(struct schedscope_message *tree, const struct task *process, int32_t ppid);
+void packets_add_process(struct schedscope_message *tree, struct task *process, int32_t ppid);
 void packets_add_thread(struct schedscope_message *tree, const struct model *model, const struct task *task);

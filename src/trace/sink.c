@@ -30,6 +30,7 @@ struct sink {
 	struct deflater *deflater; /* NULL to write plainly. */
 	uint8_t *compressed;
 	size_t compressed_capacity;
+	uint64_t queue_limit;
 
 	pthread_mutex_t lock; /* Guards the rest. */
 	pthread_cond_t changed;
@@ -121,7 +122,7 @@ static void sink_free(struct sink *sink)
 }
 DEFINE_SCOPED(struct sink, sink_free)
 
-int sink_open(int fd, bool compressed, struct sink **out, struct schedscope_error *err)
+int sink_open(int fd, struct sink_options options, struct sink **out, struct schedscope_error *err)
 {
 	SCOPED(sink_free) struct sink *sink = malloc(sizeof(*sink));
 
@@ -131,11 +132,12 @@ int sink_open(int fd, bool compressed, struct sink **out, struct schedscope_erro
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 		.tail = &sink->first,
+		.queue_limit = QUEUE_LIMIT + options.extra_queue,
 		.file = schedscope_stream_new_file(fd, 256 * KIB),
 	};
 	if (!sink->file)
 		return error_from_errno(err, errno, "cannot write the trace to descriptor %d", fd);
-	if (compressed && !(sink->deflater = deflater_new()))
+	if (options.compressed && !(sink->deflater = deflater_new()))
 		return error_no_memory(err);
 
 	int rc = start_thread(sink);
@@ -153,7 +155,7 @@ void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct no
 
 	schedscope_stream_heap_reset(packets);
 	pthread_mutex_lock(&sink->lock);
-	while (sink->queued >= QUEUE_LIMIT)
+	while (sink->queued >= sink->queue_limit)
 		pthread_cond_wait(&sink->changed, &sink->lock);
 	if (rc == 0) {
 		*job = (struct job){ .noise = *noise, .size = size };
@@ -187,11 +189,11 @@ int sink_status(struct sink *sink, struct schedscope_error *err)
 	return rc ? error_from_write(err, -rc, "the trace") : 0;
 }
 
-static uint64_t count_bytes(struct sink *sink, bool with_queue)
+static uint64_t count_bytes(struct sink *sink, bool written, bool queued)
 {
 	pthread_mutex_lock(&sink->lock);
 
-	uint64_t bytes = sink->written + (with_queue ? sink->queued : 0);
+	uint64_t bytes = (written ? sink->written : 0) + (queued ? sink->queued : 0);
 
 	pthread_mutex_unlock(&sink->lock);
 	return bytes;
@@ -199,12 +201,17 @@ static uint64_t count_bytes(struct sink *sink, bool with_queue)
 
 uint64_t sink_bytes_written(struct sink *sink)
 {
-	return count_bytes(sink, false);
+	return count_bytes(sink, true, false);
+}
+
+uint64_t sink_backlog(struct sink *sink)
+{
+	return count_bytes(sink, false, true);
 }
 
 uint64_t sink_bytes_bound(struct sink *sink)
 {
-	return count_bytes(sink, true);
+	return count_bytes(sink, true, true);
 }
 
 void sink_close(struct sink *sink)

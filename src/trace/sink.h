@@ -9,8 +9,13 @@
 
 struct sink;
 
+struct sink_options {
+	bool compressed;
+	uint64_t extra_queue; /* Bytes that may wait, beyond the usual. */
+};
+
 /* The caller keeps fd. */
-int sink_open(int fd, bool compressed, struct sink **out, struct schedscope_error *err);
+int sink_open(int fd, struct sink_options options, struct sink **out, struct schedscope_error *err);
 
 /*
  * Queues the contents of a heap stream, which must be whole packets, and empties it and `noise`.
@@ -25,6 +30,9 @@ void sink_sync(struct sink *sink);
 int sink_status(struct sink *sink, struct schedscope_error *err);
 
 uint64_t sink_bytes_written(struct sink *sink);
+
+/* The bytes in the queue. */
+uint64_t sink_backlog(struct sink *sink);
 
 /* The most that the output can hold once the queue is empty. */
 uint64_t sink_bytes_bound(struct sink *sink);

@@ -4,7 +4,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "trace/arrows.h"
 #include "trace/full_events.h"
+#include "trace/tracepoints.h"
 
 /* Perfetto asks that compressed packets stay under 512 KB. */
 #define CHUNK_SIZE (256 * KIB)
@@ -45,6 +47,9 @@ struct writer {
 	struct cpu_output *cpus;
 	size_t cpu_capacity;
 	uint32_t bundles_opened;
+	struct arrows *arrows; /* NULL without flows. */
+	struct map symbols;    /* That this chunk has named. */
+	uint32_t chunk;	       /* Its number, from 1. */
 	uint64_t chunk_start;
 	uint64_t chunk_bound; /* Of the bundles; `out` holds the rest of the chunk. */
 	uint64_t chunk_limit;
@@ -87,6 +92,8 @@ static void cut_chunk(struct writer *writer, uint64_t time)
 	packets_write_watermark(&writer->out, time);
 	sink_submit(writer->sink, writer->out.bytes, &writer->out.noise);
 	packets_restart_interning(&writer->out);
+	map_release(&writer->symbols, NULL);
+	writer->chunk++;
 	writer->chunk_start = writer->stats.end = time;
 	plan_chunk(writer);
 }
@@ -99,13 +106,23 @@ static void charge(struct writer *writer, struct cpu_output *output)
 	output->charged = bound;
 }
 
+/* Makes sure of a chunk with room for `size` more than an ordinary event. False if not recording. */
+static bool make_room(struct writer *writer, size_t size)
+{
+	if (writer->recording &&
+	    writer->chunk_bound + schedscope_stream_size(writer->out.bytes) + size >= writer->chunk_limit)
+		cut_chunk(writer, writer->model->now);
+	if (writer->recording && writer->size_limit && size > writer->chunk_limit) {
+		writer->stats.full = true;
+		writer->recording = false;
+	}
+	return writer->recording;
+}
+
 /* Returns the CPU's output with its bundle open, in a chunk that has room; NULL if not recording. */
 static struct cpu_output *open_output(struct writer *writer, size_t cpu)
 {
-	if (writer->recording &&
-	    writer->chunk_bound + schedscope_stream_size(writer->out.bytes) >= writer->chunk_limit)
-		cut_chunk(writer, writer->model->now);
-	if (!writer->recording)
+	if (!make_room(writer, 0))
 		return NULL;
 	if (!ARRAY_RESERVE(writer->cpus, writer->cpu_capacity, cpu + 1)) {
 		writer->out_of_memory = true;
@@ -207,7 +224,7 @@ static void on_waking(void *context, const struct event *event, struct task *tas
 	}
 }
 
-static void write_description(struct writer *writer, uint64_t time, const struct task *task)
+static void write_description(struct writer *writer, uint64_t time, struct task *task)
 {
 	struct packet packet;
 
@@ -224,14 +241,17 @@ static void write_description(struct writer *writer, uint64_t time, const struct
 	packet_end(&packet);
 }
 
-static void on_other(void *context, const struct event *event, struct task *task)
+static void count_loss(struct writer *writer, struct cpu_output *output, uint64_t events)
 {
-	struct writer *writer = context;
-	struct cpu_output *output = open_output(writer, event->cpu);
+	output->bundle.lost_events |= events > 0;
+	output->lost_events += events;
+	writer->stats.lost_events += events;
+}
 
-	if (!output)
-		return;
-
+/* Writes what the event is to the CPU's output. Returns whether it counts as one of the kernel's. */
+static bool write_other(struct writer *writer, struct cpu_output *output, const struct event *event,
+			struct task *task)
+{
 	const struct task *current = model_current(writer->model, event->cpu);
 	uint64_t time = next_time(writer, output);
 	int32_t current_tid = current ? current->tid : 0;
@@ -239,41 +259,107 @@ static void on_other(void *context, const struct event *event, struct task *task
 	/* They differ in a gap, where Perfetto still needs to know who forked. */
 	if (event_has_info(event) && event->info->actor != TID_UNKNOWN)
 		current_tid = event->info->actor;
-	if (event->kind == EVENT_LOSS) {
-		output->bundle.lost_events |= event->loss.events > 0;
-		output->lost_events += event->loss.events;
-		writer->stats.lost_events += event->loss.events;
-		writer->stats.lost_switches += event->loss.switches;
-	}
-	if (event->kind == EVENT_DESCRIBE)
+	switch (event->kind) {
+	case EVENT_TRACEPOINT:
+		tracepoint_write(&output->bundle, &writer->out, &writer->symbols, time, event);
+		return true;
+	case EVENT_DESCRIBE:
 		write_description(writer, time, task);
-	else
+		return false;
+	case EVENT_TRACEPOINT_LOSS:
+		count_loss(writer, output, event->tracepoint_loss.events);
+		full_tracepoint_loss_add(&output->bundle, time, current_tid, event,
+					 string_pool_get(&writer->model->strings, event->tracepoint_loss.name));
+		return false;
+	case EVENT_LOSS:
+		count_loss(writer, output, event->loss.events);
+		writer->stats.lost_switches += event->loss.switches;
+		/* fall through */
+	default:
 		full_event_add(&output->bundle, time, current_tid, event, task);
-	output->other_events += event->kind != EVENT_LOSS && event->kind != EVENT_DESCRIBE;
-	charge(writer, output);
+		return event->kind != EVENT_LOSS;
+	}
 }
 
-static void write_tasks(struct writer *writer, uint64_t time)
+static void on_other(void *context, const struct event *event, struct task *task)
+{
+	struct writer *writer = context;
+
+	if (event->kind == EVENT_COUNTERS) {
+		if (make_room(writer, event->counters->size))
+			packets_write_counters(&writer->out, writer->model->now, event->counters);
+		return;
+	}
+	if (event->kind == EVENT_TRACEPOINT && writer->size_limit)
+		make_room(writer, tracepoint_size_bound(event->tracepoint));
+
+	struct cpu_output *output = open_output(writer, event->cpu);
+
+	if (output) {
+		output->other_events += write_other(writer, output, event, task);
+		charge(writer, output);
+	}
+}
+
+/* A step has the time of the event just written, and stays in its chunk. */
+static void write_step(struct writer *writer, uint16_t cpu, struct flow_step step)
+{
+	if (!step.id || !writer->recording || cpu >= writer->cpu_capacity)
+		return;
+	arrows_write_step(writer->arrows, &writer->out, writer->chunk, writer->cpus[cpu].last_time, cpu, step);
+	make_room(writer, 0);
+}
+
+static void on_switch_with_flows(void *context, const struct event *event, struct task *next)
+{
+	on_switch(context, event, next);
+	write_step(context, event->cpu, flows_on_switch(event, next));
+}
+
+static void on_waking_with_flows(void *context, const struct event *event, struct task *task)
+{
+	struct writer *writer = context;
+
+	on_waking(writer, event, task);
+	if (writer->recording)
+		write_step(writer, event->cpu, flows_on_waking(&writer->arrows->flows, writer->model, event, task));
+}
+
+static void on_other_with_flows(void *context, const struct event *event, struct task *task)
+{
+	struct writer *writer = context;
+
+	on_other(writer, event, task);
+	if (writer->recording)
+		write_step(writer, event->cpu, flows_on_other(&writer->arrows->flows, writer->model, event, task));
+}
+
+static void send_if_large(struct writer *writer)
+{
+	if (schedscope_stream_size(writer->out.bytes) >= CHUNK_SIZE)
+		sink_submit(writer->sink, writer->out.bytes, &writer->out.noise);
+}
+
+static void write_tasks(struct writer *writer, uint64_t time, bool as_processes)
 {
 	const struct model *model = writer->model;
 	size_t cursor = 0;
 
-	for (const struct task *task = map_next(&model->tasks, &cursor); task;) {
+	for (struct task *task = map_next(&model->tasks, &cursor); task;) {
 		struct packet packet;
 		struct schedscope_message *tree =
 			packet_begin(&packet, &writer->out, time, TRACE_PACKET__PROCESS_TREE);
 
 		for (size_t count = 0; task && count < TASKS_PER_TREE;
 		     task = map_next(&model->tasks, &cursor), count++) {
-			if (task->tid == task->pid)
+			if (as_processes && task->tid == task->pid)
 				packets_add_process(tree, task,
 						    model_find_parent(model, task) ? task->ppid : 0);
-			if (task->pid)
+			if (!as_processes && task->pid)
 				packets_add_thread(tree, model, task);
 		}
 		packet_end(&packet);
-		if (schedscope_stream_size(writer->out.bytes) >= CHUNK_SIZE)
-			sink_submit(writer->sink, writer->out.bytes, &writer->out.noise);
+		send_if_large(writer);
 	}
 }
 
@@ -306,7 +392,8 @@ void writer_begin(struct writer *writer, const struct machine_info *machine, uin
 	writer->recording = true;
 	writer->chunk_limit = UINT64_MAX;
 	packets_write_opening(&writer->out, machine, time);
-	write_tasks(writer, time);
+	write_tasks(writer, time, true);
+	write_tasks(writer, time, false);
 	for (size_t cpu = 0; cpu < writer->model->cpu_capacity; cpu++) {
 		const struct task *current = model_current(writer->model, cpu);
 		struct cpu_output *output = current ? open_output(writer, cpu) : NULL;
@@ -359,7 +446,9 @@ void writer_finish(struct writer *writer, uint64_t time)
 
 int writer_status(const struct writer *writer, struct schedscope_error *err)
 {
-	return writer->out_of_memory ? error_no_memory(err) : sink_status(writer->sink, err);
+	bool out_of_memory = writer->out_of_memory || (writer->arrows && writer->arrows->flows.out_of_memory);
+
+	return out_of_memory ? error_no_memory(err) : sink_status(writer->sink, err);
 }
 
 struct writer_stats writer_stats(const struct writer *writer)
@@ -378,8 +467,9 @@ struct writer *writer_new(struct model *model, struct sink *sink, struct writer_
 {
 	struct writer *writer = calloc(1, sizeof(*writer));
 
-	if (!writer || !(writer->out.bytes = schedscope_stream_new_heap(0))) {
-		free(writer);
+	if (!writer || !(writer->out.bytes = schedscope_stream_new_heap(0)) ||
+	    (options.flows && !(writer->arrows = arrows_new()))) {
+		writer_free(writer);
 		return NULL;
 	}
 	writer->model = model;
@@ -387,7 +477,9 @@ struct writer *writer_new(struct model *model, struct sink *sink, struct writer_
 	writer->size_limit = options.size_limit;
 	writer->out.machine_id = options.machine_id;
 	writer->out.shares_file = options.shares_file;
-	model->recorder = (struct model_recorder){ on_switch, on_waking, on_other, writer };
+	model->recorder = options.flows ? (struct model_recorder){ on_switch_with_flows, on_waking_with_flows,
+								   on_other_with_flows, writer }
+					: (struct model_recorder){ on_switch, on_waking, on_other, writer };
 	return writer;
 }
 
@@ -398,6 +490,8 @@ void writer_free(struct writer *writer)
 	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++)
 		bundle_release(&writer->cpus[cpu].bundle);
 	free(writer->cpus);
+	arrows_free(writer->arrows);
+	map_release(&writer->symbols, NULL);
 	schedscope_stream_free(writer->out.bytes);
 	free(writer);
 }

@@ -9,6 +9,7 @@ struct writer_options {
 	uint64_t size_limit; /* Of the sink's output; 0 for none. */
 	uint32_t machine_id;
 	bool shares_file; /* With the traces of other machines. */
+	bool flows;
 };
 
 /* What the trace holds so far. */

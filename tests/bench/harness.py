@@ -19,25 +19,17 @@ START_SECONDS = 1.2
 sys.path.insert(0, str(TOOLS))
 
 
+def perf_record(work, *events):
+    return ["perf", "record", "-a", "--synth=no", "--no-buildid", "-o", work / "perf", "-e", ",".join(events)]
+
+
 def tracers(work):
     """Commands that trace the whole system until SIGINT. Each writes `work`/NAME."""
     return {
         "perfetto": [TOOLS / "perfetto-record", work / "perfetto"],
         "schedscope": [SCHEDSCOPE, "record", "-o", work / "schedscope"],
         "floor": [PROGRAMS / "floor"],
-        "perf": [
-            "perf",
-            "record",
-            "-a",
-            "--synth=no",
-            "--no-buildid",
-            "-o",
-            work / "perf",
-            "-e",
-            "sched:sched_switch",
-            "-e",
-            "sched:sched_waking",
-        ],
+        "perf": perf_record(work, "sched:sched_switch", "sched:sched_waking"),
     }
 
 

@@ -21,17 +21,17 @@ MIN_ROUNDS = 10
 MAX_ROUNDS = 30
 
 
-def run_workload(flags):
+def run_workload(program, *flags):
     """Returns a (round trip, control) pair of nanoseconds for each window."""
     output = subprocess.check_output(
-        [PROGRAMS / "pingpong", str(WORKLOAD_CPU), str(WINDOWS_PER_RUN), *flags], text=True
+        [PROGRAMS / program, str(WORKLOAD_CPU), str(WINDOWS_PER_RUN), *flags], text=True
     )
     return [(float(trip), float(control)) for trip, control in map(str.split, output.splitlines())]
 
 
-def take_turn(command, flags):
+def take_turn(command, workload):
     with tracing(command) if command else contextlib.nullcontext():
-        return [run_workload(flags) for _ in range(RUNS_PER_TURN)]
+        return [run_workload(*workload) for _ in range(RUNS_PER_TURN)]
 
 
 def quiet_round_trips(runs):
@@ -51,12 +51,12 @@ def quiet_round_trips(runs):
     return trips
 
 
-def added_ns(label, contenders, *flags):
+def added_ns(label, contenders, *workload):
     commands = {"untraced": None, **contenders}
     runs = {name: [] for name in commands}
     for rounds in range(1, MAX_ROUNDS + 1):
         for name, command in commands.items():
-            runs[name] += take_turn(command, flags)
+            runs[name] += take_turn(command, workload)
         trips = quiet_round_trips(runs)
         if rounds >= MIN_ROUNDS and min(map(len, trips.values())) >= MIN_QUIET_RUNS:
             break
@@ -65,7 +65,7 @@ def added_ns(label, contenders, *flags):
 
     base = statistics.median(trips.pop("untraced"))
     added = {name: statistics.median(values) - base for name, values in trips.items()}
-    show(f"{label}: untraced round trip", f"{base:.0f} ns")
+    show(f"{label}: untraced", f"{base:.0f} ns")
     for name, ns in added.items():
         show(f"{label}: added by {name} ({len(trips[name])} quiet runs)", f"{ns:.0f} ns")
     return added
@@ -73,9 +73,10 @@ def added_ns(label, contenders, *flags):
 
 def run(work):
     commands = tracers(work)
-    added = added_ns("pipe", commands)
+    added = added_ns("pipe", commands, "pingpong")
     show_ratio("schedscope / perfetto", added["schedscope"] / added["perfetto"], 0.45)
     show_ratio("schedscope / floor", added["schedscope"] / added["floor"], 1.3)
 
     blind = commands["schedscope"] + ["--no-interrupts"]
-    added_ns("udp", {name: commands[name] for name in ("perfetto", "schedscope")} | {"--no-interrupts": blind}, "udp")
+    contenders = {name: commands[name] for name in ("perfetto", "schedscope")} | {"--no-interrupts": blind}
+    added_ns("udp", contenders, "pingpong", "udp")

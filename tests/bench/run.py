@@ -9,11 +9,12 @@ from pathlib import Path
 
 import capture
 import cost
+import events
 import overhead
 import report
 from harness import TOOLS
 
-BENCHMARKS = {"overhead": overhead, "cost": cost, "capture": capture, "report": report}
+BENCHMARKS = {"overhead": overhead, "events": events, "cost": cost, "capture": capture, "report": report}
 
 
 def main():

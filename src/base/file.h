@@ -1,0 +1,13 @@
+/* Reads small files whole, those of /proc and /sys too. */
+#pragma once
+
+#include <sys/types.h>
+
+/*
+ * Sets *text to the contents and a NUL, for the caller to free. Returns their size, or a negative errno
+ * value: -EFBIG as soon as there are more than `limit` bytes.
+ */
+ssize_t file_read(int fd, size_t limit, char **text);
+
+/* `directory` is as for openat(). */
+ssize_t file_read_at(int directory, const char *path, size_t limit, char **text);

@@ -1,0 +1,155 @@
+#include "capture/attachments.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/error.h"
+#include "capture/closer.h"
+#include "capture/programs.h"
+
+#include "capture.skel.h"
+
+static struct bpf_program *program_for(const struct capture_bpf *skeleton, const struct chosen_event *event)
+{
+	switch (event->handler) {
+	case HANDLER_SYSCALL_ENTER:
+		return skeleton->progs.event_syscall_enter;
+	case HANDLER_SYSCALL_EXIT:
+		return skeleton->progs.event_syscall_exit;
+	case HANDLER_MARKER:
+		return skeleton->progs.event_marker;
+	default:
+		return event->plan.test_count ? skeleton->progs.event_pattern_with_filter
+					      : skeleton->progs.event_pattern;
+	}
+}
+
+void attachments_configure(struct capture_bpf *skeleton, const struct event_set *set)
+{
+	struct tracepoint_plan *const plans[HANDLER_COUNT] = {
+		[HANDLER_SYSCALL_ENTER] = &skeleton->rodata->syscall_enter_plan,
+		[HANDLER_SYSCALL_EXIT] = &skeleton->rodata->syscall_exit_plan,
+		[HANDLER_MARKER] = &skeleton->rodata->marker_plan,
+	};
+
+	for (const struct chosen_event *event = set->events; event < set->events + set->count; event++) {
+		bpf_program__set_autoload(program_for(skeleton, event), true);
+		if (plans[event->handler])
+			*plans[event->handler] = event->plan;
+	}
+}
+
+/* Frozen, so that the verifier takes its contents for constants. */
+static int create_plan(const struct tracepoint_plan *plan)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_RDONLY_PROG);
+	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "plan", sizeof(uint32_t), sizeof(*plan), 1, &options);
+
+	if (fd < 0)
+		return fd;
+
+	int rc = bpf_map_update_elem(fd, &(uint32_t){ 0 }, plan, BPF_ANY);
+
+	if (rc == 0 && (rc = bpf_map_freeze(fd)) == 0)
+		return fd;
+	close(fd);
+	return rc;
+}
+
+/* Loading the pattern has left its instructions relocated, with descriptors for its maps. */
+static int load_copy(const struct capture_bpf *skeleton, const struct chosen_event *event)
+{
+	const struct bpf_program *pattern = program_for(skeleton, event);
+	size_t count = bpf_program__insn_cnt(pattern);
+	SCOPED(free) struct bpf_insn *code = malloc(count * sizeof(*code));
+	SCOPED(close) int plan_fd = create_plan(&event->plan);
+
+	if (!code || plan_fd < 0)
+		return code ? plan_fd : -ENOMEM;
+	memcpy(code, bpf_program__insns(pattern), count * sizeof(*code));
+	for (struct bpf_insn *instruction = code; instruction < code + count; instruction++)
+		if (instruction->code == (BPF_LD | BPF_IMM | BPF_DW) && instruction->src_reg == BPF_PSEUDO_MAP_VALUE &&
+		    instruction->imm == bpf_map__fd(skeleton->maps.rodata_pattern))
+			instruction->imm = plan_fd;
+	return bpf_prog_load(BPF_PROG_TYPE_TRACEPOINT, "event", "GPL", code, count, NULL);
+}
+
+/* The perf event stays disabled and so costs nothing. The program runs on every CPU regardless. */
+static int attach(struct attachment *attachment, uint32_t id)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_TRACEPOINT, .size = sizeof(attributes), .config = id, .disabled = true
+	};
+
+	attachment->perf_fd =
+		(int)syscall(SYS_perf_event_open, &attributes, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
+	if (attachment->perf_fd < 0 || ioctl(attachment->perf_fd, PERF_EVENT_IOC_SET_BPF, attachment->program_fd) < 0)
+		return -errno;
+	return 0;
+}
+
+static int open_one(struct attachment *attachment, const struct capture_bpf *skeleton,
+		    const struct chosen_event *event)
+{
+	if (event->handler != HANDLER_PATTERN) {
+		attachment->program_fd = fcntl(bpf_program__fd(program_for(skeleton, event)), F_DUPFD_CLOEXEC, 0);
+		return attachment->program_fd < 0 ? -errno : 0;
+	}
+	attachment->program_fd = load_copy(skeleton, event);
+	return attachment->program_fd < 0 ? attachment->program_fd : attach(attachment, event->translation.format->id);
+}
+
+int attachments_open(struct attachments *attachments, const struct capture_bpf *skeleton,
+		     const struct event_set *set, struct warnings *warnings, struct schedscope_error *err)
+{
+	attachments->items = calloc(set->count + 1, sizeof(*attachments->items));
+	if (!attachments->items)
+		return error_no_memory(err);
+	for (const struct chosen_event *event = set->events; event < set->events + set->count; event++) {
+		struct attachment *attachment = &attachments->items[attachments->count++];
+		char action[160];
+
+		attachment->perf_fd = -1;
+
+		int rc = open_one(attachment, skeleton, event);
+
+		if (rc == 0)
+			continue;
+		snprintf(action, sizeof(action), "attach to %s", event->path);
+		if (event->required || rc == -EMFILE || rc == -ENOMEM)
+			return kernel_explain_refusal(rc, action, err);
+		warnings_add(warnings, "the kernel refused to %s (%s); it is left out", action, strerrordesc_np(-rc));
+	}
+	return 0;
+}
+
+uint64_t attachments_take_skipped(struct attachments *attachments, size_t index)
+{
+	struct attachment *attachment = &attachments->items[index];
+	uint64_t before = attachment->skipped;
+
+	attachment->skipped = MAX(before, program_missed_runs(attachment->program_fd));
+	return attachment->skipped - before;
+}
+
+void attachments_close(struct attachments *attachments)
+{
+	SCOPED(free) int *slow = calloc(attachments->count + 1, sizeof(*slow));
+	size_t count = 0;
+
+	for (size_t i = 0; i < attachments->count; i++) {
+		close_scoped(&attachments->items[i].program_fd);
+		if (slow && attachments->items[i].perf_fd >= 0)
+			slow[count++] = attachments->items[i].perf_fd;
+		else
+			close_scoped(&attachments->items[i].perf_fd);
+	}
+	if (count)
+		closer_close(slow, count);
+	free(attachments->items);
+	*attachments = (struct attachments){ 0 };
+}

@@ -1,0 +1,17 @@
+/* The values of the kernel's enumerators, from its BTF. Some print formats name them undefined. */
+#pragma once
+
+#include "base/string_pool.h"
+
+/* A zeroed struct is ready; it loads when first asked. */
+struct enumerators {
+	bool loaded;
+	struct string_pool names;
+	uint64_t *values; /* By pool id. */
+	size_t capacity;
+};
+
+/* For format_parser. False if the name is unknown, or BTF cannot be read. */
+bool enumerators_find(void *enumerators, const char *name, uint64_t *value);
+
+void enumerators_release(struct enumerators *enumerators);

@@ -1,0 +1,42 @@
+/* The tracepoints that a capture records beside the scheduler's, each ready for a handler. */
+#pragma once
+
+#include <schedscope/capture.h>
+
+#include "base/warnings.h"
+#include "ftrace/glob.h"
+#include "ftrace/translation.h"
+
+enum handler {
+	HANDLER_PATTERN, /* A copy of one, on the kernel's own record. */
+	HANDLER_SYSCALL_ENTER,
+	HANDLER_SYSCALL_EXIT,
+	HANDLER_MARKER,
+	HANDLER_COUNT,
+};
+
+struct chosen_event {
+	const char *path; /* "group/name". */
+	enum handler handler;
+	bool required;
+	struct translation translation;
+	struct tracepoint_plan plan;
+	uint64_t truncated;
+	uint64_t shed;	   /* Dropped by us, to keep up with the scheduler's events. */
+	uint64_t skipped;  /* By the kernel, because a handler was already running on that CPU. */
+	uint64_t reported; /* Losses of all kinds that the model has heard of. */
+};
+
+/* A zeroed struct is empty. */
+struct event_set {
+	struct chosen_event *events; /* Each plan's index is its place here. */
+	size_t count;
+	size_t capacity;
+	struct kallsyms symbols;
+};
+
+/* Declares the events' types in the model, and adds their filters' patterns to `globs`. */
+int event_set_build(struct event_set *set, const struct schedscope_capture_options *options, struct model *model,
+		    struct globs *globs, struct warnings *warnings, struct schedscope_error *err);
+
+void event_set_release(struct event_set *set);

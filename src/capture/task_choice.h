@@ -1,0 +1,18 @@
+/* The tasks that a capture is limited to, as the BPF programs take them. */
+#pragma once
+
+#include <schedscope/capture.h>
+
+#include "ftrace/glob.h"
+#include "records.h"
+
+/* A zeroed struct chooses every task; free() releases the keys. */
+struct task_choice {
+	struct chosen_key *keys;
+	size_t count;
+	size_t capacity;
+};
+
+/* Also fills in the settings about tasks. `globs` must be empty, since chosen names go first. */
+int task_choice_build(struct task_choice *choice, const struct schedscope_capture_options *options,
+		      struct capture_settings *settings, struct globs *globs, struct schedscope_error *err);

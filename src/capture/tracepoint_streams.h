@@ -1,0 +1,36 @@
+/* Turns the records of the user's tracepoints, from ring blocks and from the stages, into events. */
+#pragma once
+
+#include "capture/event_set.h"
+#include "model/sorter.h"
+
+struct tracepoint_stream {
+	uint64_t taken; /* The position after the last record taken, like a stage's head. */
+	uint64_t last_time;
+	uint64_t complete_until;
+	uint64_t marked_head;
+	bool marked_busy;
+};
+
+struct tracepoint_streams {
+	const struct tracepoint_stage *stages;
+	const __u64 *ring_losses; /* By event. */
+	struct tracepoint_stream *streams;
+	size_t count; /* Of stages and streams. */
+	struct event_set *set;
+	struct sorter *sorter;
+	size_t first_lane;
+	uint64_t horizon;
+	bool shedding; /* Count records as lost, and do not decode them. */
+};
+
+/* One round of draining, as for struct streams: mark; the ring into take_block(); take_stages(). */
+void tracepoint_streams_mark(struct tracepoint_streams *streams, uint64_t horizon);
+void tracepoint_streams_take_block(void *streams, const void *block, size_t size);
+void tracepoint_streams_take_stages(struct tracepoint_streams *streams);
+
+uint64_t tracepoint_streams_watermark(const struct tracepoint_streams *streams);
+
+/* Adds an event for each tracepoint with new losses, which happened between the two times. */
+void tracepoint_streams_report_losses(struct tracepoint_streams *streams, struct string_pool *strings,
+				      uint64_t from, uint64_t to);

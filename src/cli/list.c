@@ -1,0 +1,132 @@
+/* schedscope list */
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/table.h"
+#include "cli/ui.h"
+#include "ftrace/choice.h"
+#include "ftrace/format.h"
+
+static const char help[] =
+	"Usage: schedscope list [PATTERN...]\n"
+	"\n"
+	"Shows the running kernel's tracepoints, one a line, with their fields. With patterns, as 'record -e'\n"
+	"takes them, shows those events with the type of each field. Needs root.\n"
+	"\n"
+	"Options:\n"
+	"  -h, --help   show this help\n"
+	"\n"
+	"Examples:\n"
+	"  sudo schedscope list | grep sector\n"
+	"  sudo schedscope list 'block/block_rq_*'\n"
+	"  sudo schedscope list net\n";
+
+static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
+
+static void print_briefly(const struct tracefs_event *event, const struct format *format)
+{
+	char fields[2048] = "";
+
+	for (size_t i = 0; i < format->field_count; i++)
+		snprintf(strchr(fields, '\0'), sizeof(fields) - strlen(fields), " %s", format->fields[i].name);
+	print_command("%s%s%s", event->path, *fields ? " " : "", fields);
+}
+
+static void print_value_names(const struct value_names *names)
+{
+	char line[TEXT_LINE_SIZE] = "";
+
+	for (const struct value_name *item = names->items; item < names->items + names->count; item++)
+		snprintf(strchr(line, '\0'), sizeof(line) - strlen(line), names->separator ? " %s=%#llx" : " %s=%lld",
+			 item->name, (unsigned long long)item->value << names->shift);
+	print_wrapped("     %s", line);
+}
+
+static void print_in_full(const struct tracefs_event *event, const struct format *format)
+{
+	print_command("%s%s", event->path, choice_is_built_in(event->path) ? " (always recorded)" : "");
+	for (const struct format_field *field = format->fields; field < format->fields + format->field_count;
+	     field++) {
+		print_command("  %-20s %s%s", field->name, field->c_type, field_is_symbol(field) ? ", a kernel function" : "");
+		if (field->names && field->names->count)
+			print_value_names(field->names);
+	}
+}
+
+static void print_event(const struct tracefs *tracefs, const struct tracefs_event *event, bool in_full)
+{
+	struct string_pool strings = { 0 };
+	SCOPED(format_free) struct format *format = NULL;
+	struct schedscope_error err;
+
+	if (format_load(&(struct format_parser){ .strings = &strings }, tracefs, event, &format, &err) < 0)
+		ui_warn("%s", err.message);
+	else
+		(in_full ? print_in_full : print_briefly)(event, format);
+	string_pool_release(&strings);
+}
+
+static void print_presets(void)
+{
+	char names[256] = "";
+
+	for (const struct preset *preset = presets; preset->name; preset++)
+		snprintf(strchr(names, '\0'), sizeof(names) - strlen(names), "%s%s", *names ? ", " : "", preset->name);
+	fflush(stdout);
+	ui_say("Presets: %s. 'schedscope list PRESET' shows what one holds.", names);
+}
+
+static int list(struct tracefs *tracefs, const char *patterns, struct warnings *warnings)
+{
+	struct schedscope_error err;
+	const char *filter;
+
+	if (tracefs_open(tracefs, &err) < 0)
+		return ui_fail(&err);
+
+	SCOPED(free) enum selection *chosen = calloc(2 * tracefs->count, sizeof(*chosen));
+
+	if (!chosen)
+		return ui_error("out of memory"), EXIT_FAILURE;
+
+	enum selection *excluded = chosen + tracefs->count;
+
+	if (choice_select(tracefs, *patterns ? patterns : "all", chosen, &filter, warnings, &err) < 0 ||
+	    choice_exclude(tracefs, patterns, excluded, warnings, &err) < 0)
+		return ui_usage_error("%s", err.message);
+	for (size_t i = 0; i < tracefs->count; i++)
+		if (chosen[i] && !excluded[i])
+			print_event(tracefs, &tracefs->events[i], *patterns);
+	if (!*patterns)
+		print_presets();
+	return EXIT_SUCCESS;
+}
+
+int list_main(int argc, char **argv)
+{
+	struct flags flags = { .argc = argc, .argv = argv, .options = options };
+	struct tracefs tracefs = { .fd = -1 };
+	struct warnings warnings = { 0 };
+	char patterns[4096] = "";
+
+	for (int flag; (flag = flags_next(&flags)) != FLAGS_END;) {
+		size_t used = strlen(patterns);
+
+		if (flag == 'h') {
+			fputs(help, stdout);
+			return EXIT_SUCCESS;
+		}
+		if (flag != FLAGS_OPERAND)
+			return EXIT_USAGE;
+		if ((size_t)snprintf(patterns + used, sizeof(patterns) - used, "%s,", optarg) >= sizeof(patterns) - used)
+			return ui_usage_error("the patterns are longer than the limit of 4 KiB; use a glob");
+	}
+
+	int status = list(&tracefs, patterns, &warnings);
+
+	tracefs_close(&tracefs);
+	warnings_release(&warnings);
+	return status;
+}

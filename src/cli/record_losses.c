@@ -1,0 +1,59 @@
+#include "cli/record_losses.h"
+
+#include <string.h>
+
+#include "base/units.h"
+#include "capture/live.h"
+#include "cli/ui.h"
+
+enum {
+	EVENTS_NAMED = 5
+};
+
+/* Names the events with the largest counts. Returns false if there are none. */
+static bool list_worst(const struct schedscope_capture *capture, bool truncated, char *list, size_t size)
+{
+	struct schedscope_capture_event_stats event = { .size = sizeof(event) };
+	struct ranked {
+		const char *name;
+		uint64_t count;
+	} worst[EVENTS_NAMED + 1] = { 0 };
+	size_t affected = 0;
+
+	for (size_t i = 0; schedscope_capture_get_event_stats(capture, i, &event) == 0; i++) {
+		struct ranked entry = { event.name, truncated ? event.truncated : event.lost };
+		size_t place = EVENTS_NAMED;
+
+		affected += entry.count > 0;
+		for (; place && worst[place - 1].count < entry.count; place--)
+			worst[place] = worst[place - 1];
+		worst[place] = entry;
+	}
+	*list = '\0';
+	for (size_t i = 0; i < MIN(affected, EVENTS_NAMED); i++)
+		snprintf(strchr(list, '\0'), size - strlen(list), "%s%s of %s", i ? ", " : "",
+			 units_count(worst[i].count).text, worst[i].name);
+	if (affected > EVENTS_NAMED)
+		snprintf(strchr(list, '\0'), size - strlen(list), ", and fewer of %zu more", affected - EVENTS_NAMED);
+	return affected > 0;
+}
+
+void record_print_losses(const struct schedscope_capture *capture, const struct schedscope_capture_stats *stats)
+{
+	unsigned long long larger = MIN(howmany(4 * stats->buffer_bytes, MIB), SCHEDSCOPE_CAPTURE_MAX_BUFFER / MIB);
+	char list[1024];
+
+	if (stats->missed_switches)
+		ui_say("The kernel did not report %s of its switches; the time around them is drawn as [lost].",
+		       units_count(stats->missed_switches).text);
+	if (stats->size_limit_reached)
+		ui_say("Stopped at the size limit.");
+	if (stats->lost_switches)
+		ui_warn("the gaps are drawn as [lost]. To avoid them, record again with -b %lluM.", larger);
+	if (list_worst(capture, false, list, sizeof(list)))
+		ui_warn("lost %s. Narrow the events with --filter or -p, or try -b %lluM.", list, larger);
+	if (list_worst(capture, true, list, sizeof(list)))
+		ui_warn("too long to keep whole, and marked schedscope_truncated: %s.", list);
+	if (!capture_chose_any_task(capture))
+		ui_warn("no task was chosen; check --comm against 'ps -eLo comm', and --cgroup against its tasks.");
+}

@@ -1,0 +1,136 @@
+#include "cli/selection.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "cli/ui.h"
+#include "ftrace/choice.h"
+
+static bool kept(bool succeeded)
+{
+	if (!succeeded)
+		ui_error("out of memory");
+	return succeeded;
+}
+
+bool selection_add_event(struct selection_flags *selection, const char *patterns)
+{
+	if (!patterns[strspn(patterns, ", ")]) {
+		ui_error("-e needs an event or a preset; 'schedscope list' shows them");
+		return false;
+	}
+	return kept(string_list_add(&selection->config.events, "%s", patterns));
+}
+
+/* As in perf, a second filter narrows the first. */
+static bool add_filter(struct selection_flags *selection, const char *filter)
+{
+	struct string_list *events = &selection->config.events;
+
+	if (!events->count) {
+		ui_error("--filter applies to the -e before it, such as -e block/block_rq_issue --filter 'bytes > 4096'");
+		return false;
+	}
+
+	SCOPED(free) char *entry = MOVE(events->items[events->count - 1]);
+	const char *first = strstr(entry, FILTER_KEYWORD);
+
+	events->count--;
+	if (!first)
+		return kept(string_list_add(events, "%s" FILTER_KEYWORD "%s", entry, filter));
+	first += strlen(FILTER_KEYWORD);
+	return kept(string_list_add(events, "%.*s(%s) && (%s)", (int)(first - entry), entry, first, filter));
+}
+
+/* Takes a list, as perf does and as pidof and pgrep print it. */
+static bool add_ids(struct id_list *ids, const struct flags *flags)
+{
+	for (char *rest = optarg; (optarg = strsep(&rest, ", \n"));) {
+		if (!kept(ARRAY_RESERVE(ids->items, ids->capacity, ids->count + 2)) ||
+		    !flags_number(flags, 1, &ids->items[ids->count++]))
+			return false;
+	}
+	return true;
+}
+
+bool selection_apply_flag(struct selection_flags *selection, const struct flags *flags, int flag)
+{
+	switch (flag) {
+	case 'e':
+		return selection_add_event(selection, optarg);
+	case FLAG_FILTER:
+		return add_filter(selection, optarg);
+	case 'c':
+		if (selection->config_path)
+			ui_error("-c can be given once; join the configs with cat, and pipe them to -c -");
+		return !selection->config_path && (selection->config_path = optarg);
+	case FLAG_POLL:
+		return kept(string_list_add(&selection->config.counters, "%s", optarg));
+	case 'p':
+		return add_ids(&selection->pids, flags);
+	case FLAG_CHOOSE_TID:
+		return add_ids(&selection->tids, flags);
+	case FLAG_CHOOSE_COMM:
+		return kept(string_list_add(&selection->comms, "%s", optarg));
+	case FLAG_CHOOSE_CGROUP:
+		return kept(string_list_add(&selection->cgroups, "%s", optarg));
+	default:
+		selection->capture_flags |= flag == FLAG_FLOWS ? SCHEDSCOPE_CAPTURE_FLOWS : 0;
+		selection->capture_flags |= flag == FLAG_HIDE_OTHERS ? SCHEDSCOPE_CAPTURE_HIDE_OTHERS : 0;
+		return flag != FLAGS_ERROR;
+	}
+}
+
+static bool load_config(struct config *config, const char *path)
+{
+	struct schedscope_error err;
+	const char *warning;
+
+	if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
+		ui_say("Reading the config from the terminal; end it with Ctrl-D.");
+	if (config_load(config, path, &err) < 0)
+		return !ui_fail(&err);
+	for (size_t i = 0; (warning = warnings_at(&config->warnings, i)); i++)
+		ui_warn("%s", warning);
+	return true;
+}
+
+bool selection_finish(struct selection_flags *selection, struct schedscope_capture_options *options)
+{
+	struct config *config = &selection->config;
+
+	if (selection->config_path && !load_config(config, selection->config_path))
+		return false;
+	options->flags |= selection->capture_flags;
+	options->duration_ns = options->duration_ns ? options->duration_ns : config->duration_ns;
+	options->buffer_bytes = options->buffer_bytes ? options->buffer_bytes : config->buffer_bytes;
+	options->size_limit = options->size_limit ? options->size_limit : config->size_limit;
+	options->events = (const char *const *)config->events.items;
+	options->counters = (const char *const *)config->counters.items;
+	options->pids = selection->pids.items;
+	options->tids = selection->tids.items;
+	options->comms = (const char *const *)selection->comms.items;
+	options->cgroups = (const char *const *)selection->cgroups.items;
+
+	bool chooses = options->pids || options->tids || options->comms || options->cgroups ||
+		       options->flags & SCHEDSCOPE_CAPTURE_ONLY_CHILDREN;
+	uint64_t narrowed = SCHEDSCOPE_CAPTURE_HIDE_OTHERS | SCHEDSCOPE_CAPTURE_FLOWS | SCHEDSCOPE_CAPTURE_CMDLINE;
+
+	if (!chooses && options->flags & SCHEDSCOPE_CAPTURE_HIDE_OTHERS) {
+		ui_error("--hide-others needs tasks to show; choose them with -p, --tid, --comm, --cgroup or --only-cmd");
+		return false;
+	}
+	if (chooses && !options->events && !options->counters && !(options->flags & narrowed))
+		ui_warn("choosing tasks limits -e events. Every task's switches are still recorded, since the culprit "
+			"is someone else, unless you add --hide-others.");
+	return true;
+}
+
+void selection_release(struct selection_flags *selection)
+{
+	config_release(&selection->config);
+	free(selection->pids.items);
+	free(selection->tids.items);
+	string_list_release(&selection->comms);
+	string_list_release(&selection->cgroups);
+}

@@ -1,0 +1,58 @@
+/* The flags that choose what is recorded: events, counters, tasks, or a config of them. */
+#pragma once
+
+#include <schedscope/capture.h>
+
+#include "cli/flags.h"
+#include "config/config.h"
+
+enum {
+	FLAG_FILTER = FLAGS_LONG_ONLY,
+	FLAG_FLOWS,
+	FLAG_POLL,
+	FLAG_CHOOSE_TID,
+	FLAG_CHOOSE_COMM,
+	FLAG_CHOOSE_CGROUP,
+	FLAG_HIDE_OTHERS,
+	FLAG_AFTER_SELECTION
+};
+
+// clang-format off
+#define SELECTION_OPTIONS                                          \
+	{ "event", required_argument, NULL, 'e' },                 \
+	{ "filter", required_argument, NULL, FLAG_FILTER },        \
+	{ "config", required_argument, NULL, 'c' },                \
+	{ "flows", no_argument, NULL, FLAG_FLOWS },                \
+	{ "poll", required_argument, NULL, FLAG_POLL },            \
+	{ "pid", required_argument, NULL, 'p' },                   \
+	{ "tid", required_argument, NULL, FLAG_CHOOSE_TID },       \
+	{ "comm", required_argument, NULL, FLAG_CHOOSE_COMM },     \
+	{ "cgroup", required_argument, NULL, FLAG_CHOOSE_CGROUP }, \
+	{ "hide-others", no_argument, NULL, FLAG_HIDE_OTHERS }
+// clang-format on
+
+struct id_list {
+	int32_t *items; /* Ends with 0. */
+	size_t count;
+	size_t capacity;
+};
+
+/* A zeroed struct is empty. */
+struct selection_flags {
+	struct config config; /* The flags' events and counters join its lists. */
+	const char *config_path;
+	struct id_list pids;
+	struct id_list tids;
+	struct string_list comms;
+	struct string_list cgroups;
+	uint64_t capture_flags;
+};
+
+/* These print their error and return false. */
+bool selection_apply_flag(struct selection_flags *selection, const struct flags *flags, int flag);
+bool selection_add_event(struct selection_flags *selection, const char *patterns);
+
+/* Reads the config, and fills in the options. Those that are set already stand. */
+bool selection_finish(struct selection_flags *selection, struct schedscope_capture_options *options);
+
+void selection_release(struct selection_flags *selection);

@@ -1,0 +1,24 @@
+/* Perfetto's text config, as options of a capture. */
+#pragma once
+
+#include <schedscope/common.h>
+
+#include "base/string_list.h"
+#include "base/warnings.h"
+
+/* A zeroed struct is empty. Zero stands for "not said". */
+struct config {
+	uint64_t duration_ns;
+	uint64_t buffer_bytes;
+	uint64_t size_limit;
+	char *output_path;
+	struct string_list events;   /* Entries for the capture's options, */
+	struct string_list counters; /* like these. */
+	struct warnings warnings;
+};
+
+/* "-" is standard input. Errors and warnings name the file and the place. */
+int config_load(struct config *config, const char *path, struct schedscope_error *err);
+int config_parse(struct config *config, const char *name, const char *text, struct schedscope_error *err);
+
+void config_release(struct config *config);

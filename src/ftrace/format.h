@@ -1,0 +1,79 @@
+/* Where a tracepoint's record holds each field, and how the kernel shows it. */
+#pragma once
+
+#include <schedscope/common.h>
+
+#include "base/macros.h"
+#include "ftrace/tracefs.h"
+#include "model/tracepoint.h"
+
+enum field_storage {
+	STORED_IN_PLACE,
+	STORED_DYNAMIC, /* __data_loc or __rel_loc. */
+	STORED_POINTER, /* To a string in the kernel. */
+};
+
+enum field_shape {
+	SHAPE_NUMBER,
+	SHAPE_HEX,
+	SHAPE_DEVICE,
+	SHAPE_FUNCTION,
+	SHAPE_CODE_ADDRESS, /* A function and an offset. */
+	/* The rest become text. */
+	SHAPE_TEXT,
+	SHAPE_ARRAY,
+	SHAPE_BYTES,
+	SHAPE_CPUS,
+	SHAPE_IPV4,
+	SHAPE_IPV6,
+	SHAPE_SOCKET_ADDRESS,
+};
+
+struct format_field {
+	const char *name;
+	const char *c_type;
+	uint16_t offset;
+	uint16_t size;
+	uint16_t element_size;
+	uint16_t dynamic_base; /* What the offset of its data counts from. */
+	bool is_signed;
+	enum field_storage storage;
+	enum field_shape shape;
+	struct value_names *names; /* Can be NULL. */
+};
+
+struct format {
+	const char *group;
+	const char *name;
+	uint32_t id;	     /* The kernel's. */
+	uint32_t fixed_size; /* With the common fields, which `fields` leaves out. */
+	size_t field_count;
+	struct format_field fields[];
+};
+
+/* What parsing needs. Text goes into the pool. */
+struct format_parser {
+	struct string_pool *strings;
+	/* Optional: resolves an enumerator that a format names but does not define. */
+	bool (*find_enumerator)(void *context, const char *name, uint64_t *value);
+	void *context;
+};
+
+/* libtraceevent parses on global state, so only one thread may be in here. */
+int format_parse(const struct format_parser *parser, const char *group, const char *text, struct format **out,
+		 struct schedscope_error *err);
+
+/* Likewise, for an event of the running kernel. */
+int format_load(const struct format_parser *parser, const struct tracefs *tracefs,
+		const struct tracefs_event *event, struct format **out, struct schedscope_error *err);
+
+/* Returns NULL if there is none. */
+const struct format_field *format_find_field(const struct format *format, const char *name);
+
+static inline bool field_is_symbol(const struct format_field *field)
+{
+	return field->shape == SHAPE_FUNCTION || field->shape == SHAPE_CODE_ADDRESS;
+}
+
+void format_free(struct format *format);
+DEFINE_SCOPED(struct format, format_free)
