@@ -58,7 +58,8 @@ static __noinline int local_id(struct task_struct *task)
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	struct upid *number = number_at(pid, our_namespace_level);
 
-	if (BPF_CORE_READ(pid, level) < our_namespace_level || (__u64)BPF_CORE_READ(number, ns) != our_namespace)
+	if (BPF_CORE_READ(pid, level) < our_namespace_level ||
+	    (__u64)BPF_CORE_READ(number, ns) != our_namespace)
 		return 0;
 	return BPF_CORE_READ(number, nr);
 }
@@ -134,7 +135,8 @@ static __noinline void judge(struct task_struct *task, const char *name)
 		return;
 	if (id_is_chosen(CHOSEN_TID, (__u64)local_id(task)))
 		*slot |= MARK_THREAD | MARK_SHOWN;
-	if (id_is_chosen(CHOSEN_PID, (__u64)local_id(BPF_CORE_READ(task, group_leader))) || name_is_chosen(name))
+	if (id_is_chosen(CHOSEN_PID, (__u64)local_id(BPF_CORE_READ(task, group_leader))) ||
+	    name_is_chosen(name))
 		*slot |= MARK_PROCESS | MARK_SHOWN;
 	if (is_in_chosen_cgroup(task))
 		*slot |= MARK_CGROUP | MARK_SHOWN;
@@ -151,7 +153,8 @@ static __always_inline void inherit_marks(struct task_struct *task)
 
 	if (!slot)
 		return;
-	if (marks_of((int)creator) & (MARK_THREAD | MARK_PROCESS) || (settings.chooses_children && is_our_child))
+	if (marks_of((int)creator) & (MARK_THREAD | MARK_PROCESS) ||
+	    (settings.chooses_children && is_our_child))
 		*slot = MARK_PROCESS | MARK_SHOWN;
 	else
 		*slot = 0;

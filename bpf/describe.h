@@ -140,7 +140,8 @@ static __always_inline void fill_namespace_ids(struct task_record *record, struc
 }
 
 /* Sets the record's name: the task's own, unless it is about to get another. */
-static __always_inline void name_and_judge(struct task_record *record, struct task_struct *task, const char *name)
+static __always_inline void name_and_judge(struct task_record *record, struct task_struct *task,
+					   const char *name)
 {
 	if (name)
 		bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), name);
@@ -151,7 +152,8 @@ static __always_inline void name_and_judge(struct task_record *record, struct ta
 }
 
 /* Fills in all but the header and the union, and returns the signature that goes with it. */
-static __noinline __u32 fill_description(struct task_record *record, struct task_struct *task, const char *name)
+static __noinline __u32 fill_description(struct task_record *record, struct task_struct *task,
+					 const char *name)
 {
 	/* First, so that a change from here on leaves the signature stale and not the description. */
 	__u32 signature = task_signature(task, task->pid);
@@ -181,7 +183,7 @@ static __always_inline __u32 description_size(void)
 static __always_inline bool send_description(struct task_record *record, __u32 signature)
 {
 	bool sent = is_hidden(record->header.tid) ||
- !bpf_ringbuf_output(&task_ring, record, description_size(), task_wake_flag());
+		    !bpf_ringbuf_output(&task_ring, record, description_size(), task_wake_flag());
 
 	*signature_slot(record->header.tid) = sent ? signature : 0;
 	return sent;

@@ -83,7 +83,8 @@ static __noinline bool filter_accepts(const struct tracepoint_plan *plan, const 
 		if (next != i)
 			continue;
 
-		bool passed = test->source >= FILTER_TEXT ? test_text(test, raw) : test_number(test, raw, tid);
+		bool passed =
+			test->source >= FILTER_TEXT ? test_text(test, raw) : test_number(test, raw, tid);
 
 		next = test->next[0];
 		barrier_var(next);

@@ -31,7 +31,7 @@ struct record {
 #define BITS_SWITCH_STATE 56, 4 /* 0 for runnable, else one more than the position of ftrace's bit. */
 #define BITS_SWITCH_IO_WAIT 60, 1
 #define BITS_SWITCH_PREV_HIDDEN 61, 1
-#define BITS_HIDDEN 62, 1 /* Of a switch or a running note: tid and priority are to be ignored. */
+#define BITS_HIDDEN 62, 1	  /* Of a switch or a running note: tid and priority are to be ignored. */
 #define BITS_SWITCH_UNUSUAL 60, 3 /* Any of those three. */
 #define BITS_CPU 34, 14
 #define BITS_WAKING_CONTEXT 48, 16

@@ -182,6 +182,15 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 
+/* A plain load from any kernel address. Any struct that is one 32-bit word would do. */
+static __always_inline __u32 read_word(const void *address)
+{
+	struct refcount_struct *word =
+		bpf_rdonly_cast(address, bpf_core_type_id_kernel(struct refcount_struct));
+
+	return (__u32)word->refs.counter;
+}
+
 /* x86 keeps the count in a per-CPU variable, which BPF can reach only by way of this CPU's run queue. */
 static __always_inline bool read_preempt_count(struct stage *stage, bool can_cast, __u32 *count)
 {
@@ -204,12 +213,7 @@ static __always_inline bool read_preempt_count(struct stage *stage, bool can_cas
 
 	if (!can_cast)
 		return !bpf_probe_read_kernel(count, sizeof(*count), address);
-
-	/* Any struct that is one 32-bit word would do. */
-	struct refcount_struct *word =
-		bpf_rdonly_cast(address, bpf_core_type_id_kernel(struct refcount_struct));
-
-	*count = (__u32)word->refs.counter;
+	*count = read_word(address);
 	return true;
 }
 

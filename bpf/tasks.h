@@ -83,7 +83,8 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm
 	record->old_tid = old_tid;
 	bpf_probe_read_kernel_str(record->path, sizeof(record->path), program->filename);
 	bpf_ringbuf_submit(record, task_wake_flag());
-	return task_handler_leave(stage, !settings.record_cmdline || !is_chosen(task->pid) || send_cmdline(task, time));
+	return task_handler_leave(stage, !settings.record_cmdline || !is_chosen(task->pid) ||
+						 send_cmdline(task, time));
 }
 
 static __always_inline int send_ending(enum task_record_kind kind, struct task_struct *task)

@@ -76,7 +76,8 @@ struct glob {
 	__u64 last;
 };
 
-static inline __attribute__((always_inline)) __u64 glob_advance(const struct glob *glob, __u64 state, __u8 next)
+static inline __attribute__((always_inline)) __u64 glob_advance(const struct glob *glob, __u64 state,
+								__u8 next)
 {
 	return (state << 1 & glob->steps[next]) | (state & glob->stars);
 }

@@ -5,6 +5,7 @@
 
 /* Larger records are copied by a helper, which costs as much as several dozen loads. */
 #define DIRECT_COPY_LIMIT 136
+#define CAST_COPY_LIMIT 64
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -135,14 +136,24 @@ static __always_inline void staging_end(const struct staging *staging, const str
 	asm volatile("%0 = *(u32 *)(%1 + %2)" : "=r"(word) : "r"(ctx), "i"(offset));                         \
 	*(__u32 *)(raw + (offset)) = (__u32)word;
 #define COPY_4_WORDS(at) COPY_WORD(at) COPY_WORD((at) + 4) COPY_WORD((at) + 8) COPY_WORD((at) + 12)
-#define COPY_16_WORDS(at) COPY_4_WORDS(at) COPY_4_WORDS((at) + 16) COPY_4_WORDS((at) + 32) COPY_4_WORDS((at) + 48)
+#define COPY_16_WORDS(at)                                                                                    \
+	COPY_4_WORDS(at) COPY_4_WORDS((at) + 16) COPY_4_WORDS((at) + 32) COPY_4_WORDS((at) + 48)
 
-static __always_inline void copy_by_helper(__u8 *raw, const void *ctx, __u64 size)
+static __always_inline void copy_by_helper(__u8 *raw, const void *ctx, __u64 start, __u64 end)
 {
-	size -= COMMON_FIELDS_SIZE;
+	__u64 size = end - start;
+
 	barrier_var(size);
-	if (size <= TRACEPOINT_RAW_LIMIT - COMMON_FIELDS_SIZE)
-		bpf_probe_read_kernel(raw + COMMON_FIELDS_SIZE, (__u32)size, (const __u8 *)ctx + COMMON_FIELDS_SIZE);
+	if (size <= TRACEPOINT_RAW_LIMIT - start)
+		bpf_probe_read_kernel(raw + start, (__u32)size, (const __u8 *)ctx + start);
+}
+
+/* For what lies past the fixed fields. The kernel pads its records, so a whole last word can be read. */
+static __always_inline void copy_by_cast(__u8 *raw, const void *ctx, __u64 start, __u64 end)
+{
+#pragma nounroll
+	for (__u64 at = start; at < end && at < start + CAST_COPY_LIMIT; at += sizeof(__u32))
+		*(__u32 *)(raw + at) = read_word((const __u8 *)ctx + at);
 }
 
 static __always_inline void copy_fixed_fields(__u8 *raw, const void *ctx, __u32 size)
@@ -150,7 +161,7 @@ static __always_inline void copy_fixed_fields(__u8 *raw, const void *ctx, __u32 
 	__u64 word;
 
 	if (size > DIRECT_COPY_LIMIT || size % 4) {
-		copy_by_helper(raw, ctx, size);
+		copy_by_helper(raw, ctx, COMMON_FIELDS_SIZE, size);
 		return;
 	}
 	do {
@@ -160,7 +171,7 @@ static __always_inline void copy_fixed_fields(__u8 *raw, const void *ctx, __u32 
 
 /* Both of these keep the size in the record, so that the verifier sees one state and not every sum. */
 static __always_inline void copy_dynamic_fields(struct tracepoint_record *record, const void *ctx,
-						const struct tracepoint_plan *plan)
+						const struct tracepoint_plan *plan, const bool can_cast)
 {
 	volatile __u16 *size = &record->size;
 	__u8 *raw = TRACEPOINT_RAW(record);
@@ -173,7 +184,13 @@ static __always_inline void copy_dynamic_fields(struct tracepoint_record *record
 		if (end > *size)
 			*size = end < TRACEPOINT_RAW_LIMIT ? (__u16)end : TRACEPOINT_RAW_LIMIT;
 	}
-	copy_by_helper(raw, ctx, *size);
+
+	__u64 end = *size;
+
+	if (can_cast && end <= plan->fixed_size + CAST_COPY_LIMIT)
+		copy_by_cast(raw, ctx, plan->fixed_size, end);
+	else
+		copy_by_helper(raw, ctx, plan->fixed_size, end);
 }
 
 static __always_inline void copy_strings(struct tracepoint_record *record, const struct tracepoint_plan *plan)
@@ -197,7 +214,8 @@ static __always_inline void copy_strings(struct tracepoint_record *record, const
 }
 
 /* Returning 1 lets the tracepoint go on to perf's own users. */
-static __always_inline int record_tracepoint(void *ctx, const struct tracepoint_plan *plan, const bool can_filter)
+static __always_inline int record_tracepoint(void *ctx, const struct tracepoint_plan *plan,
+					     const bool can_filter, const bool can_cast)
 {
 	struct staging staging;
 	__u32 size = plan->fixed_size;
@@ -208,7 +226,7 @@ static __always_inline int record_tracepoint(void *ctx, const struct tracepoint_
 	if (plan->dynamic_count | plan->string_count) {
 		staging.record->size = (__u16)size;
 		if (plan->dynamic_count)
-			copy_dynamic_fields(staging.record, ctx, plan);
+			copy_dynamic_fields(staging.record, ctx, plan, can_cast);
 		copy_strings(staging.record, plan);
 		size = *(volatile __u16 *)&staging.record->size;
 	}
@@ -229,11 +247,17 @@ const volatile struct tracepoint_plan pattern_plan SEC(".rodata.pattern") = {};
 SEC("tracepoint")
 int event_pattern(void *ctx)
 {
-	return record_tracepoint(ctx, opaque(&pattern_plan), false);
+	return record_tracepoint(ctx, opaque(&pattern_plan), false, false);
+}
+
+SEC("tracepoint")
+int event_pattern_with_cast(void *ctx)
+{
+	return record_tracepoint(ctx, opaque(&pattern_plan), false, true);
 }
 
 SEC("tracepoint")
 int event_pattern_with_filter(void *ctx)
 {
-	return record_tracepoint(ctx, opaque(&pattern_plan), true);
+	return record_tracepoint(ctx, opaque(&pattern_plan), true, false);
 }

@@ -1,11 +1,13 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 
 sys.path[:0] = [str(Path(__file__).parent / name) for name in ("tools", "system")]
-pytest.register_assert_rewrite("oracle", "support")
+pytest.register_assert_rewrite("ftrace", "oracle", "support")
+os.environ["LSAN_OPTIONS"] = f"suppressions={Path(__file__).parent}/leaks.supp:print_suppressions=0"
 
 
 @pytest.fixture(autouse=True)
@@ -13,6 +15,14 @@ def in_scratch_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in "SUDO_UID", "SUDO_GID":
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def fail_if_stuck():
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test is stuck"))
+    signal.alarm(int(os.environ.get("TEST_PATIENCE", 900)))
+    yield
+    signal.alarm(0)
 
 
 def pytest_sessionstart():

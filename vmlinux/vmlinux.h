@@ -18,6 +18,7 @@
 #define EXIT_DEAD 0x0010
 #define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
+#define FMODE_WRITE 0x2
 #define MAX_RT_PRIO 100
 #define SOFTIRQ_OFFSET 0x100
 
@@ -66,7 +67,7 @@ struct sched_entity {
 
 struct thread_info {
 	__u32 cpu;
-	__u32 status; /* x86 */
+	__u32 status;	     /* x86 */
 	__u64 preempt_count; /* arm64 */
 };
 
@@ -128,6 +129,7 @@ struct path {
 
 struct file {
 	struct path f_path;
+	unsigned int f_mode;
 };
 
 struct fdtable {

@@ -23,8 +23,12 @@ static struct bpf_program *program_for(const struct capture_bpf *skeleton, const
 	case HANDLER_MARKER:
 		return skeleton->progs.event_marker;
 	default:
-		return event->plan.test_count ? skeleton->progs.event_pattern_with_filter
-					      : skeleton->progs.event_pattern;
+		if (event->plan.test_count)
+			return skeleton->progs.event_pattern_with_filter;
+		/* That one is loaded where the kernel can cast. */
+		return bpf_program__autoload(skeleton->progs.on_waking)
+			       ? skeleton->progs.event_pattern_with_cast
+			       : skeleton->progs.event_pattern;
 	}
 }
 
@@ -72,7 +76,8 @@ static int load_copy(const struct capture_bpf *skeleton, const struct chosen_eve
 		return code ? plan_fd : -ENOMEM;
 	memcpy(code, bpf_program__insns(pattern), count * sizeof(*code));
 	for (struct bpf_insn *instruction = code; instruction < code + count; instruction++)
-		if (instruction->code == (BPF_LD | BPF_IMM | BPF_DW) && instruction->src_reg == BPF_PSEUDO_MAP_VALUE &&
+		if (instruction->code == (BPF_LD | BPF_IMM | BPF_DW) &&
+		    instruction->src_reg == BPF_PSEUDO_MAP_VALUE &&
 		    instruction->imm == bpf_map__fd(skeleton->maps.rodata_pattern))
 			instruction->imm = plan_fd;
 	return bpf_prog_load(BPF_PROG_TYPE_TRACEPOINT, "event", "GPL", code, count, NULL);
@@ -87,7 +92,8 @@ static int attach(struct attachment *attachment, uint32_t id)
 
 	attachment->perf_fd =
 		(int)syscall(SYS_perf_event_open, &attributes, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
-	if (attachment->perf_fd < 0 || ioctl(attachment->perf_fd, PERF_EVENT_IOC_SET_BPF, attachment->program_fd) < 0)
+	if (attachment->perf_fd < 0 ||
+	    ioctl(attachment->perf_fd, PERF_EVENT_IOC_SET_BPF, attachment->program_fd) < 0)
 		return -errno;
 	return 0;
 }
@@ -96,11 +102,13 @@ static int open_one(struct attachment *attachment, const struct capture_bpf *ske
 		    const struct chosen_event *event)
 {
 	if (event->handler != HANDLER_PATTERN) {
-		attachment->program_fd = fcntl(bpf_program__fd(program_for(skeleton, event)), F_DUPFD_CLOEXEC, 0);
+		attachment->program_fd =
+			fcntl(bpf_program__fd(program_for(skeleton, event)), F_DUPFD_CLOEXEC, 0);
 		return attachment->program_fd < 0 ? -errno : 0;
 	}
 	attachment->program_fd = load_copy(skeleton, event);
-	return attachment->program_fd < 0 ? attachment->program_fd : attach(attachment, event->translation.format->id);
+	return attachment->program_fd < 0 ? attachment->program_fd
+					  : attach(attachment, event->translation.format->id);
 }
 
 int attachments_open(struct attachments *attachments, const struct capture_bpf *skeleton,
@@ -122,7 +130,8 @@ int attachments_open(struct attachments *attachments, const struct capture_bpf *
 		snprintf(action, sizeof(action), "attach to %s", event->path);
 		if (event->required || rc == -EMFILE || rc == -ENOMEM)
 			return kernel_explain_refusal(rc, action, err);
-		warnings_add(warnings, "the kernel refused to %s (%s); it is left out", action, strerrordesc_np(-rc));
+		warnings_add(warnings, "the kernel refused to %s (%s); it is left out", action,
+			     strerrordesc_np(-rc));
 	}
 	return 0;
 }

@@ -11,7 +11,7 @@ struct attachments {
 		int program_fd; /* -1 if the kernel refused the event. */
 		int perf_fd;	/* -1 too if the program is the skeleton's own. */
 		uint64_t skipped;
-	} *items; /* One for each event of the set. */
+	} * items; /* One for each event of the set. */
 	size_t count;
 };
 

@@ -79,7 +79,8 @@ static void schedule_drain(const struct schedscope_capture *capture)
 	uint64_t now = source_now(&capture->source);
 	uint64_t due = MIN(capture->end < now + DRAIN_PERIOD ? capture->end + NS_PER_MS : now + DRAIN_PERIOD,
 			   poller_next_due(&capture->source.poller));
-	struct itimerspec timer = { .it_value = clock_timespec(due > now + SHORTEST_PAUSE ? due - now : SHORTEST_PAUSE) };
+	struct itimerspec timer = { .it_value = clock_timespec(due > now + SHORTEST_PAUSE ? due - now
+											  : SHORTEST_PAUSE) };
 
 	timerfd_settime(capture->timer_fd, 0, &timer, NULL);
 }
@@ -95,9 +96,10 @@ static int begin_trace(struct schedscope_capture *capture, int fd, struct scheds
 
 	if (rc < 0)
 		return rc;
-	capture->writer = writer_new(&capture->model, capture->sink,
-				     (struct writer_options){ .size_limit = options->size_limit,
-							      .flows = options->flags & SCHEDSCOPE_CAPTURE_FLOWS });
+	capture->writer =
+		writer_new(&capture->model, capture->sink,
+			   (struct writer_options){ .size_limit = options->size_limit,
+						    .flows = options->flags & SCHEDSCOPE_CAPTURE_FLOWS });
 	if (!capture->writer)
 		return error_no_memory(err);
 	machine_describe(&capture->machine);
@@ -206,7 +208,8 @@ int schedscope_capture_get_stats(const struct schedscope_capture *capture,
 		.lost_switches = trace.lost_switches,
 		.missed_switches = trace.missed_switches,
 		.bytes_written = capture->sink ? sink_bytes_written(capture->sink) : 0,
-		.buffer_bytes = programs->event_ring.size + programs->task_ring.size + programs->tracepoint_ring.size,
+		.buffer_bytes =
+			programs->event_ring.size + programs->task_ring.size + programs->tracepoint_ring.size,
 		.cpus = capture->machine.cpus,
 		.size_limit_reached = trace.full,
 	};
@@ -221,7 +224,8 @@ int schedscope_capture_get_event_stats(const struct schedscope_capture *capture,
 		return -ENOENT;
 
 	const struct chosen_event *event = &capture->source.events.events[index];
-	struct schedscope_capture_event_stats stats = { out->size, event->path, event->reported, event->truncated };
+	struct schedscope_capture_event_stats stats = { out->size, event->path, event->reported,
+							event->truncated };
 
 	return hand_out(out, &stats, sizeof(stats));
 }
@@ -245,7 +249,8 @@ uint32_t capture_features(const struct schedscope_capture *capture)
 {
 	uint64_t flags = capture->options.flags;
 
-	return capture->source.programs.support.features | (flags & SCHEDSCOPE_CAPTURE_FLOWS ? FEATURE_FLOWS : 0) |
+	return capture->source.programs.support.features |
+	       (flags & SCHEDSCOPE_CAPTURE_FLOWS ? FEATURE_FLOWS : 0) |
 	       (flags & SCHEDSCOPE_CAPTURE_HIDE_OTHERS ? FEATURE_OTHERS_HIDDEN : 0);
 }
 

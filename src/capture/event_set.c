@@ -7,7 +7,7 @@
 #include "ftrace/filter.h"
 #include "model/model.h"
 
-#define FLOW_EVENTS                                                                                          \
+#define FLOW_EVENTS                                                                                            \
 	"+workqueue/workqueue_queue_work,+workqueue/workqueue_execute_start,+workqueue/workqueue_execute_end," \
 	"+block/block_rq_issue,+block/block_rq_complete,+signal/signal_generate,+signal/signal_deliver"
 
@@ -71,13 +71,16 @@ static int request_event(struct builder *builder, size_t index, const char *filt
 
 	if (choice_is_built_in(event->path)) {
 		if (filter && selection == SELECTED_BY_NAME)
-			return error_set(builder->err, -EINVAL,
-					 "%s is always recorded whole; to leave tasks out, choose some and hide the others",
-					 event->path);
+			return error_set(
+				builder->err, -EINVAL,
+				"%s is always recorded whole; to leave tasks out, choose some and hide the others",
+				event->path);
 		return 0;
 	}
 
-	int rc = request->format ? 0 : format_load(&builder->parser, &builder->tracefs, event, &request->format, builder->err);
+	int rc = request->format ? 0
+				 : format_load(&builder->parser, &builder->tracefs, event, &request->format,
+					       builder->err);
 
 	if (rc < 0 && rc != -ENOMEM && selection != SELECTED_BY_NAME) {
 		warnings_add(builder->warnings, "%s; it is left out", builder->err->message);
@@ -158,8 +161,8 @@ static int add_event(struct event_set *set, struct builder *builder, size_t inde
 	event->plan.wants_context = could_be_interrupt_step(event->translation.type->role);
 	plan_copy(&event->plan, event->translation.format);
 	return request->unfiltered ? 0
-				   : filter_compile(request->filter, event->translation.format, &event->plan, globs,
-						    builder->err);
+				   : filter_compile(request->filter, event->translation.format, &event->plan,
+						    globs, builder->err);
 }
 
 static int gather_requests(struct builder *builder, const struct schedscope_capture_options *options)
@@ -174,7 +177,8 @@ static int gather_requests(struct builder *builder, const struct schedscope_capt
 	if (!builder->requests || !builder->excluded || !builder->selections)
 		return error_no_memory(builder->err);
 	for (const char *const *entry = options->events; rc == 0 && entry && *entry; entry++)
-		rc = choice_exclude(&builder->tracefs, *entry, builder->excluded, builder->warnings, builder->err);
+		rc = choice_exclude(&builder->tracefs, *entry, builder->excluded, builder->warnings,
+				    builder->err);
 	for (const char *const *entry = options->events; rc == 0 && entry && *entry; entry++)
 		rc = apply_entry(builder, *entry);
 	return rc == 0 && options->flags & SCHEDSCOPE_CAPTURE_FLOWS ? apply_entry(builder, FLOW_EVENTS) : rc;
@@ -191,8 +195,8 @@ static const struct chosen_event *event_with_role(const struct event_set *set, e
 /* Reports must not take a system call to go on because its exit was filtered out. */
 static void mark_unpaired(const struct event_set *set)
 {
-	static const enum tracepoint_role openers[] = { ROLE_IRQ_ENTER, ROLE_SOFTIRQ_ENTER, ROLE_SYSCALL_ENTER,
-							ROLE_WORK_START };
+	static const enum tracepoint_role openers[] = { ROLE_IRQ_ENTER, ROLE_SOFTIRQ_ENTER,
+							ROLE_SYSCALL_ENTER, ROLE_WORK_START };
 	const struct chosen_event *idle = event_with_role(set, ROLE_IDLE_STATE);
 
 	for (size_t i = 0; i < ARRAY_SIZE(openers); i++) {
@@ -201,8 +205,9 @@ static void mark_unpaired(const struct event_set *set)
 
 		if (opener)
 			opener->translation.type->unpaired =
-				!closer || (closer->plan.test_count &&
-					    memcmp(opener->plan.tests, closer->plan.tests, sizeof(closer->plan.tests)) != 0);
+				!closer ||
+				(closer->plan.test_count && memcmp(opener->plan.tests, closer->plan.tests,
+								   sizeof(closer->plan.tests)) != 0);
 	}
 	if (idle)
 		idle->translation.type->unpaired = idle->plan.test_count > 0;
@@ -233,8 +238,9 @@ static void builder_release(struct builder *builder)
 	tracefs_close(&builder->tracefs);
 }
 
-int event_set_build(struct event_set *set, const struct schedscope_capture_options *options, struct model *model,
-		    struct globs *globs, struct warnings *warnings, struct schedscope_error *err)
+int event_set_build(struct event_set *set, const struct schedscope_capture_options *options,
+		    struct model *model, struct globs *globs, struct warnings *warnings,
+		    struct schedscope_error *err)
 {
 	struct schedscope_error own_error;
 	struct builder builder = {
@@ -250,7 +256,8 @@ int event_set_build(struct event_set *set, const struct schedscope_capture_optio
 	int rc = gather_requests(&builder, options);
 
 	for (size_t i = 0; rc == 0 && i < builder.tracefs.count; i++) {
-		if (builder.excluded[i] == SELECTED_BY_NAME && choice_is_built_in(builder.tracefs.events[i].path))
+		if (builder.excluded[i] == SELECTED_BY_NAME &&
+		    choice_is_built_in(builder.tracefs.events[i].path))
 			warnings_add(warnings, "%s is always recorded", builder.tracefs.events[i].path);
 		if (builder.requests[i].selection)
 			rc = add_event(set, &builder, i, model, globs);
@@ -260,8 +267,9 @@ int event_set_build(struct event_set *set, const struct schedscope_capture_optio
 		return rc;
 	mark_unpaired(set);
 	if (needs_symbols(set) && kallsyms_load(&set->symbols, "/proc/kallsyms") < 0)
-		warnings_add(warnings, "kernel functions are shown as addresses, since /proc/kallsyms hides their "
-				       "names; that needs kernel.kptr_restrict below 2, and CAP_SYSLOG");
+		warnings_add(warnings,
+			     "kernel functions are shown as addresses, since /proc/kallsyms hides their "
+			     "names; that needs kernel.kptr_restrict below 2, and CAP_SYSLOG");
 	return 0;
 }
 

@@ -36,7 +36,8 @@ struct event_set {
 };
 
 /* Declares the events' types in the model, and adds their filters' patterns to `globs`. */
-int event_set_build(struct event_set *set, const struct schedscope_capture_options *options, struct model *model,
-		    struct globs *globs, struct warnings *warnings, struct schedscope_error *err);
+int event_set_build(struct event_set *set, const struct schedscope_capture_options *options,
+		    struct model *model, struct globs *globs, struct warnings *warnings,
+		    struct schedscope_error *err);
 
 void event_set_release(struct event_set *set);

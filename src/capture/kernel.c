@@ -122,7 +122,8 @@ int kernel_probe(struct kernel_support *support, struct capture_settings *settin
 
 	if (!btf && errno == ENOENT)
 		return error_set(err, -ENOENT,
-				 "this kernel has no BTF (" KERNEL_BTF_PATH " is missing); boot one built with "
+				 "this kernel has no BTF (" KERNEL_BTF_PATH
+				 " is missing); boot one built with "
 				 "CONFIG_DEBUG_INFO_BTF=y, or in a container mount the host's /sys");
 	if (!btf)
 		return error_from_errno(err, errno, "cannot read the kernel's BTF from " KERNEL_BTF_PATH);
@@ -142,9 +143,10 @@ int kernel_probe(struct kernel_support *support, struct capture_settings *settin
 		support->features |= FEATURE_LOCKS;
 	else
 		warnings_add(warnings,
-			"this kernel cannot show which sleeps are for a lock; that needs Linux 5.15");
+			     "this kernel cannot show which sleeps are for a lock; that needs Linux 5.15");
 	if (!can_read_preempt_count(btf, settings))
-		warnings_add(warnings,
+		warnings_add(
+			warnings,
 			"this kernel cannot show which wakeups come from interrupts; that needs per-CPU variables in "
 			"BTF or in /proc/kallsyms, and CONFIG_FAIR_GROUP_SCHED");
 	return 0;
@@ -186,6 +188,7 @@ int kernel_explain_refusal(int code, const char *action, struct schedscope_error
 	if (code == -EMFILE)
 		return error_set(err, code, "too few file descriptors to %s; raise 'ulimit -n'", action);
 	/* Not -EINVAL, which stands for a mistake in the options. */
-	return error_set(err, code == -EINVAL ? -EOPNOTSUPP : code, "the kernel refused to %s (--verbose shows its log): %s",
-			 action, strerrordesc_np(-code));
+	return error_set(err, code == -EINVAL ? -EOPNOTSUPP : code,
+			 "the kernel refused to %s (--verbose shows its log): %s", action,
+			 strerrordesc_np(-code));
 }

@@ -93,7 +93,8 @@ static int map_shared_memory(struct programs *programs, const struct programs_re
 	     (rc = map_array(&programs->tracepoint_losses, skeleton->maps.tracepoint_losses)) < 0 ||
 	     (rc = map_ring(&programs->tracepoint_ring, skeleton->maps.tracepoint_ring)) < 0))
 		return rc;
-	return request->settings.chooses_tasks ? map_array(&programs->task_marks, skeleton->maps.task_marks) : 0;
+	return request->settings.chooses_tasks ? map_array(&programs->task_marks, skeleton->maps.task_marks)
+					       : 0;
 }
 
 static int fill_maps(struct programs *programs, const struct programs_request *request)
@@ -104,7 +105,8 @@ static int fill_maps(struct programs *programs, const struct programs_request *r
 
 	programs->in_pid_namespace = skeleton->bss->our_namespace_level > 0;
 	for (uint32_t i = 0; rc == 0 && i < request->globs.count; i++)
-		rc = bpf_map_update_elem(bpf_map__fd(skeleton->maps.globs), &i, &request->globs.items[i], BPF_ANY);
+		rc = bpf_map_update_elem(bpf_map__fd(skeleton->maps.globs), &i, &request->globs.items[i],
+					 BPF_ANY);
 	for (size_t i = 0; rc == 0 && i < request->tasks.count; i++)
 		rc = bpf_map_update_elem(bpf_map__fd(skeleton->maps.chosen_ids), &request->tasks.keys[i],
 					 &(uint8_t){ 1 }, BPF_ANY);
@@ -175,7 +177,8 @@ static int load(struct programs *programs, struct programs_request *request, str
 	rc = map_shared_memory(programs, request);
 	if (rc < 0)
 		return kernel_explain_refusal(rc, "map the ring buffers", err);
-	return attachments_open(&programs->attachments, programs->skeleton, request->events, request->warnings, err);
+	return attachments_open(&programs->attachments, programs->skeleton, request->events,
+				request->warnings, err);
 }
 
 int programs_load(struct programs *programs, struct programs_request *request, struct schedscope_error *err)

@@ -64,7 +64,8 @@ static void count_missed_runs(struct source *source)
 		streams_add_loss(&source->streams, 0, source->watermark, missed - source->missed_runs);
 	source->missed_runs = missed;
 	for (size_t i = 0; i < source->events.count; i++)
-		source->events.events[i].skipped += attachments_take_skipped(&source->programs.attachments, i);
+		source->events.events[i].skipped +=
+			attachments_take_skipped(&source->programs.attachments, i);
 }
 
 /* Finds out again what a loss has left unknown. */
@@ -113,7 +114,8 @@ static uint64_t drain_rings(struct source *source)
 	struct streams *streams = &source->streams;
 	uint64_t horizon = source_now(source) - SETTLE_TIME, complete = 0;
 
-	source->tracepoints.shedding = source->output_is_behind || ring_backlog(event_ring) > event_ring->size / 2;
+	source->tracepoints.shedding =
+		source->output_is_behind || ring_backlog(event_ring) > event_ring->size / 2;
 	/* A round comes up short if it catches a CPU in a handler. */
 	for (int round = 0; round < ROUNDS_PER_DRAIN && complete < horizon; round++) {
 		streams_mark(streams, horizon);
@@ -123,7 +125,8 @@ static uint64_t drain_rings(struct source *source)
 			streams_confirm_tasks(streams);
 		if (tracepoint_streams_watermark(&source->tracepoints) < horizon)
 			drain_tracepoints(source, horizon);
-		complete = MIN(streams_watermark(streams), tracepoint_streams_watermark(&source->tracepoints));
+		complete =
+			MIN(streams_watermark(streams), tracepoint_streams_watermark(&source->tracepoints));
 	}
 	return complete;
 }
@@ -197,7 +200,8 @@ static bool is_chosen(const void *programs, int32_t pid)
 static int load(struct source *source, const struct schedscope_capture_options *options,
 		struct schedscope_error *err)
 {
-	struct programs_request request = { options, .events = &source->events, .warnings = &source->warnings };
+	struct programs_request request = { options, .events = &source->events,
+					    .warnings = &source->warnings };
 	int rc = 0;
 
 	for (const char *const *list = options->counters; rc == 0 && list && *list; list++)
@@ -207,7 +211,8 @@ static int load(struct source *source, const struct schedscope_capture_options *
 	if (rc == 0)
 		rc = task_choice_build(&request.tasks, options, &request.settings, &request.globs, err);
 	if (rc == 0)
-		rc = event_set_build(&source->events, options, source->model, &request.globs, &source->warnings, err);
+		rc = event_set_build(&source->events, options, source->model, &request.globs,
+				     &source->warnings, err);
 	if (rc == 0)
 		rc = programs_load(&source->programs, &request, err);
 	free(request.tasks.keys);

@@ -12,7 +12,8 @@
 #include "base/error.h"
 #include "model/event.h"
 
-static int add_key(struct task_choice *choice, enum chosen_kind kind, uint64_t id, struct schedscope_error *err)
+static int add_key(struct task_choice *choice, enum chosen_kind kind, uint64_t id,
+		   struct schedscope_error *err)
 {
 	if (!ARRAY_RESERVE(choice->keys, choice->capacity, choice->count + 1))
 		return error_no_memory(err);
@@ -65,10 +66,11 @@ static int add_cgroup(struct task_choice *choice, const char *path, struct sched
 		if (fd >= 0 && fstat(fd, &status) == 0)
 			return add_key(choice, kind, status.st_ino, err);
 	}
-	return error_set(err, -ENOENT,
-			 "there is no cgroup '%s'; give its directory or its path under /sys/fs/cgroup, of cgroup v2 "
-			 "or of v1's cpu controller",
-			 path);
+	return error_set(
+		err, -ENOENT,
+		"there is no cgroup '%s'; give its directory or its path under /sys/fs/cgroup, of cgroup v2 "
+		"or of v1's cpu controller",
+		path);
 }
 
 /* The kernel keeps only the start of a long name. */
@@ -103,7 +105,8 @@ int task_choice_build(struct task_choice *choice, const struct schedscope_captur
 	settings->chooses_tasks = choice->count || settings->chosen_names || settings->chooses_children;
 	settings->hides_others = !!(options->flags & SCHEDSCOPE_CAPTURE_HIDE_OTHERS);
 	if (rc == 0 && settings->hides_others && !settings->chooses_tasks)
-		return error_set(err, -EINVAL,
-				 "hiding the others would hide every task; choose some by pid, tid, name or cgroup");
+		return error_set(
+			err, -EINVAL,
+			"hiding the others would hide every task; choose some by pid, tid, name or cgroup");
 	return rc;
 }

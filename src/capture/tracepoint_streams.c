@@ -5,7 +5,8 @@
 
 #define BLOCK_HEADER_SIZE offsetof(struct tracepoint_block, bytes)
 
-static void take_record(struct tracepoint_streams *streams, size_t stage, const struct tracepoint_record *record)
+static void take_record(struct tracepoint_streams *streams, size_t stage,
+			const struct tracepoint_record *record)
 {
 	struct chosen_event *chosen = &streams->set->events[record->index];
 
@@ -17,8 +18,8 @@ static void take_record(struct tracepoint_streams *streams, size_t stage, const 
 	struct tracepoint *tracepoint =
 		chosen->handler == HANDLER_MARKER
 			? marker_translate(&chosen->translation, TRACEPOINT_RAW(record), record->size)
-			: translation_run(&chosen->translation, &streams->set->symbols, TRACEPOINT_RAW(record),
-					  record->size);
+			: translation_run(&chosen->translation, &streams->set->symbols,
+					  TRACEPOINT_RAW(record), record->size);
 
 	if (!tracepoint) {
 		streams->sorter->out_of_memory = true;
@@ -38,20 +39,21 @@ static void take_record(struct tracepoint_streams *streams, size_t stage, const 
 static bool is_sound(const struct tracepoint_streams *streams, const struct tracepoint_stream *stream,
 		     const struct tracepoint_record *record, size_t room, uint64_t latest)
 {
-	return record->time >= stream->last_time && record->time <= latest && record->index < streams->set->count &&
-	       TRACEPOINT_SPAN(record->size) <= room &&
+	return record->time >= stream->last_time && record->time <= latest &&
+	       record->index < streams->set->count && TRACEPOINT_SPAN(record->size) <= room &&
 	       record->size >= streams->set->events[record->index].translation.format->fixed_size;
 }
 
 /* Takes the new records among a block's first `used` bytes, up to `latest`. Returns whether that was all. */
-static bool take_records(struct tracepoint_streams *streams, size_t stage, const struct tracepoint_block *block,
-			 size_t used, uint64_t latest)
+static bool take_records(struct tracepoint_streams *streams, size_t stage,
+			 const struct tracepoint_block *block, size_t used, uint64_t latest)
 {
 	struct tracepoint_stream *stream = &streams->streams[stage];
 	uint64_t start = TRACEPOINT_HEAD(block->number, 0);
 
 	for (stream->taken = MAX(stream->taken, start); stream->taken < start + used;) {
-		const struct tracepoint_record *record = (const void *)(block->bytes + (stream->taken - start));
+		const struct tracepoint_record *record =
+			(const void *)(block->bytes + (stream->taken - start));
 
 		if (!is_sound(streams, stream, record, start + used - stream->taken, latest))
 			return false;
@@ -103,7 +105,8 @@ void tracepoint_streams_take_stages(struct tracepoint_streams *streams)
 {
 	for (size_t i = 0; i < streams->count; i++)
 		if (take_stage(streams, i))
-			streams->streams[i].complete_until = MAX(streams->streams[i].complete_until, streams->horizon);
+			streams->streams[i].complete_until =
+				MAX(streams->streams[i].complete_until, streams->horizon);
 }
 
 uint64_t tracepoint_streams_watermark(const struct tracepoint_streams *streams)
@@ -130,7 +133,8 @@ void tracepoint_streams_report_losses(struct tracepoint_streams *streams, struct
 			.time = from,
 			.kind = EVENT_TRACEPOINT_LOSS,
 			.tracepoint_loss.events = lost - chosen->reported,
-			.tracepoint_loss.name = string_pool_intern(strings, chosen->path, strlen(chosen->path)),
+			.tracepoint_loss.name =
+				string_pool_intern(strings, chosen->path, strlen(chosen->path)),
 			.tracepoint_loss.span_us = (uint32_t)MIN(howmany(to - from, NS_PER_US), UINT32_MAX),
 		};
 

@@ -30,7 +30,8 @@ static void print_briefly(const struct tracefs_event *event, const struct format
 	char fields[2048] = "";
 
 	for (size_t i = 0; i < format->field_count; i++)
-		snprintf(strchr(fields, '\0'), sizeof(fields) - strlen(fields), " %s", format->fields[i].name);
+		snprintf(strchr(fields, '\0'), sizeof(fields) - strlen(fields), " %s",
+			 format->fields[i].name);
 	print_command("%s%s%s", event->path, *fields ? " " : "", fields);
 }
 
@@ -39,8 +40,9 @@ static void print_value_names(const struct value_names *names)
 	char line[TEXT_LINE_SIZE] = "";
 
 	for (const struct value_name *item = names->items; item < names->items + names->count; item++)
-		snprintf(strchr(line, '\0'), sizeof(line) - strlen(line), names->separator ? " %s=%#llx" : " %s=%lld",
-			 item->name, (unsigned long long)item->value << names->shift);
+		snprintf(strchr(line, '\0'), sizeof(line) - strlen(line),
+			 names->separator ? " %s=%#llx" : " %s=%lld", item->name,
+			 (unsigned long long)item->value << names->shift);
 	print_wrapped("     %s", line);
 }
 
@@ -49,7 +51,8 @@ static void print_in_full(const struct tracefs_event *event, const struct format
 	print_command("%s%s", event->path, choice_is_built_in(event->path) ? " (always recorded)" : "");
 	for (const struct format_field *field = format->fields; field < format->fields + format->field_count;
 	     field++) {
-		print_command("  %-20s %s%s", field->name, field->c_type, field_is_symbol(field) ? ", a kernel function" : "");
+		print_command("  %-20s %s%s", field->name, field->c_type,
+			      field_is_symbol(field) ? ", a kernel function" : "");
 		if (field->names && field->names->count)
 			print_value_names(field->names);
 	}
@@ -73,7 +76,8 @@ static void print_presets(void)
 	char names[256] = "";
 
 	for (const struct preset *preset = presets; preset->name; preset++)
-		snprintf(strchr(names, '\0'), sizeof(names) - strlen(names), "%s%s", *names ? ", " : "", preset->name);
+		snprintf(strchr(names, '\0'), sizeof(names) - strlen(names), "%s%s", *names ? ", " : "",
+			 preset->name);
 	fflush(stdout);
 	ui_say("Presets: %s. 'schedscope list PRESET' shows what one holds.", names);
 }
@@ -120,7 +124,8 @@ int list_main(int argc, char **argv)
 		}
 		if (flag != FLAGS_OPERAND)
 			return EXIT_USAGE;
-		if ((size_t)snprintf(patterns + used, sizeof(patterns) - used, "%s,", optarg) >= sizeof(patterns) - used)
+		if ((size_t)snprintf(patterns + used, sizeof(patterns) - used, "%s,", optarg) >=
+		    sizeof(patterns) - used)
 			return ui_usage_error("the patterns are longer than the limit of 4 KiB; use a glob");
 	}
 

@@ -167,7 +167,8 @@ static int run(struct recording *recording)
 	if (recording->request.user && child_set_user(&recording->child, recording->request.user, &err) < 0)
 		return ui_usage_error("--user: %s", err.message);
 	if (start(recording, &err) < 0)
-		return err.code == -EINVAL && !recording->capture ? ui_usage_error("%s", err.message) : ui_fail(&err);
+		return err.code == -EINVAL && !recording->capture ? ui_usage_error("%s", err.message)
+								  : ui_fail(&err);
 	if (record(recording, &err) < 0 || output_close(&recording->output, &err) < 0) {
 		if (!recording->output.is_regular)
 			return ui_fail(&err);

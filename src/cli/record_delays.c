@@ -43,7 +43,9 @@ void record_delays_print(struct record_delays *delays, const char *path)
 	for (size_t i = 0, shown = 0; i < threads->count && shown < ROWS; i++) {
 		const struct why_record *record = (const void *)threads->members[i];
 
-		if (!record->long_waits || (record->member.who.local_pid ? record->member.who.local_pid : record->member.who.pid) == getpid())
+		if (!record->long_waits ||
+		    (record->member.who.local_pid ? record->member.who.local_pid : record->member.who.pid) ==
+			    getpid())
 			continue;
 		if (!shown++) {
 			first = record;

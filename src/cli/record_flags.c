@@ -191,8 +191,7 @@ int record_parse_flags(int argc, char **argv, struct record_request *request)
 {
 	struct flags flags = { .argc = argc, .argv = argv, .options = options, .stop_at_operand = true };
 
-	*request = (struct record_request){ .options.size = sizeof(request->options),
-					    .ready_fd = -1 };
+	*request = (struct record_request){ .options.size = sizeof(request->options), .ready_fd = -1 };
 	for (;;) {
 		int flag = flags_next(&flags);
 

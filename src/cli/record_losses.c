@@ -34,13 +34,16 @@ static bool list_worst(const struct schedscope_capture *capture, bool truncated,
 		snprintf(strchr(list, '\0'), size - strlen(list), "%s%s of %s", i ? ", " : "",
 			 units_count(worst[i].count).text, worst[i].name);
 	if (affected > EVENTS_NAMED)
-		snprintf(strchr(list, '\0'), size - strlen(list), ", and fewer of %zu more", affected - EVENTS_NAMED);
+		snprintf(strchr(list, '\0'), size - strlen(list), ", and fewer of %zu more",
+			 affected - EVENTS_NAMED);
 	return affected > 0;
 }
 
-void record_print_losses(const struct schedscope_capture *capture, const struct schedscope_capture_stats *stats)
+void record_print_losses(const struct schedscope_capture *capture,
+			 const struct schedscope_capture_stats *stats)
 {
-	unsigned long long larger = MIN(howmany(4 * stats->buffer_bytes, MIB), SCHEDSCOPE_CAPTURE_MAX_BUFFER / MIB);
+	unsigned long long larger =
+		MIN(howmany(4 * stats->buffer_bytes, MIB), SCHEDSCOPE_CAPTURE_MAX_BUFFER / MIB);
 	char list[1024];
 
 	if (stats->missed_switches)

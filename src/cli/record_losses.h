@@ -3,4 +3,5 @@
 
 #include <schedscope/capture.h>
 
-void record_print_losses(const struct schedscope_capture *capture, const struct schedscope_capture_stats *stats);
+void record_print_losses(const struct schedscope_capture *capture,
+			 const struct schedscope_capture_stats *stats);

@@ -97,9 +97,11 @@ void report_print_losses(const struct report *report, const struct losses *losse
 			report->facts->uncounted_loss ? "at least " : "", units_count(losses->events).text);
 	if (losses->tracepoints)
 		print_wrapped("Note: %s other tracepoints were lost, so handlers, system calls and work are "
-			      "unknown around them.", units_count(losses->tracepoints).text);
+			      "unknown around them.",
+			      units_count(losses->tracepoints).text);
 	if (scope_has(&report->scope, FEATURE_OTHERS_HIDDEN))
-		print_wrapped("Note: other tasks were hidden (--hide-others), so time behind them counts as unknown.");
+		print_wrapped(
+			"Note: other tasks were hidden (--hide-others), so time behind them counts as unknown.");
 	if (losses->gaps)
 		print_wrapped("Note: what ran is unknown for %s of CPU time, in %s gap%s from %s to %s.",
 			      units_duration(losses->gap_ns).text, units_count(losses->gaps).text,

@@ -75,8 +75,8 @@ static void print_cpus(const struct report *report, const struct summary *summar
 
 	print_wrapped("%s, %u CPU%s, %.1f%% busy, %s switches. Lost: %s.",
 		      units_duration(report->duration).text, cpus, cpus == 1 ? "" : "s",
-		      percent(busy_ns(&total), report->duration * cpus),
-		      units_count(total.switches).text, summary->losses.events ? "some; see below" : "none");
+		      percent(busy_ns(&total), report->duration * cpus), units_count(total.switches).text,
+		      summary->losses.events ? "some; see below" : "none");
 	if (cpus > MOST_CPU_ROWS && !report->all) {
 		print_wrapped("(--all shows each CPU.)");
 		return;

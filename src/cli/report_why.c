@@ -93,12 +93,14 @@ static void print_activities(const struct report *report, const struct why_recor
 
 	activity_sums_sort(&sums);
 	for (size_t i = 0; i < MIN(sums.count, CULPRITS_SHOWN); i++)
-		add_share(&table, sums.items[i].ns, record->long_wait_ns, label_activity(report, &sums.items[i]).text);
+		add_share(&table, sums.items[i].ns, record->long_wait_ns,
+			  label_activity(report, &sums.items[i]).text);
 	if (table.count)
 		print_wrapped("Meanwhile that CPU was in:");
 	table_print(&table);
 	if (record->worst_wait_khz)
-		print_wrapped("It ran at %s MHz when the worst wait ended.", units_count(record->worst_wait_khz / 1000).text);
+		print_wrapped("It ran at %s MHz when the worst wait ended.",
+			      units_count(record->worst_wait_khz / 1000).text);
 }
 
 static void print_thread(const struct report *report, const struct why_record *record)

@@ -28,7 +28,8 @@ static bool add_filter(struct selection_flags *selection, const char *filter)
 	struct string_list *events = &selection->config.events;
 
 	if (!events->count) {
-		ui_error("--filter applies to the -e before it, such as -e block/block_rq_issue --filter 'bytes > 4096'");
+		ui_error(
+			"--filter applies to the -e before it, such as -e block/block_rq_issue --filter 'bytes > 4096'");
 		return false;
 	}
 
@@ -114,10 +115,12 @@ bool selection_finish(struct selection_flags *selection, struct schedscope_captu
 
 	bool chooses = options->pids || options->tids || options->comms || options->cgroups ||
 		       options->flags & SCHEDSCOPE_CAPTURE_ONLY_CHILDREN;
-	uint64_t narrowed = SCHEDSCOPE_CAPTURE_HIDE_OTHERS | SCHEDSCOPE_CAPTURE_FLOWS | SCHEDSCOPE_CAPTURE_CMDLINE;
+	uint64_t narrowed =
+		SCHEDSCOPE_CAPTURE_HIDE_OTHERS | SCHEDSCOPE_CAPTURE_FLOWS | SCHEDSCOPE_CAPTURE_CMDLINE;
 
 	if (!chooses && options->flags & SCHEDSCOPE_CAPTURE_HIDE_OTHERS) {
-		ui_error("--hide-others needs tasks to show; choose them with -p, --tid, --comm, --cgroup or --only-cmd");
+		ui_error(
+			"--hide-others needs tasks to show; choose them with -p, --tid, --comm, --cgroup or --only-cmd");
 		return false;
 	}
 	if (chooses && !options->events && !options->counters && !(options->flags & narrowed))

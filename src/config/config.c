@@ -45,7 +45,8 @@ static int mistake(const struct reading *reading, const struct pbtxt_node *node,
 			 node->key, problem);
 }
 
-static int warn_once(struct reading *reading, const struct pbtxt_node *node, const char *what, const char *meant)
+static int warn_once(struct reading *reading, const struct pbtxt_node *node, const char *what,
+		     const char *meant)
 {
 	size_t count = reading->warned.count;
 
@@ -57,7 +58,8 @@ static int warn_once(struct reading *reading, const struct pbtxt_node *node, con
 	return 0;
 }
 
-static int read_number(const struct reading *reading, const struct pbtxt_node *node, uint64_t unit, uint64_t *out)
+static int read_number(const struct reading *reading, const struct pbtxt_node *node, uint64_t unit,
+		       uint64_t *out)
 {
 	char *end;
 
@@ -198,7 +200,8 @@ static int poll_processes(struct reading *reading, const struct pbtxt_node *node
 
 static int check_stat_counter(struct reading *reading, const struct pbtxt_node *node)
 {
-	bool is_polled = strcmp(node->value, "STAT_CPU_TIMES") == 0 || strcmp(node->value, "STAT_FORK_COUNT") == 0;
+	bool is_polled =
+		strcmp(node->value, "STAT_CPU_TIMES") == 0 || strcmp(node->value, "STAT_FORK_COUNT") == 0;
 
 	return is_polled ? 0 : warn_once(reading, node, node->value, NULL);
 }
@@ -275,9 +278,11 @@ static const struct pbtxt_node *foreign_source(const struct reading *reading, co
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the tables above.
-static int apply_block(struct reading *reading, const struct pbtxt_node *block, const struct setting *settings)
+static int apply_block(struct reading *reading, const struct pbtxt_node *block,
+		       const struct setting *settings)
 {
-	const struct pbtxt_node *foreign = settings == source_settings ? foreign_source(reading, block) : NULL;
+	const struct pbtxt_node *foreign =
+		settings == source_settings ? foreign_source(reading, block) : NULL;
 	int rc = 0;
 
 	if (foreign)
@@ -292,9 +297,11 @@ static int apply_block(struct reading *reading, const struct pbtxt_node *block, 
 			suggestion_consider(&suggestion, other->key);
 		reading->block = block;
 		if (!setting->key)
-			rc = warn_once(reading, node, node->key, suggestion.distance <= 2 ? suggestion.best : NULL);
+			rc = warn_once(reading, node, node->key,
+				       suggestion.distance <= 2 ? suggestion.best : NULL);
 		else if (setting->apply)
-			rc = node->value ? setting->apply(reading, node) : mistake(reading, node, "needs a value, not a block");
+			rc = node->value ? setting->apply(reading, node)
+					 : mistake(reading, node, "needs a value, not a block");
 		else if (setting->children)
 			rc = node->value ? mistake(reading, node, "needs a block in { }")
 					 : apply_block(reading, node, setting->children);
@@ -313,7 +320,8 @@ int config_parse(struct config *config, const char *name, const char *text, stru
 	if (rc < 0)
 		rc = error_set(err, rc, "%s:%s", name, syntax.message);
 	else if (reading.tree.count == 1)
-		rc = error_set(err, -EINVAL, "%s has no settings; without a config, the scheduler is recorded", name);
+		rc = error_set(err, -EINVAL,
+			       "%s has no settings; without a config, the scheduler is recorded", name);
 	else
 		rc = apply_block(&reading, reading.tree.nodes, trace_settings);
 	pbtxt_release(&reading.tree);
@@ -335,9 +343,10 @@ int config_load(struct config *config, const char *path, struct schedscope_error
 		return error_from_errno(err, (int)-size, "cannot read %s", name);
 	for (ssize_t i = 0; i < size; i++)
 		if (iscntrl((unsigned char)text[i]) && !isspace((unsigned char)text[i]))
-			return error_set(err, -EINVAL,
-					 "%s is binary or UTF-16 (byte %zd); give the config's text form, saved as UTF-8",
-					 name, i);
+			return error_set(
+				err, -EINVAL,
+				"%s is binary or UTF-16 (byte %zd); give the config's text form, saved as UTF-8",
+				name, i);
 	return config_parse(config, name, text, err);
 }
 

@@ -115,16 +115,19 @@ static int read_string(struct parser *parser, const char **out)
 	char text[VALUE_LIMIT];
 	size_t size = 0;
 
-	for (char quote; (quote = *parser->next) == '"' || quote == '\''; advance(parser), skip_space(parser)) {
+	for (char quote; (quote = *parser->next) == '"' || quote == '\'';
+	     advance(parser), skip_space(parser)) {
 		struct place start = parser->place;
 
 		for (advance(parser); *parser->next != quote;) {
 			char character = *parser->next;
 
 			if (strchr("\r\n", character) || (character == '\\' && !parser->next[1]))
-				return mistake_at(parser, start, "this string has no closing quote on its line");
+				return mistake_at(parser, start,
+						  "this string has no closing quote on its line");
 			if (size == sizeof(text))
-				return mistake_at(parser, start, "this string is longer than the limit of 4096 bytes");
+				return mistake_at(parser, start,
+						  "this string is longer than the limit of 4096 bytes");
 			advance(parser);
 			text[size++] = (char)(character == '\\' ? read_escape(parser) : character);
 		}
@@ -139,7 +142,8 @@ static int add_node(struct parser *parser, const char *key, const char *value, s
 
 	if (!ARRAY_RESERVE(tree->nodes, tree->capacity, tree->count + 1))
 		return error_no_memory(parser->err);
-	tree->nodes[tree->count] = (struct pbtxt_node){ key, value, tree->count + 1, place.line, place.column };
+	tree->nodes[tree->count] =
+		(struct pbtxt_node){ key, value, tree->count + 1, place.line, place.column };
 	tree->count++;
 	return 0;
 }
@@ -156,7 +160,8 @@ static int read_block(struct parser *parser, const char *key, char closer, struc
 	if (++parser->depth > MAX_DEPTH)
 		return mistake_at(parser, start, "blocks are nested deeper than the limit of 32");
 	for (skip_space(parser); rc == 0 && *parser->next != closer; skip_space(parser))
-		rc = *parser->next ? read_field(parser) : mistake_at(parser, start, "this block is never closed");
+		rc = *parser->next ? read_field(parser)
+				   : mistake_at(parser, start, "this block is never closed");
 	if (rc < 0)
 		return rc;
 	if (closer)

@@ -29,6 +29,7 @@ int pbtxt_parse(struct pbtxt *tree, const char *text, struct schedscope_error *e
 	     child = (tree)->nodes + child->end)
 
 /* Returns the block's last value with that key, or NULL. */
-const struct pbtxt_node *pbtxt_find(const struct pbtxt *tree, const struct pbtxt_node *block, const char *key);
+const struct pbtxt_node *pbtxt_find(const struct pbtxt *tree, const struct pbtxt_node *block,
+				    const char *key);
 
 void pbtxt_release(struct pbtxt *tree);

@@ -97,8 +97,8 @@ static void on_event(void *context, const struct event *event, struct task *task
 
 	if (event->kind != EVENT_TRACEPOINT)
 		return;
-	fprintf(job->text, "%" PRIu64 ",0,%u,%u,%d,%d,", job->model->now - job->start, job->machine, event->cpu,
-		task ? task->pid : 0, event->tid);
+	fprintf(job->text, "%" PRIu64 ",0,%u,%u,%d,%d,", job->model->now - job->start, job->machine,
+		event->cpu, task ? task->pid : 0, event->tid);
 	put_text(job->text, task ? task->comm.text : "");
 	fprintf(job->text, ",%d,event,,", task ? task->prio : PRIO_DEFAULT);
 	put_text(job->text, event->tracepoint->type->name);
@@ -116,7 +116,8 @@ static int begin(struct export_job *job, struct schedscope_error *err)
 static int begin_machine(struct export_job *job, const struct machine_info *machine, uint64_t time,
 			 struct schedscope_error *err)
 {
-	job->model->analyst = (struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = job };
+	job->model->analyst =
+		(struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = job };
 	return 0;
 }
 

@@ -11,7 +11,8 @@ struct perfetto_export {
 static int begin(struct export_job *job, struct schedscope_error *err)
 {
 	SCOPED(free) struct perfetto_export *state = calloc(1, sizeof(*state));
-	int rc = state ? sink_open(job->fd, (struct sink_options){ .compressed = true }, &state->sink, err) : error_no_memory(err);
+	int rc = state ? sink_open(job->fd, (struct sink_options){ .compressed = true }, &state->sink, err)
+		       : error_no_memory(err);
 
 	if (rc == 0)
 		job->state = MOVE(state);
@@ -23,9 +24,10 @@ static int begin_machine(struct export_job *job, const struct machine_info *mach
 {
 	struct perfetto_export *state = job->state;
 
-	state->writer = writer_new(
-		job->model, state->sink,
-		(struct writer_options){ .machine_id = job->machine, .shares_file = job->machines > 1, .flows = machine->features & FEATURE_FLOWS });
+	state->writer = writer_new(job->model, state->sink,
+				   (struct writer_options){ .machine_id = job->machine,
+							    .shares_file = job->machines > 1,
+							    .flows = machine->features & FEATURE_FLOWS });
 	if (!state->writer)
 		return error_no_memory(err);
 	writer_begin(state->writer, machine, time);

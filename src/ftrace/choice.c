@@ -79,7 +79,9 @@ static size_t select_matches(const struct tracefs *tracefs, const char *pattern,
 	for (int by_group = 0; by_group < 2 && !matches; by_group++) {
 		for (size_t i = 0; i < tracefs->count; i++) {
 			const struct tracefs_event *event = &tracefs->events[i];
-			const char *subject = strchr(pattern, '/') ? event->path : by_group ? event->group : event->name;
+			const char *subject = strchr(pattern, '/') ? event->path
+					      : by_group	   ? event->group
+								   : event->name;
 
 			if (fnmatch(pattern, subject, 0) == 0) {
 				selections[i] = MAX(selections[i], by_group ? SELECTED_AMONG_MANY : how);
@@ -129,7 +131,8 @@ static const char *nearest(const struct tracefs *tracefs, const char *pattern, c
 	for (const struct preset *preset = presets; preset->name && !slash && !*listed; preset++)
 		suggestion_consider(&suggestion, preset->name);
 	best = suggestion.best;
-	for (const struct tracefs_event *event = tracefs->events; event < tracefs->events + tracefs->count; event++) {
+	for (const struct tracefs_event *event = tracefs->events; event < tracefs->events + tracefs->count;
+	     event++) {
 		const char *candidate = whole_group ? event->group : event->path, *before = suggestion.best;
 
 		snprintf(quoted, sizeof(quoted), "'%s%s'", candidate, whole_group ? "/*" : "");
@@ -147,13 +150,16 @@ static int unknown_pattern(const struct tracefs *tracefs, const char *pattern, s
 	const char *name;
 
 	for (int i = 0; i < NEAREST_SHOWN && (name = nearest(tracefs, pattern, listed)); i++)
-		snprintf(strchr(listed, '\0'), sizeof(listed) - strlen(listed), "%s'%s%s'", i ? " or " : "", name, is_whole_group(pattern) ? "/*" : "");
+		snprintf(strchr(listed, '\0'), sizeof(listed) - strlen(listed), "%s'%s%s'", i ? " or " : "",
+			 name, is_whole_group(pattern) ? "/*" : "");
 	if (*listed)
-		return error_set(err, -EINVAL, "this kernel has no event '%.100s'; did you mean %s?", pattern, listed);
-	return error_set(err, -EINVAL,
-			 "this kernel has no event '%.100s'; 'schedscope list' shows them, and a module's appear once "
-			 "it is loaded",
-			 pattern);
+		return error_set(err, -EINVAL, "this kernel has no event '%.100s'; did you mean %s?", pattern,
+				 listed);
+	return error_set(
+		err, -EINVAL,
+		"this kernel has no event '%.100s'; 'schedscope list' shows them, and a module's appear once "
+		"it is loaded",
+		pattern);
 }
 
 static int select_list(const struct tracefs *tracefs, const char *list, bool exclusions,

@@ -31,8 +31,8 @@ static const struct operator_info {
 	enum filter_comparison comparison;
 	bool inverted;
 } operators[] = {
-	{ "==", FILTER_EQUAL, false }, { "!=", FILTER_EQUAL, true },  { "<=", FILTER_GREATER, true },
-	{ ">=", FILTER_LESS, true },   { "<", FILTER_LESS, false },   { ">", FILTER_GREATER, false },
+	{ "==", FILTER_EQUAL, false },	{ "!=", FILTER_EQUAL, true }, { "<=", FILTER_GREATER, true },
+	{ ">=", FILTER_LESS, true },	{ "<", FILTER_LESS, false },  { ">", FILTER_GREATER, false },
 	{ "&", FILTER_ANY_BIT, false }, { "~", FILTER_EQUAL, false }, { "!~", FILTER_EQUAL, true },
 };
 
@@ -69,7 +69,8 @@ static int unknown_field(const struct compiler *compiler, const char *name)
 
 	for (size_t i = 0; i < format->field_count; i++) {
 		suggestion_consider(&suggestion, format->fields[i].name);
-		snprintf(strchr(fields, '\0'), sizeof(fields) - strlen(fields), "%s, ", format->fields[i].name);
+		snprintf(strchr(fields, '\0'), sizeof(fields) - strlen(fields), "%s, ",
+			 format->fields[i].name);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(common_fields); i++)
 		suggestion_consider(&suggestion, common_fields[i].name);
@@ -80,12 +81,14 @@ static int unknown_field(const struct compiler *compiler, const char *name)
 			 format->group, format->name, name, fields);
 }
 
-static int aim_at_field(const struct compiler *compiler, const struct format_field *field, struct filter_test *test)
+static int aim_at_field(const struct compiler *compiler, const struct format_field *field,
+			struct filter_test *test)
 {
 	test->offset = field->offset;
 	test->size = field->size;
 	if (field->shape > SHAPE_TEXT)
-		return mistake(compiler, "only numbers and strings can be compared, and this field is an array");
+		return mistake(compiler,
+			       "only numbers and strings can be compared, and this field is an array");
 	if (field->shape < SHAPE_TEXT) {
 		test->source = FILTER_NUMBER;
 		test->sign = field->is_signed ? UINT64_C(1) << 63 : 0;
@@ -140,8 +143,8 @@ static int read_text(struct compiler *compiler, const struct operator_info *op, 
 	if (++compiler->text_tests > FILTER_MAX_TEXT_TESTS)
 		return mistake(compiler, "more than the limit of 8 comparisons of strings");
 
-	int glob = globs_add(compiler->globs, start + quoted, (size_t)(end - start - quoted), !strchr(op->text, '~'),
-			     compiler->err);
+	int glob = globs_add(compiler->globs, start + quoted, (size_t)(end - start - quoted),
+			     !strchr(op->text, '~'), compiler->err);
 
 	test->value = (uint32_t)glob;
 	compiler->next = end + quoted;

@@ -20,8 +20,9 @@ static const struct {
 	{ "raw_syscalls/sys_exit",
 	  OWN_FORMAT("sys_exit", SYSCALL_ID "\tfield:long ret;\toffset:16;\tsize:8;\tsigned:1;\n",
 		     "\"%ld\", REC->id") },
-	{ "ftrace/print", OWN_FORMAT("print", "\tfield:__data_loc char[] buf;\toffset:16;\tsize:4;\tsigned:0;\n",
-				     "\"%s\", __get_str(buf)") },
+	{ "ftrace/print",
+	  OWN_FORMAT("print", "\tfield:__data_loc char[] buf;\toffset:16;\tsize:4;\tsigned:0;\n",
+		     "\"%s\", __get_str(buf)") },
 };
 
 DEFINE_SCOPED(struct tep_handle, tep_free)
@@ -55,16 +56,16 @@ static bool is_reachable(const struct tep_format_field *field, const char *group
 	return field->size > 0 && !(field->flags & TEP_FIELD_IS_DYNAMIC && strcmp(group, "syscalls") == 0);
 }
 
-static int add_field(const struct format_parser *parser, struct format *format, const struct tep_format_field *in,
-		     struct schedscope_error *err)
+static int add_field(const struct format_parser *parser, struct format *format,
+		     const struct tep_format_field *in, struct schedscope_error *err)
 {
 	struct format_field *field = &format->fields[format->field_count++];
 	bool is_dynamic = in->flags & TEP_FIELD_IS_DYNAMIC;
 
 	if (in->offset < COMMON_FIELDS_SIZE || in->size > TRACEPOINT_RAW_LIMIT - in->offset ||
 	    (is_dynamic && in->size != sizeof(uint32_t)))
-		return error_set(err, -E2BIG, "field '%s' of %s/%s lies outside the %d bytes that we copy", in->name,
-				 format->group, format->name, TRACEPOINT_RAW_LIMIT);
+		return error_set(err, -E2BIG, "field '%s' of %s/%s lies outside the %d bytes that we copy",
+				 in->name, format->group, format->name, TRACEPOINT_RAW_LIMIT);
 	*field = (struct format_field){
 		.name = string_pool_copy(parser->strings, in->name, strlen(in->name)),
 		.c_type = string_pool_copy(parser->strings, in->type, strlen(in->type)),
@@ -99,7 +100,8 @@ int format_parse(const struct format_parser *parser, const char *group, const ch
 		return error_set(err, -EBADMSG, "a format file of %s, '%.*s', cannot be understood", group,
 				 (int)strcspn(text, "\n"), text);
 
-	SCOPED(format_free) struct format *format =
+	SCOPED(format_free)
+	struct format *format =
 		calloc(1, sizeof(*format) + (size_t)event->format.nr_fields * sizeof(struct format_field));
 
 	if (!format || !(format->group = string_pool_copy(parser->strings, group, strlen(group))) ||

@@ -50,7 +50,8 @@ static size_t add_step(struct glob *glob, const char *pattern, size_t length, bo
 	return class ? class : 1;
 }
 
-int globs_add(struct globs *globs, const char *pattern, size_t length, bool literal, struct schedscope_error *err)
+int globs_add(struct globs *globs, const char *pattern, size_t length, bool literal,
+	      struct schedscope_error *err)
 {
 	struct glob glob = { .last = 1 };
 
@@ -59,9 +60,10 @@ int globs_add(struct globs *globs, const char *pattern, size_t length, bool lite
 			glob.stars |= glob.last;
 			at++;
 		} else if (glob.last >> GLOB_MAX_STEPS) {
-			return error_set(err, -EINVAL,
-					 "'%.20s...' is longer than the limit of %d characters; match a part with *",
-					 pattern, GLOB_MAX_STEPS);
+			return error_set(
+				err, -EINVAL,
+				"'%.20s...' is longer than the limit of %d characters; match a part with *",
+				pattern, GLOB_MAX_STEPS);
 		} else {
 			at += add_step(&glob, pattern + at, length - at, literal);
 		}

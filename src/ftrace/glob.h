@@ -16,4 +16,5 @@ struct globs {
 };
 
 /* Knows *, ?, [a-z], [!a-z] and \, unless `literal`. Returns the glob's index, or a negative errno value. */
-int globs_add(struct globs *globs, const char *pattern, size_t length, bool literal, struct schedscope_error *err);
+int globs_add(struct globs *globs, const char *pattern, size_t length, bool literal,
+	      struct schedscope_error *err);

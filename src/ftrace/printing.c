@@ -53,7 +53,9 @@ static bool constant_of(const struct printing *printing, const struct tep_print_
 	if (!arg || arg->type != TEP_PRINT_OP || !constant_of(printing, arg->op.left, &left) ||
 	    !constant_of(printing, arg->op.right, &right))
 		return false;
-	*value = is_operator(arg, "<<") ? left << right % 64 : is_operator(arg, "-") ? left - right : left | right;
+	*value = is_operator(arg, "<<")	 ? left << right % 64
+		 : is_operator(arg, "-") ? left - right
+					 : left | right;
 	return is_operator(arg, "<<") || is_operator(arg, "-") || is_operator(arg, "|");
 }
 
@@ -117,8 +119,8 @@ static struct value_names *take_table(struct printing *printing, const struct te
 	for (const struct tep_print_flag_sym *entry = entries; entry; entry = entry->next)
 		count++;
 
-	struct value_names *names =
-		add_names(printing, operand_of(printing, are_flags ? arg->flags.field : arg->symbol.field), count);
+	struct value_names *names = add_names(
+		printing, operand_of(printing, are_flags ? arg->flags.field : arg->symbol.field), count);
 
 	if (names && are_flags)
 		names->separator = keep(printing, arg->flags.delim ? arg->flags.delim : "");
@@ -126,7 +128,8 @@ static struct value_names *take_table(struct printing *printing, const struct te
 		struct value_name *item = &names->items[names->count];
 
 		/* A table can end with a null name, which the library reads as "0". */
-		if (value_of_word(printing, entry->value, &item->value) && (item->name = keep(printing, entry->str)))
+		if (value_of_word(printing, entry->value, &item->value) &&
+		    (item->name = keep(printing, entry->str)))
 			names->count += strcmp(item->name, "0") != 0;
 	}
 	return names;
@@ -143,7 +146,8 @@ static void take_choice(struct printing *printing, const struct tep_print_arg *a
 	if (!is_operator(arg->op.right, ":"))
 		return;
 
-	const struct tep_print_arg *yes = uncast(arg->op.right->op.left), *no = uncast(arg->op.right->op.right);
+	const struct tep_print_arg *yes = uncast(arg->op.right->op.left),
+				   *no = uncast(arg->op.right->op.right);
 	struct operand condition = operand_of(printing, arg->op.left);
 	const char *if_zero = no && no->type == TEP_PRINT_ATOM ? keep(printing, no->atom.atom) : NULL;
 	struct value_names *names;
@@ -214,7 +218,8 @@ static void take_argument(struct printing *printing, const struct tep_print_arg 
 	}
 }
 
-bool printing_apply(const struct format_parser *parser, const struct tep_print_fmt *print, struct format *format)
+bool printing_apply(const struct format_parser *parser, const struct tep_print_fmt *print,
+		    struct format *format)
 {
 	struct printing printing = { .parser = parser, .format = format };
 	const struct tep_print_arg *arg = print->args;

@@ -38,9 +38,10 @@ static int open_root(struct schedscope_error *err)
 	if (fd < 0)
 		fd = open_detached();
 	if (fd == -EPERM)
-		return error_set(err, fd,
-				 "reading the kernel's tracepoints needs root, or a readable tracefs at " USUAL_PLACE
-				 "; run it with sudo");
+		return error_set(
+			err, fd,
+			"reading the kernel's tracepoints needs root, or a readable tracefs at " USUAL_PLACE
+			"; run it with sudo");
 	if (fd == -ENODEV)
 		return error_set(err, fd, "this kernel has no tracefs; boot one built with CONFIG_FTRACE=y");
 	return fd < 0 ? error_from_errno(err, -fd, "cannot reach tracefs; mount it at " USUAL_PLACE) : fd;
@@ -59,7 +60,8 @@ static bool add_event(struct tracefs *tracefs, char *line)
 		.path = string_pool_copy(&tracefs->strings, line, strlen(line)),
 	};
 
-	if (!event.group || !event.path || !ARRAY_RESERVE(tracefs->events, tracefs->capacity, tracefs->count + 1))
+	if (!event.group || !event.path ||
+	    !ARRAY_RESERVE(tracefs->events, tracefs->capacity, tracefs->count + 1))
 		return false;
 	event.name = event.path + (colon + 1 - line);
 	tracefs->events[tracefs->count++] = event;
@@ -82,8 +84,9 @@ int tracefs_open(struct tracefs *tracefs, struct schedscope_error *err)
 	ssize_t size = file_read_at(tracefs->fd, "available_events", LARGEST_FILE, &list);
 
 	if (size < 0)
-		return error_from_errno(err, (int)-size,
-					"cannot list the kernel's tracepoints (that needs root, and no lockdown)");
+		return error_from_errno(
+			err, (int)-size,
+			"cannot list the kernel's tracepoints (that needs root, and no lockdown)");
 
 	bool added = add_event(tracefs, (char[]){ "ftrace:print" });
 

@@ -59,7 +59,8 @@ bool translation_init(struct translation *translation, struct format *format, st
 		if (!target)
 			return false;
 		translation->places[i] = (uint8_t)(target - type->fields);
-		translation->typed = translation->typed && fits_message(field, message->fields[target->id].type);
+		translation->typed =
+			translation->typed && fits_message(field, message->fields[target->id].type);
 		target->kind = field->shape == SHAPE_ARRAY ? FIELD_HEX : kind_of(field);
 		free(target->names);
 		target->names = MOVE(field->names);
@@ -91,7 +92,8 @@ static void put_cpus(struct tracepoint_draft *draft, struct bytes bytes)
 	draft_put_bytes(draft, list, cpu_list_format(mask, (uint32_t)bytes.size * 8, list));
 }
 
-static bool put_address(struct tracepoint_draft *draft, int family, struct bytes bytes, const char *before, const char *after)
+static bool put_address(struct tracepoint_draft *draft, int family, struct bytes bytes, const char *before,
+			const char *after)
 {
 	char text[INET6_ADDRSTRLEN];
 
@@ -109,10 +111,11 @@ static bool put_socket_address(struct tracepoint_draft *draft, struct bytes byte
 	memcpy(&address, bytes.data, MIN(bytes.size, sizeof(address)));
 	memcpy(&old, &address, sizeof(old));
 	if (address.sin6_family == AF_INET)
-		put_address(draft, AF_INET, (struct bytes){ (void *)&old.sin_addr, sizeof(old.sin_addr) }, "", "");
+		put_address(draft, AF_INET, (struct bytes){ (void *)&old.sin_addr, sizeof(old.sin_addr) }, "",
+			    "");
 	else if (address.sin6_family == AF_INET6)
-		put_address(draft, AF_INET6, (struct bytes){ address.sin6_addr.s6_addr, sizeof(struct in6_addr) },
-			    "[", "]");
+		put_address(draft, AF_INET6,
+			    (struct bytes){ address.sin6_addr.s6_addr, sizeof(struct in6_addr) }, "[", "]");
 	else
 		return false;
 	draft_put(draft, ":%u", ntohs(address.sin6_port));
@@ -123,7 +126,8 @@ static void put_array(struct tracepoint_draft *draft, const struct format_field 
 {
 	draft_put(draft, "{");
 	for (size_t at = 0; at + field->element_size <= bytes.size; at += field->element_size)
-		draft_put(draft, "%s0x%" PRIx64, at ? "," : "", read_number(bytes.data + at, field->element_size, false));
+		draft_put(draft, "%s0x%" PRIx64, at ? "," : "",
+			  read_number(bytes.data + at, field->element_size, false));
 	draft_put(draft, "}");
 }
 
@@ -148,8 +152,8 @@ static bool put_shaped(struct tracepoint_draft *draft, const struct format_field
 	}
 }
 
-static void put_symbol(struct tracepoint_draft *draft, const struct format_field *field, const struct kallsyms *symbols,
-		       uint64_t address)
+static void put_symbol(struct tracepoint_draft *draft, const struct format_field *field,
+		       const struct kallsyms *symbols, uint64_t address)
 {
 	uint64_t offset;
 	const char *name = kallsyms_find(symbols, address, &offset);
@@ -162,7 +166,8 @@ static void put_symbol(struct tracepoint_draft *draft, const struct format_field
 		draft_put_bytes(draft, name, strlen(name));
 }
 
-static struct bytes bytes_of(struct tracepoint_draft *draft, const struct format_field *field, struct bytes record)
+static struct bytes bytes_of(struct tracepoint_draft *draft, const struct format_field *field,
+			     struct bytes record)
 {
 	if (field->storage == STORED_IN_PLACE)
 		return (struct bytes){ record.data + field->offset, field->size };
@@ -191,7 +196,8 @@ static void add_value(struct tracepoint_draft *draft, const struct format_field 
 	uint64_t number = read_number(record.data + field->offset, field->size, field->is_signed);
 
 	if (field->shape == SHAPE_DEVICE)
-		number = makedev((unsigned)(number >> KERNEL_MINOR_BITS), (unsigned)number % (1U << KERNEL_MINOR_BITS));
+		number = makedev((unsigned)(number >> KERNEL_MINOR_BITS),
+				 (unsigned)number % (1U << KERNEL_MINOR_BITS));
 	if (field_is_symbol(field)) {
 		put_symbol(draft, field, symbols, number);
 		draft_add_text(draft, place, number);
@@ -211,7 +217,8 @@ struct tracepoint *translation_run(const struct translation *translation, const 
 		const struct format_field *field = &format->fields[i];
 
 		if (field->shape != SHAPE_ARRAY || !translation->typed) {
-			add_value(&draft, field, translation->places[i], symbols, (struct bytes){ raw, size });
+			add_value(&draft, field, translation->places[i], symbols,
+				  (struct bytes){ raw, size });
 			continue;
 		}
 		for (size_t at = 0; at + field->element_size <= field->size; at += field->element_size)

@@ -44,7 +44,8 @@ void draft_add_text(struct tracepoint_draft *draft, size_t field, uint64_t numbe
 	draft->text_start = draft->text_size;
 }
 
-struct tracepoint *draft_finish(const struct tracepoint_draft *draft, struct tracepoint_type *type, bool typed)
+struct tracepoint *draft_finish(const struct tracepoint_draft *draft, struct tracepoint_type *type,
+				bool typed)
 {
 	struct tracepoint *tracepoint =
 		malloc(sizeof(*tracepoint) + draft->count * sizeof(*draft->values) + draft->text_size);

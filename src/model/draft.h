@@ -39,4 +39,5 @@ PRINTF_LIKE(2) void draft_put(struct tracepoint_draft *draft, const char *format
 void draft_add_text(struct tracepoint_draft *draft, size_t field, uint64_t number);
 
 /* Returns NULL when out of memory. A truncated one is never typed, since that could not carry the mark. */
-struct tracepoint *draft_finish(const struct tracepoint_draft *draft, struct tracepoint_type *type, bool typed);
+struct tracepoint *draft_finish(const struct tracepoint_draft *draft, struct tracepoint_type *type,
+				bool typed);

@@ -10,7 +10,7 @@ enum {
 	MAX_CPUS = 1 << 14,
 	TID_UNKNOWN = -1,
 	/* Pseudo-threads stand for time that we cannot attribute. They are above any real thread id. */
-	TID_LOST = 1 << 22, /* Plus the CPU number. */
+	TID_LOST = 1 << 22,		    /* Plus the CPU number. */
 	TID_FILTERED = TID_LOST + MAX_CPUS, /* Likewise. */
 	NAMESPACE_DEPTH = 4,
 	PRIO_DEFAULT = 120,
@@ -48,15 +48,15 @@ enum interrupt_source {
 };
 
 enum event_kind {
-	EVENT_SWITCH,	      /* tid takes the CPU. */
-	EVENT_WAKING,	      /* tid is being woken. */
-	EVENT_MIGRATE,	      /* tid moves to another CPU's queue. */
-	EVENT_RUNNING,	      /* tid was seen on the CPU. Uses the fields of a switch. */
-	EVENT_LOSS,	      /* Events of this CPU were dropped. */
-	EVENT_THROTTLE_CLOCK, /* A reading of the throttle clock of tid's group, as tid takes the CPU. */
-	EVENT_THROTTLED,      /* Part of tid's current wait was due to a CPU quota. */
-	EVENT_IO_WAIT,	      /* tid's current sleep is for I/O. */
-	EVENT_INTERRUPT,      /* A long burst of interrupt handlers has just run on this CPU. */
+	EVENT_SWITCH,	       /* tid takes the CPU. */
+	EVENT_WAKING,	       /* tid is being woken. */
+	EVENT_MIGRATE,	       /* tid moves to another CPU's queue. */
+	EVENT_RUNNING,	       /* tid was seen on the CPU. Uses the fields of a switch. */
+	EVENT_LOSS,	       /* Events of this CPU were dropped. */
+	EVENT_THROTTLE_CLOCK,  /* A reading of the throttle clock of tid's group, as tid takes the CPU. */
+	EVENT_THROTTLED,       /* Part of tid's current wait was due to a CPU quota. */
+	EVENT_IO_WAIT,	       /* tid's current sleep is for I/O. */
+	EVENT_INTERRUPT,       /* A long burst of interrupt handlers has just run on this CPU. */
 	EVENT_TRACEPOINT_LOSS, /* Occurrences of one tracepoint were dropped, on any CPU. */
 	/* The rest own memory. */
 	EVENT_TRACEPOINT, /* It fired while tid was on the CPU. */

@@ -156,17 +156,22 @@ static struct flow_step step_tracepoint(struct flows *flows, const struct model 
 
 	switch (tracepoint->type->role) {
 	case ROLE_WORK_QUEUED:
-		return (struct flow_step){ begin(flows, work_of(tracepoint), false), "queue work", thread, false };
+		return (struct flow_step){ begin(flows, work_of(tracepoint), false), "queue work", thread,
+					   false };
 	case ROLE_WORK_START:
 		return (struct flow_step){ end(flows, work_of(tracepoint)), "run work", doer(task, 0), true };
 	case ROLE_BLOCK_ISSUE:
-		return (struct flow_step){ step_request(flows, tracepoint, false), "issue request", thread, false };
+		return (struct flow_step){ step_request(flows, tracepoint, false), "issue request", thread,
+					   false };
 	case ROLE_BLOCK_COMPLETE:
-		return (struct flow_step){ step_request(flows, tracepoint, true), "complete request", thread, true };
+		return (struct flow_step){ step_request(flows, tracepoint, true), "complete request", thread,
+					   true };
 	case ROLE_SIGNAL_SENT:
-		return (struct flow_step){ send_signal(flows, model, tracepoint), "send signal", thread, false };
+		return (struct flow_step){ send_signal(flows, model, tracepoint), "send signal", thread,
+					   false };
 	case ROLE_SIGNAL_TAKEN:
-		return (struct flow_step){ take_signal(flows, task, tracepoint), "take signal", doer(task, 0), true };
+		return (struct flow_step){ take_signal(flows, task, tracepoint), "take signal", doer(task, 0),
+					   true };
 	default:
 		return (struct flow_step){ 0 };
 	}

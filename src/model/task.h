@@ -5,8 +5,8 @@
 
 enum task_kind {
 	TASK_THREAD,
-	TASK_IDLE, /* One for each CPU. */
-	TASK_LOST, /* Likewise: holds the CPU while we do not know who does. */
+	TASK_IDLE,     /* One for each CPU. */
+	TASK_LOST,     /* Likewise: holds the CPU while we do not know who does. */
 	TASK_FILTERED, /* Likewise, while a thread that the user chose to hide does. */
 	TASK_KIND_COUNT,
 };

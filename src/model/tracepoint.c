@@ -24,7 +24,8 @@ static enum field_kind kind_of(enum schedscope_ftrace_type type)
 {
 	if (type == SCHEDSCOPE_FTRACE_STRING || type == SCHEDSCOPE_FTRACE_BYTES)
 		return FIELD_TEXT;
-	return type == SCHEDSCOPE_FTRACE_INT32 || type == SCHEDSCOPE_FTRACE_INT64 ? FIELD_SIGNED : FIELD_UNSIGNED;
+	return type == SCHEDSCOPE_FTRACE_INT32 || type == SCHEDSCOPE_FTRACE_INT64 ? FIELD_SIGNED
+										  : FIELD_UNSIGNED;
 }
 
 static bool describe_type(struct model *model, struct tracepoint_type *type)
@@ -44,8 +45,8 @@ static bool describe_type(struct model *model, struct tracepoint_type *type)
 		if (!name)
 			continue;
 
-		struct tracepoint_field *field =
-			tracepoint_field_get(model, type, name, strlen(name), kind_of(message->fields[id].type));
+		struct tracepoint_field *field = tracepoint_field_get(model, type, name, strlen(name),
+								      kind_of(message->fields[id].type));
 
 		if (!field)
 			return false;
@@ -57,7 +58,8 @@ static bool describe_type(struct model *model, struct tracepoint_type *type)
 struct tracepoint_type *tracepoint_type_get(struct model *model, const char *name, size_t size)
 {
 	uint32_t id = string_pool_intern(&model->strings, name, size);
-	struct tracepoint_type *type = id ? map_get_or_add(&model->tracepoint_types, id, sizeof(*type)) : NULL;
+	struct tracepoint_type *type =
+		id ? map_get_or_add(&model->tracepoint_types, id, sizeof(*type)) : NULL;
 
 	if (!type || type->name)
 		return type;

@@ -67,7 +67,7 @@ struct tracepoint_type {
 	size_t field_count;
 	size_t field_capacity;
 	bool unpaired; /* It begins something whose end was not always recorded. */
-	bool written; /* The trace writer has declared it. */
+	bool written;  /* The trace writer has declared it. */
 };
 
 enum {

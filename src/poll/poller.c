@@ -40,8 +40,8 @@ static int choose_key(struct poll_schedule *schedule, const struct source_info *
 	for (const char *const *candidate = source->keys; candidate && *candidate; candidate++)
 		suggestion_consider(&suggestion, *candidate);
 	if (suggestion.best)
-		return error_set(err, -EINVAL, "%s has no counter '%s'; did you mean '%s'?", source->name, name,
-				 suggestion.best);
+		return error_set(err, -EINVAL, "%s has no counter '%s'; did you mean '%s'?", source->name,
+				 name, suggestion.best);
 	return error_set(err, -EINVAL, "%s has no counter '%s' that a trace can hold; poll all of %s",
 			 source->name, name, source->name);
 }
@@ -64,9 +64,10 @@ static int add_item(struct poller *poller, char *item, struct schedscope_error *
 			return choose_key(schedule, &sources[i], counter, err);
 		}
 	}
-	return error_set(err, -EINVAL,
-			 "there are no counters '%s'; choose from cpu, meminfo, vmstat, pressure and process-memory",
-			 name);
+	return error_set(
+		err, -EINVAL,
+		"there are no counters '%s'; choose from cpu, meminfo, vmstat, pressure and process-memory",
+		name);
 }
 
 int poller_add(struct poller *poller, const char *list, struct schedscope_error *err)
@@ -99,7 +100,8 @@ int poller_prepare(struct poller *poller, struct warnings *warnings, struct sche
 	for (size_t i = 0; i < POLL_SOURCE_COUNT; i++) {
 		struct poll_schedule *schedule = &poller->schedules[i];
 
-		if (schedule->period && !(sources[i].read ? sources[i].read(&stats, schedule->wanted) : proc_is_ours())) {
+		if (schedule->period &&
+		    !(sources[i].read ? sources[i].read(&stats, schedule->wanted) : proc_is_ours())) {
 			warnings_add(warnings, "the %s counters are left out; they need %s", sources[i].name,
 				     sources[i].needs);
 			schedule->period = 0;
@@ -151,15 +153,17 @@ bool poller_read(struct poller *poller, enum poll_source source, const struct mo
 	if (sources[source].read)
 		sources[source].read(&stats, schedule->wanted);
 	if (sources[source].read || read_processes(poller, model, &stats))
-		schedule->due = (now - schedule->due < schedule->period ? schedule->due : now) + schedule->period;
+		schedule->due =
+			(now - schedule->due < schedule->period ? schedule->due : now) + schedule->period;
 
 	size_t size = schedscope_stream_size(poller->scratch);
 
 	if (!size)
 		return true;
 
-	SCOPED(free) struct counters *counters =
-		counters_new(sources[source].read ? TRACE_PACKET__SYS_STATS : TRACE_PACKET__PROCESS_STATS, size);
+	SCOPED(free)
+	struct counters *counters = counters_new(
+		sources[source].read ? TRACE_PACKET__SYS_STATS : TRACE_PACKET__PROCESS_STATS, size);
 
 	if (!counters || schedscope_stream_heap_copy(poller->scratch, counters->bytes, size) < 0)
 		return false;

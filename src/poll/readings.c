@@ -61,7 +61,8 @@ bool read_cpu_times(struct schedscope_message *stats, const bool *wanted)
 		else if ((value = after(line, "intr ")))
 			schedscope_message_uint(stats, SYS_STATS__NUM_IRQ_TOTAL, strtoull(value, NULL, 10));
 		else if ((value = after(line, "softirq ")))
-			schedscope_message_uint(stats, SYS_STATS__NUM_SOFTIRQ_TOTAL, strtoull(value, NULL, 10));
+			schedscope_message_uint(stats, SYS_STATS__NUM_SOFTIRQ_TOTAL,
+						strtoull(value, NULL, 10));
 	}
 	return text != NULL;
 }
@@ -92,7 +93,8 @@ bool read_vmstat(struct schedscope_message *stats, const bool *wanted)
 
 bool read_pressure(struct schedscope_message *stats, const bool *wanted)
 {
-	static const char *const paths[] = { "/proc/pressure/cpu", "/proc/pressure/io", "/proc/pressure/memory" };
+	static const char *const paths[] = { "/proc/pressure/cpu", "/proc/pressure/io",
+					     "/proc/pressure/memory" };
 	bool found = false;
 
 	/* Each resource has a key for "some" and then one for "full". */
@@ -113,10 +115,10 @@ bool read_process_memory(struct schedscope_message *stats, int32_t pid, int32_t 
 		const char *label;
 		uint32_t field;
 	} sizes[] = {
-		{ "VmSize:", PROCESS_MEMORY__VM_SIZE_KB },	  { "VmRSS:", PROCESS_MEMORY__VM_RSS_KB },
-		{ "RssAnon:", PROCESS_MEMORY__RSS_ANON_KB },	  { "RssFile:", PROCESS_MEMORY__RSS_FILE_KB },
+		{ "VmSize:", PROCESS_MEMORY__VM_SIZE_KB },     { "VmRSS:", PROCESS_MEMORY__VM_RSS_KB },
+		{ "RssAnon:", PROCESS_MEMORY__RSS_ANON_KB },   { "RssFile:", PROCESS_MEMORY__RSS_FILE_KB },
 		{ "RssShmem:", PROCESS_MEMORY__RSS_SHMEM_KB }, { "VmSwap:", PROCESS_MEMORY__VM_SWAP_KB },
-		{ "VmLck:", PROCESS_MEMORY__VM_LOCKED_KB },	  { "VmHWM:", PROCESS_MEMORY__VM_HWM_KB },
+		{ "VmLck:", PROCESS_MEMORY__VM_LOCKED_KB },    { "VmHWM:", PROCESS_MEMORY__VM_HWM_KB },
 	};
 	struct schedscope_message process;
 	char path[32];

@@ -133,7 +133,8 @@ static uint64_t generic_number(const Pb__GenericEvent *generic, const char *name
 	return generic_field(generic, name)->uint_value;
 }
 
-static bool translate_generic(struct translator *translator, const Pb__GenericEvent *generic, struct event *event)
+static bool translate_generic(struct translator *translator, const Pb__GenericEvent *generic,
+			      struct event *event)
 {
 	if (bytes_are(generic->event_name, GENERIC_LOST)) {
 		event->kind = EVENT_LOSS;
@@ -143,7 +144,8 @@ static bool translate_generic(struct translator *translator, const Pb__GenericEv
 	} else if (bytes_are(generic->event_name, GENERIC_LOST_TRACEPOINT)) {
 		event->kind = EVENT_TRACEPOINT_LOSS;
 		event->tracepoint_loss.events = generic_number(generic, "events");
-		event->tracepoint_loss.name = translate_string(translator, generic_field(generic, "name")->str_value);
+		event->tracepoint_loss.name =
+			translate_string(translator, generic_field(generic, "name")->str_value);
 		event->tracepoint_loss.span_us = (uint32_t)generic_number(generic, "within_us");
 	} else if (bytes_are(generic->event_name, GENERIC_THROTTLED)) {
 		event->kind = EVENT_THROTTLED;
@@ -301,6 +303,8 @@ void translate_bundle(struct translator *translator, const Pb__FtraceEventBundle
 						  .loss.events = 1 });
 		translator->facts.uncounted_loss = true;
 	}
+	for (size_t i = 0; i < bundle->n_generic_event_descriptors; i++)
+		translate_generic_descriptor(translator, bundle->generic_event_descriptors[i]);
 	for (size_t i = 0; i < bundle->n_event; i++) {
 		struct event event = { .time = translate_time(translator, bundle->event[i]->timestamp),
 				       .cpu = cpu };

@@ -6,14 +6,29 @@
 #include "reader/translate.h"
 #include "reader/wire.h"
 
+enum {
+	FIELD_ID_LIMIT = 64,
+	PROTOBUF_INT64 = 3,
+	PROTOBUF_INT32 = 5
+};
+
+/* How to read one field of FtraceEvent. */
+struct layout {
+	struct tracepoint_type *type;
+	const struct schedscope_ftrace_event *message; /* NULL if the trace itself described it. */
+	uint16_t places[FIELD_ID_LIMIT]; /* By field id: one more than its index in the type, or 0. */
+};
+
 static const char *pooled(struct translator *translator, bool present, ProtobufCBinaryData text)
 {
-	return present ? string_pool_get(&translator->model->strings, translate_string(translator, text)) : NULL;
+	return present ? string_pool_get(&translator->model->strings, translate_string(translator, text))
+		       : NULL;
 }
 
 static struct tracepoint_type *type_named(struct translator *translator, ProtobufCBinaryData name)
 {
-	struct tracepoint_type *type = tracepoint_type_get(translator->model, (const char *)name.data, name.len);
+	struct tracepoint_type *type =
+		tracepoint_type_get(translator->model, (const char *)name.data, name.len);
 
 	translator->out_of_memory |= !type;
 	return type;
@@ -48,8 +63,9 @@ void translate_tracepoint_type(struct translator *translator, const Pb__Tracepoi
 	type->unpaired |= in->unpaired;
 	for (size_t i = 0; i < in->n_field; i++) {
 		const Pb__TracepointField *declared = in->field[i];
-		struct tracepoint_field *field = tracepoint_field_get(
-			translator->model, type, (const char *)declared->name.data, declared->name.len, FIELD_UNSIGNED);
+		struct tracepoint_field *field =
+			tracepoint_field_get(translator->model, type, (const char *)declared->name.data,
+					     declared->name.len, FIELD_UNSIGNED);
 
 		if (!field)
 			return;
@@ -64,7 +80,8 @@ void translate_symbols(struct translator *translator, const Pb__InternedData *ta
 	for (size_t i = 0; i < tables->n_kernel_symbols; i++) {
 		uintptr_t id = translate_string(translator, tables->kernel_symbols[i]->str);
 
-		translator->out_of_memory |= id && !map_put(&translator->symbols, tables->kernel_symbols[i]->iid, (void *)id);
+		translator->out_of_memory |=
+			id && !map_put(&translator->symbols, tables->kernel_symbols[i]->iid, (void *)id);
 	}
 }
 
@@ -79,7 +96,8 @@ static bool may_be_symbol(const struct translator *translator, const struct trac
 static void add_number(struct translator *translator, struct tracepoint_draft *draft,
 		       struct tracepoint_field *field, size_t place, uint64_t number)
 {
-	uintptr_t id = may_be_symbol(translator, field) ? (uintptr_t)map_get(&translator->symbols, number) : 0;
+	uintptr_t id =
+		may_be_symbol(translator, field) ? (uintptr_t)map_get(&translator->symbols, number) : 0;
 	const char *name = string_pool_get(&translator->model->strings, (uint32_t)id);
 
 	if (!name) {
@@ -99,23 +117,69 @@ static void add_text(struct tracepoint_draft *draft, size_t place, const uint8_t
 	draft_add_text(draft, place, 0);
 }
 
-/* Returns whether the tracepoint can still be written as that message. */
-static bool add_typed_field(struct translator *translator, struct tracepoint_draft *draft,
-			    struct tracepoint_type *type, const struct frame *frame, const uint8_t *payload)
+static struct layout *add_layout(struct translator *translator, uint32_t id, ProtobufCBinaryData name)
 {
-	const struct schedscope_ftrace_event *message = schedscope_ftrace_event_by_id(type->id);
-	size_t place = 0;
+	struct tracepoint_type *type = type_named(translator, name);
+	struct layout *layout = type ? map_get_or_add(&translator->layouts, id, sizeof(*layout)) : NULL;
 
-	while (place < type->field_count && type->fields[place].id != frame->tag >> 3)
-		place++;
-	if (place == type->field_count)
+	translator->out_of_memory |= !layout;
+	if (layout)
+		*layout = (struct layout){ .type = type };
+	return layout;
+}
+
+void translate_generic_descriptor(struct translator *translator, const Pb__GenericDescriptor *in)
+{
+	const Pb__MessageDescriptor *message = in->event_descriptor;
+	struct layout *layout = message ? add_layout(translator, in->field_id, message->name) : NULL;
+
+	if (layout && in->has_group_name)
+		layout->type->group = pooled(translator, true, in->group_name);
+	for (size_t i = 0; layout && i < message->n_field; i++) {
+		const Pb__FieldDescriptor *declared = message->field[i];
+		bool is_signed = declared->type == PROTOBUF_INT64 || declared->type == PROTOBUF_INT32;
+		const struct tracepoint_field *field = tracepoint_field_get(
+			translator->model, layout->type, (const char *)declared->name.data,
+			declared->name.len, is_signed ? FIELD_SIGNED : FIELD_UNSIGNED);
+
+		if (field && declared->number < FIELD_ID_LIMIT)
+			layout->places[declared->number] = (uint16_t)(field - layout->type->fields + 1);
+	}
+}
+
+/* Returns NULL if nothing describes that field of FtraceEvent. */
+static const struct layout *layout_of(struct translator *translator, uint32_t id)
+{
+	const struct schedscope_ftrace_event *message = schedscope_ftrace_event_by_id(id);
+	struct layout *layout = map_get(&translator->layouts, id);
+
+	if (layout || !message)
+		return layout;
+	layout = add_layout(translator, id,
+			    (ProtobufCBinaryData){ strlen(message->name), (uint8_t *)message->name });
+	if (!layout)
+		return NULL;
+	layout->message = message;
+	for (size_t i = 0; i < layout->type->field_count; i++)
+		if (layout->type->fields[i].id && layout->type->fields[i].id < FIELD_ID_LIMIT)
+			layout->places[layout->type->fields[i].id] = (uint16_t)(i + 1);
+	return layout;
+}
+
+/* Returns whether a typed message could still hold the tracepoint. */
+static bool add_field(struct translator *translator, struct tracepoint_draft *draft,
+		      const struct layout *layout, const struct frame *frame, const uint8_t *payload)
+{
+	uint64_t id = frame->tag >> 3;
+
+	if (id >= FIELD_ID_LIMIT || !layout->places[id])
 		return true;
 
-	uint32_t expected = message->fields[type->fields[place].id].type;
+	size_t place = layout->places[id] - 1U;
 
 	if ((frame->tag & 7) == WIRE_VARINT) {
-		add_number(translator, draft, &type->fields[place], place, frame->varint);
-	} else if (expected == SCHEDSCOPE_FTRACE_STRING) {
+		add_number(translator, draft, &layout->type->fields[place], place, frame->varint);
+	} else if (!layout->message || layout->message->fields[id].type == SCHEDSCOPE_FTRACE_STRING) {
 		add_text(draft, place, payload, frame->size);
 	} else {
 		draft_put_hex(draft, payload, frame->size);
@@ -125,22 +189,20 @@ static bool add_typed_field(struct translator *translator, struct tracepoint_dra
 	return true;
 }
 
-static struct tracepoint *read_typed(struct translator *translator, struct tracepoint_draft *draft,
-				     const ProtobufCMessageUnknownField *in)
+static struct tracepoint *read_message(struct translator *translator, struct tracepoint_draft *draft,
+				       const ProtobufCMessageUnknownField *in)
 {
-	const struct schedscope_ftrace_event *message = schedscope_ftrace_event_by_id(in->tag);
+	const struct layout *layout = layout_of(translator, in->tag);
 	size_t position = 0;
-	bool typed = true;
 	uint64_t size;
 
-	if (!message || in->wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+	if (!layout || in->wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
 		return NULL;
 
-	struct tracepoint_type *type =
-		type_named(translator, (ProtobufCBinaryData){ strlen(message->name), (uint8_t *)message->name });
+	bool typed = layout->message != NULL;
 
 	wire_read_varint(in->data, in->len, &position, &size);
-	for (struct frame frame; type && position < in->len; position += frame.header_size + frame.size) {
+	for (struct frame frame; position < in->len; position += frame.header_size + frame.size) {
 		const uint8_t *bytes = in->data + position;
 
 		if (wire_read_frame(bytes, in->len - position, &frame) != FRAME_WHOLE ||
@@ -148,10 +210,10 @@ static struct tracepoint *read_typed(struct translator *translator, struct trace
 			translator->damage = "a tracepoint that does not decode";
 			return NULL;
 		}
-		typed &= add_typed_field(translator, draft, type, &frame, bytes + frame.header_size);
+		typed &= add_field(translator, draft, layout, &frame, bytes + frame.header_size);
 	}
 
-	struct tracepoint *tracepoint = type ? draft_finish(draft, type, typed) : NULL;
+	struct tracepoint *tracepoint = draft_finish(draft, layout->type, typed);
 
 	translator->out_of_memory |= !tracepoint;
 	return tracepoint;
@@ -164,20 +226,24 @@ static struct tracepoint *read_generic(struct translator *translator, struct tra
 
 	for (size_t i = 0; type && i < in->n_field; i++) {
 		const Pb__GenericField *value = in->field[i];
-		enum field_kind kind = value->has_str_value ? FIELD_TEXT : value->has_int_value ? FIELD_SIGNED : FIELD_UNSIGNED;
+		enum field_kind kind = value->has_str_value   ? FIELD_TEXT
+				       : value->has_int_value ? FIELD_SIGNED
+							      : FIELD_UNSIGNED;
 		const struct tracepoint_field *field =
 			bytes_are(value->name, GENERIC_TRUNCATED)
 				? NULL
-				: tracepoint_field_get(translator->model, type, (const char *)value->name.data,
-						       value->name.len, kind);
+				: tracepoint_field_get(translator->model, type,
+						       (const char *)value->name.data, value->name.len, kind);
 
 		if (!field)
 			draft->truncated = true;
 		else if (kind == FIELD_TEXT)
-			add_text(draft, (size_t)(field - type->fields), value->str_value.data, value->str_value.len);
+			add_text(draft, (size_t)(field - type->fields), value->str_value.data,
+				 value->str_value.len);
 		else
 			draft_add_number(draft, (size_t)(field - type->fields),
-					 kind == FIELD_SIGNED ? (uint64_t)value->int_value : value->uint_value);
+					 kind == FIELD_SIGNED ? (uint64_t)value->int_value
+							      : value->uint_value);
 	}
 
 	struct tracepoint *tracepoint = type ? draft_finish(draft, type, false) : NULL;
@@ -193,7 +259,7 @@ bool translate_tracepoint(struct translator *translator, const Pb__FtraceEvent *
 	draft_begin(&draft);
 	event->tracepoint = in->generic ? read_generic(translator, &draft, in->generic) : NULL;
 	if (!in->generic && in->base.n_unknown_fields)
-		event->tracepoint = read_typed(translator, &draft, &in->base.unknown_fields[0]);
+		event->tracepoint = read_message(translator, &draft, &in->base.unknown_fields[0]);
 	if (!event->tracepoint)
 		return false;
 	event->kind = EVENT_TRACEPOINT;

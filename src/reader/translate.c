@@ -193,7 +193,8 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 	} else {
 		/* Our own track events are flows, which a writer draws anew. */
 		translator->facts.skipped_events +=
-			packet->has_perf_sample || (packet->has_track_event && !translator->facts.format_version);
+			packet->has_perf_sample ||
+			(packet->has_track_event && !translator->facts.format_version);
 	}
 }
 
@@ -201,5 +202,6 @@ void translator_release(struct translator *translator)
 {
 	sorter_release(&translator->sorter);
 	map_release(&translator->symbols, NULL);
+	map_release(&translator->layouts, free);
 	free(translator->names);
 }

@@ -18,6 +18,7 @@ struct translator {
 	struct model *model; /* Only for its strings and types. */
 	bool skip_tracepoints;
 	struct map symbols; /* From an iid to a pool id. */
+	struct map layouts; /* By field of FtraceEvent. */
 	struct trace_facts facts;
 	uint64_t shift; /* Added to every time. */
 	uint64_t earliest;
@@ -49,6 +50,7 @@ uint32_t translate_string(struct translator *translator, ProtobufCBinaryData tex
 void translate_bundle(struct translator *translator, const Pb__FtraceEventBundle *bundle);
 
 void translate_tracepoint_type(struct translator *translator, const Pb__TracepointType *type);
+void translate_generic_descriptor(struct translator *translator, const Pb__GenericDescriptor *in);
 void translate_symbols(struct translator *translator, const Pb__InternedData *tables);
 
 /* Fills in an event that has its time and CPU. False if it is of a kind that we do not know. */

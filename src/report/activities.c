@@ -25,7 +25,7 @@ struct log {
 	struct stretch {
 		struct ongoing what;
 		uint64_t end;
-	} *items;
+	} * items;
 	size_t capacity;
 	uint64_t count;
 };
@@ -128,7 +128,8 @@ static struct ongoing begin_named(struct activities *activities, const struct tr
 	const struct tracepoint_value *value = tracepoint_find(tracepoint, field);
 	char buffer[VALUE_TEXT_SIZE];
 
-	return begin(activities, tracepoint, kind, value ? tracepoint_value_text(tracepoint, value, buffer) : "",
+	return begin(activities, tracepoint, kind,
+		     value ? tracepoint_value_text(tracepoint, value, buffer) : "",
 		     value ? value->number : 0);
 }
 
@@ -151,9 +152,11 @@ static void note_handler(struct activities *activities, struct cpu_activities *c
 }
 
 /* Logs the part of the task's present turn that it spent on `what`. */
-static void log_turn(struct activities *activities, const struct task *task, struct ongoing what, uint64_t end)
+static void log_turn(struct activities *activities, const struct task *task, struct ongoing what,
+		     uint64_t end)
 {
-	struct cpu_activities *cpu = what.since && task->state == STATE_RUNNING ? cpu_of(activities, task->cpu) : NULL;
+	struct cpu_activities *cpu =
+		what.since && task->state == STATE_RUNNING ? cpu_of(activities, task->cpu) : NULL;
 
 	what.since = MAX(what.since, task->since);
 	if (cpu)
@@ -169,19 +172,24 @@ static struct ongoing *ongoing_of(struct activities *activities, const struct ta
 	return get_or_add(activities, &activities->threads, (uint32_t)task->tid, sizeof(struct ongoing));
 }
 
-static void note_thread(struct activities *activities, const struct task *task, const struct tracepoint *tracepoint)
+static void note_thread(struct activities *activities, const struct task *task,
+			const struct tracepoint *tracepoint)
 {
 	enum tracepoint_role role = tracepoint->type->role;
 	struct ongoing *ongoing = ongoing_of(activities, task);
-	uint64_t number = tracepoint->count ? tracepoint_number(tracepoint, role == ROLE_IDLE_STATE ? "state" : "id") : 0;
+	uint64_t number = tracepoint->count
+				  ? tracepoint_number(tracepoint, role == ROLE_IDLE_STATE ? "state" : "id")
+				  : 0;
 
 	if (!ongoing)
 		return;
 	log_turn(activities, task, *ongoing, activities->scope->model->now);
 	if (role == ROLE_SYSCALL_ENTER)
-		*ongoing = begin(activities, tracepoint, ACTIVITY_SYSCALL,
-				 syscalls_match(activities->scope->machine->architecture) ? syscall_name(number) : NULL,
-				 number);
+		*ongoing =
+			begin(activities, tracepoint, ACTIVITY_SYSCALL,
+			      syscalls_match(activities->scope->machine->architecture) ? syscall_name(number)
+										       : NULL,
+			      number);
 	else if (role == ROLE_WORK_START)
 		*ongoing = begin_named(activities, tracepoint, ACTIVITY_WORK, "function");
 	else if (role == ROLE_IDLE_STATE && (uint32_t)number != IDLE_STATE_NONE)
@@ -231,9 +239,10 @@ void activities_note_event(struct activities *activities, const struct event *ev
 	struct cpu_activities *cpu;
 
 	if (event->kind == EVENT_INTERRUPT && (cpu = cpu_of(activities, event->cpu))) {
-		log_until(activities, &cpu->handlers, (struct ongoing){ .since = now - MIN(event->interrupt.ns, now) },
-			  now);
-	} else if (event->kind == EVENT_TRACEPOINT && !activities->bursts_only && now > activities->blind_until) {
+		log_until(activities, &cpu->handlers,
+			  (struct ongoing){ .since = now - MIN(event->interrupt.ns, now) }, now);
+	} else if (event->kind == EVENT_TRACEPOINT && !activities->bursts_only &&
+		   now > activities->blind_until) {
 		note_tracepoint(activities, event, task);
 	} else if (event->kind == EVENT_TRACEPOINT_LOSS) {
 		activities->blind_until = MAX(activities->blind_until, tracepoint_loss_end(event));
@@ -283,12 +292,14 @@ static uint64_t overlap(const struct log *log, uint64_t from, uint64_t to, struc
 
 		total += ns;
 		if (sums && stretch->what.kind != ACTIVITY_BURST)
-			activity_sums_add(sums, (struct activity){ stretch->what.kind, stretch->what.name, ns });
+			activity_sums_add(sums,
+					  (struct activity){ stretch->what.kind, stretch->what.name, ns });
 	}
 	return total;
 }
 
-uint64_t activities_interrupted(const struct activities *activities, uint16_t number, uint64_t from, uint64_t to)
+uint64_t activities_interrupted(const struct activities *activities, uint16_t number, uint64_t from,
+				uint64_t to)
 {
 	const struct cpu_activities *cpu = map_get(&activities->cpus, number);
 
@@ -306,7 +317,8 @@ void activities_sum(const struct activities *activities, uint16_t number, uint64
 	}
 }
 
-void activities_sum_thread(const struct activities *activities, int32_t tid, uint64_t ns, struct activity_sums *sums)
+void activities_sum_thread(const struct activities *activities, int32_t tid, uint64_t ns,
+			   struct activity_sums *sums)
 {
 	const struct ongoing *ongoing = map_get(&activities->threads, (uint32_t)tid);
 

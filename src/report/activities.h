@@ -1,4 +1,5 @@
-/* What each CPU was busy with, beyond which thread: from interrupt bursts, and from tracepoints if recorded. */
+/* What each CPU was busy with, beyond which thread: from interrupt bursts, and from tracepoints if recorded.
+ */
 #pragma once
 
 #include "report/scope.h"
@@ -49,14 +50,16 @@ void activities_note_event(struct activities *activities, const struct event *ev
 void activities_note_span(struct activities *activities, const struct span *span);
 
 /* Returns the time that interrupt handlers took on a CPU within [from, to). */
-uint64_t activities_interrupted(const struct activities *activities, uint16_t cpu, uint64_t from, uint64_t to);
+uint64_t activities_interrupted(const struct activities *activities, uint16_t cpu, uint64_t from,
+				uint64_t to);
 
 /* Adds what is known by name of that time. A thread's system call or work includes its interrupts. */
 void activities_sum(const struct activities *activities, uint16_t cpu, uint64_t from, uint64_t to,
 		    struct activity_sums *sums);
 
 /* Adds the system call or work that a thread is inside, if any, with that time. */
-void activities_sum_thread(const struct activities *activities, int32_t tid, uint64_t ns, struct activity_sums *sums);
+void activities_sum_thread(const struct activities *activities, int32_t tid, uint64_t ns,
+			   struct activity_sums *sums);
 
 /* Returns 0 if it is unknown. */
 uint32_t activities_cpu_khz(const struct activities *activities, uint16_t cpu);

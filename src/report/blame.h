@@ -67,7 +67,7 @@ struct holder {
 struct blamer {
 	struct scope *scope;
 	struct activities activities; /* They need to be told of every span. */
-	struct identity *graves; /* A ring of the tasks that ended last. */
+	struct identity *graves;      /* A ring of the tasks that ended last. */
 	uint64_t grave_count;
 	struct map grave_by_task;
 	uint64_t turns_visited;

@@ -39,6 +39,7 @@ static bool name_matches(const char *pattern, const char *name)
 
 bool scope_includes(const struct scope *scope, const struct identity *who)
 {
-	return (!scope->tid || who->tid == scope->tid || who->local_tid == scope->tid) && (!scope->pid || who->pid == scope->pid || who->local_pid == scope->pid) &&
+	return (!scope->tid || who->tid == scope->tid || who->local_tid == scope->tid) &&
+	       (!scope->pid || who->pid == scope->pid || who->local_pid == scope->pid) &&
 	       (!scope->comm || name_matches(scope->comm, who->comm.text));
 }

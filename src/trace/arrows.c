@@ -34,7 +34,8 @@ static void describe_track(const struct packet_stream *out, uint64_t time, uint6
 			   const struct task *task)
 {
 	struct packet packet;
-	struct schedscope_message thread, *track = packet_begin(&packet, out, time, TRACE_PACKET__TRACK_DESCRIPTOR);
+	struct schedscope_message thread,
+		*track = packet_begin(&packet, out, time, TRACE_PACKET__TRACK_DESCRIPTOR);
 	char name[32];
 
 	schedscope_message_uint(track, TRACK_DESCRIPTOR__UUID, uuid);
@@ -56,8 +57,8 @@ void arrows_write_step(struct arrows *arrows, const struct packet_stream *out, u
 	struct task *task = step.thread;
 	uint32_t *described_in = task ? &task->written.track_chunk : &arrows->described_in[cpu];
 	/* Perfetto takes a thread's second uuid for a reused tid, so there is one for each lifetime. */
-	uint64_t uuid =
-		arrows->first_uuid + (task ? task->birth << TID_BITS | (uint32_t)task->tid : TID_LOST + (uint64_t)cpu);
+	uint64_t uuid = arrows->first_uuid +
+			(task ? task->birth << TID_BITS | (uint32_t)task->tid : TID_LOST + (uint64_t)cpu);
 	struct packet packet;
 
 	if (*described_in != chunk)
@@ -69,7 +70,8 @@ void arrows_write_step(struct arrows *arrows, const struct packet_stream *out, u
 	schedscope_message_uint(event, TRACK_EVENT__TYPE, TRACK_EVENT_INSTANT);
 	schedscope_message_uint(event, TRACK_EVENT__TRACK_UUID, uuid);
 	schedscope_message_string(event, TRACK_EVENT__NAME, step.name);
-	schedscope_message_fixed64(event, step.ends ? TRACK_EVENT__TERMINATING_FLOW_IDS : TRACK_EVENT__FLOW_IDS, step.id);
+	schedscope_message_fixed64(
+		event, step.ends ? TRACK_EVENT__TERMINATING_FLOW_IDS : TRACK_EVENT__FLOW_IDS, step.id);
 	packet_end(&packet);
 }
 

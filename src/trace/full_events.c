@@ -40,7 +40,8 @@ void generic_add_number(struct schedscope_message *generic, const char *name, ui
 
 	schedscope_message_begin(generic, GENERIC_EVENT__FIELD, &field);
 	schedscope_message_string(&field, GENERIC_FIELD__NAME, name);
-	schedscope_message_uint(&field, is_signed ? GENERIC_FIELD__INT_VALUE : GENERIC_FIELD__UINT_VALUE, value);
+	schedscope_message_uint(&field, is_signed ? GENERIC_FIELD__INT_VALUE : GENERIC_FIELD__UINT_VALUE,
+				value);
 	schedscope_message_end(&field);
 }
 
@@ -161,8 +162,8 @@ void full_event_add(struct bundle *bundle, uint64_t time, int32_t current_tid, c
 	bundle_end_event(&full);
 }
 
-void full_tracepoint_loss_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct event *event,
-			      const char *name)
+void full_tracepoint_loss_add(struct bundle *bundle, uint64_t time, int32_t current_tid,
+			      const struct event *event, const char *name)
 {
 	struct full_event full;
 

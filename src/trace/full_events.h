@@ -11,8 +11,8 @@ void full_switch_add(struct bundle *bundle, uint64_t time, const struct event *e
 void full_event_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct event *event,
 		    const struct task *task);
 
-void full_tracepoint_loss_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct event *event,
-			      const char *name);
+void full_tracepoint_loss_add(struct bundle *bundle, uint64_t time, int32_t current_tid,
+			      const struct event *event, const char *name);
 
 /* Fields of a generic event. */
 void generic_add_number(struct schedscope_message *generic, const char *name, uint64_t value, bool is_signed);

@@ -143,7 +143,8 @@ void packets_write_counters(const struct packet_stream *out, uint64_t time, cons
 {
 	struct packet packet;
 
-	schedscope_message_raw(packet_begin(&packet, out, time, counters->field), counters->bytes, counters->size);
+	schedscope_message_raw(packet_begin(&packet, out, time, counters->field), counters->bytes,
+			       counters->size);
 	packet_end(&packet);
 }
 

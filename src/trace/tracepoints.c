@@ -17,7 +17,8 @@ static size_t type_size_bound(const struct tracepoint_type *type)
 {
 	size_t size = EVENT_OVERHEAD_BOUND + strlen(type->name) + length_of(type->group);
 
-	for (const struct tracepoint_field *field = type->fields; field < type->fields + type->field_count; field++) {
+	for (const struct tracepoint_field *field = type->fields; field < type->fields + type->field_count;
+	     field++) {
 		const struct value_names *names = field->names;
 
 		size += ITEM_OVERHEAD_BOUND + strlen(field->name);
@@ -35,7 +36,8 @@ size_t tracepoint_size_bound(const struct tracepoint *tracepoint)
 
 	for (const struct tracepoint_value *value = tracepoint->values;
 	     value < tracepoint->values + tracepoint->count; value++)
-		size += ITEM_OVERHEAD_BOUND + strlen(type->fields[value->field].name) + length_of(value->text);
+		size += ITEM_OVERHEAD_BOUND + strlen(type->fields[value->field].name) +
+			length_of(value->text);
 	return size;
 }
 
@@ -62,14 +64,16 @@ static void add_names(struct schedscope_message *field, const struct value_names
 void tracepoint_write_type(const struct packet_stream *out, const struct tracepoint_type *type)
 {
 	struct packet packet;
-	struct schedscope_message entry, *declaration = packet_begin(&packet, out, 0, TRACE_PACKET__TRACEPOINT_TYPE);
+	struct schedscope_message entry,
+		*declaration = packet_begin(&packet, out, 0, TRACE_PACKET__TRACEPOINT_TYPE);
 
 	schedscope_message_string(declaration, TRACEPOINT_TYPE__NAME, type->name);
 	if (type->group)
 		schedscope_message_string(declaration, TRACEPOINT_TYPE__GROUP, type->group);
 	if (type->unpaired)
 		schedscope_message_uint(declaration, TRACEPOINT_TYPE__UNPAIRED, true);
-	for (const struct tracepoint_field *field = type->fields; field < type->fields + type->field_count; field++) {
+	for (const struct tracepoint_field *field = type->fields; field < type->fields + type->field_count;
+	     field++) {
 		schedscope_message_begin(declaration, TRACEPOINT_TYPE__FIELD, &entry);
 		schedscope_message_string(&entry, TRACEPOINT_FIELD__NAME, field->name);
 		schedscope_message_uint(&entry, TRACEPOINT_FIELD__KIND, field->kind);
@@ -116,8 +120,8 @@ static void add_generic(struct schedscope_message *message, const struct tracepo
 		generic_add_number(message, GENERIC_TRUNCATED, 1, false);
 }
 
-void tracepoint_write(struct bundle *bundle, const struct packet_stream *out, struct map *symbols, uint64_t time,
-		      const struct event *event)
+void tracepoint_write(struct bundle *bundle, const struct packet_stream *out, struct map *symbols,
+		      uint64_t time, const struct event *event)
 {
 	const struct tracepoint *tracepoint = event->tracepoint;
 	struct tracepoint_type *type = tracepoint->type;
@@ -126,7 +130,8 @@ void tracepoint_write(struct bundle *bundle, const struct packet_stream *out, st
 	if (!type->written)
 		tracepoint_write_type(out, type);
 	type->written = true;
-	if (!bundle_begin_event(bundle, &full, time, event->tid, tracepoint->typed ? type->id : FTRACE_EVENT__GENERIC))
+	if (!bundle_begin_event(bundle, &full, time, event->tid,
+				tracepoint->typed ? type->id : FTRACE_EVENT__GENERIC))
 		return;
 	if (tracepoint->typed)
 		add_typed(&full.payload, tracepoint, out, symbols);

@@ -10,5 +10,5 @@ size_t tracepoint_size_bound(const struct tracepoint *tracepoint);
 void tracepoint_write_type(const struct packet_stream *out, const struct tracepoint_type *type);
 
 /* `symbols` has a key for each address that this chunk has named. */
-void tracepoint_write(struct bundle *bundle, const struct packet_stream *out, struct map *symbols, uint64_t time,
-		      const struct event *event);
+void tracepoint_write(struct bundle *bundle, const struct packet_stream *out, struct map *symbols,
+		      uint64_t time, const struct event *event);

@@ -268,8 +268,9 @@ static bool write_other(struct writer *writer, struct cpu_output *output, const 
 		return false;
 	case EVENT_TRACEPOINT_LOSS:
 		count_loss(writer, output, event->tracepoint_loss.events);
-		full_tracepoint_loss_add(&output->bundle, time, current_tid, event,
-					 string_pool_get(&writer->model->strings, event->tracepoint_loss.name));
+		full_tracepoint_loss_add(
+			&output->bundle, time, current_tid, event,
+			string_pool_get(&writer->model->strings, event->tracepoint_loss.name));
 		return false;
 	case EVENT_LOSS:
 		count_loss(writer, output, event->loss.events);
@@ -306,7 +307,8 @@ static void write_step(struct writer *writer, uint16_t cpu, struct flow_step ste
 {
 	if (!step.id || !writer->recording || cpu >= writer->cpu_capacity)
 		return;
-	arrows_write_step(writer->arrows, &writer->out, writer->chunk, writer->cpus[cpu].last_time, cpu, step);
+	arrows_write_step(writer->arrows, &writer->out, writer->chunk, writer->cpus[cpu].last_time, cpu,
+			  step);
 	make_room(writer, 0);
 }
 
@@ -322,7 +324,8 @@ static void on_waking_with_flows(void *context, const struct event *event, struc
 
 	on_waking(writer, event, task);
 	if (writer->recording)
-		write_step(writer, event->cpu, flows_on_waking(&writer->arrows->flows, writer->model, event, task));
+		write_step(writer, event->cpu,
+			   flows_on_waking(&writer->arrows->flows, writer->model, event, task));
 }
 
 static void on_other_with_flows(void *context, const struct event *event, struct task *task)
@@ -331,7 +334,8 @@ static void on_other_with_flows(void *context, const struct event *event, struct
 
 	on_other(writer, event, task);
 	if (writer->recording)
-		write_step(writer, event->cpu, flows_on_other(&writer->arrows->flows, writer->model, event, task));
+		write_step(writer, event->cpu,
+			   flows_on_other(&writer->arrows->flows, writer->model, event, task));
 }
 
 static void send_if_large(struct writer *writer)

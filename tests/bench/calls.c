@@ -58,7 +58,9 @@ int main(int argc, char **argv)
 		errx(2, "usage: calls CPU WINDOWS getppid|flock|udp");
 
 	bool is_udp = strcmp(argv[3], "udp") == 0;
-	void (*call)(int fd) = is_udp ? send_to_self : strcmp(argv[3], "flock") == 0 ? call_flock : call_getppid;
+	void (*call)(int fd) = is_udp			       ? send_to_self
+			       : strcmp(argv[3], "flock") == 0 ? call_flock
+							       : call_getppid;
 	int fd = is_udp ? open_looped_socket() : memfd_create("lock", 0);
 
 	CPU_ZERO(&cpus);

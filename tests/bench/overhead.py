@@ -23,9 +23,7 @@ MAX_ROUNDS = 30
 
 def run_workload(program, *flags):
     """Returns a (round trip, control) pair of nanoseconds for each window."""
-    output = subprocess.check_output(
-        [PROGRAMS / program, str(WORKLOAD_CPU), str(WINDOWS_PER_RUN), *flags], text=True
-    )
+    output = subprocess.check_output([PROGRAMS / program, str(WORKLOAD_CPU), str(WINDOWS_PER_RUN), *flags], text=True)
     return [(float(trip), float(control)) for trip, control in map(str.split, output.splitlines())]
 
 

@@ -28,3 +28,12 @@ def test_traces():
 
 def test_text():
     fuzz("fuzz_text", [b"1.5s", b"64MiB", b"10:39:55.2", b"2026-03-01T10:39:55+01:00", b"0-3,8"], 200000)
+
+
+def test_configs():
+    fuzz("fuzz_config", [(FIXTURE.parent / "config.pbtxt").read_bytes(), b"cpu,meminfo/MemFree@1.5s"], 60000)
+
+
+def test_events_filters_and_records():
+    filters = [b'!(n > -1 && c & 0x2) || d ~ "a[!b-c]*?" && s != x', b"COMM == 'a' || CPU <= 3 || name !~ \\*"]
+    fuzz("fuzz_events", [*filters, b"irq,+signal:*,!all if n == 1", bytes(range(48)) * 4], 60000)

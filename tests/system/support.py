@@ -19,6 +19,7 @@ SANITIZED = BUILD / "tests/schedscope-sanitized"
 WORKLOAD = BUILD / "tests/workload"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 KERNELS = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
+REAL_TIME_KERNEL = "6.1-rt"
 FIXTURE = ROOT / "tests/fixtures/format-1.pftrace"
 TRACE = "trace.pftrace"
 PATIENCE = 120
@@ -114,7 +115,9 @@ def guest(script, kernel="6.1", cpus=2, directories=()):
     """Runs a shell script under a Debian kernel. Its files come back to the current directory."""
     home = CACHE / "schedscope-kernels" / kernel
     if not list(home.glob("boot/vmlinuz*")):
-        subprocess.run([TOOLS / "debian-unpack", KERNELS[kernel], "amd64", home, "linux-image-cloud-amd64"], check=True)
+        version, _, flavour = kernel.partition("-")
+        package = f"linux-image-{flavour or 'cloud'}-amd64"
+        subprocess.run([TOOLS / "debian-unpack", KERNELS[version], "amd64", home, package], check=True)
     done = subprocess.run(
         [
             TOOLS / "guest-run",

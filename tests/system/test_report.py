@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from handmade import bundle, head, migrate, switch, waking
+from handmade import bundle, event, head, migrate, switch, waking
+from oracle import checked_query
 from protobuf import message, varint
 from support import FIXTURE, MS, SANITIZED, SCHEDSCOPE, TRACE, assert_one_message, output_of, report, run
 
@@ -251,3 +252,38 @@ def test_a_slow_read_shows_progress_on_a_terminal():
             time.sleep(0.1)
         process.stdin.write(bundle(0, switch(0, 0, R, 1)))
     assert process.returncode == 0 and b"Reading: " in os.read(ours, 65536)
+
+
+def test_why_names_handlers_work_idle_states_and_the_frequency():
+    symbols = message((1, message((12, message((26, message((1, 5), (2, b"slow_work"))))))))
+    events = [
+        switch(0, 0, 0, 9),
+        event(0.5, 9, 11, (1, 800_000), (2, 0)),
+        event(1, 9, 58, (1, 77), (2, 5)),
+        waking(2, 9, 7),
+        event(3, 9, 24, (1, 3)),
+        event(4, 9, 36, (1, 30), (2, b"eth0")),
+        event(6, 9, 37, (1, 30), (2, 1)),
+        event(9, 9, 25, (1, 3)),
+        event(10, 9, 57, (1, 77), (2, 5)),
+        switch(12, 9, 1, 7),
+        switch(13, 7, 1, 0),
+        event(14, 0, 13, (1, 3), (2, 0)),
+        waking(15, 0, 7),
+        event(15.5, 0, 13, (1, 0xFFFFFFFF), (2, 0)),
+        switch(16, 0, 0, 7),
+    ]
+    Path(TRACE).write_bytes(head() + symbols + bundle(0, *events))
+    busy, idle = report("why", "--tid", 7)["waits"]
+    assert [(each["kind"], each["name"], each["ns"] / MS) for each in busy["activities"] + idle["activities"]] == [
+        ("work", "slow_work", 8),
+        ("softirq", "3", 4),
+        ("irq", "eth0", 2),
+        ("idle", "3", 0.5),
+    ]
+    assert (busy["breakdown"], busy["cpu_khz"]) == ({"irq": 6 * MS, "contention": 4 * MS}, 800_000)
+    assert "800 MHz" in output_of(SANITIZED, "report", "why", "--tid", 7)
+
+    output_of(SANITIZED, "export", "-o", "copy")
+    speeds = "SELECT cast(value AS int) FROM counter JOIN counter_track t ON track_id = t.id WHERE name = 'cpufreq'"
+    assert checked_query("copy", speeds=speeds).speeds == [(800_000,)]
