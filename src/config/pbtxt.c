@@ -97,12 +97,12 @@ static char read_escape(struct parser *parser)
 	static const char letters[] = "abfnrtv", meanings[] = "\a\b\f\n\r\t\v";
 	const char *letter = strchr(letters, *parser->next);
 	bool is_hex = *parser->next == 'x';
-	char digits[4] = "", *end, plain = *parser->next;
+	char digits[4] = "", *end = digits, plain = *parser->next;
 
 	strncat(digits, parser->next + is_hex, is_hex ? 2 : 3);
 
 	long code = isxdigit((unsigned char)*digits) ? strtol(digits, &end, is_hex ? 16 : 8) : 0;
-	size_t length = isxdigit((unsigned char)*digits) ? (size_t)(end - digits) : 0;
+	size_t length = (size_t)(end - digits);
 
 	for (size_t i = 0; i < MAX(length + is_hex, 1); i++)
 		advance(parser);

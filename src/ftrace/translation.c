@@ -59,8 +59,8 @@ bool translation_init(struct translation *translation, struct format *format, st
 		if (!target)
 			return false;
 		translation->places[i] = (uint8_t)(target - type->fields);
-		translation->typed =
-			translation->typed && fits_message(field, message->fields[target->id].type);
+		translation->typed = message && translation->typed &&
+				     fits_message(field, message->fields[target->id].type);
 		target->kind = field->shape == SHAPE_ARRAY ? FIELD_HEX : kind_of(field);
 		free(target->names);
 		target->names = MOVE(field->names);
