@@ -17,7 +17,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 	-Wvla -Wwrite-strings -Wno-unused-parameter $(WERROR)
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -iquote src -iquote bpf -isystem $(BUILD)/generated
 COMPILE = $(SOURCE_FLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden -MD -MP $(CPPFLAGS)
-CAPTURE_LIBS := -lbpf -lisal -ltraceevent -pthread
+CAPTURE_LIBS := -lbpf -lisal -ltraceevent -ldw -lelf -liberty -pthread
 LIBS := $(CAPTURE_LIBS) -lprotobuf-c
 
 MACHINE = $(shell $(CC) -dumpmachine)
@@ -30,7 +30,7 @@ PROTOZERO_OBJECTS := $(call objects,$(call sources,protozero))
 CAPTURE_OBJECTS := $(call objects,$(call sources,base protozero model ftrace stacks poll trace capture))
 ALL_SOURCES := $(call sources,*) $(BUILD)/generated/perfetto.pb-c.c
 GENERATED := $(addprefix $(BUILD)/generated/,perfetto.fields.h perfetto.pb-c.h capture.skel.h \
-	ftrace-events.inc syscall-names.inc)
+	ftrace-events.inc syscall-names.inc pprof.fields.h flame_graph.inc)
 LIBRARIES := $(foreach name,capture protozero,$(BUILD)/libschedscope-$(name).a $(BUILD)/libschedscope-$(name).so)
 
 .PHONY: all quickstart clean tools-present
@@ -49,7 +49,8 @@ clean:
 
 tools-present:
 	@command -v $(CLANG) >/dev/null && command -v $(BPFTOOL) >/dev/null && command -v protoc-c >/dev/null && \
-		printf '#include <%s>\n' bpf/libbpf.h isa-l.h protobuf-c/protobuf-c.h traceevent/event-parse.h | \
+		printf '#include <%s>\n' bpf/libbpf.h isa-l.h protobuf-c/protobuf-c.h traceevent/event-parse.h elfutils/libdw.h \
+		libiberty/demangle.h | \
 		$(CC) $(CPPFLAGS) -E - >/dev/null 2>&1 || \
 		{ echo "A build tool or library is missing; run 'scripts/install-dependencies build'." >&2; exit 1; }
 
@@ -61,7 +62,7 @@ $(BUILD)/libschedscope-capture.a $(BUILD)/libschedscope-capture.so.0: $(CAPTURE_
 $(BUILD)/libschedscope-capture.so.0: LIBRARY_LIBS := $(CAPTURE_LIBS)
 
 $(BUILD)/%.so.0:
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F) -Wl,--no-undefined -o $@ $^ $(LIBRARY_LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F) -Wl,--no-undefined,--exclude-libs,ALL -o $@ $^ $(LIBRARY_LIBS)
 
 $(BUILD)/%.so: $(BUILD)/%.so.0
 	ln -sf $(<F) $@
@@ -87,6 +88,10 @@ $(BUILD)/generated/ftrace-events.inc: proto/ftrace-events.txt scripts/ftrace-des
 $(BUILD)/generated/syscall-names.inc: scripts/syscall-names
 	@mkdir -p $(@D)
 	scripts/syscall-names $(CC) $(CPPFLAGS) >$@
+
+$(BUILD)/generated/flame_graph.inc: src/export/flame_graph.js
+	@mkdir -p $(@D)
+	od -An -v -td1 $< | sed 's/[0-9]\+/&,/g' >$@
 
 $(BUILD)/objects/$(BUILD)/%.o: WARNINGS :=
 

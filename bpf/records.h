@@ -3,6 +3,7 @@
 
 #include <linux/types.h>
 
+#include "stack_records.h"
 #include "tracepoint_records.h"
 
 /* ---- Scheduler records: 16 bytes each, staged per CPU ---- */
@@ -181,9 +182,14 @@ struct cgroup_record {
 struct capture_settings {
 	__u64 events_wake_mark; /* Ring contents, in bytes, from which the reader is woken. */
 	__u64 tasks_wake_mark;
+	__u64 stacks_wake_mark;
 	__s64 preempt_count_from_rq; /* The distance between two per-CPU variables; 0 if unknown. */
 	__u32 hardirq_mask;
 	__u32 affinity_words;
+	__u32 shortest_block; /* As the difference of two stamps. */
+	__u8 stacks;	      /* A set of STACK_BIT(). */
+	__u8 register_words;
+	__u8 sp_word;
 	__u8 switch_has_state;
 	__u8 futex_waits_freeze;
 	__u8 record_cmdline;

@@ -1,7 +1,7 @@
 /* The hot path: switches, wakeups and migrations. */
 #pragma once
 
-#include "describe.h"
+#include "stacks.h"
 
 #define STATE_INDEX_SLEEPING 1
 #define STATE_INDEX_BLOCKED 2
@@ -47,6 +47,13 @@ static __always_inline __u32 state_index(__u32 raw, struct task_struct *task)
 	return state >= 0x08 ? 4 : state >= 0x04 ? 3 : state >= 0x02 ? 2 : state;
 }
 
+static __always_inline __u32 state_word(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return task->__state;
+	return (__u32)((struct task_struct___old *)task)->state;
+}
+
 static __always_inline __u32 raw_state(const __u64 *arguments, struct task_struct *prev)
 {
 	if (settings.switch_has_state) {
@@ -56,9 +63,7 @@ static __always_inline __u32 raw_state(const __u64 *arguments, struct task_struc
 		asm volatile("%0 = *(u64 *)(%1 + 24)" : "=r"(state) : "r"(arguments));
 		return (__u32)state;
 	}
-	if (bpf_core_field_exists(prev->__state))
-		return prev->__state;
-	return (__u32)((struct task_struct___old *)prev)->state;
+	return state_word(prev);
 }
 
 /*
@@ -177,6 +182,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 		stage_push(stage, time, hide(bits, prev_hidden, next_hidden));
 	}
 	stage_leave(stage);
+	stacks_on_switch(prev_tid, state, next, (int)BITS_GET(BITS_TID, bits), time);
 	return 0;
 }
 
@@ -230,14 +236,19 @@ static __always_inline __u32 wake_context(struct stage *stage, bool can_cast)
 	return 0;
 }
 
-static __always_inline int record_waking(struct task_struct *task, bool can_cast)
+static __always_inline int record_waking(void *ctx, struct task_struct *task, bool can_cast)
 {
 	struct stage *stage = this_stage();
 
-	if (stage && !is_hidden(task->pid))
-		stage_record(stage, RECORD_WAKING,
-			     task_bits(task) | BITS_PUT(BITS_CPU, task_cpu(task)) |
-				     BITS_PUT(BITS_WAKING_CONTEXT, wake_context(stage, can_cast)));
+	if (!stage || is_hidden(task->pid))
+		return 0;
+
+	__u32 context = wake_context(stage, can_cast);
+
+	stage_record(stage, RECORD_WAKING,
+		     task_bits(task) | BITS_PUT(BITS_CPU, task_cpu(task)) |
+			     BITS_PUT(BITS_WAKING_CONTEXT, context));
+	stacks_on_waking(ctx, task->pid, context);
 	return 0;
 }
 
@@ -245,13 +256,13 @@ static __always_inline int record_waking(struct task_struct *task, bool can_cast
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
-	return record_waking(task, true);
+	return record_waking(ctx, task, true);
 }
 
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking_without_cast, struct task_struct *task)
 {
-	return record_waking(task, false);
+	return record_waking(ctx, task, false);
 }
 
 SEC("tp_btf/sched_migrate_task")

@@ -36,6 +36,14 @@ static __always_inline struct stage *this_stage(void)
 	return bpf_map_lookup_elem(&stages, &cpu);
 }
 
+/* Newer kernels make the first of these a plain load. */
+static __always_inline __u32 current_tid(void)
+{
+	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf))
+		return (__u32)bpf_get_current_task_btf()->pid;
+	return (__u32)bpf_get_current_pid_tgid();
+}
+
 /* Waking the reader is itself a scheduler event, so a timer does it unless the ring is filling up. */
 static __always_inline __u64 wake_flag(void *ring, __u64 mark)
 {

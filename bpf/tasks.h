@@ -141,6 +141,7 @@ int snapshot_tasks(struct bpf_iter__task *ctx)
 	inherit_older_marks(task);
 	fill_header(&record.header, TASK_RECORD_DESCRIBE, bpf_ktime_get_boot_ns(), task);
 	*signature_slot(task->pid) = fill_description(&record, task, NULL);
+	stacks_note_sleeper(task->pid, state_index(state_word(task), task), record.header.time);
 	newly_chosen += !was_chosen && is_chosen(task->pid);
 	if (!is_hidden(task->pid))
 		bpf_seq_write(ctx->meta->seq, &record, description_size());

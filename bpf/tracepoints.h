@@ -47,14 +47,6 @@ static __always_inline void count_loss(const struct tracepoint_plan *plan)
 		__sync_fetch_and_add(count, 1);
 }
 
-/* Newer kernels make the first of these a plain load. */
-static __always_inline __u32 current_tid(void)
-{
-	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf))
-		return (__u32)bpf_get_current_task_btf()->pid;
-	return (__u32)bpf_get_current_pid_tgid();
-}
-
 /* If it returns true, fill in the record and call staging_end(). */
 static __always_inline bool staging_begin(struct staging *staging, const struct tracepoint_plan *plan)
 {

@@ -96,6 +96,7 @@ struct signal_struct {
 };
 
 struct mm_struct {
+	unsigned long start_stack;
 	unsigned long arg_start;
 	unsigned long arg_end;
 };
@@ -141,7 +142,13 @@ struct files_struct {
 	struct fdtable *fdt;
 };
 
+struct thread_struct {
+	unsigned long fsbase;
+};
+
 struct task_struct {
+	struct thread_struct thread;
+	void *stack;
 	struct thread_info thread_info;
 	unsigned int __state;
 	unsigned int flags;
@@ -171,6 +178,16 @@ struct task_struct {
 struct task_struct___old {
 	long state;	  /* Until 5.13. */
 	unsigned int cpu; /* Until 5.15. */
+};
+
+struct thread_struct___arm64 {
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+
+struct task_struct___arm64 {
+	struct thread_struct___arm64 thread;
 };
 
 struct pt_regs___x86 {

@@ -28,6 +28,8 @@
 
 #define SCHEDSCOPE_CAPTURE_MIN_BUFFER (UINT64_C(128) << 10)
 #define SCHEDSCOPE_CAPTURE_MAX_BUFFER (UINT64_C(2) << 30)
+#define SCHEDSCOPE_CAPTURE_MAX_FREQUENCY 10000
+#define SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK (UINT64_C(60) * 1000000000)
 #define SCHEDSCOPE_CAPTURE_MIN_SIZE_LIMIT (UINT64_C(64) << 10)
 
 enum schedscope_capture_flags {
@@ -38,6 +40,12 @@ enum schedscope_capture_flags {
 	SCHEDSCOPE_CAPTURE_FLOWS = 1 << 4,	   /**< Draw arrows from causes to their effects. */
 	SCHEDSCOPE_CAPTURE_ONLY_CHILDREN = 1 << 5, /**< Choose the processes that the caller starts later. */
 	SCHEDSCOPE_CAPTURE_HIDE_OTHERS = 1 << 6,   /**< Leave tasks that are not chosen out of the trace. */
+};
+
+enum schedscope_capture_stacks {
+	SCHEDSCOPE_STACKS_CPU = 1 << 0,	    /**< Samples of what runs. */
+	SCHEDSCOPE_STACKS_OFF_CPU = 1 << 1, /**< Where threads block. */
+	SCHEDSCOPE_STACKS_WAKER = 1 << 2,   /**< What ends those blocks. */
 };
 
 /** Zero means the default. Lists end with NULL or 0, and are read only while the capture is opened. */
@@ -64,13 +72,17 @@ struct schedscope_capture_options {
 	const char *const *counters;
 
 	/**
-	 * If any of these is given, tracepoints, command lines and process-memory are recorded only for the
-	 * tasks that match one, and their descendants. Ids are those of the caller's pid namespace.
+	 * If any of these is given, tracepoints, stacks, command lines and process-memory are recorded only
+	 * for the tasks that match one, and their descendants. Ids are those of the caller's pid namespace.
 	 */
 	const int32_t *pids;
 	const int32_t *tids;
 	const char *const *comms;   /**< Globs for a thread's name. */
 	const char *const *cgroups; /**< Directories, or paths under /sys/fs/cgroup. */
+
+	uint32_t stacks;       /**< A set of schedscope_capture_stacks. */
+	uint32_t frequency;    /**< Samples a second on each CPU; 99 by default. */
+	uint64_t min_block_ns; /**< Shorter blocks get no stacks; 1 ms by default. */
 };
 
 struct schedscope_capture_stats {
@@ -85,6 +97,9 @@ struct schedscope_capture_stats {
 	uint64_t buffer_bytes; /**< Kernel ring memory in use. */
 	uint32_t cpus;	       /**< CPUs online at the start. */
 	uint32_t size_limit_reached;
+	uint64_t stacks;       /**< In the trace, of all kinds. */
+	uint64_t whole_stacks; /**< Those that reach the entry of their thread. */
+	uint64_t lost_stacks;
 };
 
 /** Of one of the tracepoints that options.events or the flows chose. */

@@ -173,9 +173,8 @@ int schedscope_capture_stop(struct schedscope_capture *capture, struct schedscop
 	capture->phase = PHASE_ENDED;
 
 	uint64_t now = source_now(&capture->source);
-	int rc = source_drain_until(&capture->source, MIN(now, capture->end), err);
+	int rc = source_stop(&capture->source, MIN(now, capture->end), err);
 
-	programs_detach(&capture->source.programs);
 	writer_finish(capture->writer, capture->source.watermark);
 	model_finish(&capture->model, capture->source.watermark);
 	return rc < 0 ? rc : writer_status(capture->writer, err);
@@ -208,12 +207,16 @@ int schedscope_capture_get_stats(const struct schedscope_capture *capture,
 		.lost_switches = trace.lost_switches,
 		.missed_switches = trace.missed_switches,
 		.bytes_written = capture->sink ? sink_bytes_written(capture->sink) : 0,
-		.buffer_bytes =
-			programs->event_ring.size + programs->task_ring.size + programs->tracepoint_ring.size,
+		.buffer_bytes = programs->event_ring.size + programs->task_ring.size +
+				programs->tracepoint_ring.size + programs->stack_ring.size,
 		.cpus = capture->machine.cpus,
 		.size_limit_reached = trace.full,
+		.whole_stacks = trace.stacks[ENDING_WHOLE],
+		.lost_stacks = trace.lost_stacks,
 	};
 
+	for (size_t ending = 0; ending < ENDING_COUNT; ending++)
+		stats.stacks += trace.stacks[ending];
 	return hand_out(out, &stats, sizeof(stats));
 }
 
@@ -240,6 +243,11 @@ struct model *capture_model(struct schedscope_capture *capture)
 	return &capture->model;
 }
 
+uint64_t capture_stacks_ending(const struct schedscope_capture *capture, enum stack_ending ending)
+{
+	return writer_stats(capture->writer).stacks[ending];
+}
+
 bool capture_chose_any_task(const struct schedscope_capture *capture)
 {
 	return programs_chose_any(&capture->source.programs);
@@ -249,7 +257,7 @@ uint32_t capture_features(const struct schedscope_capture *capture)
 {
 	uint64_t flags = capture->options.flags;
 
-	return capture->source.programs.support.features |
+	return capture->source.programs.support.features | capture->options.stacks * FEATURE_CPU_STACKS |
 	       (flags & SCHEDSCOPE_CAPTURE_FLOWS ? FEATURE_FLOWS : 0) |
 	       (flags & SCHEDSCOPE_CAPTURE_HIDE_OTHERS ? FEATURE_OTHERS_HIDDEN : 0);
 }

@@ -213,7 +213,7 @@ static void mark_unpaired(const struct event_set *set)
 		idle->translation.type->unpaired = idle->plan.test_count > 0;
 }
 
-static bool needs_symbols(const struct event_set *set)
+bool event_set_needs_symbols(const struct event_set *set)
 {
 	for (size_t i = 0; i < set->count; i++) {
 		const struct format *format = set->events[i].translation.format;
@@ -266,10 +266,6 @@ int event_set_build(struct event_set *set, const struct schedscope_capture_optio
 	if (rc < 0)
 		return rc;
 	mark_unpaired(set);
-	if (needs_symbols(set) && kallsyms_load(&set->symbols, "/proc/kallsyms") < 0)
-		warnings_add(warnings,
-			     "kernel functions are shown as addresses, since /proc/kallsyms hides their "
-			     "names; that needs kernel.kptr_restrict below 2, and CAP_SYSLOG");
 	return 0;
 }
 
@@ -278,5 +274,4 @@ void event_set_release(struct event_set *set)
 	for (size_t i = 0; i < set->count; i++)
 		translation_release(&set->events[i].translation);
 	free(set->events);
-	kallsyms_release(&set->symbols);
 }

@@ -32,12 +32,13 @@ struct event_set {
 	struct chosen_event *events; /* Each plan's index is its place here. */
 	size_t count;
 	size_t capacity;
-	struct kallsyms symbols;
 };
 
 /* Declares the events' types in the model, and adds their filters' patterns to `globs`. */
 int event_set_build(struct event_set *set, const struct schedscope_capture_options *options,
 		    struct model *model, struct globs *globs, struct warnings *warnings,
 		    struct schedscope_error *err);
+
+bool event_set_needs_symbols(const struct event_set *set);
 
 void event_set_release(struct event_set *set);

@@ -135,6 +135,7 @@ int kernel_probe(struct kernel_support *support, struct capture_settings *settin
 	/* This function came with TASK_FREEZABLE. */
 	settings->futex_waits_freeze = find_type(btf, "__set_task_frozen", BTF_KIND_FUNC) != NULL;
 	support->can_cast = find_type(btf, "bpf_rdonly_cast", BTF_KIND_FUNC) != NULL;
+	support->has_resume_tracepoint = find_type(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) != NULL;
 	probe_preempt_count(btf, settings);
 
 	/* A kernel without quotas never throttles, so that is known as well. */

@@ -13,7 +13,8 @@
 
 struct kernel_support {
 	uint32_t features; /* A set of trace_feature. */
-	bool can_cast;	   /* BPF can load from any kernel address without calling a helper. */
+	bool has_resume_tracepoint;
+	bool can_cast; /* BPF can load from any kernel address without calling a helper. */
 };
 
 /* Also fills in the settings that depend on the kernel. */

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "capture.skel.h"
+#include "stacks/unwind.h"
 #include "trace/format.h"
 
 /* A saturated CPU stages about 16 MiB a second. */
@@ -17,18 +18,24 @@
 
 /* How the names of optional programs start. */
 #define INTERRUPT_PROGRAMS "irq_"
+#define STACK_PROGRAMS "stack_"
 #define TRACEPOINT_PROGRAMS "event_"
+
+_Static_assert(SCHEDSCOPE_STACKS_OFF_CPU == STACK_BIT(STACK_RECORD_BLOCKED) &&
+		       SCHEDSCOPE_STACKS_WAKER == STACK_BIT(STACK_RECORD_WAKER),
+	       "the set is copied as it is");
 
 static uint32_t power_of_two_at_most(uint64_t value)
 {
 	return 1U << (63 - __builtin_clzll(value));
 }
 
-/* The default gives tracepoints their ring on top. A given total takes it out of the scheduler's. */
+/* The default gives tracepoints and stacks their rings on top. A given total is shared with them. */
 static void size_rings(struct capture_bpf *skeleton, uint64_t total, bool has_tracepoints,
 		       struct capture_settings *settings)
 {
-	uint32_t page = (uint32_t)sysconf(_SC_PAGESIZE), shares = total && has_tracepoints ? 2 : 1;
+	uint32_t page = (uint32_t)sysconf(_SC_PAGESIZE), stack_shares = settings->stacks ? 2 : 0;
+	uint32_t shares = total ? 1 + has_tracepoints + stack_shares : 1;
 
 	if (!total)
 		total = MIN(MAX(DEFAULT_BUFFER_PER_CPU * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
@@ -41,6 +48,8 @@ static void size_rings(struct capture_bpf *skeleton, uint64_t total, bool has_tr
 	bpf_map__set_max_entries(skeleton->maps.event_ring, events);
 	bpf_map__set_max_entries(skeleton->maps.task_ring, tasks);
 	bpf_map__set_max_entries(skeleton->maps.tracepoint_ring, has_tracepoints ? events : page);
+	bpf_map__set_max_entries(skeleton->maps.stack_ring, MAX(events * stack_shares, page));
+	settings->stacks_wake_mark = MIN(events / 2, 4 * MIB);
 	settings->events_wake_mark = MIN(events / 8, WAKE_MARK);
 	settings->tasks_wake_mark = MIN(tasks / 8, MIB);
 }
@@ -56,6 +65,8 @@ static void size_maps(struct programs *programs, struct programs_request *reques
 				 events ? programs->cpus * TRACEPOINT_STAGES_PER_CPU : 1);
 	bpf_map__set_max_entries(skeleton->maps.tracepoint_losses, MAX(events, 1));
 	bpf_map__set_max_entries(skeleton->maps.task_marks, request->settings.chooses_tasks ? MARK_PAGES : 1);
+	bpf_map__set_max_entries(skeleton->maps.blocks,
+				 request->settings.stacks > SCHEDSCOPE_STACKS_CPU ? BLOCK_PAGES : 1);
 	bpf_map__set_max_entries(skeleton->maps.chosen_ids, (uint32_t)MAX(request->tasks.count, 1));
 	bpf_map__set_max_entries(skeleton->maps.globs, (uint32_t)MAX(request->globs.count, 1));
 }
@@ -93,6 +104,9 @@ static int map_shared_memory(struct programs *programs, const struct programs_re
 	     (rc = map_array(&programs->tracepoint_losses, skeleton->maps.tracepoint_losses)) < 0 ||
 	     (rc = map_ring(&programs->tracepoint_ring, skeleton->maps.tracepoint_ring)) < 0))
 		return rc;
+	programs->stack_ring_fd = bpf_map__fd(skeleton->maps.stack_ring);
+	if (request->settings.stacks && (rc = map_ring(&programs->stack_ring, skeleton->maps.stack_ring)) < 0)
+		return rc;
 	return request->settings.chooses_tasks ? map_array(&programs->task_marks, skeleton->maps.task_marks)
 					       : 0;
 }
@@ -118,6 +132,18 @@ static bool has_prefix(const struct bpf_program *program, const char *prefix)
 	return strncmp(bpf_program__name(program), prefix, strlen(prefix)) == 0;
 }
 
+static void choose_stack_programs(struct programs *programs, uint32_t stacks)
+{
+	struct capture_bpf *skeleton = programs->skeleton;
+	bool off_cpu = stacks & SCHEDSCOPE_STACKS_OFF_CPU,
+	     on_resume = programs->support.has_resume_tracepoint;
+
+	bpf_program__set_autoload(skeleton->progs.stack_on_sample, stacks & SCHEDSCOPE_STACKS_CPU);
+	bpf_program__set_autoload(skeleton->progs.stack_on_resume, off_cpu && on_resume);
+	bpf_program__set_autoload(skeleton->progs.stack_on_syscall_exit, off_cpu && !on_resume);
+	bpf_program__set_autoload(skeleton->progs.stack_last_pass, off_cpu);
+}
+
 static void choose_programs(struct programs *programs, const struct programs_request *request)
 {
 	struct capture_bpf *skeleton = programs->skeleton;
@@ -133,6 +159,7 @@ static void choose_programs(struct programs *programs, const struct programs_req
 		else if (has_prefix(program, TRACEPOINT_PROGRAMS))
 			bpf_program__set_autoload(program, false);
 	}
+	choose_stack_programs(programs, request->options->stacks);
 	attachments_configure(skeleton, request->events);
 	if (interrupts)
 		programs->support.features |= FEATURE_INTERRUPTS;
@@ -161,6 +188,10 @@ static int load(struct programs *programs, struct programs_request *request, str
 	if (rc < 0 || (rc = count_cpus(programs, err)) < 0)
 		return rc;
 	settings->record_cmdline = !!(request->options->flags & SCHEDSCOPE_CAPTURE_CMDLINE);
+	settings->stacks = (uint8_t)request->options->stacks;
+	settings->shortest_block = BLOCK_STAMP(request->options->min_block_ns) - BLOCK_STAMP(0);
+	settings->register_words = REGISTER_WORDS;
+	settings->sp_word = WORD_SP;
 	settings->affinity_words = howmany(programs->cpus, 64);
 	programs->description_size =
 		offsetof(struct task_record, affinity) + settings->affinity_words * sizeof(__u64);
@@ -232,6 +263,23 @@ int programs_open_snapshot(const struct programs *programs)
 	return bpf_iter_create(bpf_link__fd(programs->skeleton->links.snapshot_tasks));
 }
 
+int programs_open_last_pass(const struct programs *programs)
+{
+	const struct bpf_link *link = programs->skeleton->links.stack_last_pass;
+
+	return link ? bpf_iter_create(bpf_link__fd(link)) : -ENOENT;
+}
+
+int programs_sampler_fd(const struct programs *programs)
+{
+	return MAX(bpf_program__fd(programs->skeleton->progs.stack_on_sample), -1);
+}
+
+uint64_t programs_lost_stacks(const struct programs *programs)
+{
+	return __atomic_load_n(&programs->skeleton->bss->lost_stacks, __ATOMIC_RELAXED);
+}
+
 int programs_probe_cpu(const struct programs *programs, uint32_t cpu)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
@@ -254,7 +302,8 @@ uint64_t programs_missed_runs(const struct programs *programs)
 	uint64_t missed = 0;
 
 	for (struct bpf_program *program = NULL; (program = bpf_object__next_program(object, program));)
-		if (!has_prefix(program, INTERRUPT_PROGRAMS) && !has_prefix(program, TRACEPOINT_PROGRAMS))
+		if (!has_prefix(program, INTERRUPT_PROGRAMS) && !has_prefix(program, TRACEPOINT_PROGRAMS) &&
+		    !has_prefix(program, STACK_PROGRAMS))
 			missed += program_missed_runs(bpf_program__fd(program));
 	return missed;
 }
@@ -278,6 +327,7 @@ void programs_unload(struct programs *programs)
 	ring_unmap(&programs->event_ring);
 	ring_unmap(&programs->task_ring);
 	ring_unmap(&programs->tracepoint_ring);
+	ring_unmap(&programs->stack_ring);
 	unmap(&programs->stages);
 	unmap(&programs->tracepoint_stages);
 	unmap(&programs->tracepoint_losses);

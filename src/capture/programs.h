@@ -35,7 +35,9 @@ struct programs {
 	struct ring event_ring;
 	struct ring task_ring;
 	struct ring tracepoint_ring;
+	struct ring stack_ring; /* Empty without stacks. */
 	int ring_fds[3];
+	int stack_ring_fd;
 	struct attachments attachments;
 	size_t description_size;
 	bool in_pid_namespace;
@@ -55,6 +57,14 @@ uint64_t programs_newly_chosen(const struct programs *programs);
 
 /* Returns a descriptor from which to read a description of every task, or a negative errno value. */
 int programs_open_snapshot(const struct programs *programs);
+
+/* Likewise for a stack_record of every thread that is blocked. */
+int programs_open_last_pass(const struct programs *programs);
+
+/* Returns the program for a sampling perf event, or -1 if there is to be none. */
+int programs_sampler_fd(const struct programs *programs);
+
+uint64_t programs_lost_stacks(const struct programs *programs);
 
 /* Has a CPU record what it runs. Returns 0, also for one that is offline, or a negative errno value. */
 int programs_probe_cpu(const struct programs *programs, uint32_t cpu);

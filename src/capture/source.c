@@ -135,6 +135,14 @@ int source_drain(struct source *source, uint64_t limit, struct schedscope_error 
 {
 	uint64_t complete = drain_rings(source);
 
+	if (source->profiler && source->started) {
+		uint64_t stacks =
+			profiler_collect(source->profiler, &source->sorter,
+					 source->tracepoints.first_lane + source->tracepoints.count + 1,
+					 source_now(source), limit);
+
+		complete = MIN(complete, stacks);
+	}
 	tracepoint_streams_report_losses(&source->tracepoints, &source->model->strings, source->watermark + 1,
 					 source_now(source));
 	source->watermark = MAX(source->watermark, MIN(complete, limit));
@@ -146,7 +154,7 @@ int source_drain(struct source *source, uint64_t limit, struct schedscope_error 
 	return repair(source, err);
 }
 
-int source_drain_until(struct source *source, uint64_t time, struct schedscope_error *err)
+static int drain_until(struct source *source, uint64_t time, struct schedscope_error *err)
 {
 	uint64_t deadline = source_now(source) + LONGEST_HANDLER;
 	int rc;
@@ -155,6 +163,21 @@ int source_drain_until(struct source *source, uint64_t time, struct schedscope_e
 	while ((rc = source_drain(source, time, err)) == 0 && source->watermark < time &&
 	       source_now(source) < deadline)
 		clock_sleep(SETTLE_TIME);
+	return rc;
+}
+
+int source_stop(struct source *source, uint64_t time, struct schedscope_error *err)
+{
+	/* The rings are emptied first, since the profiler can take a while. */
+	if (source->profiler) {
+		clock_sleep(SETTLE_TIME);
+		drain_rings(source);
+		profiler_finish(source->profiler);
+	}
+
+	int rc = drain_until(source, time, err);
+
+	programs_detach(&source->programs);
 	return rc;
 }
 
@@ -187,9 +210,12 @@ int source_start(struct source *source, struct schedscope_error *err)
 		if (rc < 0)
 			return kernel_explain_refusal(rc, "look at what each CPU runs", err);
 	}
-	rc = source_drain_until(source, source_now(source), err);
+	rc = drain_until(source, source_now(source), err);
 	source->started = true;
-	return rc;
+	if (rc < 0 || !source->profiler)
+		return rc;
+	source->model->blocks_from = source->watermark;
+	return profiler_start(source->profiler, source->model, err);
 }
 
 static bool is_chosen(const void *programs, int32_t pid)
@@ -217,6 +243,14 @@ static int load(struct source *source, const struct schedscope_capture_options *
 		rc = programs_load(&source->programs, &request, err);
 	free(request.tasks.keys);
 	free(request.globs.items);
+	if (rc == 0 && (options->stacks || event_set_needs_symbols(&source->events)) &&
+	    !symbols_load_kernel(&source->kernel_symbols))
+		warnings_add(&source->warnings,
+			     "kernel functions have no names, since /proc/kallsyms hides them; that "
+			     "needs kernel.kptr_restrict below 2, and CAP_SYSLOG");
+	if (rc == 0 && options->stacks)
+		rc = profiler_open(&source->programs, &source->kernel_symbols, options->frequency,
+				   source->clock_offset, &source->profiler, err);
 	return rc;
 }
 
@@ -226,6 +260,7 @@ int source_open(struct source *source, struct model *model, const struct schedsc
 	const struct programs *programs = &source->programs;
 
 	source->model = model;
+	source->clock_offset = machine_clock_offset("boottime");
 
 	int rc = load(source, options, err);
 
@@ -237,7 +272,7 @@ int source_open(struct source *source, struct model *model, const struct schedsc
 
 	model->in_pid_namespace = programs->in_pid_namespace;
 	source->read_cmdlines = options->flags & SCHEDSCOPE_CAPTURE_CMDLINE;
-	source->clock_offset = machine_clock_offset("boottime");
+	model->shortest_block = options->min_block_ns;
 	source->poller.is_chosen = is_chosen;
 	source->poller.context = programs;
 	source->tasks = (struct task_decoder){
@@ -258,6 +293,7 @@ int source_open(struct source *source, struct model *model, const struct schedsc
 		.streams = calloc(stages + 1, sizeof(struct tracepoint_stream)),
 		.count = stages,
 		.set = &source->events,
+		.symbols = &source->kernel_symbols,
 		.sorter = &source->sorter,
 		.first_lane = LANE_FIRST_CPU + cpus,
 	};
@@ -266,7 +302,9 @@ int source_open(struct source *source, struct model *model, const struct schedsc
 
 void source_close(struct source *source)
 {
+	profiler_close(source->profiler);
 	programs_unload(&source->programs);
+	symbols_release(&source->kernel_symbols);
 	sorter_release(&source->sorter);
 	task_decoder_release(&source->tasks);
 	event_set_release(&source->events);

@@ -1,7 +1,7 @@
 /* The kernel as a source of events for a model. */
 #pragma once
 
-#include "capture/programs.h"
+#include "capture/profiler.h"
 #include "capture/streams.h"
 #include "capture/task_records.h"
 #include "capture/tracepoint_streams.h"
@@ -17,6 +17,8 @@ struct source {
 	struct task_decoder tasks;
 	struct event_set events;
 	struct tracepoint_streams tracepoints;
+	struct symbols kernel_symbols;
+	struct profiler *profiler; /* NULL without stacks. */
 	struct poller poller;
 	struct warnings warnings;
 	bool output_is_behind; /* Tracepoints are then dropped, so that the scheduler's events need not be. */
@@ -40,7 +42,7 @@ uint64_t source_now(const struct source *source);
 /* Feeds the model what has arrived, but nothing after `limit`. */
 int source_drain(struct source *source, uint64_t limit, struct schedscope_error *err);
 
-/* Feeds the model every event up to `time`, which must not lie in the future. */
-int source_drain_until(struct source *source, uint64_t time, struct schedscope_error *err);
+/* Feeds the model every event up to `time`, which must not lie in the future, and detaches. */
+int source_stop(struct source *source, uint64_t time, struct schedscope_error *err);
 
 void source_close(struct source *source);

@@ -18,8 +18,8 @@ static void take_record(struct tracepoint_streams *streams, size_t stage,
 	struct tracepoint *tracepoint =
 		chosen->handler == HANDLER_MARKER
 			? marker_translate(&chosen->translation, TRACEPOINT_RAW(record), record->size)
-			: translation_run(&chosen->translation, &streams->set->symbols,
-					  TRACEPOINT_RAW(record), record->size);
+			: translation_run(&chosen->translation, streams->symbols, TRACEPOINT_RAW(record),
+					  record->size);
 
 	if (!tracepoint) {
 		streams->sorter->out_of_memory = true;

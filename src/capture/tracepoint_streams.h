@@ -18,6 +18,7 @@ struct tracepoint_streams {
 	struct tracepoint_stream *streams;
 	size_t count; /* Of stages and streams. */
 	struct event_set *set;
+	const struct symbols *symbols;
 	struct sorter *sorter;
 	size_t first_lane;
 	uint64_t horizon;

@@ -19,7 +19,9 @@ static const char help[] =
 	"\n"
 	"Options:\n"
 	"  -o, --output OUT       where to write, or - for stdout; an existing file becomes OUT.old\n"
-	"      --format FORMAT    perfetto, json (Chrome trace events) or csv; by default, by OUT's extension\n"
+	"      --format FORMAT    perfetto, json (Chrome trace events) or csv; or for stacks pprof, folded or\n"
+	"                         svg (a flame graph). By default, by OUT's extension\n"
+	"      --stacks KIND      for those three: cpu, offcpu or waker; by default, the first recorded\n"
 	"      --from T, --to T   keep this part only: 1.5s from the start, 10:39:55.2, or\n"
 	"                         2026-03-01T10:39:55Z\n"
 	"  -h, --help             show this help\n"
@@ -27,10 +29,12 @@ static const char help[] =
 	"Examples:\n"
 	"  schedscope export trace.pftrace --from 1.45s --to 1.53s -o worst.pftrace\n"
 	"  schedscope export client.pftrace server.pftrace -o both.pftrace\n"
-	"  schedscope export trace.pftrace -o states.csv\n";
+	"  schedscope export trace.pftrace -o states.csv\n"
+	"  schedscope export trace.pftrace --stacks offcpu -o blocked.svg\n";
 
 enum {
 	FLAG_FORMAT = FLAGS_LONG_ONLY,
+	FLAG_STACKS,
 	FLAG_FROM,
 	FLAG_TO
 };
@@ -38,19 +42,22 @@ enum {
 static const struct option options[] = {
 	{ "output", required_argument, NULL, 'o' },
 	{ "format", required_argument, NULL, FLAG_FORMAT },
+	{ "stacks", required_argument, NULL, FLAG_STACKS },
 	{ "from", required_argument, NULL, FLAG_FROM },
 	{ "to", required_argument, NULL, FLAG_TO },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
 
-static const struct export_format *const formats[] = { &export_perfetto, &export_chrome, &export_csv };
+static const struct export_format *const formats[] = { &export_perfetto, &export_chrome, &export_csv,
+						       &export_pprof,	 &export_folded, &export_svg };
 
 struct export_request {
 	struct plan_input *inputs;
 	size_t input_count;
 	const char *output;
 	const struct export_format *format;
+	size_t stack_kind; /* STACK_KIND_COUNT unless given. */
 	struct moment from;
 	struct moment to;
 };
@@ -92,6 +99,9 @@ static bool apply_flag(const struct flags *flags, int flag, struct export_reques
 		return (request->output = optarg);
 	case FLAG_FORMAT:
 		return choose_format(optarg, request);
+	case FLAG_STACKS:
+		return flags_choice("stacks", optarg, stack_kind_names, STACK_KIND_COUNT,
+				    &request->stack_kind);
 	case FLAG_FROM:
 		return reading_moment(flags, &request->from);
 	case FLAG_TO:
@@ -105,6 +115,11 @@ static void warn_of_inputs(const struct plan *plan, const struct export_format *
 {
 	for (const struct plan_part *part = plan->parts; part < plan->parts + plan->count; part++) {
 		reading_warn(part->input->path, &part->facts);
+		if (format->is_profile)
+			continue;
+		if (part->facts.machine.features & FEATURE_ANY_STACKS && format != &export_perfetto)
+			ui_warn("the stacks of %s are left out; pprof, folded and svg hold them.",
+				part->input->path);
 		if (part->facts.skipped_events)
 			ui_warn("%s holds %s records of kinds that we do not read; they are left out.",
 				part->input->path, units_count(part->facts.skipped_events).text);
@@ -114,16 +129,39 @@ static void warn_of_inputs(const struct plan *plan, const struct export_format *
 	}
 }
 
+static int choose_stacks(const struct export_request *request, const struct plan *plan, enum stack_kind *kind,
+			 struct schedscope_error *err)
+{
+	bool is_given = request->stack_kind < STACK_KIND_COUNT;
+
+	for (*kind = 0; *kind < STACK_KIND_COUNT; ++*kind)
+		for (size_t i = 0; i < plan->count && (!is_given || *kind == request->stack_kind); i++)
+			if (plan->parts[i].facts.machine.features & FEATURE_STACKS(*kind))
+				return 0;
+
+	const char *wanted = stack_kind_names[is_given ? request->stack_kind : STACK_CPU];
+
+	return error_set(err, -ENODATA,
+			 "%s has no %s stacks; record them with 'schedscope record --stacks %s'",
+			 plan->inputs[0].path, wanted, wanted);
+}
+
 static int write_export(const struct export_request *request, struct plan *plan, struct output *output,
 			struct schedscope_error *err)
 {
 	struct progress progress = { 0 };
 	struct reader_options reading = reading_with_progress(&progress);
 	struct export_job job = { 0 };
+
+	reading.skip_tracepoints = request->format->is_profile;
+	reading.skip_stacks = !request->format->is_profile && request->format != &export_perfetto;
+
 	int rc = plan_make(plan, request->inputs, request->input_count, &reading, err);
 
 	if (rc == 0)
 		rc = plan_window(plan, request->from, request->to, &job.window, &job.start, err);
+	if (rc == 0 && request->format->is_profile)
+		rc = choose_stacks(request, plan, &job.stack_kind, err);
 	if (rc == 0)
 		rc = output_open(output, request->output, err);
 	job.fd = output->fd;
@@ -145,11 +183,13 @@ static int run(struct export_request *request)
 			"say where to write with -o, such as -o cut.pftrace, -o trace.json or -o trace.csv");
 	if (!request->format && !(request->format = format_by_extension(request->output)))
 		return ui_usage_error(
-			"the extension of %s names no format; add --format perfetto, json or csv",
+			"the extension of %s names no format; add --format perfetto, json, csv, pprof, folded or svg",
 			request->output);
-	if (!request->format->is_text && strcmp(request->output, "-") == 0 && isatty(STDOUT_FILENO))
+	if (request->stack_kind < STACK_KIND_COUNT && !request->format->is_profile)
+		return ui_usage_error("--stacks goes with the formats pprof, folded and svg");
+	if (request->format->is_binary && strcmp(request->output, "-") == 0 && isatty(STDOUT_FILENO))
 		return ui_usage_error(
-			"a trace is binary and standard output is a terminal; redirect it, or use -o FILE");
+			"that format is binary and standard output is a terminal; redirect it, or use -o FILE");
 	if (!request->input_count)
 		request->inputs[request->input_count++].path = DEFAULT_TRACE_PATH;
 
@@ -172,7 +212,7 @@ int export_main(int argc, char **argv)
 {
 	struct flags flags = { .argc = argc, .argv = argv, .options = options };
 	SCOPED(free) struct plan_input *inputs = calloc((size_t)argc, sizeof(*inputs));
-	struct export_request request = { .inputs = inputs };
+	struct export_request request = { .inputs = inputs, .stack_kind = STACK_KIND_COUNT };
 
 	if (!inputs)
 		return ui_error("out of memory"), EXIT_FAILURE;

@@ -60,7 +60,9 @@ void record_delays_print(struct record_delays *delays, const char *path)
 	table_print(&table);
 	if (!first)
 		ui_say("No thread waited 1 ms for a CPU.");
-	if (path && first)
+	if (path && delays->machine.features & FEATURE_ANY_STACKS)
+		ui_say("Next: schedscope report stacks %s", shell_quote(path).text);
+	else if (path && first)
 		ui_say("Next: schedscope report why %s --tid %d", shell_quote(path).text,
 		       first->member.who.tid);
 	else if (path)

@@ -36,10 +36,13 @@ static const char help[] =
 	"      --filter EXPR     on the fields of the -e before it: 'bytes > 4096 && comm ~ \"redis*\"'\n"
 	"      --poll COUNTERS   cpu, meminfo, vmstat, pressure, process-memory; each second, or as in\n"
 	"                        meminfo/MemFree@100ms\n"
+	"      --stacks KINDS    cpu (also -g): what runs; offcpu: where threads block; waker: what ends that\n"
+	"  -F, --frequency HZ    of cpu stacks (99)\n"
+	"      --min-block DURATION    the shortest block that gets stacks (1ms)\n"
 	"      --flows           draw arrows from wakeups, forks, work, block requests and signals\n"
 	"  -c, --config FILE     a Perfetto text config, or - for stdin\n"
 	"\n"
-	"Choosing tasks, with their children. This limits -e, --cmdline and process-memory:\n"
+	"Choosing tasks, with their children. This limits -e, stacks, --cmdline and process-memory:\n"
 	"  -p, --pid PID, --tid TID, --comm GLOB, --cgroup PATH    repeatable; any of them chooses\n"
 	"      --only-cmd        choose CMD\n"
 	"      --hide-others     also leave other tasks' switches out, and draw their time as [filtered]\n"
@@ -48,6 +51,7 @@ static const char help[] =
 	"  sudo schedscope record -t 5s\n"
 	"  sudo schedscope record -o build.pftrace --user \"$USER\" -- make -j8\n"
 	"  sudo schedscope record -t 5s -e irq,syscalls --comm redis-server\n"
+	"  sudo schedscope record --stacks cpu,offcpu --only-cmd -- ./server\n"
 	"  ssh server sudo schedscope record -t 10s -o - >server.pftrace\n";
 
 enum {
@@ -77,7 +81,6 @@ static const struct option options[] = {
 	{ "help", no_argument, NULL, 'h' },
 	/* Habits from perf and perfetto. */
 	{ "all-cpus", no_argument, NULL, 'a' },
-	{ "call-stacks", no_argument, NULL, 'g' },
 	{ "txt", no_argument, NULL, FLAG_TXT },
 	{ 0 },
 };
@@ -163,9 +166,6 @@ static bool apply_flag(const struct flags *flags, int flag, struct record_reques
 		return true;
 	case FLAG_READY_FD:
 		return read_ready_fd(flags, &request->ready_fd);
-	case 'g':
-		ui_warn("-g is ignored: stacks are not recorded");
-		return true;
 	default:
 		return selection_apply_flag(&request->selection, flags, flag);
 	}

@@ -4,7 +4,9 @@
 
 #include "base/units.h"
 #include "capture/live.h"
+#include "cli/stack_text.h"
 #include "cli/ui.h"
+#include "trace/format.h"
 
 enum {
 	EVENTS_NAMED = 5
@@ -39,6 +41,16 @@ static bool list_worst(const struct schedscope_capture *capture, bool truncated,
 	return affected > 0;
 }
 
+static void print_stacks(const struct schedscope_capture *capture,
+			 const struct schedscope_capture_stats *stats)
+{
+	struct stack_counts counts = { .all = stats->stacks };
+
+	for (enum stack_ending ending = 0; ending < ENDING_COUNT; ending++)
+		counts.by_ending[ending] = capture_stacks_ending(capture, ending);
+	ui_say("Stacks: %s.", stack_counts_line(&counts).text);
+}
+
 void record_print_losses(const struct schedscope_capture *capture,
 			 const struct schedscope_capture_stats *stats)
 {
@@ -46,6 +58,11 @@ void record_print_losses(const struct schedscope_capture *capture,
 		MIN(howmany(4 * stats->buffer_bytes, MIB), SCHEDSCOPE_CAPTURE_MAX_BUFFER / MIB);
 	char list[1024];
 
+	if (capture_features(capture) & FEATURE_ANY_STACKS)
+		print_stacks(capture, stats);
+	if (stats->lost_stacks)
+		ui_warn("lost %s stacks. Lower -F, raise --min-block, or try -b %lluM.",
+			units_count(stats->lost_stacks).text, larger);
 	if (stats->missed_switches)
 		ui_say("The kernel did not report %s of its switches; the time around them is drawn as [lost].",
 		       units_count(stats->missed_switches).text);

@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 
 static const char help[] =
-	"Usage: schedscope report [summary|latency|why] [FILE] [OPTIONS]\n"
+	"Usage: schedscope report [summary|latency|why|stacks] [FILE] [OPTIONS]\n"
 	"\n"
 	"Reads a trace of ours or of Perfetto's (trace.pftrace; - for stdin; gzip is fine). Needs no root.\n"
 	"\n"
@@ -16,12 +16,13 @@ static const char help[] =
 	"  latency        percentiles and a histogram of waits for a CPU\n"
 	"  why            the cause of the longest waits, and who held the CPU meanwhile\n"
 	"  why --sleeps   the longest sleeps, and the chain of wakers back to whoever was late\n"
+	"  stacks         the top functions and stacks, on and off CPU\n"
 	"\n"
 	"Options:\n"
 	"      --tid TID, -p, --pid PID, --comm GLOB   report on these threads only\n"
 	"      --from T, --to T   report on this part only: 1.5s from the start, 10:39:55.2, or\n"
 	"                         2026-03-01T10:39:55Z\n"
-	"      --by GROUP         summary, latency: thread (the default), process, comm or cgroup\n"
+	"      --by GROUP         summary, latency, stacks: thread, process, comm or cgroup\n"
 	"      --sort KEY         summary: running, runnable, sleeping, blocked, wakeups, preemptions, max\n"
 	"                         latency: max, total, waits, p50, p99, p999\n"
 	"      --min DURATION     latency, why: the shortest wait or sleep that counts as long (1ms)\n"
@@ -74,9 +75,10 @@ enum kind {
 	KIND_SUMMARY,
 	KIND_LATENCY,
 	KIND_WHY,
+	KIND_STACKS,
 	KIND_UNSET
 };
-static const char *const kind_names[] = { "summary", "latency", "why" };
+static const char *const kind_names[] = { "summary", "latency", "why", "stacks" };
 static const char *const grouping_names[] = { "thread", "process", "comm", "cgroup" };
 
 static bool take_operand(struct report *report, enum kind *kind)
@@ -93,9 +95,10 @@ static bool take_operand(struct report *report, enum kind *kind)
 	if (suggestion.best && access(optarg, F_OK) != 0)
 		ui_error("there is no report or file '%s'; did you mean '%s'?", optarg, suggestion.best);
 	else if (report->path)
-		ui_error("a report is summary, latency or why, and reads one file, not both '%s' and '%s'; "
-			 "'schedscope export' merges traces",
-			 report->path, optarg);
+		ui_error(
+			"a report is summary, latency, why or stacks, and reads one file, not both '%s' and '%s'; "
+			"'schedscope export' merges traces",
+			report->path, optarg);
 	else
 		return (report->path = optarg);
 	return false;
@@ -120,6 +123,7 @@ static bool apply_flag(const struct flags *flags, int flag, struct report *repor
 		if (!flags_choice("by", optarg, grouping_names, ARRAY_SIZE(grouping_names), &choice))
 			return false;
 		report->grouping = (enum grouping)choice;
+		report->has_grouping = true;
 		return true;
 	case FLAG_SORT:
 		return (report->sort = optarg);
@@ -212,13 +216,18 @@ static int run(struct report *report, enum kind kind)
 	if (kind == KIND_WHY && (report->sort || report->grouping != BY_THREAD))
 		return ui_usage_error(
 			"'report why' lists single waits, longest first; --by and --sort go with the other reports");
-	if (kind == KIND_SUMMARY && report->has_min)
+	if (kind == KIND_STACKS && report->sort)
+		return ui_usage_error(
+			"'report stacks' lists the largest first; --sort goes with summary and latency");
+	if ((kind == KIND_SUMMARY || kind == KIND_STACKS) && report->has_min)
 		return ui_usage_error("--min goes with 'report latency' and 'report why'");
 	if (strcmp(report->path, "-") == 0 && isatty(STDIN_FILENO))
 		return ui_usage_error("standard input is a terminal; pipe a trace in, or name a file");
 	report->uses_tracepoints = kind == KIND_WHY;
 	if (kind == KIND_WHY)
 		return report->sleeps ? report_sleeps(report) : report_why(report);
+	if (kind == KIND_STACKS)
+		return report_stacks(report);
 	return kind == KIND_LATENCY ? report_latency(report) : report_summary(report);
 }
 

@@ -15,6 +15,7 @@ struct report {
 	struct moment from;
 	struct moment to;
 	enum grouping grouping;
+	bool has_grouping;
 	const char *sort; /* NULL for the default. */
 	uint64_t min;
 	bool has_min;
@@ -38,6 +39,7 @@ int report_summary(struct report *report);
 int report_latency(struct report *report);
 int report_why(struct report *report);
 int report_sleeps(struct report *report);
+int report_stacks(struct report *report);
 
 /* These print their error and return false. A report opens, sets its analyst, reads, and then checks. */
 bool report_open(struct report *report);
@@ -58,6 +60,7 @@ struct label {
 };
 
 struct label label_thread(const struct identity *who);
+struct label label_group(const struct report *report, struct identity who);
 struct label label_member(const struct report *report, const struct member *member);
 struct label label_culprit(const struct culprit *culprit);
 struct short_text label_priority(int prio);

@@ -1,4 +1,6 @@
 /* The pieces of text and JSON that all reports use. */
+#include <string.h>
+
 #include "base/clock.h"
 #include "cli/report.h"
 
@@ -34,21 +36,29 @@ static const char *cgroup_of(const struct report *report, const struct identity 
 	return string_pool_get(&report->model.strings, who->cgroup);
 }
 
-struct label label_member(const struct report *report, const struct member *member)
+struct label label_group(const struct report *report, struct identity who)
 {
-	const struct identity *who = &member->who;
 	struct label label;
 
 	if (report->grouping == BY_THREAD)
-		return label_thread(who);
+		return label_thread(&who);
 	if (report->grouping == BY_PROCESS)
-		snprintf(label.text, sizeof(label.text), "%s %d", name_or_unknown(who->process_name.text),
-			 who->pid ? who->pid : who->tid);
+		snprintf(label.text, sizeof(label.text), "%s %d", name_or_unknown(who.process_name.text),
+			 who.pid ? who.pid : who.tid);
 	else
-		snprintf(label.text, sizeof(label.text), "%s (%u)",
-			 name_or_unknown(report->grouping == BY_COMM ? who->comm.text
-								     : cgroup_of(report, who)),
-			 member->threads);
+		snprintf(label.text, sizeof(label.text), "%.600s",
+			 name_or_unknown(report->grouping == BY_COMM ? who.comm.text
+								     : cgroup_of(report, &who)));
+	return label;
+}
+
+struct label label_member(const struct report *report, const struct member *member)
+{
+	struct label label = label_group(report, member->who);
+	size_t length = strlen(label.text);
+
+	if (report->grouping == BY_COMM || report->grouping == BY_CGROUP)
+		snprintf(label.text + length, sizeof(label.text) - length, " (%u)", member->threads);
 	return label;
 }
 
@@ -99,6 +109,10 @@ void report_print_losses(const struct report *report, const struct losses *losse
 		print_wrapped("Note: %s other tracepoints were lost, so handlers, system calls and work are "
 			      "unknown around them.",
 			      units_count(losses->tracepoints).text);
+	if (losses->stacks)
+		print_wrapped(
+			"Warning: %s stacks were lost. Record again with a larger buffer (-b), or take fewer.",
+			units_count(losses->stacks).text);
 	if (scope_has(&report->scope, FEATURE_OTHERS_HIDDEN))
 		print_wrapped(
 			"Note: other tasks were hidden (--hide-others), so time behind them counts as unknown.");
@@ -130,6 +144,7 @@ void report_json_begin(const struct report *report, struct json *json, const str
 	json_uint(json, "duration_ns", report->duration);
 	json_uint(json, "lost_events", losses->events);
 	json_uint(json, "lost_tracepoints", losses->tracepoints);
+	json_uint(json, "lost_stacks", losses->stacks);
 	json_uint(json, "lost_ns", losses->gap_ns);
 	json_bool(json, "truncated", report->facts->truncated);
 }

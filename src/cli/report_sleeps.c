@@ -45,6 +45,7 @@ static void print_json(const struct report *report, struct sleeps *sleeps)
 	json_begin_array(&json, "waits");
 	for (size_t i = 0; i < sleeps->stalls.count; i++) {
 		json_begin_stall(report, &json, &sleeps->stalls.items[i]);
+		json_stall_stacks(&json, &sleeps->stack_log.profile, &sleeps->stalls.items[i]);
 		json_chain(&json, sleeps->stalls.items[i].chain);
 		json_end_object(&json);
 	}
@@ -90,7 +91,7 @@ static void print_chain(const struct stall *stall)
 	}
 }
 
-static void print_sleep(const struct report *report, const struct stall *stall,
+static void print_sleep(const struct report *report, const struct profile *profile, const struct stall *stall,
 			const struct sleep_tally *tally)
 {
 	enum cause cause = cause_largest(stall->breakdown);
@@ -109,6 +110,7 @@ static void print_sleep(const struct report *report, const struct stall *stall,
 		print_wrapped("  in %s", label_activity(report, stall->activities.items).text);
 	if (stall->chain)
 		print_chain(stall);
+	print_stall_stacks(profile, stall);
 	if (tally->count > 1)
 		print_wrapped("  The same explains %s more, %s in all.", units_count(tally->count - 1).text,
 			      units_duration(tally->ns).text);
@@ -152,7 +154,7 @@ static void print_text(const struct report *report, struct sleeps *sleeps)
 			if (!tally || !tally->count)
 				continue;
 			if (left)
-				print_sleep(report, stall, tally);
+				print_sleep(report, &sleeps->stack_log.profile, stall, tally);
 			hidden += !left;
 			left -= left > 0;
 			tally->count = 0;

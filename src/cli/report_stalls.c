@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "cli/stack_text.h"
 
 enum {
 	JSON_STALLS = 1000,
 	MOST_STALLS = 100000,
-	NAMES_SHOWN = 2
+	NAMES_SHOWN = 2,
+	FRAMES_SHOWN = 7
 };
 
 size_t stalls_to_keep(const struct report *report, size_t usual)
@@ -70,6 +72,36 @@ void json_begin_stall(const struct report *report, struct json *json, const stru
 		json_end_object(json);
 	}
 	json_end_array(json);
+}
+
+void json_stall_stacks(struct json *json, const struct profile *profile, const struct stall *stall)
+{
+	static const char *const keys[STACK_KIND_COUNT] = { "holder", "waiter", "waker" };
+
+	json_begin_object(json, "stacks");
+	for (size_t kind = 0; kind < STACK_KIND_COUNT; kind++)
+		if (stall->stacks[kind])
+			json_stack(json, keys[kind], profile, stall->stacks[kind]);
+	json_end_object(json);
+}
+
+void print_stall_stacks(const struct profile *profile, const struct stall *stall)
+{
+	static const struct {
+		enum stack_kind kind;
+		const char *verb;
+	} lines[] = { { STACK_OFF_CPU, "slept in" },
+		      { STACK_WAKER, "woke it from" },
+		      { STACK_CPU, "ran meanwhile in" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
+		const struct profile_stack *stack = stall->stacks[lines[i].kind];
+
+		if (!stack)
+			continue;
+		print_wrapped("  %s %s", profile_text(profile, stack->label), lines[i].verb);
+		print_wrapped("      %s", stack_line(profile, stack, FRAMES_SHOWN).text);
+	}
 }
 
 struct label label_holders(const struct stall *stall)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/report.h"
-#include "report/stalls.h"
+#include "report/stack_log.h"
 
 /* Returns how many stalls to keep for a table of `usual` rows, or for JSON. */
 size_t stalls_to_keep(const struct report *report, size_t usual);
@@ -18,3 +18,7 @@ void print_cut_command(const struct report *report, const struct stall *stall);
 
 void json_activities(const struct report *report, struct json *json, struct activity_sums sums);
 struct label label_activity(const struct report *report, const struct activity *activity);
+
+/* These show the stacks that the stall has. */
+void json_stall_stacks(struct json *json, const struct profile *profile, const struct stall *stall);
+void print_stall_stacks(const struct profile *profile, const struct stall *stall);

@@ -1,5 +1,6 @@
 /* schedscope report summary */
 #include "cli/report.h"
+#include "cli/stack_text.h"
 #include "report/summary.h"
 
 enum {
@@ -49,6 +50,8 @@ static void print_json(const struct report *report, const struct summary *summar
 
 	report_json_begin(report, &json, &summary->losses);
 	json_uint(&json, "switches", total_use(summary, &cpus).switches);
+	json_uint(&json, "stacks", summary->losses.kept_stacks.all);
+	json_uint(&json, "whole_stacks", summary->losses.kept_stacks.by_ending[ENDING_WHOLE]);
 	json_begin_array(&json, "cpus");
 	for (const struct cpu_use *cpu = summary->cpus; cpu < summary->cpus + TRACE_MAX_CPUS; cpu++) {
 		if (!cpu->seen)
@@ -129,6 +132,8 @@ static void print_text(const struct report *report, const struct summary *summar
 	if (report->grouping == BY_CGROUP && !report->facts->format_version)
 		print_wrapped(
 			"Note: this trace does not say which cgroup a thread is in; 'schedscope record' does.");
+	if (scope_has(&report->scope, FEATURE_ANY_STACKS))
+		print_wrapped("Stacks: %s.", stack_counts_line(&summary->losses.kept_stacks).text);
 	report_print_losses(report, &summary->losses);
 	report_print_next(report, "latency", NULL, "");
 }

@@ -40,6 +40,7 @@ static void print_json(const struct report *report, const struct why *why)
 		const struct stall *stall = &why->stalls.items[i];
 
 		json_begin_stall(report, &json, stall);
+		json_stall_stacks(&json, &why->stack_log.profile, stall);
 		json_string(&json, "after", stall->preempted ? "preemption" : "wakeup");
 		json_bool(&json, "unfinished", stall->unfinished);
 		json_uint(&json, "forbidden_idle_ns", stall->idle_ns);
@@ -152,6 +153,20 @@ static void print_waits(const struct report *report, const struct why *why)
 		print_wrapped("(>: still waiting at the end.)");
 }
 
+static void print_first_stacks(const struct report *report, const struct why *why)
+{
+	for (size_t i = 0; i < why->stalls.count && why->stalls.items[i].duration >= report->min; i++) {
+		const struct stall *stall = &why->stalls.items[i];
+
+		if (stall->stacks[STACK_CPU] || stall->stacks[STACK_OFF_CPU] || stall->stacks[STACK_WAKER]) {
+			print_wrapped("The wait of %s at %s:", label_thread(&stall->who).text,
+				      report_offset(report, stall->start).text);
+			print_stall_stacks(&why->stack_log.profile, stall);
+			return;
+		}
+	}
+}
+
 static void print_missing_data(const struct report *report)
 {
 	if (!scope_has(&report->scope, FEATURE_THROTTLING))
@@ -210,6 +225,7 @@ static void print_text(const struct report *report, const struct why *why)
 		return;
 	}
 	print_waits(report, why);
+	print_first_stacks(report, why);
 	print_missing_data(report);
 	report_print_losses(report, &why->losses);
 	print_cut_command(report, &why->stalls.items[0]);

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "cli/ui.h"
 #include "ftrace/choice.h"
+#include "model/stack.h"
 
 static bool kept(bool succeeded)
 {
@@ -54,6 +55,37 @@ static bool add_ids(struct id_list *ids, const struct flags *flags)
 	return true;
 }
 
+static bool add_stacks(struct selection_flags *selection)
+{
+	size_t kind = 0;
+
+	for (char *rest = optarg, *word; (word = strsep(&rest, ","));) {
+		if (!flags_choice("stacks", word, stack_kind_names, STACK_KIND_COUNT, &kind))
+			return false;
+		selection->stacks |= 1U << kind;
+	}
+	return true;
+}
+
+static bool read_frequency(const struct flags *flags, int32_t *frequency)
+{
+	if (!flags_number(flags, 1, frequency))
+		return false;
+	if (*frequency > SCHEDSCOPE_CAPTURE_MAX_FREQUENCY)
+		ui_error("--frequency must be at most %d", SCHEDSCOPE_CAPTURE_MAX_FREQUENCY);
+	return *frequency <= SCHEDSCOPE_CAPTURE_MAX_FREQUENCY;
+}
+
+static bool read_min_block(const struct flags *flags, uint64_t *ns)
+{
+	if (!flags_duration(flags, ns))
+		return false;
+	*ns = MAX(*ns, 1); /* Zero would mean the default. */
+	if (*ns > SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK)
+		ui_error("--min-block must be at most a minute");
+	return *ns <= SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK;
+}
+
 bool selection_apply_flag(struct selection_flags *selection, const struct flags *flags, int flag)
 {
 	switch (flag) {
@@ -67,6 +99,15 @@ bool selection_apply_flag(struct selection_flags *selection, const struct flags 
 		return !selection->config_path && (selection->config_path = optarg);
 	case FLAG_POLL:
 		return kept(string_list_add(&selection->config.counters, "%s", optarg));
+	case FLAG_STACKS:
+		return add_stacks(selection);
+	case 'g':
+		selection->stacks |= SCHEDSCOPE_STACKS_CPU;
+		return true;
+	case 'F':
+		return read_frequency(flags, &selection->frequency);
+	case FLAG_MIN_BLOCK:
+		return read_min_block(flags, &selection->min_block);
 	case 'p':
 		return add_ids(&selection->pids, flags);
 	case FLAG_CHOOSE_TID:
@@ -108,6 +149,10 @@ bool selection_finish(struct selection_flags *selection, struct schedscope_captu
 	options->size_limit = options->size_limit ? options->size_limit : config->size_limit;
 	options->events = (const char *const *)config->events.items;
 	options->counters = (const char *const *)config->counters.items;
+	options->frequency = selection->frequency ? (uint32_t)selection->frequency : config->frequency;
+	options->min_block_ns = selection->min_block;
+	/* As in perf, a frequency asks for samples. */
+	options->stacks = selection->stacks | (options->frequency ? SCHEDSCOPE_STACKS_CPU : 0);
 	options->pids = selection->pids.items;
 	options->tids = selection->tids.items;
 	options->comms = (const char *const *)selection->comms.items;
@@ -123,8 +168,13 @@ bool selection_finish(struct selection_flags *selection, struct schedscope_captu
 			"--hide-others needs tasks to show; choose them with -p, --tid, --comm, --cgroup or --only-cmd");
 		return false;
 	}
-	if (chooses && !options->events && !options->counters && !(options->flags & narrowed))
-		ui_warn("choosing tasks limits -e events. Every task's switches are still recorded, since the culprit "
+	if (options->min_block_ns && options->stacks <= SCHEDSCOPE_STACKS_CPU) {
+		ui_error("--min-block goes with --stacks offcpu or --stacks waker");
+		return false;
+	}
+	if (chooses && !options->stacks && !options->events && !options->counters &&
+	    !(options->flags & narrowed))
+		ui_warn("choosing tasks limits -e events and stacks. Every task's switches are still recorded, since the culprit "
 			"is someone else, unless you add --hide-others.");
 	return true;
 }

@@ -1,4 +1,4 @@
-/* The flags that choose what is recorded: events, counters, tasks, or a config of them. */
+/* The flags that choose what is recorded: events, counters, stacks, tasks, or a config of them. */
 #pragma once
 
 #include <schedscope/capture.h>
@@ -10,6 +10,8 @@ enum {
 	FLAG_FILTER = FLAGS_LONG_ONLY,
 	FLAG_FLOWS,
 	FLAG_POLL,
+	FLAG_STACKS,
+	FLAG_MIN_BLOCK,
 	FLAG_CHOOSE_TID,
 	FLAG_CHOOSE_COMM,
 	FLAG_CHOOSE_CGROUP,
@@ -24,6 +26,10 @@ enum {
 	{ "config", required_argument, NULL, 'c' },                \
 	{ "flows", no_argument, NULL, FLAG_FLOWS },                \
 	{ "poll", required_argument, NULL, FLAG_POLL },            \
+	{ "stacks", required_argument, NULL, FLAG_STACKS },        \
+	{ "call-stacks", no_argument, NULL, 'g' },                 \
+	{ "frequency", required_argument, NULL, 'F' },             \
+	{ "min-block", required_argument, NULL, FLAG_MIN_BLOCK },  \
 	{ "pid", required_argument, NULL, 'p' },                   \
 	{ "tid", required_argument, NULL, FLAG_CHOOSE_TID },       \
 	{ "comm", required_argument, NULL, FLAG_CHOOSE_COMM },     \
@@ -46,6 +52,9 @@ struct selection_flags {
 	struct string_list comms;
 	struct string_list cgroups;
 	uint64_t capture_flags;
+	uint32_t stacks;
+	int32_t frequency;
+	uint64_t min_block;
 };
 
 /* These print their error and return false. */

@@ -20,7 +20,8 @@
 #define LARGEST_CONFIG MIB
 
 enum {
-	MOST_WARNINGS = 100
+	MOST_WARNINGS = 100,
+	PERFETTO_DEFAULT_FREQUENCY = 10
 };
 
 struct reading {
@@ -206,6 +207,45 @@ static int check_stat_counter(struct reading *reading, const struct pbtxt_node *
 	return is_polled ? 0 : warn_once(reading, node, node->value, NULL);
 }
 
+static int set_frequency(struct reading *reading, const struct pbtxt_node *node)
+{
+	uint64_t frequency;
+	int rc = read_number(reading, node, 1, &frequency);
+
+	if (rc == 0 && (!frequency || frequency > SCHEDSCOPE_CAPTURE_MAX_FREQUENCY))
+		return mistake(reading, node, "must be from 1 to 10000");
+	reading->config->frequency = (uint32_t)frequency;
+	return rc;
+}
+
+static int check_sampling_counter(struct reading *reading, const struct pbtxt_node *node)
+{
+	bool is_time = strcmp(node->value, "SW_CPU_CLOCK") == 0 || strcmp(node->value, "HW_CPU_CYCLES") == 0;
+
+	return is_time ? 0 : warn_once(reading, node, node->value, NULL);
+}
+
+static const struct setting timebase_settings[] = {
+	{ "frequency", set_frequency, NULL },
+	{ "counter", check_sampling_counter, NULL },
+	{ .key = "timestamp_clock" },
+	{ 0 },
+};
+
+static const struct setting callstack_settings[] = { { .key = "kernel_frames" },
+						     { .key = "user_frames" },
+						     { 0 } };
+
+static const struct setting perf_settings[] = {
+	{ "timebase", NULL, timebase_settings },
+	{ "callstack_sampling", NULL, callstack_settings },
+	{ "sampling_frequency", set_frequency, NULL },
+	{ .key = "all_cpus" },
+	{ .key = "ring_buffer_pages" },
+	{ .key = "ring_buffer_read_period_ms" },
+	{ 0 },
+};
+
 static const struct setting ftrace_settings[] = {
 	{ "ftrace_events", add_event, NULL },
 	{ "syscall_events", add_syscall, NULL },
@@ -242,6 +282,7 @@ static const struct setting source_settings[] = {
 	{ "ftrace_config", NULL, ftrace_settings },
 	{ "sys_stats_config", NULL, sys_stats_settings },
 	{ "process_stats_config", NULL, process_stats_settings },
+	{ "perf_event_config", NULL, perf_settings },
 	{ .key = "name" },
 	{ .key = "target_buffer" },
 	{ 0 },
@@ -268,7 +309,7 @@ static const struct setting trace_settings[] = {
 static const struct pbtxt_node *foreign_source(const struct reading *reading, const struct pbtxt_node *block)
 {
 	static const char *const ours[] = { "linux.ftrace", "linux.sys_stats", "linux.process_stats",
-					    "linux.system_info" };
+					    "linux.system_info", "linux.perf" };
 	const struct pbtxt_node *name = pbtxt_find(&reading->tree, block, "name");
 
 	for (size_t i = 0; name && i < ARRAY_SIZE(ours); i++)
@@ -287,6 +328,8 @@ static int apply_block(struct reading *reading, const struct pbtxt_node *block,
 
 	if (foreign)
 		return warn_once(reading, foreign, foreign->value, NULL);
+	if (settings == perf_settings)
+		reading->config->frequency = PERFETTO_DEFAULT_FREQUENCY;
 	PBTXT_FOR_EACH(&reading->tree, block, node) {
 		struct suggestion suggestion = { .word = node->key };
 		const struct setting *setting = settings;

@@ -11,6 +11,7 @@ struct config {
 	uint64_t duration_ns;
 	uint64_t buffer_bytes;
 	uint64_t size_limit;
+	uint32_t frequency; /* Of CPU stacks. */
 	char *output_path;
 	struct string_list events;   /* Entries for the capture's options, */
 	struct string_list counters; /* like these. */

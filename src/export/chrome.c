@@ -185,4 +185,5 @@ static void end(struct export_job *job)
 	free(job->state);
 }
 
-const struct export_format export_chrome = { "json", ".json.", true, begin, begin_machine, end_machine, end };
+const struct export_format export_chrome = { "json", ".json.",	    false,	 false,
+					     begin,  begin_machine, end_machine, end };

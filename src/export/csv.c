@@ -122,5 +122,5 @@ static int begin_machine(struct export_job *job, const struct machine_info *mach
 }
 
 const struct export_format export_csv = {
-	.name = "csv", .extensions = ".csv.", .is_text = true, .begin = begin, .begin_machine = begin_machine
+	.name = "csv", .extensions = ".csv.", .begin = begin, .begin_machine = begin_machine
 };

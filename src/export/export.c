@@ -88,7 +88,7 @@ static int run_machine(struct machine_run run, const struct plan_part *parts, si
 		features &= parts[i].facts.machine.features;
 		in_any_part |= parts[i].facts.machine.features;
 	}
-	features |= in_any_part & (FEATURE_FLOWS | FEATURE_OTHERS_HIDDEN);
+	features |= in_any_part & (FEATURE_FLOWS | FEATURE_OTHERS_HIDDEN | FEATURE_ANY_STACKS);
 	for (size_t i = 0; i < count && rc == 0; i++)
 		rc = run_part(&run, &parts[i], features, err);
 	if (run.begun) {
@@ -111,9 +111,9 @@ static int run_machine(struct machine_run run, const struct plan_part *parts, si
 int export_run(const struct plan *plan, const struct export_format *format, struct export_job job,
 	       const struct reader_options *progress, struct schedscope_error *err)
 {
-	SCOPED(fclose) FILE *text = format->is_text ? fdopen(fcntl(job.fd, F_DUPFD_CLOEXEC, 0), "w") : NULL;
+	SCOPED(fclose) FILE *text = fdopen(fcntl(job.fd, F_DUPFD_CLOEXEC, 0), "w");
 
-	if (format->is_text && !text)
+	if (!text)
 		return error_from_write(err, errno, "the export");
 	job.text = text;
 	job.machines = plan->machines;
@@ -130,9 +130,11 @@ int export_run(const struct plan *plan, const struct export_format *format, stru
 	}
 	if (format->end)
 		format->end(&job);
+	if (rc == 0 && job.out_of_memory)
+		return error_no_memory(err);
 	if (rc == 0 && !job.machine)
 		return error_set(err, -ERANGE, "no input covers any of the time between --from and --to");
-	if (rc == 0 && text && (fflush(text) || ferror(text)))
+	if (rc == 0 && (fflush(text) || ferror(text)))
 		return error_from_write(err, errno, "the export");
 	return rc;
 }

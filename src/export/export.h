@@ -4,14 +4,17 @@
 #include <stdio.h>
 
 #include "export/plan.h"
+#include "model/stack.h"
 
 /* The state of an export, which its format's functions get. */
 struct export_job {
 	int fd;
-	FILE *text; /* The same descriptor, for formats that are text. */
+	FILE *text; /* The same descriptor, with a buffer. */
 	struct window window;
 	uint64_t start; /* Of the timeline. */
 	uint32_t machines;
+	enum stack_kind stack_kind; /* For a profile. */
+	bool out_of_memory;	    /* In end(). */
 
 	uint32_t machine; /* The one being written, counting only those inside the window. */
 	struct model *model;
@@ -22,7 +25,8 @@ struct export_job {
 struct export_format {
 	const char *name;
 	const char *extensions; /* Each between dots. */
-	bool is_text;
+	bool is_binary;
+	bool is_profile; /* It holds stacks and nothing else. */
 	int (*begin)(struct export_job *job, struct schedscope_error *err);
 	int (*begin_machine)(struct export_job *job, const struct machine_info *machine, uint64_t time,
 			     struct schedscope_error *err);
@@ -31,9 +35,10 @@ struct export_format {
 	void (*end)(struct export_job *job);		  /* Optional; called whenever begin() succeeded. */
 };
 
-extern const struct export_format export_perfetto, export_chrome, export_csv;
+extern const struct export_format export_perfetto, export_chrome, export_csv, export_pprof, export_folded,
+	export_svg;
 
-/* `job` has fd, window and start set. */
+/* `job` has fd, window, start and stack_kind set. */
 int export_run(const struct plan *plan, const struct export_format *format, struct export_job job,
 	       const struct reader_options *progress, struct schedscope_error *err);
 

@@ -53,5 +53,6 @@ static void end(struct export_job *job)
 }
 
 const struct export_format export_perfetto = {
-	"perfetto", ".pftrace.perfetto-trace.perfetto.pb.", false, begin, begin_machine, end_machine, end,
+	"perfetto", ".pftrace.perfetto-trace.perfetto.pb.", true, false, begin, begin_machine, end_machine,
+	end,
 };

@@ -119,6 +119,9 @@ int plan_make(struct plan *plan, struct plan_input *inputs, size_t count,
 	plan->input_count = count;
 	for (size_t i = 0; i < count; i++) {
 		struct reader_options options = *progress;
+
+		options.skip_stacks = true; /* They say nothing about the timeline. */
+
 		int rc = copy_if_pipe(&inputs[i], err);
 
 		while (rc == 0 &&

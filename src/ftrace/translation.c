@@ -153,10 +153,11 @@ static bool put_shaped(struct tracepoint_draft *draft, const struct format_field
 }
 
 static void put_symbol(struct tracepoint_draft *draft, const struct format_field *field,
-		       const struct kallsyms *symbols, uint64_t address)
+		       const struct symbols *symbols, uint64_t address)
 {
-	uint64_t offset;
-	const char *name = kallsyms_find(symbols, address, &offset);
+	const struct symbol *symbol = symbols_find(symbols, address);
+	const char *name = symbol ? symbol_name(symbols, symbol) : NULL;
+	uint64_t offset = symbol ? address - symbol->address : 0;
 
 	if (!name)
 		draft_put(draft, "0x%" PRIx64, address);
@@ -182,7 +183,7 @@ static struct bytes bytes_of(struct tracepoint_draft *draft, const struct format
 }
 
 static void add_value(struct tracepoint_draft *draft, const struct format_field *field, size_t place,
-		      const struct kallsyms *symbols, struct bytes record)
+		      const struct symbols *symbols, struct bytes record)
 {
 	if (field->shape >= SHAPE_TEXT) {
 		struct bytes bytes = bytes_of(draft, field, record);
@@ -206,7 +207,7 @@ static void add_value(struct tracepoint_draft *draft, const struct format_field 
 	}
 }
 
-struct tracepoint *translation_run(const struct translation *translation, const struct kallsyms *symbols,
+struct tracepoint *translation_run(const struct translation *translation, const struct symbols *symbols,
 				   const uint8_t *raw, size_t size)
 {
 	const struct format *format = translation->format;

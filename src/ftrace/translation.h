@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ftrace/format.h"
-#include "stacks/kallsyms.h"
+#include "stacks/symbols.h"
 
 struct translation {
 	struct format *format;
@@ -18,7 +18,7 @@ bool translation_init(struct translation *translation, struct format *format, st
  * `raw` holds at least the fixed fields, and is laid out as struct tracepoint_record says.
  * Returns NULL when out of memory.
  */
-struct tracepoint *translation_run(const struct translation *translation, const struct kallsyms *symbols,
+struct tracepoint *translation_run(const struct translation *translation, const struct symbols *symbols,
 				   const uint8_t *raw, size_t size);
 
 void translation_release(struct translation *translation);

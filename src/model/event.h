@@ -58,8 +58,10 @@ enum event_kind {
 	EVENT_IO_WAIT,	       /* tid's current sleep is for I/O. */
 	EVENT_INTERRUPT,       /* A long burst of interrupt handlers has just run on this CPU. */
 	EVENT_TRACEPOINT_LOSS, /* Occurrences of one tracepoint were dropped, on any CPU. */
+	EVENT_STACK_LOSS,      /* Stacks were dropped. Uses loss.events. */
 	/* The rest own memory. */
 	EVENT_TRACEPOINT, /* It fired while tid was on the CPU. */
+	EVENT_STACK,	  /* Of tid, or of an interrupt if that is 0. */
 	EVENT_COUNTERS,	  /* Readings that only Perfetto looks at. */
 	/* The rest own a task_info. */
 	EVENT_DESCRIBE,
@@ -167,6 +169,7 @@ struct event {
 			uint32_t span_us; /* From the event's time, in which they were dropped. */
 		} tracepoint_loss;
 		struct tracepoint *tracepoint;
+		struct stack *stack;
 		struct counters *counters;
 		struct task_info *info;
 		void *memory;

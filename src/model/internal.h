@@ -26,3 +26,15 @@ void sched_missed_switch(struct model *model, uint16_t cpu);
 
 /* throttle.c: turns a clock reading into an EVENT_THROTTLED, if the task's wait was throttled. */
 void throttle_apply_clock(struct model *model, const struct event *event, struct task *task);
+
+/* blocks.c */
+void blocks_apply_stack(struct model *model, const struct event *event);
+
+/* Returns since when the task is known to have slept; 0 if it has done nothing else, and now if unknown. */
+static inline uint64_t sleep_start(const struct model *model, const struct task *task)
+{
+	bool is_known = (task_is_asleep(task) || !task->since) && !model->dropping_cpus &&
+			model->last_drop_end <= task->since;
+
+	return is_known ? task->since : model->now;
+}

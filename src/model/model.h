@@ -21,8 +21,8 @@ struct span {
 };
 
 /*
- * `task` is the event's subject. It is NULL for a loss, for counters, and for a tracepoint in a thread that
- * is not known. EVENT_FREE is the last mention of any task.
+ * `task` is the event's subject. It is NULL for a loss, for counters, and for a tracepoint or a stack of a
+ * thread that is not known. EVENT_FREE is the last mention of any task.
  */
 typedef void model_event_handler(void *context, const struct event *event, struct task *task);
 
@@ -72,6 +72,8 @@ struct model {
 	struct string_pool strings;
 	struct map throttle_clocks;
 	struct map tracepoint_types; /* By the pool id of their name. */
+	uint64_t blocks_from;	     /* For a capture's stacks: its start, and */
+	uint64_t shortest_block;     /* the least length. */
 	uint64_t births;
 	uint32_t dropping_cpus;
 	uint64_t last_drop_end;

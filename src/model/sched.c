@@ -136,6 +136,7 @@ static void settle_early_wakeup(struct model *model, struct task *task)
 		if (model->analyst.on_span)
 			tell_span(model, task, task->since, &task->early_wakeup);
 		make_runnable(task, task->since);
+		task->last_sleep.end = 0;
 	}
 	task->early_wakeup.time = 0;
 }
@@ -322,6 +323,8 @@ static ALWAYS_INLINE void apply_waking(struct model *model, const struct cpu_sta
 		if (UNLIKELY(task->state == STATE_RUNNABLE))
 			task->state = STATE_UNKNOWN;
 		task->prio = event->waking.prio;
+		if (UNLIKELY(model->blocks_from))
+			task->last_sleep = (struct sleep){ sleep_start(model, task), model->now };
 		if (wants_span(model, task, model->now)) {
 			struct wakeup wakeup = wakeup_of(model, cpu, event);
 
@@ -353,6 +356,7 @@ static void apply_other(struct model *model, const struct event *event, struct t
 			start_dropping(model, event->cpu);
 		break;
 	case EVENT_TRACEPOINT_LOSS:
+	case EVENT_STACK_LOSS:
 		model_notify(model, event, NULL);
 		break;
 	case EVENT_IO_WAIT:
@@ -385,6 +389,8 @@ static void apply_owning(struct model *model, struct cpu_state *cpu, const struc
 {
 	if (event_has_info(event))
 		tasks_apply(model, event);
+	else if (event->kind == EVENT_STACK)
+		blocks_apply_stack(model, event);
 	else if (event->kind == EVENT_TRACEPOINT)
 		model_notify(model, event, event->tid ? model_find_task(model, event->tid) : &cpu->idle);
 	else

@@ -37,6 +37,11 @@ struct wakeup {
 	uint16_t context;
 };
 
+struct sleep {
+	uint64_t start;
+	uint64_t end; /* 0 for none. */
+};
+
 struct task {
 	int32_t tid;
 	int16_t prio;
@@ -52,7 +57,9 @@ struct task {
 	bool io_wait;	/* Of the current sleep, like lock. */
 	uint32_t lock;
 	struct wakeup early_wakeup; /* One that came while it was still on its CPU; time 0 if none. */
-	bool clock_seen;	    /* Its group has a throttle clock that is not zero. */
+	struct sleep last_sleep;    /* Until its stack has come. */
+	bool sampled_at_end;
+	bool clock_seen; /* Its group has a throttle clock that is not zero. */
 
 	struct {
 		uint32_t bundle;

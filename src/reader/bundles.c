@@ -272,6 +272,9 @@ static void push(struct translator *translator, const struct event *event)
 
 static void translate_full_event(struct translator *translator, const Pb__FtraceEvent *in, struct event event)
 {
+	/* A writer makes it anew from the sample. */
+	if (in->sched_blocked_reason && in->sched_blocked_reason->from_stack)
+		return;
 	if (translate_sched_event(translator, in, &event)) {
 		push(translator, &event);
 		return;

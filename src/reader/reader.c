@@ -253,6 +253,7 @@ int reader_open(const char *path, struct model *model, const struct reader_optio
 	reader->model = model;
 	reader->translator.model = model;
 	reader->translator.skip_tracepoints = options->skip_tracepoints;
+	reader->translator.skip_stacks = options->skip_stacks;
 	reader->translator.shift = options->shift;
 	if (options->copy_fd)
 		lseek(options->copy_fd, 0, SEEK_SET);

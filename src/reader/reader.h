@@ -13,6 +13,7 @@ struct reader_options {
 	uint64_t continue_after; /* The model already holds this machine up to that time; 0 if it is new. */
 	int copy_fd;		 /* If not 0, a file to read from its start, in place of the path. */
 	bool skip_tracepoints;	 /* And counters: only the scheduler matters. */
+	bool skip_stacks;
 	void (*on_progress)(void *context, uint64_t bytes_read,
 			    uint64_t bytes_total); /* The total can be 0. */
 	void *context;

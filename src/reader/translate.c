@@ -166,6 +166,11 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 		packet->has_timestamp ? translate_time(translator, packet->timestamp) : translator->latest;
 	const Pb__ProcessTree *tree = packet->process_tree;
 
+	if (translator->facts.format_version && packet->trusted_packet_sequence_id >= SEQUENCE_OF_STACKS(0)) {
+		if (!translator->skip_stacks)
+			translate_sample_packet(translator, packet, time);
+		return;
+	}
 	if (packet->interned_data)
 		translate_symbols(translator, packet->interned_data);
 	if (packet->ftrace_events) {
@@ -193,8 +198,7 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 	} else {
 		/* Our own track events are flows, which a writer draws anew. */
 		translator->facts.skipped_events +=
-			packet->has_perf_sample ||
-			(packet->has_track_event && !translator->facts.format_version);
+			packet->perf_sample || (packet->has_track_event && !translator->facts.format_version);
 	}
 }
 
@@ -203,5 +207,6 @@ void translator_release(struct translator *translator)
 	sorter_release(&translator->sorter);
 	map_release(&translator->symbols, NULL);
 	map_release(&translator->layouts, free);
+	map_release(&translator->sample_sequences, translate_free_sequence);
 	free(translator->names);
 }

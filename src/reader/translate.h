@@ -18,6 +18,8 @@ struct translator {
 	struct model *model; /* Only for its strings and types. */
 	bool skip_tracepoints;
 	struct map symbols; /* From an iid to a pool id. */
+	bool skip_stacks;
+	struct map sample_sequences;
 	struct map layouts; /* By field of FtraceEvent. */
 	struct trace_facts facts;
 	uint64_t shift; /* Added to every time. */
@@ -36,7 +38,7 @@ struct translator {
 void translate_packet(struct translator *translator, const Pb__TracePacket *packet);
 void translator_release(struct translator *translator);
 
-/* Shared by translate.c, bundles.c and tracepoints.c. */
+/* Shared by the files that translate. */
 enum {
 	LANE_TREES,
 	LANE_FULL_EVENTS,
@@ -51,6 +53,8 @@ void translate_bundle(struct translator *translator, const Pb__FtraceEventBundle
 
 void translate_tracepoint_type(struct translator *translator, const Pb__TracepointType *type);
 void translate_generic_descriptor(struct translator *translator, const Pb__GenericDescriptor *in);
+void translate_sample_packet(struct translator *translator, const Pb__TracePacket *packet, uint64_t time);
+void translate_free_sequence(void *sequence);
 void translate_symbols(struct translator *translator, const Pb__InternedData *tables);
 
 /* Fills in an event that has its time and CPU. False if it is of a kind that we do not know. */

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "report/scope.h"
+#include "report/stack_counts.h"
 
 struct losses {
 	uint64_t events;
 	uint64_t tracepoints;
+	uint64_t stacks;
+	struct stack_counts kept_stacks; /* Some of which may be cut short. */
 	uint64_t gaps;
 	uint64_t gap_ns; /* Summed over CPUs. */
 	uint64_t first_gap;
@@ -19,6 +22,10 @@ static inline void losses_note_event(struct losses *losses, const struct scope *
 		losses->events += event->loss.events;
 	if (event->kind == EVENT_TRACEPOINT_LOSS && tracepoint_loss_end(event) >= scope->window.from)
 		losses->tracepoints += event->tracepoint_loss.events;
+	if (event->kind == EVENT_STACK_LOSS && event->time >= scope->window.from)
+		losses->stacks += event->loss.events;
+	if (event->kind == EVENT_STACK && scope_has_stack(scope, event->stack))
+		stack_counts_add(&losses->kept_stacks, event->stack);
 }
 
 /* Takes a span of a lost pseudo-thread that ends inside the window. */

@@ -261,6 +261,7 @@ static void on_event(void *context, const struct event *event, struct task *task
 
 	losses_note_event(&sleeps->losses, sleeps->threads.scope, event);
 	blamer_note_event(&sleeps->blamer, event, task);
+	sleeps->threads.scope->out_of_memory |= !stack_log_note(&sleeps->stack_log, event, task);
 	if (event->kind == EVENT_FREE)
 		roster_retire(task);
 	else if (event->kind == EVENT_NEW_TASK && (thread = roster_get(&sleeps->threads, task)))
@@ -274,6 +275,7 @@ void sleeps_begin(struct sleeps *sleeps, struct scope *scope, struct sleeps_opti
 	sleeps->options = options;
 	sleeps->threads = (struct roster){ .scope = scope, .record_size = sizeof(struct sleeper) };
 	blamer_init(&sleeps->blamer, scope, true);
+	sleeps->stack_log = (struct stack_log){ .stalls = &sleeps->stalls, .are_sleeps = true };
 	sleeps->stalls.limit = options.stall_limit;
 	sleeps->episodes = calloc(EPISODES_KEPT, sizeof(*sleeps->episodes));
 	if (!sleeps->episodes) {
@@ -291,6 +293,7 @@ void sleeps_begin(struct sleeps *sleeps, struct scope *scope, struct sleeps_opti
 void sleeps_finish(struct sleeps *sleeps)
 {
 	roster_finish(&sleeps->threads, true);
+	stack_log_attach(&sleeps->stack_log);
 	stalls_sort(&sleeps->stalls);
 }
 
@@ -299,6 +302,7 @@ void sleeps_release(struct sleeps *sleeps)
 	roster_release(&sleeps->threads);
 	blamer_release(&sleeps->blamer);
 	stalls_release(&sleeps->stalls);
+	stack_log_release(&sleeps->stack_log);
 	map_release(&sleeps->tallies, free);
 	free(sleeps->episodes);
 }

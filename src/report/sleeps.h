@@ -3,7 +3,7 @@
 
 #include "report/losses.h"
 #include "report/roster.h"
-#include "report/stalls.h"
+#include "report/stack_log.h"
 
 struct sleeps_options {
 	uint64_t shortest;
@@ -25,6 +25,7 @@ struct sleeps {
 	struct losses losses;
 	struct blamer blamer;
 	struct stalls stalls;
+	struct stack_log stack_log;
 	struct episode *episodes; /* A ring of every thread's latest spans. */
 	uint64_t episode_count;
 	struct map tallies;

@@ -1,6 +1,7 @@
 /* The longest waits or sleeps of a trace, each with its explanation. */
 #pragma once
 
+#include "model/stack.h"
 #include "report/blame.h"
 
 enum {
@@ -41,6 +42,8 @@ struct stall {
 	bool unfinished;
 	uint64_t breakdown[CAUSE_COUNT];
 	struct activity_sums activities; /* Of the CPU in a wait; of the thread in a sleep. */
+	const struct profile_stack
+		*stacks[STACK_KIND_COUNT]; /* The holder's, its own and the waker's; or NULL. */
 	uint32_t cpu_khz;
 	uint16_t idle_cpu; /* One that was idle for idle_ns, but that affinity forbade. */
 	uint64_t idle_ns;

@@ -139,6 +139,8 @@ static void on_event(void *context, const struct event *event, struct task *task
 
 	losses_note_event(&why->losses, why->threads.scope, event);
 	blamer_note_event(&why->blamer, event, task);
+	if (!why->options.live)
+		why->threads.scope->out_of_memory |= !stack_log_note(&why->stack_log, event, task);
 	if (event->kind == EVENT_FREE) {
 		record = roster_retire(task);
 		if (why->options.live)
@@ -160,6 +162,7 @@ void why_begin(struct why *why, struct scope *scope, struct why_options options)
 					.record_size = sizeof(struct why_record),
 					.release = release_record };
 	blamer_init(&why->blamer, scope, !options.live);
+	why->stack_log = (struct stack_log){ .stalls = &why->stalls };
 	why->stalls.limit = options.stall_limit;
 	scope->model->analyst = (struct model_analyst){
 		.on_span = on_span,
@@ -182,6 +185,7 @@ void why_finish(struct why *why)
 {
 	roster_finish(&why->threads, !why->options.live);
 	roster_sort(&why->threads, delay_of, 0);
+	stack_log_attach(&why->stack_log);
 	stalls_sort(&why->stalls);
 	for (size_t i = 0; i < why->threads.count; i++)
 		culprits_sort(&((struct why_record *)why->threads.members[i])->culprits);
@@ -192,4 +196,5 @@ void why_release(struct why *why)
 	roster_release(&why->threads);
 	blamer_release(&why->blamer);
 	stalls_release(&why->stalls);
+	stack_log_release(&why->stack_log);
 }

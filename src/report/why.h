@@ -4,7 +4,7 @@
 #include "report/culprits.h"
 #include "report/losses.h"
 #include "report/roster.h"
-#include "report/stalls.h"
+#include "report/stack_log.h"
 
 struct why_options {
 	uint64_t long_wait;	 /* Waits from this length on are summed. */
@@ -42,6 +42,7 @@ struct why {
 	struct losses losses;
 	struct blamer blamer;
 	struct stalls stalls;
+	struct stack_log stack_log;
 	struct why_record *departed[WHY_DEPARTED_KEPT]; /* When live, the most delayed of those that ended. */
 	uint64_t live_start;
 };

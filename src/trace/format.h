@@ -13,6 +13,7 @@ enum {
 	CLOCK_ID_BOOTTIME = 6,
 	SEQUENCE_STATE_CLEARED = 1,
 	IID_IO_SCHEDULE = 1,
+	IID_FIRST_BLOCKED_FUNCTION = 1 << 30,
 	STATS_PHASE_START = 1,
 	STATS_PHASE_END = 2,
 };
@@ -26,7 +27,15 @@ enum trace_feature {
 	FEATURE_INTERRUPTS = 16,
 	FEATURE_FLOWS = 32,
 	FEATURE_OTHERS_HIDDEN = 64,
+	FEATURE_CPU_STACKS = 128, /* And the next two bits for the other kinds. */
 };
+
+#define FEATURE_STACKS(kind) ((uint32_t)FEATURE_CPU_STACKS << (kind))
+#define FEATURE_ANY_STACKS (7U * FEATURE_CPU_STACKS)
+
+/* Added to the id of a machine's first sequence. */
+#define SEQUENCE_OF_STACKS(kind) (1000U * ((kind) + 1))
+#define KERNEL_MAPPING "kernel"
 
 /* Our generic ftrace events. */
 #define GENERIC_LOST "schedscope_lost"

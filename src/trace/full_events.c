@@ -176,6 +176,19 @@ void full_tracepoint_loss_add(struct bundle *bundle, uint64_t time, int32_t curr
 	bundle_end_event(&full);
 }
 
+void full_blocked_function_add(struct bundle *bundle, uint64_t time, int32_t tid, uint32_t iid, bool io_wait)
+{
+	struct full_event full;
+
+	if (!bundle_begin_event(bundle, &full, time, 0, FTRACE_EVENT__SCHED_BLOCKED_REASON))
+		return;
+	schedscope_message_int(&full.payload, SCHED_BLOCKED_REASON__PID, tid);
+	schedscope_message_uint(&full.payload, SCHED_BLOCKED_REASON__CALLER, iid);
+	schedscope_message_uint(&full.payload, SCHED_BLOCKED_REASON__IO_WAIT, io_wait);
+	schedscope_message_uint(&full.payload, SCHED_BLOCKED_REASON__FROM_STACK, true);
+	bundle_end_event(&full);
+}
+
 void full_end_add(struct bundle *bundle, uint64_t time, int32_t current_tid)
 {
 	struct full_event full;

@@ -14,6 +14,9 @@ void full_event_add(struct bundle *bundle, uint64_t time, int32_t current_tid, c
 void full_tracepoint_loss_add(struct bundle *bundle, uint64_t time, int32_t current_tid,
 			      const struct event *event, const char *name);
 
+/* Names the function that a thread is blocked in, by an iid of kernel_symbols. */
+void full_blocked_function_add(struct bundle *bundle, uint64_t time, int32_t tid, uint32_t iid, bool io_wait);
+
 /* Fields of a generic event. */
 void generic_add_number(struct schedscope_message *generic, const char *name, uint64_t value, bool is_signed);
 void generic_add_text(struct schedscope_message *generic, const char *name, const char *text);

@@ -10,7 +10,7 @@ struct schedscope_message *packet_begin(struct packet *packet, const struct pack
 	if (time)
 		schedscope_message_uint(&packet->envelope, TRACE_PACKET__TIMESTAMP, time);
 	schedscope_message_uint(&packet->envelope, TRACE_PACKET__TRUSTED_PACKET_SEQUENCE_ID,
-				out->machine_id + 1);
+				out->machine_id + 1 + out->sequence);
 	if (out->machine_id)
 		schedscope_message_uint(&packet->envelope, TRACE_PACKET__MACHINE_ID, out->machine_id);
 	schedscope_message_begin(&packet->envelope, field, &packet->payload);

@@ -12,6 +12,7 @@ struct packet_stream {
 	struct schedscope_stream *bytes;
 	struct noise noise;
 	uint32_t machine_id; /* 0 for a trace's first machine. */
+	uint32_t sequence;   /* 0 for the machine's first. */
 	bool shares_file;
 };
 

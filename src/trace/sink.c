@@ -1,12 +1,10 @@
 #include "trace/sink.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include <schedscope/message.h>
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "trace/format.h"
 
@@ -97,22 +95,6 @@ static void *run(void *argument)
 	return NULL;
 }
 
-/* With signals blocked, a closed pipe or a size limit is an error code and not the end of the process. */
-static int start_thread(struct sink *sink)
-{
-	sigset_t all, previous;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-
-	int rc = pthread_create(&sink->thread, NULL, run, sink);
-
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	if (rc == 0)
-		pthread_setname_np(sink->thread, "schedscope-out");
-	return rc;
-}
-
 static void sink_free(struct sink *sink)
 {
 	schedscope_stream_free(sink->file);
@@ -140,7 +122,10 @@ int sink_open(int fd, struct sink_options options, struct sink **out, struct sch
 	if (options.compressed && !(sink->deflater = deflater_new()))
 		return error_no_memory(err);
 
-	int rc = start_thread(sink);
+	/* With signals blocked, a closed pipe or a size limit is an error code and not the end of the
+	 * process. */
+	int rc = thread_start(&sink->thread, "schedscope-out", run, sink);
+
 	if (rc)
 		return error_from_errno(err, rc, "cannot start the thread that writes the trace");
 	*out = MOVE(sink);

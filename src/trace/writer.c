@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "trace/arrows.h"
 #include "trace/full_events.h"
+#include "trace/samples.h"
 #include "trace/tracepoints.h"
 
 /* Perfetto asks that compressed packets stay under 512 KB. */
@@ -47,9 +48,11 @@ struct writer {
 	struct cpu_output *cpus;
 	size_t cpu_capacity;
 	uint32_t bundles_opened;
-	struct arrows *arrows; /* NULL without flows. */
-	struct map symbols;    /* That this chunk has named. */
-	uint32_t chunk;	       /* Its number, from 1. */
+	struct arrows *arrows;		      /* NULL without flows. */
+	struct map symbols;		      /* That this chunk has named. */
+	struct string_pool blocked_functions; /* Likewise. */
+	struct sample_tables samples[STACK_KIND_COUNT];
+	uint32_t chunk; /* Its number, from 1. */
 	uint64_t chunk_start;
 	uint64_t chunk_bound; /* Of the bundles; `out` holds the rest of the chunk. */
 	uint64_t chunk_limit;
@@ -79,6 +82,14 @@ static void plan_chunk(struct writer *writer)
 	}
 }
 
+static void forget_interned(struct writer *writer)
+{
+	map_release(&writer->symbols, NULL);
+	string_pool_release(&writer->blocked_functions);
+	for (size_t kind = 0; kind < STACK_KIND_COUNT; kind++)
+		sample_tables_release(&writer->samples[kind]);
+}
+
 static void cut_chunk(struct writer *writer, uint64_t time)
 {
 	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++) {
@@ -92,7 +103,7 @@ static void cut_chunk(struct writer *writer, uint64_t time)
 	packets_write_watermark(&writer->out, time);
 	sink_submit(writer->sink, writer->out.bytes, &writer->out.noise);
 	packets_restart_interning(&writer->out);
-	map_release(&writer->symbols, NULL);
+	forget_interned(writer);
 	writer->chunk++;
 	writer->chunk_start = writer->stats.end = time;
 	plan_chunk(writer);
@@ -282,15 +293,62 @@ static bool write_other(struct writer *writer, struct cpu_output *output, const 
 	}
 }
 
+/* Goes a little after the switch that began the block, and after what was known of it then. */
+static void write_blocked_function(struct writer *writer, struct cpu_output *output,
+				   const struct event *event)
+{
+	const struct stack *stack = event->stack;
+	const char *name = stack->frames[0].name;
+	size_t known = writer->blocked_functions.count;
+	uint32_t id = string_pool_intern(&writer->blocked_functions, name, strlen(name));
+
+	if (id > known)
+		packets_write_symbol(&writer->out, IID_FIRST_BLOCKED_FUNCTION + id, name);
+	full_blocked_function_add(&output->bundle, stack->start + BACKDATE_MARGIN, event->tid,
+				  IID_FIRST_BLOCKED_FUNCTION + id, stack->io_wait);
+	charge(writer, output);
+}
+
+static void write_stack(struct writer *writer, const struct event *event)
+{
+	const struct stack *stack = event->stack;
+	uint64_t from = writer->stats.start;
+
+	if ((stack->kind == STACK_CPU ? stack->start < from : stack->start + stack->ns <= from) ||
+	    !make_room(writer, writer->size_limit ? sample_size_bound(stack) : 0))
+		return;
+	writer->out_of_memory |=
+		!sample_write(&writer->samples[stack->kind], &writer->out, event, from, writer->model->now);
+	writer->stats.stacks[stack->ending]++;
+
+	bool has_state = stack->kind == STACK_OFF_CPU && stack->start > from && stack->ns > BACKDATE_MARGIN;
+	struct cpu_output *output =
+		has_state && frame_is_kernel(stack->frames) ? open_output(writer, event->cpu) : NULL;
+
+	if (output)
+		write_blocked_function(writer, output, event);
+}
+
+/* Returns false if the event belongs in its CPU's bundle. */
+static bool write_as_packet(struct writer *writer, const struct event *event)
+{
+	if (event->kind == EVENT_STACK) {
+		write_stack(writer, event);
+	} else if (event->kind == EVENT_STACK_LOSS && make_room(writer, 0)) {
+		sample_write_loss(&writer->out, writer->model->now, event->loss.events);
+		writer->stats.lost_stacks += event->loss.events;
+	} else if (event->kind == EVENT_COUNTERS && make_room(writer, event->counters->size)) {
+		packets_write_counters(&writer->out, writer->model->now, event->counters);
+	}
+	return event->kind == EVENT_STACK || event->kind == EVENT_STACK_LOSS || event->kind == EVENT_COUNTERS;
+}
+
 static void on_other(void *context, const struct event *event, struct task *task)
 {
 	struct writer *writer = context;
 
-	if (event->kind == EVENT_COUNTERS) {
-		if (make_room(writer, event->counters->size))
-			packets_write_counters(&writer->out, writer->model->now, event->counters);
+	if (write_as_packet(writer, event))
 		return;
-	}
 	if (event->kind == EVENT_TRACEPOINT && writer->size_limit)
 		make_room(writer, tracepoint_size_bound(event->tracepoint));
 
@@ -495,7 +553,7 @@ void writer_free(struct writer *writer)
 		bundle_release(&writer->cpus[cpu].bundle);
 	free(writer->cpus);
 	arrows_free(writer->arrows);
-	map_release(&writer->symbols, NULL);
+	forget_interned(writer);
 	schedscope_stream_free(writer->out.bytes);
 	free(writer);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "model/stack.h"
 #include "trace/format.h"
 #include "trace/sink.h"
 
@@ -21,6 +22,8 @@ struct writer_stats {
 	uint64_t lost_events;
 	uint64_t lost_switches;
 	uint64_t missed_switches;
+	uint64_t stacks[ENDING_COUNT];
+	uint64_t lost_stacks;
 	bool full; /* It ended at the size limit. */
 };
 

@@ -66,7 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED(free)
 	struct tracepoint *tracepoint =
 		size >= translation.format->fixed_size
-			? translation_run(&translation, &(struct kallsyms){ 0 }, data, size)
+			? translation_run(&translation, &(struct symbols){ 0 }, data, size)
 			: NULL;
 
 	for (size_t i = 0; tracepoint && i < tracepoint->count; i++)

@@ -96,8 +96,8 @@ static void append(struct sample *sample, const char *field, const void *bytes, 
 
 static const struct tracepoint *translate(struct sample *sample)
 {
-	struct kernel_symbol symbol = { FUNCTION_ADDRESS, 0 };
-	struct kallsyms symbols = { .symbols = &symbol, .count = 1, .names = (char[]){ "do_work" } };
+	struct symbol symbol = { .address = FUNCTION_ADDRESS };
+	struct symbols symbols = { .items = &symbol, .count = 1, .names = (char[]){ "do_work" } };
 
 	free(sample->tracepoint);
 	sample->tracepoint = translation_run(&sample->translation, &symbols, sample->raw, sample->size);

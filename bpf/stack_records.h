@@ -1,0 +1,66 @@
+/* What the handlers that take stacks share with user space. They have a ring of their own. */
+#pragma once
+
+#include <linux/types.h>
+
+#define STACK_PAGE_SIZE 4096
+#define STACK_COPY_PAGES 64
+#define STACK_PAGES_WITHOUT_TOP 8 /* If we do not know where a stack ends. */
+#define KERNEL_FRAME_LIMIT 127
+#define USER_REGISTER_WORDS 34 /* The start of struct pt_regs, which is the same on every kernel. */
+
+enum stack_record_kind {
+	STACK_RECORD_CPU,
+	STACK_RECORD_BLOCKED, /* As a thread gets its CPU back. Its user stack cannot be read yet. */
+	STACK_RECORD_WAKER,
+	STACK_RECORD_RESUMED, /* The user stack for the thread's last STACK_RECORD_BLOCKED. */
+	STACK_RECORD_PAGE,
+};
+
+#define STACK_BIT(kind) (1U << (kind))
+
+enum stack_record_flags {
+	STACK_HAS_USER_PART = 1,
+	STACK_USER_WITHHELD = 2, /* The task is not a chosen one. */
+	STACK_IO_WAIT = 4,
+	STACK_IN_INTERRUPT = 8,
+};
+
+/* A user stack is sent a page at a time, before the record with the same handler and time. */
+struct stack_header {
+	__u32 kind;
+	__u32 handler; /* The CPU and the record's kind. */
+	__u64 time;
+};
+
+#define STACK_HANDLER(cpu, kind) ((cpu)*STACK_RECORD_PAGE + (kind))
+#define STACK_HANDLER_CPU(handler) ((handler) / STACK_RECORD_PAGE)
+
+struct stack_page {
+	struct stack_header header;
+	__u64 address;
+	__u8 bytes[STACK_PAGE_SIZE];
+};
+
+struct stack_record {
+	struct stack_header header;
+	__s32 tid;
+	__s32 pid;
+	__s32 local_tid; /* In our pid namespace, or 0. */
+	__s32 local_pid;
+	__s32 own_pid; /* In the task's. */
+	__s32 wakee;
+	__u32 flags;
+	__s32 kernel_size; /* In bytes; negative if it could not be taken. */
+	__u64 stack_top;   /* 0 if unknown. */
+	__u64 registers[USER_REGISTER_WORDS];
+	__u64 kernel[KERNEL_FRAME_LIMIT];
+};
+
+/* Each tid has a word that says since when it is blocked, in units of 1024 ns. It wraps after 18 minutes. */
+#define BLOCKS_PER_PAGE 4096
+#define BLOCK_PAGES 1024
+#define BLOCK_NONE 0
+#define BLOCK_OWES_USER_STACK 1
+#define BLOCK_STAMP(ns) ((__u32)((ns) >> 10) << 2 | 3)
+#define BLOCK_IS_STAMP(word) (((word)&3) == 3)

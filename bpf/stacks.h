@@ -1,0 +1,340 @@
+/* Stacks. These only copy: frames in the kernel, and registers and bytes for user space to unwind. */
+#pragma once
+
+#include "describe.h"
+
+#define STATE_INDEX_LAST_SLEEP 4 /* S, D, T and t. An idle kernel thread is not blocked on anything. */
+#define LARGEST_STACK (64 << 20)
+#define KERNEL_STACK_SIZE 16384
+
+struct block_page {
+	__u32 words[BLOCKS_PER_PAGE];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct block_page);
+} blocks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} stack_ring SEC(".maps");
+
+__u64 lost_stacks;
+struct stack_record last_pass_record;
+
+static __always_inline bool wants_stacks(enum stack_record_kind kind)
+{
+	return settings.stacks & STACK_BIT(kind);
+}
+
+static __always_inline __u32 *block_word(int tid)
+{
+	__u32 index = (__u32)tid / BLOCKS_PER_PAGE;
+	bool is_needed = wants_stacks(STACK_RECORD_BLOCKED) || wants_stacks(STACK_RECORD_WAKER);
+	struct block_page *page = is_needed && tid ? bpf_map_lookup_elem(&blocks, &index) : NULL;
+
+	return page ? &page->words[(__u32)tid % BLOCKS_PER_PAGE] : NULL;
+}
+
+/* Errs towards yes. The model has the exact times. */
+static __always_inline bool is_long_block(__u32 word, __u64 now)
+{
+	return BLOCK_IS_STAMP(word) && BLOCK_STAMP(now) - word >= settings.shortest_block;
+}
+
+/* Returns NULL for a task that does not run user code, or no longer does. */
+static __always_inline const __u64 *user_registers(struct task_struct *task)
+{
+	if (BPF_CORE_READ(task, flags) & PF_KTHREAD || !BPF_CORE_READ(task, mm))
+		return NULL;
+	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
+		return (const __u64 *)bpf_task_pt_regs(task);
+	return (const __u64 *)((__u64)BPF_CORE_READ(task, stack) + KERNEL_STACK_SIZE -
+			       bpf_core_type_size(struct pt_regs___x86));
+}
+
+/* The main stack ends below the arguments, and a thread's below its thread-local storage. */
+static __noinline __u64 stack_top(struct task_struct *task, __u64 sp)
+{
+	struct task_struct___arm64 *arm = (void *)task;
+	__u64 top = BPF_CORE_READ(task, mm, start_stack);
+
+	if (top - sp < LARGEST_STACK)
+		return top + sizeof(__u64);
+	if (bpf_core_field_exists(task->thread.fsbase))
+		top = BPF_CORE_READ(task, thread.fsbase);
+	else
+		top = BPF_CORE_READ(arm, thread.uw.tp_value);
+	return top - sp < LARGEST_STACK ? top : 0;
+}
+
+/* A page that is not in memory is left out. Returns false if the ring is full. */
+static __noinline bool send_pages(const struct stack_header *header, __u64 sp, __u64 top)
+{
+	__u64 first = sp & ~(__u64)(STACK_PAGE_SIZE - 1);
+
+	if (!top)
+		top = first + STACK_PAGES_WITHOUT_TOP * STACK_PAGE_SIZE;
+#pragma nounroll
+	for (__u64 i = 0; i < STACK_COPY_PAGES; i++) {
+		__u64 address = first + i * STACK_PAGE_SIZE;
+
+		if (address >= top)
+			break;
+
+		struct stack_page *page = bpf_ringbuf_reserve(&stack_ring, sizeof(*page), 0);
+
+		if (!page)
+			return false;
+		page->header = (struct stack_header){ STACK_RECORD_PAGE, header->handler, header->time };
+		page->address = address;
+		if (bpf_probe_read_user(page->bytes, STACK_PAGE_SIZE, (void *)address))
+			bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
+		else
+			bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+	}
+	return true;
+}
+
+static __noinline void fill_stack_ids(struct stack_record *record, struct task_struct *task)
+{
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
+	__u64 level = BPF_CORE_READ(pid, level);
+	struct upid *innermost = number_at(pid, level);
+
+	record->tid = BPF_CORE_READ(task, pid);
+	record->pid = BPF_CORE_READ(task, tgid);
+	record->own_pid = BPF_CORE_READ(innermost, nr);
+	record->local_tid = our_namespace_level ? local_id(task) : record->tid;
+	record->local_pid = our_namespace_level ? local_id(leader) : record->pid;
+	record->wakee = 0;
+	record->flags = 0;
+	record->kernel_size = 0;
+	record->stack_top = 0;
+}
+
+static __always_inline void fill_registers(struct stack_record *record, const __u64 *registers)
+{
+	if (registers &&
+	    !bpf_probe_read_kernel(record->registers, sizeof(record->registers[0]) * settings.register_words,
+				   registers))
+		record->flags |= STACK_HAS_USER_PART;
+}
+
+static __always_inline __u64 user_sp(const __u64 *registers)
+{
+	__u64 sp = 0;
+
+	bpf_probe_read_kernel(&sp, sizeof(sp), registers + settings.sp_word);
+	return sp;
+}
+
+static __always_inline struct stack_header stack_header(enum stack_record_kind kind, __u64 time)
+{
+	return (struct stack_header){ kind, STACK_HANDLER(bpf_get_smp_processor_id(), kind), time };
+}
+
+/* `registers` can be NULL. With `copies`, the task must be the current one. Submit what this returns. */
+static __always_inline struct stack_record *begin_stack(struct stack_header header, struct task_struct *task,
+							const __u64 *registers, const bool copies)
+{
+	__u64 sp = registers && copies ? user_sp(registers) : 0, top = sp ? stack_top(task, sp) : 0;
+	struct stack_record *record = NULL;
+
+	if (!sp || send_pages(&header, sp, top))
+		record = bpf_ringbuf_reserve(&stack_ring, sizeof(*record), 0);
+	if (!record) {
+		__sync_fetch_and_add(&lost_stacks, header.kind != STACK_RECORD_RESUMED);
+		return NULL;
+	}
+	record->header = header;
+	fill_stack_ids(record, task);
+	fill_registers(record, registers);
+	record->stack_top = top;
+	return record;
+}
+
+static __always_inline void submit_stack(struct stack_record *record)
+{
+	bpf_ringbuf_submit(record, wake_flag(&stack_ring, settings.stacks_wake_mark));
+}
+
+static __always_inline struct task_struct *current_task(void)
+{
+	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
+		return bpf_get_current_task_btf();
+	return (struct task_struct *)bpf_get_current_task();
+}
+
+static __always_inline void fill_blocked_frames(struct stack_record *record, struct task_struct *task)
+{
+	record->kernel_size = (__s32)bpf_get_task_stack(task, record->kernel, sizeof(record->kernel), 0);
+	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+		record->flags |= STACK_IO_WAIT;
+}
+
+static __noinline void send_resumed_stack(void)
+{
+	struct task_struct *current = current_task();
+	const __u64 *registers = user_registers(current);
+	struct stack_record *record =
+		registers ? begin_stack(stack_header(STACK_RECORD_RESUMED, bpf_ktime_get_boot_ns()), current,
+					registers, true)
+			  : NULL;
+
+	if (record)
+		submit_stack(record);
+}
+
+static __noinline void send_blocked_stack(struct task_struct *task, __u64 time)
+{
+	struct stack_record *record =
+		begin_stack(stack_header(STACK_RECORD_BLOCKED, time), task, user_registers(task), false);
+
+	if (record) {
+		fill_blocked_frames(record, task);
+		submit_stack(record);
+	}
+}
+
+/* A stack is taken only once its block has proved long, which keeps short ones cheap. */
+static __always_inline void stacks_on_switch(int prev_tid, __u32 state, struct task_struct *next,
+					     int next_tid, __u64 time)
+{
+	__u32 *word = block_word(prev_tid);
+
+	if (word) {
+		/* It blocks again within one system call, on a kernel that has no earlier chance. */
+		if (*word == BLOCK_OWES_USER_STACK)
+			send_resumed_stack();
+		*word = state && state <= STATE_INDEX_LAST_SLEEP ? BLOCK_STAMP(time) : BLOCK_NONE;
+	}
+	word = block_word(next_tid);
+	if (!word)
+		return;
+
+	bool is_wanted =
+		wants_stacks(STACK_RECORD_BLOCKED) && is_long_block(*word, time) && is_chosen(next_tid);
+
+	*word = is_wanted ? BLOCK_OWES_USER_STACK : BLOCK_NONE;
+	if (is_wanted)
+		send_blocked_stack(next, time);
+}
+
+static __noinline void send_waker_stack(void *ctx, int wakee, bool in_interrupt, __u64 time)
+{
+	struct task_struct *current = current_task();
+	int tid = (int)bpf_get_current_pid_tgid();
+	const __u64 *registers = in_interrupt ? NULL : user_registers(current);
+	bool withheld = registers && !is_chosen(tid);
+
+	if (!in_interrupt && is_hidden(tid))
+		return;
+
+	struct stack_record *record = begin_stack(stack_header(STACK_RECORD_WAKER, time), current,
+						  withheld ? NULL : registers, true);
+
+	if (!record)
+		return;
+	record->wakee = wakee;
+	record->flags |= (in_interrupt ? STACK_IN_INTERRUPT : 0) | (withheld ? STACK_USER_WITHHELD : 0);
+	record->kernel_size = (__s32)bpf_get_stack(ctx, record->kernel, sizeof(record->kernel), 0);
+	submit_stack(record);
+}
+
+static __always_inline void stacks_on_waking(void *ctx, int wakee, __u32 context)
+{
+	const __u32 *word = wants_stacks(STACK_RECORD_WAKER) ? block_word(wakee) : NULL;
+
+	if (!word || !BLOCK_IS_STAMP(*word) || !is_chosen(wakee))
+		return;
+
+	__u64 time = bpf_ktime_get_boot_ns();
+
+	if (is_long_block(*word, time))
+		send_waker_stack(ctx, wakee, context & (CONTEXT_HARD_IRQ | CONTEXT_SOFT_IRQ), time);
+}
+
+/* For a snapshot: a task that sleeps already is blocked from now on. */
+static __always_inline void stacks_note_sleeper(int tid, __u32 state, __u64 time)
+{
+	__u32 *word = block_word(tid);
+
+	if (word && *word == BLOCK_NONE && state && state <= STATE_INDEX_LAST_SLEEP)
+		*word = BLOCK_STAMP(time);
+}
+
+static __always_inline int pay_user_stack(void)
+{
+	__u32 *word = block_word((int)current_tid());
+
+	if (word && *word == BLOCK_OWES_USER_STACK) {
+		*word = BLOCK_NONE;
+		send_resumed_stack();
+	}
+	return 0;
+}
+
+/* Only one of these two is loaded. The second taxes every system call, and misses waits in page faults. */
+SEC("tp_btf/sched_exit_tp")
+int BPF_PROG(stack_on_resume)
+{
+	return pay_user_stack();
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(stack_on_syscall_exit)
+{
+	return pay_user_stack();
+}
+
+SEC("perf_event")
+int stack_on_sample(void *ctx)
+{
+	int tid = (int)current_tid();
+
+	if (!tid || !is_chosen(tid))
+		return 0;
+
+	struct task_struct *current = current_task();
+	struct stack_record *record = begin_stack(stack_header(STACK_RECORD_CPU, bpf_ktime_get_boot_ns()),
+						  current, user_registers(current), true);
+
+	if (record) {
+		record->kernel_size = (__s32)bpf_get_stack(ctx, record->kernel, sizeof(record->kernel), 0);
+		submit_stack(record);
+	}
+	return 0;
+}
+
+/* The threads that are still blocked at the end. User space reads their user stacks itself. */
+SEC("iter/task")
+int stack_last_pass(struct bpf_iter__task *ctx)
+{
+	struct stack_record *record = &last_pass_record;
+	struct task_struct *task = ctx->task;
+	__u64 time = bpf_ktime_get_boot_ns();
+
+	if (!task)
+		return 0;
+
+	const __u32 *word = block_word(task->pid);
+
+	if (!word || !is_long_block(*word, time) || !is_chosen(task->pid))
+		return 0;
+
+	const __u64 *registers = user_registers(task);
+
+	record->header = stack_header(STACK_RECORD_BLOCKED, time);
+	fill_stack_ids(record, task);
+	fill_registers(record, registers);
+	if (registers)
+		record->stack_top = stack_top(task, user_sp(registers));
+	fill_blocked_frames(record, task);
+	bpf_seq_write(ctx->meta->seq, record, sizeof(*record));
+	return 0;
+}

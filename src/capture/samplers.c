@@ -1,0 +1,270 @@
+#include "capture/samplers.h"
+
+#include <limits.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "capture/kernel.h"
+#include "capture/machine.h"
+
+#define SIDEBAND_SIZE (256 * KIB)
+
+/* Every record ends with its time. */
+union sideband_record {
+	struct {
+		struct perf_event_header header;
+		int32_t pid, tid;
+		uint64_t address, size, offset;
+		union {
+			struct {
+				uint32_t major, minor;
+				uint64_t inode, generation;
+			};
+			struct {
+				uint8_t build_id_size, reserved[3], build_id[BUILD_ID_LIMIT];
+			};
+		};
+		uint32_t protection, flags;
+		char path[PATH_MAX + 2 * sizeof(uint64_t)];
+	} map;
+	struct {
+		struct perf_event_header header;
+		int32_t pid, parent, tid;
+	} task;
+	struct perf_event_header header;
+};
+
+static size_t mapping_size(void)
+{
+	return (size_t)sysconf(_SC_PAGESIZE) + SIDEBAND_SIZE;
+}
+
+static int open_event(struct perf_event_attr attributes, uint32_t cpu)
+{
+	attributes.size = sizeof(attributes);
+
+	int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static int open_sideband(struct samplers *samplers, uint32_t cpu)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TIME,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+		.sample_id_all = true,
+		.mmap = true,
+		.mmap2 = true,
+		.comm = true,
+		.comm_exec = true,
+		.task = true,
+		.use_clockid = true,
+		.clockid = CLOCK_BOOTTIME,
+		.watermark = true,
+		.wakeup_watermark = 1,
+		.build_id = !samplers->lacks_build_ids,
+	};
+	int fd = open_event(attributes, cpu);
+
+	if (fd != -EINVAL || samplers->lacks_build_ids)
+		return fd;
+	samplers->lacks_build_ids = true;
+	attributes.build_id = false;
+	return open_event(attributes, cpu);
+}
+
+static int open_clock(struct samplers *samplers, uint32_t cpu)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_CPU_CYCLES,
+		.freq = true,
+		.sample_freq = samplers->frequency,
+		.disabled = true,
+	};
+	int fd = samplers->lacks_cycles ? -1 : open_event(attributes, cpu);
+
+	if (fd >= 0)
+		return fd;
+	samplers->lacks_cycles = true;
+	attributes.type = PERF_TYPE_SOFTWARE;
+	attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+	attributes.exclude_idle = true;
+	return open_event(attributes, cpu);
+}
+
+static void close_cpu(struct cpu_sampler *sampler)
+{
+	if (sampler->sideband)
+		munmap(sampler->sideband, mapping_size());
+	close_scoped(&sampler->sample_fd);
+	close_scoped(&sampler->sideband_fd);
+	*sampler = (struct cpu_sampler){ .sample_fd = -1, .sideband_fd = -1 };
+}
+
+/* Returns -ENODEV if the CPU is offline. */
+static int open_cpu(struct samplers *samplers, uint32_t cpu)
+{
+	struct cpu_sampler *sampler = &samplers->items[cpu];
+	int fd = sampler->sideband_fd = open_sideband(samplers, cpu);
+
+	if (fd < 0)
+		return fd;
+
+	void *sideband = mmap(NULL, mapping_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (sideband == MAP_FAILED)
+		return -errno;
+	sampler->sideband = sideband;
+	if (epoll_ctl(samplers->epoll_fd, EPOLL_CTL_ADD, fd,
+		      &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) < 0)
+		return -errno;
+	if (samplers->program_fd < 0)
+		return 0;
+	fd = sampler->sample_fd = open_clock(samplers, cpu);
+	if (fd < 0)
+		return fd;
+	return ioctl(fd, PERF_EVENT_IOC_SET_BPF, samplers->program_fd) < 0 ||
+			       ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0
+		       ? -errno
+		       : 0;
+}
+
+int samplers_open(struct samplers *samplers, struct schedscope_error *err)
+{
+	char line[32];
+	unsigned long most =
+		strtoul(machine_read_line("/proc/sys/kernel/perf_event_max_sample_rate", line, sizeof(line)),
+			NULL, 10);
+
+	if (samplers->program_fd >= 0 && most && samplers->frequency > most)
+		return error_set(
+			err, -ERANGE,
+			"the kernel samples at most %lu times a second; lower the frequency, or raise "
+			"kernel.perf_event_max_sample_rate",
+			most);
+	samplers->items = calloc(samplers->cpus, sizeof(*samplers->items));
+	if (!samplers->items)
+		return error_no_memory(err);
+	for (uint32_t cpu = 0; cpu < samplers->cpus; cpu++)
+		samplers->items[cpu].sample_fd = samplers->items[cpu].sideband_fd = -1;
+	for (uint32_t cpu = 0; cpu < samplers->cpus; cpu++) {
+		int rc = open_cpu(samplers, cpu);
+
+		if (rc < 0 && rc != -ENODEV)
+			return kernel_explain_refusal(rc, "open the perf events that stacks need", err);
+	}
+	return 0;
+}
+
+static bool is_alive(struct cpu_sampler *sampler)
+{
+	uint64_t values[2], before = sampler->time_enabled;
+
+	if (sampler->sideband_fd < 0 || read(sampler->sideband_fd, values, sizeof(values)) != sizeof(values))
+		return false;
+	sampler->time_enabled = values[1];
+	return values[1] != before;
+}
+
+void samplers_revive(struct samplers *samplers, struct spaces *spaces, uint64_t now)
+{
+	for (uint32_t cpu = 0; cpu < samplers->cpus; cpu++) {
+		if (is_alive(&samplers->items[cpu]))
+			continue;
+		close_cpu(&samplers->items[cpu]);
+		/* It has been online for a moment, and what was mapped there went unreported. */
+		if (open_cpu(samplers, cpu) == 0)
+			spaces_note(spaces, (struct change){ .time = now, .kind = CHANGE_LOSS });
+		else
+			close_cpu(&samplers->items[cpu]);
+	}
+}
+
+static struct region region_of(const struct samplers *samplers, struct spaces *spaces,
+			       union sideband_record *record, uint64_t time)
+{
+	bool has_id = record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
+	struct mapped_file file = {
+		.tid = record->map.tid,
+		.parent = spaces_parent(spaces, record->map.pid),
+		.start = record->map.address,
+		.end = record->map.address + record->map.size,
+		.device = has_id ? 0 : makedev(record->map.major, record->map.minor),
+		.inode = has_id ? 0 : record->map.inode,
+		.wall_time =
+			clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_BOOTTIME) - samplers->clock_offset - time),
+		.build_id = build_id_from(record->map.build_id, has_id ? record->map.build_id_size : 0),
+		.path = path_without_deleted(record->map.path),
+	};
+
+	return (struct region){ file.start, file.end, record->map.offset,
+				library_acquire(&spaces->library, &file,
+						samplers->may_be_chosen(samplers->context, file.tid)) };
+}
+
+static void take_record(const struct samplers *samplers, struct spaces *spaces, union sideband_record *record)
+{
+	uint32_t type = record->header.type;
+	struct change change = { .pid = record->task.pid, .parent = record->task.parent };
+
+	memcpy(&change.time, (char *)record + record->header.size - sizeof(change.time), sizeof(change.time));
+	if (type == PERF_RECORD_LOST) {
+		change.kind = CHANGE_LOSS;
+	} else if (change.pid <= 0) {
+		return; /* Outside our pid namespace. */
+	} else if (type == PERF_RECORD_MMAP2) {
+		change.kind = CHANGE_MAP;
+		change.region = region_of(samplers, spaces, record, change.time);
+	} else if (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
+		change.kind = CHANGE_EXEC;
+	} else if ((type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) && record->task.tid == change.pid) {
+		change.kind = type == PERF_RECORD_FORK ? CHANGE_FORK : CHANGE_EXIT;
+	} else {
+		return;
+	}
+	spaces_note(spaces, change);
+}
+
+static void copy_out(const struct perf_event_mmap_page *control, uint64_t position, void *out, size_t size)
+{
+	const char *data = (const char *)control + control->data_offset;
+	size_t offset = position % control->data_size, before_end = MIN(size, control->data_size - offset);
+
+	memcpy(mempcpy(out, data + offset, before_end), data, size - before_end);
+}
+
+void samplers_read_changes(struct samplers *samplers, struct spaces *spaces)
+{
+	for (uint32_t cpu = 0; cpu < samplers->cpus; cpu++) {
+		struct perf_event_mmap_page *control = samplers->items[cpu].sideband;
+		uint64_t head = control ? __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) : 0;
+		union sideband_record record;
+
+		for (uint64_t tail = control ? control->data_tail : 0; tail < head;) {
+			copy_out(control, tail, &record, sizeof(record.header));
+			copy_out(control, tail, &record, MIN(record.header.size, sizeof(record)));
+			tail += record.header.size;
+			__atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
+			if (record.header.size <= sizeof(record))
+				take_record(samplers, spaces, &record);
+		}
+	}
+}
+
+void samplers_close(struct samplers *samplers)
+{
+	for (uint32_t cpu = 0; samplers->items && cpu < samplers->cpus; cpu++)
+		close_cpu(&samplers->items[cpu]);
+	free(MOVE(samplers->items));
+}

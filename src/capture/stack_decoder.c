@@ -1,0 +1,202 @@
+#include "capture/stack_decoder.h"
+
+#include <string.h>
+#include <sys/uio.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "stacks/files.h"
+
+#define USER_STACK_PATIENCE (100 * NS_PER_MS)
+#define READ_PATIENCE NS_PER_S
+
+_Static_assert((int)STACK_RECORD_BLOCKED == STACK_OFF_CPU && (int)STACK_RECORD_WAKER == STACK_WAKER,
+	       "a record's kind is copied as it is");
+
+struct pending_copy {
+	uint64_t time;
+	struct stack_copy copy;
+};
+
+struct read_errand {
+	struct errand errand;
+	int32_t tid;
+	uint64_t top;
+	struct stack_copy copy;
+};
+
+static void finish(struct stack_decoder *decoder, const struct stack_record *record,
+		   const struct stack_copy *copy)
+{
+	/* What a stack was taken in has been reported before it. */
+	if (record->header.time >= decoder->changes_read_at) {
+		decoder->changes_read_at = clock_ns(CLOCK_BOOTTIME) - decoder->samplers->clock_offset;
+		samplers_read_changes(decoder->samplers, &decoder->tracer.spaces);
+	}
+
+	struct stack *stack = tracer_trace(&decoder->tracer, record, copy);
+
+	if (!stack || !ARRAY_RESERVE(decoder->events, decoder->capacity, decoder->count + 1)) {
+		decoder->out_of_memory = true;
+		free(stack);
+		return;
+	}
+	if (stack->kind == STACK_CPU)
+		stack->ns = decoder->sample_ns;
+	decoder->events[decoder->count++] = (struct event){
+		.time = record->header.time,
+		.kind = EVENT_STACK,
+		.cpu = (uint16_t)STACK_HANDLER_CPU(record->header.handler),
+		.tid = record->flags & STACK_IN_INTERRUPT ? 0 : record->tid,
+		.stack = stack,
+	};
+}
+
+static void take_page(struct stack_decoder *decoder, const struct stack_page *page)
+{
+	struct pending_copy *pending = map_get(&decoder->copies, page->header.handler);
+
+	if (!pending) {
+		pending = decoder->spare ? MOVE(decoder->spare) : malloc(sizeof(*pending));
+		if (!pending || !map_put(&decoder->copies, page->header.handler, pending)) {
+			free(pending);
+			return;
+		}
+		pending->time = 0;
+	}
+	if (pending->time != page->header.time) {
+		pending->time = page->header.time;
+		pending->copy.base = page->address;
+		pending->copy.present = 0;
+	}
+
+	uint64_t index = (page->address - pending->copy.base) / STACK_PAGE_SIZE;
+
+	if (index < STACK_COPY_PAGES) {
+		memcpy(pending->copy.bytes + index * STACK_PAGE_SIZE, page->bytes, STACK_PAGE_SIZE);
+		pending->copy.present |= UINT64_C(1) << index;
+	}
+}
+
+/* `resumed` can be NULL. With other registers, it shows where the thread went afterwards. */
+static void finish_blocked(struct stack_decoder *decoder, int32_t tid, const struct stack_record *resumed,
+			   const struct stack_copy *copy)
+{
+	SCOPED(free) struct stack_record *blocked = map_get(&decoder->blocked, (uint32_t)tid);
+
+	if (!blocked)
+		return;
+	map_remove(&decoder->blocked, (uint32_t)tid);
+
+	bool is_same = resumed && resumed->registers[WORD_PC] == blocked->registers[WORD_PC] &&
+		       resumed->registers[WORD_SP] == blocked->registers[WORD_SP];
+
+	finish(decoder, blocked, is_same ? copy : NULL);
+}
+
+static void take_record(struct stack_decoder *decoder, const struct stack_record *record,
+			const struct stack_copy *copy)
+{
+	struct stack_record *kept;
+
+	if (record->header.kind == STACK_RECORD_RESUMED) {
+		finish_blocked(decoder, record->tid, record, copy);
+		return;
+	}
+	if (record->header.kind == STACK_RECORD_BLOCKED && record->flags & STACK_HAS_USER_PART) {
+		finish_blocked(decoder, record->tid, NULL, NULL);
+		if ((kept = map_get_or_add(&decoder->blocked, (uint32_t)record->tid, sizeof(*kept)))) {
+			*kept = *record;
+			return;
+		}
+	}
+	finish(decoder, record, copy);
+}
+
+void stack_decoder_take(void *context, const void *record, size_t size)
+{
+	struct stack_decoder *decoder = context;
+	const struct stack_header *header = record;
+	struct pending_copy *pending = map_get(&decoder->copies, header->handler);
+
+	if (header->kind == STACK_RECORD_PAGE) {
+		take_page(decoder, record);
+		return;
+	}
+	take_record(decoder, record, pending && pending->time == header->time ? &pending->copy : NULL);
+	if (pending) {
+		map_remove(&decoder->copies, header->handler);
+		free(decoder->spare);
+		decoder->spare = pending;
+	}
+}
+
+uint64_t stack_decoder_expire(struct stack_decoder *decoder, uint64_t now)
+{
+	const struct stack_record *blocked;
+	uint64_t first = now;
+
+	for (size_t cursor = 0; (blocked = map_next(&decoder->blocked, &cursor));) {
+		if (blocked->header.time + USER_STACK_PATIENCE > now) {
+			first = MIN(first, blocked->header.time);
+			continue;
+		}
+		finish_blocked(decoder, blocked->tid, NULL, NULL);
+		cursor--; /* The removal may have moved another here. */
+	}
+	return first;
+}
+
+/* A page that has to be brought in can hang, like the file behind it. */
+static void read_stack(struct errand *pointer)
+{
+	struct read_errand *errand = (struct read_errand *)pointer;
+	struct stack_copy *copy = &errand->copy;
+
+	for (size_t i = 0; i < STACK_COPY_PAGES && copy->base + i * STACK_PAGE_SIZE < errand->top; i++) {
+		struct iovec ours = { copy->bytes + i * STACK_PAGE_SIZE, STACK_PAGE_SIZE };
+		struct iovec theirs = { (void *)(copy->base + i * STACK_PAGE_SIZE), STACK_PAGE_SIZE };
+
+		if (process_vm_readv(errand->tid, &ours, 1, &theirs, 1, 0) == STACK_PAGE_SIZE)
+			copy->present |= UINT64_C(1) << i;
+	}
+}
+
+static void discard_read(struct errand *errand)
+{
+	free(errand);
+}
+
+void stack_decoder_take_unfinished(struct stack_decoder *decoder, const struct stack_record *record)
+{
+	struct read_errand *errand = record->flags & STACK_HAS_USER_PART ? calloc(1, sizeof(*errand)) : NULL;
+	size_t before = decoder->count;
+
+	if (errand) {
+		errand->errand.run = read_stack;
+		errand->errand.discard = discard_read;
+		errand->tid = record->local_tid;
+		errand->copy.base = record->registers[WORD_SP] & ~(uint64_t)(STACK_PAGE_SIZE - 1);
+		errand->top = record->stack_top
+				      ? record->stack_top
+				      : errand->copy.base + STACK_PAGES_WITHOUT_TOP * STACK_PAGE_SIZE;
+		if (errand_run(&errand->errand, READ_PATIENCE,
+			       &decoder->tracer.spaces.library.abandoned_errands))
+			errand = NULL;
+	}
+	finish(decoder, record, errand ? &errand->copy : NULL);
+	free(errand);
+	if (decoder->count > before)
+		decoder->events[before].stack->unfinished = true;
+}
+
+void stack_decoder_release(struct stack_decoder *decoder)
+{
+	for (size_t i = 0; i < decoder->count; i++)
+		event_release(&decoder->events[i]);
+	free(decoder->events);
+	free(decoder->spare);
+	map_release(&decoder->copies, free);
+	map_release(&decoder->blocked, free);
+	spaces_release(&decoder->tracer.spaces);
+}

@@ -1,0 +1,33 @@
+/* Puts the records of the stack ring together, and has them unwound. */
+#pragma once
+
+#include "capture/samplers.h"
+#include "model/event.h"
+#include "stacks/tracer.h"
+
+/* Start with samplers, tracer.kernel and sample_ns set. It is large. */
+struct stack_decoder {
+	struct samplers *samplers;
+	struct stack_tracer tracer;
+	uint64_t sample_ns;
+	uint64_t changes_read_at;
+	struct map copies; /* By handler: the pages that have come for its next record. */
+	struct pending_copy *spare;
+	struct map blocked;   /* By tid: records that wait for their user stack. */
+	struct event *events; /* Finished, for the owner to take. */
+	size_t count;
+	size_t capacity;
+	bool out_of_memory;
+};
+
+/* A ring_consumer. */
+void stack_decoder_take(void *decoder, const void *record, size_t size);
+
+/* Gives up on user stacks that are overdue. Returns the time of the first record that still waits, or `now`.
+ */
+uint64_t stack_decoder_expire(struct stack_decoder *decoder, uint64_t now);
+
+/* For a thread that is still blocked. */
+void stack_decoder_take_unfinished(struct stack_decoder *decoder, const struct stack_record *record);
+
+void stack_decoder_release(struct stack_decoder *decoder);

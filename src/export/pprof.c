@@ -1,0 +1,144 @@
+/* pprof's gzipped protobuf. A frame is a location and a function with one id; the pool's ids are the
+ * strings'. */
+#include <isa-l/igzip_lib.h>
+
+#include <schedscope/message.h>
+
+#include "base/text.h"
+#include "export/profiles.h"
+#include "pprof.fields.h"
+
+DEFINE_SCOPED(struct schedscope_stream, schedscope_stream_free)
+
+static uint32_t text_id(struct profile *profile, const char *text)
+{
+	return string_pool_intern(&profile->strings, text, strlen(text));
+}
+
+/* For the messages that are two numbers, in fields 1 and 2. */
+static void add_pair(struct schedscope_message *parent, uint32_t field, uint64_t first, uint64_t second)
+{
+	struct schedscope_message pair;
+
+	schedscope_message_begin(parent, field, &pair);
+	schedscope_message_uint(&pair, 1, first);
+	schedscope_message_uint(&pair, 2, second);
+	schedscope_message_end(&pair);
+}
+
+static void add_sample(struct schedscope_message *root, const struct profile_stack *stack, uint32_t label_key)
+{
+	struct schedscope_message sample, locations;
+
+	schedscope_message_begin(root, PPROF__SAMPLE, &sample);
+	schedscope_message_begin(&sample, PPROF_SAMPLE__LOCATION_ID, &locations);
+	for (size_t i = 0; i < stack->depth; i++)
+		schedscope_message_raw_varint(&locations, stack->frames[i] + 1U);
+	schedscope_message_end(&locations);
+	schedscope_message_uint(&sample, PPROF_SAMPLE__VALUE, stack->samples);
+	schedscope_message_uint(&sample, PPROF_SAMPLE__VALUE, stack->ns);
+	add_pair(&sample, PPROF_SAMPLE__LABEL, label_key, stack->label);
+	schedscope_message_end(&sample);
+}
+
+/* Returns the mapping's id, or 0 when out of memory. */
+static uintptr_t add_mapping(struct schedscope_message *root, struct map *mappings,
+			     const struct profile_frame *frame)
+{
+	uint64_t key = (uint64_t)frame->file << 32 | frame->build_id;
+	uintptr_t id = (uintptr_t)map_get(mappings, key);
+	struct schedscope_message mapping;
+
+	if (id || !map_put(mappings, key, (void *)(id = mappings->count + 1)))
+		return (uintptr_t)map_get(mappings, key);
+	schedscope_message_begin(root, PPROF__MAPPING, &mapping);
+	schedscope_message_uint(&mapping, PPROF_MAPPING__ID, id);
+	schedscope_message_uint(&mapping, PPROF_MAPPING__MEMORY_LIMIT, INT64_MAX);
+	schedscope_message_uint(&mapping, PPROF_MAPPING__FILENAME, frame->file);
+	schedscope_message_uint(&mapping, PPROF_MAPPING__BUILD_ID, frame->build_id);
+	schedscope_message_uint(&mapping, PPROF_MAPPING__HAS_FUNCTIONS, true);
+	schedscope_message_end(&mapping);
+	return id;
+}
+
+static void add_frames(struct schedscope_message *root, const struct profile *profile)
+{
+	struct map mappings = { 0 };
+
+	for (size_t id = 1; id <= profile->frame_keys.count; id++) {
+		const struct profile_frame *frame = &profile->frames[id - 1];
+		uintptr_t mapping = add_mapping(root, &mappings, frame);
+		struct schedscope_message location, line;
+
+		add_pair(root, PPROF__FUNCTION, id, frame->name);
+		schedscope_message_begin(root, PPROF__LOCATION, &location);
+		schedscope_message_uint(&location, PPROF_LOCATION__ID, id);
+		schedscope_message_uint(&location, PPROF_LOCATION__MAPPING_ID, mapping);
+		schedscope_message_uint(&location, PPROF_LOCATION__ADDRESS, frame->address);
+		schedscope_message_begin(&location, PPROF_LOCATION__LINE, &line);
+		schedscope_message_uint(&line, PPROF_LINE__FUNCTION_ID, id);
+		schedscope_message_end(&line);
+		schedscope_message_end(&location);
+	}
+	map_release(&mappings, NULL);
+}
+
+static void encode(struct profile_export *export, struct schedscope_message *root)
+{
+	static const char *const value_names[STACK_KIND_COUNT] = { "cpu", "off_cpu", "waker" };
+	struct profile *profile = &export->profile;
+	char escaped[5 * TEXT_LINE_SIZE];
+
+	add_pair(root, PPROF__SAMPLE_TYPE, text_id(profile, "samples"), text_id(profile, "count"));
+	add_pair(root, PPROF__SAMPLE_TYPE, text_id(profile, value_names[export->kind]),
+		 text_id(profile, "nanoseconds"));
+	for (size_t i = 0; i < profile->stack_count; i++)
+		add_sample(root, profile->stacks[i], text_id(profile, "thread"));
+	add_frames(root, profile);
+	/* Strings must be UTF-8, and pprof prints them to a terminal as they are. */
+	schedscope_message_string(root, PPROF__STRING_TABLE, "");
+	for (uint32_t id = 1; id <= profile->strings.count; id++)
+		schedscope_message_string(root, PPROF__STRING_TABLE,
+					  text_escape(profile_text(profile, id), escaped, sizeof(escaped)));
+	schedscope_message_uint(root, PPROF__TIME_NANOS, export->wall_start);
+	schedscope_message_uint(root, PPROF__DURATION_NANOS, export->duration);
+}
+
+static bool write_gzipped(uint8_t *bytes, size_t size, FILE *out)
+{
+	SCOPED(free) struct isal_zstream *stream = malloc(sizeof(*stream));
+	uint8_t compressed[16 << 10];
+
+	if (!stream || size > UINT32_MAX)
+		return false;
+	isal_deflate_init(stream);
+	stream->gzip_flag = IGZIP_GZIP;
+	stream->end_of_stream = true;
+	stream->next_in = bytes;
+	stream->avail_in = (uint32_t)size;
+	do {
+		stream->next_out = compressed;
+		stream->avail_out = sizeof(compressed);
+		if (isal_deflate(stream) != COMP_OK)
+			return false;
+		fwrite(compressed, 1, sizeof(compressed) - stream->avail_out, out);
+	} while (stream->internal_state.state != ZSTATE_END);
+	return true;
+}
+
+bool pprof_write(struct profile_export *export, FILE *out)
+{
+	SCOPED(schedscope_stream_free) struct schedscope_stream *stream = schedscope_stream_new_heap(0);
+	struct schedscope_message root;
+
+	if (!stream)
+		return false;
+	schedscope_message_init(&root, stream);
+	encode(export, &root);
+
+	size_t size = schedscope_stream_size(stream);
+	SCOPED(free) uint8_t *bytes = malloc(size);
+
+	return bytes && schedscope_stream_heap_copy(stream, bytes, size) == 0 &&
+	       write_gzipped(bytes, size, out);
+}

@@ -1,0 +1,20 @@
+/* The formats that hold one kind of stack, summed over the window. */
+#pragma once
+
+#include "export/export.h"
+#include "report/profile.h"
+
+struct profile_export {
+	struct profile profile;
+	enum stack_kind kind;
+	uint64_t wall_start; /* 0 if unknown. */
+	uint64_t duration;
+	bool out_of_memory;
+};
+
+/* A stack's weight in a flame graph: samples on CPU, and otherwise microseconds. */
+uint64_t profile_weight(const struct profile_stack *stack);
+
+/* Each gets the stacks in order of their names, from the thread's on. False when out of memory. */
+bool pprof_write(struct profile_export *export, FILE *out);
+bool flame_graph_write(struct profile_export *export, FILE *out);

@@ -1,0 +1,62 @@
+/* A call stack with its names, in one allocation. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KERNEL_FILE "[kernel]"
+#define INTERRUPT_NAME "[interrupt]"
+
+/* Traces store the numbers of these two. */
+enum stack_kind {
+	STACK_CPU,
+	STACK_OFF_CPU,
+	STACK_WAKER,
+	STACK_KIND_COUNT
+};
+
+enum stack_ending {
+	ENDING_WHOLE,
+	ENDING_TOO_DEEP,
+	ENDING_NO_TABLE,
+	ENDING_NO_FILE,
+	ENDING_NO_MEMORY,
+	ENDING_NOT_CHOSEN,
+	ENDING_COUNT
+};
+
+enum {
+	STACK_DEPTH_LIMIT = 1200
+};
+
+struct stack_frame {
+	const char *name;
+	const char *file;     /* KERNEL_FILE, a path, or empty for a frame that is only a remark. */
+	const char *build_id; /* In hex; can be empty. */
+	uint64_t address;     /* Of the function, in the file. */
+};
+
+struct stack {
+	uint64_t start; /* The sample's time, or when the block began. */
+	uint64_t ns;	/* The time that it stands for. 0 until the model has looked the block up. */
+	int32_t pid;
+	int32_t wakee;
+	enum stack_kind kind;
+	enum stack_ending ending; /* Unless it is whole, the outermost frame says so too. */
+	bool io_wait;
+	bool unfinished; /* The thread was still blocked at the end. */
+	size_t depth;
+	struct stack_frame frames[]; /* Innermost first. */
+};
+
+/* "cpu", "offcpu" or "waker". */
+extern const char *const stack_kind_names[STACK_KIND_COUNT];
+
+/* "too deep" and the like. */
+const char *stack_ending_name(enum stack_ending ending);
+
+/* Copies `header`, and header->depth frames with their text. free() releases it. NULL: out of memory. */
+struct stack *stack_new(const struct stack *header, const struct stack_frame *frames);
+
+bool frame_is_kernel(const struct stack_frame *frame);

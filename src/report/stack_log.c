@@ -1,0 +1,95 @@
+#include "report/stack_log.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+/* A trace moves events that share a nanosecond apart. */
+#define SAME_MOMENT NS_PER_US
+
+enum {
+	STACKS_KEPT = 1 << 16,
+	HOLDER_CANDIDATES = 64
+};
+
+struct logged_stack {
+	const struct profile_stack *stack;
+	uint64_t time; /* Of the sample, or when the block ended. */
+	int32_t tid;   /* Of the sleeper, for a waker's stack too. */
+};
+
+struct candidate {
+	const struct profile_stack *stack;
+	size_t samples;
+};
+
+static void vote(struct candidate candidates[HOLDER_CANDIDATES], const struct profile_stack *stack)
+{
+	for (struct candidate *candidate = candidates; candidate < candidates + HOLDER_CANDIDATES;
+	     candidate++) {
+		if (!candidate->stack || candidate->stack == stack) {
+			*candidate = (struct candidate){ stack, candidate->samples + 1 };
+			return;
+		}
+	}
+}
+
+/* Whoever held the CPU; for a sleep whose late thread never had to wait, that thread. */
+static int32_t holder_of(const struct stall *stall)
+{
+	const struct link *late = stall->chain ? &stall->chain->links[stall->chain->late] : NULL;
+
+	if (late && (!stall->holder_count || late->ns[STATE_RUNNING] > stall->holders[0].ns))
+		return late->who.tid;
+	return stall->holder_count ? stall->holders[0].who.tid : 0;
+}
+
+static void attach(const struct stack_log *log, struct stall *stall)
+{
+	uint64_t end = stall->start + stall->duration, woken = log->are_sleeps ? end : stall->start;
+	struct candidate candidates[HOLDER_CANDIDATES] = { 0 }, best = { 0 };
+	int32_t holder = stall->stacks[STACK_CPU] ? 0 : holder_of(stall);
+
+	for (const struct logged_stack *item = log->items; item < log->items + MIN(log->count, STACKS_KEPT);
+	     item++) {
+		if (item->tid == holder && item->time >= stall->start && item->time < end &&
+		    item->stack->kind == STACK_CPU)
+			vote(candidates, item->stack);
+		else if (item->tid == stall->who.tid && item->time + SAME_MOMENT - woken < 2 * SAME_MOMENT &&
+			 item->stack->kind != STACK_CPU)
+			stall->stacks[item->stack->kind] = item->stack;
+	}
+	for (size_t i = 0; i < HOLDER_CANDIDATES; i++)
+		best = candidates[i].samples > best.samples ? candidates[i] : best;
+	if (best.stack)
+		stall->stacks[STACK_CPU] = best.stack;
+}
+
+void stack_log_attach(const struct stack_log *log)
+{
+	for (size_t i = 0; log->count && i < log->stalls->count; i++)
+		attach(log, &log->stalls->items[i]);
+}
+
+bool stack_log_note(struct stack_log *log, const struct event *event, const struct task *task)
+{
+	if (event->kind != EVENT_STACK)
+		return true;
+
+	const struct stack *stack = event->stack;
+	const struct profile_stack *entry = profile_add(&log->profile, stack, profile_label(event, task), 0);
+
+	if (!entry || (!log->items && !(log->items = calloc(STACKS_KEPT, sizeof(*log->items)))))
+		return false;
+	log->items[log->count++ % STACKS_KEPT] =
+		(struct logged_stack){ entry, stack->start + (stack->kind == STACK_CPU ? 0 : stack->ns),
+				       stack->kind == STACK_WAKER ? stack->wakee : event->tid };
+	if (log->count % (STACKS_KEPT / 2) == 0)
+		stack_log_attach(log);
+	return true;
+}
+
+void stack_log_release(struct stack_log *log)
+{
+	profile_release(&log->profile);
+	free(log->items);
+}

@@ -1,0 +1,48 @@
+/* Names of functions by address: the kernel's, a file's or a JIT compiler's. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	SYMBOL_NAME_LIMIT = 1024
+};
+
+struct symbol {
+	uint64_t address;
+	uint32_t size; /* 0 if unknown. */
+	uint32_t name; /* An offset in `names`. */
+	uint32_t rank; /* Of several at one address, the highest names it. */
+};
+
+/* A zeroed struct is empty. */
+struct symbols {
+	struct symbol *items;
+	size_t count;
+	size_t capacity;
+	char *names;
+	size_t names_size;
+	size_t names_capacity;
+};
+
+/* Ignores symbol.name. False when out of memory. Sort before finding any. */
+bool symbols_add(struct symbols *symbols, struct symbol symbol, const char *name, size_t length);
+void symbols_sort(struct symbols *symbols);
+
+/* Returns the last that starts at or before the address, unless that is known to end before it. */
+const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address);
+
+static inline const char *symbol_name(const struct symbols *symbols, const struct symbol *symbol)
+{
+	return symbols->names + symbol->name;
+}
+
+/* Reads /proc/kallsyms. Returns false if it cannot, or if the addresses are hidden. */
+bool symbols_load_kernel(struct symbols *symbols);
+
+/* Takes the lines of a perf-PID.map: "START SIZE NAME", in hex. */
+void symbols_add_jit_map(struct symbols *symbols, char *text);
+
+size_t symbols_memory(const struct symbols *symbols);
+void symbols_release(struct symbols *symbols);
