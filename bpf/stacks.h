@@ -148,7 +148,8 @@ static __always_inline struct stack_record *begin_stack(struct stack_header head
 	if (!sp || send_pages(&header, sp, top))
 		record = bpf_ringbuf_reserve(&stack_ring, sizeof(*record), 0);
 	if (!record) {
-		__sync_fetch_and_add(&lost_stacks, header.kind != STACK_RECORD_RESUMED);
+		if (header.kind != STACK_RECORD_RESUMED)
+			__sync_fetch_and_add(&lost_stacks, 1);
 		return NULL;
 	}
 	record->header = header;

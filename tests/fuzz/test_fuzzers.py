@@ -4,6 +4,7 @@ import gzip
 import zlib
 from pathlib import Path
 
+from profiling import build
 from protobuf import fields, message
 from support import BUILD, FIXTURE, run
 
@@ -37,3 +38,8 @@ def test_configs():
 def test_events_filters_and_records():
     filters = [b'!(n > -1 && c & 0x2) || d ~ "a[!b-c]*?" && s != x', b"COMM == 'a' || CPU <= 3 || name !~ \\*"]
     fuzz("fuzz_events", [*filters, b"irq,+signal:*,!all if n == 1", bytes(range(48)) * 4], 60000)
+
+
+def test_mapped_files():
+    programs = build("plain"), build("debug", "-g1", "-fno-asynchronous-unwind-tables"), build("bare", "-s", "-no-pie")
+    fuzz("fuzz_elf", [Path(program).read_bytes() for program in programs], 4000)

@@ -1,0 +1,33 @@
+/* Any bytes as a mapped file: its names, its tables, and unwinding by what they say. */
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/macros.h"
+#include "stacks/image.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static struct stack_copy copy = { .base = 1 << 20, .present = 3 };
+	SCOPED(close) int fd = memfd_create("image", 0);
+	uint64_t words[REGISTER_WORDS];
+
+	if (fd < 0 || write(fd, data, size) != (ssize_t)size)
+		abort();
+
+	struct image *image = image_load(fd, &(struct debug_search){ { -1, -1 }, "/image" });
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i] = copy.base + 64;
+	for (uint64_t offset = 0; image && offset < size; offset += 23) {
+		const struct site *site = image_find_site(image, offset);
+		struct unwind_state state = { .pc = offset };
+
+		memcpy(state.registers, words, sizeof(state.registers));
+		if (site && site->row)
+			unwind_by_row(&state, site->row, &copy);
+	}
+	image_free(image);
+	return 0;
+}

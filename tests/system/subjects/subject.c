@@ -1,0 +1,204 @@
+/* A program to take stacks of. Each test builds it with the flags that it is about. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FRAME	     __attribute__((noinline, visibility("default")))
+/* After a call, so that it is not a tail call. */
+#define KEEP_FRAME() __asm__ volatile("" ::: "memory")
+#define TEXT(name)   #name
+#define NAME(name)   TEXT(name)
+
+#ifndef LEAF
+#define LEAF spin
+#endif
+
+static long long budget_ns;
+static int channel[2];
+static volatile int remaining_depth;
+
+static long long now(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+static long long cpu_time(void)
+{
+	return now(CLOCK_THREAD_CPUTIME_ID);
+}
+
+FRAME void burn(long long ns) __asm__(NAME(LEAF));
+FRAME void burn(long long ns)
+{
+	for (long long end = cpu_time() + ns; cpu_time() < end;)
+		for (int i = 0; i < 200000; i++)
+			KEEP_FRAME();
+}
+
+#define PART(name, percent)                      \
+	static FRAME void name(void)             \
+	{                                        \
+		burn(budget_ns * (percent) / 100); \
+		KEEP_FRAME();                    \
+	}
+
+PART(sixty, 60)
+PART(thirty, 30)
+PART(ten, 10)
+
+static FRAME void split(void)
+{
+	sixty();
+	thirty();
+	ten();
+	KEEP_FRAME();
+}
+
+static FRAME void descend(void) // NOLINT(misc-no-recursion)
+{
+	if (--remaining_depth)
+		descend();
+	else
+		burn(budget_ns);
+	KEEP_FRAME();
+}
+
+static FRAME void handler(int number)
+{
+	burn(budget_ns); // NOLINT(bugprone-signal-handler,cert-sig30-c)
+	KEEP_FRAME();
+}
+
+static FRAME void interrupted(void)
+{
+	signal(SIGUSR1, handler);
+	raise(SIGUSR1);
+	KEEP_FRAME();
+}
+
+static FRAME void read_clock(void)
+{
+	for (long long end = cpu_time() + budget_ns; cpu_time() < end;)
+		for (int i = 0; i < 10000; i++)
+			now(CLOCK_MONOTONIC);
+}
+
+static FRAME void call_stub(void)
+{
+	for (long long end = cpu_time() + budget_ns; cpu_time() < end;)
+		for (int i = 0; i < 100000; i++) {
+			pthread_testcancel();
+			KEEP_FRAME();
+		}
+}
+
+static FRAME void call_plugin(void)
+{
+	void *library = dlopen("./plugin.so", RTLD_NOW);
+	void (*function)(long long) = library ? (void (*)(long long))dlsym(library, "in_plugin") : NULL;
+
+	if (!function)
+		abort();
+	function(budget_ns);
+	dlclose(library);
+}
+
+/* Generates a function that keeps a frame pointer and calls its second argument. */
+static FRAME void call_generated(void)
+{
+	static const unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3 };
+	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char path[32];
+
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+
+	FILE *map = fopen(path, "w");
+
+	if (!map || page == MAP_FAILED)
+		abort();
+	fprintf(map, "%lx %zx %s\n", (unsigned long)page, sizeof(code), getenv("GENERATED_NAME"));
+	fclose(map);
+	memcpy(page, code, sizeof(code));
+	((void (*)(long long, void (*)(long long)))page)(budget_ns, burn);
+	sleep(1);
+	unlink(path);
+}
+
+static FRAME void *wait_for_ever(void *unused)
+{
+	pause();
+	KEEP_FRAME();
+	return NULL;
+}
+
+static FRAME void *wait_for_byte(void *unused)
+{
+	char byte;
+
+	if (read(channel[0], &byte, 1) != 1)
+		abort();
+	return NULL;
+}
+
+static FRAME void nap(void)
+{
+	usleep((useconds_t)(budget_ns / 1000));
+	KEEP_FRAME();
+}
+
+static FRAME void doze(void)
+{
+	for (int i = 0; i < 20; i++)
+		usleep(1000);
+}
+
+static FRAME void send_byte(void)
+{
+	if (write(channel[1], "", 1) != 1)
+		abort();
+}
+
+static FRAME void block(void)
+{
+	pthread_t stuck, reader;
+
+	if (pipe(channel) || pthread_create(&stuck, NULL, wait_for_ever, NULL) ||
+	    pthread_create(&reader, NULL, wait_for_byte, NULL))
+		abort();
+	nap();
+	send_byte();
+	pthread_join(reader, NULL);
+	doze();
+	puts("done");
+	fflush(stdout);
+	getchar();
+}
+
+/* Arguments: a mode, milliseconds, and for `descend` a depth. */
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} modes[] = { { "split", split },	 { "descend", descend }, { "signal", interrupted },
+		      { "clock", read_clock },	 { "stub", call_stub },	 { "plugin", call_plugin },
+		      { "jit", call_generated }, { "block", block } };
+
+	if (argc < 3)
+		return 2;
+	budget_ns = strtoll(argv[2], NULL, 10) * 1000000;
+	remaining_depth = argc > 3 ? (int)strtol(argv[3], NULL, 10) : 1;
+	for (size_t i = 0; i < sizeof(modes) / sizeof(modes[0]); i++)
+		if (strcmp(argv[1], modes[i].name) == 0)
+			modes[i].run();
+	return 0;
+}

@@ -1,0 +1,314 @@
+"""Stacks of programs whose calls we know, built without frame pointers."""
+
+import math
+import os
+import random
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from oracle import checked_query
+from profiling import SUBJECTS, assert_mostly, build, profile, samples, stacks, through
+from support import CACHE, KERNELS, MS, SANITIZED, SCHEDSCOPE, TRACE, assert_one_message, background, guest
+from support import output_of, recording, report, run
+
+WHOLE = ("spin", "split", "main", "_start")
+
+
+def test_time_per_function_is_within_sampling_error():
+    profile(build("subject"), "split", 2000)
+    found = stacks()
+    count = samples(through(found, *WHOLE))
+    assert count > 0.95 * samples(found)
+    assert sum(stack.ns for stack in found) == pytest.approx(2000 * MS, rel=0.15)
+    for name, share in ("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1):
+        error = math.sqrt(share * (1 - share) / count)
+        assert samples(through(found, "spin", name)) / count == pytest.approx(share, abs=3 * error)
+
+    rows = checked_query(
+        TRACE,
+        leaves="""SELECT count(*) FROM perf_sample JOIN thread USING (utid)
+            JOIN stack_profile_callsite site ON site.id = callsite_id
+            JOIN stack_profile_frame frame ON frame.id = frame_id
+            WHERE thread.name = 'subject' AND frame.name = 'spin'""",
+    )
+    assert rows.leaves == [(samples(stack for stack in found if stack.frames[0] == "spin"),)]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-static", "-no-pie", "-static-pie", "-Wl,--build-id=none", "-g -fno-asynchronous-unwind-tables"],
+)
+def test_kinds_of_program(flags):
+    profile(build("subject", *flags.split()), "split", 200)
+    assert_mostly(stacks(), *WHOLE)
+
+
+@pytest.mark.parametrize(
+    "mode, frames",
+    [
+        ("signal", ("spin", "handler", "interrupted", "main", "_start")),
+        ("plugin", ("in_plugin", "call_plugin", "main", "_start")),
+    ],
+)
+def test_through_foreign_frames(mode, frames):
+    build("plugin.so", "-shared", "-fPIC", "-DLEAF=in_plugin")
+    profile(build("subject"), mode, 200)
+    assert_mostly(stacks(), *frames)
+
+
+@pytest.mark.parametrize("mode, caller, leaf", [("clock", "read_clock", "vdso"), ("stub", "call_stub", "@plt")])
+def test_out_of_code_that_has_no_ordinary_frame(mode, caller, leaf):
+    profile(build("subject"), mode, 600)
+    inside = [stack for stack in stacks() if leaf in stack.frames[0]]
+    assert_mostly(inside, caller, "main", "_start")
+
+
+def test_deep_stacks_are_whole_and_deeper_ones_say_that_they_are_not():
+    subject = build("subject")
+    profile(subject, "descend", 200, 500)
+    assert_mostly(stacks(), "spin", *["descend"] * 500, "main", "_start")
+    assert "too deep" in profile(subject, "descend", 200, 5000)
+    assert_mostly(stacks(), "spin", *["descend"] * 127, "[incomplete: too deep]")
+    assert report("summary", TRACE)["whole_stacks"] < 0.2 * report("summary", TRACE)["stacks"]
+
+
+def test_code_without_tables_is_not_guessed_at():
+    profile(build("subject", "-fno-asynchronous-unwind-tables"), "split", 200)
+    assert_mostly(stacks(), "spin", "[incomplete: no unwind data]")
+
+
+def test_frame_pointers_stand_in_for_tables():
+    profile(build("subject", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"), "split", 200)
+    assert_mostly(stacks(), *WHOLE)
+
+
+@pytest.mark.parametrize("flags", [(), ("-ldflags=-w",)])
+def test_go(flags):
+    output_of("go", "build", *flags, "-o", "spin", SUBJECTS / "spin.go", env={"HOME": "/root", **os.environ})
+    profile("./spin")
+    found = stacks()
+    assert_mostly(found, "main.inner", "main.main", "runtime.main")
+    assert not any("incomplete" in stack.frames[-1] for stack in through(found, "main.inner"))
+
+
+def test_generated_code():
+    profile(build("subject"), "jit", 300, env={**os.environ, "GENERATED_NAME": "JS:*parse /app.js:3"})
+    assert_mostly(stacks(), "spin", "JS:*parse /app.js:3", "call_generated", "main", "_start")
+
+
+@pytest.mark.parametrize(
+    "symbol, name",
+    [
+        ("_ZN6engine5QueueIiE3popEx", "engine::Queue<int>::pop"),
+        ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
+        ("_RNvNtCs1234_7mycrate6parser4next", "mycrate::parser::next"),
+    ],
+)
+def test_demangling(symbol, name):
+    profile(build("subject", f"-DLEAF={symbol}"), "split", 100)
+    assert_mostly(stacks(), name, "main")
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", output_of("readelf", "-n", path))[1]
+
+
+def test_stripped_code_is_grouped_by_function():
+    subject = build("subject")
+    start = re.search(r"0*(\w+) T spin", output_of("nm", subject))[1]
+    output_of("strip", subject)
+    profile(subject, "split", 200)
+    top = report("stacks", TRACE)["cpu"]["functions"][0]
+    assert (top["name"], top["build_id"]) == (f"subject+0x{start}", build_id(subject))
+    assert top["self_ns"] > 150 * MS
+
+
+@pytest.mark.parametrize("by", ["debuglink", "build id"])
+def test_separate_debug_files(by):
+    subject = build("subject", "-g", "-fno-asynchronous-unwind-tables")
+    identity = build_id(subject)
+    debug = Path("subject.debug" if by == "debuglink" else f"lib/.build-id/{identity[:2]}/{identity[2:]}.debug")
+    debug.parent.mkdir(parents=True, exist_ok=True)
+    output_of("objcopy", "--only-keep-debug", subject, debug)
+    output_of("objcopy", "--strip-all", *[f"--add-gnu-debuglink={debug}"] * (by == "debuglink"), subject)
+    mount = "mount --bind lib /usr/lib/debug;" * (by == "build id")
+    profile("unshare", "--mount", "sh", "-ec", f"{mount} {subject} split 300")
+    assert_mostly(stacks(), *WHOLE)
+
+
+@pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)])
+def test_a_short_life_and_then_deleted(flags):
+    build("brief", *flags)
+    profile("sh", "-c", "sleep .2; ./brief split 20; rm brief; sleep .2")
+    assert_mostly(stacks("cpu", "--comm", "brief"), "spin", "main")
+
+
+@pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)])
+@pytest.mark.parametrize("replace", ["mv", "cp"])
+def test_a_replaced_program_never_takes_the_new_names(flags, replace):
+    build("subject", "-DLEAF=old", *flags)
+    build("next", "-DLEAF=new", *flags)
+    profile("sh", "-c", f"./subject split 300; {replace} next subject; ./subject descend 300")
+    found = stacks()
+    assert samples(through(found, "old", "split")) > 200 and samples(through(found, "new", "descend")) > 200
+    assert not through(found, "new", "split") and not through(found, "old", "descend")
+
+
+def test_a_running_program_that_was_replaced_before_the_capture():
+    with background(build("subject", "-DLEAF=old"), "split", 60000) as subject:
+        os.rename(build("next", "-DLEAF=new"), "subject")
+        output_of(SANITIZED, "record", "-p", subject.pid, "-g", "-t", "500ms", "-o", TRACE)
+    assert_mostly(stacks(), "old", "main", "_start")
+
+
+@pytest.mark.parametrize("milliseconds", [20, 300])
+def test_another_mount_namespace(milliseconds):
+    Path("inside").mkdir()
+    build("inside/subject", "-DLEAF=impostor")
+    build("real")
+    script = f"mount -t tmpfs none inside; cp real inside/subject; inside/subject split {milliseconds}; sleep .3"
+    profile("unshare", "--mount", "--pid", "--fork", "sh", "-ec", script)
+    assert_mostly(stacks("cpu", "--comm", "subject"), "spin", "main")
+
+
+def test_malformed_files_and_fifos_do_not_stop_the_capture():
+    subject = build("subject", "-g")
+    image = Path(subject).read_bytes()
+    tables = int(re.search(r"\.eh_frame_hdr\s+\w+\s+\w+\s+(\w+)", output_of("readelf", "-SW", subject))[1], 16)
+    sections = int.from_bytes(image[40:48], "little")
+    generator = random.Random(1)
+    for number in range(20):
+        damaged = bytearray(Path(build(f"bad{number}", "-g", f"-Wl,--build-id=0x{number:040x}")).read_bytes())
+        low, high = (tables, tables + 600) if number % 2 else (sections, len(damaged))
+        for _ in range(60):
+            damaged[generator.randrange(low, high)] = generator.randrange(256)
+        Path(f"bad{number}").write_bytes(damaged)
+    Path("pipe.debug").touch()
+    output_of("objcopy", "--strip-all", "--add-gnu-debuglink=pipe.debug", build("badlink", "-DLEAF=x"))
+    os.remove("pipe.debug")
+    os.mkfifo("pipe.debug")
+    profile("sh", "-c", "for program in bad*; do ./$program split 30; done; ./subject split 200")
+    assert_mostly(stacks("cpu", "--comm", "subject"), *WHOLE)
+    assert samples(stacks("cpu", "--comm", "bad*")) > 400
+
+
+def test_a_hung_file_system_does_not_stop_the_capture():
+    """The debug file is behind a FUSE mount that nobody serves."""
+    Path(".debug").mkdir()
+    Path("hung.debug").touch()
+    output_of("objcopy", "--strip-all", "--add-gnu-debuglink=hung.debug", build("hung", "-static", "-DLEAF=x"))
+    os.remove("hung.debug")
+    build("subject", "-static")
+    guest(
+        f"""cd {Path.cwd()}
+        modprobe fuse || insmod $(find {Path.cwd()} -name 'fuse.ko*')
+        mkdir -p .debug; exec 9<>/dev/fuse
+        mount -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 none .debug
+        schedscope record --only-cmd -g -o $OLDPWD/{TRACE} -- sh -c './subject split 500; ./hung split 500' 9<&-
+        """,
+        directories=[fuse_module_in(Path.cwd())],
+    )
+    assert_mostly(stacks("cpu", "--comm", "subject"), *WHOLE)
+    assert samples(stacks("cpu", "--comm", "hung")) > 20
+
+
+def fuse_module_in(directory):
+    guest("true")
+    shutil.copy(next((CACHE / "schedscope-kernels/6.1").rglob("fuse.ko*")), directory)
+    return directory
+
+
+def assert_blocks(trace, slack):
+    blocked, wakers = stacks("offcpu", trace=trace), stacks("waker", trace=trace)
+    for caller in "nap", "wait_for_byte":
+        [stack] = through(blocked, caller)
+        assert stack.samples == 1 and stack.ns == pytest.approx(400 * MS, abs=slack)
+        assert "incomplete" not in stack.frames[-1]
+    [stuck] = through(blocked, "wait_for_ever")
+    assert stuck.ns > 400 * MS and "incomplete" not in stuck.frames[-1]
+    [waker] = through(wakers, "send_byte", "block", "main")
+    assert waker.ns == through(blocked, "wait_for_byte")[0].ns
+    return blocked
+
+
+@pytest.mark.parametrize("shortest, dozes", [("500us", 20), ("100ms", 0)])
+def test_blocks_and_their_wakers(shortest, dozes):
+    shell = f"read go; exec {build('subject')} block 400"
+    with background("sh", "-c", shell, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as subject:
+        flags = "-p", subject.pid, "--stacks", "offcpu,waker", "--min-block", shortest, "-o", TRACE
+        with recording(*flags, program=SANITIZED):
+            print(file=subject.stdin, flush=True)
+            subject.stdout.readline()
+            time.sleep(0.05)
+    assert samples(through(assert_blocks(TRACE, 40 * MS), "doze")) == pytest.approx(dozes, abs=dozes / 10)
+
+    [sleep] = [
+        sleep
+        for sleep in report("why", "--sleeps", TRACE, "--comm", "subject")["sleeps"]
+        if "wait_for_byte" in sleep["stacks"].get("waiter", [])
+    ]
+    assert "send_byte" in sleep["stacks"]["waker"]
+    assert re.search("wait_for_byte(?s:.*)send_byte", output_of(SANITIZED, "report", "why", "--sleeps", TRACE))
+    checked_query(TRACE)
+
+
+def test_the_thread_state_has_the_blocking_function_and_io_wait():
+    write = "dd", "if=/dev/zero", "of=file", "bs=1M", "count=20", "oflag=direct,sync"
+    profile(*write, kinds="offcpu", flags=("--min-block", "50us"))
+    rows = checked_query(
+        TRACE,
+        states="""SELECT blocked_function FROM thread_state JOIN thread USING (utid)
+            WHERE name = 'dd' AND state = 'D' AND io_wait = 1 AND blocked_function IS NOT NULL""",
+    )
+    frames = {frame for stack in stacks("offcpu") for frame in stack.frames}
+    assert len(rows.states) >= 10 and {function for (function,) in rows.states} <= frames
+
+
+def test_why_shows_the_stacks_of_the_waiter_and_of_the_holder():
+    build("first", "-DLEAF=in_first")
+    build("second", "-DLEAF=in_second")
+    profile("taskset", "-c", "0", "sh", "-c", "./first split 300 & ./second split 300; wait")
+    waits = report("why", TRACE, "--comm", "first")["waits"]
+    shown = [wait["stacks"] for wait in waits if wait["blame"][0]["comm"] == "second" and len(wait["stacks"]) == 2]
+    assert any("in_second" in found["holder"] and "in_first" in found["waiter"] for found in shown)
+    assert not any("in_first" in found["holder"] or "in_second" in found["waiter"] for found in shown)
+    assert "in_second" in output_of(SANITIZED, "report", "why", TRACE, "--comm", "first")
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_older_kernels(kernel):
+    subject = Path(build("subject")).resolve()
+    output = guest(
+        f"""
+        schedscope record --stacks offcpu,waker -o blocks --ready-fd 1 >ready & recorder=$!
+        until [ -s ready ]; do sleep .1; done
+        sleep 60 | {subject} block 400 >done &
+        until [ -s done ]; do sleep .1; done
+        kill $recorder; wait $recorder
+
+        cpu=/sys/devices/system/cpu/cpu1/online
+        schedscope record -g -o plugged -- sh -c "echo 0 >$cpu; sleep 1; echo 1 >$cpu; sleep 2
+            taskset 2 {subject} split 1000"
+
+        echo 2 >/proc/sys/kernel/kptr_restrict
+        schedscope record --stacks cpu,offcpu -o hidden -- {subject} split 500 2>&1
+        """,
+        kernel,
+        directories=[subject.parent],
+    )
+    assert_blocks("blocks", 250 * MS)
+    assert samples(through(stacks(trace="plugged"), *WHOLE)) > 70
+    assert output.count("kptr_restrict") == 1
+    assert samples(through(stacks(trace="hidden"), *WHOLE)) > 30
+
+
+@pytest.mark.parametrize(
+    "flags, phrase",
+    [("--stacks heap", "offcpu"), ("-F 0", "-F"), ("-F 1000000", "10000"), ("--stacks offcpu --min-block x", "x")],
+)
+def test_bad_flags(flags, phrase):
+    assert_one_message(run(SCHEDSCOPE, "record", "--only-cmd", *flags.split(), "--", "true"), 2, phrase)
