@@ -45,10 +45,10 @@ static __always_inline bool is_long_block(__u32 word, __u64 now)
 	return BLOCK_IS_STAMP(word) && BLOCK_STAMP(now) - word >= settings.shortest_block;
 }
 
-/* Returns NULL for a task that does not run user code, or no longer does. */
+/* Returns NULL for a task with no user code: a kernel thread, one that exits, or one midway through exec. */
 static __always_inline const __u64 *user_registers(struct task_struct *task)
 {
-	if (BPF_CORE_READ(task, flags) & PF_KTHREAD || !BPF_CORE_READ(task, mm))
+	if (BPF_CORE_READ(task, flags) & PF_KTHREAD || !BPF_CORE_READ(task, mm, end_code))
 		return NULL;
 	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
 		return (const __u64 *)bpf_task_pt_regs(task);

@@ -97,6 +97,7 @@ struct signal_struct {
 
 struct mm_struct {
 	unsigned long start_stack;
+	unsigned long end_code;
 	unsigned long arg_start;
 	unsigned long arg_end;
 };

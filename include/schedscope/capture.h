@@ -1,6 +1,6 @@
 /*
  * Records the scheduler, and any other tracepoint, into a Perfetto trace. Needs root, or CAP_BPF and
- * CAP_PERFMON.
+ * CAP_PERFMON; other users' stacks need root.
  *
  *     struct schedscope_capture_options options = { .size = sizeof(options), .duration_ns = 5000000000 };
  *     struct schedscope_capture *capture = NULL;

@@ -82,6 +82,8 @@ static const struct export_format *format_by_extension(const char *path)
 
 	if (!extension)
 		return &export_perfetto;
+	if (strcasecmp(path + strlen(path) - MIN(strlen(path), strlen(".pb.gz")), ".pb.gz") == 0)
+		return &export_pprof;
 	snprintf(dotted, sizeof(dotted), "%s.", extension);
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		if (strcasestr(formats[i]->extensions, dotted))

@@ -169,7 +169,7 @@ bool report_read(struct report *report)
 	const struct window *window = &report->scope.window;
 	const struct trace_facts *facts = report->facts;
 	struct schedscope_error err;
-	int rc = reader_run_until(report->reader, window->to, &err);
+	int rc = reader_run_until(report->reader, report->reads_past_window ? UINT64_MAX : window->to, &err);
 	uint64_t end = rc > 0 ? facts->end : window->to;
 
 	progress_clear(&report->progress);
@@ -178,7 +178,7 @@ bool report_read(struct report *report)
 	if (rc < 0)
 		return !ui_fail(&err);
 	model_finish(&report->model, end);
-	report->duration = end - window->from;
+	report->duration = MIN(end, window->to) - window->from;
 	reading_warn(report->path, facts);
 	if (facts->machines > 1 && report->machine < 0)
 		ui_warn("%s holds %u machines; this is machine 0. Choose another with --machine.",

@@ -22,6 +22,7 @@ struct report {
 	int32_t top; /* 0 for the default. */
 	int32_t machine;
 	bool json;
+	bool reads_past_window; /* For a block's stack, which comes when the block ends. */
 	bool all;
 	bool sleeps;
 	bool uses_tracepoints;

@@ -34,8 +34,11 @@ static void on_event(void *context, const struct event *event, struct task *task
 	struct report *report = stacks->report;
 	struct scope *scope = &report->scope;
 
-	losses_note_event(&stacks->losses, scope, event);
-	if (event->kind != EVENT_STACK || !scope_has_stack(scope, event->stack))
+	if (event->time <= scope->window.to)
+		losses_note_event(&stacks->losses, scope, event);
+	uint64_t ns = event->kind == EVENT_STACK ? stack_ns_within(event->stack, scope->window) : 0;
+
+	if (!ns)
 		return;
 
 	const struct task *subject =
@@ -49,7 +52,7 @@ static void on_event(void *context, const struct event *event, struct task *task
 		label = label_group(report, identity_of(task));
 	else
 		snprintf(label.text, sizeof(label.text), "%s", profile_label(event, task));
-	scope->out_of_memory |= !profile_add(&stacks->profile, event->stack, label.text, scope->window.from);
+	scope->out_of_memory |= !profile_add(&stacks->profile, event->stack, label.text, ns);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -188,6 +191,7 @@ static int run(struct stacks_report *stacks)
 		return EXIT_FAILURE;
 	}
 	report->model.analyst = (struct model_analyst){ .on_event = on_event, .context = stacks };
+	report->reads_past_window = true;
 	if (!report_read(report) ||
 	    !report_check(report, &(struct roster){ .count = stacks->profile.stack_count }))
 		return EXIT_FAILURE;

@@ -44,11 +44,12 @@ static int run_part(struct machine_run *run, const struct plan_part *part, uint3
 		    struct schedscope_error *err)
 {
 	struct export_job *job = run->job;
-	uint64_t start = part->facts.start + part->shift,
-		 end = MIN(part->facts.end + part->shift, job->window.to);
+	/* A block's stack comes when the block ends, which can be after the window. */
+	uint64_t last = run->format->is_profile ? UINT64_MAX : job->window.to;
+	uint64_t start = part->facts.start + part->shift, end = MIN(part->facts.end + part->shift, last);
 	SCOPED(reader_close) struct reader *reader = NULL;
 
-	if (start > end || end < job->window.from || end <= run->covered_until)
+	if (start > MIN(end, job->window.to) || end < job->window.from || end <= run->covered_until)
 		return 0;
 	run->options.machine = part->index_in_file;
 	run->options.shift = part->shift;

@@ -18,9 +18,11 @@ static void on_event(void *context, const struct event *event, struct task *task
 	const struct export_job *job = context;
 	struct profile_export *export = job->state;
 
-	if (event->kind == EVENT_STACK && event->stack->kind == export->kind)
-		export->out_of_memory |= !profile_add(&export->profile, event->stack,
-						      profile_label(event, task), job->window.from);
+	uint64_t ns = event->kind == EVENT_STACK ? stack_ns_within(event->stack, job->window) : 0;
+
+	if (ns && event->stack->kind == export->kind)
+		export->out_of_memory |=
+			!profile_add(&export->profile, event->stack, profile_label(event, task), ns);
 }
 
 static int begin(struct export_job *job, struct schedscope_error *err)
@@ -48,6 +50,7 @@ static int end_machine(struct export_job *job, uint64_t time, struct schedscope_
 {
 	struct profile_export *export = job->state;
 
+	time = MIN(time, job->window.to);
 	export->duration = MAX(export->duration, time - MIN(time, job->window.from));
 	return export->out_of_memory ? error_no_memory(err) : 0;
 }
@@ -137,6 +140,6 @@ static void end_svg(struct export_job *job)
 		.begin = begin, .begin_machine = begin_machine, .end_machine = end_machine, .end = ending    \
 	}
 
-const struct export_format export_pprof = PROFILE_FORMAT("pprof", ".pprof.prof.gz.", true, end_pprof);
+const struct export_format export_pprof = PROFILE_FORMAT("pprof", ".pprof.prof.", true, end_pprof);
 const struct export_format export_folded = PROFILE_FORMAT("folded", ".folded.", false, end_folded);
 const struct export_format export_svg = PROFILE_FORMAT("svg", ".svg.", false, end_svg);

@@ -24,7 +24,7 @@ static inline void losses_note_event(struct losses *losses, const struct scope *
 		losses->tracepoints += event->tracepoint_loss.events;
 	if (event->kind == EVENT_STACK_LOSS && event->time >= scope->window.from)
 		losses->stacks += event->loss.events;
-	if (event->kind == EVENT_STACK && scope_has_stack(scope, event->stack))
+	if (event->kind == EVENT_STACK && stack_ns_within(event->stack, scope->window))
 		stack_counts_add(&losses->kept_stacks, event->stack);
 }
 

@@ -62,10 +62,9 @@ static struct profile_stack *find_stack(struct profile *profile, const struct st
 }
 
 struct profile_stack *profile_add(struct profile *profile, const struct stack *stack, const char *label,
-				  uint64_t from)
+				  uint64_t ns)
 {
 	struct profile_stack *entry = find_stack(profile, stack, intern(profile, label));
-	uint64_t ns = stack->ns - MIN(stack->ns, from - MIN(from, stack->start));
 
 	if (!entry)
 		return NULL;

@@ -37,9 +37,9 @@ struct profile {
 	uint64_t ns[STACK_KIND_COUNT];
 };
 
-/* Counts the part of the stack's time from `from` on. Returns NULL when out of memory. */
+/* Counts `ns` of the stack's time. Returns NULL when out of memory. */
 struct profile_stack *profile_add(struct profile *profile, const struct stack *stack, const char *label,
-				  uint64_t from);
+				  uint64_t ns);
 
 /* Returns the name that a stack goes under by default. `task` is as the model gives it. */
 const char *profile_label(const struct event *event, const struct task *task);

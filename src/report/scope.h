@@ -2,7 +2,6 @@
 #pragma once
 
 #include "model/model.h"
-#include "model/stack.h"
 #include "reader/window.h"
 
 /* A task as it was at one moment. It outlives the task. */
@@ -44,11 +43,4 @@ bool scope_includes(const struct scope *scope, const struct identity *who);
 static inline bool scope_has(const struct scope *scope, enum trace_feature feature)
 {
 	return scope->machine->features & feature;
-}
-
-/* Takes a stack that the model has heard of by the window's end. */
-static inline bool scope_has_stack(const struct scope *scope, const struct stack *stack)
-{
-	return stack->kind == STACK_CPU ? stack->start >= scope->window.from
-					: stack->start + stack->ns > scope->window.from;
 }

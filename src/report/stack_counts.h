@@ -1,6 +1,8 @@
 #pragma once
 
+#include "base/macros.h"
 #include "model/stack.h"
+#include "reader/window.h"
 
 struct stack_counts {
 	uint64_t all;
@@ -11,4 +13,14 @@ static inline void stack_counts_add(struct stack_counts *counts, const struct st
 {
 	counts->all++;
 	counts->by_ending[stack->ending]++;
+}
+
+/* How much of a stack's time falls in a window. A sample on CPU is a moment, so it is in or out. */
+static inline uint64_t stack_ns_within(const struct stack *stack, struct window window)
+{
+	uint64_t start = MAX(stack->start, window.from), end = MIN(stack->start + stack->ns, window.to);
+
+	if (stack->kind == STACK_CPU)
+		return start == stack->start && start <= window.to ? stack->ns : 0;
+	return end - MIN(start, end);
 }

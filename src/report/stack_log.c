@@ -76,7 +76,8 @@ bool stack_log_note(struct stack_log *log, const struct event *event, const stru
 		return true;
 
 	const struct stack *stack = event->stack;
-	const struct profile_stack *entry = profile_add(&log->profile, stack, profile_label(event, task), 0);
+	const struct profile_stack *entry =
+		profile_add(&log->profile, stack, profile_label(event, task), stack->ns);
 
 	if (!entry || (!log->items && !(log->items = calloc(STACKS_KEPT, sizeof(*log->items)))))
 		return false;

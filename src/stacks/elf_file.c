@@ -29,24 +29,32 @@ Elf *elf_file_open(int fd)
 	return elf_begin(fd, ELF_C_READ, NULL);
 }
 
-static bool is_small_enough(Elf *elf, size_t index)
+/* In place of elf_strptr(), which has no limit on size. */
+static const Elf_Data *string_table(Elf *elf, size_t index)
 {
 	GElf_Shdr header;
+	Elf_Scn *section = index ? elf_getscn(elf, index) : NULL;
+	const Elf_Data *data = gelf_getshdr(section, &header) && header.sh_type == SHT_STRTAB
+				       ? elf_file_data(section)
+				       : NULL;
 
-	return gelf_getshdr(elf_getscn(elf, index), &header) && header.sh_size <= LARGEST_SECTION &&
-	       !(header.sh_flags & SHF_COMPRESSED);
+	return data && !((const char *)data->d_buf)[data->d_size - 1] ? data : NULL;
+}
+
+static const char *string_at(const Elf_Data *table, size_t offset)
+{
+	return table && offset < table->d_size ? (const char *)table->d_buf + offset : NULL;
 }
 
 Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header)
 {
 	GElf_Shdr candidate;
-	size_t names;
+	size_t index;
+	const Elf_Data *names = elf_getshdrstrndx(elf, &index) == 0 ? string_table(elf, index) : NULL;
 
-	if (elf_getshdrstrndx(elf, &names) != 0 || !is_small_enough(elf, names))
-		return NULL;
 	for (Elf_Scn *section = NULL;
 	     (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &candidate);) {
-		const char *found = elf_strptr(elf, names, candidate.sh_name);
+		const char *found = string_at(names, candidate.sh_name);
 
 		if (found && strcmp(found, name) == 0 && candidate.sh_type != SHT_NOBITS) {
 			*header = candidate;
@@ -124,15 +132,14 @@ bool elf_file_add_symbols(Elf *elf, const char *table, struct symbols *symbols)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file_section(elf, table, &header);
-	Elf_Data *data = section && is_small_enough(elf, header.sh_link) ? elf_file_data(section) : NULL;
+	const Elf_Data *names = section ? string_table(elf, header.sh_link) : NULL;
+	Elf_Data *data = names ? elf_file_data(section) : NULL;
 	GElf_Sym in;
 
 	for (int i = 0; data && gelf_getsym(data, i, &in); i++) {
 		bool is_code =
 			GELF_ST_TYPE(in.st_info) == STT_FUNC || GELF_ST_TYPE(in.st_info) == STT_GNU_IFUNC;
-		const char *name = is_code && in.st_shndx != SHN_UNDEF
-					   ? elf_strptr(elf, header.sh_link, in.st_name)
-					   : NULL;
+		const char *name = is_code && in.st_shndx != SHN_UNDEF ? string_at(names, in.st_name) : NULL;
 
 		if (!name || !*name)
 			continue;

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 #include "stacks/files.h"
 
@@ -111,8 +112,19 @@ static void load(struct image *image, Elf *elf, const struct debug_search *searc
 	if (!image->symbols.count)
 		elf_file_add_symbols(elf, ".dynsym", &image->symbols);
 	symbols_sort(&image->symbols);
-	cfi_load_eh_frame(&image->cfi, image->elf);
-	elf_cntl(image->elf, ELF_C_FDDONE);
+}
+
+/* With no section to go by, libdw reads the whole file, however large, and leaks what was read before. */
+static bool read_whole_for_tables(struct image *image, Elf *elf, int fd)
+{
+	struct stat status;
+
+	if (!elf_file_next_segment(elf, PT_GNU_EH_FRAME, &(size_t){ 0 }, &(GElf_Phdr){ 0 }) ||
+	    fstat(fd, &status) < 0 || (uint64_t)status.st_size > LARGEST_SECTION ||
+	    !elf_rawfile(image->elf, NULL))
+		return false;
+	image->cfi.memory += (size_t)status.st_size;
+	return true;
 }
 
 struct image *image_load(int fd, const struct debug_search *search)
@@ -125,6 +137,9 @@ struct image *image_load(int fd, const struct debug_search *search)
 		return NULL;
 	}
 	load(image, elf, search);
+	if (elf_file_section(elf, ".eh_frame", &(GElf_Shdr){ 0 }) || read_whole_for_tables(image, elf, fd))
+		cfi_load_eh_frame(&image->cfi, image->elf);
+	elf_cntl(image->elf, ELF_C_FDDONE);
 	return image;
 }
 
@@ -142,6 +157,7 @@ struct image *image_load_vdso(void)
 		return NULL;
 	}
 	load(image, image->elf, NULL);
+	cfi_load_eh_frame(&image->cfi, image->elf);
 	return image;
 }
 

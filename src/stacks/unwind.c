@@ -147,8 +147,7 @@ bool unwind_by_row(struct unwind_state *state, const struct unwind_row *row, con
 
 		uint64_t value = pop(&evaluation);
 
-		/* An epilogue's rules still name slots that it has popped, and that we may not have copied.
-		 */
+		/* An epilogue's rules still name slots that it has popped, which may not be copied. */
 		if (evaluation.failure && (op->target == TARGET_CFA || op->target == REGISTER_RETURN))
 			return stop(state, evaluation.failure);
 		if (op->target == TARGET_CFA)
@@ -192,9 +191,15 @@ bool unwind_by_frame_pointer(struct unwind_state *state, const struct stack_copy
 	/* Zero ends a chain of frame pointers. Anywhere else it is just a value in a spare register. */
 	if (!fp && state->used_frame_pointer)
 		return stop(state, ENDING_WHOLE);
-	if (fp < state->registers[REGISTER_SP] || read_word(copy, fp + sizeof(fp), &address) ||
-	    read_word(copy, fp, &state->registers[REGISTER_FP]) || (!address && !state->used_frame_pointer))
+	if (fp < state->registers[REGISTER_SP])
 		return stop(state, ENDING_NO_TABLE);
+
+	enum stack_ending failure = read_word(copy, fp + sizeof(fp), &address);
+
+	if (!failure)
+		failure = read_word(copy, fp, &state->registers[REGISTER_FP]);
+	if (failure || (!address && !state->used_frame_pointer))
+		return stop(state, failure && state->used_frame_pointer ? failure : ENDING_NO_TABLE);
 	state->used_frame_pointer = true;
 	return return_to(state, address, fp + 2 * sizeof(fp));
 }

@@ -1,5 +1,6 @@
 """Losses under full load, time to start and stop, and memory, all with default flags."""
 
+import contextlib
 import os
 import re
 import signal
@@ -19,10 +20,10 @@ LOADS = {
 }
 
 
-def start(work):
+def start(work, *flags):
     """Returns once recording has begun."""
     recorder = subprocess.Popen(
-        [SCHEDSCOPE, "record", "-o", work / "trace", "--ready-fd", "1"],
+        [SCHEDSCOPE, "record", "-o", work / "trace", "--ready-fd", "1", *flags],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -62,15 +63,21 @@ def start_and_stop(work):
         show(f"{label}, under load (worst {max(times) * 1e3:.0f} ms)", f"{median:.0f} ms", "under 150", median < 150)
 
 
-def peak_memory(work, seconds):
+def memory_of(process):
     """Peak resident size, which counts the mapped rings, and the kernel's own figure for the other maps."""
+    peak = int(re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())[1]) * 1024
+    for path in (process / "fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            info = path.read_text()
+            if "memlock" in info and not re.search(r"map_type:\s*27\n", info):  # 27 is a ring buffer.
+                peak += int(re.search(r"memlock:\s*(\d+)", info)[1])
+    return peak
+
+
+def peak_memory(work, seconds):
     recorder = start(work)
     subprocess.run(["stress-ng", "--switch", str(CPUS), "--quiet", "--timeout", f"{seconds}s"], check=True, cwd=work)
-    process = Path("/proc", str(recorder.pid))
-    peak = int(re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())[1]) * 1024
-    for info in (path.read_text() for path in (process / "fdinfo").iterdir()):
-        if "memlock" in info and not re.search(r"map_type:\s*27\n", info):  # 27 is a ring buffer.
-            peak += int(re.search(r"memlock:\s*(\d+)", info)[1])
+    peak = memory_of(Path("/proc", str(recorder.pid)))
     stop(recorder)
     return peak / MIB
 

@@ -12,9 +12,10 @@ import cost
 import events
 import overhead
 import report
+import stacks
 from harness import TOOLS
 
-BENCHMARKS = {"overhead": overhead, "events": events, "cost": cost, "capture": capture, "report": report}
+BENCHMARKS = {module.__name__: module for module in (overhead, events, stacks, cost, capture, report)}
 
 
 def main():

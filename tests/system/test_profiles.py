@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 from oracle import checked_query
 from profiling import build, profile, samples, stacks, through
-from support import FIXTURE, SANITIZED, TRACE, assert_one_message, output_of, report, run
+from support import FIXTURE, MS, SANITIZED, TRACE, assert_one_message, output_of, report, run
 
 HOSTILE = "</title><script>document.title='run'</script>]]>&amp;\"; 7"
 PROBE = """<iframe src="flames.svg" width="1200" height="600" onload="probe(this.contentDocument)"></iframe>
@@ -50,7 +50,7 @@ def export(trace, output, *flags):
 
 @pytest.mark.parametrize("kind, function", [("cpu", "sixty"), ("offcpu", "nap"), ("waker", "send_byte")])
 def test_pprof(trace, kind, function):
-    path = export(trace, "profile.pb.gz", "--format", "pprof", "--stacks", kind)
+    path = export(trace, "profile.pb.gz", "--stacks", kind)
     top = output_of("go", "tool", "pprof", "-top", "-unit=ns", "-nodefraction=0", "-symbolize=none", path)
     expected = sum(stack.ns for stack in through(stacks(kind, trace=trace), function))
     assert int(re.search(rf"(\d+)ns +[\d.]+%  {function}$", top, re.MULTILINE)[1]) == expected > 0
@@ -87,6 +87,15 @@ def test_a_trace_keeps_its_stacks_through_export(trace):
         assert report("stacks", copy)[kind] == report("stacks", trace)[kind]
     count = "SELECT count(*) FROM perf_sample WHERE callsite_id IS NOT NULL"
     assert checked_query(copy, count=count).count == [(report("summary", trace)["stacks"],)]
+
+
+def test_a_block_is_clipped_at_both_ends_of_a_window(trace):
+    sleeps = report("why", "--sleeps", "--all", trace, "--comm", "subject")["waits"]
+    [start] = [sleep["start_ns"] for sleep in sleeps if "nap" in sleep["stacks"].get("waiter", [])]
+    window = "--from", f"{start + 50 * MS}ns", "--to", f"{start + 80 * MS}ns"
+    assert [stack.ns for stack in through(stacks("offcpu", *window, trace=trace), "nap")] == [30 * MS]
+    folded = export(trace, "x.folded", "--stacks", "offcpu", *window).read_text()
+    assert re.findall(r";nap;.* (\d+)", folded) == ["30000"]
 
 
 def test_a_trace_without_stacks_says_how_to_get_them():

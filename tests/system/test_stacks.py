@@ -60,11 +60,12 @@ def test_through_foreign_frames(mode, frames):
     assert_mostly(stacks(), *frames)
 
 
-@pytest.mark.parametrize("mode, caller, leaf", [("clock", "read_clock", "vdso"), ("stub", "call_stub", "@plt")])
+@pytest.mark.parametrize("mode, caller, leaf", [("clock", "read_clock", "clock_gettime"), ("stub", "call_stub", "[plt]")])
 def test_out_of_code_that_has_no_ordinary_frame(mode, caller, leaf):
-    profile(build("subject"), mode, 600)
+    profile(build("subject"), mode, 1500 if mode == "stub" else 200)
     inside = [stack for stack in stacks() if leaf in stack.frames[0]]
     assert_mostly(inside, caller, "main", "_start")
+    assert mode == "stub" or report("stacks", TRACE)["cpu"]["functions"][0]["file"] == "[vdso]"
 
 
 def test_deep_stacks_are_whole_and_deeper_ones_say_that_they_are_not():
@@ -74,6 +75,15 @@ def test_deep_stacks_are_whole_and_deeper_ones_say_that_they_are_not():
     assert "too deep" in profile(subject, "descend", 200, 5000)
     assert_mostly(stacks(), "spin", *["descend"] * 127, "[incomplete: too deep]")
     assert report("summary", TRACE)["whole_stacks"] < 0.2 * report("summary", TRACE)["stacks"]
+
+
+def test_a_program_with_no_section_headers():
+    subject = Path(build("subject"))
+    image = bytearray(subject.read_bytes())
+    image[40:48], image[60:64] = bytes(8), bytes(4)
+    subject.write_bytes(image)
+    profile(subject.resolve(), "split", 200)
+    assert_mostly(stacks(), "__libc_start_main")
 
 
 def test_code_without_tables_is_not_guessed_at():
@@ -203,23 +213,17 @@ def test_a_hung_file_system_does_not_stop_the_capture():
     output_of("objcopy", "--strip-all", "--add-gnu-debuglink=hung.debug", build("hung", "-static", "-DLEAF=x"))
     os.remove("hung.debug")
     build("subject", "-static")
+    guest("true")
+    shutil.copy(next((CACHE / "schedscope-kernels/6.1").rglob("fuse.ko")), ".")
     guest(
-        f"""cd {Path.cwd()}
-        modprobe fuse || insmod $(find {Path.cwd()} -name 'fuse.ko*')
-        mkdir -p .debug; exec 9<>/dev/fuse
+        f"""cd /opt/*; insmod fuse.ko; exec 9<>/dev/fuse
         mount -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 none .debug
-        schedscope record --only-cmd -g -o $OLDPWD/{TRACE} -- sh -c './subject split 500; ./hung split 500' 9<&-
+        schedscope record --only-cmd -g -o /out/{TRACE} -- sh -c './subject split 500; ./hung split 500' 9<&-
         """,
-        directories=[fuse_module_in(Path.cwd())],
+        directories=[Path.cwd()],
     )
     assert_mostly(stacks("cpu", "--comm", "subject"), *WHOLE)
     assert samples(stacks("cpu", "--comm", "hung")) > 20
-
-
-def fuse_module_in(directory):
-    guest("true")
-    shutil.copy(next((CACHE / "schedscope-kernels/6.1").rglob("fuse.ko*")), directory)
-    return directory
 
 
 def assert_blocks(trace, slack):
@@ -248,7 +252,7 @@ def test_blocks_and_their_wakers(shortest, dozes):
 
     [sleep] = [
         sleep
-        for sleep in report("why", "--sleeps", TRACE, "--comm", "subject")["sleeps"]
+        for sleep in report("why", "--sleeps", TRACE, "--comm", "subject")["waits"]
         if "wait_for_byte" in sleep["stacks"].get("waiter", [])
     ]
     assert "send_byte" in sleep["stacks"]["waker"]
@@ -262,7 +266,7 @@ def test_the_thread_state_has_the_blocking_function_and_io_wait():
     rows = checked_query(
         TRACE,
         states="""SELECT blocked_function FROM thread_state JOIN thread USING (utid)
-            WHERE name = 'dd' AND state = 'D' AND io_wait = 1 AND blocked_function IS NOT NULL""",
+            WHERE name = 'dd' AND state = 'D' AND io_wait = 1 AND blocked_function != 'io_schedule'""",
     )
     frames = {frame for stack in stacks("offcpu") for frame in stack.frames}
     assert len(rows.states) >= 10 and {function for (function,) in rows.states} <= frames
@@ -281,7 +285,9 @@ def test_why_shows_the_stacks_of_the_waiter_and_of_the_holder():
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_older_kernels(kernel):
-    subject = Path(build("subject")).resolve()
+    Path("built").mkdir()
+    build("built/subject")
+    subject = "/opt/built/subject"
     output = guest(
         f"""
         schedscope record --stacks offcpu,waker -o blocks --ready-fd 1 >ready & recorder=$!
@@ -298,7 +304,7 @@ def test_older_kernels(kernel):
         schedscope record --stacks cpu,offcpu -o hidden -- {subject} split 500 2>&1
         """,
         kernel,
-        directories=[subject.parent],
+        directories=["built"],
     )
     assert_blocks("blocks", 250 * MS)
     assert samples(through(stacks(trace="plugged"), *WHOLE)) > 70
@@ -308,7 +314,7 @@ def test_older_kernels(kernel):
 
 @pytest.mark.parametrize(
     "flags, phrase",
-    [("--stacks heap", "offcpu"), ("-F 0", "-F"), ("-F 1000000", "10000"), ("--stacks offcpu --min-block x", "x")],
+    [("--stacks heap", "offcpu"), ("-F 0", "--frequency"), ("-F 1000000", "10000"), ("--stacks offcpu --min-block x", "x")],
 )
 def test_bad_flags(flags, phrase):
     assert_one_message(run(SCHEDSCOPE, "record", "--only-cmd", *flags.split(), "--", "true"), 2, phrase)

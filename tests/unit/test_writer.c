@@ -167,7 +167,8 @@ TEST(the_head_holds_policy_priority_and_affinity)
 	begin(&fixture, 0);
 	finish(&fixture);
 	for (size_t i = 0; i < fixture.trace->n_packet; i++)
-		if (fixture.trace->packet[i]->process_tree && fixture.trace->packet[i]->process_tree->n_threads)
+		if (fixture.trace->packet[i]->process_tree &&
+		    fixture.trace->packet[i]->process_tree->n_threads)
 			thread = fixture.trace->packet[i]->process_tree->threads[0];
 	REQUIRE(thread);
 	assert_int_equal(thread->policy, SCHED_FIFO);

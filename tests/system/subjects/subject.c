@@ -9,11 +9,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#define FRAME	     __attribute__((noinline, visibility("default")))
+#define FRAME __attribute__((noinline))
 /* After a call, so that it is not a tail call. */
 #define KEEP_FRAME() __asm__ volatile("" ::: "memory")
-#define TEXT(name)   #name
-#define NAME(name)   TEXT(name)
+#define TEXT(name) #name
+#define NAME(name) TEXT(name)
 
 #ifndef LEAF
 #define LEAF spin
@@ -44,11 +44,11 @@ FRAME void burn(long long ns)
 			KEEP_FRAME();
 }
 
-#define PART(name, percent)                      \
-	static FRAME void name(void)             \
-	{                                        \
-		burn(budget_ns * (percent) / 100); \
-		KEEP_FRAME();                    \
+#define PART(name, percent)                                                                                  \
+	static FRAME void name(void)                                                                         \
+	{                                                                                                    \
+		burn(budget_ns *(percent) / 100);                                                            \
+		KEEP_FRAME();                                                                                \
 	}
 
 PART(sixty, 60)
