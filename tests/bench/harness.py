@@ -17,6 +17,7 @@ WORKLOAD_CPU = 1
 START_SECONDS = 1.2
 
 sys.path.insert(0, str(TOOLS))
+from tracefs import with_tracefs  # noqa: E402
 
 
 def perf_record(work, *events):
@@ -33,12 +34,6 @@ def tracers(work):
     }
 
 
-def with_tracefs(command):
-    """perf needs tracefs; it is mounted only for this command."""
-    script = 'mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing; exec "$@"'
-    return ["unshare", "--mount", "sh", "-c", script, "sh", *command]
-
-
 @contextlib.contextmanager
 def tracing(command):
     """Runs a tracer beside the block."""
@@ -48,7 +43,7 @@ def tracing(command):
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     tracer = subprocess.Popen(
-        with_tracefs(command) if command[0] == "perf" else command,
+        with_tracefs(*command) if command[0] == "perf" else command,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         preexec_fn=prepare,

@@ -19,6 +19,12 @@ static const char *const command_lines[] = {
 	"export -o /dev/null --format perfetto --from 1ms",
 	"export -o /dev/null --format json",
 	"export -o /dev/null --format csv",
+	"report stacks --all --by process",
+	"report stacks --json --from 1ms --to 1s",
+	"export -o /dev/null --format pprof",
+	"export -o /dev/null --format folded --stacks waker",
+	"export -o /dev/null --format svg",
+	"export -o /dev/null --format svg --stacks offcpu",
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -4,9 +4,10 @@ import gzip
 import zlib
 from pathlib import Path
 
+import pytest
 from profiling import build
 from protobuf import fields, message
-from support import BUILD, FIXTURE, run
+from support import BUILD, FIXTURE, FULL_FIXTURE, run
 
 
 def fuzz(name, seeds, runs):
@@ -17,14 +18,15 @@ def fuzz(name, seeds, runs):
     assert done.returncode == 0 and f"Done {runs} runs" in done.stderr, done.stderr[-5000:]
 
 
-def test_traces():
-    trace = FIXTURE.read_bytes()
+@pytest.mark.parametrize("fixture, runs", [(FIXTURE, 15000), (FULL_FIXTURE, 5000)], ids=["scheduler", "full"])
+def test_traces(fixture, runs):
+    trace = fixture.read_bytes()
     plain = b"".join(
         zlib.decompress(dict(fields(packet))[50]) if 50 in dict(fields(packet)) else message((1, packet))
         for _, packet in fields(trace)
     )
     # The length picks the command, and an empty packet is two bytes.
-    fuzz("fuzz_trace", [trace, gzip.compress(trace), *(plain + b"\x0a\x00" * count for count in range(11))], 20000)
+    fuzz("fuzz_trace", [trace, gzip.compress(trace), *(plain + b"\x0a\x00" * count for count in range(17))], runs)
 
 
 def test_text():

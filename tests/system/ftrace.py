@@ -6,6 +6,7 @@ from pathlib import Path
 
 from oracle import TOOLS, checked_query, query
 from support import TRACE, run
+from tracefs import with_tracefs
 
 # What `workload calls` passes to getpriority.
 MARK = 0x5C0BE
@@ -36,12 +37,6 @@ def perfetto_config(events, path="events.pbtxt"):
     listed = "".join(f'ftrace_events: "{event}"\n' for event in events) + "symbolize_ksyms: true\n"
     Path(path).write_text((TOOLS / "sched.pbtxt").read_text().replace("compact_sched {", listed + "compact_sched {"))
     return path
-
-
-def with_tracefs(*command):
-    """Mounts it for this command alone."""
-    script = 'mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing; exec "$@"'
-    return ["unshare", "--mount", "sh", "-c", script, "sh", *command]
 
 
 def perf_counts(flags, *command):

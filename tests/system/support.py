@@ -21,6 +21,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 KERNELS = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
 REAL_TIME_KERNEL = "6.1-rt"
 FIXTURE = ROOT / "tests/fixtures/format-1.pftrace"
+FULL_FIXTURE = FIXTURE.with_name("format-1-full.pftrace")
 TRACE = "trace.pftrace"
 PATIENCE = 120
 MS = 1_000_000

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 from oracle import checked_query
 from profiling import build, profile, samples, stacks, through
-from support import FIXTURE, MS, SANITIZED, TRACE, assert_one_message, output_of, report, run
+from support import FIXTURE, FULL_FIXTURE, MS, SANITIZED, TRACE, assert_one_message, output_of, report, run
 
 HOSTILE = "</title><script>document.title='run'</script>]]>&amp;\"; 7"
 PROBE = """<iframe src="flames.svg" width="1200" height="600" onload="probe(this.contentDocument)"></iframe>
@@ -96,6 +96,14 @@ def test_a_block_is_clipped_at_both_ends_of_a_window(trace):
     assert [stack.ns for stack in through(stacks("offcpu", *window, trace=trace), "nap")] == [30 * MS]
     folded = export(trace, "x.folded", "--stacks", "offcpu", *window).read_text()
     assert re.findall(r";nap;.* (\d+)", folded) == ["30000"]
+
+
+def test_the_first_format_keeps_its_stacks_tracepoints_and_flows():
+    counts = """SELECT (SELECT count(*) FROM perf_sample), (SELECT count(*) FROM flow),
+        (SELECT count(*) FROM ftrace_event WHERE name IN ('signal_generate', 'sys_enter_write'))"""
+    for path in FULL_FIXTURE, export(FULL_FIXTURE, "copy.pftrace"):
+        assert checked_query(path, counts=counts).counts == [(107, 170, 9)]
+    assert samples(through(stacks("waker", trace=FULL_FIXTURE), "send_byte", "main")) == 1
 
 
 def test_a_trace_without_stacks_says_how_to_get_them():

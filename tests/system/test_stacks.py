@@ -39,8 +39,7 @@ def test_time_per_function_is_within_sampling_error():
 
 
 @pytest.mark.parametrize(
-    "flags",
-    ["-static", "-no-pie", "-static-pie", "-Wl,--build-id=none", "-g -fno-asynchronous-unwind-tables"],
+    "flags", ["-static", "-no-pie", "-static-pie", "-Wl,--build-id=none", "-g -fno-asynchronous-unwind-tables"]
 )
 def test_kinds_of_program(flags):
     profile(build("subject", *flags.split()), "split", 200)
@@ -60,7 +59,9 @@ def test_through_foreign_frames(mode, frames):
     assert_mostly(stacks(), *frames)
 
 
-@pytest.mark.parametrize("mode, caller, leaf", [("clock", "read_clock", "clock_gettime"), ("stub", "call_stub", "[plt]")])
+@pytest.mark.parametrize(
+    "mode, caller, leaf", [("clock", "read_clock", "clock_gettime"), ("stub", "call_stub", "[plt]")]
+)
 def test_out_of_code_that_has_no_ordinary_frame(mode, caller, leaf):
     profile(build("subject"), mode, 1500 if mode == "stub" else 200)
     inside = [stack for stack in stacks() if leaf in stack.frames[0]]
@@ -314,7 +315,12 @@ def test_older_kernels(kernel):
 
 @pytest.mark.parametrize(
     "flags, phrase",
-    [("--stacks heap", "offcpu"), ("-F 0", "--frequency"), ("-F 1000000", "10000"), ("--stacks offcpu --min-block x", "x")],
+    [
+        ("--stacks heap", "offcpu"),
+        ("-F 0", "--frequency"),
+        ("-F 1000000", "10000"),
+        ("--stacks offcpu --min-block x", "x"),
+    ],
 )
 def test_bad_flags(flags, phrase):
     assert_one_message(run(SCHEDSCOPE, "record", "--only-cmd", *flags.split(), "--", "true"), 2, phrase)

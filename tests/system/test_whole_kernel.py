@@ -12,7 +12,9 @@ def test_every_tracepoint_at_once_imports_and_takes_nothing_from_perf():
     events = output_of(SCHEDSCOPE, "list").splitlines()
     counted = (
         "-e",
-        "syscalls:sys_enter_getpriority,signal:signal_generate", "-e", "raw_syscalls:sys_exit",
+        "syscalls:sys_enter_getpriority,signal:signal_generate",
+        "-e",
+        "raw_syscalls:sys_exit",
         "--filter",
         "id == 140",
     )
