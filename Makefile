@@ -29,7 +29,7 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 PROTOZERO_OBJECTS := $(call objects,$(call sources,protozero))
 CAPTURE_OBJECTS := $(call objects,$(call sources,base protozero model ftrace stacks poll trace capture))
 ALL_SOURCES := $(call sources,*) $(BUILD)/generated/perfetto.pb-c.c
-GENERATED := $(addprefix $(BUILD)/generated/,perfetto.fields.h perfetto.pb-c.h capture.skel.h \
+GENERATED := $(addprefix $(BUILD)/generated/,perfetto.fields.h perfetto.pb-c.h capture.skel.h lean.skel.h \
 	ftrace-events.inc syscall-names.inc pprof.fields.h flame_graph.inc)
 LIBRARIES := $(foreach name,capture protozero,$(BUILD)/libschedscope-$(name).a $(BUILD)/libschedscope-$(name).so)
 
@@ -109,7 +109,7 @@ define build_skeleton
 	$(BPFTOOL) gen skeleton $(@D)/$*.bpf.o >$@
 endef
 
-$(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h vmlinux/*.h) | tools-present
+$(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/* vmlinux/*.h) | tools-present
 	$(build_skeleton)
 
 -include $(wildcard tests/tests.mk)

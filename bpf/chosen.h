@@ -81,12 +81,12 @@ static __always_inline __u8 marks_of(int tid)
 
 static __always_inline bool is_chosen(int tid)
 {
-	return !settings.chooses_tasks || marks_of(tid) & MARK_CHOSEN;
+	return !OPTIONAL(chooses_tasks) || marks_of(tid) & MARK_CHOSEN;
 }
 
 static __always_inline bool is_hidden(int tid)
 {
-	return settings.hides_others && tid && !marks_of(tid);
+	return OPTIONAL(hides_others) && tid && !marks_of(tid);
 }
 
 static __always_inline bool id_is_chosen(enum chosen_kind kind, __u64 id)
@@ -149,7 +149,7 @@ static __always_inline void inherit_marks(struct task_struct *task)
 {
 	__u64 creator = bpf_get_current_pid_tgid();
 	bool is_our_child = (int)(creator >> 32) == our_pid && task->tgid != our_pid;
-	__u8 *slot = settings.chooses_tasks ? mark_slot((__u32)task->pid) : NULL;
+	__u8 *slot = OPTIONAL(chooses_tasks) ? mark_slot((__u32)task->pid) : NULL;
 
 	if (!slot)
 		return;
@@ -163,7 +163,7 @@ static __always_inline void inherit_marks(struct task_struct *task)
 /* For a task in a snapshot. A child can come before its parent, so user space repeats until none is new. */
 static __always_inline void inherit_older_marks(struct task_struct *task)
 {
-	__u8 *slot = settings.chooses_tasks ? mark_slot((__u32)task->pid) : NULL;
+	__u8 *slot = OPTIONAL(chooses_tasks) ? mark_slot((__u32)task->pid) : NULL;
 
 	if (slot && (marks_of(task->tgid) & MARK_PROCESS ||
 		     marks_of(BPF_CORE_READ(task, real_parent, pid)) & (MARK_THREAD | MARK_PROCESS)))
@@ -173,7 +173,7 @@ static __always_inline void inherit_older_marks(struct task_struct *task)
 /* An exec from a secondary thread gives it the process's id. */
 static __always_inline void carry_marks(int from, int to)
 {
-	__u8 *slot = settings.chooses_tasks ? mark_slot((__u32)to) : NULL;
+	__u8 *slot = OPTIONAL(chooses_tasks) ? mark_slot((__u32)to) : NULL;
 
 	if (slot)
 		*slot |= marks_of(from);

@@ -147,7 +147,7 @@ static __always_inline void name_and_judge(struct task_record *record, struct ta
 		bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), name);
 	else
 		bpf_core_read(record->comm, sizeof(record->comm), &task->comm);
-	if (settings.chooses_tasks)
+	if (OPTIONAL(chooses_tasks))
 		judge(task, record->comm);
 }
 

@@ -27,7 +27,7 @@ struct stack_record last_pass_record;
 
 static __always_inline bool wants_stacks(enum stack_record_kind kind)
 {
-	return settings.stacks & STACK_BIT(kind);
+	return OPTIONAL(stacks) & STACK_BIT(kind);
 }
 
 static __always_inline __u32 *block_word(int tid)

@@ -13,6 +13,12 @@
 
 const volatile struct capture_settings settings = {};
 
+#ifndef HAS_OPTIONAL_CODE
+#define HAS_OPTIONAL_CODE 1
+#endif
+/* A setting whose code the lean build leaves out. */
+#define OPTIONAL(setting) (HAS_OPTIONAL_CODE ? settings.setting : 0)
+
 /* User space sizes all three. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

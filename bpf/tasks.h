@@ -121,7 +121,7 @@ int BPF_PROG(on_cgroup_move, struct cgroup *to, const char *path, struct task_st
 		return 0;
 	describe(task, task_handler_enter(stage));
 	task_handler_leave(stage, true);
-	if (settings.hides_others)
+	if (OPTIONAL(hides_others))
 		note_running(stage);
 	return 0;
 }

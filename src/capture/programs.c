@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "capture.skel.h"
+#include "capture/object.h"
 #include "stacks/unwind.h"
 #include "trace/format.h"
 
@@ -196,7 +197,7 @@ static int load(struct programs *programs, struct programs_request *request, str
 	programs->description_size =
 		offsetof(struct task_record, affinity) + settings->affinity_words * sizeof(__u64);
 
-	programs->skeleton = capture_bpf__open();
+	programs->skeleton = object_open(settings);
 	if (!programs->skeleton)
 		return error_from_errno(err, errno, "cannot open the embedded BPF programs");
 	size_maps(programs, request);

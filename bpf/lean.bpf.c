@@ -1,0 +1,7 @@
+/*
+ * The same object for a capture with no stacks and no chosen tasks. The verifier analyses even code that
+ * it goes on to find dead, which delays the start.
+ */
+#define HAS_OPTIONAL_CODE 0
+
+#include "capture.bpf.c" // NOLINT(bugprone-suspicious-include)

@@ -1,0 +1,44 @@
+#include "capture/object.h"
+
+#include <assert.h>
+#include <stddef.h>
+
+#include "stack_records.h"
+#include "tracepoint_records.h"
+
+#include "capture.skel.h"
+#include "lean.skel.h"
+
+/* One skeleton serves both builds, so what user space touches must be in the same place in each. */
+#define SAME_PLACE(section, field)                                                                           \
+	static_assert(offsetof(struct capture_bpf__##section, field) ==                                      \
+			      offsetof(struct lean_bpf__##section, field),                                   \
+		      #field)
+
+SAME_PLACE(bss, lost_stacks);
+SAME_PLACE(bss, newly_chosen);
+SAME_PLACE(bss, our_namespace_level);
+SAME_PLACE(bss, tracepoints_on);
+SAME_PLACE(rodata, marker_plan);
+SAME_PLACE(rodata, settings);
+SAME_PLACE(rodata, syscall_enter_plan);
+SAME_PLACE(rodata, syscall_exit_plan);
+
+struct capture_bpf *object_open(const struct capture_settings *settings)
+{
+	if (settings->chooses_tasks || settings->stacks)
+		return capture_bpf__open();
+
+	struct capture_bpf *object = calloc(1, sizeof(*object));
+	int rc = object ? capture_bpf__create_skeleton(object) : -ENOMEM;
+
+	if (rc == 0) {
+		object->skeleton->data = (void *)lean_bpf__elf_bytes(&object->skeleton->data_sz);
+		rc = bpf_object__open_skeleton(object->skeleton, NULL);
+	}
+	if (rc == 0)
+		return object;
+	capture_bpf__destroy(object);
+	errno = -rc;
+	return NULL;
+}
