@@ -219,10 +219,10 @@ static void take_record(const struct samplers *samplers, struct spaces *spaces, 
 	struct change change = { .pid = record->task.pid, .parent = record->task.parent };
 
 	memcpy(&change.time, (char *)record + record->header.size - sizeof(change.time), sizeof(change.time));
+	if (type != PERF_RECORD_LOST && change.pid <= 0)
+		return; /* Outside our pid namespace. */
 	if (type == PERF_RECORD_LOST) {
 		change.kind = CHANGE_LOSS;
-	} else if (change.pid <= 0) {
-		return; /* Outside our pid namespace. */
 	} else if (type == PERF_RECORD_MMAP2) {
 		change.kind = CHANGE_MAP;
 		change.region = region_of(samplers, spaces, record, change.time);

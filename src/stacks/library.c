@@ -1,5 +1,6 @@
 #include "stacks/library.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -117,9 +118,8 @@ static bool accept_file(struct file_errand *errand, int fd, bool by_name)
 	errand->identity = id.text[0] ? mix_text(1, id.text)
 				      : mix(mix(mix(status.st_dev, status.st_ino), ns_of(status.st_mtim)),
 					    (uint64_t)status.st_size);
-	errand->fd = candidate;
-	candidate = -1;
-	return true;
+	errand->fd = fcntl(candidate, F_DUPFD_CLOEXEC, 0);
+	return errand->fd >= 0;
 }
 
 static void find_file(struct errand *pointer)
@@ -128,8 +128,9 @@ static void find_file(struct errand *pointer)
 	const struct mapped_file *file = &errand->file;
 	const int32_t owners[] = { file->tid, file->parent, 0 };
 
-	if (accept_file(errand, files_open_mapped(file->tid, file->start, file->end), false))
-		return;
+	for (size_t i = 0; owners[i]; i++)
+		if (accept_file(errand, files_open_mapped(owners[i], file->start, file->end), false))
+			return;
 	for (size_t i = 0; i < ARRAY_SIZE(owners); i++) {
 		SCOPED(close) int root = files_open_root(owners[i]);
 
@@ -258,20 +259,14 @@ static struct image *load_image(struct library *library, struct binary *binary, 
 	return image;
 }
 
-struct image *library_image(struct library *library, struct binary *binary, int32_t tid, uint64_t start,
-			    uint64_t end)
+struct image *library_image(struct library *library, struct binary *binary, struct mapped_file file)
 {
 	struct image *image = map_get(&library->images, binary->image_key);
 
 	if (!image && library->now >= binary->retry_after) {
-		struct mapped_file file = { tid,
-					    0,
-					    start,
-					    end,
-					    .inode = binary->inode,
-					    .build_id = binary->build_id,
-					    .path = binary->path };
-
+		file.inode = binary->inode;
+		file.build_id = binary->build_id;
+		file.path = binary->path;
 		image = load_image(library, binary, file);
 		if (image && !map_put(&library->images, binary->image_key, image))
 			image_free(image);

@@ -6,7 +6,8 @@
 /* What the kernel says of a mapping. Ids are those of our pid namespace. */
 struct mapped_file {
 	int32_t tid;
-	int32_t parent; /* 0 if unknown. Its root stands in once the process has gone. */
+	int32_t parent; /* Its process, or the parent of that; 0 if unknown. It stands in once `tid` has gone.
+			 */
 	uint64_t start;
 	uint64_t end;
 	uint64_t offset;
@@ -51,9 +52,9 @@ static inline void binary_drop(struct binary *binary)
 		binary->users--;
 }
 
-/* Loads it if need be, through that mapping. Returns NULL if it cannot. It lasts until the next upkeep. */
-struct image *library_image(struct library *library, struct binary *binary, int32_t tid, uint64_t start,
-			    uint64_t end);
+/* Loads it if need be, by the ids and range in `file`. Returns NULL if it cannot. Lasts until the next
+ * upkeep. */
+struct image *library_image(struct library *library, struct binary *binary, struct mapped_file file);
 
 /* Returns a file of the thread's root, for the caller to free, unless it has that size still; else NULL. */
 char *library_read_text(struct library *library, int32_t tid, bool shares_our_root, const char *path,

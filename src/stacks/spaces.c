@@ -183,19 +183,28 @@ static void add_line(struct spaces *spaces, struct space *space, int32_t tid, ch
 						   library_acquire(&spaces->library, &file, false) });
 }
 
+static char *read_maps(struct spaces *spaces, int32_t tid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
+	return library_read_text(&spaces->library, 0, true, path, &(size_t){ 0 });
+}
+
 struct space *spaces_get(struct spaces *spaces, int32_t pid, int32_t tid)
 {
 	struct space *space = map_get(&spaces->by_pid, (uint32_t)pid);
-	size_t size = 0;
-	char path[32];
 
 	if (!pid || (space && space->is_whole))
 		return space;
-	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
 
-	SCOPED(free) char *text = library_read_text(&spaces->library, 0, true, path, &size);
+	SCOPED(free) char *text = read_maps(spaces, pid);
 
-	/* One that has gone would never be removed again. */
+	/* The thread may have ended by now, so it is asked only if the main one has. */
+	if (!text || !*text) {
+		free(text);
+		text = read_maps(spaces, tid);
+	}
 	if (!space && text && *text)
 		space = map_get_or_add(&spaces->by_pid, (uint32_t)pid, sizeof(*space));
 	for (char *rest = text, *line; space && (line = strsep(&rest, "\n"));)

@@ -139,9 +139,11 @@ static bool step(struct stack_tracer *tracer, struct walk *walk)
 	}
 
 	struct binary *binary = region->binary;
-	struct image *image = binary ? library_image(&tracer->spaces.library, binary, walk->record->local_tid,
-						     region->start, region->end)
-				     : NULL;
+	struct mapped_file place = { .tid = walk->record->local_tid,
+				     .parent = walk->record->local_pid,
+				     .start = region->start,
+				     .end = region->end };
+	struct image *image = binary ? library_image(&tracer->spaces.library, binary, place) : NULL;
 	const struct site *site = image ? image_find_site(image, pc - region->start + region->offset) : NULL;
 
 	if (!site)

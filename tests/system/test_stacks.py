@@ -176,6 +176,12 @@ def test_a_running_program_that_was_replaced_before_the_capture():
     assert_mostly(stacks(), "old", "main", "_start")
 
 
+def test_a_running_program_whose_threads_are_brief():
+    with background(build("subject"), "threads", 2) as subject:
+        output_of(SANITIZED, "record", "-p", subject.pid, "-g", "-t", "1s", "-o", TRACE)
+    assert_mostly(stacks(), "spin", "serve")
+
+
 @pytest.mark.parametrize("milliseconds", [20, 300])
 def test_another_mount_namespace(milliseconds):
     Path("inside").mkdir()

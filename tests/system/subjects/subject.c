@@ -183,6 +183,19 @@ static FRAME void block(void)
 	getchar();
 }
 
+static FRAME void *serve(void *unused)
+{
+	burn(budget_ns);
+	KEEP_FRAME();
+	return NULL;
+}
+
+static void start_threads(void)
+{
+	for (pthread_t thread; pthread_create(&thread, NULL, serve, NULL) == 0;)
+		pthread_join(thread, NULL);
+}
+
 /* Arguments: a mode, milliseconds, and for `descend` a depth. */
 int main(int argc, char **argv)
 {
@@ -191,7 +204,7 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} modes[] = { { "split", split },	 { "descend", descend }, { "signal", interrupted },
 		      { "clock", read_clock },	 { "stub", call_stub },	 { "plugin", call_plugin },
-		      { "jit", call_generated }, { "block", block } };
+		      { "jit", call_generated }, { "block", block },	 { "threads", start_threads } };
 
 	if (argc < 3)
 		return 2;
