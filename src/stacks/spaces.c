@@ -205,6 +205,7 @@ struct space *spaces_get(struct spaces *spaces, int32_t pid, int32_t tid)
 		free(text);
 		text = read_maps(spaces, tid);
 	}
+	/* One that has gone would never be removed again. */
 	if (!space && text && *text)
 		space = map_get_or_add(&spaces->by_pid, (uint32_t)pid, sizeof(*space));
 	for (char *rest = text, *line; space && (line = strsep(&rest, "\n"));)
