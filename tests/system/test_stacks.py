@@ -279,15 +279,14 @@ def test_the_thread_state_has_the_blocking_function_and_io_wait():
     assert len(rows.states) >= 10 and {function for (function,) in rows.states} <= frames
 
 
-def test_why_shows_the_stacks_of_the_waiter_and_of_the_holder():
-    build("first", "-DLEAF=in_first")
+def test_why_shows_the_stacks_of_waiter_waker_and_holder():
+    build("first")
     build("second", "-DLEAF=in_second")
-    profile("taskset", "-c", "0", "sh", "-c", "./first split 300 & ./second split 300; wait")
-    waits = report("why", TRACE, "--comm", "first")["waits"]
-    shown = [wait["stacks"] for wait in waits if wait["blame"][0]["comm"] == "second" and len(wait["stacks"]) == 2]
-    assert any("in_second" in found["holder"] and "in_first" in found["waiter"] for found in shown)
-    assert not any("in_first" in found["holder"] or "in_second" in found["waiter"] for found in shown)
-    assert "in_second" in output_of(SANITIZED, "report", "why", TRACE, "--comm", "first")
+    script = "./first block 300 </dev/null & sleep .1; chrt -f 1 ./second split 500; wait"
+    profile("taskset", "-c", "0", "sh", "-c", script, kinds="cpu,offcpu,waker")
+    found = report("why", TRACE, "--comm", "first")["waits"][0]["stacks"]
+    assert "nap" in found["waiter"] and "hrtimer_wakeup" in found["waker"] and "in_second" in found["holder"]
+    assert re.search("nap(?s:.*)in_second", output_of(SANITIZED, "report", "why", TRACE, "--comm", "first"))
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
