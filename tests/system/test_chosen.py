@@ -72,7 +72,8 @@ def test_hidden_time_is_filtered_and_chosen_time_is_whole():
         TRACE,
         names="SELECT DISTINCT name FROM thread WHERE tid > 0 AND tid < 4194304",
         filtered="SELECT sum(dur) FROM sched JOIN thread USING (utid) WHERE name = '[filtered]' AND dur > 0",
-        waiting="SELECT * FROM thread_state JOIN thread USING (utid) WHERE name = '[filtered]' AND state IN ('R', 'R+')",
+        waiting="""SELECT * FROM thread_state JOIN thread USING (utid)
+                   WHERE name = '[filtered]' AND state IN ('R', 'R+')""",
         process=f"SELECT name FROM process WHERE pid = {workers[0].pid}",
         **{
             f"worker{number}": f"""SELECT count(*), sum(dur) FROM sched JOIN thread USING (utid)

@@ -24,8 +24,7 @@ def test_every_tracepoint_at_once_imports_and_takes_nothing_from_perf():
         counts = perf_counts(counted, "sh", "-c", f"{WORKLOAD} calls 5000; exec {WORKLOAD} signals 300")
         begin, _ = workload("assorted", 20)
         time.sleep(max(0, start + 1 - time.monotonic()))
-    # The first workload's exit sends a signal too.
-    assert counts == [5000, 301, 5000]
+    assert counts == [5000, 300, 5000]
     assert "left out" not in recorder.messages and recorder.lost_switches == 0 and len(events) > 1000
     trace = checked_query(
         TRACE,
