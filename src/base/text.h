@@ -2,8 +2,10 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Decodes one character. Returns its length, or 0 if the bytes are not valid UTF-8. */
 size_t text_decode_utf8(const char *text, uint32_t *character);
@@ -39,3 +41,8 @@ struct suggestion {
 };
 
 void suggestion_consider(struct suggestion *suggestion, const char *candidate);
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}

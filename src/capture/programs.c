@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "capture.skel.h"
 #include "capture/object.h"
@@ -130,7 +131,7 @@ static int fill_maps(struct programs *programs, const struct programs_request *r
 
 static bool has_prefix(const struct bpf_program *program, const char *prefix)
 {
-	return strncmp(bpf_program__name(program), prefix, strlen(prefix)) == 0;
+	return text_starts_with(bpf_program__name(program), prefix);
 }
 
 static void choose_stack_programs(struct programs *programs, uint32_t stacks)

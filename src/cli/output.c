@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/text.h"
 
 static int explain(const char *path, int errnum, struct schedscope_error *err)
 {
@@ -43,8 +44,7 @@ static void give_to_sudo_caller(int fd)
 
 static bool names_a_descriptor(const char *path)
 {
-	return strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0 ||
-	       strncmp(path, "/proc/self/fd/", strlen("/proc/self/fd/")) == 0;
+	return text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/");
 }
 
 static int create_temporary(struct output *output, const char *path, bool exists)

@@ -112,7 +112,7 @@ static int set_buffer(struct reading *reading, const struct pbtxt_node *node)
 static int add_event(struct reading *reading, const struct pbtxt_node *node)
 {
 	/* With a list of system calls, these only switch that on. */
-	if (strncmp(node->value, "raw_syscalls/", strlen("raw_syscalls/")) == 0 &&
+	if (text_starts_with(node->value, "raw_syscalls/") &&
 	    pbtxt_find(&reading->tree, reading->block, "syscall_events"))
 		return 0;
 	return added(reading, string_list_add(&reading->config->events, "+%s", node->value));

@@ -215,7 +215,7 @@ int pbtxt_parse(struct pbtxt *tree, const char *text, struct schedscope_error *e
 {
 	struct parser parser = { .tree = tree, .next = text, .place = { 1, 1 }, .err = err };
 
-	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+	if (text_starts_with(text, BYTE_ORDER_MARK))
 		parser.next += strlen(BYTE_ORDER_MARK);
 	return read_block(&parser, "", '\0', parser.place);
 }

@@ -55,7 +55,7 @@ static bool accept(struct compiler *compiler, const char *token)
 {
 	while (isspace((unsigned char)*compiler->next))
 		compiler->next++;
-	if (strncmp(compiler->next, token, strlen(token)) != 0)
+	if (!text_starts_with(compiler->next, token))
 		return false;
 	compiler->next += strlen(token);
 	return true;

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/text.h"
+
 #include "tracepoint_records.h"
 
 struct printing {
@@ -162,20 +164,15 @@ static void take_choice(struct printing *printing, const struct tep_print_arg *a
 	}
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static void take_array_conversion(struct format_field *field, const char *conversion)
 {
 	if (*conversion == 's' && field->shape == SHAPE_BYTES)
 		field->shape = SHAPE_TEXT;
-	else if (starts_with(conversion, "pI4"))
+	else if (text_starts_with(conversion, "pI4"))
 		field->shape = SHAPE_IPV4;
-	else if (starts_with(conversion, "pI6"))
+	else if (text_starts_with(conversion, "pI6"))
 		field->shape = SHAPE_IPV6;
-	else if (starts_with(conversion, "pIS"))
+	else if (text_starts_with(conversion, "pIS"))
 		field->shape = SHAPE_SOCKET_ADDRESS;
 	else if (*conversion == 'p')
 		field->shape = SHAPE_BYTES;
@@ -192,7 +189,7 @@ static void take_conversion(struct printing *printing, struct format_field *fiel
 		printing->string_pointers++;
 		field->storage = STORED_POINTER;
 		field->shape = SHAPE_TEXT;
-	} else if (is_pointer && (starts_with(conversion, "ps") || starts_with(conversion, "pS"))) {
+	} else if (is_pointer && (text_starts_with(conversion, "ps") || text_starts_with(conversion, "pS"))) {
 		field->shape = conversion[1] == 's' ? SHAPE_FUNCTION : SHAPE_CODE_ADDRESS;
 	} else if (field->shape == SHAPE_NUMBER && strchr("pxX", *conversion)) {
 		field->shape = SHAPE_HEX;

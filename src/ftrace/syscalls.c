@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/macros.h"
+#include "base/text.h"
 
 static const char *const names[] = {
 #include "syscall-names.inc"
@@ -17,7 +18,7 @@ const char *syscall_name(uint64_t number)
 
 int syscall_number(const char *name)
 {
-	if (strncmp(name, "sys_", strlen("sys_")) == 0)
+	if (text_starts_with(name, "sys_"))
 		name += strlen("sys_");
 	for (size_t number = 0; number < ARRAY_SIZE(names); number++)
 		if (names[number] && strcmp(names[number], name) == 0)

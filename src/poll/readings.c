@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "perfetto.fields.h"
 #include "poll/keys.h"
@@ -46,7 +47,7 @@ static void add_cpu(struct schedscope_message *stats, char *columns)
 
 static char *after(char *line, const char *prefix)
 {
-	return strncmp(line, prefix, strlen(prefix)) == 0 ? line + strlen(prefix) : NULL;
+	return text_starts_with(line, prefix) ? line + strlen(prefix) : NULL;
 }
 
 bool read_cpu_times(struct schedscope_message *stats, const bool *wanted)

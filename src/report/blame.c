@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/cpu_list.h"
 #include "base/macros.h"
+#include "base/text.h"
 
 /* A wakeup picks its CPU just after it is traced. That move is not a wait on the old CPU. */
 #define PLACEMENT_TIME (50 * NS_PER_US)
@@ -159,8 +160,8 @@ static struct holder *find_holder(struct blamer *blamer, const struct turn *turn
 
 static bool serves_interrupts(const struct identity *who)
 {
-	return who->is_kthread && (strncmp(who->comm.text, "ksoftirqd/", strlen("ksoftirqd/")) == 0 ||
-				   strncmp(who->comm.text, "irq/", strlen("irq/")) == 0);
+	return who->is_kthread &&
+	       (text_starts_with(who->comm.text, "ksoftirqd/") || text_starts_with(who->comm.text, "irq/"));
 }
 
 static enum cause blame_turn(struct blamer *blamer, const struct wait *wait, const struct turn *turn,

@@ -60,11 +60,6 @@ static uint64_t mix_text(uint64_t key, const char *text)
 	return key;
 }
 
-static uint64_t ns_of(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 static void discard(struct errand *pointer)
 {
 	struct file_errand *errand = (struct file_errand *)pointer;
@@ -110,14 +105,15 @@ static bool accept_file(struct file_errand *errand, int fd, bool by_name)
 
 	struct build_id id = elf_file_build_id(elf);
 
-	if (file->build_id.text[0]
-		    ? strcmp(id.text, file->build_id.text) != 0
-		    : status.st_ino != file->inode || (by_name && ns_of(status.st_ctim) > file->wall_time))
+	if (file->build_id.text[0] ? strcmp(id.text, file->build_id.text) != 0
+				   : status.st_ino != file->inode ||
+					     (by_name && clock_timespec_ns(status.st_ctim) > file->wall_time))
 		return false;
 	errand->file.build_id = id;
-	errand->identity = id.text[0] ? mix_text(1, id.text)
-				      : mix(mix(mix(status.st_dev, status.st_ino), ns_of(status.st_mtim)),
-					    (uint64_t)status.st_size);
+	errand->identity =
+		id.text[0] ? mix_text(1, id.text)
+			   : mix(mix(mix(status.st_dev, status.st_ino), clock_timespec_ns(status.st_mtim)),
+				 (uint64_t)status.st_size);
 	errand->fd = fcntl(candidate, F_DUPFD_CLOEXEC, 0);
 	return errand->fd >= 0;
 }

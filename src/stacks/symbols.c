@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "base/units.h"
 
 /* Without a size, an address this far past a symbol is taken to be in other code. */
@@ -69,7 +70,7 @@ bool symbols_load_kernel(struct symbols *symbols)
 
 		/* __pfx_ names the padding before a function. */
 		if (address && strlen(rest) > strlen(" t ") && strchr("tTwW", rest[1]) &&
-		    strncmp(name, "__pfx_", strlen("__pfx_")) != 0 &&
+		    !text_starts_with(name, "__pfx_") &&
 		    !symbols_add(symbols, (struct symbol){ .address = address }, name,
 				 strcspn(name, " \t\n")))
 			break;

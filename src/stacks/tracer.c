@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define JIT_FILE "[jit]"
 #define JIT_RETRY_TIME (200 * NS_PER_MS)
@@ -12,7 +13,7 @@
 static bool starts_with_any(const char *name, const char *const *prefixes)
 {
 	for (; *prefixes; prefixes++)
-		if (strncmp(name, *prefixes, strlen(*prefixes)) == 0)
+		if (text_starts_with(name, *prefixes))
 			return true;
 	return false;
 }
