@@ -59,6 +59,7 @@ enum event_kind {
 	EVENT_INTERRUPT,       /* A long burst of interrupt handlers has just run on this CPU. */
 	EVENT_TRACEPOINT_LOSS, /* Occurrences of one tracepoint were dropped, on any CPU. */
 	EVENT_STACK_LOSS,      /* Stacks were dropped. Uses loss.events. */
+	EVENT_LEFT_OUT,	       /* An entry of the ledger that a trace holds. */
 	/* The rest own memory. */
 	EVENT_TRACEPOINT, /* It fired while tid was on the CPU. */
 	EVENT_STACK,	  /* Of tid, or of an interrupt if that is 0. */
@@ -178,6 +179,10 @@ struct event {
 			uint32_t name;	  /* In the model's string pool. */
 			uint32_t span_us; /* From the event's time, in which they were dropped. */
 		} tracepoint_loss;
+		struct {
+			uint64_t count;
+			uint32_t row;
+		} left_out;
 		struct tracepoint *tracepoint;
 		struct stack *stack;
 		struct app_event *app;

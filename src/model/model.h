@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 
+#include "base/ledger.h"
 #include "base/string_pool.h"
 #include "model/task.h"
 
@@ -79,6 +80,8 @@ struct model {
 	uint32_t dropping_cpus;
 	uint64_t last_drop_end;
 	uint64_t missed_switches;	/* Gaps that no loss explains: the kernel did not report a switch. */
+	struct ledger ledger;		/* The source of the events and the listeners add to it too. */
+	uint64_t ledger_from;		/* Events up to this time are not entered. */
 	struct model_recorder recorder; /* Any of their functions can be NULL. */
 	struct model_analyst analyst;
 	bool in_pid_namespace; /* The recorder is, so it knows tasks by their local ids. */

@@ -376,6 +376,10 @@ static void apply_other(struct model *model, const struct event *event, struct t
 	case EVENT_STACK_LOSS:
 		model_notify(model, event, NULL);
 		break;
+	case EVENT_LEFT_OUT:
+		if (event->time > model->ledger_from)
+			ledger_add(&model->ledger, event->left_out.row, event->left_out.count);
+		break;
 	case EVENT_IO_WAIT:
 		task->io_wait = true;
 		model_notify(model, event, task);

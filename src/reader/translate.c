@@ -134,6 +134,16 @@ static void note_progress(struct translator *translator, const Pb__Progress *pro
 	}
 	if (progress->has_complete_until)
 		translator->complete_until = translate_time(translator, progress->complete_until);
+	for (size_t i = 0; i < progress->n_left_out; i++) {
+		const Pb__LeftOut *entry = progress->left_out[i];
+		struct event event = {
+			.time = translator->complete_until,
+			.kind = EVENT_LEFT_OUT,
+			.left_out = { entry->count, left_out_find(entry->key.data, entry->key.len) },
+		};
+
+		translate_push(translator, LANE_TREES, &event);
+	}
 	if (progress->has_end) {
 		translator->complete_until = translate_time(translator, progress->end);
 		translator->closed = true;

@@ -76,7 +76,7 @@ void chunk_cut(struct writer *writer, uint64_t time)
 		writer->cpus[cpu].charged = 0;
 		writer->out_of_memory |= bundle->out_of_memory;
 	}
-	packets_write_watermark(&writer->out, time);
+	packets_write_watermark(&writer->out, time, &writer->model->ledger, &writer->written_ledger);
 	send_packets(writer, time);
 	chunk_begin(writer, time);
 }

@@ -115,7 +115,7 @@ bool head_write(const struct cut *cut, bool is_spare)
 		}
 	}
 	bundle_release(&bundle);
-	packets_write_watermark(cut->out, cut->time);
+	packets_write_watermark(cut->out, cut->time, NULL, NULL);
 	send(cut, PIECE_HEAD);
 	return !bundle.out_of_memory;
 }

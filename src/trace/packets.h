@@ -47,7 +47,9 @@ void packets_write_counters(const struct packet_stream *out, uint64_t time, cons
 void packets_write_mark(const struct packet_stream *out, const struct mark *mark, uint64_t from);
 
 /* Promises that no earlier event follows. */
-void packets_write_watermark(const struct packet_stream *out, uint64_t time);
+/* Unless `ledger` is NULL, also writes what it has gained over `written`, and brings that up to date. */
+void packets_write_watermark(const struct packet_stream *out, uint64_t time, const struct ledger *ledger,
+			     struct ledger *written);
 
 void packets_write_closing(const struct packet_stream *out, uint64_t end);
 

@@ -28,6 +28,7 @@ struct writer {
 	bool out_of_memory;
 	struct writer_stats stats;
 	uint64_t missed_before;
+	struct ledger written_ledger;
 	struct cpu_output *cpus;
 	size_t cpu_capacity;
 	uint32_t bundles_opened;
