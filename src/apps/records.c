@@ -23,6 +23,7 @@ static void push(const struct app_destination *to, const struct app_writer *writ
 		return;
 	}
 	app->claimed_pid = writer->pid;
+	app->may_trigger = to->may_trigger;
 	sorter_push(to->sorter, to->lane,
 		    &(struct event){
 			    .time = time_of(to, writer), .kind = EVENT_APP, .tid = writer->tid, .app = app });

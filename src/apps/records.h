@@ -13,6 +13,7 @@ struct app_destination {
 	uint64_t latest;	/* The present; a drain keeps it up to date. */
 	uint64_t clock_offset;	/* Of our own time namespace. */
 	bool describes_threads; /* No kernel tells the model of them. */
+	bool may_trigger;	/* Of the program that is being read. */
 };
 
 struct app_writer {

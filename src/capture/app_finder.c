@@ -87,6 +87,7 @@ static void app_free(struct app *app)
 		munmap(app->reader.header, sizeof(*app->reader.header));
 	close_scoped(&app->reader.fd);
 	close_scoped(&app->pidfd);
+	credentials_release(&app->credentials);
 	free(app);
 }
 DEFINE_SCOPED(struct app, app_free)
@@ -135,6 +136,11 @@ static void hand_over(struct app_finder *finder, struct app *app)
 	eventfd_write(finder->news_fd, 1);
 }
 
+static bool is_trusted_user(uid_t uid)
+{
+	return uid == 0 || uid == geteuid();
+}
+
 static void attach(struct app_finder *finder, int32_t pid, long descriptor)
 {
 	SCOPED(app_free)
@@ -150,6 +156,9 @@ static void attach(struct app_finder *finder, int32_t pid, long descriptor)
 	    is_attached(finder, pid, app->inode = status.st_ino) ||
 	    !(app->reader.number = take_reader_number(app->reader.fd)))
 		return;
+	/* Anyone can hand their memory to a set-user-ID program, so its maker must be trusted too. */
+	app->has_trusted_user = credentials_read(&app->credentials, pid) &&
+				is_trusted_user(app->credentials.uid) && is_trusted_user(status.st_uid);
 	app->reader.clock_offset = machine_clock_offset_of(pid, "boottime");
 	if (app_reader_attach(&app->reader))
 		hand_over(finder, MOVE(app));

@@ -4,13 +4,16 @@
 #include <schedscope/common.h>
 
 #include "apps/app_reader.h"
+#include "capture/credentials.h"
 
 struct app {
 	struct app *next;
 	struct app_reader reader;
 	int pidfd;
 	uint64_t inode;
-	bool is_replaced; /* The process has run another program since. */
+	struct credentials credentials; /* As they were when we attached. */
+	bool has_trusted_user;		/* Root, or our own. */
+	bool is_replaced;		/* The process has run another program since. */
 };
 
 struct app_finder;

@@ -22,6 +22,18 @@ int apps_open(struct apps *apps, struct schedscope_error *err)
 	return apps->buffer ? app_finder_open(&apps->finder, err) : error_no_memory(err);
 }
 
+void apps_trust_group(struct apps *apps, gid_t group)
+{
+	apps->has_trusted_group = true;
+	apps->trusted_group = group;
+}
+
+static bool may_trigger(const struct apps *apps, const struct app *app)
+{
+	return app->has_trusted_user ||
+	       (apps->has_trusted_group && credentials_have_group(&app->credentials, apps->trusted_group));
+}
+
 static void adopt_new(struct apps *apps, uint64_t now)
 {
 	for (struct app *app = app_finder_take(apps->finder), *next; app; app = next) {
@@ -57,6 +69,7 @@ void apps_drain(struct apps *apps, struct app_destination *to)
 		int64_t share = MAX(budget - (others - 1) * reserved, reserved), left = share;
 
 		others--;
+		to->may_trigger = may_trigger(apps, app);
 		app_reader_drain(&app->reader, to, apps->buffer, &left);
 		budget -= share - left;
 		if (is_last_drain) {

@@ -9,9 +9,14 @@ struct apps {
 	size_t count;
 	uint8_t *buffer;
 	uint64_t last_busy;
+	bool has_trusted_group;
+	gid_t trusted_group;
 };
 
 int apps_open(struct apps *apps, struct schedscope_error *err);
+
+/* Lets the members of a group fire triggers, besides root and our own user. */
+void apps_trust_group(struct apps *apps, gid_t group);
 
 /* However much they have written, it does a bounded amount of work. */
 void apps_drain(struct apps *apps, struct app_destination *to);

@@ -46,7 +46,7 @@ static uint64_t now(void)
 static struct app_destination destination(void)
 {
 	return (struct app_destination){
-		&logger.sorter, 0, logger.watermark + 1, now(), logger.reader.clock_offset, true
+		&logger.sorter, 0, logger.watermark + 1, now(), logger.reader.clock_offset, true, false
 	};
 }
 

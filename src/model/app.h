@@ -55,8 +55,9 @@ struct section {
 struct app_event {
 	enum app_kind kind;
 	int32_t claimed_pid; /* If set, the event's tid is that process's own idea of one of its threads. */
-	bool is_partial; /* A beginning from before the trace, or an end that the program never reached. */
-	uint64_t number; /* A flow's id, or how many events were lost. */
+	bool is_partial;  /* A beginning from before the trace, or an end that the program never reached. */
+	bool may_trigger; /* The collector trusts the program's user. No trace holds this. */
+	uint64_t number;  /* A flow's id, or how many events were lost. */
 	const char *name;
 	size_t count;
 	struct app_value values[];

@@ -28,7 +28,7 @@ static void run(struct app_reader *reader, struct sink *sink, bool describes_thr
 	static uint8_t buffer[APP_READ_SIZE];
 	struct model model = { .analyst.on_event = check_thread };
 	struct sorter sorter = { 0 };
-	struct app_destination to = { &sorter, 0, 2, 2, 0, true };
+	struct app_destination to = { &sorter, 0, 2, 2, 0, true, false };
 	struct writer *writer = writer_new(&model, sink, (struct writer_options){ 0 });
 
 	writer_begin(writer, &(struct machine_info){ 0 }, 1);
