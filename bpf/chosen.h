@@ -3,7 +3,7 @@
 
 #include "filter.h"
 
-#define CHOSEN_CGROUP_DEPTH 16
+#define CHOSEN_CGROUP_DEPTH 64
 
 struct mark_page {
 	__u8 marks[MARKS_PER_PAGE];
@@ -28,6 +28,7 @@ struct {
 __u32 our_namespace_level;
 __u64 our_namespace;
 __s32 our_pid;
+char host_name[65]; /* Empty unless we have a name of our own, as a container does. */
 
 __u64 newly_chosen;
 
@@ -49,6 +50,12 @@ int probe_recorder(void *ctx)
 	struct upid *number = number_at(pid, our_namespace_level);
 
 	our_namespace = (__u64)BPF_CORE_READ(number, ns);
+
+	struct upid *outermost = number_at(pid, 0);
+	struct uts_namespace *host = BPF_CORE_READ(outermost, ns, child_reaper, nsproxy, uts_ns);
+
+	if (host != BPF_CORE_READ(current, nsproxy, uts_ns))
+		bpf_core_read_str(host_name, sizeof(host_name), &host->name.nodename);
 	return 0;
 }
 
@@ -104,6 +111,8 @@ static __noinline bool is_under_chosen(struct cgroup *cgroup, enum chosen_kind k
 			return true;
 		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
 	}
+	if (cgroup)
+		__sync_fetch_and_add(&limits_met[LIMIT_CGROUP_DEPTH], 1);
 	return false;
 }
 

@@ -50,22 +50,14 @@ static __always_inline __u64 task_wake_flag(void)
 	return wake_flag(&task_ring, settings.tasks_wake_mark);
 }
 
-static __noinline bool send_cgroup(struct cgroup *cgroup, __u64 id)
+static __always_inline void fill_cgroup_names(struct cgroup_record *record, struct cgroup *cgroup)
 {
-	struct cgroup_record *record = bpf_ringbuf_reserve(&task_ring, sizeof(*record), 0);
-
-	if (!record)
-		return false;
-	record->header.kind = TASK_RECORD_CGROUP;
-	record->id = id;
 	record->size = 0;
-	record->reaches_root = 0;
 	for (int depth = 0; depth < CGROUP_DEPTH; depth++) {
 		/* Read back from the record, so that the verifier sees one state and not every sum. */
 		__u64 used = *(volatile __u32 *)&record->size;
 		struct cgroup *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
 
-		record->reaches_root = !parent;
 		if (!parent || used >= CGROUP_NAMES_SIZE)
 			break;
 
@@ -76,8 +68,35 @@ static __noinline bool send_cgroup(struct cgroup *cgroup, __u64 id)
 		record->size = (__u32)(used + (__u64)length);
 		cgroup = parent;
 	}
+	record->reaches_root = !BPF_CORE_READ(cgroup, self.parent);
+	record->ancestor_address = (__u64)cgroup;
+	record->ancestor_id = BPF_CORE_READ(cgroup, kn, id);
+}
+
+static __noinline bool send_cgroup(struct cgroup *cgroup, __u64 id)
+{
+	struct cgroup_record *record = bpf_ringbuf_reserve(&task_ring, sizeof(*record), 0);
+
+	if (!record)
+		return false;
+	record->header.kind = TASK_RECORD_CGROUP;
+	record->id = id;
+	fill_cgroup_names(record, cgroup);
 	bpf_ringbuf_submit(record, task_wake_flag());
 	return true;
+}
+
+struct cgroup_record probed_cgroup;
+
+/* Not attached: user space runs it to go on with a path. The id shows whether the ancestor is still there. */
+SEC("raw_tp")
+int probe_cgroup(void *ctx)
+{
+	struct cgroup *cgroup = (struct cgroup *)probed_cgroup.ancestor_address;
+
+	if (BPF_CORE_READ(cgroup, kn, id) == probed_cgroup.ancestor_id)
+		fill_cgroup_names(&probed_cgroup, cgroup);
+	return 0;
 }
 
 /* Returns an id whose path user space has, or 0. Without a v2 cgroup, v1's cpu controller stands in. */
@@ -132,6 +151,8 @@ static __always_inline void fill_namespace_ids(struct task_record *record, struc
 		return;
 	}
 	record->local_tid = local_id(task);
+	if (levels > NESTED_NAMESPACES)
+		__sync_fetch_and_add(&limits_met[LIMIT_NAMESPACE_DEPTH], 1);
 	for (__u32 i = 0; i < NESTED_NAMESPACES && i < levels; i++) {
 		struct upid *number = number_at(pid, i + 1);
 

@@ -1,6 +1,7 @@
 /*
  * Interrupts, as far as they explain waits. Handlers that follow each other closely form a burst, and
- * only long bursts are recorded. Timer handlers also mark the wakeups that they make.
+ * only long bursts are recorded, with the time between their handlers. Timer handlers also mark the wakeups
+ * that they make.
  */
 #pragma once
 
@@ -24,8 +25,12 @@ static __always_inline int interrupt_enter(__u32 level, bool is_timer)
 
 	__u64 now = bpf_ktime_get_boot_ns();
 
-	if (now - stage->burst_end > BURST_PAUSE_NS)
+	if (now - stage->burst_end > BURST_PAUSE_NS) {
 		stage->burst_start = now;
+		stage->burst_pauses = 0;
+	} else if (!stage->burst_open) {
+		stage->burst_pauses += now - stage->burst_end;
+	}
 	stage->in_softirq = level == LEVEL_SOFT;
 	stage->burst_open = 1;
 	return 0;
@@ -44,11 +49,15 @@ static __always_inline int interrupt_exit(__u32 level, enum record_source source
 	__u64 now = bpf_ktime_get_boot_ns(), length = now - stage->burst_start;
 
 	if (length >= BURST_REPORT_NS) {
+		__u64 pauses = stage->burst_pauses >> 7;
+
 		stage->burst_start = now;
+		stage->burst_pauses = 0;
 		send_lone_record(stage, BITS_PUT(BITS_KIND, RECORD_INTERRUPT) |
 						BITS_PUT(BITS_INTERRUPT_SOURCE, source) |
 						BITS_PUT(BITS_INTERRUPT_NUMBER, number) |
-						BITS_PUT(BITS_INTERRUPT_NS, length));
+						BITS_PUT_CLAMPED(BITS_INTERRUPT_PAUSES, pauses) |
+						BITS_PUT_CLAMPED(BITS_INTERRUPT_NS, length));
 	}
 	stage->burst_end = now;
 	stage->burst_open = stage->in_softirq = 0;

@@ -13,9 +13,10 @@ enum record_kind {
 	RECORD_WAKING,
 	RECORD_MIGRATE,
 	RECORD_INTERRUPT,
-	/* Notes are not events. The first two belong to the switch that follows them. */
+	/* Notes are not events. The first three belong to the switch that follows them. */
 	RECORD_NOTE_LOCK,
 	RECORD_NOTE_THROTTLE,
+	RECORD_NOTE_THROTTLE_START,
 	RECORD_NOTE_RUNNING,
 };
 
@@ -38,14 +39,21 @@ struct record {
 #define BITS_WAKING_CONTEXT 48, 16
 #define BITS_MIGRATE_TO 48, 14
 #define BITS_INTERRUPT_SOURCE 4, 2
-#define BITS_INTERRUPT_NUMBER 6, 18
-#define BITS_INTERRUPT_NS 24, 40
+#define BITS_INTERRUPT_NUMBER 6, 16
+#define BITS_INTERRUPT_PAUSES 22, 10 /* In units of 128 ns. */
+#define BITS_INTERRUPT_NS 32, 32
 #define BITS_LOCK 4, 21
 #define BITS_THROTTLE_GROUP 4, 18
-#define BITS_THROTTLE_CLOCK 22, 42 /* In units of 1024 ns. */
+#define BITS_THROTTLE_CLOCK 22, 42     /* In units of 1024 ns. */
+#define BITS_THROTTLE_AGO 4, 22	       /* Since the group was last throttled, in units of 4096 ns. */
+#define BITS_THROTTLE_TO_REFILL 26, 19 /* From then to the next refill of its quota, in units of 2048 ns. */
+#define BITS_THROTTLE_PERIOD 45, 19    /* Between refills, likewise. */
 
 #define BITS_PUT(field, value) BITS_PUT_AT(field, value)
 #define BITS_GET(field, bits) BITS_GET_AT(field, bits)
+#define BITS_PUT_CLAMPED(field, value) BITS_PUT_CLAMPED_AT(field, value)
+#define BITS_PUT_CLAMPED_AT(shift, width, value)                                                             \
+	BITS_PUT_AT(shift, width, (value) >> (width) ? ~0ULL : (value))
 #define BITS_PUT_AT(shift, width, value) (((__u64)(value) & ((1ULL << (width)) - 1)) << (shift))
 #define BITS_GET_AT(shift, width, bits) ((bits) >> (shift) & ((1ULL << (width)) - 1))
 
@@ -68,6 +76,7 @@ enum interrupt_level {
 };
 
 #define BLOCK_RECORDS 256
+#define THROTTLE_CLOCK_SLOTS 16
 
 /* Positions in a CPU's stream of records. A jump from one block to the next is an exact loss. */
 struct block_header {
@@ -104,6 +113,8 @@ struct stage {
 	__u64 burst_start;
 	__u64 burst_end;
 	struct block block;
+	__u64 burst_pauses;			     /* The time between the burst's handlers. */
+	__u64 throttle_clocks[THROTTLE_CLOCK_SLOTS]; /* A cache of the latest readings, by group. */
 } __attribute__((aligned(64)));
 
 /* ---- Task records: on a ring of their own, so that a flood of switches cannot cost names ---- */
@@ -120,7 +131,8 @@ enum task_record_kind {
 };
 
 #define AFFINITY_WORDS 16
-#define EXEC_PATH_SIZE 256
+#define USUAL_EXEC_PATH_SIZE 256
+#define EXEC_PATH_SIZE (4096 + 32) /* execveat() puts /dev/fd/N/ before the longest path. */
 #define CMDLINE_SIZE 2048
 #define CGROUP_NAMES_SIZE 512
 #define CGROUP_NAME_SIZE 256
@@ -161,7 +173,7 @@ struct task_record {
 struct exec_record {
 	struct task_header header;
 	__s32 old_tid;
-	char path[EXEC_PATH_SIZE];
+	char path[EXEC_PATH_SIZE]; /* The ring mostly carries only the usual size. */
 };
 
 struct cmdline_record {
@@ -170,13 +182,28 @@ struct cmdline_record {
 	char text[CMDLINE_SIZE];
 };
 
+/* A deep path goes on with the ancestor at which one record stops, which probe_cgroup() then describes. */
 struct cgroup_record {
 	struct task_header header; /* Only its kind is set. */
 	__u64 id;
+	__u64 ancestor_address;
+	__u64 ancestor_id;
 	__u32 size;
 	__u32 reaches_root;
 	char names[CGROUP_NAMES_SIZE + CGROUP_NAME_SIZE]; /* Innermost first, each ending in a NUL. */
 };
+
+/* What the handlers count when they meet one of their limits. */
+enum handler_limit {
+	LIMIT_CGROUP_DEPTH,
+	LIMIT_NAMESPACE_DEPTH,
+	LIMIT_COUNT
+};
+
+/* User space turns instructions that load these numbers into calls of the kernel's functions, if it has them.
+ */
+#define CALL_PREEMPT_DISABLE 0x5c4ed001
+#define CALL_PREEMPT_ENABLE 0x5c4ed002
 
 /* Fixed before loading, so that the verifier removes the paths that are not used. */
 struct capture_settings {

@@ -8,6 +8,8 @@
 #define STATE_INDEX_IDLE 8
 #define STATE_INDEX_PREEMPTED 9
 
+#define THROTTLED_ANCESTORS 8
+
 #define X86_64_NR_FUTEX 202
 #define ARM64_NR_FUTEX 98
 #define FUTEX_WAIT 0
@@ -117,6 +119,41 @@ static __always_inline __u64 throttle_clock(struct cfs_rq *queue)
 	return 0;
 }
 
+/*
+ * Before Linux 6.6 the clock runs slow on a slow CPU. So this says when the group, or an ancestor, was last
+ * throttled, and when its quota is refilled, which is when throttling ends.
+ */
+static __noinline void note_throttle_start(struct stage *stage, __u64 time, struct task_struct *next)
+{
+	struct sched_entity *entity = &next->se;
+	struct cfs_rq *throttled = NULL;
+	__u64 start = 0;
+
+#pragma nounroll
+	for (int depth = 0; entity && depth < THROTTLED_ANCESTORS; depth++) {
+		struct cfs_rq *queue = BPF_CORE_READ(entity, cfs_rq);
+		__u64 since = BPF_CORE_READ(queue, throttled_clock);
+
+		if (since > start) {
+			start = since;
+			throttled = queue;
+		}
+		entity = BPF_CORE_READ(entity, parent);
+	}
+
+	__u64 period = BPF_CORE_READ(throttled, tg, cfs_bandwidth.period);
+	__u64 refill = BPF_CORE_READ(throttled, tg, cfs_bandwidth.period_timer.node.expires);
+	__u64 ago = BPF_CORE_READ(throttled, rq, clock) - start;
+
+	if (period && ago >> 12 == BITS_GET(BITS_THROTTLE_AGO, BITS_PUT(BITS_THROTTLE_AGO, ago >> 12)))
+		stage_push_note(stage, time,
+				BITS_PUT(BITS_KIND, RECORD_NOTE_THROTTLE_START) |
+					BITS_PUT(BITS_THROTTLE_AGO, ago >> 12) |
+					BITS_PUT(BITS_THROTTLE_TO_REFILL,
+						 (refill + ago - bpf_ktime_get_ns()) % period >> 11) |
+					BITS_PUT(BITS_THROTTLE_PERIOD, period >> 11));
+}
+
 /* Costs a record only in groups that have ever been throttled. */
 static __always_inline void note_throttling(struct stage *stage, __u64 time, struct task_struct *next)
 {
@@ -126,11 +163,21 @@ static __always_inline void note_throttling(struct stage *stage, __u64 time, str
 	struct cfs_rq *queue = next->se.cfs_rq;
 	__u64 clock = throttle_clock(queue);
 
-	if (clock && next->prio >= MAX_RT_PRIO)
-		stage_push_note(stage, time,
-				BITS_PUT(BITS_KIND, RECORD_NOTE_THROTTLE) |
-					BITS_PUT(BITS_THROTTLE_CLOCK, clock >> 10) |
-					BITS_PUT(BITS_THROTTLE_GROUP, queue->tg->css.id));
+	if (!clock || next->prio < MAX_RT_PRIO)
+		return;
+
+	__u32 group = (__u32)queue->tg->css.id;
+	__u64 *seen = &stage->throttle_clocks[group % THROTTLE_CLOCK_SLOTS];
+
+	if (!bpf_core_field_exists(queue->throttled_clock_self_time) &&
+	    bpf_core_field_exists(queue->throttled_clock_pelt_time) && *seen != clock) {
+		*seen = clock;
+		note_throttle_start(stage, time, next);
+	}
+	stage_push_note(stage, time,
+			BITS_PUT(BITS_KIND, RECORD_NOTE_THROTTLE) |
+				BITS_PUT(BITS_THROTTLE_CLOCK, clock >> 10) |
+				BITS_PUT(BITS_THROTTLE_GROUP, group));
 }
 
 /* A hidden thread leaves as the idle task would, so that nothing is drawn as waiting. */
@@ -225,6 +272,17 @@ static __always_inline bool read_preempt_count(struct stage *stage, bool can_cas
 	return true;
 }
 
+/* A real-time kernel can preempt a softirq, and so keeps that count in the task. */
+static __always_inline bool serves_softirq(__u32 preempt_count)
+{
+	struct task_struct *current = NULL;
+
+	if (!bpf_core_field_exists(current->softirq_disable_cnt))
+		return preempt_count & SOFTIRQ_OFFSET;
+	current = (struct task_struct *)bpf_get_current_task();
+	return BPF_CORE_READ(current, softirq_disable_cnt) & SOFTIRQ_OFFSET;
+}
+
 static __always_inline __u32 wake_context(struct stage *stage, bool can_cast)
 {
 	__u32 count;
@@ -233,7 +291,7 @@ static __always_inline __u32 wake_context(struct stage *stage, bool can_cast)
 		return CONTEXT_UNKNOWN;
 	if (count & settings.hardirq_mask)
 		return CONTEXT_HARD_IRQ | (stage->in_timer[LEVEL_HARD] ? CONTEXT_TIMER : 0);
-	if (count & SOFTIRQ_OFFSET)
+	if (serves_softirq(count))
 		return CONTEXT_SOFT_IRQ | (stage->in_timer[LEVEL_SOFT] ? CONTEXT_TIMER : 0);
 	return 0;
 }

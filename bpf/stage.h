@@ -35,6 +35,16 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } task_ring SEC(".maps");
 
+__u64 limits_met[LIMIT_COUNT];
+
+/* A plain mention of a function that the kernel lacks would keep the programs from loading. */
+#define OPTIONAL_CALL(number)                                                                                \
+	asm volatile("r0 = %0" : : "i"(number) : "r0", "r1", "r2", "r3", "r4", "r5", "memory")
+
+/* The newest kernels can preempt a handler, which would hold the watermark back until it ran again. */
+#define preempt_disable() OPTIONAL_CALL(CALL_PREEMPT_DISABLE)
+#define preempt_enable() OPTIONAL_CALL(CALL_PREEMPT_ENABLE)
+
 static __always_inline struct stage *this_stage(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();

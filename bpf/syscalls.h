@@ -7,6 +7,7 @@
 #include "tracepoints.h"
 
 #define X86_TS_COMPAT 0x0002
+#define ARM64_TIF_32BIT (1UL << 22)
 #define X86_64_NR_WRITE 1
 #define ARM64_NR_WRITE 64
 #define TRACEFS_MAGIC 0x74726163
@@ -28,12 +29,19 @@ static __always_inline bool in_32_bit_call(void)
 {
 	struct task_struct *current = NULL;
 
-	if (!bpf_core_field_exists(current->thread_info.status))
-		return false;
+	if (!bpf_core_field_exists(current->thread_info.status)) {
+		current = (struct task_struct *)bpf_get_current_task();
+		return BPF_CORE_READ(current, thread_info.flags) & ARM64_TIF_32BIT;
+	}
 	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf))
 		return bpf_get_current_task_btf()->thread_info.status & X86_TS_COMPAT;
 	current = (struct task_struct *)bpf_get_current_task();
 	return BPF_CORE_READ(current, thread_info.status) & X86_TS_COMPAT;
+}
+
+static __always_inline long marked_id(long id)
+{
+	return id >= 0 && in_32_bit_call() ? id | SYSCALL_32_BIT : id;
 }
 
 #define SET_ARGUMENTS(out, a, b, c, d, e, f)                                                                 \
@@ -59,12 +67,12 @@ int BPF_PROG(event_syscall_enter, void *regs, long id)
 	const struct tracepoint_plan *plan = opaque(&syscall_enter_plan);
 	struct staging staging;
 
-	if (!staging_begin(&staging, plan))
+	if (!staging_begin(&staging, plan, true))
 		return 0;
 
 	struct syscall_fields *fields = fields_of(&staging);
 
-	fields->id = id;
+	fields->id = marked_id(id);
 	read_arguments(fields->values, regs);
 	staging_end(&staging, plan, COMMON_FIELDS_SIZE + sizeof(*fields), true);
 	return 0;
@@ -76,15 +84,15 @@ int BPF_PROG(event_syscall_exit, void *regs, long result)
 	const struct tracepoint_plan *plan = opaque(&syscall_exit_plan);
 	struct staging staging;
 
-	if (!staging_begin(&staging, plan))
+	if (!staging_begin(&staging, plan, true))
 		return 0;
 
 	struct syscall_fields *fields = fields_of(&staging);
 
 	if (is_x86(regs))
-		fields->id = (int)((const struct pt_regs___x86 *)regs)->orig_ax;
+		fields->id = marked_id((int)((const struct pt_regs___x86 *)regs)->orig_ax);
 	else
-		fields->id = ((const struct pt_regs___arm64 *)regs)->syscallno;
+		fields->id = marked_id(((const struct pt_regs___arm64 *)regs)->syscallno);
 	fields->values[0] = (__u64)result;
 	staging_end(&staging, plan, COMMON_FIELDS_SIZE + 2 * sizeof(__u64), true);
 	return 0;
@@ -123,7 +131,7 @@ int BPF_PROG(event_marker, void *regs, long id)
 
 	struct task_struct *current = (struct task_struct *)bpf_get_current_task();
 
-	if (!is_trace_marker(current, (__u32)arguments[0]) || !staging_begin(&staging, plan))
+	if (!is_trace_marker(current, (__u32)arguments[0]) || !staging_begin(&staging, plan, true))
 		return 0;
 
 	struct marker_fields *fields = fields_of(&staging);

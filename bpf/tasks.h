@@ -3,9 +3,10 @@
 
 #include "sched.h"
 
-/* Returns the time. Like `busy`, but a count, since these handlers can be preempted. */
+/* Returns the time. Like `busy`, but a count, since these handlers can be interrupted. */
 static __always_inline __u64 task_handler_enter(struct stage *stage)
 {
+	preempt_disable();
 	__sync_fetch_and_add(&stage->task_handlers, 1);
 	return bpf_ktime_get_boot_ns();
 }
@@ -15,6 +16,7 @@ static __always_inline int task_handler_leave(struct stage *stage, bool sent)
 	if (!sent)
 		__sync_fetch_and_add(&stage->dropped, 1);
 	__sync_fetch_and_add(&stage->task_handlers, -1);
+	preempt_enable();
 	return 0;
 }
 
@@ -65,6 +67,25 @@ static __always_inline bool send_cmdline(struct task_struct *task, __u64 time)
 	return true;
 }
 
+/* Returns 1 if it was sent, 0 if the ring is full, and -1 if the path needs more room. */
+static __always_inline int send_exec(struct task_struct *task, __u64 time, int old_tid, const char *path,
+				     const __u32 room)
+{
+	struct exec_record *record =
+		bpf_ringbuf_reserve(&task_ring, __builtin_offsetof(struct exec_record, path) + room, 0);
+
+	if (!record)
+		return 0;
+	if (bpf_probe_read_kernel_str(record->path, room, path) == room && room < EXEC_PATH_SIZE) {
+		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+		return -1;
+	}
+	fill_header(&record->header, TASK_RECORD_EXEC, time, task);
+	record->old_tid = old_tid;
+	bpf_ringbuf_submit(record, task_wake_flag());
+	return 1;
+}
+
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm *program)
 {
@@ -75,14 +96,12 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm
 		return 0;
 
 	__u64 time = task_handler_enter(stage);
-	struct exec_record *record = bpf_ringbuf_reserve(&task_ring, sizeof(*record), 0);
+	int sent = send_exec(task, time, old_tid, program->filename, USUAL_EXEC_PATH_SIZE);
 
-	if (!record)
+	if (sent < 0)
+		sent = send_exec(task, time, old_tid, program->filename, EXEC_PATH_SIZE);
+	if (!sent)
 		return task_handler_leave(stage, false);
-	fill_header(&record->header, TASK_RECORD_EXEC, time, task);
-	record->old_tid = old_tid;
-	bpf_probe_read_kernel_str(record->path, sizeof(record->path), program->filename);
-	bpf_ringbuf_submit(record, task_wake_flag());
 	return task_handler_leave(stage, !settings.record_cmdline || !is_chosen(task->pid) ||
 						 send_cmdline(task, time));
 }

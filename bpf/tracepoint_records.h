@@ -49,6 +49,9 @@ struct tracepoint_stage {
 	struct tracepoint_block block;
 } __attribute__((aligned(64)));
 
+/* Added to the id of a 32-bit program's call, which would otherwise get the name of another call. */
+#define SYSCALL_32_BIT (1 << 29)
+
 /* The records that we build ourselves, after the common fields. */
 struct syscall_fields {
 	__s64 id;

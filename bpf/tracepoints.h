@@ -36,6 +36,7 @@ struct staging {
 	struct tracepoint_record *record;
 	__u64 used;
 	__u32 tid;
+	bool is_preemptible;
 };
 
 static __always_inline void count_loss(const struct tracepoint_plan *plan)
@@ -47,14 +48,18 @@ static __always_inline void count_loss(const struct tracepoint_plan *plan)
 		__sync_fetch_and_add(count, 1);
 }
 
-/* If it returns true, fill in the record and call staging_end(). */
-static __always_inline bool staging_begin(struct staging *staging, const struct tracepoint_plan *plan)
+/* If it returns true, fill in the record and call staging_end(). perf's handlers are never preemptible. */
+static __always_inline bool staging_begin(struct staging *staging, const struct tracepoint_plan *plan,
+					  const bool is_preemptible)
 {
 	if (!tracepoints_on)
 		return false;
 	staging->tid = current_tid();
 	if (!is_chosen((int)staging->tid))
 		return false;
+	staging->is_preemptible = is_preemptible;
+	if (is_preemptible)
+		preempt_disable();
 
 	__u32 index = bpf_get_smp_processor_id() * TRACEPOINT_STAGES_PER_CPU;
 	struct tracepoint_stage *stage = bpf_map_lookup_elem(&tracepoint_stages, &index);
@@ -65,6 +70,8 @@ static __always_inline bool staging_begin(struct staging *staging, const struct 
 	}
 	if (!stage || stage->busy) {
 		count_loss(plan);
+		if (is_preemptible)
+			preempt_enable();
 		return false;
 	}
 	stage->busy = 1;
@@ -119,6 +126,8 @@ static __always_inline void staging_end(const struct staging *staging, const str
 	}
 	compiler_barrier();
 	stage->busy = 0;
+	if (staging->is_preemptible)
+		preempt_enable();
 }
 
 /* The kernel allows only constant offsets here, and none past the end of this tracepoint's fields. */
@@ -212,7 +221,7 @@ static __always_inline int record_tracepoint(void *ctx, const struct tracepoint_
 	struct staging staging;
 	__u32 size = plan->fixed_size;
 
-	if (!staging_begin(&staging, plan))
+	if (!staging_begin(&staging, plan, false))
 		return 1;
 	copy_fixed_fields(TRACEPOINT_RAW(staging.record), ctx, size);
 	if (plan->dynamic_count | plan->string_count) {

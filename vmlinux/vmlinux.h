@@ -24,8 +24,6 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
-struct pid_namespace;
-struct rq;
 struct rt_mutex_waiter;
 
 struct kernfs_node {
@@ -49,23 +47,44 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct timerqueue_node {
+	__s64 expires;
+};
+
+struct hrtimer {
+	struct timerqueue_node node;
+};
+
+struct cfs_bandwidth {
+	__s64 period;
+	struct hrtimer period_timer;
+};
+
 struct task_group {
 	struct cgroup_subsys_state css;
+	struct cfs_bandwidth cfs_bandwidth;
+};
+
+struct rq {
+	__u64 clock;
 };
 
 struct cfs_rq {
 	struct rq *rq;
 	struct task_group *tg;
+	__u64 throttled_clock;
 	__u64 throttled_clock_self_time;
 	__u64 throttled_clock_pelt_time;
 	__u64 throttled_clock_task_time;
 };
 
 struct sched_entity {
+	struct sched_entity *parent;
 	struct cfs_rq *cfs_rq;
 };
 
 struct thread_info {
+	unsigned long flags;
 	__u32 cpu;
 	__u32 status;	     /* x86 */
 	__u64 preempt_count; /* arm64 */
@@ -100,6 +119,22 @@ struct mm_struct {
 	unsigned long end_code;
 	unsigned long arg_start;
 	unsigned long arg_end;
+};
+
+struct new_utsname {
+	char nodename[65];
+};
+
+struct uts_namespace {
+	struct new_utsname name;
+};
+
+struct nsproxy {
+	struct uts_namespace *uts_ns;
+};
+
+struct pid_namespace {
+	struct task_struct *child_reaper;
 };
 
 struct upid {
@@ -174,6 +209,8 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct rt_mutex_waiter *pi_blocked_on;
 	struct css_set *cgroups;
+	struct nsproxy *nsproxy;
+	int softirq_disable_cnt; /* PREEMPT_RT */
 };
 
 struct task_struct___old {

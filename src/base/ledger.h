@@ -12,7 +12,8 @@ enum left_out {
 #define LEFT_OUT(name, key, what) LEFT_OUT_##name,
 #include "base/ledger_rows.inc"
 #undef LEFT_OUT
-	LEFT_OUT_COUNT
+	LEFT_OUT_COUNT,
+	LEFT_OUT_FIRST_OF_WINDOW = LEFT_OUT_SHORT_SNAPSHOTS
 };
 
 /* A zeroed struct is empty. Any thread may add to it and read it. */
@@ -31,6 +32,20 @@ static inline uint64_t ledger_get(const struct ledger *ledger, enum left_out row
 {
 	return atomic_load_explicit(&ledger->counts[row], memory_order_relaxed);
 }
+
+/* Adds every row of `more`. */
+void ledger_merge(struct ledger *ledger, const struct ledger *more);
+
+/* Sets `news` to what the rows before `end` have gained over `seen`, and updates that. False if nothing. */
+bool ledger_take_news(const struct ledger *ledger, enum left_out end, struct ledger *seen,
+		      struct ledger *news);
+
+struct ledger_summary {
+	char text[160];
+};
+
+/* For a closing line: "none", or "12 events, 3 stacks and what follows". */
+struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t lost_switches);
 
 /* The row's name in traces, JSON and metrics. It never changes. */
 const char *left_out_key(enum left_out row);

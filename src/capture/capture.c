@@ -35,7 +35,9 @@ struct schedscope_capture {
 	struct writer *writer;
 	int epoll_fd;
 	int timer_fd;
-	uint64_t end; /* When the duration is over. */
+	bool chooses_by_id;  /* And in no other way. */
+	int32_t last_chosen; /* The one that was last seen alive. */
+	uint64_t end;	     /* When the duration is over. */
 };
 
 DEFINE_SCOPED(struct schedscope_capture, schedscope_capture_close)
@@ -62,6 +64,12 @@ int schedscope_capture_open(const struct schedscope_capture_options *options, st
 		rc = source_open(&capture->source, &capture->model, &capture->options, err);
 	if (rc < 0)
 		return rc;
+
+	options = &capture->options;
+	capture->chooses_by_id = ((options->pids && *options->pids) || (options->tids && *options->tids)) &&
+				 !(options->comms && *options->comms) &&
+				 !(options->cgroups && *options->cgroups) &&
+				 !(options->flags & SCHEDSCOPE_CAPTURE_ONLY_CHILDREN);
 
 	const int *rings = capture->source.programs.ring_fds;
 
@@ -263,6 +271,11 @@ struct model *capture_model(struct schedscope_capture *capture)
 	return &capture->model;
 }
 
+void capture_trust_group(struct schedscope_capture *capture, gid_t group)
+{
+	apps_trust_group(&capture->source.apps, group);
+}
+
 uint64_t capture_stacks_ending(const struct schedscope_capture *capture, enum stack_ending ending)
 {
 	return writer_stats(capture->writer).stacks[ending];
@@ -282,6 +295,29 @@ bool capture_chose_any_task(const struct schedscope_capture *capture)
 	return programs_chose_any(&capture->source.programs);
 }
 
+static bool is_chosen_and_alive(const struct schedscope_capture *capture, const struct task *task)
+{
+	return task && !task->freed && task->state != STATE_DEAD &&
+	       !(task->exited && task->state == STATE_UNKNOWN) &&
+	       programs_chose(&capture->source.programs, task->tid);
+}
+
+bool capture_chosen_have_gone(struct schedscope_capture *capture)
+{
+	const struct task *task;
+
+	if (!capture->chooses_by_id ||
+	    is_chosen_and_alive(capture, model_find_task(&capture->model, capture->last_chosen)))
+		return false;
+	MAP_FOR_EACH(&capture->model.tasks, task) {
+		if (is_chosen_and_alive(capture, task)) {
+			capture->last_chosen = task->tid;
+			return false;
+		}
+	}
+	return true;
+}
+
 uint32_t capture_features(const struct schedscope_capture *capture)
 {
 	uint64_t flags = capture->options.flags;
@@ -294,8 +330,11 @@ uint32_t capture_features(const struct schedscope_capture *capture)
 struct machine_info capture_machine(const struct schedscope_capture *capture)
 {
 	struct machine_info machine = { .features = capture_features(capture) };
+	const char *host = programs_host_name(&capture->source.programs);
 
 	machine_describe(&machine);
+	if (*host)
+		snprintf(machine.name, sizeof(machine.name), "%s", host);
 	return machine;
 }
 

@@ -138,6 +138,8 @@ int kernel_probe(struct kernel_support *support, struct capture_settings *settin
 	settings->futex_waits_freeze = find_type(btf, "__set_task_frozen", BTF_KIND_FUNC) != NULL;
 	support->can_cast = find_type(btf, "bpf_rdonly_cast", BTF_KIND_FUNC) != NULL;
 	support->has_resume_tracepoint = find_type(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) != NULL;
+	support->preempt_disable = btf__find_by_name_kind(btf, "bpf_preempt_disable", BTF_KIND_FUNC);
+	support->preempt_enable = btf__find_by_name_kind(btf, "bpf_preempt_enable", BTF_KIND_FUNC);
 	probe_preempt_count(btf, settings);
 
 	/* A kernel without quotas never throttles, so that is known as well. */

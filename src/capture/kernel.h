@@ -14,7 +14,9 @@
 struct kernel_support {
 	uint32_t features; /* A set of trace_feature. */
 	bool has_resume_tracepoint;
-	bool can_cast; /* BPF can load from any kernel address without calling a helper. */
+	bool can_cast;		 /* BPF can load from any kernel address without calling a helper. */
+	int32_t preempt_disable; /* The BTF ids of these functions; negative if BPF lacks them. */
+	int32_t preempt_enable;
 };
 
 /* Also fills in the settings that depend on the kernel. */

@@ -12,6 +12,9 @@
 /* Set the model's analyst between opening the capture and starting it. */
 struct model *capture_model(struct schedscope_capture *capture);
 
+/* Call it between opening and starting. The group's programs then get app_event.may_trigger. */
+void capture_trust_group(struct schedscope_capture *capture, gid_t group);
+
 /* Counts them, once the capture has started. */
 uint64_t capture_stacks_ending(const struct schedscope_capture *capture, enum stack_ending ending);
 
@@ -20,6 +23,9 @@ uint64_t capture_skipped_tracepoints(const struct schedscope_capture *capture);
 
 /* False only if tasks were to be chosen and none ever was. */
 bool capture_chose_any_task(const struct schedscope_capture *capture);
+
+/* True once no task can be chosen any more: all were chosen by id, and have ended with their descendants. */
+bool capture_chosen_have_gone(struct schedscope_capture *capture);
 
 /* Returns a set of trace_feature. */
 uint32_t capture_features(const struct schedscope_capture *capture);

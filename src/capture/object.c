@@ -19,9 +19,12 @@
 		      #field)
 
 SAME_PLACE(bss, described_cgroups);
+SAME_PLACE(bss, host_name);
+SAME_PLACE(bss, limits_met);
 SAME_PLACE(bss, lost_stacks);
 SAME_PLACE(bss, newly_chosen);
 SAME_PLACE(bss, our_namespace_level);
+SAME_PLACE(bss, probed_cgroup);
 SAME_PLACE(bss, tracepoints_on);
 SAME_PLACE(rodata, marker_plan);
 SAME_PLACE(rodata, settings);
@@ -49,4 +52,18 @@ struct capture_bpf *object_open(const struct capture_settings *settings, bool ca
 	capture_bpf__destroy(object);
 	errno = -rc;
 	return NULL;
+}
+
+void object_link_call(struct capture_bpf *object, int32_t number, int32_t function)
+{
+	for (struct bpf_program *program = NULL;
+	     (program = bpf_object__next_program(object->obj, program));) {
+		struct bpf_insn *code = (struct bpf_insn *)bpf_program__insns(program);
+
+		for (size_t i = 0; i < bpf_program__insn_cnt(program); i++)
+			if (code[i].code == (BPF_ALU64 | BPF_MOV | BPF_K) && code[i].imm == number)
+				code[i] = (struct bpf_insn){ .code = BPF_JMP | BPF_CALL,
+							     .src_reg = BPF_PSEUDO_KFUNC_CALL,
+							     .imm = function };
+	}
 }

@@ -164,7 +164,7 @@ static void choose_programs(struct programs *programs, const struct programs_req
 	choose_stack_programs(programs, request->options->stacks);
 	attachments_configure(skeleton, request->events);
 	if (interrupts)
-		programs->support.features |= FEATURE_INTERRUPTS;
+		programs->support.features |= FEATURE_INTERRUPTS | FEATURE_HANDLER_TIME;
 }
 
 static int count_cpus(struct programs *programs, struct schedscope_error *err)
@@ -204,6 +204,10 @@ static int load(struct programs *programs, struct programs_request *request, str
 	size_maps(programs, request);
 	programs->skeleton->rodata->settings = *settings;
 	choose_programs(programs, request);
+	if (programs->support.preempt_disable > 0 && programs->support.preempt_enable > 0) {
+		object_link_call(programs->skeleton, CALL_PREEMPT_DISABLE, programs->support.preempt_disable);
+		object_link_call(programs->skeleton, CALL_PREEMPT_ENABLE, programs->support.preempt_enable);
+	}
 
 	if ((rc = capture_bpf__load(programs->skeleton)) < 0 || (rc = fill_maps(programs, request)) < 0)
 		return kernel_explain_refusal(rc, "load the BPF programs", err);
@@ -299,6 +303,28 @@ int programs_probe_cpu(const struct programs *programs, uint32_t cpu)
 	int rc = bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.probe_cpu), &run);
 
 	return rc == -ENXIO ? 0 : rc;
+}
+
+bool programs_probe_cgroup(const struct programs *programs, struct cgroup_record *record)
+{
+	struct cgroup_record *probed = &programs->skeleton->bss->probed_cgroup;
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	*probed = (struct cgroup_record){ .ancestor_address = record->ancestor_address,
+					  .ancestor_id = record->ancestor_id };
+	bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.probe_cgroup), &run);
+	*record = *probed;
+	return record->size > 0;
+}
+
+const char *programs_host_name(const struct programs *programs)
+{
+	return programs->skeleton->bss->host_name;
+}
+
+uint64_t programs_take_limits_met(const struct programs *programs, enum handler_limit limit)
+{
+	return __atomic_exchange_n(&programs->skeleton->bss->limits_met[limit], 0, __ATOMIC_RELAXED);
 }
 
 uint64_t program_missed_runs(int fd)

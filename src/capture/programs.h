@@ -73,6 +73,15 @@ uint64_t programs_lost_stacks(const struct programs *programs);
 /* Has a CPU record what it runs. Returns 0, also for one that is offline, or a negative errno value. */
 int programs_probe_cpu(const struct programs *programs, uint32_t cpu);
 
+/* Replaces the record with that of the ancestor at which it stops. False if that is gone. */
+bool programs_probe_cgroup(const struct programs *programs, struct cgroup_record *record);
+
+/* The machine's name, if we are in a container that has another; else empty. */
+const char *programs_host_name(const struct programs *programs);
+
+/* Returns how often handlers have met that limit since the last call. */
+uint64_t programs_take_limits_met(const struct programs *programs, enum handler_limit limit);
+
 /* Returns how often the kernel has skipped a handler because that one was already running on the CPU. */
 uint64_t program_missed_runs(int fd);
 

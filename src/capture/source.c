@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "capture/lost_frees.h"
 #include "capture/machine.h"
 
 /* Ample time for a handler's stores to become visible, and for clocks to agree across CPUs. */
@@ -48,6 +49,7 @@ static int snapshot_tasks(struct source *source, struct schedscope_error *err)
 
 	if (fd < 0)
 		return kernel_explain_refusal(fd, "list the running tasks", err);
+	cmdlines_clear(&source->cmdlines);
 	for (ssize_t count; (count = read(fd, buffer + held, sizeof(buffer) - held));) {
 		if (count < 0 && errno != EINTR && errno != EAGAIN)
 			return error_from_errno(err, errno, "cannot list the running tasks");
@@ -60,7 +62,7 @@ static int snapshot_tasks(struct source *source, struct schedscope_error *err)
 			memcpy(&record, buffer + done, record_size);
 			task_decoder_take(&source->tasks, &record, record_size);
 			if (source->read_cmdlines && programs_chose(&source->programs, record.header.tid))
-				task_decoder_read_cmdline(&source->tasks, &record);
+				source->tasks.out_of_memory |= !cmdlines_add(&source->cmdlines, &record);
 		}
 		held -= done;
 		memmove(buffer, buffer + done, held);
@@ -79,15 +81,25 @@ static void count_missed_runs(struct source *source)
 	for (size_t i = 0; i < source->events.count; i++)
 		source->events.events[i].skipped +=
 			attachments_take_skipped(&source->programs.attachments, i);
+	ledger_add(&source->model->ledger, LEFT_OUT_DEEP_CGROUPS,
+		   programs_take_limits_met(&source->programs, LIMIT_CGROUP_DEPTH));
+	ledger_add(&source->model->ledger, LEFT_OUT_DEEP_NAMESPACES,
+		   programs_take_limits_met(&source->programs, LIMIT_NAMESPACE_DEPTH));
 }
 
-/* A capture can outlive any number of cgroups. */
-static void forget_old_cgroups(struct source *source)
+/* A capture can outlive any number of cgroups, affinities and tasks. */
+static void forget_what_has_gone(struct source *source)
 {
+	uint64_t losses =
+		ledger_get(&source->model->ledger, LEFT_OUT_EVENTS) + source->model->missed_switches;
+
 	if (source->watermark < source->last_forgetting + FORGETTING_PERIOD)
 		return;
 	source->last_forgetting = source->watermark;
 	model_forget_throttle_clocks(source->model);
+	affinities_forget(&source->tasks.affinities, source->model);
+	lost_frees_find(&source->tasks, source->model, losses != source->losses_swept, source_now(source));
+	source->losses_swept = losses;
 	if (task_decoder_forget_cgroups(&source->tasks, source->model))
 		programs_redescribe_cgroups(&source->programs);
 }
@@ -104,7 +116,7 @@ static int repair(struct source *source, struct schedscope_error *err)
 		return 0;
 	source->last_upkeep = source->watermark;
 	count_missed_runs(source);
-	forget_old_cgroups(source);
+	forget_what_has_gone(source);
 	if (!source->streams.dropped_task_records)
 		return 0;
 	source->streams.dropped_task_records = false;
@@ -172,13 +184,34 @@ static void drain_apps(struct source *source)
 		apps_drain(&source->apps, &to);
 }
 
+static int probe_cpus(struct source *source)
+{
+	int rc = 0;
+
+	for (uint32_t cpu = 0; rc == 0 && cpu < source->programs.cpus; cpu++)
+		rc = programs_probe_cpu(&source->programs, cpu);
+	source->probed_at = source_now(source);
+	return rc;
+}
+
 int source_drain(struct source *source, uint64_t limit, struct schedscope_error *err)
 {
 	uint64_t pause_at = source->pause_at > source->watermark ? source->pause_at : UINT64_MAX;
+	uint64_t end = MIN(pause_at, limit);
+
+	/* A trace may end there, so each CPU must have a later event, which tells whether its last turn is
+	 * true. */
+	if (source->probed_at < end && end < source_now(source)) {
+		probe_cpus(source);
+		clock_sleep(SETTLE_TIME);
+	}
+	cmdlines_collect(&source->cmdlines, &source->tasks, source->clock_offset);
+
 	uint64_t complete = drain_rings(source);
 
 	drain_apps(source);
-	complete = MIN(complete, pause_at);
+	complete =
+		MIN(complete, end <= source->probed_at && source->probed_at <= complete ? pause_at : end - 1);
 	if (source->profiler && source->started) {
 		if (source_now(source) > pause_at)
 			profiler_hurry(source->profiler);
@@ -193,6 +226,8 @@ int source_drain(struct source *source, uint64_t limit, struct schedscope_error 
 					 source_now(source));
 	source->watermark = MAX(source->watermark, MIN(complete, limit));
 	sorter_drain(&source->sorter, source->watermark, model_consume, source->model);
+	if (source->watermark == end)
+		streams_check_last_turns(&source->streams, source->model);
 	if (poller_next_due(&source->poller) != UINT64_MAX)
 		poll_counters(source);
 	if (source->sorter.out_of_memory || source->tasks.out_of_memory || source->model->out_of_memory)
@@ -214,6 +249,8 @@ static int drain_until(struct source *source, uint64_t time, struct schedscope_e
 
 int source_stop(struct source *source, uint64_t time, struct schedscope_error *err)
 {
+	cmdlines_collect(&source->cmdlines, &source->tasks, source->clock_offset);
+	cmdlines_close(&source->cmdlines, &source->model->ledger);
 	/* The rings are emptied first, since the profiler can take a while. */
 	if (source->profiler) {
 		clock_sleep(SETTLE_TIME);
@@ -238,6 +275,7 @@ static int find_tasks(struct source *source, struct schedscope_error *err)
 		before = programs_newly_chosen(&source->programs);
 		rc = snapshot_tasks(source, err);
 	} while (rc == 0 && programs_newly_chosen(&source->programs) != before && ++passes < MOST_SNAPSHOTS);
+	ledger_add(&source->model->ledger, LEFT_OUT_DESCENDANTS, passes == MOST_SNAPSHOTS);
 	return rc;
 }
 
@@ -252,15 +290,15 @@ int source_start(struct source *source, struct schedscope_error *err)
 	for (size_t i = 0; i < source->events.count; i++)
 		attachments_take_skipped(&source->programs.attachments, i);
 	programs_switch_on_tracepoints(&source->programs);
-	for (uint32_t cpu = 0; cpu < source->programs.cpus; cpu++) {
-		rc = programs_probe_cpu(&source->programs, cpu);
-		if (rc < 0)
-			return kernel_explain_refusal(rc, "look at what each CPU runs", err);
-	}
+	if ((rc = probe_cpus(source)) < 0)
+		return kernel_explain_refusal(rc, "look at what each CPU runs", err);
+	for (; cmdlines_collect(&source->cmdlines, &source->tasks, source->clock_offset); drain_rings(source))
+		clock_sleep(NS_PER_MS);
 	if (source->apps.finder)
 		app_finder_await_first_scan(source->apps.finder);
 	rc = drain_until(source, source_now(source), err);
 	source->started = true;
+	source->model->ledger_from = source->watermark;
 	if (rc < 0 || !source->profiler)
 		return rc;
 	source->model->blocks_from = source->watermark;
@@ -270,6 +308,11 @@ int source_start(struct source *source, struct schedscope_error *err)
 static bool is_chosen(const void *programs, int32_t pid)
 {
 	return programs_chose(programs, pid);
+}
+
+static bool probe_cgroup(const void *programs, struct cgroup_record *record)
+{
+	return programs_probe_cgroup(programs, record);
 }
 
 static int load(struct source *source, const struct schedscope_capture_options *options,
@@ -309,6 +352,7 @@ int source_open(struct source *source, struct model *model, const struct schedsc
 	const struct programs *programs = &source->programs;
 
 	source->model = model;
+	model->ledger_from = UINT64_MAX;
 	source->clock_offset = machine_clock_offset("boottime");
 
 	/* Its first scan is slow, and runs while the programs load. */
@@ -328,6 +372,9 @@ int source_open(struct source *source, struct model *model, const struct schedsc
 	source->tasks = (struct task_decoder){
 		.sorter = &source->sorter,
 		.strings = &model->strings,
+		.ledger = &model->ledger,
+		.probe_cgroup = probe_cgroup,
+		.context = programs,
 		.cpus = cpus,
 		.in_pid_namespace = programs->in_pid_namespace,
 	};
@@ -343,6 +390,7 @@ int source_open(struct source *source, struct model *model, const struct schedsc
 		.streams = calloc(stages + 1, sizeof(struct tracepoint_stream)),
 		.count = stages,
 		.set = &source->events,
+		.ledger = &model->ledger,
 		.symbols = &source->kernel_symbols,
 		.sorter = &source->sorter,
 		.first_lane = LANE_FIRST_CPU + cpus,
@@ -353,6 +401,7 @@ int source_open(struct source *source, struct model *model, const struct schedsc
 void source_close(struct source *source)
 {
 	apps_close(&source->apps);
+	cmdlines_close(&source->cmdlines, NULL);
 	profiler_close(source->profiler);
 	programs_unload(&source->programs);
 	symbols_release(&source->kernel_symbols);

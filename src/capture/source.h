@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/apps.h"
+#include "capture/cmdlines.h"
 #include "capture/profiler.h"
 #include "capture/streams.h"
 #include "capture/task_records.h"
@@ -16,6 +17,7 @@ struct source {
 	struct sorter sorter;
 	struct streams streams;
 	struct task_decoder tasks;
+	struct cmdlines cmdlines;
 	struct event_set events;
 	struct tracepoint_streams tracepoints;
 	struct symbols kernel_symbols;
@@ -32,6 +34,8 @@ struct source {
 	uint64_t last_upkeep;
 	uint64_t last_forgetting;
 	uint64_t missed_runs;
+	uint64_t losses_swept; /* How many there had been at the last search for lost frees. */
+	uint64_t probed_at;    /* When every CPU had last been asked what it runs. */
 };
 
 int source_open(struct source *source, struct model *model, const struct schedscope_capture_options *options,

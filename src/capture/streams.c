@@ -80,8 +80,9 @@ static struct event *decode_slowly(struct cpu_stream *stream, struct event *even
 	case RECORD_INTERRUPT:
 		*event = (struct event){ .time = record.time, .kind = EVENT_INTERRUPT, .cpu = cpu };
 		event->interrupt.ns = BITS_GET(BITS_INTERRUPT_NS, record.bits);
-		event->interrupt.source = (uint32_t)BITS_GET(BITS_INTERRUPT_SOURCE, record.bits);
-		event->interrupt.number = (uint32_t)BITS_GET(BITS_INTERRUPT_NUMBER, record.bits);
+		event->interrupt.source = (uint16_t)BITS_GET(BITS_INTERRUPT_SOURCE, record.bits);
+		event->interrupt.paused_ns = (uint32_t)BITS_GET(BITS_INTERRUPT_PAUSES, record.bits) << 7;
+		event->interrupt.number = (uint16_t)BITS_GET(BITS_INTERRUPT_NUMBER, record.bits);
 		return event + 1;
 	case RECORD_MIGRATE:
 		begin_event(event, record, EVENT_MIGRATE, cpu);
@@ -94,6 +95,13 @@ static struct event *decode_slowly(struct cpu_stream *stream, struct event *even
 		event->sw.prio = prio_of(record.bits);
 		hide_if_marked(event, record);
 		stream->in_gap = false;
+		return event + 1;
+	case RECORD_NOTE_THROTTLE_START:
+		*event = (struct event){ .time = record.time, .kind = EVENT_THROTTLE_START, .cpu = cpu };
+		event->throttle_start.ago = BITS_GET(BITS_THROTTLE_AGO, record.bits) << 12;
+		event->throttle_start.to_refill = (uint32_t)BITS_GET(BITS_THROTTLE_TO_REFILL, record.bits)
+						  << 11;
+		event->throttle_start.period = (uint32_t)BITS_GET(BITS_THROTTLE_PERIOD, record.bits) << 11;
 		return event + 1;
 	case RECORD_NOTE_LOCK:
 		stream->lock = (uint32_t)BITS_GET(BITS_LOCK, record.bits);
@@ -274,4 +282,31 @@ uint64_t streams_watermark(const struct streams *streams)
 	for (uint32_t cpu = 0; cpu < streams->count; cpu++)
 		watermark = MIN(watermark, streams->cpus[cpu].tasks_complete_until);
 	return watermark;
+}
+
+/* Returns what the first telling event of a lane says that its CPU ran until then, or TID_UNKNOWN. */
+static int32_t runs_before(const struct sorter_lane *lane)
+{
+	for (const struct event *event = lane->events + lane->first; event < lane->events + lane->end;
+	     event++) {
+		if (event->kind == EVENT_SWITCH)
+			return event->sw.prev_tid;
+		if (event->kind == EVENT_RUNNING)
+			return event->tid;
+		if (event->kind == EVENT_LOSS && event->flags & EVENT_GAP)
+			break;
+	}
+	return TID_UNKNOWN;
+}
+
+void streams_check_last_turns(const struct streams *streams, struct model *model)
+{
+	for (size_t cpu = 0; cpu < streams->count && LANE_FIRST_CPU + cpu < streams->sorter->lane_count;
+	     cpu++) {
+		const struct task *current = model_current(model, cpu);
+		int32_t tid = runs_before(&streams->sorter->lanes[LANE_FIRST_CPU + cpu]);
+
+		if (current && current->kind < TASK_LOST && tid != TID_UNKNOWN && tid != current->tid)
+			model_doubt_cpu(model, (uint16_t)cpu);
+	}
 }

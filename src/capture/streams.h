@@ -1,6 +1,7 @@
 /* Turns each CPU's stream of records, from ring blocks and from its stage, into events. */
 #pragma once
 
+#include "model/model.h"
 #include "model/sorter.h"
 #include "records.h"
 
@@ -50,3 +51,9 @@ uint64_t streams_watermark(const struct streams *streams);
 
 /* Reports events that were lost without breaking the chain of switches. */
 void streams_add_loss(struct streams *streams, uint32_t cpu, uint64_t time, uint64_t events);
+
+/*
+ * An unreported switch shows only at its CPU's next event, which a trace that ends now would lack. This looks
+ * at those that the sorter still holds.
+ */
+void streams_check_last_turns(const struct streams *streams, struct model *model);

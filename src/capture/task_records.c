@@ -1,10 +1,8 @@
 #include "capture/task_records.h"
 
-#include <fcntl.h>
-#include <stdio.h>
+#include <limits.h>
 #include <string.h>
 
-#include "base/cpu_list.h"
 #include "base/macros.h"
 #include "capture/streams.h"
 
@@ -33,7 +31,7 @@ static struct task_info *push(struct task_decoder *decoder, const struct task_he
 	info->start_time = header->start_time;
 	info->pid = header->pid;
 	info->prio = (int16_t)(header->prio - 1);
-	info->has_prio = true;
+	info->has_prio = kind != EVENT_CMDLINE;
 	if (kind != EVENT_DESCRIBE && kind != EVENT_CMDLINE && kind != EVENT_FREE)
 		info->actor = header->actor == ACTOR_HIDDEN ? TID_FILTERED + header->cpu : header->actor;
 	sorter_push(decoder->sorter, LANE_TASKS,
@@ -50,7 +48,6 @@ static void take_description(struct task_decoder *decoder, const struct task_rec
 {
 	struct task_info *info = push(decoder, &record->header, kind, NULL, 0);
 	const struct known_cgroup *cgroup = map_get(&decoder->cgroups, record->cgroup);
-	char affinity[CPU_LIST_SIZE(AFFINITY_WORDS)];
 
 	if (!info)
 		return;
@@ -64,49 +61,70 @@ static void take_description(struct task_decoder *decoder, const struct task_rec
 	memcpy(info->ids.nested, record->nested_tids, sizeof(info->ids.nested));
 	info->ids.local = decoder->in_pid_namespace ? record->local_tid : 0;
 	info->cgroup = cgroup ? cgroup->path : 0;
-	info->affinity = string_pool_intern(
-		decoder->strings, affinity,
-		cpu_list_format((const uint64_t *)record->affinity, decoder->cpus, affinity));
+	info->affinity = affinities_intern(&decoder->affinities, decoder->strings,
+					   (const uint64_t *)record->affinity, decoder->cpus);
 	if (kind == EVENT_NEW_TASK)
 		info->clone_flags = record->clone_flags;
 	else if (kind == EVENT_RENAME)
 		info->old_comm = comm_from(record->old_comm, sizeof(record->old_comm));
 }
 
-static void take_exec(struct task_decoder *decoder, const struct exec_record *record)
+static void take_exec(struct task_decoder *decoder, const struct exec_record *record, size_t size)
 {
 	struct task_info *info = push(decoder, &record->header, EVENT_EXEC, record->path,
-				      strnlen(record->path, sizeof(record->path)));
+				      strnlen(record->path, size - offsetof(struct exec_record, path)));
 
 	if (info)
 		info->old_tid = record->old_tid;
 }
 
-/* A path too deep or too long for the record keeps its innermost names, after "...". */
+/* Puts the record's names before *start. False if they do not fit after `limit`. */
+static bool prepend_names(const struct cgroup_record *record, const char *limit, char **start)
+{
+	size_t size = MIN(record->size, sizeof(record->names));
+
+	for (size_t offset = 0, length; offset < size; offset += length + 1) {
+		length = strnlen(record->names + offset, size - offset);
+		if (length >= (size_t)(*start - limit))
+			return false;
+		*start -= length;
+		memcpy(*start, record->names + offset, length);
+		*--*start = '/';
+	}
+	return true;
+}
+
+/* A path whose ancestors are gone, or that is longer than any can be typed, keeps its innermost names. */
 static void take_cgroup(struct task_decoder *decoder, const struct cgroup_record *record)
 {
 	struct known_cgroup *cgroup = map_get_or_add(&decoder->cgroups, record->id, sizeof(*cgroup));
-	char path[sizeof(record->names) + sizeof("...")];
+	char path[PATH_MAX + sizeof("...")];
 	char *end = path + sizeof(path), *start = end;
-	size_t size = MIN(record->size, sizeof(record->names));
+	struct cgroup_record part = *record;
+	bool is_whole;
 
 	if (!cgroup) {
 		decoder->out_of_memory = true;
 		return;
 	}
-	for (size_t offset = 0, length; offset < size; offset += length + 1) {
-		length = strnlen(record->names + offset, size - offset);
-		start -= length;
-		memcpy(start, record->names + offset, length);
-		*--start = '/';
-	}
+	while ((is_whole = prepend_names(&part, end - PATH_MAX, &start)) && !part.reaches_root &&
+	       (is_whole = decoder->probe_cgroup(decoder->context, &part)))
+		continue;
 	if (start == end)
 		*--start = '/';
-	for (int dots = record->reaches_root ? 0 : 3; dots; dots--)
+	for (int dots = is_whole ? 0 : 3; dots; dots--)
 		*--start = '.';
+	ledger_add(decoder->ledger, LEFT_OUT_CGROUP_PATHS, !is_whole);
 	*cgroup = (struct known_cgroup){ record->id,
 					 string_pool_intern(decoder->strings, start, (size_t)(end - start)),
 					 false };
+}
+
+void task_decoder_take_cmdline(struct task_decoder *decoder, const struct task_header *header,
+			       const char *text, size_t size)
+{
+	ledger_add(decoder->ledger, LEFT_OUT_CUT_CMDLINES, size >= CMDLINE_SIZE);
+	push(decoder, header, EVENT_CMDLINE, text, MIN(size, CMDLINE_SIZE));
 }
 
 void task_decoder_take(void *context, const void *record, size_t size)
@@ -126,11 +144,10 @@ void task_decoder_take(void *context, const void *record, size_t size)
 		take_description(decoder, record, EVENT_RENAME);
 		break;
 	case TASK_RECORD_EXEC:
-		take_exec(decoder, record);
+		take_exec(decoder, record, size);
 		break;
 	case TASK_RECORD_CMDLINE:
-		push(decoder, header, EVENT_CMDLINE, cmdline->text,
-		     MIN(cmdline->size, sizeof(cmdline->text)));
+		task_decoder_take_cmdline(decoder, header, cmdline->text, cmdline->size);
 		break;
 	case TASK_RECORD_EXIT:
 		push(decoder, header, EVENT_EXIT, NULL, 0);
@@ -141,21 +158,6 @@ void task_decoder_take(void *context, const void *record, size_t size)
 	default:
 		take_cgroup(decoder, record);
 	}
-}
-
-void task_decoder_read_cmdline(struct task_decoder *decoder, const struct task_record *record)
-{
-	char path[32], text[CMDLINE_SIZE];
-
-	if (record->header.tid != record->header.pid || record->is_kthread)
-		return;
-	snprintf(path, sizeof(path), "/proc/%d/cmdline", record->local_tid);
-
-	SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd < 0 ? 0 : read(fd, text, sizeof(text));
-
-	if (size > 0)
-		push(decoder, &record->header, EVENT_CMDLINE, text, (size_t)size);
 }
 
 enum path_use {
@@ -211,4 +213,5 @@ bool task_decoder_forget_cgroups(struct task_decoder *decoder, struct model *mod
 void task_decoder_release(struct task_decoder *decoder)
 {
 	map_release(&decoder->cgroups, free);
+	affinities_release(&decoder->affinities);
 }

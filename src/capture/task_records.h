@@ -1,13 +1,18 @@
 /* Turns task records, from the ring and from a snapshot, into events. */
 #pragma once
 
-#include "model/model.h"
+#include "capture/affinities.h"
 #include "model/sorter.h"
 #include "records.h"
 
 struct task_decoder {
 	struct sorter *sorter;
 	struct string_pool *strings;
+	struct ledger *ledger;
+	/* Like programs_probe_cgroup(). */
+	bool (*probe_cgroup)(const void *context, struct cgroup_record *record);
+	const void *context;
+	struct affinities affinities;
 	uint32_t cpus;	       /* Possible ones. */
 	struct map cgroups;    /* By the kernel's id. */
 	size_t cgroups_in_use; /* When last counted. */
@@ -19,8 +24,9 @@ struct task_decoder {
 /* A ring_consumer. */
 void task_decoder_take(void *decoder, const void *record, size_t size);
 
-/* Adds the command line that /proc gives for a record of a snapshot, if that is a main thread. */
-void task_decoder_read_cmdline(struct task_decoder *decoder, const struct task_record *record);
+/* Adds the command line of the process that the header describes, as of the header's time. */
+void task_decoder_take_cmdline(struct task_decoder *decoder, const struct task_header *header,
+			       const char *text, size_t size);
 
 /*
  * Call now and then. Once there are many cgroups, one call returns true, and the kernel must then describe

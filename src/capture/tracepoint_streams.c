@@ -26,6 +26,7 @@ static void take_record(struct tracepoint_streams *streams, size_t stage,
 		return;
 	}
 	chosen->truncated += tracepoint->truncated;
+	ledger_add(streams->ledger, LEFT_OUT_CUT_TRACEPOINTS, tracepoint->truncated);
 	tracepoint->context = (uint16_t)(record->who >> TRACEPOINT_CONTEXT_SHIFT);
 	sorter_push(streams->sorter, streams->first_lane + stage,
 		    &(struct event){ .time = record->time,

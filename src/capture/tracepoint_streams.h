@@ -1,6 +1,7 @@
 /* Turns the records of the user's tracepoints, from ring blocks and from the stages, into events. */
 #pragma once
 
+#include "base/ledger.h"
 #include "capture/event_set.h"
 #include "model/sorter.h"
 
@@ -20,6 +21,7 @@ struct tracepoint_streams {
 	struct event_set *set;
 	const struct symbols *symbols;
 	struct sorter *sorter;
+	struct ledger *ledger;
 	size_t first_lane;
 	uint64_t horizon;
 	bool shedding; /* Count records as lost, and do not decode them. */

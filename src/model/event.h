@@ -54,6 +54,7 @@ enum event_kind {
 	EVENT_RUNNING,	       /* tid was seen on the CPU. Uses the fields of a switch. */
 	EVENT_LOSS,	       /* Events of this CPU were dropped. */
 	EVENT_THROTTLE_CLOCK,  /* A reading of the throttle clock of tid's group, as tid takes the CPU. */
+	EVENT_THROTTLE_START,  /* For the next reading on this CPU: when that group was last throttled. */
 	EVENT_THROTTLED,       /* Part of tid's current wait was due to a CPU quota. */
 	EVENT_IO_WAIT,	       /* tid's current sleep is for I/O. */
 	EVENT_INTERRUPT,       /* A long burst of interrupt handlers has just run on this CPU. */
@@ -132,6 +133,13 @@ struct task_info {
 	char text[];
 };
 
+/* A zeroed struct stands for none. */
+struct throttle_start {
+	uint64_t ago;
+	uint32_t to_refill; /* From the start to the next refill of the quota. */
+	uint32_t period;    /* Between refills. */
+};
+
 struct event {
 	uint64_t time; /* CLOCK_BOOTTIME. */
 	uint8_t kind;
@@ -165,14 +173,16 @@ struct event {
 			uint64_t ns;
 			uint32_t group;
 		} throttle_clock;
+		struct throttle_start throttle_start;
 		struct {
 			uint64_t ns;
 			uint64_t ended_ago;
 		} throttled;
 		struct {
 			uint64_t ns;
-			uint32_t source; /* Of the last handler, like number. */
-			uint32_t number;
+			uint32_t paused_ns; /* The part in which no handler ran. */
+			uint16_t source;    /* Of the last handler, like number. */
+			uint16_t number;
 		} interrupt;
 		struct {
 			uint64_t events;

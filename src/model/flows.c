@@ -91,8 +91,10 @@ static uint64_t begin(struct flows *flows, struct subject subject, bool queues)
 		return 0;
 	}
 	flow = &flows->pending[flows->begun++ % FLOWS_PENDING_LIMIT];
-	if (find(flows, flow->subject) == flow)
+	if (find(flows, flow->subject) == flow) {
 		map_remove(&flows->by_key, key_of(flow->subject));
+		ledger_add(flows->ledger, LEFT_OUT_FLOWS, 1);
+	}
 	*flow = (struct pending_flow){ subject, new_id(flows), 1 };
 	flows->out_of_memory |= !map_put(&flows->by_key, key_of(subject), flow);
 	return flow->id;

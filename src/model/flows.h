@@ -24,6 +24,7 @@ struct flows {
 	struct pending_flow *pending;
 	uint64_t begun;
 	struct map by_key;
+	struct ledger *ledger; /* Can be NULL. */
 	bool out_of_memory;
 };
 

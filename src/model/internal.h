@@ -4,9 +4,17 @@
 #include "base/macros.h"
 #include "model/model.h"
 
+static inline void model_leave_out(struct model *model, enum left_out row, uint64_t count)
+{
+	if (model->now > model->ledger_from)
+		ledger_add(&model->ledger, row, count);
+}
+
 /* For all but switches and wakeups. */
 static inline void model_notify(struct model *model, const struct event *event, struct task *task)
 {
+	if (event->kind == EVENT_APP && event->app->kind == APP_LOSS)
+		model_leave_out(model, LEFT_OUT_APP_EVENTS, event->app->number);
 	if (model->recorder.on_other)
 		model->recorder.on_other(model->recorder.context, event, task);
 	if (model->analyst.on_event)

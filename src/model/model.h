@@ -58,7 +58,8 @@ struct cpu_state {
 	struct turn *turns;   /* A ring of the latest ones. */
 	uint64_t turn_mask;
 	uint64_t turn_count;
-	bool dropping; /* It is in a gap because events were dropped. */
+	bool dropping;			      /* It is in a gap because events were dropped. */
+	struct throttle_start throttle_start; /* For the next reading of a throttle clock. */
 	struct task idle;
 	struct task lost;
 	struct task filtered;
@@ -97,6 +98,9 @@ void model_forget_throttle_clocks(struct model *model);
 
 /* The state of a task's open span: unknown if a gap or a loss may hide a change. */
 enum task_state model_known_state(const struct model *model, const struct task *task);
+
+/* A later event shows that the CPU does not run what it seems to. Its present turn becomes a gap. */
+void model_doubt_cpu(struct model *model, uint16_t cpu);
 
 /* Ends every open span. */
 void model_finish(struct model *model, uint64_t time);

@@ -206,6 +206,7 @@ static void enter_gap(struct model *model, struct cpu_state *cpu, const struct e
 		prev->since = start;
 	}
 	model->missed_switches += !cpu->dropping;
+	model_leave_out(model, LEFT_OUT_SWITCHES, !cpu->dropping);
 	cpu->lost.state = STATE_RUNNING;
 	cpu->lost.since = start;
 	begin_turn(cpu, &cpu->lost);
@@ -250,6 +251,11 @@ void sched_missed_switch(struct model *model, uint16_t number)
 	struct cpu_state *cpu = model->cpus[number];
 
 	synthesize_switch(model, number, cpu->current->since, &cpu->lost, SWITCH_INTO_GAP);
+}
+
+void model_doubt_cpu(struct model *model, uint16_t number)
+{
+	sched_missed_switch(model, number);
 }
 
 static void start_dropping(struct model *model, uint16_t number)
@@ -358,7 +364,8 @@ static void apply_other(struct model *model, const struct event *event, struct t
 {
 	switch (event->kind) {
 	case EVENT_MIGRATE:
-		settle_early_wakeup(model, task);
+		/* This proves no early wakeup: from Linux 6.12 the balancer moves sleepers that are still
+		 * queued. */
 		if (task->state != STATE_RUNNING)
 			task->cpu = event->migrate.to;
 		model_notify(model, event, task);
@@ -368,17 +375,21 @@ static void apply_other(struct model *model, const struct event *event, struct t
 		sched_confirm_running(model, event->cpu, event->tid);
 		break;
 	case EVENT_LOSS:
+		model_leave_out(model, LEFT_OUT_EVENTS, event->loss.events);
 		model_notify(model, event, NULL);
 		if (event->flags & EVENT_GAP)
 			start_dropping(model, event->cpu);
 		break;
 	case EVENT_TRACEPOINT_LOSS:
+		model_leave_out(model, LEFT_OUT_TRACEPOINTS, event->tracepoint_loss.events);
+		model_notify(model, event, NULL);
+		break;
 	case EVENT_STACK_LOSS:
+		model_leave_out(model, LEFT_OUT_STACKS, event->loss.events);
 		model_notify(model, event, NULL);
 		break;
 	case EVENT_LEFT_OUT:
-		if (event->time > model->ledger_from)
-			ledger_add(&model->ledger, event->left_out.row, event->left_out.count);
+		model_leave_out(model, event->left_out.row, event->left_out.count);
 		break;
 	case EVENT_IO_WAIT:
 		task->io_wait = true;
@@ -387,6 +398,9 @@ static void apply_other(struct model *model, const struct event *event, struct t
 	case EVENT_THROTTLED:
 		settle_early_wakeup(model, task);
 		model_notify(model, event, task);
+		break;
+	case EVENT_THROTTLE_START:
+		model->cpus[event->cpu]->throttle_start = event->throttle_start;
 		break;
 	case EVENT_THROTTLE_CLOCK:
 		settle_early_wakeup(model, task);

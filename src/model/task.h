@@ -86,6 +86,7 @@ struct task {
 	uint32_t followers;  /* Tasks whose leader this is. */
 	bool exited;	     /* Since its last exec. */
 	bool freed;	     /* The kernel is done with it, but not yet with its followers. */
+	uint64_t gone_at;    /* When a capture found that it no longer exists; 0 until then. */
 	uint32_t cmdline_size;
 	char *cmdline; /* Of a main thread; NULL unless recorded. */
 	struct namespace_ids ids;

@@ -251,6 +251,9 @@ void tasks_apply(struct model *model, const struct event *event)
 			free_task(model, task, event->cpu);
 		return;
 	}
+	/* A command line that was slow to read can outlast its process. */
+	if (event->kind == EVENT_CMDLINE && info->start_time && (!task || is_other_task(task, event)))
+		return;
 	if (task && is_other_task(task, event))
 		replace_task(model, task, event->cpu);
 	task = tasks_add(model, event->tid);

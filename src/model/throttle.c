@@ -10,13 +10,14 @@
 
 /* A wait can span several periods, if the group's other threads use up the quota in between. */
 enum {
-	PERIODS_KEPT = 8
+	PERIODS_KEPT = 32
 };
 
 struct throttle_clock {
 	uint64_t key;
 	uint64_t last_read;
 	uint64_t ns;
+	uint64_t forgotten_end; /* Of the latest period that is no longer kept. */
 	uint32_t period_count;
 	struct throttled_period {
 		uint64_t end;
@@ -24,7 +25,24 @@ struct throttle_clock {
 	} periods[PERIODS_KEPT];
 };
 
-static void advance(struct throttle_clock *clock, const struct task *task, uint64_t ns, uint64_t now)
+/*
+ * A clock that runs slow on a slow CPU gives only a least length. Throttling ends at a refill of the quota,
+ * so it lasted until the first one that is that far from its start, if that has come.
+ */
+static struct throttled_period period_of(uint64_t jump, struct throttle_start start, uint64_t now)
+{
+	uint64_t least = jump - MIN(jump, start.period / 8), length = start.to_refill;
+
+	if (start.period && least > length)
+		length += howmany(least - length, start.period) * start.period;
+	length = MAX(length, jump);
+	return start.period && length <= start.ago
+		       ? (struct throttled_period){ now - (start.ago - length), length }
+		       : (struct throttled_period){ now, jump };
+}
+
+static void advance(struct throttle_clock *clock, const struct task *task, uint64_t ns,
+		    struct throttle_start start, uint64_t now)
 {
 	/*
 	 * A clock at zero is not reported. So a first reading is a jump only for a thread that was just
@@ -32,9 +50,12 @@ static void advance(struct throttle_clock *clock, const struct task *task, uint6
 	 */
 	bool was_zero = task->preempted && !task->clock_seen && ns <= now - task->since + ns / 8;
 
-	if (ns > clock->ns && (clock->ns || was_zero))
-		clock->periods[clock->period_count++ % PERIODS_KEPT] =
-			(struct throttled_period){ .end = now, .ns = ns - clock->ns };
+	if (ns > clock->ns && (clock->ns || was_zero)) {
+		struct throttled_period *oldest = &clock->periods[clock->period_count++ % PERIODS_KEPT];
+
+		clock->forgotten_end = oldest->end;
+		*oldest = period_of(ns - clock->ns, start, now);
+	}
 	clock->ns = ns;
 }
 
@@ -50,19 +71,22 @@ void throttle_apply_clock(struct model *model, const struct event *event, struct
 	}
 	clock->key = key;
 	clock->last_read = model->now;
-	advance(clock, task, event->throttle_clock.ns, model->now);
+	advance(clock, task, event->throttle_clock.ns, model->cpus[event->cpu]->throttle_start, model->now);
+	model->cpus[event->cpu]->throttle_start = (struct throttle_start){ 0 };
 	task->clock_seen = true;
 	if (task->state != STATE_RUNNABLE)
 		return;
 
-	for (size_t i = 0; i < PERIODS_KEPT; i++) {
-		const struct throttled_period *period = &clock->periods[i];
+	for (uint32_t age = 1; age <= MIN(clock->period_count, PERIODS_KEPT); age++) {
+		const struct throttled_period *period =
+			&clock->periods[(clock->period_count - age) % PERIODS_KEPT];
 
-		if (period->end > task->since) {
-			throttled += MIN(period->ns, period->end - task->since);
-			last_end = MAX(last_end, period->end);
-		}
+		if (period->end <= task->since)
+			break;
+		throttled += MIN(period->ns, period->end - task->since);
+		last_end = MAX(last_end, period->end);
 	}
+	model_leave_out(model, LEFT_OUT_THROTTLED_PERIODS, clock->forgotten_end > task->since);
 	if (throttled) {
 		struct event result = *event;
 

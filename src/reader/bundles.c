@@ -155,8 +155,9 @@ static bool translate_generic(struct translator *translator, const Pb__GenericEv
 	} else if (bytes_are(generic->event_name, GENERIC_INTERRUPT)) {
 		event->kind = EVENT_INTERRUPT;
 		event->interrupt.ns = generic_number(generic, "duration_ns");
-		event->interrupt.source = (uint32_t)generic_number(generic, "source");
-		event->interrupt.number = (uint32_t)generic_number(generic, "number");
+		event->interrupt.paused_ns = (uint32_t)generic_number(generic, "paused_ns");
+		event->interrupt.source = (uint16_t)generic_number(generic, "source");
+		event->interrupt.number = (uint16_t)generic_number(generic, "number");
 	} else {
 		return false;
 	}

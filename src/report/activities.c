@@ -6,6 +6,7 @@
 #include "base/macros.h"
 #include "ftrace/syscalls.h"
 #include "model/tracepoint.h"
+#include "tracepoint_records.h"
 
 #define IDLE_STATE_NONE UINT32_MAX
 
@@ -25,6 +26,7 @@ struct log {
 	struct stretch {
 		struct ongoing what;
 		uint64_t end;
+		float share; /* Of that time: a burst has pauses. */
 	} * items;
 	size_t capacity;
 	uint64_t count;
@@ -79,7 +81,8 @@ static const struct stretch *stretch_at(const struct log *log, uint64_t index)
 }
 
 /* Leaves out the part that the log already covers. */
-static void log_until(struct activities *activities, struct log *log, struct ongoing what, uint64_t end)
+static void log_share(struct activities *activities, struct log *log, struct ongoing what, uint64_t end,
+		      float share)
 {
 	if (!what.since)
 		return;
@@ -88,9 +91,24 @@ static void log_until(struct activities *activities, struct log *log, struct ong
 	if (what.since >= end)
 		return;
 	if (ARRAY_RESERVE(log->items, log->capacity, MIN(log->count + 1, STRETCHES_KEPT)))
-		log->items[log->count++ % STRETCHES_KEPT] = (struct stretch){ what, end };
+		log->items[log->count++ % STRETCHES_KEPT] = (struct stretch){ what, end, share };
 	else
 		activities->scope->out_of_memory = true;
+}
+
+static void log_until(struct activities *activities, struct log *log, struct ongoing what, uint64_t end)
+{
+	log_share(activities, log, what, end, 1);
+}
+
+/* A handler that tracepoints show is logged by name, and exactly, when it ends. */
+static void log_burst(struct activities *activities, struct cpu_activities *cpu, const struct event *burst)
+{
+	uint64_t now = activities->scope->model->now, ns = MIN(burst->interrupt.ns, now);
+
+	if (ns > burst->interrupt.paused_ns && !cpu->irq.since && !cpu->softirq.since)
+		log_share(activities, &cpu->handlers, (struct ongoing){ .since = now - ns }, now,
+			  1 - (float)burst->interrupt.paused_ns / (float)ns);
 }
 
 static void *get_or_add(struct activities *activities, struct map *map, uint64_t key, size_t size)
@@ -172,6 +190,20 @@ static struct ongoing *ongoing_of(struct activities *activities, const struct ta
 	return get_or_add(activities, &activities->threads, (uint32_t)task->tid, sizeof(struct ongoing));
 }
 
+static struct ongoing begin_syscall(struct activities *activities, const struct tracepoint *tracepoint,
+				    uint64_t number)
+{
+	const char *name =
+		syscalls_match(activities->scope->machine->architecture) ? syscall_name(number) : NULL;
+	char text[32];
+
+	if (number / SYSCALL_32_BIT == 1) {
+		snprintf(text, sizeof(text), "%" PRIu64 " (32-bit)", number % SYSCALL_32_BIT);
+		name = text;
+	}
+	return begin(activities, tracepoint, ACTIVITY_SYSCALL, name, number);
+}
+
 static void note_thread(struct activities *activities, const struct task *task,
 			const struct tracepoint *tracepoint)
 {
@@ -185,11 +217,7 @@ static void note_thread(struct activities *activities, const struct task *task,
 		return;
 	log_turn(activities, task, *ongoing, activities->scope->model->now);
 	if (role == ROLE_SYSCALL_ENTER)
-		*ongoing =
-			begin(activities, tracepoint, ACTIVITY_SYSCALL,
-			      syscalls_match(activities->scope->machine->architecture) ? syscall_name(number)
-										       : NULL,
-			      number);
+		*ongoing = begin_syscall(activities, tracepoint, number);
 	else if (role == ROLE_WORK_START)
 		*ongoing = begin_named(activities, tracepoint, ACTIVITY_WORK, "function");
 	else if (role == ROLE_IDLE_STATE && (uint32_t)number != IDLE_STATE_NONE)
@@ -239,8 +267,7 @@ void activities_note_event(struct activities *activities, const struct event *ev
 	struct cpu_activities *cpu;
 
 	if (event->kind == EVENT_INTERRUPT && (cpu = cpu_of(activities, event->cpu))) {
-		log_until(activities, &cpu->handlers,
-			  (struct ongoing){ .since = now - MIN(event->interrupt.ns, now) }, now);
+		log_burst(activities, cpu, event);
 	} else if (event->kind == EVENT_TRACEPOINT && !activities->bursts_only &&
 		   now > activities->blind_until) {
 		note_tracepoint(activities, event, task);
@@ -290,6 +317,8 @@ static uint64_t overlap(const struct log *log, uint64_t from, uint64_t to, struc
 		const struct stretch *stretch = stretch_at(log, i);
 		uint64_t ns = MIN(stretch->end, to) - MAX(stretch->what.since, from);
 
+		if (stretch->share < 1)
+			ns = (uint64_t)((double)ns * stretch->share);
 		total += ns;
 		if (sums && stretch->what.kind != ACTIVITY_BURST)
 			activity_sums_add(sums,
@@ -306,12 +335,19 @@ uint64_t activities_interrupted(const struct activities *activities, uint16_t nu
 	return cpu ? overlap(&cpu->handlers, from, to, NULL) : 0;
 }
 
+static bool has_forgotten(const struct log *log, uint64_t time)
+{
+	return log->count > STRETCHES_KEPT && stretch_at(log, log->count)->what.since > time;
+}
+
 void activities_sum(const struct activities *activities, uint16_t number, uint64_t from, uint64_t to,
 		    struct activity_sums *sums)
 {
 	const struct cpu_activities *cpu = map_get(&activities->cpus, number);
 
 	if (cpu && !activities->bursts_only) {
+		ledger_add(&activities->scope->model->ledger, LEFT_OUT_OLD_ACTIVITIES,
+			   has_forgotten(&cpu->handlers, from) || has_forgotten(&cpu->tasks, from));
 		overlap(&cpu->handlers, from, to, sums);
 		overlap(&cpu->tasks, from, to, sums);
 	}

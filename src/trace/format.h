@@ -37,6 +37,8 @@ enum trace_feature {
 	FEATURE_OTHERS_HIDDEN = 64,
 	FEATURE_CPU_STACKS = 128,    /* And the next two bits for the other kinds. */
 	FEATURE_NO_SCHEDULER = 1024, /* A program wrote it of itself. */
+	FEATURE_HANDLER_TIME =
+		1 << 15, /* Bursts of interrupts leave out the pauses between their handlers. */
 };
 
 #define FEATURE_STACKS(kind) ((uint32_t)FEATURE_CPU_STACKS << (kind))

@@ -88,6 +88,7 @@ static void encode_interrupt(struct schedscope_message *out, const struct event 
 {
 	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, GENERIC_INTERRUPT);
 	add_unsigned(out, "duration_ns", event->interrupt.ns);
+	add_unsigned(out, "paused_ns", event->interrupt.paused_ns);
 	add_unsigned(out, "source", event->interrupt.source);
 	add_unsigned(out, "number", event->interrupt.number);
 }

@@ -51,6 +51,14 @@ def test_switches_states_wakers_and_quotas(kernel):
     assert {"thread" if kernel == "5.10" else "lock", "timer"} <= {sleep["cause"] for sleep in sleeps}
 
 
+def test_a_real_time_kernels_timers_are_timers():
+    """A thread runs them there."""
+    output = guest("schedscope record -- workload wakeups 20", REAL_TIME_KERNEL)
+    timed = next(thread for thread in parse_threads(output) if thread.role == "timed")
+    sleeps = report("why", "--sleeps", "--all", "--min", "100us", "--tid", timed.tid)["waits"]
+    assert sum(sleep["cause"] == "timer" for sleep in sleeps) >= 15
+
+
 @on_each_kernel
 def test_causes_limits_and_what_the_kernel_lacks(kernel):
     output = guest(

@@ -13,7 +13,7 @@ from ftrace import MARKED_CALLS
 from guests import START, assert_ran, guest, read, unpacked
 from oracle import checked_query
 from profiling import WHOLE, assert_mostly, build, samples, stacks, through
-from support import BUILD, MS, TRACE, output_of, parse_threads, report
+from support import BUILD, MS, SANITIZED, TRACE, output_of, parse_threads, report
 
 
 def test_cpus_that_are_offline_or_come_online():
@@ -39,8 +39,9 @@ def test_the_daemon_rides_out_hotplug_and_a_step_of_the_wall_clock():
         "cpus=/sys/devices/system/cpu; echo 0 >$cpus/cpu2/online\n"
         + START.format("--rotate 2s --keep 3 --window 2s --stacks cpu --trigger 'latency>5s'")
         + """
-        echo 1 >$cpus/cpu2/online; echo 0 >$cpus/cpu1/online; sleep 2
-        date -s '2001-06-01 00:00' >/dev/null; sleep 5
+        await() { until [ "$(ls files | grep -c -e "$1")" -ge $2 ]; do kill -0 $daemon; sleep 0.2; done; }
+        echo 1 >$cpus/cpu2/online; echo 0 >$cpus/cpu1/online; await trace 1
+        date -s '2001-06-01 00:00' >/dev/null; await -2001 2
         taskset 4 workload burn 300
         schedscope snapshot --socket /tmp/control
         echo 1 >$cpus/cpu1/online; kill $daemon; wait $daemon""",
@@ -122,6 +123,30 @@ def test_few_privileges_and_tight_limits_work_or_are_explained():
     assert said["denied"].endswith("boot with lockdown=integrity") and len(read("denied").splitlines()) == 1
 
 
+def test_deep_cgroups_and_a_process_that_keeps_its_command_line_locked():
+    """That process is preempted while it holds its mmap lock, and its next turn is a minute away."""
+    deep = "/top" + "/a-level-with-a-name-of-some-length" * 30
+    output = guest(
+        f"""
+        mkdir -p /sys/fs/cgroup{deep}
+        schedscope record -o deep --cgroup top -e syscalls --trigger latency'>'1h,cgroup=/top --window 1m \\
+            -- sh -c 'workload calls 1; echo 0 >/sys/fs/cgroup{deep}/cgroup.procs; workload calls 2; kill -USR2 $PPID'
+
+        taskset -p 1 $$; /bin/chrt --idle 0 workload remap >remapping & holder=$!
+        until [ -s remapping ]; do sleep 0.1; done
+        sleep 1002 &
+        until taskset 2 /bin/nice -n -18 sh -c 'while :; do :; done' & hog=$!; sleep 0.3
+              ! timeout -s KILL 2 cat /proc/$holder/cmdline >/dev/null; do kill $hog; sleep 0.1; done
+        schedscope record --cmdline -t 300ms -o locked 2>said; kill $hog $holder""",
+        programs=["/usr/bin/chrt", "/usr/bin/nice"],
+    )
+    inside = parse_threads(output)[2]
+    assert checked_query("deep", True, calls=MARKED_CALLS).calls == [(inside.tid, 2)]
+    assert report("summary", "deep", "--tid", inside.tid)["threads"][0]["cgroup"] == deep
+    assert report("summary", "locked")["left_out"] == {"cmdlines": 1} and "kept locked: 1." in read("said")
+    assert ("sleep 1002",) in checked_query("locked", lines="SELECT cmdline FROM process").lines
+
+
 def test_cgroup_v1_and_hidden_kernel_symbols():
     output = guest(
         """
@@ -169,7 +194,7 @@ def test_from_inside_pid_time_mount_and_cgroup_namespaces(kernel):
         cd /sys/fs/cgroup; mkdir -p pod/app pod/other outside; cd /out
         (echo 0 >/sys/fs/cgroup/outside/cgroup.procs; exec workload ticker 99999) &
         cat >/tmp/inside <<'INSIDE'
-            umount /sys/fs/cgroup /sys/kernel/tracing; mount -t cgroup2 none /sys/fs/cgroup
+            umount /sys/fs/cgroup /sys/kernel/tracing; mount -t cgroup2 none /sys/fs/cgroup; hostname the-pod
             cat >/tmp/job <<'JOB'
                 (echo 0 >/sys/fs/cgroup/other/cgroup.procs; exec workload calls 1 >/dev/null)
                 echo 0 >/sys/fs/cgroup/app/cgroup.procs; workload calls 2 >/dev/null; subject split 500 >/dev/null
@@ -177,7 +202,7 @@ JOB
             schedscope record --cgroup /app -e syscalls,signals --stacks cpu -- sh /tmp/job
 INSIDE
         echo 0 >/sys/fs/cgroup/pod/cgroup.procs; sleep 1; cut -d ' ' -f 1 /proc/uptime >began
-        /bin/unshare --pid --fork --mount-proc --cgroup --time --boottime 9000 sh -e /tmp/inside""",
+        hostname the-node; /bin/unshare --uts --pid --fork --mount-proc --cgroup --time --boottime 9000 sh -e /tmp/inside""",
         kernel,
         programs=["/usr/bin/unshare", build("subject")],
     )
@@ -189,6 +214,8 @@ INSIDE
     assert (threads[ticker.tid]["comm"], threads[ticker.tid]["cgroup"]) == ("ticker", "/outside")
     assert 0 < summary["trace_start_ns"] / 1e9 - float(read("began")) < 100
     assert_subject_has_whole_stacks()
+    output_of(SANITIZED, "export", TRACE, "--format", "pprof", "-o", "profile")
+    assert b"the-node" in gzip.open("profile").read()
 
 
 def test_the_static_program_needs_nothing_else():

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from oracle import TOOLS, query
+from oracle import TOOLS, checked_query, query
 from support import (
     MS,
     SANITIZED,
@@ -130,12 +130,33 @@ def test_a_culprit_with_the_waiters_own_name_is_told_apart():
     assert f"sh {parent} (nice " in text("why", "--tid", child)
 
 
+def burn_beside(sender):
+    with background(WORKLOAD, sender, 60_000, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        return parse_threads(output_of("taskset", "-c", "1", WORKLOAD, "burn", 100))[0]
+
+
 def test_interrupts():
-    with recording(), recording("-o", "blind", "--no-interrupts"), background(WORKLOAD, "softirq-storm", 5000):
-        [burner] = parse_threads(output_of("taskset", "-c", "1", WORKLOAD, "burn", 200))
+    with recording(), recording("-o", "blind", "--no-interrupts"):
+        burner = burn_beside("softirq-storm")
     assert report("why", "--tid", burner.tid)["threads"][0]["cause"] == "irq"
     assert report("why", "blind", "--tid", burner.tid)["threads"][0]["cause"] == "contention"
     assert "--no-interrupts" in text("why", "blind", "--tid", burner.tid)
+
+
+def test_only_the_handlers_own_time_is_irq():
+    with recording(), recording("-o", "exact", "-e", "irq", "-b", "64M"):
+        burner = burn_beside("spin-and-send")
+    [thread] = report("why", "--tid", burner.tid)["threads"]
+    [(handlers,)] = checked_query(
+        "exact",
+        ns=f"""SELECT sum(s.dur) FROM slice s JOIN cpu_track t ON t.id = s.track_id
+               JOIN (SELECT ts, dur FROM thread_state JOIN thread USING (utid)
+                     WHERE tid = {burner.tid} AND state GLOB 'R*' AND state != 'Running' AND dur > 1e6) w
+               ON s.ts BETWEEN w.ts AND w.ts + w.dur WHERE t.cpu = 1 AND s.depth = 0""",
+    ).ns
+    # Each recorder's clock readings enclose more or fewer of the other handlers on those tracepoints.
+    assert thread["cause"] == "contention" and handlers / 2 < thread["breakdown"]["irq"] < 2 * handlers
 
 
 def test_a_priority_inversion():

@@ -23,6 +23,7 @@ from support import (
     parse_threads,
     perfetto_recording,
     recording,
+    report,
     stolen_ns,
     tids,
     workload,
@@ -170,3 +171,21 @@ def test_a_stopped_reader_leaves_a_gap_that_is_drawn_and_counted():
     assert trace.gap[0][0] > 1000 * MS > trace.longest[0][0]
     assert trace.names == [(50,)]
     assert "record again with -b" in recorder.messages
+
+
+def test_a_32_bit_call_does_not_get_the_name_of_another():
+    with recording("-e", "syscalls", "--comm", "workload"):
+        [sleeper] = workload("sleep-32", 50)
+    [sleep, *_] = report("why", "--sleeps", "--all", "--tid", sleeper.tid)["waits"]
+    assert [activity["name"] for activity in sleep["activities"]] == ["162 (32-bit)"]
+    assert not checked_query(TRACE, wrong="SELECT id FROM slice WHERE name = 'sys_sync'").wrong
+
+
+@pytest.mark.parametrize("length", [254, 255, 256, 4095])
+def test_the_path_of_an_exec_is_whole(length):
+    path = "/" * (length - len("bin/true")) + "bin/true"
+    with recording(), background(path) as child:
+        child.wait()
+    query = f"""SELECT extract_arg(arg_set_id, 'filename') FROM ftrace_event
+                WHERE name = 'sched_process_exec' AND extract_arg(arg_set_id, 'pid') = {child.pid}"""
+    assert checked_query(TRACE, paths=query).paths == [(path,)]

@@ -108,6 +108,24 @@ static void convoy(long unused)
 	print_thread("holder");
 }
 
+static void send_to_self(int fd, long ms, uint64_t pause_ns)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	socklen_t size = sizeof(address);
+
+	CHECK(bind(fd, (void *)&address, size) == 0 && getsockname(fd, (void *)&address, &size) == 0 &&
+	      connect(fd, (void *)&address, size) == 0);
+	set_name("sender");
+	pin(1);
+	print_thread("sender");
+	for (uint64_t now, end = clock_ns(CLOCK_MONOTONIC) + (uint64_t)ms * NS_PER_MS;
+	     (now = clock_ns(CLOCK_MONOTONIC)) < end;) {
+		while (clock_ns(CLOCK_MONOTONIC) < now + pause_ns)
+			continue;
+		CHECK(send(fd, "x", 1, 0) == 1);
+	}
+}
+
 /*
  * Keeps CPU 1 in the network softirq for that many milliseconds: every packet sent to our own loopback
  * socket runs a long filter, which drops it.
@@ -115,8 +133,6 @@ static void convoy(long unused)
 static void softirq_storm(long ms)
 {
 	static struct sock_filter program[400];
-	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-	socklen_t size = sizeof(address);
 	int fd = socket(AF_INET, SOCK_DGRAM, 0);
 
 	for (size_t i = 0; i < ARRAY_SIZE(program); i++)
@@ -126,13 +142,13 @@ static void softirq_storm(long ms)
 	CHECK(setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER,
 			 &(struct sock_fprog){ ARRAY_SIZE(program), program },
 			 sizeof(struct sock_fprog)) == 0);
-	CHECK(bind(fd, (void *)&address, size) == 0 && getsockname(fd, (void *)&address, &size) == 0 &&
-	      connect(fd, (void *)&address, size) == 0);
-	set_name("sender");
-	pin(1);
-	for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + (uint64_t)ms * NS_PER_MS;
-	     clock_ns(CLOCK_MONOTONIC) < end;)
-		CHECK(send(fd, "x", 1, 0) == 1);
+	send_to_self(fd, ms, 0);
+}
+
+/* Spins for 10 us between packets, so its softirqs come close together and are a small part of its time. */
+static void spin_and_send(long ms)
+{
+	send_to_self(socket(AF_INET, SOCK_DGRAM, 0), ms, 10 * NS_PER_US);
 }
 
 const struct workload stall_workloads[] = {
@@ -141,5 +157,6 @@ const struct workload stall_workloads[] = {
 	{ "inversion", inversion },
 	{ "convoy", convoy },
 	{ "softirq-storm", softirq_storm },
+	{ "spin-and-send", spin_and_send },
 	{ NULL, NULL },
 };

@@ -1,6 +1,7 @@
 /* Workloads that go on for long, for the daemon. */
 #include <sched.h>
 #include <semaphore.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "workload.h"
@@ -90,7 +91,71 @@ static void stuck(long ms)
 	await_child(clone(nap_for, stack + sizeof(stack), CLONE_VFORK | SIGCHLD, (void *)ms));
 }
 
+static pthread_barrier_t herd_is_whole;
+
+static void *graze(void *yields)
+{
+	set_name("grazer");
+	pthread_barrier_wait(&herd_is_whole);
+	for (;;)
+		if (yields)
+			sched_yield();
+	return NULL;
+}
+
+/* That many threads that are always runnable, for a minute at most. They yield if the number is negative. */
+static void herd(long count)
+{
+	CHECK(pthread_barrier_init(&herd_is_whole, NULL, (unsigned)labs(count) + 1) == 0);
+	alarm(60);
+	for (long i = 0; i < labs(count); i++)
+		start_thread(graze, count < 0 ? &herd_is_whole : NULL);
+	print_thread("herd");
+	pthread_barrier_wait(&herd_is_whole);
+	pause();
+}
+
+/* Holds its own mmap lock nearly all the time, on CPU 1, until it is killed. */
+static void remap(long unused)
+{
+	const size_t size = 64 << 20;
+	void *pages = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(pages != MAP_FAILED);
+	madvise(pages, size, MADV_NOHUGEPAGE);
+	for (size_t offset = 0; offset < size; offset += 4096)
+		(void)((volatile char *)pages)[offset];
+	pin(1);
+	print_thread("remap");
+	for (int protection = PROT_NONE;; protection ^= PROT_READ)
+		CHECK(mprotect(pages, size, protection) == 0);
+}
+
+#ifdef __x86_64__
+/* Sleeps for that many milliseconds in the 32-bit call 162, which is nanosleep; the 64-bit one is sync. */
+static void sleep_in_32_bits(long ms)
+{
+	int32_t *time =
+		mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
+	long result = 162;
+
+	CHECK(time != MAP_FAILED);
+	time[1] = (int32_t)(ms * (long)NS_PER_MS);
+	print_thread("sleeper");
+	__asm__ volatile("int $0x80" : "+a"(result) : "b"(time), "c"(0) : "r8", "r9", "r10", "r11", "memory");
+	CHECK(result == 0);
+}
+#endif
+
 const struct workload steady_workloads[] = {
-	{ "serve", serve }, { "churn-forever", churn }, { "idle-thread", idle_thread }, { "stuck", stuck },
+	{ "serve", serve },
+	{ "churn-forever", churn },
+	{ "idle-thread", idle_thread },
+	{ "stuck", stuck },
+	{ "herd", herd },
+	{ "remap", remap },
+#ifdef __x86_64__
+	{ "sleep-32", sleep_in_32_bits },
+#endif
 	{ NULL, NULL },
 };

@@ -80,6 +80,17 @@ TEST(a_wakeup_that_cancelled_a_sleep_does_not_end_a_later_one)
 	ASSERT_STORY("7:X10-20 7:S20-80 7:R80-90 ");
 }
 
+TEST(a_sleeper_that_is_moved_still_sleeps)
+{
+	script_switch(*state, 10, 0, 0, 0, 7);
+	script_waking(*state, 11, 1, 7, 0);
+	script_switch(*state, 20, 0, 7, SWITCH_SLEEPING, 0);
+	script_event(*state, (struct event){ .time = 30, .kind = EVENT_MIGRATE, .tid = 7, .migrate.to = 1 });
+	script_waking(*state, 80, 1, 7, 0);
+	script_switch(*state, 90, 1, 0, 0, 7);
+	ASSERT_STORY("7:X10-20 7:S20-80 7:R80-90 ");
+}
+
 TEST(nobody_is_billed_for_a_gap)
 {
 	script_switch(*state, 10, 0, 8, SWITCH_PREEMPTED, 7);
@@ -174,6 +185,32 @@ TEST(a_throttled_period_is_charged_to_the_waits_that_overlap_it)
 		"7:X10-20 throttled(7,75) 7:R20-100 throttled(8,30) 7:X100-110 8:R70-110 8:X110-120 7:R110-120 ");
 }
 
+TEST(a_slow_throttle_clock_is_stretched_to_the_refill_of_the_quota)
+{
+	static const struct {
+		uint64_t jump;
+		const char *told;
+	} cases[] = {
+		{ 30, "throttled(7,80) " },   /* The first refill after the start. */
+		{ 120, "throttled(7,180) " }, /* A debt took a second one. */
+		{ 200, "throttled(7,200) " }, /* The next refill has not come, so something else ended it. */
+	};
+	struct story *story = *state;
+	uint64_t clock = 5000, time = 10;
+
+	run_with_clock(*state, time, 7, clock);
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		script_switch(*state, time += 10, 0, 7, SWITCH_RUNNABLE, 8);
+		story->text[0] = '\0';
+		script_event(*state, (struct event){ .time = time += 230,
+						     .kind = EVENT_THROTTLE_START,
+						     .throttle_start = {
+							     .ago = 230, .to_refill = 80, .period = 100 } });
+		run_with_clock(*state, time, 7, clock += cases[i].jump);
+		assert_memory_equal(story->text, cases[i].told, strlen(cases[i].told));
+	}
+}
+
 int main(void)
 {
 #define MODEL_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -181,6 +218,8 @@ int main(void)
 		MODEL_TEST(a_thread_runs_sleeps_waits_and_runs_on_any_cpu),
 		MODEL_TEST(a_wakeup_before_the_switch_out_starts_the_wait),
 		MODEL_TEST(a_wakeup_that_cancelled_a_sleep_does_not_end_a_later_one),
+		MODEL_TEST(a_sleeper_that_is_moved_still_sleeps),
+		MODEL_TEST(a_slow_throttle_clock_is_stretched_to_the_refill_of_the_quota),
 		MODEL_TEST(nobody_is_billed_for_a_gap),
 		MODEL_TEST(a_missed_switch_voids_only_the_turn_that_it_would_have_ended),
 		MODEL_TEST(a_second_wakeup_shows_that_the_first_wait_was_none),
