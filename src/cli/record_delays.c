@@ -26,17 +26,22 @@ void record_delays_start(struct record_delays *delays, const struct schedscope_c
 static void add_main_reason(struct table *table, const struct why_record *record)
 {
 	enum cause cause = cause_largest(record->breakdown);
+	const char *about = record->is_estimate ? "about " : "";
 	uint64_t explained = 0;
 
 	for (enum cause each = 0; each < CAUSE_COUNT; each++)
 		explained += record->breakdown[each];
-	if (record->culprits.count && (cause == CAUSE_CONTENTION || cause == CAUSE_REALTIME))
-		table_add(table, "%s, %.0f%%",
-			  label_culprit(&record->culprits.items[0], &record->member.who).text,
-			  percent(record->culprits.items[0].ns, explained));
-	else
-		table_add(table, "(%s), %.0f%%", cause_name(cause),
+	if (!record->culprits.count || (cause != CAUSE_CONTENTION && cause != CAUSE_REALTIME)) {
+		table_add(table, "(%s), %s%.0f%%", cause_name(cause), about,
 			  percent(record->breakdown[cause], explained));
+		return;
+	}
+
+	struct culprit culprit = record->culprits.items[0];
+
+	culprit.more_threads |= record->is_estimate;
+	table_add(table, "%s, %s%.0f%%", label_culprit(&culprit, &record->member.who).text, about,
+		  percent(culprit.ns, explained));
 }
 
 void record_delays_print(struct record_delays *delays, const char *path)

@@ -15,7 +15,9 @@
 
 enum {
 	GRAVES_KEPT = 16384,
-	FEWEST_TURNS = 4096
+	FEWEST_TURNS = 4096,
+	SAMPLES_PER_WAIT = 8,
+	SAMPLE_LENGTH = 256 /* In nanoseconds: enough to tell the share of a burst of interrupts. */
 };
 
 const char *cause_name(enum cause cause)
@@ -161,7 +163,8 @@ static struct holder *find_holder(struct blamer *blamer, const struct turn *turn
 static bool serves_interrupts(const struct identity *who)
 {
 	return who->is_kthread &&
-	       (text_starts_with(who->comm.text, "ksoftirqd/") || text_starts_with(who->comm.text, "irq/"));
+	       (text_starts_with(who->comm.text, "ksoftirqd/") ||
+		text_starts_with(who->comm.text, "ktimers/") || text_starts_with(who->comm.text, "irq/"));
 }
 
 static enum cause blame_turn(struct blamer *blamer, const struct wait *wait, const struct turn *turn,
@@ -251,6 +254,8 @@ static void blame_cpu(struct blamer *blamer, const struct wait *wait, uint16_t c
 		blamer->breakdown[blame_turn(blamer, wait, turn, ns)] += ns;
 	}
 	blamer->breakdown[CAUSE_UNKNOWN] += walk.start - from;
+	if (walk.start > from && walk.oldest && !blamer->activities.bursts_only)
+		ledger_add(&blamer->scope->model->ledger, LEFT_OUT_OLD_TURNS, 1);
 }
 
 static uint64_t clamp(uint64_t time, uint64_t from, uint64_t to)
@@ -287,6 +292,19 @@ void blamer_add_wait(struct blamer *blamer, const struct wait *wait, uint64_t fr
 	blame_route(blamer, wait, from, throttled_start);
 	blamer->breakdown[CAUSE_THROTTLED] += throttled_end - throttled_start;
 	blame_route(blamer, wait, throttled_end, to);
+}
+
+void blamer_sample_wait(struct blamer *blamer, const struct wait *wait, uint64_t weight)
+{
+	uint64_t step = (wait->end - wait->start) / SAMPLES_PER_WAIT,
+		 scale = weight / SAMPLES_PER_WAIT / SAMPLE_LENGTH;
+
+	for (uint64_t i = 0, time = wait->start + step / 2; i < SAMPLES_PER_WAIT; i++, time += step)
+		blamer_add_wait(blamer, wait, time, time + SAMPLE_LENGTH);
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		blamer->breakdown[cause] *= scale;
+	for (size_t i = 0; i < blamer->holder_count; i++)
+		blamer->holders[i].ns *= scale;
 }
 
 static int compare_holders(const void *left, const void *right)

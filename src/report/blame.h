@@ -48,7 +48,8 @@ struct wait {
 static inline bool event_affects_route(const struct event *event, const struct task *task)
 {
 	return (event->kind == EVENT_MIGRATE || event->kind == EVENT_THROTTLED) &&
-	       task->kind == TASK_THREAD && task->state == STATE_RUNNABLE;
+	       task->kind == TASK_THREAD &&
+	       (task->state == STATE_RUNNABLE || (task->woken_early && task_is_asleep(task)));
 }
 
 void route_note_event(struct route *route, const struct scope *scope, const struct event *event,
@@ -94,6 +95,10 @@ void blamer_note_event(struct blamer *blamer, const struct event *event, const s
 void blamer_clear(struct blamer *blamer);
 void blamer_add_wait(struct blamer *blamer, const struct wait *wait, uint64_t from, uint64_t to);
 void blamer_sort_holders(struct blamer *blamer);
+
+/* In place of blamer_add_wait(), at a fixed cost: looks at a few moments, and has them stand for `weight` ns.
+ */
+void blamer_sample_wait(struct blamer *blamer, const struct wait *wait, uint64_t weight);
 
 /* Returns for how long the idlest CPU outside the task's affinity was idle during the wait, and which. */
 uint64_t blamer_forbidden_idle(struct blamer *blamer, const struct task *task, const struct wait *wait,

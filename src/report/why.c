@@ -7,17 +7,28 @@ enum {
 	TURNS_LIVE = 1 << 14
 };
 
-/* A live capture may look at one turn for each of these, which is about 0.05% of a CPU. */
-#define LIVE_NS_PER_TURN (200 * NS_PER_US)
-#define LIVE_HEAD_START NS_PER_S
+/* A live capture may look at one turn for each of these, which is about 0.1% of a CPU. */
+#define LIVE_NS_PER_TURN (500 * NS_PER_US)
+/* What it has not used is saved up to this, of which the upper half is for exact explanations. */
+#define LIVE_SAVINGS (16 * NS_PER_S)
 
-static bool can_afford_explanation(const struct why *why)
+enum effort {
+	EFFORT_NONE,
+	EFFORT_SAMPLE,
+	EFFORT_EXACT
+};
+
+static enum effort affordable_effort(struct why *why)
 {
-	const struct scope *scope = why->threads.scope;
-	uint64_t elapsed = scope->model->now - scope->window.from;
+	uint64_t now = why->threads.scope->model->now;
 
-	return !why->options.live ||
-	       why->blamer.turns_visited <= (elapsed + LIVE_HEAD_START) / LIVE_NS_PER_TURN;
+	if (!why->options.live)
+		return EFFORT_EXACT;
+	why->spent_until = MAX(why->spent_until, now) + why->blamer.turns_visited * LIVE_NS_PER_TURN;
+	why->blamer.turns_visited = 0;
+	if (why->spent_until > now + LIVE_SAVINGS)
+		return EFFORT_NONE;
+	return why->spent_until > now + LIVE_SAVINGS / 2 ? EFFORT_SAMPLE : EFFORT_EXACT;
 }
 
 static void add_to_sums(struct why *why, struct why_record *record, const struct stall *stall,
@@ -39,8 +50,9 @@ static void add_to_sums(struct why *why, struct why_record *record, const struct
 	}
 }
 
+/* With a `sample_weight`, only a sample of the wait is looked at, and stands for that much time. */
 static void explain(struct why *why, struct why_record *record, const struct span *span, bool is_long,
-		    bool is_listed)
+		    bool is_listed, uint64_t sample_weight)
 {
 	struct wait wait = wait_from_span(why->threads.scope, span, &record->route, record->last_cpu);
 	struct blamer *blamer = &why->blamer;
@@ -56,7 +68,10 @@ static void explain(struct why *why, struct why_record *record, const struct spa
 	};
 
 	blamer_clear(blamer);
-	blamer_add_wait(blamer, &wait, wait.start, wait.end);
+	if (sample_weight)
+		blamer_sample_wait(blamer, &wait, sample_weight);
+	else
+		blamer_add_wait(blamer, &wait, wait.start, wait.end);
 	stall.activities = blamer->busy_with;
 	stall.holders = blamer->holders;
 	stall.holder_count = blamer->holder_count;
@@ -80,23 +95,39 @@ static void explain(struct why *why, struct why_record *record, const struct spa
 static void take_wait(struct why *why, struct why_record *record, const struct span *span)
 {
 	uint64_t length = span->end - span->start;
-	bool is_long = length >= why->options.long_wait, is_worst = length > record->worst_wait;
+	bool is_long = length >= why->options.long_wait;
 	bool is_listed = length >= why->options.shortest_stall && stalls_want(&why->stalls, length);
 
 	record->worst_wait = MAX(record->worst_wait, length);
 	if (!is_long && !is_listed)
 		return;
+	if (!why->options.live) {
+		struct identity who = identity_of(span->task);
 
-	struct identity who = identity_of(span->task);
-
-	if (!scope_includes(why->threads.scope, &who))
-		return;
+		if (!scope_includes(why->threads.scope, &who))
+			return;
+	}
 	if (is_long) {
 		record->cpu = record->long_waits++ && record->cpu != span->task->cpu ? -1 : span->task->cpu;
 		record->long_wait_ns += length;
 	}
-	if (is_worst || can_afford_explanation(why))
-		explain(why, record, span, is_long, is_listed);
+
+	enum effort effort = affordable_effort(why);
+
+	record->is_estimate |= effort != EFFORT_EXACT;
+	if (effort == EFFORT_EXACT) {
+		explain(why, record, span, is_long, is_listed, 0);
+	} else if (length > 2 * record->longest_explained) {
+		/* A wait that stands out is never passed over, and speaks for no other. */
+		explain(why, record, span, is_long, is_listed, length);
+	} else if (effort == EFFORT_SAMPLE) {
+		explain(why, record, span, is_long, is_listed, length + record->unexplained_ns);
+		record->unexplained_ns = 0;
+	} else {
+		record->unexplained_ns += length;
+		return;
+	}
+	record->longest_explained = MAX(record->longest_explained, length);
 }
 
 /* A capture's model hears events before the trace begins. The file cannot show a wait that began then. */

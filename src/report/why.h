@@ -10,7 +10,8 @@ struct why_options {
 	uint64_t long_wait;	 /* Waits from this length on are summed. */
 	uint64_t shortest_stall; /* And from this one on, listed. */
 	size_t stall_limit;
-	bool live; /* Keep cost and memory bounded: explain a sample under overload, and forget threads. */
+	bool live; /* Keep cost and memory bounded: take every thread, sample under overload, and forget
+		      threads. */
 };
 
 struct why_record {
@@ -20,7 +21,11 @@ struct why_record {
 	uint64_t long_waits;
 	uint64_t long_wait_ns;
 	uint64_t worst_wait;
-	uint64_t worst_sleep; /* That another thread ended. */
+	uint64_t longest_explained;
+	uint64_t unexplained_ns; /* Of the long waits that a live capture has passed over since its last
+				    sample. */
+	bool is_estimate;	 /* The breakdown and the culprits come from samples. */
+	uint64_t worst_sleep;	 /* That another thread ended. */
 	uint64_t breakdown[CAUSE_COUNT];
 	struct culprits culprits;
 	struct activity_sums activities;
@@ -43,6 +48,7 @@ struct why {
 	struct blamer blamer;
 	struct stalls stalls;
 	struct stack_log stack_log;
+	uint64_t spent_until; /* When live, the time at which the work so far will have been earned. */
 	struct why_record *departed[WHY_DEPARTED_KEPT]; /* When live, the most delayed of those that ended. */
 };
 

@@ -12,6 +12,7 @@ import cost
 import daemon
 import events
 import overhead
+import overload
 import replay
 import report
 import sections
@@ -19,7 +20,8 @@ import stacks
 from harness import TOOLS
 
 BENCHMARKS = {
-    module.__name__: module for module in (overhead, events, stacks, cost, capture, report, replay, daemon, sections)
+    module.__name__: module
+    for module in (overhead, events, stacks, cost, capture, report, replay, daemon, overload, sections)
 }
 
 
