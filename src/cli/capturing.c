@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "cli/messages.h"
 #include "cli/ui.h"
 
 #define DAY (86400 * NS_PER_S)
@@ -135,10 +136,11 @@ void capturing_announce_ready(const struct capturing *capturing)
 {
 	int fd = capturing->ready_fd;
 
-	if (fd >= 0 && write(fd, "\n", 1) < 0)
-		ui_warn("cannot write to --ready-fd %d: %s", fd, strerror(errno));
+	/* Through the queue, so that whoever hears of it finds our first messages written. */
+	if (fd >= 0)
+		messages_write(fd, "\n");
 	if (fd > STDERR_FILENO)
-		close(fd);
+		messages_close(fd);
 }
 
 void capturing_print_warnings(const struct schedscope_capture *capture)
@@ -166,8 +168,15 @@ void capturing_print_triggers(const struct flight *flight)
 	}
 }
 
-void capturing_print_firing(void *unused, const struct trigger *trigger, const struct mark *mark,
-			    uint64_t wall_time)
+void capturing_print_left_out(const struct ledger *ledger)
 {
-	ui_say("%s  %s. Trigger: %s", units_wall_time(wall_time).text, mark->text, trigger->spec);
+	for (enum left_out row = LEFT_OUT_OTHER; row < LEFT_OUT_COUNT; row++)
+		if (ledger_get(ledger, row))
+			ui_say("Left out: %s: %s.", left_out_text(row),
+			       units_count(ledger_get(ledger, row)).text);
+}
+
+struct log capturing_log(void)
+{
+	return (struct log){ ui_say, ui_warn, capturing_print_left_out };
 }

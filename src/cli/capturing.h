@@ -65,7 +65,7 @@ void capturing_announce_ready(const struct capturing *capturing);
 
 void capturing_print_warnings(const struct schedscope_capture *capture);
 void capturing_print_triggers(const struct flight *flight);
+void capturing_print_left_out(const struct ledger *ledger);
 
-/* A flight_listener's on_firing. */
-void capturing_print_firing(void *unused, const struct trigger *trigger, const struct mark *mark,
-			    uint64_t wall_time);
+/* For the daemon's parts to print through. */
+struct log capturing_log(void);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <poll.h>
 #include <pwd.h>
 #include <signal.h>
 #include <string.h>
@@ -16,6 +17,7 @@
 #define LAST_SWITCH_GRACE (2 * NS_PER_MS)
 
 #define TERMINATE_PATIENCE (2 * NS_PER_S)
+#define SILENT_WAIT NS_PER_S
 
 struct start_failure {
 	int errnum;
@@ -93,29 +95,42 @@ static int explain(const struct child *child, struct start_failure failure, stru
 
 int child_start(struct child *child, struct schedscope_error *err)
 {
-	struct start_failure failure = { 0 };
 	int report[2];
 
 	if (pipe2(report, O_CLOEXEC) < 0)
 		return explain(child, (struct start_failure){ .errnum = errno }, err);
 
 	pid_t pid = fork();
+	int errnum = errno;
 
 	if (pid == 0)
 		execute(child, report[1]);
-	failure.errnum = pid < 0 ? errno : 0;
 	close(report[1]);
+	if (pid < 0) {
+		close(report[0]);
+		return explain(child, (struct start_failure){ .errnum = errnum }, err);
+	}
+	child->pid = pid;
+	child->report_fd = report[0];
+	return 0;
+}
+
+int child_await_start(struct child *child, int timeout_ms, struct schedscope_error *err)
+{
+	struct start_failure failure = { 0 };
+
+	if (poll(&(struct pollfd){ child->report_fd, POLLIN, 0 }, 1, timeout_ms) <= 0)
+		return 0;
 
 	/* A successful exec closes the pipe without a word. */
-	bool failed = TEMP_FAILURE_RETRY(read(report[0], &failure, sizeof(failure))) > 0;
+	bool failed = read(child->report_fd, &failure, sizeof(failure)) > 0;
 
-	close(report[0]);
-	if (failed)
-		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-	if (failure.errnum)
-		return explain(child, failure, err);
-	child->pid = pid;
-	return 0;
+	close(child->report_fd);
+	if (!failed)
+		return 1;
+	TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+	child->pid = 0;
+	return explain(child, failure, err);
 }
 
 static bool child_reap(struct child *child)
@@ -151,15 +166,31 @@ int child_report_status(const struct child *child)
 	return WEXITSTATUS(status);
 }
 
-bool child_terminate(struct child *child)
+static bool ends_within(struct child *child, uint64_t ns)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TERMINATE_PATIENCE;
+	for (uint64_t start = clock_ns(CLOCK_MONOTONIC); child->pid && !child_reap(child);
+	     clock_sleep(10 * NS_PER_MS))
+		if (clock_ns(CLOCK_MONOTONIC) - start >= ns)
+			return false;
+	return true;
+}
 
-	if (child->pid)
-		kill(child->pid, SIGTERM);
-	while (child->pid && !child_reap(child) && clock_ns(CLOCK_MONOTONIC) < deadline)
-		clock_sleep(10 * NS_PER_MS);
-	return !child->pid;
+void child_finish(struct child *child)
+{
+	if (ends_within(child, 0))
+		return;
+	if (signals_interrupted_children() && getpgid(child->pid) == getpgrp()) {
+		if (!ends_within(child, SILENT_WAIT))
+			ui_say("Waiting for %s (pid %d), which got the Ctrl-C too. Another one ends the wait.",
+			       child->argv[0], child->pid);
+		ends_within(child, UINT64_MAX);
+		return;
+	}
+	kill(child->pid, SIGTERM);
+	ui_say("Sent SIGTERM to %s (pid %d), since the recording has ended.", child->argv[0], child->pid);
+	if (!ends_within(child, TERMINATE_PATIENCE))
+		ui_warn("%s (pid %d) has not ended on SIGTERM, and is left running", child->argv[0],
+			child->pid);
 }
 
 void child_release(struct child *child)

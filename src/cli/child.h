@@ -19,7 +19,8 @@ struct child {
 	gid_t *groups;
 	int group_count;
 
-	pid_t pid; /* 0 unless it is running. */
+	pid_t pid;     /* 0 unless it is running. */
+	int report_fd; /* Open until it has started. */
 	int status;
 	bool ended_by_itself;
 };
@@ -27,8 +28,10 @@ struct child {
 /* Takes a name or a number. Sets HOME, USER and LOGNAME in our own environment, for the child. */
 int child_set_user(struct child *child, const char *user, struct schedscope_error *err);
 
-/* Returns once the command's program is running. */
 int child_start(struct child *child, struct schedscope_error *err);
+
+/* Returns 1 once the command's program is running, 0 if that takes longer, or why it cannot. */
+int child_await_start(struct child *child, int timeout_ms, struct schedscope_error *err);
 
 /* Returns whether the command has just ended, once its last switch has happened too. */
 bool child_has_ended(struct child *child);
@@ -36,7 +39,7 @@ bool child_has_ended(struct child *child);
 /* Says so if the command failed by itself. Returns the exit status that passes that on. */
 int child_report_status(const struct child *child);
 
-/* Sends SIGTERM and waits briefly. Returns false if it is still running. */
-bool child_terminate(struct child *child);
+/* Lets a command that got a Ctrl-C finish. Any other that still runs gets SIGTERM, and a moment to end. */
+void child_finish(struct child *child);
 
 void child_release(struct child *child);

@@ -8,14 +8,17 @@
 #include "base/units.h"
 #include "cli/capturing.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/settings_file.h"
 #include "cli/signals.h"
+#include "cli/token_file.h"
 #include "cli/ui.h"
 #include "daemon/control.h"
 #include "daemon/http.h"
 
 #define DEFAULT_DIRECTORY "/var/lib/schedscope"
+#define LAST_MESSAGES_TIMEOUT (2 * NS_PER_S)
 #define LONGEST_PERIOD (NS_PER_S * 86400 * 365)
 
 static const char help[] =
@@ -29,7 +32,7 @@ static const char help[] =
 	"      --memory SIZE     the most memory for that (64M)\n"
 	"      --dir DIR         where files go (" DEFAULT_DIRECTORY ")\n"
 	"      --socket PATH     for snapshot and status (" DEFAULT_SOCKET_PATH ")\n"
-	"      --group NAME      let this group use the socket and read the files\n"
+	"      --group NAME      let this group use the socket, read the files and fire triggers\n"
 	"      --settings FILE   read long options from lines such as 'window = 30s'\n"
 	"  -h, --help            show this help\n"
 	"\n"
@@ -40,9 +43,12 @@ static const char help[] =
 	"      --rotate DURATION|SIZE    write every event, to a new file each 10m or each 100M\n"
 	"      --profile-every DURATION  write pprof profiles; by default with --stacks cpu,offcpu\n"
 	"      --keep COUNT|SIZE         remove the oldest: beyond 20 of each kind, or 2G in all\n"
+	"      --keep-for DURATION       remove files older than this: 90m, 7d\n"
+	"      --min-free SIZE           write nothing while the disk has less free (5% of it, at most 2G)\n"
 	"\n"
 	"For a fleet:\n"
-	"      --listen ADDRESS:PORT     serve /metrics, /healthz and /debug/pprof, to anyone who can connect\n"
+	"      --listen ADDRESS:PORT     serve /metrics, /healthz and /debug/pprof\n"
+	"      --token-file FILE         the bearer token for profiles; off loopback they need one\n"
 	"      --max-cgroups N           the most cgroups with metrics of their own (100)\n"
 	"\n"
 	"It also takes record's -b, -e, --filter, --poll, --stacks, -F, --min-block, --flows, -c, -p, --tid,\n"
@@ -59,6 +65,9 @@ enum {
 	FLAG_SETTINGS,
 	FLAG_ROTATE,
 	FLAG_KEEP,
+	FLAG_KEEP_FOR,
+	FLAG_MIN_FREE,
+	FLAG_TOKEN_FILE,
 	FLAG_PROFILE_EVERY,
 	FLAG_LISTEN,
 	FLAG_MAX_CGROUPS
@@ -76,6 +85,9 @@ static const struct option options[] = {
 	{ "settings", required_argument, NULL, FLAG_SETTINGS },
 	{ "rotate", required_argument, NULL, FLAG_ROTATE },
 	{ "keep", required_argument, NULL, FLAG_KEEP },
+	{ "keep-for", required_argument, NULL, FLAG_KEEP_FOR },
+	{ "min-free", required_argument, NULL, FLAG_MIN_FREE },
+	{ "token-file", required_argument, NULL, FLAG_TOKEN_FILE },
 	{ "profile-every", required_argument, NULL, FLAG_PROFILE_EVERY },
 	{ "listen", required_argument, NULL, FLAG_LISTEN },
 	{ "max-cgroups", required_argument, NULL, FLAG_MAX_CGROUPS },
@@ -88,6 +100,7 @@ struct daemon_request {
 	struct capturing capturing;
 	struct daemon_options options;
 	char *settings; /* The file's text. */
+	char token[TOKEN_SIZE];
 };
 
 static bool read_group(struct daemon_options *daemon)
@@ -107,12 +120,19 @@ static bool read_group(struct daemon_options *daemon)
 }
 
 /* "10m" is ten minutes and "10M" ten mebibytes. */
+static bool is_duration(const char *text)
+{
+	uint64_t ns;
+
+	return !strchr(text, 'M') && units_parse_duration(text, &ns, NULL) == 0;
+}
+
 static bool read_rotation(const struct flags *flags, struct daemon_options *daemon)
 {
 	uint64_t value;
 
 	daemon->rotate_period = daemon->rotate_size = 0;
-	if (!strchr(optarg, 'M') && units_parse_duration(optarg, &value, NULL) == 0)
+	if (is_duration(optarg))
 		return flags_duration_within(flags, 100 * NS_PER_MS, LONGEST_PERIOD, &daemon->rotate_period);
 	if (units_parse_size(optarg, &value, NULL) == 0)
 		return flags_size_within(flags, 16 * KIB, UINT64_MAX, &daemon->rotate_size);
@@ -120,16 +140,32 @@ static bool read_rotation(const struct flags *flags, struct daemon_options *daem
 	return false;
 }
 
-static bool read_keep(const struct flags *flags, struct store_options *store)
+static bool read_keep(const struct flags *flags, struct retention *keep)
 {
 	int32_t count = 0;
 
-	if (optarg[strspn(optarg, "-0123456789")])
-		return flags_size_within(flags, KIB, UINT64_MAX, &store->keep_bytes);
-	if (!flags_number(flags, 1, &count))
-		return false;
-	store->keep_count = (uint64_t)count;
-	return true;
+	if (!optarg[strspn(optarg, "-0123456789")]) {
+		if (!flags_number(flags, 1, &count))
+			return false;
+		keep->count = (uint64_t)count;
+		return true;
+	}
+	if (!is_duration(optarg))
+		return flags_size_within(flags, KIB, UINT64_MAX, &keep->bytes);
+	ui_error(
+		"--keep takes a count, or a size such as 60M or 2G, and '%s' is a duration; use --keep-for %s",
+		optarg, optarg);
+	return false;
+}
+
+/* "6M" could be months, and as minutes would remove nearly everything. */
+static bool read_keep_for(const struct flags *flags, struct retention *keep)
+{
+	if (!strchr(optarg, 'M'))
+		return flags_duration_within(flags, NS_PER_S, 10 * LONGEST_PERIOD, &keep->age);
+	ui_error("--keep-for takes a duration in lower case, such as 90m or 180d; for a size, use --keep %s",
+		 optarg);
+	return false;
 }
 
 static bool read_cgroup_limit(const struct flags *flags, uint32_t *limit)
@@ -161,7 +197,14 @@ static bool apply_flag(void *context, const struct flags *flags, int flag)
 	case FLAG_ROTATE:
 		return read_rotation(flags, daemon);
 	case FLAG_KEEP:
-		return read_keep(flags, &daemon->store);
+		return read_keep(flags, &daemon->store.keep);
+	case FLAG_KEEP_FOR:
+		return read_keep_for(flags, &daemon->store.keep);
+	case FLAG_MIN_FREE:
+		return flags_size_within(flags, 0, INT64_MAX, &daemon->store.min_free);
+	case FLAG_TOKEN_FILE:
+		daemon->token = request->token;
+		return flags_accept(flags, token_file_read(optarg, request->token, &err), &err);
 	case FLAG_PROFILE_EVERY:
 		return flags_duration_within(flags, NS_PER_S, LONGEST_PERIOD, &daemon->profile_period);
 	case FLAG_LISTEN:
@@ -182,14 +225,16 @@ static bool apply_flag(void *context, const struct flags *flags, int flag)
 	}
 }
 
-/* Any schedscope_trigger() fires, unless a trigger says which ones do. */
+/* The schedscope_trigger() of root and --group fires, unless a trigger says whose does. */
 static void hear_programs(struct flight_options *flight)
 {
 	for (size_t i = 0; i < flight->trigger_count; i++)
 		if (flight->triggers[i].kind == TRIGGER_APP)
 			return;
-	if (flight->trigger_count < TRIGGER_LIMIT)
-		trigger_parse("app", &flight->triggers[flight->trigger_count++], NULL);
+	if (flight->trigger_count == TRIGGER_LIMIT)
+		return;
+	trigger_parse("app", &flight->triggers[flight->trigger_count], NULL);
+	flight->triggers[flight->trigger_count++].trusted_only = true;
 }
 
 static bool finish_options(struct daemon_request *request)
@@ -198,6 +243,10 @@ static bool finish_options(struct daemon_request *request)
 	struct daemon_options *daemon = &request->options;
 	const uint32_t profiled = SCHEDSCOPE_STACKS_CPU | SCHEDSCOPE_STACKS_OFF_CPU;
 
+	if (daemon->token && !daemon->listen) {
+		ui_error("--token-file guards the profiles that --listen serves; add that");
+		return false;
+	}
 	if (daemon->profile_period && !(capturing->selection.stacks & profiled))
 		capturing->selection.stacks |= profiled;
 	if (!selection_finish(&capturing->selection, &capturing->options))
@@ -208,7 +257,7 @@ static bool finish_options(struct daemon_request *request)
 	daemon->capture.duration_ns = daemon->capture.size_limit = 0;
 	daemon->flight = capturing->flight;
 	daemon->needs_store |= daemon->flight.trigger_count || daemon->rotate_period || daemon->rotate_size ||
-			       daemon->profile_period;
+			       daemon->profile_period || daemon->store.keep.age;
 	if (!(daemon->capture.flags & SCHEDSCOPE_CAPTURE_NO_APPS))
 		hear_programs(&daemon->flight);
 	return true;
@@ -227,11 +276,10 @@ static int run(const struct daemon_request *request)
 
 	capturing_raise_file_limit();
 	signals_install();
-	signals_install_snapshot();
 
-	int rc = daemon_start(settings, &daemon, &err);
+	int rc = messages_defer(&err);
 
-	if (rc < 0)
+	if (rc < 0 || (rc = daemon_start(settings, &daemon, &err)) < 0)
 		return rc == -EINVAL ? ui_usage_error("%s", err.message) : ui_fail(&err);
 	capturing_print_triggers(daemon_flight(daemon));
 	ui_say("Recording. Keeping the last %s, in at most %s. The socket is %s",
@@ -240,6 +288,7 @@ static int run(const struct daemon_request *request)
 	capturing_announce_ready(&request->capturing);
 	while (rc == 0 && !signals_stop_requested()) {
 		rc = daemon_step(daemon, &err);
+		messages_account(&capture_model(daemon_flight(daemon)->capture)->ledger);
 		if (signals_take_snapshot_request())
 			daemon_request_snapshot(daemon);
 	}
@@ -274,16 +323,17 @@ int daemon_main(int argc, char **argv)
 		return ui_error("out of memory"), EXIT_FAILURE;
 	capturing_init(&request->capturing, 30 * NS_PER_S, 60 * NS_PER_S);
 	request->options.store.path = DEFAULT_DIRECTORY;
+	request->options.store.min_free = UINT64_MAX;
 	output_find_owner(&request->options.store.owner, &request->options.store.group);
 	request->options.socket = DEFAULT_SOCKET_PATH;
 	request->options.socket_group = (gid_t)-1;
 	request->options.cgroup_limit = USUAL_CGROUPS;
-	request->options.log = (struct log){ ui_say, ui_warn };
-	request->options.on_firing = capturing_print_firing;
+	request->options.log = capturing_log();
 	request->options.hasten = hasten;
 
 	int status = parse_and_run(argc, argv, request);
 
+	messages_flush(LAST_MESSAGES_TIMEOUT);
 	selection_release(&request->capturing.selection);
 	free(request->settings);
 	return status;

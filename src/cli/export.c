@@ -171,7 +171,7 @@ static int choose_stacks(const struct export_request *request, const struct plan
 			 plan->inputs[0].path, wanted, wanted);
 }
 
-static int write_export(const struct export_request *request, struct plan *plan, struct output *output,
+static int write_export(const struct export_request *request, struct plan *plan, struct output_file *output,
 			struct schedscope_error *err)
 {
 	struct progress progress = { 0 };
@@ -196,13 +196,13 @@ static int write_export(const struct export_request *request, struct plan *plan,
 	if (rc == 0)
 		rc = export_run(plan, request->format, job, &reading, err);
 	progress_clear(&progress);
-	return rc < 0 ? rc : output_commit(output, err);
+	return rc < 0 ? rc : output_file_commit(output, err);
 }
 
 static int run(struct export_request *request)
 {
 	struct schedscope_error err;
-	struct output output = { .fd = -1 };
+	struct output_file output = { .fd = -1 };
 	struct plan plan = { 0 };
 
 	if (!request->output)
@@ -222,7 +222,7 @@ static int run(struct export_request *request)
 
 	int rc = write_export(request, &plan, &output, &err);
 	off_t size = lseek(output.fd, 0, SEEK_CUR);
-	int close_rc = output_close(&output, rc < 0 ? NULL : &err);
+	int close_rc = output_file_close(&output, rc < 0 ? NULL : &err);
 
 	signals_remove_on_exit(NULL);
 	if (rc == 0 && close_rc == 0) {

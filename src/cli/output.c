@@ -2,35 +2,11 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
-#include "base/error.h"
-#include "base/text.h"
-
-static int explain(const char *path, int errnum, struct schedscope_error *err)
-{
-	const char *reason;
-
-	switch (errnum) {
-	case ENOENT:
-	case ENOTDIR:
-		reason = "its directory does not exist or takes no files; create it, or";
-		break;
-	case EISDIR:
-		reason = "it is a directory;";
-		break;
-	case EROFS:
-		reason = "the file system is read-only;";
-		break;
-	case EACCES:
-	case EPERM:
-		reason = "permission denied;";
-		break;
-	default:
-		return error_from_write(err, errnum, path);
-	}
-	return error_set(err, -errnum, "cannot write %s: %s choose another file with -o", path, reason);
-}
+#include "base/units.h"
+#include "cli/ui.h"
 
 void output_find_owner(uid_t *owner, gid_t *group)
 {
@@ -41,22 +17,6 @@ void output_find_owner(uid_t *owner, gid_t *group)
 	*group = is_sudo ? (gid_t)strtoul(gid, NULL, 10) : (gid_t)-1;
 }
 
-static void give_to_sudo_caller(int fd)
-{
-	uid_t owner;
-	gid_t group;
-
-	output_find_owner(&owner, &group);
-	/* Where the file system refuses, the file is still whole and private. */
-	if (fchown(fd, owner, group))
-		return;
-}
-
-static bool names_a_descriptor(const char *path)
-{
-	return text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/");
-}
-
 bool output_names_stdout(const char *path)
 {
 	return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
@@ -64,97 +24,104 @@ bool output_names_stdout(const char *path)
 
 bool output_names_stream(const char *path)
 {
-	struct stat status;
-
-	return output_names_stdout(path) || names_a_descriptor(path) ||
-	       (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
+	return output_names_stdout(path) || output_file_is_stream(path);
 }
 
-static int create_temporary(struct output *output, const char *path, bool exists)
+int output_open(struct output_file *output, const char *path, struct schedscope_error *err)
 {
-	/* Follows a symbolic link, which stat() has shown the kernel to allow. */
-	if (!exists || !realpath(path, output->path))
-		snprintf(output->path, sizeof(output->path), "%s", path);
+	struct output_file_options options = { .advice = "choose another file with -o" };
 
-	const char *slash = strrchr(output->path, '/');
-	int length = snprintf(output->temporary, sizeof(output->temporary), "%.*s.schedscope-XXXXXX",
-			      slash ? (int)(slash + 1 - output->path) : 0, output->path);
-
-	errno = ENAMETOOLONG;
-	output->fd = length < (int)sizeof(output->temporary) ? mkostemp(output->temporary, O_CLOEXEC) : -1;
-	if (output->fd < 0) {
-		output->temporary[0] = '\0';
-		return -1;
-	}
-	give_to_sudo_caller(output->fd);
-	output->is_regular = true;
-	return 0;
-}
-
-int output_open(struct output *output, const char *path, struct schedscope_error *err)
-{
-	struct stat status;
-
-	*output = (struct output){ .fd = -1, .label = path };
 	if (output_names_stdout(path)) {
-		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-		output->label = "standard output";
-	} else if (stat(path, &status) == 0) {
-		if (S_ISREG(status.st_mode) && !names_a_descriptor(path))
-			create_temporary(output, path, true);
-		else
-			output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_TRUNC);
-	} else if (errno == ENOENT && *path) {
-		create_temporary(output, path, false);
+		*output = (struct output_file){ .fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0),
+						.label = "standard output" };
+		return output->fd < 0 ? error_from_write(err, errno, output->label) : 0;
 	}
-	return output->fd < 0 ? explain(output->label, errno, err) : 0;
+	output_find_owner(&options.owner, &options.group);
+	options.has_owner = options.owner != (uid_t)-1;
+	return output_file_open(output, path, options, err);
 }
 
 int output_check(const char *path, struct schedscope_error *err)
 {
-	struct output output;
+	struct output_file output;
 
 	if (output_names_stream(path))
 		return 0;
 
 	int rc = output_open(&output, path, err);
 
-	output_close(&output, NULL);
+	output_file_close(&output, NULL);
 	return rc;
 }
 
-int output_commit(struct output *output, struct schedscope_error *err)
+/* Without this, writing would go on past a truncation, and leave a file of the right size with a hole. */
+void output_guard(const struct output_file *output)
 {
-	char old[PATH_MAX + sizeof(".old")];
-
-	if (!output->temporary[0])
-		return 0;
-	snprintf(old, sizeof(old), "%s.old", output->path);
-
-	bool moved = rename(output->path, old) == 0;
-
-	if (!moved && errno != ENOENT)
-		return error_from_errno(err, errno,
-					"choose another file with -o; the existing %s cannot become %s",
-					output->label, old);
-	if (rename(output->temporary, output->path) < 0) {
-		int errnum = errno;
-
-		if (moved)
-			rename(old, output->path);
-		return explain(output->label, errnum, err);
-	}
-	output->temporary[0] = '\0';
-	return 0;
+	if (output->is_regular)
+		fcntl(output->fd, F_SETFL, fcntl(output->fd, F_GETFL) | O_APPEND);
 }
 
-int output_close(struct output *output, struct schedscope_error *err)
+static bool is_named(const char *path, const struct stat *file)
 {
-	int fd = output->fd;
+	struct stat named;
 
-	if (output->temporary[0])
-		unlink(output->temporary);
-	output->temporary[0] = '\0';
-	output->fd = -1;
-	return fd >= 0 && close(fd) < 0 ? error_from_write(err, errno, output->label) : 0;
+	return stat(path, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
+}
+
+/* Takes the first free one of PATH, PATH.1 and so on, since another recording may have the name now. */
+static int write_anew(struct output_file *output, uint64_t size, struct schedscope_error *err)
+{
+	char path[PATH_MAX];
+	struct output_file copy;
+	struct stat status;
+	off_t done = 0;
+
+	memcpy(path, output->path, sizeof(path));
+	for (unsigned number = 1; lstat(path, &status) == 0; number++)
+		snprintf(path, sizeof(path), "%.4080s.%u", output->path, number);
+
+	int rc = output_open(&copy, path, err);
+
+	while (rc == 0 && (uint64_t)done < size)
+		if (sendfile(copy.fd, output->fd, &done, size - (uint64_t)done) <= 0)
+			rc = error_from_write(err, errno, path);
+	if (rc == 0)
+		rc = output_file_commit(&copy, err);
+
+	int close_rc = output_file_close(&copy, rc < 0 ? NULL : err);
+
+	memcpy(output->path, path, sizeof(path));
+	return rc < 0 ? rc : close_rc;
+}
+
+int output_verify(struct output_file *output, uint64_t size, struct schedscope_error *err)
+{
+	char link[32], moved_to[PATH_MAX] = "";
+	struct schedscope_error cause;
+	struct stat status;
+
+	if (!output->is_regular || fstat(output->fd, &status) < 0)
+		return 0;
+	if ((uint64_t)status.st_size != size)
+		return error_set(
+			err, -EIO,
+			"%s is damaged: another program cut it or wrote to it during the recording (we wrote %s, "
+			"and it holds %s); record again, to a file that nothing else uses",
+			output->label, units_size(size).text, units_size((uint64_t)status.st_size).text);
+	if (is_named(output->path, &status))
+		return 0;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", output->fd);
+	if (readlink(link, moved_to, sizeof(moved_to) - 1) > 0 && is_named(moved_to, &status)) {
+		ui_warn("%s was moved during the recording, to %s", output->label, moved_to);
+		memcpy(output->path, moved_to, sizeof(moved_to));
+	} else if (write_anew(output, size, &cause) == 0) {
+		ui_warn("%s was removed during the recording, so it is written anew as %s", output->label,
+			output->path);
+	} else {
+		return error_set(err, cause.code,
+				 "the recording is lost: %s was removed meanwhile, and we %s", output->label,
+				 cause.message);
+	}
+	output->label = output->path;
+	return 0;
 }

@@ -1,19 +1,9 @@
-/* A file that we write. Until it is committed, whatever had its name is left alone. */
+/* A file that a command writes: an output file, or standard output. */
 #pragma once
 
-#include <limits.h>
-#include <stdbool.h>
-#include <sys/types.h>
+#include <stdint.h>
 
-#include <schedscope/common.h>
-
-struct output {
-	int fd;
-	const char *label; /* For messages. */
-	bool is_regular;
-	char path[PATH_MAX];
-	char temporary[PATH_MAX]; /* Empty once committed, and for pipes and devices. */
-};
+#include "base/output_file.h"
 
 bool output_names_stdout(const char *path);
 
@@ -21,7 +11,7 @@ bool output_names_stdout(const char *path);
 bool output_names_stream(const char *path);
 
 /* "-" is stdout. A new file is private, and belongs to the user who called sudo. */
-int output_open(struct output *output, const char *path, struct schedscope_error *err);
+int output_open(struct output_file *output, const char *path, struct schedscope_error *err);
 
 /* Fails now if output_open() would fail later. Pipes and devices are left alone. */
 int output_check(const char *path, struct schedscope_error *err);
@@ -29,8 +19,11 @@ int output_check(const char *path, struct schedscope_error *err);
 /* Whoever called sudo, or -1 for both. */
 void output_find_owner(uid_t *owner, gid_t *group);
 
-/* Gives the file its name. A file that had it becomes PATH.old. */
-int output_commit(struct output *output, struct schedscope_error *err);
+/* Call before the first write to a file that others can reach while it grows. */
+void output_guard(const struct output_file *output);
 
-/* Removes the file unless it was committed. Some file systems report a failed write only here. */
-int output_close(struct output *output, struct schedscope_error *err);
+/*
+ * Fails if a guarded file does not hold the `size` bytes that were written. If it has lost its name
+ * meanwhile, says so and points the label to where it is now; one with no name left is written anew.
+ */
+int output_verify(struct output_file *output, uint64_t size, struct schedscope_error *err);

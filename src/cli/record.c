@@ -3,23 +3,22 @@
 #include "base/units.h"
 #include "cli/child.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/record_delays.h"
 #include "cli/record_flags.h"
 #include "cli/record_losses.h"
 #include "cli/record_start.h"
 #include "cli/record_window.h"
-#include "cli/signals.h"
 #include "cli/ui.h"
 
 struct recording {
 	struct record_request request;
 	struct schedscope_capture *capture;
-	struct output output;
+	struct output_file output;
 	struct child child;
 	struct record_delays delays;
-	uint64_t cpu_at_start;
-	uint64_t wall_at_start;
+	struct record_clocks start;
 };
 
 static struct schedscope_capture_stats get_stats(const struct recording *recording)
@@ -37,6 +36,7 @@ static int open_capture(void *context, struct schedscope_error *err)
 
 	if (rc < 0 || (rc = output_open(&recording->output, recording->request.path, err)) < 0)
 		return rc;
+	output_guard(&recording->output);
 	record_delays_watch(&recording->delays, recording->capture);
 	return 0;
 }
@@ -53,9 +53,14 @@ static int begin_capture(void *context, struct schedscope_error *err)
 	return 0;
 }
 
+static int drain_capture(void *recording, struct schedscope_error *err)
+{
+	return schedscope_capture_poll(((struct recording *)recording)->capture, 0, err);
+}
+
 static int commit_output(void *recording, struct schedscope_error *err)
 {
-	return output_commit(&((struct recording *)recording)->output, err);
+	return output_file_commit(&((struct recording *)recording)->output, err);
 }
 
 static int record(struct recording *recording, struct schedscope_error *err)
@@ -63,13 +68,10 @@ static int record(struct recording *recording, struct schedscope_error *err)
 	struct progress progress = { 0 };
 	int rc = 0;
 
-	recording->cpu_at_start = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	recording->wall_at_start = clock_ns(CLOCK_MONOTONIC);
-	while (rc == 0 && !signals_stop_requested()) {
+	recording->start = record_read_clocks();
+	while (rc == 0 && record_goes_on(&recording->child, recording->capture)) {
 		struct schedscope_capture_stats stats = get_stats(recording);
 
-		if (child_has_ended(&recording->child))
-			break;
 		/* A command has the terminal to itself. */
 		if (!recording->request.command)
 			progress_show(&progress, "Recording: %.1f s, %s switches, %s, %s lost. Ctrl-C stops.",
@@ -82,26 +84,9 @@ static int record(struct recording *recording, struct schedscope_error *err)
 	return rc < 0 ? rc : schedscope_capture_stop(recording->capture, err);
 }
 
-static void print_result(const struct recording *recording)
-{
-	struct schedscope_capture_stats stats = get_stats(recording);
-	double cpu = (double)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - recording->cpu_at_start) /
-		     (double)(clock_ns(CLOCK_MONOTONIC) - recording->wall_at_start);
-	char lost[96] = "none";
-
-	if (stats.lost_events)
-		snprintf(lost, sizeof(lost), "%s events (%s switches)", units_count(stats.lost_events).text,
-			 units_count(stats.lost_switches).text);
-	ui_say("Wrote %s: %s, %u CPU%s, %s switches, %s. Lost: %s. Recorder CPU: %.1f%%.",
-	       recording->output.label, units_duration(stats.duration_ns).text, stats.cpus,
-	       stats.cpus == 1 ? "" : "s", units_count(stats.switches).text,
-	       units_size(stats.bytes_written).text, lost, 100 * cpu);
-	record_print_losses(recording->capture, &stats);
-}
-
 static int run(struct recording *recording)
 {
-	struct record_steps steps = { open_capture, begin_capture, commit_output, recording };
+	struct record_steps steps = { open_capture, begin_capture, drain_capture, commit_output, recording };
 	struct schedscope_error err;
 
 	if (recording->request.user && child_set_user(&recording->child, recording->request.user, &err) < 0)
@@ -111,13 +96,19 @@ static int run(struct recording *recording)
 	if (record_start(&recording->request, &recording->child, steps, &err) < 0)
 		return err.code == -EINVAL && !recording->capture ? ui_usage_error("%s", err.message)
 								  : ui_fail(&err);
-	if (record(recording, &err) < 0 || output_close(&recording->output, &err) < 0) {
+
+	int rc = record(recording, &err);
+
+	if (rc == 0 && output_verify(&recording->output, get_stats(recording).bytes_written, &err) < 0)
+		return ui_fail(&err);
+	if (rc < 0 || output_file_close(&recording->output, &err) < 0) {
 		if (!recording->output.is_regular)
 			return ui_fail(&err);
 		ui_error("%s. %s holds what came before.", err.message, recording->output.label);
 		return EXIT_FAILURE;
 	}
-	print_result(recording);
+	messages_flush(UINT64_MAX);
+	record_print_closing(recording->capture, recording->output.label, recording->start);
 
 	int status = child_report_status(&recording->child);
 
@@ -137,10 +128,9 @@ int record_main(int argc, char **argv)
 		status = run(&recording);
 	schedscope_capture_close(recording.capture);
 	why_release(&recording.delays.why);
-	output_close(&recording.output, NULL);
-	if (!child_terminate(&recording.child))
-		ui_warn("%s (pid %d) has not ended on SIGTERM, and is left running", recording.child.argv[0],
-			recording.child.pid);
+	output_file_close(&recording.output, NULL);
+	child_finish(&recording.child);
+	messages_flush(UINT64_MAX);
 	child_release(&recording.child);
 	selection_release(&recording.request.capturing.selection);
 	return status;

@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "capture/live.h"
+#include "cli/capturing.h"
 #include "cli/stack_text.h"
 #include "cli/ui.h"
 #include "trace/format.h"
@@ -53,7 +55,7 @@ static void print_stacks(const struct schedscope_capture *capture,
 	ui_say("Stacks: %s.", stack_counts_line(&counts).text);
 }
 
-void record_print_losses(const struct schedscope_capture *capture,
+static void print_advice(const struct schedscope_capture *capture,
 			 const struct schedscope_capture_stats *stats)
 {
 	unsigned long long larger =
@@ -87,4 +89,33 @@ void record_print_losses(const struct schedscope_capture *capture,
 		ui_warn("too long to keep whole, and marked schedscope_truncated: %s.", list);
 	if (!capture_chose_any_task(capture))
 		ui_warn("no task was chosen; check --comm against 'ps -eLo comm', and --cgroup against its tasks.");
+}
+
+struct record_clocks record_read_clocks(void)
+{
+	return (struct record_clocks){ clock_ns(CLOCK_PROCESS_CPUTIME_ID), clock_ns(CLOCK_MONOTONIC) };
+}
+
+void record_print_closing(struct schedscope_capture *capture, const char *file, struct record_clocks start)
+{
+	struct schedscope_capture_stats stats = { .size = sizeof(stats) };
+	const struct ledger *all = &capture_model(capture)->ledger;
+	struct record_clocks end = record_read_clocks();
+	struct ledger ledger = { 0 };
+
+	/* The model hears a little more than a file that stopped at its size limit holds. */
+	schedscope_capture_get_stats(capture, &stats);
+	ledger_add(&ledger, LEFT_OUT_EVENTS, stats.lost_events);
+	ledger_add(&ledger, LEFT_OUT_STACKS, stats.lost_stacks);
+	ledger_add(&ledger, LEFT_OUT_APP_EVENTS, stats.lost_app_events);
+	for (enum left_out row = LEFT_OUT_OTHER; row < LEFT_OUT_COUNT; row++)
+		ledger_add(&ledger, row, ledger_get(all, row));
+	ui_say("%s %s: %s, %u CPU%s, %s switches%s%s. Lost: %s. Recorder CPU: %.1f%%.",
+	       file ? "Wrote" : "Recorded", file ? file : "in all", units_duration(stats.duration_ns).text,
+	       stats.cpus, stats.cpus == 1 ? "" : "s", units_count(stats.switches).text, file ? ", " : "",
+	       file ? units_size(stats.bytes_written).text : "",
+	       ledger_summarize(&ledger, stats.lost_switches).text,
+	       100 * (double)(end.cpu - start.cpu) / (double)(end.wall - start.wall));
+	capturing_print_left_out(&ledger);
+	print_advice(capture, &stats);
 }

@@ -1,7 +1,15 @@
-/* What a recording says, at its end, about what it does not hold. */
+/* The lines that close a recording: what it holds, what it cost, and what is missing from it. */
 #pragma once
 
 #include <schedscope/capture.h>
 
-void record_print_losses(const struct schedscope_capture *capture,
-			 const struct schedscope_capture_stats *stats);
+/* Our clocks as a recording begins. */
+struct record_clocks {
+	uint64_t cpu;
+	uint64_t wall;
+};
+
+struct record_clocks record_read_clocks(void);
+
+/* `file` is the label of the one that holds the whole capture, or NULL. */
+void record_print_closing(struct schedscope_capture *capture, const char *file, struct record_clocks start);

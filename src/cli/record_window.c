@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "cli/output.h"
+#include "cli/record_losses.h"
 #include "cli/record_start.h"
 #include "cli/signals.h"
 #include "cli/ui.h"
@@ -26,22 +27,25 @@ struct session {
 	struct flight flight;
 	struct worker worker;
 	struct progress progress;
-	int32_t taken;
+	struct record_clocks start;
+	int32_t triggered; /* Traces that a trigger asked for. */
+	int32_t taken;	   /* All of them. */
+	bool is_stream;	   /* The output can take only one. */
 	bool failed;
 };
 
 static void save(struct job *job)
 {
 	struct saving *saving = (struct saving *)job;
-	struct output output;
+	struct output_file output;
 	int rc = output_open(&output, saving->path, &saving->err);
 
 	if (rc == 0 && (rc = clip_write(&saving->clip, output.fd)) < 0)
 		error_from_write(&saving->err, -rc, output.label);
 	if (rc == 0)
-		rc = output_commit(&output, &saving->err);
+		rc = output_file_commit(&output, &saving->err);
 	saving->is_regular = output.is_regular;
-	saving->rc = output_close(&output, rc < 0 ? NULL : &saving->err);
+	saving->rc = output_file_close(&output, rc < 0 ? NULL : &saving->err);
 	saving->rc = rc < 0 ? rc : saving->rc;
 }
 
@@ -57,31 +61,28 @@ static void name_trace(char out[PATH_MAX], const char *path, int32_t number)
 		snprintf(out, PATH_MAX, "%.*s-%d%s", (int)stem, path, number, path + stem);
 }
 
-static void on_snapshot(void *context, struct clip *clip, const struct mark *mark)
+static bool wants_more(const struct session *session)
+{
+	return session->triggered < session->request->count && !(session->is_stream && session->taken);
+}
+
+static void on_snapshot(void *context, struct clip *clip, const struct snapshot_cause *cause)
 {
 	struct session *session = context;
-	struct saving *saving = session->taken < session->request->count ? calloc(1, sizeof(*saving)) : NULL;
+	bool is_wanted = wants_more(session) || !(cause->trigger || session->is_stream);
+	struct saving *saving = is_wanted ? calloc(1, sizeof(*saving)) : NULL;
 
 	if (!saving) {
+		ledger_add(&capture_model(session->flight.capture)->ledger, LEFT_OUT_WRITES, is_wanted);
 		clip_release(clip);
 		return;
 	}
 	saving->job = (struct job){ .run = save, .bytes = clip->bytes };
+	saving->mark = cause->mark;
 	saving->clip = clip_take(clip);
-	if (mark)
-		saving->mark = *mark;
+	session->triggered += cause->trigger != NULL;
 	name_trace(saving->path, session->request->path, ++session->taken);
 	worker_submit(&session->worker, &saving->job);
-}
-
-static void on_firing(void *context, const struct trigger *trigger, const struct mark *mark,
-		      uint64_t wall_time)
-{
-	struct session *session = context;
-
-	progress_clear(&session->progress);
-	if (session->taken < session->request->count)
-		capturing_print_firing(NULL, trigger, mark, wall_time);
 }
 
 static void print_saved(struct session *session)
@@ -90,7 +91,6 @@ static void print_saved(struct session *session)
 	     free(saving)) {
 		char tid[32] = "";
 
-		progress_clear(&session->progress);
 		session->failed |= saving->rc < 0;
 		if (saving->mark.tid)
 			snprintf(tid, sizeof(tid), " --tid %d", saving->mark.tid);
@@ -100,6 +100,8 @@ static void print_saved(struct session *session)
 			ui_say("Wrote %s: %s",
 			       output_names_stdout(saving->path) ? "standard output" : saving->path,
 			       clip_describe(&saving->clip, saving->mark.start).text);
+		if (saving->rc == 0)
+			capturing_print_left_out(&saving->clip.left_out);
 		if (saving->rc == 0 && saving->is_regular)
 			ui_say("Next: schedscope report why %s%s", shell_quote(saving->path).text, tid);
 		clip_release(&saving->clip);
@@ -119,7 +121,7 @@ static int open_flight(void *context, struct schedscope_error *err)
 {
 	struct session *session = context;
 	const struct capturing *capturing = &session->request->capturing;
-	struct flight_listener listener = { .on_firing = on_firing,
+	struct flight_listener listener = { .log = capturing_log(),
 					    .on_snapshot = on_snapshot,
 					    .context = session };
 
@@ -138,13 +140,20 @@ static int begin_flight(void *context, struct schedscope_error *err)
 	return 0;
 }
 
+static int drain_flight(void *session, struct schedscope_error *err)
+{
+	return flight_step(&((struct session *)session)->flight, 0, err);
+}
+
 /* The worker comes first, so that it does not write at the priority of the draining. */
 static int start(struct session *session, struct schedscope_error *err)
 {
-	struct record_steps steps = { .open = open_flight, .begin = begin_flight, .context = session };
+	struct record_steps steps = {
+		.open = open_flight, .begin = begin_flight, .drain = drain_flight, .context = session
+	};
 	int rc = output_check(session->request->path, err);
 
-	if (rc < 0 || (rc = worker_start(&session->worker, err)) < 0)
+	if (rc < 0 || (rc = worker_start(&session->worker, "schedscope-disk", err)) < 0)
 		return rc;
 	return record_start(session->request, session->child, steps, err);
 }
@@ -154,46 +163,47 @@ static int keep_watch(struct session *session, struct schedscope_error *err)
 	struct flight *flight = &session->flight;
 	int rc = 0;
 
-	while (rc == 0 && !signals_stop_requested() && session->taken < session->request->count &&
-	       !session->failed && !child_has_ended(session->child)) {
+	session->start = record_read_clocks();
+	while (rc == 0 && wants_more(session) && !session->failed &&
+	       record_goes_on(session->child, flight->capture)) {
 		uint64_t worst = worst_so_far(flight);
 
 		if (!session->request->command)
 			progress_show(&session->progress, "Keeping the last %s (%s). %s%s%sCtrl-C stops.",
 				      units_duration(flight_held_ns(flight)).text,
-				      units_size(flight->history.bytes).text, worst ? "Worst so far: " : "",
-				      worst ? units_duration(worst).text : "", worst ? ". " : "");
+				      units_size(history_bytes(&flight->history)).text,
+				      worst ? "Worst so far: " : "", worst ? units_duration(worst).text : "",
+				      worst ? ". " : "");
+		if (signals_take_snapshot_request())
+			flight_ask(flight, UINT64_MAX, 0);
 		flight_pause_at(flight, UINT64_MAX);
-		rc = flight_step(flight, -1, err);
+		rc = flight_step(flight, flight_timeout_ms(flight), err);
 		print_saved(session);
 	}
 	progress_clear(&session->progress);
+	if (signals_take_snapshot_request() || !flight->options->trigger_count)
+		flight_ask(flight, UINT64_MAX, 0);
 	return rc < 0 ? rc : flight_stop(flight, err);
+}
+
+static void print_closing(struct session *session)
+{
+	uint64_t worst = worst_so_far(&session->flight);
+
+	if (session->flight.options->trigger_count && !session->triggered)
+		ui_say("No trigger fired%s.%s%s%s", session->taken ? "" : ", so nothing was written",
+		       worst ? " The worst was " : "", worst ? units_duration(worst).text : "",
+		       worst ? "." : "");
+	record_print_closing(session->flight.capture, NULL, session->start);
 }
 
 static int run(struct session *session)
 {
-	struct flight *flight = &session->flight;
 	struct schedscope_error err;
-	struct clip clip = { 0 };
 
 	if (start(session, &err) < 0)
 		return err.code == -EINVAL ? ui_usage_error("%s", err.message) : ui_fail(&err);
-	if (keep_watch(session, &err) < 0)
-		return ui_fail(&err);
-	if (!flight->options->trigger_count) {
-		flight_clip(flight, UINT64_MAX, &clip);
-		on_snapshot(session, &clip, NULL);
-	} else if (!session->taken) {
-		uint64_t worst = worst_so_far(flight);
-
-		if (worst)
-			ui_say("No trigger fired, so nothing was written. The worst was %s.",
-			       units_duration(worst).text);
-		else
-			ui_say("No trigger fired, so nothing was written.");
-	}
-	return EXIT_SUCCESS;
+	return keep_watch(session, &err) < 0 ? ui_fail(&err) : EXIT_SUCCESS;
 }
 
 int record_window(const struct record_request *request, struct child *child)
@@ -204,11 +214,14 @@ int record_window(const struct record_request *request, struct child *child)
 		return ui_error("out of memory"), EXIT_FAILURE;
 	session->request = request;
 	session->child = child;
+	session->is_stream = output_names_stream(request->path);
 
 	int status = run(session);
 
 	worker_stop(&session->worker);
 	print_saved(session);
+	if (status == EXIT_SUCCESS)
+		print_closing(session);
 	flight_close(&session->flight);
 	return status ? status : session->failed ? EXIT_FAILURE : child_report_status(child);
 }

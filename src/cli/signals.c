@@ -6,33 +6,42 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
-static void request_stop(int number);
-static void only_interrupt(int number);
+typedef void signal_handler(int number, siginfo_t *info, void *context);
+
+static signal_handler request_stop, request_snapshot, only_interrupt;
 
 static struct handled_signal {
 	int number;
-	void (*handler)(int number);
+	signal_handler *handler;
 	struct sigaction inherited;
 } handled[] = {
 	{ .number = SIGINT, .handler = request_stop },	  { .number = SIGTERM, .handler = request_stop },
 	{ .number = SIGHUP, .handler = request_stop },	  { .number = SIGCHLD, .handler = only_interrupt },
-	{ .number = SIGPIPE, .handler = only_interrupt },
+	{ .number = SIGPIPE, .handler = only_interrupt }, { .number = SIGUSR2, .handler = request_snapshot },
 };
 
+static _Atomic bool wants_snapshot, came_from_terminal;
 static _Atomic uint64_t first_request;
 
 /* One Ctrl-C can arrive twice, from the terminal and through sudo. */
-static void request_stop(int number)
+static void request_stop(int number, siginfo_t *info, void *context)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
+	if (number == SIGINT && info->si_code == SI_KERNEL)
+		came_from_terminal = true;
 	if (!first_request)
 		first_request = now;
 	else if (now - first_request > NS_PER_S)
 		_exit(128 + number);
 }
 
-static void only_interrupt(int number)
+static void request_snapshot(int number, siginfo_t *info, void *context)
+{
+	wants_snapshot = true;
+}
+
+static void only_interrupt(int number, siginfo_t *info, void *context)
 {
 }
 
@@ -42,7 +51,10 @@ void signals_install(void)
 		sigaction(entry->number, NULL, &entry->inherited);
 		/* Under nohup. An ignored SIGINT is only a script's `&`, and that script will send us one. */
 		if (entry->number != SIGHUP || entry->inherited.sa_handler != SIG_IGN)
-			sigaction(entry->number, &(struct sigaction){ .sa_handler = entry->handler }, NULL);
+			sigaction(
+				entry->number,
+				&(struct sigaction){ .sa_sigaction = entry->handler, .sa_flags = SA_SIGINFO },
+				NULL);
 	}
 }
 
@@ -51,17 +63,9 @@ bool signals_stop_requested(void)
 	return first_request != 0;
 }
 
-static _Atomic bool wants_snapshot;
-
-static void request_snapshot(int number)
+bool signals_interrupted_children(void)
 {
-	wants_snapshot = true;
-}
-
-void signals_install_snapshot(void)
-{
-	sigaction(SIGUSR2, &(struct sigaction){ .sa_handler = request_snapshot, .sa_flags = SA_RESTART },
-		  NULL);
+	return came_from_terminal && handled[0].inherited.sa_handler != SIG_IGN;
 }
 
 bool signals_take_snapshot_request(void)

@@ -1,4 +1,4 @@
-/* Signals that end a recording. They interrupt system calls. */
+/* Signals that end a recording, or ask for a snapshot. They interrupt system calls. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,8 +8,11 @@ void signals_install(void);
 
 bool signals_stop_requested(void);
 
+/* Whether Ctrl-C has been typed at the terminal, and so has also reached the children in our process group.
+ */
+bool signals_interrupted_children(void);
+
 /* SIGUSR2. Requests that come close together count as one. */
-void signals_install_snapshot(void);
 bool signals_take_snapshot_request(void);
 
 /* Restores what we inherited, for a child about to exec. Async-signal-safe. */

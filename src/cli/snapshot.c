@@ -72,7 +72,7 @@ static int write_last(int reply, uint64_t last, int fd, struct schedscope_error 
 	return rc;
 }
 
-static int write_snapshot(const struct snapshot_request *request, struct output *output,
+static int write_snapshot(const struct snapshot_request *request, struct output_file *output,
 			  struct schedscope_error *err)
 {
 	char line[48];
@@ -89,12 +89,12 @@ static int write_snapshot(const struct snapshot_request *request, struct output 
 		rc = write_last(reply, request->last, output->fd, err);
 	else if ((rc = asking_copy(reply, output->fd)) < 0)
 		error_from_write(err, -rc, output->label);
-	return rc < 0 ? rc : output_commit(output, err);
+	return rc < 0 ? rc : output_file_commit(output, err);
 }
 
 static int run(const struct snapshot_request *request)
 {
-	struct output output = { .fd = -1 };
+	struct output_file output = { .fd = -1 };
 	struct schedscope_error err;
 
 	if (output_names_stdout(request->path) && isatty(STDOUT_FILENO))
@@ -103,7 +103,7 @@ static int run(const struct snapshot_request *request)
 
 	int rc = write_snapshot(request, &output, &err);
 	off_t size = lseek(output.fd, 0, SEEK_CUR);
-	int close_rc = output_close(&output, rc < 0 ? NULL : &err);
+	int close_rc = output_file_close(&output, rc < 0 ? NULL : &err);
 
 	signals_remove_on_exit(NULL);
 	if (rc < 0 || close_rc < 0)

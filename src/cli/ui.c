@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/messages.h"
 
 #define REDRAW_PERIOD (190 * NS_PER_MS)
 #define ERASE_LINE "\r\033[K"
@@ -12,6 +13,14 @@
 #define ERROR_PREFIX "schedscope: "
 
 static char error_prefix[TEXT_LINE_SIZE] = ERROR_PREFIX;
+static bool shows_progress;
+
+static void erase_progress(void)
+{
+	if (shows_progress)
+		messages_write(STDERR_FILENO, ERASE_LINE);
+	shows_progress = false;
+}
 
 #define DEFINE_PRINTER(name, prefix)                                                                         \
 	void name(const char *format, ...)                                                                   \
@@ -19,7 +28,8 @@ static char error_prefix[TEXT_LINE_SIZE] = ERROR_PREFIX;
 		char line[TEXT_LINE_SIZE];                                                                   \
                                                                                                              \
 		TEXT_FORMAT(line, format);                                                                   \
-		fprintf(stderr, "%s%s\n", prefix, line);                                                     \
+		erase_progress();                                                                            \
+		messages_write(STDERR_FILENO, "%s%s\n", prefix, line);                                       \
 	}
 
 DEFINE_PRINTER(ui_say, "")
@@ -60,15 +70,13 @@ void progress_show(struct progress *progress, const char *format, ...)
 		return;
 	TEXT_FORMAT(line, format);
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-	fprintf(stderr, ERASE_LINE "%.*s", (window.ws_col ? window.ws_col : 80) - 1, line);
-	progress->visible = true;
+	messages_write(STDERR_FILENO, ERASE_LINE "%.*s", (window.ws_col ? window.ws_col : 80) - 1, line);
+	shows_progress = true;
 }
 
 void progress_clear(struct progress *progress)
 {
-	if (progress->visible)
-		fputs(ERASE_LINE, stderr);
-	progress->visible = false;
+	erase_progress();
 }
 
 struct shell_word shell_quote(const char *text)

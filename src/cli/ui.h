@@ -26,10 +26,10 @@ static inline int ui_fail(const struct schedscope_error *err)
 	return EXIT_FAILURE;
 }
 
-/* A line that is redrawn in place, on a terminal only. A zeroed struct has shown nothing yet. */
+/* A line that is redrawn in place, on a terminal only. A message replaces it. A zeroed struct has shown
+ * nothing yet. */
 struct progress {
 	uint64_t last_drawn;
-	bool visible;
 };
 
 PRINTF_LIKE(2) void progress_show(struct progress *progress, const char *format, ...);

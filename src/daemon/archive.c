@@ -13,7 +13,9 @@
 struct delivery {
 	struct job job;
 	struct archive *archive;
+	void (*deliver)(struct delivery *delivery);
 	enum series series;
+	const char *trigger; /* Of a snapshot, or NULL. */
 	struct clip clip;
 	struct profile_export *profile;
 	uint64_t trace; /* Which rotating trace it belongs to. */
@@ -25,6 +27,8 @@ struct delivery {
 	struct schedscope_error err;
 	bool wrote;
 	char finished[STORE_NAME_SIZE]; /* The file, if one is. */
+	uint32_t recovered;
+	struct string_list removed;
 };
 
 static int write_profile(struct profile_export *profile, int fd)
@@ -43,16 +47,17 @@ static void finish(struct delivery *delivery, struct store_file *file)
 		memcpy(delivery->finished, file->name, sizeof(file->name));
 }
 
-static void deliver_whole(struct job *job)
+static void deliver_whole(struct delivery *delivery)
 {
-	struct delivery *delivery = (struct delivery *)job;
 	struct store *store = &delivery->archive->store;
 	struct profile_export *profile = delivery->profile;
 	struct store_file file;
 
-	delivery->rc = store_create(store, delivery->series,
-				    profile ? profile->wall_start : delivery->clip.wall_start, &file,
-				    &delivery->err);
+	delivery->rc = store_check_room(store, delivery->job.bytes, &delivery->err);
+	if (delivery->rc == 0)
+		delivery->rc = store_create(store, delivery->series,
+					    profile ? profile->wall_start : delivery->clip.wall_start,
+					    delivery->trigger, &file, &delivery->err);
 	if (delivery->rc < 0)
 		return;
 
@@ -75,16 +80,17 @@ static void abandon_trace(struct archive *archive)
 	archive->trace_has_events = false;
 }
 
-static void deliver_part(struct job *job)
+static void deliver_part(struct delivery *delivery)
 {
-	struct delivery *delivery = (struct delivery *)job;
 	struct archive *archive = delivery->archive;
 
-	if (delivery->begins) {
+	if (delivery->begins || archive->trace.fd >= 0)
+		delivery->rc = store_check_room(&archive->store, delivery->job.bytes, &delivery->err);
+	if (delivery->begins || delivery->rc < 0)
 		abandon_trace(archive);
-		delivery->rc = store_create(&archive->store, SERIES_TRACE, delivery->clip.wall_start,
+	if (delivery->begins && delivery->rc == 0)
+		delivery->rc = store_create(&archive->store, SERIES_TRACE, delivery->clip.wall_start, NULL,
 					    &archive->trace, &delivery->err);
-	}
 	if (archive->trace.fd < 0)
 		return;
 
@@ -101,6 +107,29 @@ static void deliver_part(struct job *job)
 		finish(delivery, &archive->trace);
 }
 
+static void tidy(struct delivery *delivery)
+{
+	store_tidy(&delivery->archive->store);
+}
+
+static void take_store_news(struct delivery *delivery)
+{
+	struct store *store = &delivery->archive->store;
+
+	delivery->recovered = store->recovered;
+	delivery->removed = store->removed;
+	store->recovered = 0;
+	store->removed = (struct string_list){ 0 };
+}
+
+static void run_delivery(struct job *job)
+{
+	struct delivery *delivery = (struct delivery *)job;
+
+	delivery->deliver(delivery);
+	take_store_news(delivery);
+}
+
 static void note_failure(struct archive *archive, const struct delivery *delivery)
 {
 	struct archive_counts *counts = &archive->counts;
@@ -114,6 +143,7 @@ static void note_failure(struct archive *archive, const struct delivery *deliver
 			"%s. Recording goes on, and files will be written again as soon as they can.",
 			delivery->err.message);
 	counts->errors++;
+	ledger_add(archive->ledger, LEFT_OUT_WRITES, 1);
 	counts->is_failing = true;
 	counts->last_error = delivery->err;
 	archive->trace_is_broken |=
@@ -125,6 +155,17 @@ static void note_snapshot(struct archive *archive, const struct delivery *delive
 	memcpy(archive->counts.last_snapshot, delivery->finished, sizeof(delivery->finished));
 	archive->log.say("Wrote %s/%s: %s", archive->store.options.path, delivery->finished,
 			 clip_describe(&delivery->clip, delivery->marked_at).text);
+	archive->log.say_left_out(&delivery->clip.left_out);
+}
+
+static void note_tidying(const struct archive *archive, struct delivery *delivery)
+{
+	if (delivery->recovered)
+		archive->log.say("Kept %u unfinished trace%s of an earlier daemon, with -cut in the name.",
+				 delivery->recovered, delivery->recovered == 1 ? "" : "s");
+	for (size_t i = 0; i < delivery->removed.count; i++)
+		archive->log.say("Removed %s/%s.", archive->store.options.path, delivery->removed.items[i]);
+	string_list_release(&delivery->removed);
 }
 
 static void settle(struct archive *archive, struct delivery *delivery)
@@ -138,6 +179,7 @@ static void settle(struct archive *archive, struct delivery *delivery)
 	archive->counts.files[delivery->series] += delivery->finished[0] != '\0';
 	if (delivery->finished[0] && delivery->series == SERIES_SNAPSHOT)
 		note_snapshot(archive, delivery);
+	note_tidying(archive, delivery);
 	clip_release(&delivery->clip);
 	profile_export_free(delivery->profile);
 }
@@ -148,7 +190,7 @@ static void submit(struct archive *archive, struct delivery delivery)
 	struct delivery *copy = is_behind ? NULL : malloc(sizeof(*copy));
 
 	delivery.archive = archive;
-	delivery.job.run = delivery.series == SERIES_TRACE ? deliver_part : deliver_whole;
+	delivery.job.run = run_delivery;
 	delivery.job.bytes = DELIVERY_OVERHEAD + (delivery.profile ? profile_size(&delivery.profile->profile)
 								   : delivery.clip.bytes);
 	if (copy) {
@@ -171,21 +213,27 @@ int archive_open(struct archive *archive, struct store_options options, bool eag
 
 	int rc = eagerly ? store_open(&archive->store, err) : 0;
 
-	if (archive->store.recovered)
-		archive->log.say("Kept %u unfinished trace%s of an earlier daemon, with -cut in the name.",
-				 archive->store.recovered, archive->store.recovered == 1 ? "" : "s");
 	if (rc == 0)
-		rc = worker_start(&archive->worker, err);
+		rc = worker_start(&archive->worker, "schedscope-disk", err);
 	if (rc < 0)
 		store_close(&archive->store);
 	return rc;
 }
 
-void archive_add_snapshot(struct archive *archive, struct clip *clip, const struct mark *mark)
+void archive_tidy(struct archive *archive)
 {
-	submit(archive, (struct delivery){ .series = SERIES_SNAPSHOT,
+	/* A backlog would make this fail as a write does; the next call comes soon enough. */
+	if (worker_backlog(&archive->worker) <= archive->backlog_limit)
+		submit(archive, (struct delivery){ .deliver = tidy });
+}
+
+void archive_add_snapshot(struct archive *archive, struct clip *clip, const struct snapshot_cause *cause)
+{
+	submit(archive, (struct delivery){ .deliver = deliver_whole,
+					   .series = SERIES_SNAPSHOT,
+					   .trigger = cause->trigger ? cause->trigger->spec : NULL,
 					   .clip = clip_take(clip),
-					   .marked_at = mark ? mark->start : 0 });
+					   .marked_at = cause->mark.start });
 }
 
 void archive_add_to_trace(struct archive *archive, struct clip *clip, bool begins, bool ends)
@@ -195,7 +243,8 @@ void archive_add_to_trace(struct archive *archive, struct clip *clip, bool begin
 	if (archive->trace_is_broken)
 		clip_release(clip);
 	else
-		submit(archive, (struct delivery){ .series = SERIES_TRACE,
+		submit(archive, (struct delivery){ .deliver = deliver_part,
+						   .series = SERIES_TRACE,
 						   .clip = clip_take(clip),
 						   .trace = archive->traces_begun,
 						   .begins = begins,
@@ -204,7 +253,8 @@ void archive_add_to_trace(struct archive *archive, struct clip *clip, bool begin
 
 void archive_add_profile(struct archive *archive, struct profile_export *profile)
 {
-	submit(archive, (struct delivery){ .series = profile->kind == STACK_CPU ? SERIES_CPU : SERIES_OFF_CPU,
+	submit(archive, (struct delivery){ .deliver = deliver_whole,
+					   .series = profile->kind == STACK_CPU ? SERIES_CPU : SERIES_OFF_CPU,
 					   .profile = profile });
 }
 
@@ -221,5 +271,10 @@ void archive_close(struct archive *archive)
 	worker_stop(&archive->worker);
 	archive_collect(archive);
 	abandon_trace(archive);
+
+	struct delivery last = { .archive = archive };
+
+	take_store_news(&last);
+	note_tidying(archive, &last);
 	store_close(&archive->store);
 }

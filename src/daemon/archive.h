@@ -1,8 +1,7 @@
 /* Sends snapshots, rotating traces and profiles to the store, and says how that went. */
 #pragma once
 
-#include "daemon/clip.h"
-#include "daemon/log.h"
+#include "daemon/flight.h"
 #include "daemon/store.h"
 #include "daemon/worker.h"
 #include "export/profiles.h"
@@ -17,6 +16,7 @@ struct archive_counts {
 
 struct archive {
 	struct log log;
+	struct ledger *ledger;
 	uint64_t backlog_limit;
 	struct worker worker;
 	struct archive_counts counts;
@@ -33,8 +33,11 @@ struct archive {
 int archive_open(struct archive *archive, struct store_options options, bool eagerly,
 		 struct schedscope_error *err);
 
-/* These take over the clip or the profile. `mark` can be NULL. */
-void archive_add_snapshot(struct archive *archive, struct clip *clip, const struct mark *mark);
+/* Has the store tidied. Nothing is removed before the first call, or the first file. */
+void archive_tidy(struct archive *archive);
+
+/* These take over the clip or the profile. */
+void archive_add_snapshot(struct archive *archive, struct clip *clip, const struct snapshot_cause *cause);
 void archive_add_to_trace(struct archive *archive, struct clip *clip, bool begins, bool ends);
 void archive_add_profile(struct archive *archive, struct profile_export *profile);
 

@@ -12,7 +12,7 @@ const uint64_t latency_bounds[LATENCY_BUCKETS] = {
 	NS_PER_S,	3 * NS_PER_S,	10 * NS_PER_S,
 };
 
-bool cgroup_figures_init(struct cgroup_figures *figures, const struct model *model, size_t limit)
+bool cgroup_figures_init(struct cgroup_figures *figures, struct model *model, size_t limit)
 {
 	*figures = (struct cgroup_figures){ .model = model,
 					    .series = calloc(limit + 1, sizeof(*figures->series)),
@@ -29,7 +29,13 @@ static struct cgroup_series *find_or_add(struct cgroup_figures *figures, const c
 
 	if (!path)
 		return figures->series;
-	text_escape(path, fresh.label, sizeof(fresh.label));
+
+	char escaped[2 * CGROUP_LABEL_SIZE];
+
+	/* A label that was cut short could be another cgroup's. */
+	if (snprintf(fresh.label, sizeof(fresh.label), "%s", text_escape(path, escaped, sizeof(escaped))) >=
+	    CGROUP_LABEL_SIZE)
+		return figures->series;
 	for (; series < figures->series + figures->count; series++)
 		if (strcmp(series->label, fresh.label) == 0)
 			return series;
@@ -65,6 +71,8 @@ void cgroup_figures_note_span(struct cgroup_figures *figures, const struct span 
 		bucket++;
 	series->waits[bucket]++;
 	series->wait_ns += ns;
+	if (series == figures->series && span->task->traits.cgroup)
+		ledger_add(&figures->model->ledger, LEFT_OUT_CGROUP_WAITS, 1);
 }
 
 void cgroup_figures_note_event(struct cgroup_figures *figures, const struct event *event,

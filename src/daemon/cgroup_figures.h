@@ -20,7 +20,7 @@ struct cgroup_series {
 };
 
 struct cgroup_figures {
-	const struct model *model;
+	struct model *model;
 	struct cgroup_series *series; /* The first stands for all that have none of their own. */
 	size_t count;
 	size_t limit;
@@ -29,7 +29,7 @@ struct cgroup_figures {
 };
 
 /* False when out of memory. */
-bool cgroup_figures_init(struct cgroup_figures *figures, const struct model *model, size_t limit);
+bool cgroup_figures_init(struct cgroup_figures *figures, struct model *model, size_t limit);
 
 void cgroup_figures_note_span(struct cgroup_figures *figures, const struct span *span);
 void cgroup_figures_note_event(struct cgroup_figures *figures, const struct event *event,

@@ -47,6 +47,13 @@ void clip_open(struct clip *clip, const struct machine_info *machine, struct pie
 
 void clip_add(struct clip *clip, struct piece *piece)
 {
+	if (piece->label.kind == PIECE_LEDGER) {
+		struct ledger news;
+
+		memcpy(&news, piece->bytes, sizeof(news));
+		ledger_merge(&clip->left_out, &news);
+		return;
+	}
 	if (piece->label.kind != PIECE_BACKDATED) {
 		clip->last = piece->label;
 		add_own(clip, piece_hold(piece));
@@ -61,6 +68,16 @@ void clip_add(struct clip *clip, struct piece *piece)
 	add_packets(clip, out.bytes);
 }
 
+void clip_add_left_out(struct clip *clip, const struct ledger *left_out, uint64_t time)
+{
+	struct packet_stream out = { .bytes = schedscope_stream_new_heap(SMALL_CHUNK) };
+
+	if (out.bytes)
+		packets_write_watermark(&out, time, left_out);
+	add_packets(clip, out.bytes);
+	ledger_merge(&clip->left_out, left_out);
+}
+
 void clip_add_bytes(struct clip *clip, const void *bytes, size_t size)
 {
 	struct piece *piece = piece_new(clip->first, size);
@@ -72,16 +89,19 @@ void clip_add_bytes(struct clip *clip, const void *bytes, size_t size)
 
 struct clip_text clip_describe(const struct clip *clip, uint64_t marked_at)
 {
-	uint64_t start = clip->first.time, lost = clip->last.lost_events - clip->first.lost_events;
+	uint64_t start = clip->first.time;
 	struct clip_text out;
-	char mark[48] = "";
+	char mark[80] = "";
 
-	if (marked_at)
+	if (marked_at >= start)
 		snprintf(mark, sizeof(mark), "; the trigger is marked at +%.3fs",
-			 (double)(marked_at - MIN(marked_at, start)) / NS_PER_S);
-	snprintf(out.text, sizeof(out.text), "%.12s, %.12s%s. Lost: %s%s.",
+			 (double)(marked_at - start) / NS_PER_S);
+	else if (marked_at)
+		snprintf(mark, sizeof(mark), "; the stall began %.12s before its start",
+			 units_duration(start - marked_at).text);
+	snprintf(out.text, sizeof(out.text), "%.12s, %.12s%s. Lost: %s.",
 		 units_duration(clip->last.time - start).text, units_size(clip->bytes).text, mark,
-		 lost ? units_count(lost).text : "none", lost ? " events" : "");
+		 ledger_summarize(&clip->left_out, 0).text);
 	return out;
 }
 

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "base/ledger.h"
 #include "trace/format.h"
 #include "trace/piece.h"
 
@@ -15,6 +16,7 @@ struct clip {
 	struct piece_label first; /* Of the trace's head. */
 	struct piece_label last;
 	uint64_t wall_start;
+	struct ledger left_out;
 	bool out_of_memory;
 };
 
@@ -24,10 +26,13 @@ void clip_open(struct clip *clip, const struct machine_info *machine, struct pie
 /* Takes a reference of its own. */
 void clip_add(struct clip *clip, struct piece *piece);
 
+/* Has the trace say that it leaves this out too. `time` is its end. */
+void clip_add_left_out(struct clip *clip, const struct ledger *left_out, uint64_t time);
+
 void clip_add_bytes(struct clip *clip, const void *bytes, size_t size);
 
 struct clip_text {
-	char text[160];
+	char text[320];
 };
 
 /* "6.0 s, 500 KiB; the trigger is marked at +5.000s. Lost: none." `marked_at` can be 0. */

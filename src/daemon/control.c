@@ -158,9 +158,11 @@ static void answer(struct control *control, struct client *client, uint64_t now)
 	} else if (snapshots >= SNAPSHOTS_AT_ONCE) {
 		begin_reply(client, "it is sending other snapshots; try again in a few seconds");
 	} else {
-		client->wanted_ns = strtoull(request + strlen("snapshot "), NULL, 10);
+		client->ticket = ++control->last_ticket;
 		client->wants_snapshot = true;
 		client->phase = CLIENT_WAITING;
+		control->handlers.snapshot(control->handlers.context,
+					   strtoull(request + strlen("snapshot "), NULL, 10), client->ticket);
 	}
 }
 
@@ -222,45 +224,45 @@ static void admit(struct control *control, uint64_t now)
 	*place = (struct client){ .phase = CLIENT_ASKING, .fd = fd, .since = now };
 }
 
-uint64_t control_prepare(const struct control *control, struct pollfd fds[CONTROL_POLL_FDS])
+void control_prepare(const struct control *control, struct pollfd fds[CONTROL_POLL_FDS])
 {
-	uint64_t needed = UINT64_MAX;
-
 	for (size_t i = 0; i < CLIENT_LIMIT; i++) {
 		const struct client *client = &control->clients[i];
 
 		fds[i] = (struct pollfd){ .fd = -1 };
-		if (client->phase == CLIENT_WAITING)
-			needed = MIN(needed, client->since);
-		else if (client->phase != CLIENT_NONE)
+		if (client->phase == CLIENT_ASKING || client->phase == CLIENT_RECEIVING)
 			fds[i] = (struct pollfd){ client->fd,
 						  client->phase == CLIENT_ASKING ? POLLIN : POLLOUT, 0 };
 	}
 	fds[CLIENT_LIMIT] = (struct pollfd){ control->fd, POLLIN, 0 };
-	return needed;
 }
 
-void control_serve(struct control *control, const struct pollfd fds[CONTROL_POLL_FDS], uint64_t now,
-		   uint64_t watermark)
+void control_serve(struct control *control, const struct pollfd fds[CONTROL_POLL_FDS], uint64_t now)
 {
 	for (size_t i = 0; i < CLIENT_LIMIT; i++) {
 		struct client *client = &control->clients[i];
 
-		if (client->phase == CLIENT_ASKING && fds[i].revents) {
+		if (client->phase == CLIENT_ASKING && fds[i].revents)
 			receive(control, client, now);
-		} else if (client->phase == CLIENT_RECEIVING && fds[i].revents) {
+		else if (client->phase == CLIENT_RECEIVING && fds[i].revents)
 			transmit(client);
-		} else if (client->phase == CLIENT_WAITING && watermark >= client->since) {
-			control->handlers.snapshot(control->handlers.context, client->wanted_ns,
-						   &client->reply);
-			begin_reply(client, NULL);
-		}
 		if (client->phase != CLIENT_NONE &&
 		    now > client->since + (client->phase == CLIENT_ASKING ? ASKING_PATIENCE : PATIENCE))
 			drop(client);
 	}
 	if (fds[CLIENT_LIMIT].revents)
 		admit(control, now);
+}
+
+void control_send_snapshot(struct control *control, uint64_t ticket, struct clip *clip)
+{
+	for (struct client *client = control->clients; client < control->clients + CLIENT_LIMIT; client++) {
+		if (client->phase == CLIENT_WAITING && client->ticket == ticket) {
+			client->reply = clip_take(clip);
+			begin_reply(client, NULL);
+		}
+	}
+	clip_release(clip);
 }
 
 void control_close(struct control *control)

@@ -20,7 +20,8 @@ enum {
 
 struct control_handlers {
 	void (*status)(void *context, bool as_json, FILE *out);
-	void (*snapshot)(void *context, uint64_t ns, struct clip *clip);
+	/* Asks for a snapshot, which goes to control_send_snapshot() with that ticket. */
+	void (*snapshot)(void *context, uint64_t ns, uint64_t ticket);
 	void *context;
 };
 
@@ -28,12 +29,12 @@ struct client {
 	enum {
 		CLIENT_NONE,
 		CLIENT_ASKING,
-		CLIENT_WAITING, /* For the model to hear of all that came before its request. */
+		CLIENT_WAITING, /* For its snapshot. */
 		CLIENT_RECEIVING
 	} phase;
 	int fd;
 	uint64_t since;
-	uint64_t wanted_ns;
+	uint64_t ticket;
 	char line[160]; /* The request, and then the start of the reply. */
 	size_t offset;	/* In the line, or in a piece. */
 	size_t piece;	/* 0 is the line. */
@@ -48,6 +49,7 @@ struct control {
 	bool is_open;
 	int fd;
 	int lock_fd;
+	uint64_t last_ticket;
 	struct client clients[CLIENT_LIMIT];
 };
 
@@ -56,10 +58,12 @@ int control_address(const char *path, struct sockaddr_un *address, struct scheds
 /* Only we and the group, unless that is -1, can connect. */
 int control_open(struct control *control, const char *path, gid_t group, struct schedscope_error *err);
 
-/* Says what to wait for. Returns the watermark that a client needs first, or UINT64_MAX. */
-uint64_t control_prepare(const struct control *control, struct pollfd fds[CONTROL_POLL_FDS]);
+/* Says what to wait for. */
+void control_prepare(const struct control *control, struct pollfd fds[CONTROL_POLL_FDS]);
 
-void control_serve(struct control *control, const struct pollfd fds[CONTROL_POLL_FDS], uint64_t now,
-		   uint64_t watermark);
+void control_serve(struct control *control, const struct pollfd fds[CONTROL_POLL_FDS], uint64_t now);
+
+/* Takes over the clip. */
+void control_send_snapshot(struct control *control, uint64_t ticket, struct clip *clip);
 
 void control_close(struct control *control);

@@ -14,6 +14,7 @@
 #define RATE_PERIOD (5 * NS_PER_S)
 #define LOSS_WARNING_PERIOD (60 * NS_PER_S)
 #define TRIM_PERIOD (30 * NS_PER_S)
+#define TIDYING_PERIOD (60 * NS_PER_S)
 #define LEAST_BACKLOG_LIMIT (32 * MIB)
 
 enum {
@@ -31,14 +32,15 @@ struct daemon {
 	struct http *http;
 	struct live_profile profiles[PROFILED_KINDS];
 	uint64_t profiles_due;
-	uint64_t snapshot_due; /* 0 for none. */
 	uint64_t next_due;
 	uint64_t snapshots_sent;
 	struct schedscope_capture_stats earlier[2]; /* One and two rate periods ago. */
-	uint64_t losses_told;
+	struct ledger told;
 	uint64_t next_loss_warning;
 	uint64_t next_watchdog;
 	uint64_t next_trim;
+	uint64_t next_tidying;
+	bool told_of_chosen;
 };
 
 DEFINE_SCOPED(struct daemon, daemon_free)
@@ -65,7 +67,9 @@ static void read_status(const struct daemon *daemon, struct status *status)
 	status->options = flight->options;
 	status->directory = daemon->options->store.path;
 	status->held_ns = flight_held_ns(flight);
-	status->held_bytes = flight->history.bytes;
+	status->left_out = (struct ledger){ 0 };
+	ledger_merge(&status->left_out, &capture_model(flight->capture)->ledger);
+	status->held_bytes = history_bytes(&flight->history);
 	status->switches_per_second =
 		per_second(now->switches - then->switches, now->duration_ns - then->duration_ns);
 	status->events_per_second =
@@ -86,17 +90,21 @@ static void write_status(void *daemon, bool as_json, FILE *out)
 	(as_json ? status_write_json : status_write_text)(&status, out);
 }
 
-static void clip_for_client(void *context, uint64_t ns, struct clip *clip)
+static void ask_for_client(void *daemon, uint64_t ns, uint64_t ticket)
+{
+	flight_ask(&((struct daemon *)daemon)->flight, ns, ticket);
+}
+
+static void on_snapshot(void *context, struct clip *clip, const struct snapshot_cause *cause)
 {
 	struct daemon *daemon = context;
 
-	daemon->snapshots_sent++;
-	flight_clip(&daemon->flight, ns, clip);
-}
-
-static void on_snapshot(void *daemon, struct clip *clip, const struct mark *mark)
-{
-	archive_add_snapshot(&((struct daemon *)daemon)->archive, clip, mark);
+	if (cause->asker) {
+		daemon->snapshots_sent++;
+		control_send_snapshot(&daemon->control, cause->asker, clip);
+	} else {
+		archive_add_snapshot(&daemon->archive, clip, cause);
+	}
 }
 
 static void on_piece(void *daemon, struct piece *piece)
@@ -146,30 +154,50 @@ static uint64_t advance_profiles(struct daemon *daemon, uint64_t watermark)
 	return daemon->profiles_due = watermark + daemon->options->profile_period;
 }
 
-static void take_requested_snapshot(struct daemon *daemon)
+static void warn_of_losses(struct daemon *daemon, const struct schedscope_capture_stats *stats)
 {
-	struct clip clip = { 0 };
+	const struct log *log = &daemon->options->log;
+	struct ledger news;
 
-	daemon->snapshot_due = 0;
-	flight_clip(&daemon->flight, UINT64_MAX, &clip);
-	archive_add_snapshot(&daemon->archive, &clip, NULL);
+	if (stats->duration_ns < daemon->next_loss_warning)
+		return;
+	ledger_take_news(&capture_model(daemon->flight.capture)->ledger, LEFT_OUT_COUNT, &daemon->told,
+			 &news);
+
+	uint64_t dropped = ledger_get(&news, LEFT_OUT_EVENTS) + ledger_get(&news, LEFT_OUT_TRACEPOINTS) +
+			   ledger_get(&news, LEFT_OUT_STACKS);
+	uint64_t refused = ledger_get(&news, LEFT_OUT_REFUSED_TRIGGERS);
+
+	if (dropped)
+		log->warn("lost %s events and stacks. Record less, or raise --buffer from %s.",
+			  units_count(dropped).text, units_size(stats->buffer_bytes).text);
+	if (refused)
+		log->warn(
+			"ignored %s calls of schedscope_trigger() by users other than root and --group. To hear "
+			"a service, add a trigger such as 'app,cgroup=/system.slice/NAME.service'.",
+			units_count(refused).text);
+	if (dropped || refused)
+		daemon->next_loss_warning = stats->duration_ns + LOSS_WARNING_PERIOD;
 }
 
 static void watch_over_self(struct daemon *daemon)
 {
 	struct schedscope_capture_stats stats = read_stats(daemon);
-	uint64_t losses = stats.lost_events + stats.lost_stacks, now = stats.duration_ns;
+	uint64_t now = stats.duration_ns, age = daemon->options->store.keep.age;
 
 	if (now >= daemon->earlier[0].duration_ns + RATE_PERIOD) {
 		daemon->earlier[1] = daemon->earlier[0];
 		daemon->earlier[0] = stats;
 	}
-	if (losses > daemon->losses_told && now >= daemon->next_loss_warning) {
+	warn_of_losses(daemon, &stats);
+	if (!daemon->told_of_chosen &&
+	    (daemon->told_of_chosen = capture_chosen_have_gone(daemon->flight.capture)))
 		daemon->options->log.warn(
-			"lost %s events and stacks. Record less, or raise --buffer from %s.",
-			units_count(losses - daemon->losses_told).text, units_size(stats.buffer_bytes).text);
-		daemon->losses_told = losses;
-		daemon->next_loss_warning = now + LOSS_WARNING_PERIOD;
+			"all the tasks that -p and --tid chose have ended. Recording goes on without them; "
+			"--comm and --cgroup also choose later ones.");
+	if (now >= daemon->next_tidying) {
+		archive_tidy(&daemon->archive);
+		daemon->next_tidying = age ? now + MIN(age / 2, TIDYING_PERIOD) : UINT64_MAX;
 	}
 	/* Or the heap would stay as large as the worst burst made it. */
 	if (now >= daemon->next_trim) {
@@ -202,8 +230,6 @@ static void keep_up(struct daemon *daemon)
 	uint64_t watermark = capture_watermark(daemon->flight.capture), due = UINT64_MAX, next;
 
 	archive_collect(&daemon->archive);
-	if (daemon->snapshot_due && watermark >= daemon->snapshot_due)
-		take_requested_snapshot(daemon);
 	if (daemon->rotation.archive)
 		due = rotation_advance(&daemon->rotation);
 	if (daemon->options->profile_period) {
@@ -223,14 +249,14 @@ static int claim_resources(struct daemon *daemon, struct schedscope_error *err)
 {
 	const struct daemon_options *options = daemon->options;
 
-	daemon->control.handlers = (struct control_handlers){ write_status, clip_for_client, daemon };
+	daemon->control.handlers = (struct control_handlers){ write_status, ask_for_client, daemon };
 	daemon->archive.log = options->log;
 	daemon->archive.backlog_limit = MAX(options->flight.memory, LEAST_BACKLOG_LIMIT);
 
 	int rc = control_open(&daemon->control, options->socket, options->socket_group, err);
 
 	if (rc == 0 && options->listen)
-		rc = http_open(options->listen, &daemon->http, err);
+		rc = http_open(options->listen, options->token, &daemon->http, err);
 	return rc < 0 ? rc : archive_open(&daemon->archive, options->store, options->needs_store, err);
 }
 
@@ -239,7 +265,7 @@ static int open_flight(struct daemon *daemon, struct schedscope_error *err)
 	const struct daemon_options *options = daemon->options;
 	bool rotates = options->rotate_period || options->rotate_size;
 	struct flight_listener listener = {
-		options->on_firing,
+		options->log,
 		on_snapshot,
 		rotates ? on_piece : NULL,
 		daemon,
@@ -254,15 +280,20 @@ static int open_flight(struct daemon *daemon, struct schedscope_error *err)
 
 	int rc = flight_open(&daemon->flight, &options->capture, &options->flight, listener, err);
 
-	if (rc < 0 || !options->listen)
+	if (rc < 0)
 		return rc;
+	daemon->archive.ledger = &capture_model(daemon->flight.capture)->ledger;
+	if (options->socket_group != (gid_t)-1)
+		capture_trust_group(daemon->flight.capture, options->socket_group);
+	if (!options->listen)
+		return 0;
 	if (!cgroup_figures_init(&daemon->cgroups, capture_model(daemon->flight.capture),
 				 options->cgroup_limit) ||
 	    !(daemon->board = board_new(&daemon->cgroups, daemon->flight.machine.features)))
 		return error_no_memory(err);
 	board_update(daemon->board, daemon->flight.capture, &(struct status){ .options = &options->flight },
 		     &daemon->cgroups);
-	return http_start(daemon->http, daemon->board, err);
+	return http_start(daemon->http, daemon->board, daemon->archive.ledger, err);
 }
 
 int daemon_start(const struct daemon_options *options, struct daemon **out, struct schedscope_error *err)
@@ -287,6 +318,9 @@ int daemon_start(const struct daemon_options *options, struct daemon **out, stru
 	keep_up(daemon);
 	if (daemon->http)
 		options->log.say("Serving http://%s/metrics", http_address(daemon->http));
+	if (daemon->http && http_refuses_profiles(daemon->http) &&
+	    daemon->flight.machine.features & FEATURE_ANY_STACKS)
+		options->log.say("Profiles are not served: off loopback, they need --token-file.");
 	notify_send("READY=1");
 	*out = MOVE(daemon);
 	return 0;
@@ -301,24 +335,22 @@ int daemon_step(struct daemon *daemon, struct schedscope_error *err)
 {
 	struct schedscope_capture *capture = daemon->flight.capture;
 	struct pollfd fds[1 + CONTROL_POLL_FDS] = { { capture_poll_fd(capture), POLLIN, 0 } };
-	uint64_t due = control_prepare(&daemon->control, fds + 1);
-	int rc = 0;
+	int timeout_ms = flight_timeout_ms(&daemon->flight), rc = 0;
 
-	due = MIN(due, daemon->next_due);
-	flight_pause_at(&daemon->flight, daemon->snapshot_due ? MIN(due, daemon->snapshot_due) : due);
-	poll(fds, ARRAY_SIZE(fds), -1);
-	if (fds[0].revents) {
+	control_prepare(&daemon->control, fds + 1);
+	flight_pause_at(&daemon->flight, daemon->next_due);
+	if (poll(fds, ARRAY_SIZE(fds), timeout_ms) == 0 || fds[0].revents) {
 		if ((rc = flight_step(&daemon->flight, 0, err)) < 0)
 			return rc;
 		keep_up(daemon);
 	}
-	control_serve(&daemon->control, fds + 1, capture_now(capture), capture_watermark(capture));
+	control_serve(&daemon->control, fds + 1, capture_now(capture));
 	return rc;
 }
 
 void daemon_request_snapshot(struct daemon *daemon)
 {
-	daemon->snapshot_due = capture_now(daemon->flight.capture);
+	flight_ask(&daemon->flight, UINT64_MAX, 0);
 }
 
 int daemon_stop(struct daemon *daemon, struct schedscope_error *err)
@@ -329,8 +361,6 @@ int daemon_stop(struct daemon *daemon, struct schedscope_error *err)
 
 	if (rc < 0)
 		return rc;
-	if (daemon->snapshot_due)
-		take_requested_snapshot(daemon);
 	rotation_finish(&daemon->rotation);
 	end_profiles(daemon);
 	archive_close(&daemon->archive);

@@ -17,10 +17,9 @@ struct daemon_options {
 	uint64_t rotate_size;
 	uint64_t profile_period;
 	const char *listen;
+	const char *token;
 	uint32_t cgroup_limit;
 	struct log log;
-	void (*on_firing)(void *unused, const struct trigger *trigger, const struct mark *mark,
-			  uint64_t wall_time);
 	void (*hasten)(
 		void); /* Raises the calling thread's priority, which the threads that it starts inherit. */
 };
@@ -35,7 +34,7 @@ const struct flight *daemon_flight(const struct daemon *daemon);
 /* Waits for work or a signal, and does it. Returns 0, 1 once the capture's duration is over, or an error. */
 int daemon_step(struct daemon *daemon, struct schedscope_error *err);
 
-/* Writes the window to the directory. */
+/* Has the window written to the directory. */
 void daemon_request_snapshot(struct daemon *daemon);
 
 /* Finishes every file. */

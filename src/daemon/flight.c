@@ -2,16 +2,53 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/units.h"
 #include "daemon/trigger_events.h"
 
 #define LONGEST_CHUNK NS_PER_S
 /* A head takes about 50 ns a byte to make, so this keeps heads under a thousandth of a CPU. */
 #define HEAD_PAUSE_PER_BYTE (60 * NS_PER_US)
+#define WINDOW_WARNING_PERIOD (600 * NS_PER_S)
 
 enum {
 	HEADS_PER_WINDOW = 16,
-	FIRINGS_PER_SNAPSHOT = 16
+	FIRINGS_PER_SNAPSHOT = 16, /* Of each trigger. */
+	COMPRESSOR_POLL_MS = 2
 };
+
+/* A snapshot waits for the watermark to reach its end, and then for the compressor to finish that cut. */
+struct snapshot {
+	struct snapshot *next;
+	struct snapshot_cause cause;
+	uint64_t due;
+	uint64_t cut; /* Its number; 0 before it. */
+	uint64_t ns;  /* Of a request. A trigger sets `from` instead. */
+	uint64_t from;
+	uint64_t pinned;      /* The start of its earliest stall. */
+	uint64_t pinned_apps; /* Likewise, of those that programs' events showed. */
+	uint64_t aftermath_bytes;
+	bool is_short;
+	uint8_t firings[TRIGGER_LIMIT];
+};
+
+static struct ledger *ledger_of(const struct flight *flight)
+{
+	return &capture_model(flight->capture)->ledger;
+}
+
+static struct snapshot *add_snapshot(struct flight *flight)
+{
+	struct snapshot **end = &flight->snapshots;
+
+	while (*end)
+		end = &(*end)->next;
+	if ((*end = malloc(sizeof(**end))))
+		**end = (struct snapshot){ .from = UINT64_MAX,
+					   .pinned = UINT64_MAX,
+					   .pinned_apps = UINT64_MAX };
+	flight->out_of_memory |= !*end;
+	return *end;
+}
 
 static bool admit(void *context, size_t index, uint64_t time)
 {
@@ -21,10 +58,38 @@ static bool admit(void *context, size_t index, uint64_t time)
 	/* What the model hears while it catches up with the machine is in no trace. */
 	if (!flight->last_head)
 		return false;
-	if (flight->pending.due ? flight->pending.firings < FIRINGS_PER_SNAPSHOT : time >= tally->quiet_until)
+	if (flight->pending ? flight->pending->firings[index] < FIRINGS_PER_SNAPSHOT
+			    : time >= tally->quiet_until)
 		return true;
 	tally->suppressed++;
+	ledger_add(ledger_of(flight), LEFT_OUT_FIRINGS, 1);
 	return false;
+}
+
+static void join_snapshot(struct flight *flight, size_t index, const struct mark *mark)
+{
+	const struct flight_options *options = flight->options;
+	const struct trigger *trigger = &options->triggers[index];
+	uint64_t time = mark->start + mark->ns;
+
+	if (!flight->pending) {
+		if (!(flight->pending = add_snapshot(flight)))
+			return;
+		flight->pending->from = time - MIN(time, options->window);
+		flight->pending->cause = (struct snapshot_cause){ trigger, *mark, 0 };
+		flight->machine = capture_machine(flight->capture);
+	}
+
+	struct snapshot *snapshot = flight->pending;
+
+	/* A trigger that could have had a snapshot of its own gets as much aftermath as that would have. */
+	if (!snapshot->firings[index]++ && time >= flight->tallies[index].quiet_until)
+		snapshot->due = MAX(snapshot->due, time + options->after);
+	if (flight->tallies[index].fired < flight->tallies[snapshot->cause.trigger - options->triggers].fired)
+		snapshot->cause.trigger = trigger;
+	snapshot->pinned = MIN(snapshot->pinned, mark->start);
+	if (trigger->kind == TRIGGER_SECTION || trigger->kind == TRIGGER_APP)
+		snapshot->pinned_apps = MIN(snapshot->pinned_apps, mark->start);
 }
 
 static void fire(void *context, size_t index, const struct mark *mark)
@@ -33,23 +98,15 @@ static void fire(void *context, size_t index, const struct mark *mark)
 	struct trigger_tally *tally = &flight->tallies[index];
 	uint64_t time = mark->start + mark->ns;
 
-	if (!flight->pending.due) {
-		flight->pending.due = time + flight->options->after;
-		flight->pending.from = time - MIN(time, flight->options->window);
-		flight->pending.firings = 0;
-		flight->pending.first = *mark;
-		flight->machine = capture_machine(flight->capture);
-	}
-	flight->pending.firings++;
+	join_snapshot(flight, index, mark);
 	tally->fired++;
 	if (time >= tally->quiet_until)
 		tally->quiet_until = time + flight->options->cooldown;
 	tally->last = *mark;
 	tally->last_wall_time = machine_wall_time(&flight->machine, mark->start);
 	writer_mark(capture_writer(flight->capture), mark);
-	if (flight->listener.on_firing)
-		flight->listener.on_firing(flight->listener.context, &flight->options->triggers[index], mark,
-					   tally->last_wall_time);
+	flight->listener.log.say("%s  %s. Trigger: %s", units_wall_time(tally->last_wall_time).text,
+				 mark->text, flight->options->triggers[index].spec);
 }
 
 static uint64_t probe(void *context, uint16_t cpu)
@@ -120,19 +177,76 @@ int flight_open(struct flight *flight, const struct schedscope_capture_options *
 	return watch_check_events(&flight->watch, err);
 }
 
-static void collect(struct flight *flight)
+static void deliver(struct flight *flight, const struct snapshot *snapshot)
+{
+	bool is_short = snapshot->is_short || flight->history.evicted_until > snapshot->from;
+	struct ledger left_out = { 0 };
+	struct clip clip = { 0 };
+
+	ledger_add(&left_out, LEFT_OUT_SHORT_SNAPSHOTS, is_short);
+	ledger_add(ledger_of(flight), LEFT_OUT_SHORT_SNAPSHOTS, is_short);
+	flight->machine = capture_machine(flight->capture);
+	history_clip(&flight->history, snapshot->from, &flight->machine, &left_out, &clip);
+	flight->listener.on_snapshot(flight->listener.context, &clip, &snapshot->cause);
+}
+
+static void take_piece(struct flight *flight, struct piece *piece)
+{
+	enum piece_kind kind = piece->label.kind;
+
+	if (flight->listener.on_piece)
+		flight->listener.on_piece(flight->listener.context, piece);
+	if (flight->pending && kind == PIECE_CHUNK)
+		flight->pending->aftermath_bytes += piece->size;
+	history_add(&flight->history, piece);
+	if (kind != PIECE_TAIL)
+		return;
+	flight->cuts_received++;
+	for (struct snapshot **link = &flight->snapshots, *snapshot; (snapshot = *link);) {
+		if (snapshot->cut != flight->cuts_received) {
+			link = &snapshot->next;
+			continue;
+		}
+		*link = snapshot->next;
+		deliver(flight, snapshot);
+		free(snapshot);
+	}
+}
+
+/* An aftermath that would push out its stall, or most of what led up to it, ends at once. */
+static void trim(struct flight *flight)
 {
 	uint64_t now = capture_watermark(flight->capture);
-	uint64_t from = flight->pending.due ? flight->pending.from : now - MIN(now, flight->options->window);
+	struct history_needs needs = { now - MIN(now, flight->options->window), flight->options->memory,
+				       UINT64_MAX, UINT64_MAX };
+	struct snapshot *pending = flight->pending;
 
-	for (struct piece *piece = sink_take_pieces(capture_sink(flight->capture)), *next; piece;
-	     piece = next) {
-		next = piece->next;
-		if (flight->listener.on_piece)
-			flight->listener.on_piece(flight->listener.context, piece);
-		history_add(&flight->history, piece);
+	for (const struct snapshot *snapshot = flight->snapshots; snapshot; snapshot = snapshot->next) {
+		needs.from = MIN(needs.from, snapshot->from);
+		needs.pinned = MIN(needs.pinned, snapshot->pinned);
+		needs.pinned_apps = MIN(needs.pinned_apps, snapshot->pinned_apps);
 	}
-	history_trim(&flight->history, from, flight->options->memory);
+
+	bool fits = history_trim(&flight->history, needs, ledger_of(flight));
+
+	if (pending && pending->due > now &&
+	    (!fits || (flight->history.evicted_until > pending->from &&
+		       pending->aftermath_bytes > needs.memory / 2))) {
+		pending->due = now;
+		pending->is_short = true;
+	}
+}
+
+static void collect(struct flight *flight)
+{
+	struct sink *sink = capture_sink(flight->capture);
+
+	flight->awaits_pieces &= sink_backlog(sink) > 0;
+	for (struct piece *piece = sink_take_pieces(sink), *next; piece; piece = next) {
+		next = piece->next;
+		take_piece(flight, piece);
+	}
+	trim(flight);
 }
 
 int flight_start(struct flight *flight, struct schedscope_error *err)
@@ -148,57 +262,91 @@ int flight_start(struct flight *flight, struct schedscope_error *err)
 
 void flight_pause_at(struct flight *flight, uint64_t time)
 {
-	capture_pause_at(flight->capture, flight->pending.due ? MIN(time, flight->pending.due) : time);
+	for (const struct snapshot *snapshot = flight->snapshots; snapshot; snapshot = snapshot->next)
+		if (!snapshot->cut)
+			time = MIN(time, snapshot->due);
+	capture_pause_at(flight->capture, time);
 }
 
-static void send_cut(struct flight *flight, bool with_head)
+int flight_timeout_ms(const struct flight *flight)
+{
+	return flight->awaits_pieces ? COMPRESSOR_POLL_MS : -1;
+}
+
+static void send_cut(struct flight *flight, enum cut_kind kind)
 {
 	flight->last_cut = capture_watermark(flight->capture);
-	if (with_head)
+	if (kind == CUT_WITH_HEAD)
 		flight->last_head = flight->last_cut;
-	writer_cut(capture_writer(flight->capture), with_head);
+	flight->cuts_sent++;
+	writer_cut(capture_writer(flight->capture), kind);
 }
 
-void flight_cut(struct flight *flight, bool with_head)
+void flight_cut(struct flight *flight)
 {
-	if (!flight->stopped)
-		send_cut(flight, with_head);
-	sink_sync(capture_sink(flight->capture));
-	collect(flight);
+	send_cut(flight, CUT_WITH_HEAD);
+	flight->awaits_pieces = true;
 }
 
-static void clip_from(struct flight *flight, uint64_t from, struct clip *clip)
+void flight_ask(struct flight *flight, uint64_t ns, uint64_t asker)
 {
-	flight_cut(flight, false);
-	flight->machine = capture_machine(flight->capture);
-	history_clip(&flight->history, from, &flight->machine, clip);
+	struct snapshot *snapshot = add_snapshot(flight);
+
+	if (!snapshot)
+		return;
+	snapshot->cause.asker = asker;
+	snapshot->due = capture_now(flight->capture);
+	snapshot->ns = MIN(ns, flight->options->window);
 }
 
-void flight_clip(struct flight *flight, uint64_t ns, struct clip *clip)
+/* Has the next cut end the snapshots that are due by `time`. Returns whether there are any. */
+static bool end_snapshots(struct flight *flight, uint64_t time)
 {
 	uint64_t now = capture_watermark(flight->capture);
+	bool has_any = false;
 
-	clip_from(flight, now - MIN(now, MIN(ns, flight->options->window)), clip);
+	for (struct snapshot *snapshot = flight->snapshots; snapshot; snapshot = snapshot->next) {
+		if (snapshot->cut || snapshot->due > time)
+			continue;
+		snapshot->cut = flight->cuts_sent + 1;
+		if (snapshot == flight->pending)
+			flight->pending = NULL;
+		else
+			snapshot->from = now - MIN(now, snapshot->ns);
+		has_any = true;
+	}
+	flight->awaits_pieces |= has_any;
+	return has_any;
 }
 
-static void take_pending(struct flight *flight)
+static bool has_grown(const struct flight *flight, const struct piece_list *list)
 {
-	struct clip clip = { 0 };
-
-	clip_from(flight, flight->pending.from, &clip);
-	flight->pending.due = 0;
-	flight->listener.on_snapshot(flight->listener.context, &clip, &flight->pending.first);
+	return list->bytes_since > MAX(flight->options->memory / HEADS_PER_WINDOW, list->start_bytes);
 }
 
 /* The history is dropped a head at a time, so it needs several, in time and in bytes. */
-static bool head_is_due(const struct flight *flight, uint64_t now)
+static enum cut_kind kind_of_next_cut(const struct flight *flight, uint64_t now)
 {
 	const struct history *history = &flight->history;
 
-	return now - flight->last_head >= MAX(flight->options->window / HEADS_PER_WINDOW,
-					      history->head_bytes * HEAD_PAUSE_PER_BYTE) ||
-	       history->bytes_since_head >
-		       MAX(flight->options->memory / HEADS_PER_WINDOW, history->head_bytes);
+	if (now - flight->last_head >= MAX(flight->options->window / HEADS_PER_WINDOW,
+					   history->sched.start_bytes * HEAD_PAUSE_PER_BYTE) ||
+	    has_grown(flight, &history->sched))
+		return CUT_WITH_HEAD;
+	return has_grown(flight, &history->apps) ? CUT_WITH_SECTIONS : CUT_PLAIN;
+}
+
+static void warn_of_short_window(struct flight *flight, uint64_t now)
+{
+	uint64_t held = flight_held_ns(flight);
+
+	if (!flight->history.evicted_until || held > flight->options->window / 2 ||
+	    now < flight->next_window_warning)
+		return;
+	flight->next_window_warning = now + WINDOW_WARNING_PERIOD;
+	flight->listener.log.warn("the window holds only %s of the %s asked for; raise --memory from %s.",
+				  units_duration(held).text, units_duration(flight->options->window).text,
+				  units_size(flight->options->memory).text);
 }
 
 int flight_step(struct flight *flight, int timeout_ms, struct schedscope_error *err)
@@ -210,36 +358,40 @@ int flight_step(struct flight *flight, int timeout_ms, struct schedscope_error *
 		return rc;
 	watch_sweep(&flight->watch, now);
 	collect(flight);
+	warn_of_short_window(flight, now);
 
-	bool with_head = head_is_due(flight, now);
+	/* The sizes are out of date while a cut is with the compressor. */
+	enum cut_kind kind =
+		flight->cuts_received == flight->cuts_sent ? kind_of_next_cut(flight, now) : CUT_PLAIN;
 
-	if (flight->pending.due && now >= flight->pending.due)
-		take_pending(flight);
-	else if (now > flight->last_cut && (with_head || now - flight->last_cut >= LONGEST_CHUNK))
-		send_cut(flight, with_head);
-	return flight->watch.scope.out_of_memory ? error_no_memory(err) : rc;
+	if (end_snapshots(flight, now))
+		send_cut(flight, CUT_PLAIN);
+	else if (now > flight->last_cut && (kind != CUT_PLAIN || now - flight->last_cut >= LONGEST_CHUNK))
+		send_cut(flight, kind);
+	return flight->watch.scope.out_of_memory || flight->out_of_memory ? error_no_memory(err) : rc;
 }
 
 uint64_t flight_held_ns(const struct flight *flight)
 {
 	uint64_t now = capture_watermark(flight->capture);
 
-	return now - MIN(now, flight->history.first->label.time);
+	return now - MIN(now, flight->history.sched.first->label.time);
 }
 
 int flight_stop(struct flight *flight, struct schedscope_error *err)
 {
 	int rc = capture_stop_events(flight->capture, err);
 
-	flight->stopped = true;
-	flight_cut(flight, false);
-	if (rc == 0 && flight->pending.due)
-		take_pending(flight);
+	if (rc == 0)
+		end_snapshots(flight, UINT64_MAX);
+	collect(flight);
 	return rc;
 }
 
 void flight_close(struct flight *flight)
 {
+	for (struct snapshot *snapshot; (snapshot = flight->snapshots); free(snapshot))
+		flight->snapshots = snapshot->next;
 	watch_release(&flight->watch);
 	schedscope_capture_close(flight->capture);
 	history_release(&flight->history);

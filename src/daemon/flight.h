@@ -3,6 +3,7 @@
 
 #include "capture/live.h"
 #include "daemon/history.h"
+#include "daemon/log.h"
 #include "daemon/watch.h"
 
 struct flight_options {
@@ -14,12 +15,18 @@ struct flight_options {
 	size_t trigger_count;
 };
 
-/* Any function can be NULL. */
+/* Why a snapshot was taken. */
+struct snapshot_cause {
+	const struct trigger *trigger; /* The rarest of those that fired; NULL for a request. */
+	struct mark mark;	       /* The first firing; zeroed for a request. */
+	uint64_t asker;		       /* As given to flight_ask(). */
+};
+
+/* on_piece can be NULL. */
 struct flight_listener {
-	void (*on_firing)(void *context, const struct trigger *trigger, const struct mark *mark,
-			  uint64_t wall_time);
-	/* Takes over the clip. `mark` is the first firing in it. */
-	void (*on_snapshot)(void *context, struct clip *clip, const struct mark *mark);
+	struct log log;
+	/* Takes over the clip. */
+	void (*on_snapshot)(void *context, struct clip *clip, const struct snapshot_cause *cause);
 	void (*on_piece)(void *context, struct piece *piece);
 	void *context;
 	struct model_analyst analyst;
@@ -43,15 +50,15 @@ struct flight {
 	struct watch watch;
 	struct model_analyst watch_analyst;
 	struct trigger_tally tallies[TRIGGER_LIMIT];
-	struct {
-		uint64_t due; /* 0 for none. */
-		uint64_t from;
-		uint32_t firings;
-		struct mark first;
-	} pending; /* The snapshot that waits for the aftermath. */
+	struct snapshot *snapshots; /* Those that are not finished, oldest first. */
+	struct snapshot *pending;   /* The one of them that waits for an aftermath, or NULL. */
+	uint64_t cuts_sent;
+	uint64_t cuts_received;
 	uint64_t last_cut;
 	uint64_t last_head;
-	bool stopped;
+	uint64_t next_window_warning;
+	bool awaits_pieces;
+	bool out_of_memory;
 };
 
 /* `options` must outlive it. */
@@ -63,18 +70,21 @@ int flight_start(struct flight *flight, struct schedscope_error *err);
 /* Has a step end at exactly that time, as soon as it can. Call it before each wait. */
 void flight_pause_at(struct flight *flight, uint64_t time);
 
+/* The longest that the caller may wait for the capture before the next step; -1 for no limit. */
+int flight_timeout_ms(const struct flight *flight);
+
 /* Like schedscope_capture_poll(). */
 int flight_step(struct flight *flight, int timeout_ms, struct schedscope_error *err);
 
-/* Cuts at the watermark, and hands the listener every piece up to there. */
-void flight_cut(struct flight *flight, bool with_head);
+/* Cuts at the watermark, with a head. The listener gets the pieces soon. */
+void flight_cut(struct flight *flight);
 
-/* Makes a trace of at least the last `ns`, as far as they are held, up to the watermark. */
-void flight_clip(struct flight *flight, uint64_t ns, struct clip *clip);
+/* Has the listener get a snapshot of at least the last `ns` up to this moment, as far as they are held. */
+void flight_ask(struct flight *flight, uint64_t ns, uint64_t asker);
 
 uint64_t flight_held_ns(const struct flight *flight);
 
-/* Ends the recording. A snapshot that waits for its aftermath is taken at once. */
+/* Ends the recording, and finishes every snapshot at once. */
 int flight_stop(struct flight *flight, struct schedscope_error *err);
 
 void flight_close(struct flight *flight);

@@ -3,23 +3,46 @@
 
 #include "daemon/clip.h"
 
-struct history {
+struct piece_list {
 	struct piece *first;
 	struct piece *last;
-	struct piece *tail; /* Of the latest cut. */
 	uint64_t bytes;
-	uint64_t head_bytes; /* Of the latest head, and of */
-	uint64_t bytes_since_head;
+	uint64_t start_bytes; /* Of the latest head, or of the latest open sections. */
+	uint64_t bytes_since; /* Of the pieces after those. */
+};
+
+struct history {
+	struct piece_list sched; /* All but the programs' pieces. */
+	struct piece_list apps;	 /* It begins with open sections: those of the first head, or later ones. */
+	struct piece *tail;	 /* Of the latest cut. */
+	uint64_t pieces;	 /* Ever added. */
+	uint64_t evicted_until;	 /* Earlier time was dropped for want of memory. */
+};
+
+/* What a history is to keep. */
+struct history_needs {
+	uint64_t from; /* A trace from this time on, as far as memory allows. */
+	uint64_t memory;
+	uint64_t pinned; /* From this time on, whatever the memory; UINT64_MAX for none, like the next. */
+	uint64_t pinned_apps;
 };
 
 /* Takes over the caller's reference. */
 void history_add(struct history *history, struct piece *piece);
 
-/* Drops what a trace from that time on does not need, and more while it holds over `memory` bytes. */
-void history_trim(struct history *history, uint64_t from, uint64_t memory);
+static inline uint64_t history_bytes(const struct history *history)
+{
+	return history->sched.bytes + history->apps.bytes;
+}
 
-/* Makes a trace from the last head at or before `from`, or from the first, up to the latest cut. */
+/* Drops what is not needed. Returns false if what is pinned keeps it above its memory. */
+bool history_trim(struct history *history, struct history_needs needs, struct ledger *ledger);
+
+/*
+ * Makes a trace from the last head at or before `from`, or from the first. The last piece must be a tail.
+ * The trace owns up to `left_out`, and to the programs' events that it lacks.
+ */
 void history_clip(const struct history *history, uint64_t from, const struct machine_info *machine,
-		  struct clip *clip);
+		  struct ledger *left_out, struct clip *clip);
 
 void history_release(struct history *history);

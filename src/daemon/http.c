@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <string.h>
 
@@ -12,13 +13,17 @@
 /* To send a request, and again to take the response, however the bytes trickle. */
 #define PATIENCE (10 * NS_PER_S)
 
+/* After a connection has had to give way, so that those before it get time to be answered. */
+#define ADMISSION_PAUSE NS_PER_MS
+
 enum {
-	CONNECTION_LIMIT = 32
+	CONNECTION_LIMIT = 32,
+	THREAD_LIMIT = 4 * CONNECTION_LIMIT /* A connection that gives way keeps its thread for a moment. */
 };
 
 struct connection {
-	int fd; /* -1 for none. */
-	_Atomic uint64_t deadline;
+	int fd;
+	_Atomic uint64_t deadline; /* UINT64_MAX while its answer is being made. */
 };
 
 struct http {
@@ -26,8 +31,11 @@ struct http {
 	char address[NI_MAXHOST + NI_MAXSERV + sizeof("[]:")];
 	struct MHD_Daemon *server;
 	struct board *board;
+	struct ledger *ledger;
+	const char *token;
+	bool is_on_loopback;
 	pthread_mutex_t lock; /* Keeps a connection's descriptor open while we look at it. */
-	struct connection connections[CONNECTION_LIMIT];
+	struct connection *connections[CONNECTION_LIMIT];
 };
 
 DEFINE_SCOPED(struct http, http_close)
@@ -63,6 +71,14 @@ int http_check_address(const char *address, struct schedscope_error *err)
 	return resolve(address, &found, err);
 }
 
+static bool is_loopback(const struct sockaddr *address)
+{
+	if (address->sa_family == AF_INET6)
+		return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
+	return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT ==
+	       IN_LOOPBACKNET;
+}
+
 static void note_address(struct http *http)
 {
 	struct sockaddr_storage bound = { 0 };
@@ -75,7 +91,7 @@ static void note_address(struct http *http)
 	snprintf(http->address, sizeof(http->address), strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
 }
 
-int http_open(const char *address, struct http **out, struct schedscope_error *err)
+int http_open(const char *address, const char *token, struct http **out, struct schedscope_error *err)
 {
 	SCOPED(freeaddrinfo) struct addrinfo *found = NULL;
 	int rc = resolve(address, &found, err);
@@ -88,13 +104,15 @@ int http_open(const char *address, struct http **out, struct schedscope_error *e
 	if (!http)
 		return error_no_memory(err);
 	pthread_mutex_init(&http->lock, NULL);
-	for (size_t i = 0; i < CONNECTION_LIMIT; i++)
-		http->connections[i].fd = -1;
+	http->token = token;
+	http->is_on_loopback = is_loopback(found->ai_addr);
 	http->fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (http->fd < 0 || setsockopt(http->fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
-	    bind(http->fd, found->ai_addr, found->ai_addrlen) < 0 || listen(http->fd, CONNECTION_LIMIT) < 0)
+	    bind(http->fd, found->ai_addr, found->ai_addrlen) < 0 || listen(http->fd, SOMAXCONN) < 0)
 		return error_from_errno(err, errno, "choose another address or port; cannot listen on %s",
 					address);
+	/* The kernel then holds a silent connection, at no cost to us. */
+	setsockopt(http->fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){ PATIENCE / NS_PER_S }, sizeof(int));
 	note_address(http);
 	*out = MOVE(http);
 	return 0;
@@ -105,23 +123,79 @@ static int socket_of(struct MHD_Connection *connection)
 	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
+/* Takes the lock held. */
+static void cut_off(struct http *http, struct connection **place)
+{
+	shutdown((*place)->fd, SHUT_RDWR);
+	*place = NULL;
+	ledger_add(http->ledger, LEFT_OUT_CONNECTIONS, 1);
+}
+
+/* With no room, the connection that has kept us waiting for longest gives way. */
+static struct connection *admit(struct http *http, int fd)
+{
+	struct connection *ours = malloc(sizeof(*ours)), **place = http->connections;
+
+	if (!ours)
+		return NULL;
+	*ours = (struct connection){ fd, clock_ns(CLOCK_MONOTONIC) + PATIENCE };
+	pthread_mutex_lock(&http->lock);
+	for (struct connection **other = place; *place && other < http->connections + CONNECTION_LIMIT;
+	     other++)
+		if (!*other || (*other)->deadline < (*place)->deadline)
+			place = other;
+
+	bool is_full = *place;
+
+	if (is_full)
+		cut_off(http, place);
+	*place = ours;
+	pthread_mutex_unlock(&http->lock);
+	if (is_full)
+		clock_sleep(ADMISSION_PAUSE);
+	return ours;
+}
+
 static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
 			  enum MHD_ConnectionNotificationCode code)
 {
 	struct http *http = context;
-	struct connection *ours = *slot;
 
-	pthread_mutex_lock(&http->lock);
-	if (ours)
-		ours->fd = -1;
-	for (size_t i = 0; code == MHD_CONNECTION_NOTIFY_STARTED && !*slot && i < CONNECTION_LIMIT; i++) {
-		if (http->connections[i].fd < 0) {
-			*slot = ours = &http->connections[i];
-			ours->fd = socket_of(connection);
-			ours->deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE;
-		}
+	if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+		*slot = admit(http, socket_of(connection));
+		return;
 	}
+	pthread_mutex_lock(&http->lock);
+	for (size_t i = 0; i < CONNECTION_LIMIT; i++)
+		if (http->connections[i] == *slot)
+			http->connections[i] = NULL;
 	pthread_mutex_unlock(&http->lock);
+	free(*slot);
+}
+
+/* Takes as long wherever the first difference is. */
+static bool is_token(const char *offered, const char *token)
+{
+	size_t offered_length = strlen(offered), length = strlen(token);
+	size_t difference = offered_length ^ length;
+
+	for (size_t i = 0; i < offered_length; i++)
+		difference |= (unsigned char)(offered[i] ^ token[i % length]);
+	return !difference;
+}
+
+static enum clearance clearance_of(const struct http *http, struct MHD_Connection *connection)
+{
+	static const char scheme[] = "Bearer ";
+	const char *header =
+		MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION);
+
+	if (!http->token)
+		return http->is_on_loopback ? CLEARED : NO_TOKEN_SET;
+	if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
+		return WRONG_TOKEN;
+	header += strlen(scheme);
+	return is_token(header + strspn(header, " "), http->token) ? CLEARED : WRONG_TOKEN;
 }
 
 static enum MHD_Result respond(struct MHD_Connection *connection, struct reply reply, char *body, size_t size)
@@ -135,6 +209,8 @@ static enum MHD_Result respond(struct MHD_Connection *connection, struct reply r
 	MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
 	if (reply.code == MHD_HTTP_METHOD_NOT_ALLOWED)
 		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	if (reply.code == MHD_HTTP_UNAUTHORIZED)
+		MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
 	/* With this, pprof shows the text of an error. */
 	if (reply.code != MHD_HTTP_OK)
 		MHD_add_response_header(response, "X-Go-Pprof", "1");
@@ -155,7 +231,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 	struct request request = { method, path,
 				   MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "seconds"),
-				   socket_of(connection) };
+				   socket_of(connection), clearance_of(http, connection) };
 	SCOPED(free) char *body = NULL;
 	size_t size = 0;
 	FILE *out = ours ? open_memstream(&body, &size) : NULL;
@@ -170,23 +246,28 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	return fclose(out) == 0 ? respond(connection, reply, body, size) : MHD_NO;
 }
 
-int http_start(struct http *http, struct board *board, struct schedscope_error *err)
+int http_start(struct http *http, struct board *board, struct ledger *ledger, struct schedscope_error *err)
 {
 	sigset_t all, previous;
 
 	http->board = board;
+	http->ledger = ledger;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	http->server =
-		MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC,
-				 0, NULL, NULL, on_request, http, MHD_OPTION_LISTEN_SOCKET, http->fd,
-				 MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTION_LIMIT,
-				 MHD_OPTION_NOTIFY_CONNECTION, on_connection, http, MHD_OPTION_END);
+	http->server = MHD_start_daemon(
+		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+		on_request, http, MHD_OPTION_LISTEN_SOCKET, http->fd, MHD_OPTION_CONNECTION_LIMIT,
+		(unsigned)THREAD_LIMIT, MHD_OPTION_NOTIFY_CONNECTION, on_connection, http, MHD_OPTION_END);
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	if (!http->server)
 		return error_from_errno(err, errno, "cannot start serving on %s", http->address);
 	http->fd = -1;
 	return 0;
+}
+
+bool http_refuses_profiles(const struct http *http)
+{
+	return !http->token && !http->is_on_loopback;
 }
 
 const char *http_address(const struct http *http)
@@ -201,8 +282,8 @@ void http_expire(struct http *http)
 	if (pthread_mutex_trylock(&http->lock))
 		return;
 	for (size_t i = 0; i < CONNECTION_LIMIT; i++)
-		if (http->connections[i].fd >= 0 && now > http->connections[i].deadline)
-			shutdown(http->connections[i].fd, SHUT_RDWR);
+		if (http->connections[i] && now > http->connections[i]->deadline)
+			cut_off(http, &http->connections[i]);
 	pthread_mutex_unlock(&http->lock);
 }
 

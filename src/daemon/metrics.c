@@ -6,6 +6,7 @@
 #include "daemon/status.h"
 
 #define LATENCY "schedscope_runqueue_latency_seconds"
+#define LEDGER "schedscope_left_out_total"
 #define THROTTLED "schedscope_throttled_seconds_total"
 
 static void declare(FILE *out, const char *name, const char *type, const char *help)
@@ -72,6 +73,15 @@ static void write_files(FILE *out, const struct status *status)
 			status->archive.files[i]);
 }
 
+static void write_ledger(FILE *out, const struct ledger *ledger)
+{
+	declare(out, LEDGER, "counter", "What each cap, threshold and failure has left out.");
+	for (enum left_out row = 0; row < LEFT_OUT_COUNT; row++) {
+		begin_sample(out, LEDGER, "what", left_out_key(row));
+		fprintf(out, "} %" PRIu64 "\n", ledger_get(ledger, row));
+	}
+}
+
 static void write_unlabelled(FILE *out, const struct status *status)
 {
 	struct usage usage = usage_read();
@@ -126,8 +136,9 @@ void status_write_metrics(const struct status *status, const struct cgroup_serie
 	declare(out, "schedscope_triggers_fired_total", "counter", "Firings that were logged and saved.");
 	write_triggers(out, status, "schedscope_triggers_fired_total", true);
 	declare(out, "schedscope_triggers_suppressed_total", "counter",
-		"Firings left out: in the cooldown, or past 16 in a snapshot.");
+		"Firings left out: in the cooldown, or past its 16 in a snapshot.");
 	write_triggers(out, status, "schedscope_triggers_suppressed_total", false);
 	write_files(out, status);
+	write_ledger(out, &status->left_out);
 	write_unlabelled(out, status);
 }

@@ -28,14 +28,17 @@ static void begin_file(struct rotation *rotation, struct piece_label head)
 	rotation_finish(rotation);
 	clip_open(&rotation->unsent, &machine, head);
 	rotation->is_open = rotation->is_new = true;
+	rotation->awaits_head = false;
 	rotation->bytes = 0;
 	rotation->due = head.time + rotation->period;
 }
 
 void rotation_take_piece(struct rotation *rotation, struct piece *piece)
 {
-	bool is_head = piece->label.kind == PIECE_HEAD;
+	bool is_head = piece->label.kind == PIECE_HEAD || piece->label.kind == PIECE_SECTIONS;
 
+	if (piece->label.kind == PIECE_SECTIONS && !rotation->in_head)
+		return;
 	if (is_head && !rotation->in_head) {
 		rotation->takes_head = !rotation->is_open || rotation->archive->trace_is_broken ||
 				       is_due(rotation, piece->label.time);
@@ -57,10 +60,12 @@ uint64_t rotation_advance(struct rotation *rotation)
 {
 	uint64_t now = capture_watermark(rotation->flight->capture);
 
-	if (is_due(rotation, now) && now > rotation->flight->last_head)
-		flight_cut(rotation->flight, true);
+	if (!rotation->awaits_head && is_due(rotation, now) && now > rotation->flight->last_head) {
+		flight_cut(rotation->flight);
+		rotation->awaits_head = true;
+	}
 	send(rotation, false);
-	return rotation->period ? rotation->due : UINT64_MAX;
+	return rotation->period && rotation->due > now ? rotation->due : UINT64_MAX;
 }
 
 void rotation_release(struct rotation *rotation)

@@ -16,9 +16,10 @@ struct rotation {
 	struct clip unsent;
 	struct piece *tail;
 	bool is_open;
-	bool is_new;	 /* The archive has had nothing of this file. */
-	bool in_head;	 /* The last piece was of a head, */
-	bool takes_head; /* and the file begins with that. */
+	bool awaits_head; /* The next file's is with the compressor. */
+	bool is_new;	  /* The archive has had nothing of this file. */
+	bool in_head;	  /* The last piece was of a head, */
+	bool takes_head;  /* and the file begins with that. */
 };
 
 void rotation_take_piece(struct rotation *rotation, struct piece *piece);

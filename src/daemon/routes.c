@@ -35,6 +35,12 @@ static struct reply answer_profile(struct board *board, const struct request *re
 	long seconds = request->seconds ? strtol(request->seconds, &end, 10) : USUAL_SECONDS;
 	struct profile_export *profile = NULL;
 
+	if (request->clearance == WRONG_TOKEN)
+		return text(body, MHD_HTTP_UNAUTHORIZED,
+			    "send the daemon's token in 'Authorization: Bearer TOKEN'");
+	if (request->clearance == NO_TOKEN_SET)
+		return text(body, MHD_HTTP_FORBIDDEN,
+			    "off loopback, profiles need a token; start the daemon with --token-file");
 	if (!(board->features & FEATURE_STACKS(kind)))
 		return text(body, MHD_HTTP_NOT_FOUND,
 			    kind == STACK_CPU

@@ -3,11 +3,19 @@
 
 #include "daemon/board.h"
 
+/* Whether a client may see profiles, which name the processes and functions of the whole machine. */
+enum clearance {
+	CLEARED,
+	WRONG_TOKEN,
+	NO_TOKEN_SET
+};
+
 struct request {
 	const char *method;
 	const char *path;
 	const char *seconds; /* NULL if not given. */
 	int fd;
+	enum clearance clearance;
 };
 
 struct reply {

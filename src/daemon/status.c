@@ -54,6 +54,10 @@ void status_write_text(const struct status *status, FILE *out)
 	write_row(out, "Lost", "%s events and %s stacks; the kernel did not report %s switches",
 		  units_count(capture->lost_events).text, units_count(capture->lost_stacks).text,
 		  units_count(capture->missed_switches).text);
+	for (enum left_out row = LEFT_OUT_APP_EVENTS; row < LEFT_OUT_COUNT; row++)
+		if (ledger_get(&status->left_out, row))
+			write_row(out, "Left out", "%s: %s", left_out_text(row),
+				  units_count(ledger_get(&status->left_out, row)).text);
 	write_row(out, "Written", "snapshots: %s, traces: %s, profiles: %s, in %s",
 		  units_count(files[SERIES_SNAPSHOT]).text, units_count(files[SERIES_TRACE]).text,
 		  units_count(files[SERIES_CPU] + files[SERIES_OFF_CPU]).text, status->directory);
@@ -127,6 +131,7 @@ void status_write_json(const struct status *status, FILE *out)
 	json_string(&json, "write_error", archive->is_failing ? archive->last_error.message : NULL);
 	json_string(&json, "directory", status->directory);
 	json_string(&json, "last_snapshot", archive->last_snapshot[0] ? archive->last_snapshot : NULL);
+	ledger_write_json(&status->left_out, &json);
 	json_triggers(status, &json);
 	json_end_object(&json);
 	fputc('\n', out);

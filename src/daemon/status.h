@@ -9,6 +9,7 @@ struct status {
 	const struct flight_options *options;
 	const char *directory;
 	struct schedscope_capture_stats capture;
+	struct ledger left_out;
 	uint64_t held_ns;
 	uint64_t held_bytes;
 	uint64_t switches_per_second; /* These are of the last few seconds. */

@@ -7,26 +7,16 @@
 
 #include <schedscope/common.h>
 
-/* In the order in which they give way. */
-enum series {
-	SERIES_TRACE,
-	SERIES_CPU,
-	SERIES_OFF_CPU,
-	SERIES_SNAPSHOT,
-	SERIES_COUNT
-};
-
-enum {
-	STORE_NAME_SIZE = 80
-};
+#include "daemon/prune.h"
+#include "daemon/store_files.h"
 
 struct store_options {
 	const char *path;
 	uid_t owner; /* -1 to leave it, like the next. */
 	gid_t group;
 	bool group_reads;
-	uint64_t keep_count; /* Of each series; 0 for no limit, like the next. */
-	uint64_t keep_bytes; /* In all. */
+	struct retention keep;
+	uint64_t min_free; /* UINT64_MAX for a floor that suits the file system. */
 };
 
 /* Start with only options set, and fd at -1. */
@@ -34,7 +24,9 @@ struct store {
 	struct store_options options;
 	int fd;
 	uint64_t last_number;
-	uint32_t recovered; /* Files that an earlier daemon left unfinished. */
+	bool is_tidy;
+	uint32_t recovered;	    /* Files that an earlier daemon left unfinished. The caller resets it. */
+	struct string_list removed; /* As prune() describes them. The caller takes them. */
 };
 
 struct store_file {
@@ -42,12 +34,19 @@ struct store_file {
 	char name[STORE_NAME_SIZE];
 };
 
-/* Creates and locks the directory, unless it is open already. */
+/* Creates and locks the directory, unless it is open already. It changes no file there. */
 int store_open(struct store *store, struct schedscope_error *err);
 
-/* The file is hidden until it is finished. */
-int store_create(struct store *store, enum series series, uint64_t wall_time, struct store_file *file,
-		 struct schedscope_error *err);
+/* Prunes the directory, if it is open. The first call also deals with an earlier daemon's unfinished files.
+ */
+void store_tidy(struct store *store);
+
+/* Fails if that many more bytes would take the file system below its floor of free space. */
+int store_check_room(struct store *store, uint64_t bytes, struct schedscope_error *err);
+
+/* The file is hidden until it is finished. `trigger` can be NULL. */
+int store_create(struct store *store, enum series series, uint64_t wall_time, const char *trigger,
+		 struct store_file *file, struct schedscope_error *err);
 
 /* These three close the file, also if they fail. */
 int store_finish(struct store *store, struct store_file *file, struct schedscope_error *err);

@@ -31,6 +31,7 @@ struct trigger {
 	char cgroup[TRIGGER_TEXT_SIZE]; /* With those below it. */
 	int32_t pid;
 	int32_t tid;
+	bool trusted_only; /* Only programs of root and of the trusted group can fire it. */
 };
 
 int trigger_parse(const char *spec, struct trigger *trigger, struct schedscope_error *err);

@@ -187,9 +187,12 @@ static void fire_on_app_event(struct watch *watch, const struct app_event *app, 
 	for (size_t i = 0; app->kind == APP_TRIGGER && i < watch->count; i++) {
 		const struct trigger *trigger = &watch->triggers[i];
 
-		if (trigger->kind == TRIGGER_APP && trigger_matches_name(trigger, app->name) &&
-		    trigger_matches_task(trigger, model, task) &&
-		    watch->listener.admit(watch->listener.context, i, model->now)) {
+		if (trigger->kind != TRIGGER_APP || !trigger_matches_name(trigger, app->name) ||
+		    !trigger_matches_task(trigger, model, task))
+			continue;
+		if (trigger->trusted_only && !app->may_trigger) {
+			ledger_add(&watch->scope.model->ledger, LEFT_OUT_REFUSED_TRIGGERS, 1);
+		} else if (watch->listener.admit(watch->listener.context, i, model->now)) {
 			firing_describe_request(&mark, task, app->name, model->now);
 			watch->listener.fire(watch->listener.context, i, &mark);
 		}

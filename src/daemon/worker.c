@@ -41,14 +41,14 @@ static void *run(void *argument)
 	return NULL;
 }
 
-int worker_start(struct worker *worker, struct schedscope_error *err)
+int worker_start(struct worker *worker, const char *name, struct schedscope_error *err)
 {
 	*worker = (struct worker){ .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
-	int rc = thread_start(&worker->thread, "schedscope-disk", run, worker);
+	int rc = thread_start(&worker->thread, name, run, worker);
 
 	worker->is_running = rc == 0;
-	return rc ? error_from_errno(err, rc, "cannot start the thread that writes files") : 0;
+	return rc ? error_from_errno(err, rc, "cannot start the thread %s", name) : 0;
 }
 
 void worker_submit(struct worker *worker, struct job *job)

@@ -1,4 +1,4 @@
-/* Runs jobs in order on a thread of its own, so that no disk can stall the draining of events. */
+/* Runs jobs in order on a thread of its own, so that no disk or pipe can stall the draining of events. */
 #pragma once
 
 #include <pthread.h>
@@ -31,7 +31,7 @@ struct worker {
 	bool stopping;
 };
 
-int worker_start(struct worker *worker, struct schedscope_error *err);
+int worker_start(struct worker *worker, const char *name, struct schedscope_error *err);
 void worker_submit(struct worker *worker, struct job *job);
 
 /* The bytes of the jobs that are not done. */

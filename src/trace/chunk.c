@@ -53,6 +53,7 @@ void chunk_begin(struct writer *writer, uint64_t time)
 	packets_restart_interning(&writer->out);
 	chunk_forget_interned(writer);
 	tracks_begin_chunk(&writer->tracks);
+	tracks_begin_chunk(&writer->app_tracks);
 	writer->chunk_start = writer->stats.end = time;
 	plan_chunk(writer);
 }
@@ -63,8 +64,25 @@ static void send_packets(struct writer *writer, uint64_t time)
 		    (struct piece_label){ PIECE_CHUNK, time, 0 });
 }
 
+static void write_watermark(struct writer *writer, uint64_t time)
+{
+	enum left_out end = writer->in_pieces ? LEFT_OUT_FIRST_OF_WINDOW : LEFT_OUT_COUNT;
+	struct ledger news;
+
+	if (ledger_take_news(&writer->model->ledger, end, &writer->written_ledger, &news) &&
+	    writer->in_pieces) {
+		schedscope_stream_append(writer->side.bytes, &news, sizeof(news));
+		sink_submit(writer->sink, writer->side.bytes, &writer->side.noise,
+			    (struct piece_label){ PIECE_LEDGER, time, 0 });
+	}
+	packets_write_watermark(&writer->out, time, &news);
+}
+
 void chunk_cut(struct writer *writer, uint64_t time)
 {
+	if (schedscope_stream_size(writer->apps.bytes))
+		sink_submit(writer->sink, writer->apps.bytes, &writer->apps.noise,
+			    (struct piece_label){ PIECE_APPS, time, 0 });
 	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++) {
 		struct bundle *bundle = &writer->cpus[cpu].bundle;
 
@@ -76,7 +94,7 @@ void chunk_cut(struct writer *writer, uint64_t time)
 		writer->cpus[cpu].charged = 0;
 		writer->out_of_memory |= bundle->out_of_memory;
 	}
-	packets_write_watermark(&writer->out, time, &writer->model->ledger, &writer->written_ledger);
+	write_watermark(writer, time);
 	send_packets(writer, time);
 	chunk_begin(writer, time);
 }
@@ -92,7 +110,8 @@ void chunk_charge(struct writer *writer, struct cpu_output *output)
 
 bool chunk_make_room(struct writer *writer, size_t size)
 {
-	uint64_t loose = schedscope_stream_size(writer->out.bytes) + size;
+	uint64_t loose =
+		schedscope_stream_size(writer->out.bytes) + schedscope_stream_size(writer->apps.bytes) + size;
 
 	if (writer->recording && (writer->chunk_bound + loose >= writer->chunk_limit || loose >= CHUNK_SIZE ||
 				  writer->has_large_part))

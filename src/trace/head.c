@@ -11,13 +11,13 @@ enum {
 static void send(const struct cut *cut, enum piece_kind kind)
 {
 	sink_submit(cut->sink, cut->out->bytes, &cut->out->noise,
-		    (struct piece_label){ kind, cut->time, cut->lost_events });
+		    (struct piece_label){ kind, cut->time, cut->app_events });
 }
 
-static void send_if_large(const struct cut *cut)
+static void send_if_large(const struct cut *cut, enum piece_kind kind)
 {
 	if (schedscope_stream_size(cut->out->bytes) >= CHUNK_SIZE)
-		send(cut, PIECE_HEAD);
+		send(cut, kind);
 }
 
 static void add_task(struct schedscope_message *tree, const struct model *model, struct task *task,
@@ -48,20 +48,21 @@ static void write_tasks(const struct cut *cut, bool as_processes, bool is_spare)
 		     task = map_next(tasks, &cursor), count++)
 			add_task(tree, cut->model, task, as_processes, is_spare);
 		packet_end(&packet);
-		send_if_large(cut);
+		send_if_large(cut, PIECE_HEAD);
 	}
 }
 
-static void write_open_sections(const struct cut *cut)
+void head_write_sections(const struct cut *cut)
 {
 	const struct task *task;
 
 	MAP_FOR_EACH(&cut->model->tasks, task) {
 		if (task->section) {
 			app_write_open_sections(cut->tracks, cut->out, cut->time, task);
-			send_if_large(cut);
+			send_if_large(cut, PIECE_SECTIONS);
 		}
 	}
+	send(cut, PIECE_SECTIONS);
 }
 
 static void write_types(const struct cut *cut)
@@ -71,7 +72,7 @@ static void write_types(const struct cut *cut)
 	MAP_FOR_EACH(&cut->model->tracepoint_types, type) {
 		if (type->written)
 			tracepoint_write_type(cut->out, type);
-		send_if_large(cut);
+		send_if_large(cut, PIECE_HEAD);
 	}
 }
 
@@ -103,7 +104,8 @@ bool head_write(const struct cut *cut, bool is_spare)
 
 	write_tasks(cut, true, is_spare);
 	write_tasks(cut, false, is_spare);
-	write_open_sections(cut);
+	send(cut, PIECE_HEAD);
+	head_write_sections(cut);
 	write_types(cut);
 	write_cpu_stats(cut, STATS_PHASE_START);
 	for (size_t cpu = 0; cpu < cut->model->cpu_capacity; cpu++) {
@@ -115,7 +117,7 @@ bool head_write(const struct cut *cut, bool is_spare)
 		}
 	}
 	bundle_release(&bundle);
-	packets_write_watermark(cut->out, cut->time, NULL, NULL);
+	packets_write_watermark(cut->out, cut->time, NULL);
 	send(cut, PIECE_HEAD);
 	return !bundle.out_of_memory;
 }

@@ -18,7 +18,7 @@ struct cpu_counts {
 struct cut {
 	const struct model *model;
 	uint64_t time;
-	uint64_t lost_events;
+	uint64_t app_events;
 	const struct tracks *tracks;
 	struct packet_stream *out;
 	struct sink *sink;
@@ -34,3 +34,6 @@ bool head_write(const struct cut *cut, bool is_spare);
 
 /* Sends the end of a trace. False when out of memory. */
 bool tail_write(const struct cut *cut);
+
+/* Sends only the part of a head that lists the open sections. */
+void head_write_sections(const struct cut *cut);

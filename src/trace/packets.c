@@ -185,23 +185,19 @@ void packets_restart_interning(const struct packet_stream *out)
 	schedscope_message_end(&packet.envelope);
 }
 
-void packets_write_watermark(const struct packet_stream *out, uint64_t time, const struct ledger *ledger,
-			     struct ledger *written)
+void packets_write_watermark(const struct packet_stream *out, uint64_t time, const struct ledger *left_out)
 {
 	struct packet packet;
 	struct schedscope_message entry, *progress = packet_begin(&packet, out, 0, TRACE_PACKET__PROGRESS);
 
 	schedscope_message_uint(progress, PROGRESS__COMPLETE_UNTIL, time);
-	for (enum left_out row = LEFT_OUT_OTHER; ledger && row < LEFT_OUT_COUNT; row++) {
-		uint64_t count = ledger_get(ledger, row) - ledger_get(written, row);
-
-		if (!count)
+	for (enum left_out row = LEFT_OUT_OTHER; left_out && row < LEFT_OUT_COUNT; row++) {
+		if (!ledger_get(left_out, row))
 			continue;
 		schedscope_message_begin(progress, PROGRESS__LEFT_OUT, &entry);
 		schedscope_message_string(&entry, LEFT_OUT__KEY, left_out_key(row));
-		schedscope_message_uint(&entry, LEFT_OUT__COUNT, count);
+		schedscope_message_uint(&entry, LEFT_OUT__COUNT, ledger_get(left_out, row));
 		schedscope_message_end(&entry);
-		ledger_add(written, row, count);
 	}
 	packet_end(&packet);
 }

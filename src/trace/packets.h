@@ -47,10 +47,8 @@ void packets_write_counters(const struct packet_stream *out, uint64_t time, cons
 void packets_write_mark(const struct packet_stream *out, const struct mark *mark, uint64_t from);
 
 /* Promises that no earlier event follows. */
-/* Unless `ledger` is NULL, also writes what it has gained over `written`, and brings that up to date. */
-void packets_write_watermark(const struct packet_stream *out, uint64_t time, const struct ledger *ledger,
-			     struct ledger *written);
-
+/* `left_out` is what the ledger has gained since the last watermark, or NULL. */
+void packets_write_watermark(const struct packet_stream *out, uint64_t time, const struct ledger *left_out);
 void packets_write_closing(const struct packet_stream *out, uint64_t end);
 
 /* Entries of a process tree. Perfetto counts an error for a thread's nested ids before its process's. */

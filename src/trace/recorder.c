@@ -217,7 +217,8 @@ static void write_app_event(struct writer *writer, const struct app_event *app, 
 	if (!chunk_make_room(writer, writer->size_limit ? app_event_size_bound(app) : 0))
 		return;
 	/* A reader takes what has the very time of a head for part of it. */
-	app_event_write(&writer->tracks, &writer->app_flows, &writer->out,
+	app_event_write(writer->in_pieces ? &writer->app_tracks : &writer->tracks, &writer->app_flows,
+			writer->in_pieces ? &writer->apps : &writer->out,
 			MAX(writer->model->now, writer->last_head + 1), app, task);
 	if (app->kind == APP_LOSS)
 		writer->stats.lost_app_events += app->number;
@@ -262,6 +263,8 @@ static void on_other(void *context, const struct event *event, struct task *task
 		return;
 	if (event->kind == EVENT_TRACEPOINT && writer->size_limit)
 		chunk_make_room(writer, tracepoint_size_bound(event->tracepoint));
+	if (event->kind == EVENT_EXEC && writer->size_limit)
+		chunk_make_room(writer, event->info->text_size);
 
 	struct cpu_output *output = chunk_open_output(writer, event->cpu);
 

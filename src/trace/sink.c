@@ -50,7 +50,7 @@ static int write_job(struct sink *sink, struct job *job)
 	size_t size = 0;
 
 	/* What would not shrink stays plain, so the output is never larger than the input. */
-	if (sink->deflater && job->size > WRAPPER_SIZE && job->label.kind != PIECE_BACKDATED &&
+	if (sink->deflater && job->size > WRAPPER_SIZE && job->label.kind < PIECE_BACKDATED &&
 	    ARRAY_RESERVE(sink->compressed, sink->compressed_capacity, job->size))
 		size = sink->compressor->run(sink->deflater, job->bytes, job->size, &job->noise,
 					     sink->compressed, job->size - WRAPPER_SIZE);

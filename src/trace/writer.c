@@ -17,7 +17,7 @@ static const struct cpu_counts *counts_of(const void *context, size_t cpu)
 
 static struct cut cut_at(struct writer *writer, uint64_t time)
 {
-	return (struct cut){ writer->model,   time,	     writer->stats.lost_events,
+	return (struct cut){ writer->model,   time,	     writer->stats.app_events,
 			     &writer->tracks, &writer->side, writer->sink,
 			     counts_of,	      writer };
 }
@@ -74,7 +74,7 @@ void writer_flush(struct writer *writer, uint64_t time)
 	sink_sync(writer->sink);
 }
 
-void writer_cut(struct writer *writer, bool with_head)
+void writer_cut(struct writer *writer, enum cut_kind kind)
 {
 	uint64_t time = writer->stats.end;
 
@@ -84,8 +84,13 @@ void writer_cut(struct writer *writer, bool with_head)
 			time = MAX(time, writer->cpus[cpu].last_time);
 	chunk_cut(writer, time);
 	write_tail(writer);
-	if (with_head)
+	if (kind == CUT_WITH_HEAD) {
 		write_head(writer, time, true);
+	} else if (kind == CUT_WITH_SECTIONS) {
+		struct cut cut = cut_at(writer, time);
+
+		head_write_sections(&cut);
+	}
 }
 
 void writer_finish(struct writer *writer, uint64_t time)
@@ -123,12 +128,16 @@ struct writer *writer_new(struct model *model, struct sink *sink, struct writer_
 	struct writer *writer = calloc(1, sizeof(*writer));
 
 	if (!writer || !(writer->out.bytes = schedscope_stream_new_heap(0)) ||
-	    !(writer->side.bytes = schedscope_stream_new_heap(0))) {
+	    !(writer->side.bytes = schedscope_stream_new_heap(0)) ||
+	    !(writer->apps.bytes = schedscope_stream_new_heap(0))) {
 		writer_free(writer);
 		return NULL;
 	}
 	writer->flows.last_id = random_word();
-	writer->tracks.first_uuid = random_word();
+	writer->tracks.first_uuid = writer->app_tracks.first_uuid = random_word();
+	/* A thread notes the chunk that last described it, so the two must never use one number. */
+	writer->app_tracks.chunk = 1U << 31;
+	writer->flows.ledger = &model->ledger;
 	writer->model = model;
 	writer->sink = sink;
 	writer->size_limit = options.size_limit;
@@ -149,8 +158,10 @@ void writer_free(struct writer *writer)
 	flows_release(&writer->flows);
 	map_release(&writer->app_flows.chains, NULL);
 	tracks_release(&writer->tracks);
+	tracks_release(&writer->app_tracks);
 	chunk_forget_interned(writer);
 	schedscope_stream_free(writer->out.bytes);
 	schedscope_stream_free(writer->side.bytes);
+	schedscope_stream_free(writer->apps.bytes);
 	free(writer);
 }

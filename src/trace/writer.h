@@ -44,8 +44,14 @@ void writer_advance(struct writer *writer, uint64_t time);
 /* Like writer_advance(), but sends the chunk on now, and waits until the sink has written it. */
 void writer_flush(struct writer *writer, uint64_t time);
 
-/* With in_pieces: ends the chunk at the time last advanced to, and sends a tail and perhaps a head. */
-void writer_cut(struct writer *writer, bool with_head);
+enum cut_kind {
+	CUT_PLAIN,
+	CUT_WITH_SECTIONS,
+	CUT_WITH_HEAD
+};
+
+/* With in_pieces: ends the chunk at the time last advanced to, and sends a tail and what `kind` adds. */
+void writer_cut(struct writer *writer, enum cut_kind kind);
 
 /* The model's analyst may call this. */
 void writer_mark(struct writer *writer, const struct mark *mark);

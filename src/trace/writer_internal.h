@@ -21,6 +21,8 @@ struct writer {
 	struct sink *sink;
 	struct packet_stream out;
 	struct packet_stream side; /* For what is no part of the chunk. */
+	struct packet_stream apps; /* With in_pieces, the chunk's events of programs. */
+	struct tracks app_tracks;  /* Those that `apps` has described. */
 	bool in_pieces;
 	uint64_t last_head;
 	uint64_t size_limit;

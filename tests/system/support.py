@@ -70,6 +70,16 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
+def stall_until(condition, ms=100):
+    """Hogs CPU 1. A stall that ends in a gap is unknown and fires nothing, so it may take another."""
+    while True:
+        hog, _ = workload("hog", ms)
+        retry = time.monotonic() + 10
+        wait_until(lambda: condition() or time.monotonic() > retry)
+        if condition():
+            return hog
+
+
 @contextlib.contextmanager
 def background(*command, **options):
     process = subprocess.Popen(list(map(str, command)), text=True, process_group=0, **options)

@@ -198,7 +198,7 @@ def test_a_second_daemon_is_refused_and_one_after_sigkill_keeps_what_was_written
         wait_until(lambda: status()["uptime_ns"] > uptime + 2500 * MS)
         assert not files("trace")
     with daemon("--rotate", "1h"):
-        [kept] = files("trace")
+        [kept] = await_files("trace")
     assert "Kept 1 unfinished trace" in log() and kept.name.endswith("-cut.pftrace") and files("trace")[0] == kept
     assert_burnt(kept, burner)
     assert checked_query(kept, name=f"SELECT name FROM thread WHERE tid = {burner.tid}").name == [("burner",)]

@@ -1,5 +1,6 @@
 """What a fleet sees of the daemon: Prometheus, pprof, and systemd."""
 
+import contextlib
 import json
 import os
 import re
@@ -11,8 +12,19 @@ from pathlib import Path
 
 import yaml
 
-from daemons import LISTEN, await_files, daemon, fetch, files, metrics, snapshot, status
-from support import ROOT, SCHEDSCOPE, WORKLOAD, background, output_of, report, run, wait_until, workload
+from daemons import LISTEN, await_files, daemon, fetch, files, log, metrics, snapshot, status
+from support import (
+    ROOT,
+    SCHEDSCOPE,
+    WORKLOAD,
+    assert_one_message,
+    background,
+    output_of,
+    report,
+    run,
+    wait_until,
+    workload,
+)
 
 PACKAGING = ROOT / "packaging"
 UNIT = PACKAGING / "systemd/schedscope.service"
@@ -110,6 +122,37 @@ def test_the_server_is_read_only_and_bounded():
         waiting = socket.create_connection(address_of(process))
         waiting.sendall(b"GET /debug/pprof/profile?seconds=300 HTTP/1.0\r\n\r\n")
         fetch(process.url)
+
+
+def test_silent_and_slow_clients_do_not_starve_the_metrics():
+    with daemon(*LISTEN) as process, contextlib.ExitStack() as stack:
+        for first_bytes in [b"", b"GET /met"] * 100:
+            stack.enter_context(socket.create_connection(address_of(process))).sendall(first_bytes)
+        assert fetch(process.url + "/healthz")[0] == 200
+        assert metrics(process) and status()["left_out"]["connections"] >= 100 - 32
+
+
+def test_profiles_need_the_token_and_off_loopback_there_must_be_one():
+    """Its every interface is the loopback of a private network namespace."""
+    private = "unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"
+    flags = "--listen", "0.0.0.0:9464", "--stacks", "cpu", "--comm", "none"
+
+    def code(process, path, *header):
+        curl = "curl", "-s", "--noproxy", "*", "-o", "body", "-w", "%{http_code}", *header, f"127.0.0.1:9464{path}"
+        return int(output_of("nsenter", "--net", "-t", process.pid, *curl))
+
+    profile = "/debug/pprof/profile?seconds=1"
+    with daemon(*flags, prefix=private) as process:
+        assert [code(process, path) for path in ("/metrics", "/healthz", profile)] == [200, 200, 403]
+        assert "--token-file" in Path("body").read_text() and "--token-file" in log()
+    Path("token").write_bytes(b"\xef\xbb\xbfsesame\r\n")
+    with daemon(*flags, "--token-file", "token", prefix=private) as process:
+        offers = "", "Bearer ", "Bearer sesam", "Bearer sesamesesame", "Basic sesame", "bearer  sesame"
+        assert [code(process, profile, "-H", f"Authorization: {offer}") for offer in offers] == [401] * 5 + [200]
+        assert code(process, "/metrics") == 200 and "sesame" not in log()
+    for text in b"", b"two words", "sesame".encode("utf-16"):
+        Path("token").write_bytes(text)
+        assert_one_message(run(SCHEDSCOPE, "daemon", *LISTEN, "--token-file", "token"), 2, "one word of ASCII")
 
 
 def test_the_unit_passes_systemds_checks():

@@ -97,6 +97,7 @@ def test_a_commands_status_output_and_surroundings_are_its_own():
 def test_a_command_that_outlasts_the_time_is_ended():
     done = record("-t", "300ms", "--", "sh", "-c", "echo $$; exec sleep 100")
     assert done.returncode == 0 and not os.path.exists(f"/proc/{int(done.stdout)}")
+    assert f"Sent SIGTERM to sh (pid {int(done.stdout)})" in done.stderr
 
 
 def test_user():

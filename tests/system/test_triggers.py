@@ -22,6 +22,7 @@ from support import (
     recording,
     report,
     run,
+    stall_until,
     wait_until,
     workload,
 )
@@ -35,10 +36,9 @@ def test_a_stall_is_logged_marked_and_saved_with_its_aftermath():
     spec = "latency>60ms,comm=tick*"
     with ticking() as ticker, daemon("--trigger", spec, "--window", "1s", "--after", "700ms"):
         time.sleep(1.5)
-        hog, _ = workload("hog", 100)
+        hog = stall_until(lambda: "Trigger:" in log())
         [path] = await_files("snapshot")
-        workload("hog", 100)
-        wait_until(lambda: status()["triggers"][0]["suppressed"])
+        stall_until(lambda: status()["triggers"][0]["suppressed"])
         trigger = status()["triggers"][0]
     assert (trigger["spec"], trigger["fired"], trigger["suppressed"]) == (spec, 1, 1) and files("snapshot") == [path]
     assert re.search(
@@ -113,8 +113,7 @@ def test_record_waits_for_stalls_and_then_ends():
     with ticking() as ticker, recording(*flags, program=SANITIZED, stop=None) as recorder:
         for path in TRACE, "trace-2.pftrace":
             time.sleep(0.1)
-            workload("hog", 100)
-            wait_until(lambda: os.path.exists(path))
+            stall_until(lambda: os.path.exists(path))
     assert recorder.messages.count("the trigger is marked at") == 2 and f"--tid {ticker.pid}" in recorder.messages
     assert [len(report("why", path)["triggers"]) for path in (TRACE, "trace-2.pftrace")] == [1, 2]
 
