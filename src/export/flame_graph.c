@@ -33,6 +33,7 @@ struct drawing {
 	FILE *out;
 	uint64_t total;
 	uint64_t position;
+	uint64_t undrawn;
 	size_t depth;
 	struct level open[STACK_DEPTH_LIMIT + OUTER_LEVELS];
 };
@@ -82,8 +83,10 @@ static void close_level(struct drawing *drawing)
 	       width = (double)weight / whole;
 	FILE *out = drawing->out;
 
-	if (weight < drawing->total / FINEST_PART)
+	if (weight < drawing->total / FINEST_PART) {
+		drawing->undrawn++;
 		return;
+	}
 	fprintf(out, "<g data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\" data-depth=\"%zu\"><title>",
 		level->start, weight, depth);
 	put_text(out, name, SIZE_MAX);
@@ -157,6 +160,10 @@ bool flame_graph_write(struct profile_export *export, FILE *out)
 		add_stack(&drawing, profile->stacks[i]);
 	while (drawing.depth)
 		close_level(&drawing);
-	fprintf(out, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
+	fputs("</g>\n", out);
+	if (drawing.undrawn)
+		fprintf(out, "<text x=\"560\" y=\"42\">Too narrow to draw: %s frame%s.</text>\n",
+			units_count(drawing.undrawn).text, drawing.undrawn == 1 ? "" : "s");
+	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
 	return true;
 }

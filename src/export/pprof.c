@@ -68,11 +68,16 @@ static void add_sample(struct schedscope_message *root, struct profile_export *e
 	schedscope_message_end(&sample);
 }
 
+static uint64_t mapping_key(const struct profile_frame *frame)
+{
+	return (uint64_t)frame->file << 32 | frame->build_id;
+}
+
 /* Returns the mapping's id, or 0 when out of memory. */
 static uintptr_t add_mapping(struct schedscope_message *root, struct map *mappings,
 			     const struct profile_frame *frame)
 {
-	uint64_t key = (uint64_t)frame->file << 32 | frame->build_id;
+	uint64_t key = mapping_key(frame);
 	uintptr_t id = (uintptr_t)map_get(mappings, key);
 	struct schedscope_message mapping;
 
@@ -88,15 +93,60 @@ static uintptr_t add_mapping(struct schedscope_message *root, struct map *mappin
 	return id;
 }
 
-static void add_frames(struct schedscope_message *root, const struct profile *profile)
+/* A trace does not say which file a process executed. Libraries and the loader are known by their names. */
+static bool is_program(const char *path)
 {
-	struct map mappings = { 0 };
+	const char *name = strrchr(path, '/'), *suffix = name;
 
-	for (size_t id = 1; id <= profile->frame_keys.count; id++) {
+	while (suffix && (suffix = strstr(suffix + 1, ".so")))
+		if (!suffix[strlen(".so")] || suffix[strlen(".so")] == '.')
+			return false;
+	return name != NULL;
+}
+
+/* Finds a frame of the program that has the most time under it. Leaves *found alone if no stack has one. */
+static bool find_main_program(const struct profile *profile, struct profile_frame *found)
+{
+	struct map totals = { 0 };
+	uint64_t most = 0;
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < profile->stack_count; i++) {
+		const struct profile_stack *stack = profile->stacks[i];
+		size_t depth = stack->depth;
+
+		while (depth &&
+		       !is_program(profile_text(profile, profile_frame(profile, stack, depth - 1)->file)))
+			depth--;
+		if (!depth)
+			continue;
+
+		const struct profile_frame *frame = profile_frame(profile, stack, depth - 1);
+		uint64_t *total = map_get_or_add(&totals, mapping_key(frame), sizeof(*total));
+
+		ok = total != NULL;
+		if (ok && (*total += stack->ns) > most) {
+			most = *total;
+			*found = *frame;
+		}
+	}
+	map_release(&totals, free);
+	return ok;
+}
+
+/* pprof takes the first mapping for the main program. Without one, that mapping has no name. */
+static bool add_frames(struct schedscope_message *root, const struct profile *profile)
+{
+	struct profile_frame program = { 0 };
+	struct map mappings = { 0 };
+	bool ok = find_main_program(profile, &program) && add_mapping(root, &mappings, &program);
+
+	for (size_t id = 1; ok && id <= profile->frame_keys.count; id++) {
 		const struct profile_frame *frame = &profile->frames[id - 1];
 		uintptr_t mapping = add_mapping(root, &mappings, frame);
 		struct schedscope_message location, line;
 
+		ok = mapping != 0;
 		add_pair(root, PPROF__FUNCTION, id, frame->name);
 		schedscope_message_begin(root, PPROF__LOCATION, &location);
 		schedscope_message_uint(&location, PPROF_LOCATION__ID, id);
@@ -108,9 +158,10 @@ static void add_frames(struct schedscope_message *root, const struct profile *pr
 		schedscope_message_end(&location);
 	}
 	map_release(&mappings, NULL);
+	return ok;
 }
 
-static void encode(struct profile_export *export, struct schedscope_message *root)
+static bool encode(struct profile_export *export, struct schedscope_message *root)
 {
 	static const char *const value_names[STACK_KIND_COUNT] = { "cpu", "off_cpu", "waker" };
 	const char *value_name = export->of_sections ? "wall" : value_names[export->kind];
@@ -127,7 +178,8 @@ static void encode(struct profile_export *export, struct schedscope_message *roo
 					: 1);
 	for (size_t i = 0; i < profile->stack_count; i++)
 		add_sample(root, export, profile->stacks[i]);
-	add_frames(root, profile);
+	if (!add_frames(root, profile))
+		return false;
 	/* Strings must be UTF-8, and pprof prints them to a terminal as they are. */
 	schedscope_message_string(root, PPROF__STRING_TABLE, "");
 	for (uint32_t id = 1; id <= profile->strings.count; id++)
@@ -135,6 +187,7 @@ static void encode(struct profile_export *export, struct schedscope_message *roo
 					  text_escape(profile_text(profile, id), escaped, sizeof(escaped)));
 	schedscope_message_uint(root, PPROF__TIME_NANOS, export->wall_start);
 	schedscope_message_uint(root, PPROF__DURATION_NANOS, export->duration);
+	return true;
 }
 
 static bool write_gzipped(uint8_t *bytes, uint32_t size, FILE *out)
@@ -162,7 +215,8 @@ bool pprof_write(struct profile_export *export, FILE *out)
 	if (!stream)
 		return false;
 	schedscope_message_init(&root, stream);
-	encode(export, &root);
+	if (!encode(export, &root))
+		return false;
 
 	size_t size = schedscope_stream_size(stream);
 	SCOPED(free) uint8_t *bytes = size <= INT32_MAX ? malloc(size) : NULL;
