@@ -49,6 +49,8 @@ struct stack_record {
 	__s32 local_tid; /* In our pid namespace, or 0. */
 	__s32 local_pid;
 	__s32 own_pid; /* In the task's. */
+	__u32 uid;
+	__u32 effective_uid;
 	__s32 wakee;
 	__u32 flags;
 	__s32 kernel_size; /* In bytes; negative if it could not be taken. */
@@ -57,7 +59,10 @@ struct stack_record {
 	__u64 kernel[KERNEL_FRAME_LIMIT];
 };
 
-/* Each tid has a word that says since when it is blocked, in units of 1024 ns. It wraps after 18 minutes. */
+/*
+ * Each tid has a word that says since when it is blocked, in units of 1024 ns. That wraps after 18 minutes,
+ * so user space moves old stamps forward.
+ */
 #define BLOCKS_PER_PAGE 4096
 #define BLOCK_PAGES 1024
 #define BLOCK_NONE 0

@@ -7,12 +7,17 @@
 #define LARGEST_STACK (64 << 20)
 #define KERNEL_STACK_SIZE 16384
 
+struct cred___effective {
+	kuid_t euid;
+} __attribute__((preserve_access_index));
+
 struct block_page {
 	__u32 words[BLOCKS_PER_PAGE];
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct block_page);
@@ -105,12 +110,16 @@ static __noinline void fill_stack_ids(struct stack_record *record, struct task_s
 	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
 	__u64 level = BPF_CORE_READ(pid, level);
 	struct upid *innermost = number_at(pid, level);
+	const struct cred *cred = BPF_CORE_READ(task, real_cred);
+	const struct cred___effective *effective = (const void *)cred;
 
 	record->tid = BPF_CORE_READ(task, pid);
 	record->pid = BPF_CORE_READ(task, tgid);
 	record->own_pid = BPF_CORE_READ(innermost, nr);
 	record->local_tid = our_namespace_level ? local_id(task) : record->tid;
 	record->local_pid = our_namespace_level ? local_id(leader) : record->pid;
+	record->uid = BPF_CORE_READ(cred, uid.val);
+	record->effective_uid = BPF_CORE_READ(effective, euid.val);
 	record->wakee = 0;
 	record->flags = 0;
 	record->kernel_size = 0;

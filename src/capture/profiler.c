@@ -3,11 +3,13 @@
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/random.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
+#include "capture/block_stamps.h"
 #include "capture/machine.h"
 #include "capture/stack_decoder.h"
 
@@ -16,6 +18,8 @@
 /* Events wait this long for stacks. Later ones keep their own time, but a block's may be dropped. */
 #define LONGEST_LAG (3 * NS_PER_S)
 #define ROUND_PERIOD (100 * NS_PER_MS)
+/* At the end, files and processes that are slow to answer get this long in all. */
+#define LONGEST_FINISH (15 * NS_PER_S)
 #define REVIVE_PERIOD (900 * NS_PER_MS)
 /* Programs that start wake us at once, so that we get their files. This takes several in one go. */
 #define SIDEBAND_PAUSE (4 * NS_PER_MS)
@@ -31,6 +35,7 @@ struct profiler {
 	pthread_t thread;
 	bool is_running;
 	uint64_t last_asked;
+	uint64_t collected_until;
 	uint64_t reported_losses;
 	int32_t *first_pids;
 	size_t first_pid_count;
@@ -41,6 +46,7 @@ struct profiler {
 	struct samplers samplers;
 	struct stack_decoder decoder;
 	uint64_t last_revival;
+	uint64_t last_aging;
 
 	pthread_mutex_t lock; /* Guards the rest. */
 	struct event *ready;
@@ -79,6 +85,9 @@ static void run_round(struct profiler *profiler)
 		profiler->last_revival = horizon;
 		samplers_revive(&profiler->samplers, spaces, horizon);
 	}
+	if (horizon > profiler->last_aging + BLOCK_AGING_PERIOD &&
+	    block_stamps_age(profiler->programs, horizon))
+		profiler->last_aging = horizon;
 	if (!ring_consume(&profiler->programs->stack_ring, stack_decoder_take, &profiler->decoder))
 		return;
 	horizon = stack_decoder_expire(&profiler->decoder, horizon) - 1;
@@ -89,7 +98,7 @@ static void run_round(struct profiler *profiler)
 /* A thread that wakes meanwhile sends its stack the usual way, so the ring comes before and after. */
 static void run_last_pass(struct profiler *profiler)
 {
-	int fd = profiler->wants_last_pass ? programs_open_last_pass(profiler->programs) : -1;
+	int fd = profiler->wants_last_pass ? programs_open_last_pass(profiler->programs) : -ENOENT;
 	SCOPED(fclose) FILE *records = fd < 0 ? NULL : fdopen(fd, "r");
 	struct stack_record record;
 
@@ -102,6 +111,8 @@ static void run_last_pass(struct profiler *profiler)
 		else
 			break;
 	}
+	ledger_add(profiler->decoder.tracer.spaces.library.errands.ledger, LEFT_OUT_LAST_PASSES,
+		   fd != -ENOENT && (!records || ferror(records)));
 	run_round(profiler);
 	stack_decoder_expire(&profiler->decoder, UINT64_MAX);
 	hand_over(profiler, UINT64_MAX);
@@ -135,12 +146,12 @@ static void *run(void *argument)
 	return NULL;
 }
 
-/* Inside a pid namespace we cannot look a task's marks up. */
-static bool may_be_chosen(const void *context, int32_t local_tid)
+/* Inside a pid namespace we cannot look a task's marks up, so only a stack shows that it is chosen. */
+static bool is_chosen(const void *context, int32_t local_tid)
 {
 	const struct programs *programs = context;
 
-	return programs->in_pid_namespace || programs_chose(programs, local_tid);
+	return programs->in_pid_namespace ? !programs->task_marks.bytes : programs_chose(programs, local_tid);
 }
 
 static int watch(const struct profiler *profiler, int fd)
@@ -165,9 +176,18 @@ int profiler_open(struct programs *programs, const struct symbols *kernel, uint3
 		.program_fd = programs_sampler_fd(programs),
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.clock_offset = clock_offset,
-		.may_be_chosen = may_be_chosen,
+		.is_chosen = is_chosen,
 		.context = programs,
 	};
+
+	struct spaces *spaces = &profiler->decoder.tracer.spaces;
+
+	spaces->note_changes = samplers_read_changes;
+	spaces->context = &profiler->samplers;
+	spaces->library.clock_offset = clock_offset;
+	if (getrandom(&spaces->library.seed, sizeof(spaces->library.seed), GRND_NONBLOCK) < 0)
+		spaces->library.seed = clock_ns(CLOCK_REALTIME) ^ (uintptr_t)profiler;
+	profiler->last_aging = clock_kernel_ns(clock_offset);
 	profiler->decoder.samplers = &profiler->samplers;
 	profiler->decoder.tracer.kernel = kernel;
 	profiler->decoder.tracer.kernel_frame_limit =
@@ -184,10 +204,11 @@ int profiler_open(struct programs *programs, const struct symbols *kernel, uint3
 	return rc;
 }
 
-int profiler_start(struct profiler *profiler, const struct model *model, struct schedscope_error *err)
+int profiler_start(struct profiler *profiler, struct model *model, struct schedscope_error *err)
 {
 	const struct task *task;
 
+	profiler->decoder.tracer.spaces.library.errands.ledger = &model->ledger;
 	profiler->first_pids = calloc(model->tasks.count + 1, sizeof(*profiler->first_pids));
 	if (!profiler->first_pids)
 		return error_no_memory(err);
@@ -213,12 +234,11 @@ static bool fit_to_end(struct event *event, uint64_t end)
 	return event->stack->kind == STACK_OFF_CPU;
 }
 
-uint64_t profiler_collect(struct profiler *profiler, struct sorter *sorter, size_t lane, uint64_t now,
-			  uint64_t end)
+/* The other thread can be preempted while it holds the lock. Its stacks then wait for the next drain. */
+static void take_ready(struct profiler *profiler, struct sorter *sorter, size_t lane, uint64_t end)
 {
-	uint64_t lost = programs_lost_stacks(profiler->programs);
-
-	pthread_mutex_lock(&profiler->lock);
+	if (pthread_mutex_trylock(&profiler->lock) != 0)
+		return;
 	for (struct event *event = profiler->ready; event < profiler->ready + profiler->ready_count;
 	     event++) {
 		if (fit_to_end(event, end))
@@ -228,10 +248,16 @@ uint64_t profiler_collect(struct profiler *profiler, struct sorter *sorter, size
 	}
 	profiler->ready_count = 0;
 	sorter->out_of_memory |= profiler->out_of_memory;
-
-	uint64_t complete = MAX(profiler->complete_until, now - MIN(now, LONGEST_LAG));
-
+	profiler->collected_until = profiler->complete_until;
 	pthread_mutex_unlock(&profiler->lock);
+}
+
+uint64_t profiler_collect(struct profiler *profiler, struct sorter *sorter, size_t lane, uint64_t now,
+			  uint64_t end)
+{
+	uint64_t lost = programs_lost_stacks(profiler->programs);
+
+	take_ready(profiler, sorter, lane, end);
 	if (lost > profiler->reported_losses)
 		sorter_push(sorter, lane,
 			    &(struct event){ .time = MIN(now, end),
@@ -242,7 +268,7 @@ uint64_t profiler_collect(struct profiler *profiler, struct sorter *sorter, size
 		profiler->last_asked = now;
 		eventfd_write(profiler->wake_fd, 1);
 	}
-	return complete;
+	return MAX(profiler->collected_until, now - MIN(now, LONGEST_LAG));
 }
 
 void profiler_hurry(struct profiler *profiler)
@@ -255,6 +281,8 @@ static void stop(struct profiler *profiler, bool with_last_pass)
 	if (!profiler->is_running)
 		return;
 	profiler->wants_last_pass = with_last_pass;
+	profiler->decoder.tracer.spaces.library.errands.deadline =
+		clock_ns(CLOCK_MONOTONIC) + (with_last_pass ? LONGEST_FINISH : 0);
 	profiler->finishing = true;
 	eventfd_write(profiler->wake_fd, 1);
 	pthread_join(profiler->thread, NULL);

@@ -12,7 +12,7 @@ int profiler_open(struct programs *programs, const struct symbols *kernel, uint3
 		  uint64_t clock_offset, struct profiler **out, struct schedscope_error *err);
 
 /* Starts the thread, which first reads the mappings of the model's chosen processes. */
-int profiler_start(struct profiler *profiler, const struct model *model, struct schedscope_error *err);
+int profiler_start(struct profiler *profiler, struct model *model, struct schedscope_error *err);
 
 /*
  * Moves finished stacks to a lane, and asks for more. A block's stack from after `end` counts as one of a
@@ -24,7 +24,10 @@ uint64_t profiler_collect(struct profiler *profiler, struct sorter *sorter, size
 /* Has the next profiler_collect() ask, however recently the last one did. */
 void profiler_hurry(struct profiler *profiler);
 
-/* Waits for the remaining stacks and for those of threads that are still blocked. Collect them afterwards. */
+/*
+ * Waits for the remaining stacks and for those of threads that are still blocked, but only so long for files
+ * and processes that do not answer. Collect the stacks afterwards.
+ */
 void profiler_finish(struct profiler *profiler);
 
 /* Accepts NULL. */

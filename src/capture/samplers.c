@@ -22,15 +22,8 @@ union sideband_record {
 		struct perf_event_header header;
 		int32_t pid, tid;
 		uint64_t address, size, offset;
-		union {
-			struct {
-				uint32_t major, minor;
-				uint64_t inode, generation;
-			};
-			struct {
-				uint8_t build_id_size, reserved[3], build_id[BUILD_ID_LIMIT];
-			};
-		};
+		uint32_t major, minor;
+		uint64_t inode, generation;
 		uint32_t protection, flags;
 		char path[PATH_MAX + 2 * sizeof(uint64_t)];
 	} map;
@@ -38,6 +31,10 @@ union sideband_record {
 		struct perf_event_header header;
 		int32_t pid, parent, tid;
 	} task;
+	struct {
+		struct perf_event_header header;
+		uint64_t id, count;
+	} lost;
 	struct perf_event_header header;
 };
 
@@ -55,7 +52,11 @@ static int open_event(struct perf_event_attr attributes, uint32_t cpu)
 	return fd < 0 ? -errno : fd;
 }
 
-static int open_sideband(struct samplers *samplers, uint32_t cpu)
+/*
+ * It must not ask for build ids. The kernel would mark the records of other tools' events as holding one too,
+ * and a `perf record` beside us would lose its symbols.
+ */
+static int open_sideband(uint32_t cpu)
 {
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -72,34 +73,25 @@ static int open_sideband(struct samplers *samplers, uint32_t cpu)
 		.clockid = CLOCK_BOOTTIME,
 		.watermark = true,
 		.wakeup_watermark = 1,
-		.build_id = !samplers->lacks_build_ids,
 	};
-	int fd = open_event(attributes, cpu);
 
-	if (fd != -EINVAL || samplers->lacks_build_ids)
-		return fd;
-	samplers->lacks_build_ids = true;
-	attributes.build_id = false;
 	return open_event(attributes, cpu);
 }
 
-static int open_clock(struct samplers *samplers, uint32_t cpu)
+/*
+ * Each sample stands for one period, so they must come evenly in time. A cycle counter stops while its CPU
+ * idles, and the kernel then shortens its period, which gives a lightly loaded CPU far too many.
+ */
+static int open_clock(const struct samplers *samplers, uint32_t cpu)
 {
 	struct perf_event_attr attributes = {
-		.type = PERF_TYPE_HARDWARE,
-		.config = PERF_COUNT_HW_CPU_CYCLES,
-		.freq = true,
-		.sample_freq = samplers->frequency,
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = NS_PER_S / samplers->frequency,
+		.exclude_idle = true,
 		.disabled = true,
 	};
-	int fd = samplers->lacks_cycles ? -1 : open_event(attributes, cpu);
 
-	if (fd >= 0)
-		return fd;
-	samplers->lacks_cycles = true;
-	attributes.type = PERF_TYPE_SOFTWARE;
-	attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-	attributes.exclude_idle = true;
 	return open_event(attributes, cpu);
 }
 
@@ -116,7 +108,7 @@ static void close_cpu(struct cpu_sampler *sampler)
 static int open_cpu(struct samplers *samplers, uint32_t cpu)
 {
 	struct cpu_sampler *sampler = &samplers->items[cpu];
-	int fd = sampler->sideband_fd = open_sideband(samplers, cpu);
+	int fd = sampler->sideband_fd = open_sideband(cpu);
 
 	if (fd < 0)
 		return fd;
@@ -180,48 +172,66 @@ void samplers_revive(struct samplers *samplers, struct spaces *spaces, uint64_t 
 		if (is_alive(&samplers->items[cpu]))
 			continue;
 		close_cpu(&samplers->items[cpu]);
+
+		int rc = open_cpu(samplers, cpu);
+
+		ledger_add(spaces->library.errands.ledger, LEFT_OUT_UNSAMPLED_CPUS,
+			   rc != -ENODEV && samplers->program_fd >= 0);
 		/* It has been online for a moment, and what was mapped there went unreported. */
-		if (open_cpu(samplers, cpu) == 0)
+		if (rc == 0)
 			spaces_note(spaces, (struct change){ .time = now, .kind = CHANGE_LOSS });
 		else
 			close_cpu(&samplers->items[cpu]);
 	}
 }
 
-static struct region region_of(const struct samplers *samplers, struct spaces *spaces,
-			       union sideband_record *record, uint64_t time)
+static struct region region_of(struct spaces *spaces, union sideband_record *record,
+			       const struct change *change)
 {
-	bool has_id = record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
 	struct mapped_file file = {
 		.tid = record->map.tid,
+		.pid = record->map.pid,
 		.parent = spaces_parent(spaces, record->map.pid),
 		.start = record->map.address,
 		.end = record->map.address + record->map.size,
-		.device = has_id ? 0 : makedev(record->map.major, record->map.minor),
-		.inode = has_id ? 0 : record->map.inode,
-		.wall_time = clock_ns(CLOCK_REALTIME) - (clock_kernel_ns(samplers->clock_offset) - time),
-		.build_id = build_id_from(record->map.build_id, has_id ? record->map.build_id_size : 0),
+		.device = makedev(record->map.major, record->map.minor),
+		.inode = record->map.inode,
+		.generation = record->map.generation + 1, /* A real one can be 0. */
+		.time = change->time,
 		.path = path_without_deleted(record->map.path),
 	};
 
 	return (struct region){ file.start, file.end, record->map.offset,
-				library_acquire(&spaces->library, &file,
-						samplers->may_be_chosen(samplers->context, file.tid)) };
+				library_acquire(&spaces->library, &file, change->is_chosen),
+				.time = file.time };
 }
 
-static void take_record(const struct samplers *samplers, struct spaces *spaces, union sideband_record *record)
+/* What was known before is in doubt from the start, and what other CPUs reported meanwhile at the end. */
+static void note_loss(const struct cpu_sampler *sampler, struct spaces *spaces, uint64_t end)
+{
+	spaces_note(spaces, (struct change){ .time = sampler->last_report, .kind = CHANGE_LOSS });
+	spaces_note(spaces, (struct change){ .time = end, .kind = CHANGE_LOSS });
+}
+
+static void take_record(const struct samplers *samplers, struct cpu_sampler *sampler, struct spaces *spaces,
+			union sideband_record *record)
 {
 	uint32_t type = record->header.type;
 	struct change change = { .pid = record->task.pid, .parent = record->task.parent };
 
 	memcpy(&change.time, (char *)record + record->header.size - sizeof(change.time), sizeof(change.time));
-	if (type != PERF_RECORD_LOST && change.pid <= 0)
-		return; /* Outside our pid namespace. */
 	if (type == PERF_RECORD_LOST) {
-		change.kind = CHANGE_LOSS;
-	} else if (type == PERF_RECORD_MMAP2) {
+		ledger_add(spaces->library.errands.ledger, LEFT_OUT_MAPPING_REPORTS, record->lost.count);
+		note_loss(sampler, spaces, change.time);
+		return;
+	}
+	sampler->last_report = change.time;
+	if (change.pid <= 0)
+		return; /* Outside our pid namespace. */
+	if (type == PERF_RECORD_MMAP2) {
 		change.kind = CHANGE_MAP;
-		change.region = region_of(samplers, spaces, record, change.time);
+		change.is_chosen = samplers->is_chosen(samplers->context, record->map.tid);
+		change.region = region_of(spaces, record, &change);
 	} else if (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
 		change.kind = CHANGE_EXEC;
 	} else if ((type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) && record->task.tid == change.pid) {
@@ -240,22 +250,39 @@ static void copy_out(const struct perf_event_mmap_page *control, uint64_t positi
 	memcpy(mempcpy(out, data + offset, before_end), data, size - before_end);
 }
 
-void samplers_read_changes(struct samplers *samplers, struct spaces *spaces)
+/* The kernel tells of a loss only with the CPU's next report, which can be long in coming. */
+static void read_sideband(const struct samplers *samplers, struct cpu_sampler *sampler, struct spaces *spaces)
 {
-	for (uint32_t cpu = 0; cpu < samplers->cpus; cpu++) {
-		struct perf_event_mmap_page *control = samplers->items[cpu].sideband;
-		uint64_t head = control ? __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) : 0;
-		union sideband_record record;
+	struct perf_event_mmap_page *control = sampler->sideband;
+	uint64_t end = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+	union sideband_record record;
+	bool was_full = false;
 
-		for (uint64_t tail = control ? control->data_tail : 0; tail < head;) {
-			copy_out(control, tail, &record, sizeof(record.header));
-			copy_out(control, tail, &record, MIN(record.header.size, sizeof(record)));
-			tail += record.header.size;
-			__atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
-			if (record.header.size <= sizeof(record))
-				take_record(samplers, spaces, &record);
+	for (uint64_t tail = control->data_tail; tail < end;) {
+		uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+
+		if (!was_full && head - tail + sizeof(record) > control->data_size) {
+			was_full = true;
+			end = head;
 		}
+		copy_out(control, tail, &record, sizeof(record.header));
+		copy_out(control, tail, &record, MIN(record.header.size, sizeof(record)));
+		tail += record.header.size;
+		__atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
+		if (record.header.size <= sizeof(record))
+			take_record(samplers, sampler, spaces, &record);
 	}
+	if (was_full)
+		note_loss(sampler, spaces, clock_kernel_ns(samplers->clock_offset));
+}
+
+void samplers_read_changes(void *context, struct spaces *spaces)
+{
+	struct samplers *samplers = context;
+
+	for (uint32_t cpu = 0; cpu < samplers->cpus; cpu++)
+		if (samplers->items[cpu].sideband)
+			read_sideband(samplers, &samplers->items[cpu], spaces);
 }
 
 void samplers_close(struct samplers *samplers)

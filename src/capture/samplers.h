@@ -10,6 +10,7 @@ struct cpu_sampler {
 	int sideband_fd;
 	void *sideband;
 	uint64_t time_enabled; /* It stands still once the CPU has been offline. */
+	uint64_t last_report;  /* Any that were lost came after this time. */
 };
 
 /* Set the first group, and zero the rest. */
@@ -19,12 +20,10 @@ struct samplers {
 	int program_fd; /* -1 for no sampling. */
 	int epoll_fd;	/* Watches the sidebands. */
 	uint64_t clock_offset;
-	bool (*may_be_chosen)(const void *context, int32_t local_tid);
+	bool (*is_chosen)(const void *context, int32_t local_tid);
 	const void *context;
 
 	struct cpu_sampler *items;
-	bool lacks_cycles;
-	bool lacks_build_ids;
 };
 
 int samplers_open(struct samplers *samplers, struct schedscope_error *err);
@@ -33,6 +32,6 @@ int samplers_open(struct samplers *samplers, struct schedscope_error *err);
 void samplers_revive(struct samplers *samplers, struct spaces *spaces, uint64_t now);
 
 /* Notes the changes that have been reported. */
-void samplers_read_changes(struct samplers *samplers, struct spaces *spaces);
+void samplers_read_changes(void *samplers, struct spaces *spaces);
 
 void samplers_close(struct samplers *samplers);

@@ -59,6 +59,7 @@ static void take_page(struct stack_decoder *decoder, const struct stack_page *pa
 	if (!pending) {
 		pending = decoder->spare ? MOVE(decoder->spare) : malloc(sizeof(*pending));
 		if (!pending || !map_put(&decoder->copies, page->header.handler, pending)) {
+			decoder->out_of_memory = true;
 			free(pending);
 			return;
 		}
@@ -175,13 +176,13 @@ void stack_decoder_take_unfinished(struct stack_decoder *decoder, const struct s
 	if (errand) {
 		errand->errand.run = read_stack;
 		errand->errand.discard = discard_read;
+		errand->errand.places[0] = PLACE_PROCESS(record->local_pid);
 		errand->tid = record->local_tid;
 		errand->copy.base = record->registers[WORD_SP] & ~(uint64_t)(STACK_PAGE_SIZE - 1);
 		errand->top = record->stack_top
 				      ? record->stack_top
 				      : errand->copy.base + STACK_PAGES_WITHOUT_TOP * STACK_PAGE_SIZE;
-		if (errand_run(&errand->errand, READ_PATIENCE,
-			       &decoder->tracer.spaces.library.abandoned_errands))
+		if (!errands_run(&decoder->tracer.spaces.library.errands, &errand->errand, READ_PATIENCE))
 			errand = NULL;
 	}
 	finish(decoder, record, errand ? &errand->copy : NULL);

@@ -51,10 +51,13 @@ void live_profile_note(struct live_profile *profile, const struct model *model, 
 		owner.process = process->comm.text;
 		owner.cgroup = string_pool_get(&model->strings, task->traits.cgroup);
 	}
-	if (profile_size(&export->profile) > PROFILE_SIZE_LIMIT)
-		export->out_of_memory |= !add_overflow(&export->profile, stack, ns);
-	else
+	if (profile_size(&export->profile) <= PROFILE_SIZE_LIMIT) {
 		export->out_of_memory |= !profile_add_owned(&export->profile, stack, owner, ns);
+		return;
+	}
+	export->out_of_memory |= !add_overflow(&export->profile, stack, ns);
+	/* Anyone may add to the ledger, also those who only read the rest of the model. */
+	ledger_add((struct ledger *)&model->ledger, LEFT_OUT_PROFILE_STACKS, 1);
 }
 
 struct profile_export *live_profile_end(struct live_profile *profile,

@@ -8,7 +8,7 @@ enum {
 	LARGEST_NOTES = 64 << 10
 };
 
-struct build_id build_id_from(const uint8_t *bytes, size_t size)
+static struct build_id build_id_from(const uint8_t *bytes, size_t size)
 {
 	struct build_id id = { "" };
 
@@ -79,6 +79,25 @@ Elf_Data *elf_file_data(Elf_Scn *section)
 	Elf_Data *data = elf_getdata(section, NULL);
 
 	return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+uint32_t elf_file_count_oversized(Elf *elf)
+{
+	static const char *const tables[] = { ".symtab",   ".strtab",	    ".dynsym",	   ".dynstr",
+					      ".eh_frame", ".eh_frame_hdr", ".debug_frame" };
+	uint32_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		GElf_Shdr header;
+		GElf_Chdr compression;
+		Elf_Scn *section = elf_file_section(elf, tables[i], &header);
+
+		count += section &&
+			 (header.sh_size > LARGEST_SECTION ||
+			  (header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &compression) &&
+			   compression.ch_size > LARGEST_SECTION));
+	}
+	return count;
 }
 
 bool elf_file_next_segment(Elf *elf, uint32_t type, size_t *index, GElf_Phdr *segment)

@@ -18,8 +18,6 @@ struct build_id {
 	char text[2 * BUILD_ID_LIMIT + 1];
 };
 
-struct build_id build_id_from(const uint8_t *bytes, size_t size);
-
 DEFINE_SCOPED(Elf, elf_end)
 
 /* Returns NULL unless it is a 64-bit ELF file. The caller keeps fd open while it reads. */
@@ -30,6 +28,9 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header);
 
 /* Inflates it if need be. Returns NULL if it is empty, broken or too large. */
 Elf_Data *elf_file_data(Elf_Scn *section);
+
+/* Counts the symbol and unwind tables that are too large to be read. */
+uint32_t elf_file_count_oversized(Elf *elf);
 
 /* Start with *index at 0. */
 bool elf_file_next_segment(Elf *elf, uint32_t type, size_t *index, GElf_Phdr *segment);

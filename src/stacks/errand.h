@@ -1,19 +1,40 @@
 /* Calls that may hang are left to a thread, which is abandoned if they do. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/ledger.h"
 
+/* What an errand can hang on. While one does, no other is sent to the same place. */
+#define PLACE_PROCESS(pid) (UINT64_C(1) << 62 | (uint32_t)(pid))
+#define PLACE_DEVICE(device) (UINT64_C(2) << 62 | (device))
+#define PLACE_FILE(key) (UINT64_C(3) << 62 | (key))
+
+enum {
+	MOST_STUCK_ERRANDS = 256
+};
+
+/* Set the first group, and zero the rest. */
 struct errand {
 	void (*run)(struct errand *errand);
-	void (*discard)(struct errand *errand); /* Frees it, on that thread, if it ends too late. */
-	_Atomic bool claimed;
+	void (*discard)(struct errand *errand); /* Frees it, on any thread. */
+	uint64_t places[2];			/* Where it will go; 0 for none. */
+
+	_Atomic uint64_t at; /* The place that it is at. It starts at the first, and `run` keeps this true. */
+	_Atomic int state;
+	struct errand *next;
 };
 
-enum errand_result {
-	ERRAND_DONE,
-	ERRAND_ABANDONED /* It is no longer the caller's. */
+/* A zeroed struct is empty. Only `deadline` is for other threads. */
+struct errands {
+	struct ledger *ledger;
+	_Atomic uint64_t deadline; /* On CLOCK_MONOTONIC, or 0. Nothing is waited for beyond it. */
+	struct errand *abandoned;
 };
 
-/* `abandoned` counts them. Past a limit, errands are discarded without being run. */
-enum errand_result errand_run(struct errand *errand, uint64_t patience_ns, uint32_t *abandoned);
+/* Returns whether it ran in time. If not, the ledger counts it, and it is no longer the caller's. */
+bool errands_run(struct errands *errands, struct errand *errand, uint64_t timeout_ns);
+
+/* Returns an abandoned errand that has ended after all, for the caller to discard; else NULL. */
+struct errand *errands_take_late(struct errands *errands);
+
+/* Those that still hang will discard themselves. */
+void errands_release(struct errands *errands);

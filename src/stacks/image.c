@@ -3,6 +3,7 @@
 
 #include <libiberty/demangle.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -22,15 +23,17 @@ enum {
 struct debug_link {
 	char name[NAME_MAX + 1];
 	uint32_t checksum;
+	struct stat of_image;
 };
 
-static struct debug_link read_debug_link(Elf *elf)
+static struct debug_link read_debug_link(Elf *elf, int fd)
 {
-	struct debug_link link = { "", 0 };
+	struct debug_link link = { .name = "" };
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file_section(elf, ".gnu_debuglink", &header);
 	const Elf_Data *data = section ? elf_file_data(section) : NULL;
 
+	fstat(fd, &link.of_image);
 	if (data && data->d_size > sizeof(link.checksum)) {
 		size_t name_size = data->d_size - sizeof(link.checksum);
 
@@ -52,14 +55,35 @@ static bool has_checksum(int fd, uint32_t expected)
 	return checksum == expected;
 }
 
-static bool try_debug_file(struct image *image, int root, const char *path, uint32_t checksum)
+/*
+ * Every process that maps the file shares its image, while any of them can choose its own root, and anyone
+ * can copy a build id. A FUSE server can claim any owner.
+ */
+static bool may_name(int fd, const struct stat *of_image)
 {
-	SCOPED(close) int fd = files_open_in(root, path);
+	struct stat status;
+
+	return files_is_trusted(fd, of_image->st_uid) &&
+	       (files_system_of(fd) != FUSE_SUPER_MAGIC ||
+		(fstat(fd, &status) == 0 && status.st_dev == of_image->st_dev));
+}
+
+static bool try_debug_file(struct image *image, int root, const char *path, const struct debug_link *link)
+{
+	SCOPED(close) int handle = files_find_in(root, path, true);
+	SCOPED(close) int fd = files_open_handle(handle);
+
+	if (fd >= 0 && !may_name(fd, &link->of_image)) {
+		image->refused_debug_file = true;
+		return false;
+	}
+
 	SCOPED(elf_end) Elf *elf = fd < 0 ? NULL : elf_file_open(fd);
 
 	if (!elf || !(image->build_id.text[0] ? strcmp(elf_file_build_id(elf).text, image->build_id.text) == 0
-					      : has_checksum(fd, checksum)))
+					      : has_checksum(fd, link->checksum)))
 		return false;
+	image->oversized_tables += elf_file_count_oversized(elf);
 	cfi_load_debug_frame(&image->cfi, elf);
 	return elf_file_add_symbols(elf, ".symtab", &image->symbols);
 }
@@ -74,12 +98,12 @@ static void load_debug_file(struct image *image, const struct debug_search *sear
 	for (const int *root = search->roots; root < search->roots + ARRAY_SIZE(search->roots); root++) {
 		snprintf(path, sizeof(path), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id,
 			 *id ? id + 2 : "");
-		if (*id && try_debug_file(image, *root, path, 0))
+		if (*id && try_debug_file(image, *root, path, &link))
 			return;
 		for (size_t i = 0; slash && *link.name && i < ARRAY_SIZE(places); i++) {
 			snprintf(path, sizeof(path), "%s%.*s%s%s", places[i][0], (int)(slash - search->path),
 				 search->path, places[i][1], link.name);
-			if (try_debug_file(image, *root, path, link.checksum))
+			if (try_debug_file(image, *root, path, &link))
 				return;
 		}
 	}
@@ -103,12 +127,13 @@ static void load_layout(struct image *image, Elf *elf)
 }
 
 /* `elf` is only for now, so that libelf's copies of the tables go with it. */
-static void load(struct image *image, Elf *elf, const struct debug_search *search)
+static void load(struct image *image, Elf *elf, int fd, const struct debug_search *search)
 {
 	load_layout(image, elf);
+	image->oversized_tables = elf_file_count_oversized(elf);
 	cfi_load_debug_frame(&image->cfi, elf);
 	if (!elf_file_add_symbols(elf, ".symtab", &image->symbols) && search)
-		load_debug_file(image, search, read_debug_link(elf));
+		load_debug_file(image, search, read_debug_link(elf, fd));
 	if (!image->symbols.count)
 		elf_file_add_symbols(elf, ".dynsym", &image->symbols);
 	symbols_sort(&image->symbols);
@@ -120,8 +145,10 @@ static bool read_whole_for_tables(struct image *image, Elf *elf, int fd)
 	struct stat status;
 
 	if (!elf_file_next_segment(elf, PT_GNU_EH_FRAME, &(size_t){ 0 }, &(GElf_Phdr){ 0 }) ||
-	    fstat(fd, &status) < 0 || (uint64_t)status.st_size > LARGEST_SECTION ||
-	    !elf_rawfile(image->elf, NULL))
+	    fstat(fd, &status) < 0)
+		return false;
+	image->oversized_tables += (uint64_t)status.st_size > LARGEST_SECTION;
+	if ((uint64_t)status.st_size > LARGEST_SECTION || !elf_rawfile(image->elf, NULL))
 		return false;
 	image->cfi.memory += (size_t)status.st_size;
 	return true;
@@ -136,7 +163,7 @@ struct image *image_load(int fd, const struct debug_search *search)
 		free(image);
 		return NULL;
 	}
-	load(image, elf, search);
+	load(image, elf, fd, search);
 	if (elf_file_section(elf, ".eh_frame", &(GElf_Shdr){ 0 }) || read_whole_for_tables(image, elf, fd))
 		cfi_load_eh_frame(&image->cfi, image->elf);
 	elf_cntl(image->elf, ELF_C_FDDONE);
@@ -156,7 +183,7 @@ struct image *image_load_vdso(void)
 		image_free(image);
 		return NULL;
 	}
-	load(image, image->elf, NULL);
+	load(image, image->elf, -1, NULL);
 	cfi_load_eh_frame(&image->cfi, image->elf);
 	return image;
 }
@@ -224,6 +251,7 @@ const struct site *image_find_site(struct image *image, uint64_t offset)
 	*site = found;
 	memcpy(site->name, plain ? plain : name, length);
 	site->name[length] = '\0';
+	image->cut_names += length == SYMBOL_NAME_LIMIT;
 	image->sites_memory +=
 		SITE_OVERHEAD + length + (site->row ? site->row->count * sizeof(struct unwind_op) : 0);
 	return site;

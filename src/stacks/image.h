@@ -31,6 +31,10 @@ struct image {
 	struct map sites; /* By offset in the file. */
 	size_t sites_memory;
 	uint64_t last_used;
+	/* For the ledger. */
+	uint32_t oversized_tables;
+	bool refused_debug_file;
+	uint32_t cut_names;
 };
 
 /* Where to look for a separate debug file. A root can be -1. */

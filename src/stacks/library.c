@@ -1,42 +1,29 @@
 #include "stacks/library.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 
+#include "base/array.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "stacks/errand.h"
-#include "stacks/files.h"
 
 #define VDSO_PATH "[vdso]"
 #define DELETED " (deleted)"
 #define IMAGE_BUDGET (64 * MIB)
 #define SITES_BUDGET (16 * MIB)
-#define LARGEST_TEXT (32 * MIB)
-/* An open file keeps its file system busy, so none is held for long. */
+/* A handle keeps its file system busy, so none is held for long. */
 #define HOLD_TIME (3 * NS_PER_S)
+/* A file that has not changed for this long is looked for only once in FRESH_TIME, however often it is
+ * mapped. */
+#define SETTLED_AGE (10 * NS_PER_S)
+#define FRESH_TIME NS_PER_S
 #define RETRY_TIME (2 * NS_PER_S)
-#define OPEN_PATIENCE NS_PER_S
-#define LOAD_PATIENCE (10 * NS_PER_S)
+#define FIND_TIMEOUT NS_PER_S
+#define LOAD_TIMEOUT (10 * NS_PER_S)
 
 enum {
-	MOST_HELD_FILES = 256
-};
-
-/* An errand may outlive everything else, so it has its own copy of all that it uses. */
-struct file_errand {
-	struct errand errand;
-	struct mapped_file file;
-	int fd;
-	uint64_t identity; /* Of a file with no build id. */
-	struct image *image;
-	bool shares_our_root;
-	size_t size;
-	char *text;
-	char path[];
+	/* Beyond this, a file is looked for only once a stack needs it. */
+	MOST_HELD_FILES = 256,
+	MOST_UNCLOSED_FILES = 64,
+	VDSO_KEY = 1
 };
 
 char *path_without_deleted(char *path)
@@ -50,8 +37,9 @@ char *path_without_deleted(char *path)
 
 static uint64_t mix(uint64_t key, uint64_t value)
 {
-	key = (key ^ value) * 0x9e3779b97f4a7c15;
-	return key ^ key >> 29;
+	__uint128_t product = (__uint128_t)(key ^ value) * 0x9e3779b97f4a7c15;
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
 static uint64_t mix_text(uint64_t key, const char *text)
@@ -61,121 +49,90 @@ static uint64_t mix_text(uint64_t key, const char *text)
 	return key;
 }
 
-static void discard(struct errand *pointer)
+static uint64_t image_key_of(const struct library *library, const struct file_version *version)
 {
-	struct file_errand *errand = (struct file_errand *)pointer;
+	uint64_t key = mix(library->seed, version->modified);
 
-	close_scoped(&errand->fd);
-	image_free(errand->image);
-	free(errand->text);
-	free(errand);
+	for (size_t i = 0; i < ARRAY_SIZE(version->identity); i++)
+		key = mix(key, version->identity[i]);
+	return mix_text(key, version->build_id.text);
 }
 
-static struct file_errand *errand_new(void (*run)(struct errand *errand), const struct mapped_file *file)
+static void close_later(struct library *library, int *handle)
 {
-	struct file_errand *errand = calloc(1, sizeof(*errand) + strlen(file->path) + 1);
-
-	if (!errand)
-		return NULL;
-	errand->errand.run = run;
-	errand->errand.discard = discard;
-	errand->fd = -1;
-	errand->file = *file;
-	errand->file.path = memcpy(errand->path, file->path, strlen(file->path));
-	return errand;
+	if (*handle >= 0 &&
+	    ARRAY_RESERVE(library->closing, library->closing_capacity, library->closing_count + 1))
+		library->closing[library->closing_count++] = *handle;
+	else
+		close_scoped(handle);
+	*handle = -1;
 }
 
-/* Returns it once it has run, or NULL. */
-static struct file_errand *finish(struct library *library, struct file_errand *errand, uint64_t patience)
+static void close_now(struct library *library)
 {
-	return errand && errand_run(&errand->errand, patience, &library->abandoned_errands) == ERRAND_DONE
-		       ? errand
-		       : NULL;
-}
-
-/* Takes over fd. Without a build id, a file that was found by its name must not have changed since. */
-static bool accept_file(struct file_errand *errand, int fd, bool by_name)
-{
-	const struct mapped_file *file = &errand->file;
-	SCOPED(close) int candidate = fd;
-	SCOPED(elf_end) Elf *elf = fd < 0 ? NULL : elf_file_open(fd);
-	struct stat status;
-
-	if (!elf || fstat(fd, &status) < 0)
-		return false;
-
-	struct build_id id = elf_file_build_id(elf);
-
-	if (file->build_id.text[0] ? strcmp(id.text, file->build_id.text) != 0
-				   : status.st_ino != file->inode ||
-					     (by_name && clock_timespec_ns(status.st_ctim) > file->wall_time))
-		return false;
-	errand->file.build_id = id;
-	errand->identity =
-		id.text[0] ? mix_text(1, id.text)
-			   : mix(mix(mix(status.st_dev, status.st_ino), clock_timespec_ns(status.st_mtim)),
-				 (uint64_t)status.st_size);
-	errand->fd = fcntl(candidate, F_DUPFD_CLOEXEC, 0);
-	return errand->fd >= 0;
-}
-
-static void find_file(struct errand *pointer)
-{
-	struct file_errand *errand = (struct file_errand *)pointer;
-	const struct mapped_file *file = &errand->file;
-	const int32_t owners[] = { file->tid, file->parent, 0 };
-
-	for (size_t i = 0; owners[i]; i++)
-		if (accept_file(errand, files_open_mapped(owners[i], file->start, file->end), false))
-			return;
-	for (size_t i = 0; i < ARRAY_SIZE(owners); i++) {
-		SCOPED(close) int root = files_open_root(owners[i]);
-
-		if (accept_file(errand, files_open_in(root, file->path), true))
-			return;
-	}
-}
-
-/* This can take a good part of a second, which must not come out of the workload's time. */
-static void load_file(struct errand *pointer)
-{
-	struct file_errand *errand = (struct file_errand *)pointer;
-	SCOPED(close) int theirs = files_open_root(errand->file.tid);
-	SCOPED(close) int ours = files_open_root(0);
-
-	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), 0));
-	errand->image = image_load(errand->fd, &(struct debug_search){ { theirs, ours }, errand->path });
-	/* It may have been written over since it was opened. */
-	if (errand->image && strcmp(errand->image->build_id.text, errand->file.build_id.text) != 0)
-		image_free(MOVE(errand->image));
+	file_errands_close(&library->errands, MOVE(library->closing), library->closing_count);
+	library->closing_count = library->closing_capacity = 0;
 }
 
 static void let_go(struct library *library, struct binary *binary)
 {
-	library->held_files -= binary->fd >= 0;
-	close_scoped(&binary->fd);
-	binary->fd = -1;
+	library->held_files -= binary->handle >= 0;
+	close_later(library, &binary->handle);
 }
 
-/* Takes over what the errand found. Accepts NULL, for one that hung. */
-static void hold(struct library *library, struct binary *binary, struct file_errand *found)
+/* Keeps the image that the errand loaded, if any. */
+static void retire(struct library *library, struct file_errand *errand)
 {
-	binary->retry_after = found ? 0 : UINT64_MAX;
-	if (!found)
-		return;
-	if (found->fd >= 0 && binary->fd < 0) {
-		binary->image_key = found->identity;
-		binary->build_id = found->file.build_id;
-		binary->fd = found->fd;
-		found->fd = -1;
-		library->held_files++;
+	struct image *image = errand->image;
+
+	if (image && !map_get(&library->images, errand->image_key) &&
+	    map_put(&library->images, errand->image_key, image)) {
+		errand->image = NULL;
+		image->last_used = library->now;
+		ledger_add(library->errands.ledger, LEFT_OUT_STACK_TABLES_TOO_LARGE, image->oversized_tables);
+		ledger_add(library->errands.ledger, LEFT_OUT_UNTRUSTED_DEBUG_FILES,
+			   image->refused_debug_file);
 	}
-	discard(&found->errand);
-	if (map_get(&library->images, binary->image_key))
-		let_go(library, binary);
+	close_later(library, &errand->handle);
+	errand->errand.discard(&errand->errand);
+	if (library->closing_count >= MOST_UNCLOSED_FILES)
+		close_now(library);
 }
 
-static struct binary *get_binary(struct library *library, uint64_t key, const struct mapped_file *file)
+static const struct binary_version *version_at(const struct binary *binary, uint64_t time)
+{
+	for (size_t i = 0; i < REMEMBERED_VERSIONS; i++) {
+		const struct binary_version *version = &binary->versions[i];
+
+		if (version->image_key && version->file.from <= time && time <= version->file.until)
+			return version;
+	}
+	return NULL;
+}
+
+const char *binary_build_id(const struct binary *binary, uint64_t time)
+{
+	const struct binary_version *version = version_at(binary, time);
+
+	return version ? version->file.build_id.text : "";
+}
+
+static void add_version(struct binary *binary, uint64_t image_key, const struct file_version *file)
+{
+	struct binary_version *latest = &binary->versions[REMEMBERED_VERSIONS - 1];
+
+	if (latest->image_key == image_key) {
+		latest->file.from = MIN(latest->file.from, file->from);
+		latest->file.until = file->until;
+		return;
+	}
+	memmove(binary->versions, binary->versions + 1, (REMEMBERED_VERSIONS - 1) * sizeof(*latest));
+	*latest = (struct binary_version){ image_key, *file };
+}
+
+/* Returns it with one more user, or NULL. */
+static struct binary *get_binary(struct library *library, uint64_t key, uint64_t mapping_key,
+				 const struct mapped_file *file)
 {
 	struct binary *binary =
 		map_get_or_add(&library->binaries, key, sizeof(*binary) + strlen(file->path) + 1);
@@ -183,132 +140,149 @@ static struct binary *get_binary(struct library *library, uint64_t key, const st
 	if (!binary)
 		return NULL;
 	if (!binary->path[0]) {
-		*binary = (struct binary){
-			.key = key, .inode = file->inode, .fd = -1, .build_id = file->build_id
-		};
-		binary->image_key = file->build_id.text[0] ? mix_text(1, file->build_id.text) : 0;
+		*binary = (struct binary){ .key = key,
+					   .mapping_key = mapping_key,
+					   .device = file->device,
+					   .inode = file->inode,
+					   .generation = file->generation,
+					   .handle = -1 };
 		memcpy(binary->path, file->path, strlen(file->path) + 1);
 	}
 	binary->users++;
-	binary->held_until = library->now + HOLD_TIME;
 	return binary;
+}
+
+/*
+ * A process can arrange its mounts so that any file looks like a likely match. So such a file is shared only
+ * by the mappings that were each found to lead to it. Returns false when out of memory.
+ */
+static bool move_to_found(struct library *library, struct binary **binary, const struct file_errand *found)
+{
+	const struct mapped_file *file = &found->file;
+	uint64_t key = (*binary)->mapping_key;
+
+	if (!found->is_certain)
+		key = mix(mix(key, found->device), found->inode);
+
+	struct binary *target = get_binary(library, key, (*binary)->mapping_key, file);
+
+	if (!target)
+		return false;
+	binary_drop(*binary);
+	*binary = target;
+	return true;
+}
+
+static void take_found(struct library *library, struct binary *binary, struct file_errand *found, bool renews)
+{
+	if (!found->is_elf) {
+		binary->ignored_until = library->now + RETRY_TIME;
+		return;
+	}
+	add_version(binary, image_key_of(library, &found->version), &found->version);
+	if (!renews && binary->handle >= 0)
+		return;
+	let_go(library, binary);
+	binary->handle = found->handle;
+	binary->found_at = found->version.until;
+	found->handle = -1;
+	library->held_files++;
+}
+
+/* Finds out what the file holds now and since when. Going by `handle` does not prolong its hold. */
+static void look_for(struct library *library, struct binary **binary, const struct mapped_file *file,
+		     int handle)
+{
+	struct file_errand *errand = file_errand_find(file, handle, library->clock_offset);
+
+	if (!errand || !errands_run(&library->errands, &errand->errand, FIND_TIMEOUT))
+		return;
+	if (errand->handle >= 0 && move_to_found(library, binary, errand))
+		take_found(library, *binary, errand, handle < 0);
+	retire(library, errand);
+}
+
+/* The handle will show, once a stack needs it, whether the file was the same at `time`. */
+static bool can_wait(const struct binary *binary, uint64_t time)
+{
+	return binary->handle >= 0 && time < binary->found_at + FRESH_TIME &&
+	       (version_at(binary, time) ||
+		binary->versions[REMEMBERED_VERSIONS - 1].file.from + SETTLED_AGE < binary->found_at);
 }
 
 struct binary *library_acquire(struct library *library, const struct mapped_file *file, bool may_be_needed)
 {
-	bool is_file = file->path[0] == '/' && file->path[1] != '/', has_id = file->build_id.text[0];
-	uint64_t key = mix_text(has_id ? mix_text(1, file->build_id.text) : mix(file->device, file->inode),
-				file->path);
+	bool is_file = file->path[0] == '/' && file->path[1] != '/';
 
 	if (!is_file && strcmp(file->path, VDSO_PATH) != 0)
 		return NULL;
 
-	bool opens = is_file && may_be_needed && file->wall_time && library->held_files < MOST_HELD_FILES;
+	uint64_t key = mix_text(mix(mix(mix(library->seed, file->device), file->inode), file->generation),
+				file->path);
+	struct binary *binary = get_binary(library, key, key, file);
 
-	/* An inode can get other contents between two runs, so only the file itself tells which these are. */
-	if (opens && !has_id) {
-		struct file_errand *found = finish(library, errand_new(find_file, file), OPEN_PATIENCE);
-		struct binary *binary = get_binary(library, mix(key, found ? found->identity : 0), file);
-
-		if (binary)
-			hold(library, binary, found);
-		else if (found)
-			discard(&found->errand);
-		return binary;
-	}
-
-	struct binary *binary =
-		get_binary(library, has_id || !is_file ? key : mix(key, file->wall_time + 1), file);
-
-	if (binary && opens && binary->fd < 0 && binary->retry_after != UINT64_MAX &&
-	    !map_get(&library->images, binary->image_key))
-		hold(library, binary, finish(library, errand_new(find_file, file), OPEN_PATIENCE));
+	if (binary && is_file && may_be_needed && library->now >= binary->ignored_until &&
+	    !can_wait(binary, file->time) && (binary->handle >= 0 || library->held_files < MOST_HELD_FILES))
+		look_for(library, &binary, file, -1);
 	return binary;
 }
 
-static struct image *load_image(struct library *library, struct binary *binary, struct mapped_file file)
+static struct image *cached_image(const struct library *library, const struct binary *binary, uint64_t time)
 {
-	if (strcmp(binary->path, VDSO_PATH) == 0) {
-		binary->image_key = mix_text(1, VDSO_PATH);
-		return map_get(&library->images, binary->image_key) ? NULL : image_load_vdso();
-	}
-	if (binary->fd < 0)
-		hold(library, binary, finish(library, errand_new(find_file, &file), OPEN_PATIENCE));
-	if (binary->fd < 0 || map_get(&library->images, binary->image_key))
-		return NULL;
-	file.build_id = binary->build_id;
+	const struct binary_version *version = version_at(binary, time);
 
-	struct file_errand *errand = errand_new(load_file, &file);
-
-	if (!errand)
-		return NULL;
-	errand->fd = binary->fd;
-	binary->fd = -1;
-	library->held_files--;
-	if (!finish(library, errand, LOAD_PATIENCE)) {
-		binary->retry_after = UINT64_MAX;
-		return NULL;
-	}
-
-	struct image *image = MOVE(errand->image);
-
-	discard(&errand->errand);
-	return image;
+	if (binary->path[0] != '/')
+		return map_get(&library->images, VDSO_KEY);
+	return version ? map_get(&library->images, version->image_key) : NULL;
 }
 
-struct image *library_image(struct library *library, struct binary *binary, struct mapped_file file)
+static void load_image(struct library *library, struct binary **slot, const struct mapped_file *file)
 {
-	struct image *image = map_get(&library->images, binary->image_key);
+	const struct binary *binary = *slot;
 
-	if (!image && library->now >= binary->retry_after) {
-		file.inode = binary->inode;
-		file.build_id = binary->build_id;
-		file.path = binary->path;
-		image = load_image(library, binary, file);
-		if (image && !map_put(&library->images, binary->image_key, image))
+	if (binary->path[0] != '/') {
+		struct image *image = image_load_vdso();
+
+		if (image && !map_put(&library->images, VDSO_KEY, image))
 			image_free(image);
-		image = map_get(&library->images, binary->image_key);
+		return;
+	}
+	if (binary->handle < 0 || !version_at(binary, file->time))
+		look_for(library, slot, file, binary->handle);
+	binary = *slot;
+
+	const struct binary_version *version = version_at(binary, file->time);
+
+	if (!version || binary->handle < 0 || cached_image(library, binary, file->time))
+		return;
+
+	struct file_errand *errand =
+		file_errand_load(file, binary->handle, &version->file, version->image_key);
+
+	if (errand && errands_run(&library->errands, &errand->errand, LOAD_TIMEOUT))
+		retire(library, errand);
+}
+
+struct image *library_image(struct library *library, struct binary **binary, struct mapped_file file,
+			    uint64_t *retry_after)
+{
+	struct image *image = cached_image(library, *binary, file.time);
+
+	if (!image && library->now >= MAX(*retry_after, (*binary)->ignored_until)) {
+		file.device = (*binary)->device;
+		file.inode = (*binary)->inode;
+		file.generation = (*binary)->generation;
+		file.path = (*binary)->path;
+		load_image(library, binary, &file);
+		image = cached_image(library, *binary, file.time);
 		if (!image)
-			binary->retry_after = MAX(binary->retry_after, library->now + RETRY_TIME);
+			*retry_after = library->now + RETRY_TIME;
+		if (library->held_files > MOST_HELD_FILES)
+			let_go(library, *binary);
 	}
 	if (image)
 		image->last_used = library->now;
 	return image;
-}
-
-static void read_text(struct errand *pointer)
-{
-	struct file_errand *errand = (struct file_errand *)pointer;
-	SCOPED(close) int root = files_open_root(errand->file.tid);
-	struct stat status;
-
-	if (root < 0 && errand->shares_our_root)
-		root = files_open_root(0);
-	errand->fd = files_open_in(root, errand->path);
-	if (errand->fd < 0 || fstat(errand->fd, &status) < 0 ||
-	    (status.st_size && (size_t)status.st_size == errand->size))
-		return;
-	errand->size = (size_t)status.st_size;
-	file_read(errand->fd, LARGEST_TEXT, &errand->text);
-}
-
-char *library_read_text(struct library *library, int32_t tid, bool shares_our_root, const char *path,
-			size_t *size)
-{
-	struct file_errand *errand = errand_new(read_text, &(struct mapped_file){ .tid = tid, .path = path });
-
-	if (!errand)
-		return NULL;
-	errand->size = *size;
-	errand->shares_our_root = shares_our_root;
-	if (!finish(library, errand, OPEN_PATIENCE))
-		return NULL;
-
-	char *text = MOVE(errand->text);
-
-	*size = errand->size;
-	discard(&errand->errand);
-	return text;
 }
 
 /* Returns whether it evicted one. Those in use this very round stay, whatever they take. */
@@ -339,14 +313,22 @@ static bool evict_if_over_budget(struct library *library)
 
 void library_upkeep(struct library *library, uint64_t now)
 {
+	/* Only the stacks up to the last upkeep have been unwound, so holds are measured against that. */
+	uint64_t done_until = library->now;
 	struct binary *binary;
 
 	while (evict_if_over_budget(library))
 		continue;
 	library->now = now;
+	for (struct errand *late; (late = errands_take_late(&library->errands));) {
+		if (file_errand_from(late))
+			retire(library, file_errand_from(late));
+		else
+			late->discard(late);
+	}
 	/* A removal can move an entry past the cursor. The next upkeep gets it. */
 	for (size_t cursor = 0; (binary = map_next(&library->binaries, &cursor));) {
-		if (binary->held_until > now)
+		if (binary->handle >= 0 && binary->found_at + HOLD_TIME > done_until)
 			continue;
 		let_go(library, binary);
 		if (!binary->users) {
@@ -354,6 +336,7 @@ void library_upkeep(struct library *library, uint64_t now)
 			free(binary);
 		}
 	}
+	close_now(library);
 }
 
 void library_release(struct library *library)
@@ -362,6 +345,11 @@ void library_release(struct library *library)
 
 	MAP_FOR_EACH(&library->binaries, binary)
 		let_go(library, binary);
+	/* The ledger may have gone, and the handles need a thread however late it is. */
+	library->errands.ledger = NULL;
+	library->errands.deadline = 0;
+	close_now(library);
+	errands_release(&library->errands);
 	map_release(&library->binaries, free);
 	map_release(&library->images, image_free);
 }

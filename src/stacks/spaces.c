@@ -8,19 +8,27 @@
 
 /* A main thread can exit a little before the last samples of its process. */
 #define EXIT_DELAY (200 * NS_PER_MS)
+#define MAPS_RETRY_TIME (200 * NS_PER_MS)
+/* A region this new may have been unmapped only after the stacks that are still to come. */
+#define RECENT_TIME NS_PER_S
 
 enum {
-	MOST_REGIONS = 8192,
+	FEWEST_TO_PRUNE = 8192,
 	RECENT_CHANGES = 512
 };
 
-static void clear(struct space *space)
+static void drop_regions(struct space *space)
 {
 	for (size_t i = 0; i < space->count; i++)
 		binary_drop(space->regions[i].binary);
 	free(space->regions);
+}
+
+static void clear(struct space *space)
+{
+	drop_regions(space);
 	symbols_release(&space->jit_symbols);
-	*space = (struct space){ .born = space->born };
+	*space = (struct space){ .born = space->born, .parent = space->parent };
 }
 
 static void free_space(void *space)
@@ -35,7 +43,7 @@ static size_t index_of(const struct space *space, uint64_t address)
 	return PARTITION_POINT(i, space->count, space->regions[i].end <= address);
 }
 
-const struct region *space_find(const struct space *space, uint64_t address)
+struct region *space_find(const struct space *space, uint64_t address)
 {
 	size_t index = index_of(space, address);
 
@@ -49,15 +57,20 @@ static struct region share(struct region region)
 	return region;
 }
 
-/* Takes over the region. The kernel reports no unmapping, so it replaces whatever it overlaps. */
-static void add_region(struct space *space, struct region region)
+/* Takes over the region, which replaces whatever it overlaps. A hole only does that. */
+static void put_region(struct space *space, struct region region, bool is_hole)
 {
 	size_t first = index_of(space, region.start), end = first, count = 0;
 	struct region pieces[3];
 
-	if (region.start >= region.end || space->count >= MOST_REGIONS ||
-	    !ARRAY_RESERVE(space->regions, space->capacity, space->count + 2)) {
+	if (region.start >= region.end) {
 		binary_drop(region.binary);
+		return;
+	}
+	/* What was there before must not lend its names. */
+	if (!ARRAY_RESERVE(space->regions, space->capacity, space->count + 2)) {
+		binary_drop(region.binary);
+		clear(space);
 		return;
 	}
 	while (end < space->count && space->regions[end].start < region.end)
@@ -66,7 +79,8 @@ static void add_region(struct space *space, struct region region)
 		pieces[count] = share(space->regions[first]);
 		pieces[count++].end = region.start;
 	}
-	pieces[count++] = region;
+	if (!is_hole)
+		pieces[count++] = region;
 	if (first < end && space->regions[end - 1].end > region.end) {
 		pieces[count] = share(space->regions[end - 1]);
 		pieces[count].offset += region.end - pieces[count].start;
@@ -86,6 +100,71 @@ static void copy_space(struct space *to, const struct space *from)
 	for (; to->count < from->count; to->count++)
 		to->regions[to->count] = share(from->regions[to->count]);
 	to->is_whole = from->is_whole;
+	to->pruned_count = from->pruned_count;
+}
+
+/* "START-END r-xp OFFSET MAJOR:MINOR INODE   PATH" */
+static void add_line(struct spaces *spaces, struct space *space, uint64_t time, char *line)
+{
+	struct mapped_file file = { .start = strtoull(line, &line, 16) };
+
+	file.end = *line ? strtoull(line + 1, &line, 16) : 0;
+	if (strlen(line) < strlen(" r-xp ") || line[strlen(" r-")] != 'x')
+		return;
+	file.offset = strtoull(line + strlen(" r-xp"), &line, 16);
+
+	unsigned long major = strtoul(line, &line, 16);
+
+	file.device = makedev((unsigned)major, *line ? (unsigned)strtoul(line + 1, &line, 16) : 0);
+	file.inode = strtoull(line, &line, 10);
+	file.path = path_without_deleted(line + strspn(line, " "));
+	put_region(space,
+		   (struct region){ file.start, file.end, file.offset,
+				    library_acquire(&spaces->library, &file, false), .time = time },
+		   false);
+}
+
+/* Fills an empty space with what the process has mapped now. */
+static enum text_result read_maps(struct spaces *spaces, int32_t pid, int32_t tid, struct space *listed)
+{
+	SCOPED(free) char *text = NULL;
+	enum text_result result = file_errands_read_maps(&spaces->library.errands, pid, pid, &text);
+
+	/* The thread may have ended by now, so it is asked only if the main one has. */
+	if (result == TEXT_ABSENT && tid != pid)
+		result = file_errands_read_maps(&spaces->library.errands, pid, tid, &text);
+
+	uint64_t now = clock_kernel_ns(spaces->library.clock_offset);
+
+	listed->is_whole = result == TEXT_READ;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+		add_line(spaces, listed, now, line);
+	return result;
+}
+
+/* The kernel reports no unmapping, so regions pile up in a process that keeps mapping new code. */
+static void prune(struct spaces *spaces, struct space *space, const struct change *change)
+{
+	struct space listed = { 0 };
+	size_t kept = 0;
+
+	if (!change->is_chosen || read_maps(spaces, change->pid, change->pid, &listed) != TEXT_READ) {
+		/* Its maps are read if a stack ever needs them. */
+		clear(space);
+		return;
+	}
+	for (size_t i = 0; i < space->count; i++) {
+		struct region region = space->regions[i];
+		size_t next = index_of(&listed, region.start);
+
+		if (region.time + RECENT_TIME > change->time ||
+		    (next < listed.count && listed.regions[next].start < region.end))
+			space->regions[kept++] = region;
+		else
+			binary_drop(region.binary);
+	}
+	space->count = space->pruned_count = kept;
+	clear(&listed);
 }
 
 static void apply(struct spaces *spaces, const struct change *change)
@@ -104,33 +183,48 @@ static void apply(struct spaces *spaces, const struct change *change)
 	} else if (!(space = map_get_or_add(&spaces->by_pid, pid, sizeof(*space)))) {
 		binary_drop(change->region.binary);
 	} else if (change->kind == CHANGE_MAP) {
-		add_region(space, change->region);
+		if (space->count >= MAX(FEWEST_TO_PRUNE, 2 * space->pruned_count))
+			prune(spaces, space, change);
+		put_region(space, change->region, false);
 	} else {
 		clear(space);
 		space->born = change->time;
 		space->is_whole = change->kind == CHANGE_EXEC;
-		if (change->kind == CHANGE_FORK)
+		if (change->kind == CHANGE_FORK) {
+			space->parent = change->parent;
 			copy_space(space, map_get(&spaces->by_pid, (uint32_t)change->parent));
+		}
 	}
 }
 
 void spaces_note(struct spaces *spaces, struct change change)
 {
-	size_t place = spaces->change_count;
+	size_t count = spaces->change_count;
 
-	if (!ARRAY_RESERVE(spaces->changes, spaces->change_capacity, place + 1)) {
+	if (!ARRAY_RESERVE(spaces->changes, spaces->change_capacity, count + 1)) {
+		ledger_add(spaces->library.errands.ledger, LEFT_OUT_MAPPING_REPORTS, 1);
 		binary_drop(change.region.binary);
 		return;
 	}
 	change.time += change.kind == CHANGE_EXIT ? EXIT_DELAY : 0;
-	for (; place > spaces->first_change && spaces->changes[place - 1].time > change.time; place--)
-		spaces->changes[place] = spaces->changes[place - 1];
-	spaces->changes[place] = change;
-	spaces->change_count++;
+	change.number = spaces->noted++;
+	spaces->is_unsorted |= count > spaces->first_change && spaces->changes[count - 1].time > change.time;
+	spaces->changes[spaces->change_count++] = change;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->number, b->number);
 }
 
 void spaces_advance(struct spaces *spaces, uint64_t time)
 {
+	if (spaces->is_unsorted)
+		qsort(spaces->changes + spaces->first_change, spaces->change_count - spaces->first_change,
+		      sizeof(struct change), compare_changes);
+	spaces->is_unsorted = false;
 	while (spaces->first_change < spaces->change_count &&
 	       spaces->changes[spaces->first_change].time <= time)
 		apply(spaces, &spaces->changes[spaces->first_change++]);
@@ -150,59 +244,73 @@ int32_t spaces_parent(const struct spaces *spaces, int32_t pid)
 	for (size_t i = spaces->change_count; i-- > oldest;)
 		if (spaces->changes[i].kind == CHANGE_FORK && spaces->changes[i].pid == pid)
 			return spaces->changes[i].parent;
-	return 0;
+
+	const struct space *space = map_get(&spaces->by_pid, (uint32_t)pid);
+
+	return space ? space->parent : 0;
 }
 
-/* "START-END r-xp OFFSET MAJOR:MINOR INODE   PATH" */
-static void add_line(struct spaces *spaces, struct space *space, int32_t tid, char *line)
+/* The maps are newer than the stacks to come, so what has been mapped since must not show yet. */
+static void hide_later_changes(struct spaces *spaces, struct space *listed, int32_t pid)
 {
-	struct mapped_file file = { .tid = tid, .start = strtoull(line, &line, 16) };
+	if (spaces->note_changes)
+		spaces->note_changes(spaces->context, spaces);
+	for (size_t i = spaces->first_change; i < spaces->change_count; i++) {
+		const struct change *change = &spaces->changes[i];
 
-	file.end = *line ? strtoull(line + 1, &line, 16) : 0;
-	if (strlen(line) < strlen(" r-xp ") || line[strlen(" r-")] != 'x')
-		return;
-	file.offset = strtoull(line + strlen(" r-xp"), &line, 16);
-
-	unsigned long major = strtoul(line, &line, 16);
-
-	file.device = makedev((unsigned)major, *line ? (unsigned)strtoul(line + 1, &line, 16) : 0);
-	file.inode = strtoull(line, &line, 10);
-	file.path = path_without_deleted(line + strspn(line, " "));
-	if (!space_find(space, file.start))
-		add_region(space, (struct region){ file.start, file.end, file.offset,
-						   library_acquire(&spaces->library, &file, false) });
-}
-
-static char *read_maps(struct spaces *spaces, int32_t tid)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-	return library_read_text(&spaces->library, 0, true, path, &(size_t){ 0 });
+		if (change->pid != pid)
+			continue;
+		if (change->kind == CHANGE_MAP)
+			put_region(
+				listed,
+				(struct region){ .start = change->region.start, .end = change->region.end },
+				true);
+		else if (change->kind != CHANGE_EXIT)
+			clear(listed);
+	}
 }
 
 struct space *spaces_get(struct spaces *spaces, int32_t pid, int32_t tid)
 {
-	struct space *space = map_get(&spaces->by_pid, (uint32_t)pid);
+	struct space *space = map_get(&spaces->by_pid, (uint32_t)pid), listed = { 0 };
 
-	if (!pid || (space && space->is_whole))
+	if (!pid || (space && (space->is_whole || spaces->library.now < space->maps_retry_after)))
 		return space;
 
-	SCOPED(free) char *text = read_maps(spaces, pid);
+	enum text_result result = read_maps(spaces, pid, tid, &listed);
 
-	/* The thread may have ended by now, so it is asked only if the main one has. */
-	if (!text || !*text) {
-		free(text);
-		text = read_maps(spaces, tid);
-	}
 	/* One that has gone would never be removed again. */
-	if (!space && text && *text)
+	if (!space && result != TEXT_ABSENT)
 		space = map_get_or_add(&spaces->by_pid, (uint32_t)pid, sizeof(*space));
-	for (char *rest = text, *line; space && (line = strsep(&rest, "\n"));)
-		add_line(spaces, space, tid, line);
-	if (space)
-		space->is_whole = true;
+	if (result == TEXT_READ)
+		hide_later_changes(spaces, &listed, pid);
+	if (space && listed.is_whole) {
+		for (size_t i = 0; i < space->count; i++)
+			put_region(&listed, share(space->regions[i]), false);
+		drop_regions(space);
+		space->regions = MOVE(listed.regions);
+		space->count = space->pruned_count = listed.count;
+		space->capacity = listed.capacity;
+		space->is_whole = listed.is_whole;
+		return space;
+	}
+	clear(&listed);
+	if (space) {
+		spaces_count_refusal(spaces, space, result);
+		space->maps_retry_after =
+			result == TEXT_TOO_LARGE ? UINT64_MAX : spaces->library.now + MAPS_RETRY_TIME;
+	}
 	return space;
+}
+
+void spaces_count_refusal(const struct spaces *spaces, struct space *space, enum text_result result)
+{
+	if (space->is_in_ledger || (result != TEXT_TOO_LARGE && result != TEXT_UNTRUSTED))
+		return;
+	space->is_in_ledger = true;
+	ledger_add(spaces->library.errands.ledger,
+		   result == TEXT_UNTRUSTED ? LEFT_OUT_UNTRUSTED_PERF_MAPS : LEFT_OUT_STACK_TABLES_TOO_LARGE,
+		   1);
 }
 
 void spaces_release(struct spaces *spaces)

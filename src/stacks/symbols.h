@@ -41,8 +41,8 @@ static inline const char *symbol_name(const struct symbols *symbols, const struc
 /* Reads /proc/kallsyms. Returns false if it cannot, or if the addresses are hidden. */
 bool symbols_load_kernel(struct symbols *symbols);
 
-/* Takes the lines of a perf-PID.map: "START SIZE NAME", in hex. */
-void symbols_add_jit_map(struct symbols *symbols, char *text);
+/* Takes the lines of a perf-PID.map: "START SIZE NAME", in hex. Returns how many names reach the limit. */
+size_t symbols_add_jit_map(struct symbols *symbols, char *text);
 
 size_t symbols_memory(const struct symbols *symbols);
 void symbols_release(struct symbols *symbols);

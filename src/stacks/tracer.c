@@ -76,20 +76,24 @@ static const struct symbol *find_jit_symbol(struct stack_tracer *tracer, struct 
 {
 	struct library *library = &tracer->spaces.library;
 	const struct symbol *symbol = symbols_find(&space->jit_symbols, pc);
-	char path[32];
 
 	if (symbol || !may_reload || library->now < space->jit_retry_after)
 		return symbol;
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", record->own_pid);
 
 	uint64_t began = clock_ns(CLOCK_MONOTONIC);
-	SCOPED(free)
-	char *text = library_read_text(library, record->local_tid, record->own_pid == record->local_pid, path,
-				       &space->jit_map_size);
+	SCOPED(free) char *text = NULL;
+	enum text_result result =
+		file_errands_read_perf_map(&library->errands, record, &space->jit_map_size, &text);
 
+	spaces_count_refusal(&tracer->spaces, space, result);
 	if (text) {
 		symbols_release(&space->jit_symbols);
-		symbols_add_jit_map(&space->jit_symbols, text);
+
+		size_t cut = symbols_add_jit_map(&space->jit_symbols, text);
+
+		ledger_add(library->errands.ledger, LEFT_OUT_FUNCTION_NAME_ENDS,
+			   cut - MIN(cut, space->cut_jit_names));
+		space->cut_jit_names = cut;
 	}
 	/* A large map that keeps growing must not take more than a hundredth of our time. */
 	space->jit_retry_after =
@@ -124,7 +128,7 @@ static bool step_without_image(struct stack_tracer *tracer, struct walk *walk, c
 	/* Its frame pointer may be any number, and following that could skip callers unnoticed. */
 	add_frame(tracer,
 		  (struct stack_frame){ make_name(tracer, "%.64s+0x%" PRIx64, basename(binary->path), offset),
-					binary->path, binary->build_id.text, offset });
+					binary->path, binary_build_id(binary, region->time), offset });
 	walk->state.ending = ENDING_NO_FILE;
 	return false;
 }
@@ -134,23 +138,29 @@ static bool step(struct stack_tracer *tracer, struct walk *walk)
 {
 	struct unwind_state *state = &walk->state;
 	uint64_t pc = state->pc - state->at_return_address;
-	const struct region *region = space_find(walk->space, pc);
+	struct region *region = space_find(walk->space, pc);
 
 	if (!region) {
-		state->ending = ENDING_NO_TABLE;
+		state->ending = walk->space->is_whole ? ENDING_NO_TABLE : ENDING_NO_FILE;
 		return false;
 	}
 
-	struct binary *binary = region->binary;
+	struct library *library = &tracer->spaces.library;
 	struct mapped_file place = { .tid = walk->record->local_tid,
-				     .parent = walk->record->local_pid,
+				     .pid = walk->record->local_pid,
+				     .parent = walk->space->parent,
+				     .time = region->time,
 				     .start = region->start,
 				     .end = region->end };
-	struct image *image = binary ? library_image(&tracer->spaces.library, binary, place) : NULL;
+	struct image *image =
+		region->binary ? library_image(library, &region->binary, place, &region->retry_after) : NULL;
+	const struct binary *binary = region->binary;
 	const struct site *site = image ? image_find_site(image, pc - region->start + region->offset) : NULL;
 
 	if (!site)
 		return step_without_image(tracer, walk, region, pc);
+	ledger_add(library->errands.ledger, LEFT_OUT_FUNCTION_NAME_ENDS, image->cut_names);
+	image->cut_names = 0;
 	add_frame(tracer,
 		  (struct stack_frame){ *site->name ? site->name
 						    : make_name(tracer, "%.64s+0x%" PRIx64,
@@ -201,6 +211,7 @@ struct stack *tracer_trace(struct stack_tracer *tracer, const struct stack_recor
 
 	spaces_advance(&tracer->spaces, record->header.time);
 	tracer->depth = 0;
+	ledger_add(tracer->spaces.library.errands.ledger, LEFT_OUT_KERNEL_FRAMES, record->kernel_size < 0);
 
 	bool is_cut = add_kernel_frames(tracer, record);
 

@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 
 from daemons import log
-from guests import guest
+from guests import guest, read
 from oracle import TOOLS, checked_query, query
+from profiling import WHOLE, assert_mostly, build, samples, stacks, through
 from support import CACHE, MS, ROOT, SCHEDSCOPE, TRACE, output_of, parse_threads, report
 
 
@@ -32,7 +33,8 @@ def test_kernel_threads_have_the_states_that_perfettos_collector_gives_them():
         $run $peer/bin/perfetto --txt -c /opt/tools/sched.pbtxt -o theirs &
         client=$!
         until grep -q sched_switch /sys/kernel/tracing/set_event; do sleep 0.1; done
-        sleep 2; schedscope record -- workload states; sleep 1
+        until grep -q 1 /sys/kernel/tracing/tracing_on; do sleep 0.1; done
+        schedscope record -- workload states
         kill $client; wait $client""",
         directories=[CACHE / "perfetto-peer", TOOLS],
     )
@@ -49,6 +51,7 @@ def test_kernel_threads_have_the_states_that_perfettos_collector_gives_them():
 
 
 def test_the_unit_runs_under_systemd():
+    """With Debian's settings. The older process is another user's, and its program has been deleted."""
     root = Path("system")
     for program in "/lib/systemd/systemd", "/bin/systemctl":
         for path in [program, *re.findall(r"/\S+", output_of("ldd", program))]:
@@ -58,23 +61,37 @@ def test_the_unit_runs_under_systemd():
         """
         tar -c -C /opt/system . | tar -x -C /; mkdir -p /etc/systemd/system /etc/schedscope /usr/bin /var/lib /var/tmp
         ln -s /bin/schedscope /usr/bin/; cd /etc/systemd/system; cp /opt/systemd/schedscope.service .
+        sed 's|^ExecStart=.*|ExecStart=/usr/bin/schedscope doctor\\nStandardOutput=append:/out/doctor|
+            s/^Type=.*/Type=oneshot/; /^Restart/d; /^Watchdog/d; /Directory/d' schedscope.service >doctor.service
         echo '[Unit]' | tee sysinit.target basic.target >default.target
         printf '[Service]\\nStandardError=append:/out/log\\nWatchdogSec=4\\n' >>schedscope.service
-        echo 2 >/proc/sys/kernel/perf_event_paranoid; ifconfig lo up; cd /out
+        grep -qx 3 /proc/sys/kernel/perf_event_paranoid; ifconfig lo up; cd /out
         sed '/^#[a-z]/s/#//; /^group/d' /opt/systemd/daemon.conf >/etc/schedscope/daemon.conf
         mkdir /tmp/new; mount --rbind / /tmp/new; cd /tmp/new; echo on >/proc/sys/kernel/printk_devkmsg
         chroot . unshare -pf --mount-proc sh -c 'container=test exec /lib/systemd/systemd --log-target=kmsg' &
         trap 'dmesg >/out/console' EXIT
         cat >/tmp/steps <<'STEPS'
             export SYSTEMD_IGNORE_CHROOT=1; cd /out
+            /bin/setpriv --reuid 1000 older split 999999 & older=$!
+            until grep -q libc /proc/$older/maps && grep -q older /proc/$older/comm; do sleep 0.1; done
+            kill -STOP $older; rm /bin/older; systemctl start doctor
             systemctl start schedscope; schedscope status
-            workload burn 2000; sleep 4; schedscope snapshot
+            perf record -q -B -N -o /tmp/perf.data -e dummy -- workload burn 1
+            perf script -i /tmp/perf.data --show-mmap-events >mappings
+            kill -CONT $older
+            workload burn 1000; kill $older; sleep 4; schedscope snapshot
             systemctl show schedscope -p NRestarts -p ActiveState; systemctl stop schedscope; ls /var/lib/schedscope
 STEPS
-        timeout 20 sh -c 'until [ -S /proc/$(pidof systemd)/root/run/systemd/private ]; do sleep 0.2; done'
-        timeout 40 nsenter -t $(pidof systemd) -p -m -r sh -e /tmp/steps""",
+        timeout 100 sh -c 'until [ -S /proc/$(pidof systemd)/root/run/systemd/private ]; do sleep 0.2; done'
+        timeout 200 nsenter -t $(pidof systemd) -p -m -r sh -e /tmp/steps""",
         directories=[root, ROOT / "packaging/systemd"],
+        programs=[build("older"), "/usr/bin/setpriv", shutil.which("perf")],
     )
     assert "NRestarts=0" in output and "ActiveState=active" in output and "trace-000001" in output
     assert not [line for line in log().splitlines() if line.startswith("Warning")]
     assert ";main;burn;spin" in output_of(SCHEDSCOPE, "export", "--format", "folded", "-o", "-")
+    assert samples(stacks("cpu", "--comm", "older")) > 20
+    assert_mostly(through(stacks("cpu", "--comm", "older"), "spin"), *WHOLE)
+    assert read("doctor").count("\nok ") == 5 and "LOST" not in read("doctor")
+    # Had we asked for build ids, perf would take the device and inode of its own records for one.
+    assert re.search(r"MMAP2 .* \w\w:\w\w \d+ \d+\]: r-xp .*/workload", read("mappings"))

@@ -3,12 +3,16 @@
 from pathlib import Path
 from types import SimpleNamespace
 
-import pytest
-
+from oracle import query
 from support import MS, SANITIZED, TRACE, output_of, report, run
 
 SUBJECTS = Path(__file__).parent / "subjects"
 WHOLE = ("spin", "split", "main", "_start")
+# Shell commands for a script that profile() runs. The recorder holds a file from when it learns of it until it
+# has unwound the stacks of the next three seconds.
+HOLDS = "ls -l /proc/$RECORDER/fd 2>/dev/null | grep -q '/{}$'"
+AWAIT_FOUND = f"for i in $(seq 500); do {HOLDS} && break; sleep .01; done"
+AWAIT_UNWOUND = f"{AWAIT_FOUND}; while {HOLDS}; do sleep .1; done".replace("{}", "{0}")
 
 
 def build(name, *flags, compiler="gcc"):
@@ -18,9 +22,12 @@ def build(name, *flags, compiler="gcc"):
 
 def profile(*command, kinds="cpu", flags=(), **options):
     """Records only the command, and returns what the recorder said."""
-    done = run(
-        SANITIZED, "record", "--only-cmd", "--stacks", kinds, "-F", 997, *flags, "-o", TRACE, "--", *command, **options
-    )
+    # The ring can hold all stacks of any test, so a recorder that falls behind loses none.
+    recorder = SANITIZED, "record", "--only-cmd", "--stacks", kinds, "-F", 997, "-b", "128M", *flags, "-o", TRACE
+    done = run("sh", "-c", 'export RECORDER=$$; exec "$@"', "sh", *recorder, "--", *command, **options)
+    if (link := Path("perf.map")).is_symlink():
+        link.resolve().unlink()
+        link.unlink()
     assert done.returncode == 0, done.stderr
     return done.stderr
 
@@ -43,11 +50,14 @@ def assert_mostly(found, *names):
     assert samples(through(found, *names)) > 0.8 * samples(found) > 0, found
 
 
-def assert_blocks(trace, slack):
+def assert_blocks(trace):
+    """Of `subject block 400`. A busy machine prolongs the sleeps, so the trace processor says how long they were."""
+    sleeps = "SELECT dur FROM thread_state JOIN thread USING (utid) WHERE name = 'subject' AND state = 'S'"
+    lengths = query(trace, sleeps=sleeps).sleeps
     blocked, wakers = stacks("offcpu", trace=trace), stacks("waker", trace=trace)
     for caller in "nap", "wait_for_byte":
         [stack] = through(blocked, caller)
-        assert stack.samples == 1 and stack.ns == pytest.approx(400 * MS, abs=slack)
+        assert stack.samples == 1 and stack.ns > 360 * MS and (stack.ns,) in lengths
         assert "incomplete" not in stack.frames[-1]
     [stuck] = through(blocked, "wait_for_ever")
     assert stuck.ns > 400 * MS and "incomplete" not in stuck.frames[-1]

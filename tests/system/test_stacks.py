@@ -5,14 +5,16 @@ import os
 import random
 import re
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from oracle import checked_query
-from profiling import SUBJECTS, WHOLE, assert_blocks, assert_mostly, build, profile, samples, stacks, through
+from profiling import AWAIT_FOUND, AWAIT_UNWOUND, SUBJECTS, WHOLE, assert_blocks, assert_mostly, build, profile
+from profiling import samples, stacks, through
 from support import MS, SANITIZED, SCHEDSCOPE, TRACE, WORKLOAD, assert_one_message, background
-from support import output_of, recording, report, run
+from support import output_of, recording, report, run, wait_until
+
+NOBODY = 65534
 
 
 def test_time_per_function_is_within_sampling_error():
@@ -108,6 +110,21 @@ def test_generated_code():
     assert_mostly(stacks(), "spin", "JS:*parse /app.js:3", "call_generated", "main", "_start")
 
 
+@pytest.mark.parametrize("owner, user, is_named", [(NOBODY, NOBODY, True), (0, NOBODY, True), (NOBODY, 0, False)])
+def test_a_perf_map_must_belong_to_the_processs_user_or_to_root(owner, user, is_named):
+    settings = {"GENERATED_NAME": "generated", "MAP_OWNER": str(owner), "RUN_AS": str(user)}
+    profile(build("subject"), "jit", 100, env={**os.environ, **settings})
+    assert_mostly(through(stacks(), "spin"), "generated" if is_named else "[jit]", "call_generated", "main")
+
+
+def test_a_library_that_replaces_another_after_many_mappings():
+    build("old.so", "-shared", "-fPIC", "-DLEAF=in_older_")
+    build("plugin.so", "-shared", "-fPIC", "-DLEAF=in_plugin")
+    profile(build("subject"), "swap", 200)
+    assert samples(through(stacks(), "in_plugin", "swap_plugins", "main")) > 150
+    assert not through(stacks(), "in_older_")
+
+
 @pytest.mark.parametrize(
     "symbol, name",
     [
@@ -144,14 +161,78 @@ def test_separate_debug_files(by):
     output_of("objcopy", "--only-keep-debug", subject, debug)
     output_of("objcopy", "--strip-all", *[f"--add-gnu-debuglink={debug}"] * (by == "debuglink"), subject)
     mount = "mount --bind lib /usr/lib/debug;" * (by == "build id")
-    profile("unshare", "--mount", "sh", "-ec", f"{mount} {subject} split 300")
+    wait = AWAIT_UNWOUND.format("subject") * (by == "build id")
+    profile("unshare", "--mount", "sh", "-ec", f"{mount} {subject} split 300; {wait}")
+    assert_mostly(stacks("cpu", "--comm", "subject"), *WHOLE)
+
+
+def test_a_copied_build_id_lends_no_names():
+    genuine = build("genuine")
+    os.chown(build("forged", "-DLEAF=forged", f"-Wl,--build-id=0x{build_id(genuine)}"), NOBODY, NOBODY)
+    profile("sh", "-c", "./forged split 100; ./genuine split 100")
+    assert_mostly(stacks("cpu", "--comm", "forged"), "forged", "main")
+    assert_mostly(stacks("cpu", "--comm", "genuine"), *WHOLE)
+
+
+@pytest.mark.parametrize(
+    "owner, debug_owner, mode, is_named",
+    [(NOBODY, NOBODY, 0o644, True), (0, NOBODY, 0o644, False), (0, 0, 0o666, False)],
+)
+def test_a_debug_file_must_belong_to_the_programs_owner_or_to_root(owner, debug_owner, mode, is_named):
+    subject = build("subject")
+    output_of("objcopy", "--only-keep-debug", subject, "subject.debug")
+    output_of("objcopy", "--strip-all", "--add-gnu-debuglink=subject.debug", subject)
+    os.chown(subject, owner, 0)
+    os.chown("subject.debug", debug_owner, 0)
+    os.chmod("subject.debug", mode)
+    profile(subject, "split", 100)
+    assert_mostly(stacks(), "__libc_start_main")
+    assert bool(through(stacks(), "spin")) == is_named
+
+
+@pytest.mark.parametrize("change", ["true", "chmod 700 merged/subject"])
+def test_a_program_in_an_overlay_of_two_file_systems(change):
+    """Its mapping and stat() then disagree about the file."""
+    build("subject")
+    script = f"""mkdir lower top merged; cp subject lower; mount -t tmpfs none top; mkdir top/upper top/work
+        mount -t overlay -o lowerdir=lower,upperdir=top/upper,workdir=top/work,xino=on none merged; {change}
+        merged/subject split 200; {AWAIT_FOUND.format("subject")}"""
+    profile("unshare", "--mount", "sh", "-ec", script)
+    assert_mostly(stacks("cpu", "--comm", "subject"), *WHOLE)
+
+
+@pytest.mark.parametrize("namespace", [(), ("unshare", "--pid", "--fork", "--mount-proc")])
+def test_the_files_of_tasks_that_are_not_chosen_stay_closed(namespace):
+    build("other")
+    build("onlyone")
+    script = f"""RECORDER=$PPID; ./other split 50; ./onlyone split 100; {AWAIT_FOUND.format("onlyone")}
+        ls -l /proc/$RECORDER/fd; true"""
+    held = output_of(*namespace, SANITIZED, "record", "--comm", "onlyone", "-F", 997, "--", "sh", "-c", script)
+    assert "/onlyone\n" in held and "/other\n" not in held
     assert_mostly(stacks(), *WHOLE)
+
+
+def forbidding(call):
+    """The start of a command line, under which a system call fails as it does with systemd's filters."""
+    output_of("gcc", f"-DCALL=SYS_{call}", "-o", "forbid", SUBJECTS / "forbid.c")
+    return "./forbid"
+
+
+def test_a_running_program_needs_no_openat2():
+    with background(build("subject"), "split", 60000) as subject:
+        output_of(forbidding("openat2"), SCHEDSCOPE, "record", "-p", subject.pid, "-F", 997, "-t", "300ms")
+    assert_mostly(stacks(), *WHOLE)
+
+
+@pytest.mark.parametrize("call, verdict", [("openat2", "ok"), ("process_vm_readv", "LOST")])
+def test_doctor_unwinds_a_stack(call, verdict):
+    assert re.search(rf"^{verdict} +stacks ", output_of(forbidding(call), SCHEDSCOPE, "doctor"), re.MULTILINE)
 
 
 @pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)])
 def test_a_short_life_and_then_deleted(flags):
     build("brief", *flags)
-    profile("sh", "-c", "sleep .2; ./brief split 20; rm brief; sleep .2")
+    profile("sh", "-c", f"./brief split 20; {AWAIT_FOUND.format('brief')}; rm brief")
     assert_mostly(stacks("cpu", "--comm", "brief"), "spin", "main")
 
 
@@ -160,7 +241,8 @@ def test_a_short_life_and_then_deleted(flags):
 def test_a_replaced_program_never_takes_the_new_names(flags, replace):
     build("subject", "-DLEAF=old", *flags)
     build("next", "-DLEAF=new", *flags)
-    profile("sh", "-c", f"./subject split 300; {replace} next subject; ./subject descend 300")
+    wait = (AWAIT_UNWOUND if replace == "cp" else AWAIT_FOUND).format("subject")
+    profile("sh", "-c", f"./subject split 300; {wait}; {replace} next subject; ./subject descend 300")
     found = stacks()
     assert samples(through(found, "old", "split")) > 200 and samples(through(found, "new", "descend")) > 200
     assert not through(found, "new", "split") and not through(found, "old", "descend")
@@ -184,8 +266,8 @@ def test_another_mount_namespace(milliseconds):
     Path("inside").mkdir()
     build("inside/subject", "-DLEAF=impostor")
     build("real")
-    script = f"mount -t tmpfs none inside; cp real inside/subject; inside/subject split {milliseconds}; sleep .3"
-    profile("unshare", "--mount", "--pid", "--fork", "sh", "-ec", script)
+    script = f"mount -t tmpfs none inside; cp real inside/subject; inside/subject split {milliseconds}"
+    profile("unshare", "--mount", "--pid", "--fork", "sh", "-ec", f"{script}; {AWAIT_FOUND.format('subject')}")
     assert_mostly(stacks("cpu", "--comm", "subject"), "spin", "main")
 
 
@@ -218,8 +300,8 @@ def test_blocks_and_their_wakers(shortest, dozes):
         with recording(*flags, program=SANITIZED):
             print(file=subject.stdin, flush=True)
             subject.stdout.readline()
-            time.sleep(0.05)
-    assert samples(through(assert_blocks(TRACE, 40 * MS), "doze")) == pytest.approx(dozes, abs=dozes / 10)
+            wait_until(lambda: ") S " in Path(f"/proc/{subject.pid}/stat").read_text())
+    assert samples(through(assert_blocks(TRACE), "doze")) == pytest.approx(dozes, abs=dozes / 10)
 
     [sleep] = [
         sleep
@@ -247,8 +329,10 @@ def test_the_thread_state_has_the_blocking_function_and_io_wait():
 def test_why_shows_the_stacks_of_waiter_waker_and_holder():
     build("first")
     build("second", "-DLEAF=in_second")
-    script = "./first block 300 </dev/null & sleep .1; chrt -f 1 ./second split 500; wait"
-    profile("taskset", "-c", "0", "sh", "-c", script, kinds="cpu,offcpu,waker")
+    # The shell has real-time priority too, so other load cannot make it miss the nap.
+    script = """chrt -o 0 ./first block 300 </dev/null &
+        until grep -q nanosleep /proc/$!/wchan; do sleep .01; done; ./second split 500; wait"""
+    profile("taskset", "-c", "0", "chrt", "-f", 1, "sh", "-c", script, kinds="cpu,offcpu,waker")
     found = report("why", TRACE, "--comm", "first")["waits"][0]["stacks"]
     assert "nap" in found["waiter"] and "hrtimer_wakeup" in found["waker"] and "in_second" in found["holder"]
     assert re.search("nap(?s:.*)in_second", output_of(SANITIZED, "report", "why", TRACE, "--comm", "first"))

@@ -1,3 +1,4 @@
+#include "script.h"
 #include "stacks/tracer.h"
 #include "unit.h"
 
@@ -55,11 +56,41 @@ TEST(an_interrupt_is_whole_however_deep_the_code_under_it)
 	assert_int_equal(stack->depth, 6);
 }
 
+static void block_until(struct model *model, uint64_t end)
+{
+	script_switch(model, end - 100, 0, 7, 1, 0);
+	script_waking(model, end, 0, 7, 0);
+	script_switch(model, end + 10, 0, 0, 0, 7);
+}
+
+static void send_block_stack(struct model *model, uint64_t time)
+{
+	struct stack *stack = stack_new(&(struct stack){ .kind = STACK_OFF_CPU }, NULL);
+
+	script_event(model, (struct event){ .time = time, .kind = EVENT_STACK, .tid = 7, .stack = stack });
+}
+
+TEST(a_stack_that_comes_after_the_next_block_is_counted)
+{
+	struct model model = { 0 };
+
+	script_switch(&model, 10, 0, 0, 0, 7);
+	block_until(&model, 200);
+	send_block_stack(&model, 210);
+	assert_int_equal(ledger_get(&model.ledger, LEFT_OUT_LATE_STACKS), 0);
+	block_until(&model, 400);
+	block_until(&model, 600);
+	send_block_stack(&model, 410);
+	assert_int_equal(ledger_get(&model.ledger, LEFT_OUT_LATE_STACKS), 1);
+	model_release(&model);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(kernel_frames_that_reach_either_limit_are_incomplete),
 		cmocka_unit_test(an_interrupt_is_whole_however_deep_the_code_under_it),
+		cmocka_unit_test(a_stack_that_comes_after_the_next_block_is_counted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,12 @@
 /* A program to take stacks of. Each test builds it with the flags that it is about. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +26,7 @@
 
 static long long budget_ns;
 static int channel[2];
+static _Atomic pid_t sleeper;
 static volatile int remaining_depth;
 
 static long long now(clockid_t clock)
@@ -112,29 +118,66 @@ static FRAME void call_plugin(void)
 	dlclose(library);
 }
 
+/* Loads a plugin where another was, after mapping many pages of code that cannot merge. */
+static FRAME void swap_plugins(void)
+{
+	enum {
+		PAGES = 20000
+	};
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	char *pages = mmap(NULL, 2 * PAGES * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *old = dlopen("./old.so", RTLD_NOW);
+
+	if (pages == MAP_FAILED || !old)
+		abort();
+	for (size_t i = 0; i < PAGES; i++) {
+		if (mprotect(pages + 2 * i * page, page, PROT_READ | PROT_EXEC))
+			abort();
+		/* If the recorder lost reports, it would read our mappings anew, and prove nothing. */
+		if (i % 100 == 0)
+			usleep(3000);
+	}
+	dlclose(old);
+	call_plugin();
+	KEEP_FRAME();
+}
+
+/* The recorder can need the perf map after we have ended, so we leave it, with a link for the test. */
+static void write_perf_map(const void *code, size_t size)
+{
+	const char *owner = getenv("MAP_OWNER"), *user = getenv("RUN_AS");
+	char path[32];
+
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	unlink(path);
+
+	FILE *map = fopen(path, "wx");
+
+	if (!map || symlink(path, "perf.map") ||
+	    (owner && fchown(fileno(map), (uid_t)strtoul(owner, NULL, 10), 0)) ||
+	    (user && setuid((uid_t)strtoul(user, NULL, 10))))
+		abort();
+	fprintf(map, "%lx %zx %s\n", (unsigned long)code, size, getenv("GENERATED_NAME"));
+	fclose(map);
+}
+
 /* Generates a function that keeps a frame pointer and calls its second argument. */
 static FRAME void call_generated(void)
 {
 	static const unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3 };
 	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	char path[32];
 
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-
-	FILE *map = fopen(path, "w");
-
-	if (!map || page == MAP_FAILED)
+	if (page == MAP_FAILED)
 		abort();
-	fprintf(map, "%lx %zx %s\n", (unsigned long)page, sizeof(code), getenv("GENERATED_NAME"));
-	fclose(map);
+	write_perf_map(page, sizeof(code));
 	memcpy(page, code, sizeof(code));
 	((void (*)(long long, void (*)(long long)))page)(budget_ns, burn);
-	sleep(1);
-	unlink(path);
+	KEEP_FRAME();
 }
 
 static FRAME void *wait_for_ever(void *unused)
 {
+	sleeper = gettid();
 	pause();
 	KEEP_FRAME();
 	return NULL;
@@ -144,6 +187,7 @@ static FRAME void *wait_for_byte(void *unused)
 {
 	char byte;
 
+	sleeper = gettid();
 	if (read(channel[0], &byte, 1) != 1)
 		abort();
 	return NULL;
@@ -167,13 +211,40 @@ static FRAME void send_byte(void)
 		abort();
 }
 
+static int is_asleep(pid_t tid)
+{
+	char text[64];
+
+	snprintf(text, sizeof(text), "/proc/self/task/%d/stat", tid);
+
+	FILE *file = fopen(text, "r");
+
+	if (!file || !fgets(text, sizeof(text), file))
+		abort();
+	fclose(file);
+	return strstr(text, ") S ") != NULL;
+}
+
+static pthread_t start_sleeper(void *(*run)(void *unused))
+{
+	pthread_t thread;
+
+	sleeper = 0;
+	if (pthread_create(&thread, NULL, run, NULL))
+		abort();
+	while (!sleeper || !is_asleep(sleeper))
+		sched_yield();
+	return thread;
+}
+
 static FRAME void block(void)
 {
-	pthread_t stuck, reader;
-
-	if (pipe(channel) || pthread_create(&stuck, NULL, wait_for_ever, NULL) ||
-	    pthread_create(&reader, NULL, wait_for_byte, NULL))
+	if (pipe(channel))
 		abort();
+	start_sleeper(wait_for_ever);
+
+	pthread_t reader = start_sleeper(wait_for_byte);
+
 	nap();
 	send_byte();
 	pthread_join(reader, NULL);
@@ -204,7 +275,8 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} modes[] = { { "split", split },	 { "descend", descend }, { "signal", interrupted },
 		      { "clock", read_clock },	 { "stub", call_stub },	 { "plugin", call_plugin },
-		      { "jit", call_generated }, { "block", block },	 { "threads", start_threads } };
+		      { "jit", call_generated }, { "block", block },	 { "threads", start_threads },
+		      { "swap", swap_plugins } };
 
 	if (argc < 3)
 		return 2;

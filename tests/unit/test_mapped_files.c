@@ -1,0 +1,270 @@
+/* Finding the files and mappings that stacks are unwound with. The test is its own subject. */
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "stacks/files.h"
+#include "stacks/spaces.h"
+#include "unit.h"
+
+enum {
+	/* Above any real one. */
+	GONE_PID = 1 << 23
+};
+
+static ino_t inode_of(int handle)
+{
+	SCOPED(close) int held = handle;
+	struct stat status;
+
+	return held >= 0 && fstat(held, &status) == 0 ? status.st_ino : 0;
+}
+
+TEST(a_path_leads_where_the_kernel_says_inside_a_root)
+{
+	static const char *const links[][2] = { { "/a/b", "absolute" },	     { "../../../..", "a/out" },
+						{ "b/../b/file", "a/near" }, { "loop", "loop" },
+						{ "/etc", "a/b/etc" },	     { "/absolute/", "a/b/again" } };
+	static const char *const names[] = { "a",    "b",   "file",  "absolute", "out", "near",
+					     "loop", "etc", "again", "..",	 ".",	"" };
+	uint64_t seed = 1;
+	size_t found = 0;
+
+	REQUIRE(mkdir("root", 0700) == 0 && mkdir("root/a", 0700) == 0 && mkdir("root/a/b", 0700) == 0);
+	close(creat("root/a/b/file", 0600));
+
+	SCOPED(close) int root = open("root", O_PATH | O_CLOEXEC);
+
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		REQUIRE(symlinkat(links[i][0], root, links[i][1]) == 0);
+	for (int round = 0; round < 20000; round++) {
+		bool follows = random_below(&seed, 2);
+		struct open_how how = { .flags = O_PATH | (follows ? 0 : O_NOFOLLOW),
+					.resolve = RESOLVE_IN_ROOT };
+		char path[128] = "";
+		int theirs;
+
+		for (uint32_t depth = random_below(&seed, 4); depth--;)
+			text_append(path, sizeof(path), "/%s", names[random_below(&seed, ARRAY_SIZE(names))]);
+		text_append(path, sizeof(path), "/%s", (const char *[]){ "file", "near", "etc" }[round % 3]);
+		/* A rename or a mount anywhere makes the kernel give up on "..". */
+		do
+			theirs = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+		while (theirs < 0 && errno == EAGAIN);
+		found += theirs >= 0;
+		if (inode_of(files_find_in(root, path, follows)) != inode_of(theirs))
+			fail_msg("%s", path);
+	}
+	assert_true(found > 100);
+}
+
+/* Copies this program, and describes a mapping of the copy by a process that has gone. */
+static struct mapped_file copy_program(const char *name, char path[PATH_MAX])
+{
+	SCOPED(close) int from = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	SCOPED(close) int to = creat(name, 0700);
+	struct stat status;
+
+	while (sendfile(to, from, NULL, GIB) > 0)
+		continue;
+	REQUIRE(fstat(to, &status) == 0 && realpath(name, path));
+	return (struct mapped_file){ .tid = GONE_PID,
+				     .pid = GONE_PID,
+				     .device = status.st_dev,
+				     .inode = status.st_ino,
+				     .time = clock_kernel_ns(0),
+				     .path = path };
+}
+
+static struct image *image_of(struct library *library, struct binary **binary, struct mapped_file file)
+{
+	return library_image(library, binary, file, &(uint64_t){ 0 });
+}
+
+TEST(a_file_that_goes_before_any_stack_needs_it_is_still_read)
+{
+	struct library library = { 0 };
+	char path[PATH_MAX];
+	struct mapped_file file = copy_program("brief", path);
+	struct binary *binary = library_acquire(&library, &file, true);
+
+	/* Closing a file that is really open waits for a FUSE or NFS server. */
+	assert_true(fcntl(binary->handle, F_GETFL) & O_PATH);
+	unlink(path);
+	/* However far the unwinder has fallen behind. */
+	library_upkeep(&library, file.time + 1000 * NS_PER_S);
+	assert_non_null(image_of(&library, &binary, file));
+	library_upkeep(&library, file.time + 1001 * NS_PER_S);
+	assert_int_equal(binary->handle, -1);
+	library_release(&library);
+}
+
+TEST(a_file_that_was_written_after_it_was_mapped_lends_no_names)
+{
+	struct library library = { 0 };
+	char path[PATH_MAX];
+	struct mapped_file file = copy_program("rewritten", path), earlier = file;
+	struct binary *binary = library_acquire(&library, &file, true);
+
+	earlier.time = 1;
+	assert_non_null(image_of(&library, &binary, file));
+	assert_null(image_of(&library, &binary, earlier));
+	library_release(&library);
+}
+
+TEST(a_likely_match_is_not_shared_with_other_mappings)
+{
+	struct library library = { 0 };
+	char path[PATH_MAX];
+	struct mapped_file file = copy_program("lookalike", path);
+
+	file.device++;
+
+	struct mapped_file forger = file;
+
+	forger.tid = forger.pid = getpid();
+
+	struct binary *forged = library_acquire(&library, &forger, true);
+	struct binary *binary = library_acquire(&library, &file, true);
+
+	assert_non_null(image_of(&library, &forged, forger));
+	assert_null(image_of(&library, &binary, file));
+	library_release(&library);
+}
+
+static void note_map(struct spaces *spaces, uint64_t time, uint64_t start, bool is_chosen)
+{
+	spaces_note(spaces, (struct change){ .time = time,
+					     .kind = CHANGE_MAP,
+					     .pid = getpid(),
+					     .is_chosen = is_chosen,
+					     .region = { start, start + 1, .time = time } });
+}
+
+TEST(unmapped_regions_do_not_pile_up_and_live_ones_stay)
+{
+	const uint64_t live = (uintptr_t)note_map, count = 30000;
+
+	for (int is_chosen = 0; is_chosen < 2; is_chosen++) {
+		struct spaces spaces = { 0 };
+
+		note_map(&spaces, 0, live, is_chosen);
+		for (uint64_t i = 1; i <= count; i++)
+			note_map(&spaces, i * NS_PER_MS, i, is_chosen);
+		spaces_advance(&spaces, UINT64_MAX);
+
+		const struct space *space = map_get(&spaces.by_pid, (uint32_t)getpid());
+
+		REQUIRE(space);
+		assert_true(space->count < count / 3);
+		assert_non_null(space_find(space, count));
+		/* To know what is live, we would have to read the maps of a task that is not chosen. */
+		assert_int_equal(space_find(space, live) != NULL, is_chosen);
+		assert_non_null(space_find(spaces_get(&spaces, getpid(), getpid()), live));
+		spaces_release(&spaces);
+	}
+}
+
+TEST(maps_do_not_show_a_stack_what_was_mapped_after_it)
+{
+	const uint64_t later = (uintptr_t)note_map;
+	struct spaces spaces = { 0 };
+
+	note_map(&spaces, 100, later, true);
+	spaces_advance(&spaces, 99);
+
+	const struct space *space = spaces_get(&spaces, getpid(), getpid());
+
+	assert_null(space_find(space, later));
+	assert_non_null(space_find(space, later + 1));
+	spaces_advance(&spaces, 100);
+	assert_non_null(space_find(space, later));
+	spaces_release(&spaces);
+}
+
+TEST(a_perf_map_that_is_refused_is_counted_once)
+{
+	struct stack_record record = { .local_tid = getpid(),
+				       .own_pid = GONE_PID + getpid(),
+				       .uid = getuid() };
+	char path[32], *text = NULL;
+
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", record.own_pid);
+	for (enum text_result expected = TEXT_UNTRUSTED; expected <= TEXT_TOO_LARGE; expected++) {
+		SCOPED(close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		bool is_large = expected == TEXT_TOO_LARGE;
+		struct ledger ledger = { 0 };
+		struct spaces spaces = { .library.errands.ledger = &ledger };
+		struct space space = { 0 };
+
+		REQUIRE(is_large ? ftruncate(fd, 33 * MIB) == 0 : fchmod(fd, 0666) == 0);
+		for (int i = 0; i < 2; i++)
+			spaces_count_refusal(&spaces, &space,
+					     file_errands_read_perf_map(&spaces.library.errands, &record,
+									&(size_t){ 0 }, &text));
+		unlink(path);
+		assert_null(text);
+		assert_int_equal(ledger_get(&ledger, LEFT_OUT_UNTRUSTED_PERF_MAPS), !is_large);
+		assert_int_equal(ledger_get(&ledger, LEFT_OUT_STACK_TABLES_TOO_LARGE), is_large);
+	}
+}
+
+TEST(a_table_that_is_too_large_is_counted)
+{
+	struct ledger ledger = { 0 };
+	struct library library = { .errands.ledger = &ledger };
+	char path[PATH_MAX];
+	struct mapped_file file = copy_program("large", path);
+	SCOPED(close) int fd = open(path, O_RDWR | O_CLOEXEC);
+	SCOPED(elf_end) Elf *elf = elf_file_open(fd);
+	GElf_Shdr table;
+	GElf_Ehdr header;
+	size_t index = elf_ndxscn(elf_file_section(elf, ".symtab", &table));
+
+	table.sh_size = LARGEST_SECTION + table.sh_entsize;
+	REQUIRE(index && gelf_getehdr(elf, &header));
+	REQUIRE(pwrite(fd, &table, sizeof(table), (off_t)(header.e_shoff + index * sizeof(table))) > 0);
+	file.time = clock_kernel_ns(0);
+
+	struct binary *binary = library_acquire(&library, &file, true);
+
+	assert_non_null(image_of(&library, &binary, file));
+	assert_int_equal(ledger_get(&ledger, LEFT_OUT_STACK_TABLES_TOO_LARGE), 1);
+	library_release(&library);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	return remove(path);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_path_leads_where_the_kernel_says_inside_a_root),
+		cmocka_unit_test(a_file_that_goes_before_any_stack_needs_it_is_still_read),
+		cmocka_unit_test(a_file_that_was_written_after_it_was_mapped_lends_no_names),
+		cmocka_unit_test(a_likely_match_is_not_shared_with_other_mappings),
+		cmocka_unit_test(unmapped_regions_do_not_pile_up_and_live_ones_stay),
+		cmocka_unit_test(maps_do_not_show_a_stack_what_was_mapped_after_it),
+		cmocka_unit_test(a_perf_map_that_is_refused_is_counted_once),
+		cmocka_unit_test(a_table_that_is_too_large_is_counted),
+	};
+	char directory[] = "/tmp/schedscope-test-XXXXXX";
+
+	if (!mkdtemp(directory) || chdir(directory) < 0)
+		return 1;
+
+	int failures = cmocka_run_group_tests(tests, NULL, NULL);
+
+	nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	return failures;
+}

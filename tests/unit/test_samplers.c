@@ -1,0 +1,110 @@
+/* The perf events of stacks, against a made-up kernel that has a cycle counter; and the clock of blocks. */
+#include <linux/perf_event.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "capture/block_stamps.h"
+#include "capture/samplers.h"
+#include "unit.h"
+
+static struct perf_event_attr opened[2];
+static size_t opened_count;
+
+/* These three stand in for libc's. Every event opens, as a piece of plain memory. */
+long syscall(long number, ...) // NOLINT(readability-inconsistent-declaration-parameter-name)
+{
+	int fd = memfd_create("event", MFD_CLOEXEC);
+	va_list arguments;
+
+	REQUIRE(opened_count < ARRAY_SIZE(opened) && ftruncate(fd, MIB) == 0);
+	va_start(arguments, number);
+	opened[opened_count++] = *va_arg(arguments, struct perf_event_attr *);
+	va_end(arguments);
+	return fd;
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+int epoll_ctl(int epoll_fd, int operation, int fd, struct epoll_event *event)
+{
+	return 0;
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+	return 0;
+}
+
+static struct samplers open_samplers(void)
+{
+	struct samplers samplers = { .cpus = 1, .frequency = 100 };
+
+	opened_count = 0;
+	REQUIRE(samplers_open(&samplers, NULL) == 0);
+	return samplers;
+}
+
+TEST(samples_come_evenly_in_time_even_where_cycles_can_be_counted)
+{
+	struct samplers samplers = open_samplers();
+
+	assert_int_equal(opened[1].type, PERF_TYPE_SOFTWARE);
+	assert_int_equal(opened[1].config, PERF_COUNT_SW_CPU_CLOCK);
+	assert_false(opened[1].freq);
+	assert_int_equal(opened[1].sample_period, 10 * NS_PER_MS);
+	samplers_close(&samplers);
+}
+
+TEST(lost_reports_are_counted_and_put_mappings_in_doubt_from_the_last_that_came)
+{
+	const struct {
+		struct perf_event_header header;
+		uint64_t ids, count, time;
+	} records[] = { { { PERF_RECORD_FORK, 0, sizeof(*records) }, 0, 0, 100 },
+			{ { PERF_RECORD_LOST, 0, sizeof(*records) }, 0, 42, 900 } };
+	struct samplers samplers = open_samplers();
+	struct perf_event_mmap_page *control = samplers.items[0].sideband;
+	struct ledger ledger = { 0 };
+	struct spaces spaces = { .library.errands.ledger = &ledger };
+
+	control->data_offset = 4 * KIB;
+	control->data_size = 256 * KIB;
+	control->data_head = sizeof(records);
+	memcpy((char *)control + control->data_offset, records, sizeof(records));
+	spaces_note(&spaces, (struct change){ .time = 50, .kind = CHANGE_EXEC, .pid = 5 });
+	samplers_read_changes(&samplers, &spaces);
+	spaces_advance(&spaces, 99);
+	assert_non_null(map_get(&spaces.by_pid, 5));
+	spaces_advance(&spaces, 101);
+	assert_null(map_get(&spaces.by_pid, 5));
+	assert_int_equal(ledger_get(&ledger, LEFT_OUT_MAPPING_REPORTS), 42);
+	spaces_release(&spaces);
+	samplers_close(&samplers);
+}
+
+TEST(a_block_of_any_length_looks_long_and_a_short_one_does_not)
+{
+	const uint32_t longest_minimum = BLOCK_STAMP(SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK) - BLOCK_STAMP(0);
+	_Atomic uint32_t words[] = { BLOCK_STAMP(0), 0, BLOCK_NONE, BLOCK_OWES_USER_STACK };
+
+	for (uint64_t now = BLOCK_AGING_PERIOD; now < 5000 * NS_PER_S; now += NS_PER_S) {
+		words[1] = BLOCK_STAMP(now - NS_PER_MS);
+		if (now % BLOCK_AGING_PERIOD == 0)
+			block_stamps_age_words(words, ARRAY_SIZE(words), now);
+		assert_true(BLOCK_IS_STAMP(words[0]) && BLOCK_STAMP(now) - words[0] >= longest_minimum);
+		assert_int_equal(words[1], BLOCK_STAMP(now - NS_PER_MS));
+	}
+	assert_int_equal(words[2], BLOCK_NONE);
+	assert_int_equal(words[3], BLOCK_OWES_USER_STACK);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(samples_come_evenly_in_time_even_where_cycles_can_be_counted),
+		cmocka_unit_test(lost_reports_are_counted_and_put_mappings_in_doubt_from_the_last_that_came),
+		cmocka_unit_test(a_block_of_any_length_looks_long_and_a_short_one_does_not),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
