@@ -34,6 +34,6 @@ void blocks_apply_stack(struct model *model, const struct event *event)
 
 	if (stack->ns || (sleeper && time_block(model, event, sleeper)))
 		model_notify(model, event, task);
-	else if (event->time < model->now && !stack->unfinished)
+	else if (event->time > model->blocks_from && event->time < model->now && !stack->unfinished)
 		ledger_add(&model->ledger, LEFT_OUT_LATE_STACKS, 1);
 }

@@ -154,7 +154,7 @@ static bool examine(struct file_errand *errand, int candidate, enum route route)
 	};
 	close_scoped(&errand->handle);
 	errand->handle = handle;
-	handle = -1;
+	handle = -1; // NOLINT(clang-analyzer-deadcode.DeadStores)
 	return from <= file->time;
 }
 

@@ -98,7 +98,7 @@ static bool advance(struct path_walk *walk, bool follows_last_link, unsigned *de
 	walk->done[done] = '/';
 	memcpy(walk->done + done + 1, name, length + 1);
 	move_to(walk, next);
-	next = -1;
+	next = -1; // NOLINT(clang-analyzer-deadcode.DeadStores)
 	return redirect(walk, "", remainder);
 }
 

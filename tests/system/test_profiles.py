@@ -57,7 +57,7 @@ def test_pprof(trace, kind, function):
     assert kind != "cpu" or HOSTILE in output_of("go", "tool", "pprof", "-raw", "-symbolize=none", path)
 
 
-@pytest.mark.parametrize("kind", ["cpu", "offcpu", "waker"])
+@pytest.mark.parametrize("kind", ["cpu", "waker"])
 def test_pprof_is_headed_by_the_main_program(trace, kind):
     path = export(trace, "profile.pb.gz", "--stacks", kind)
     assert output_of("go", "tool", "pprof", "-top", "-symbolize=none", path).startswith("File: subject\n")

@@ -1,7 +1,18 @@
 // A Go program to take stacks of.
 package main
 
-import "time"
+import (
+	"syscall"
+	"time"
+)
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		panic(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
 
 //go:noinline
 func inner() (sum int) {
@@ -13,7 +24,7 @@ func inner() (sum int) {
 
 //go:noinline
 func outer() {
-	for start := time.Now(); time.Since(start) < 400*time.Millisecond; {
+	for cpuTime() < 400*time.Millisecond {
 		inner()
 	}
 }
