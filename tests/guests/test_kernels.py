@@ -185,7 +185,7 @@ def test_stacks(kernel):
         kernel,
         programs=[subject_for(kernel)],
     )
-    assert_blocks("blocks", 250 * MS)
+    assert_blocks("blocks")
     assert samples(through(stacks(trace="plugged"), *WHOLE)) > 70
     assert output.count("kptr_restrict") == 1
     assert samples(through(stacks(trace="hidden"), *WHOLE)) > 30
