@@ -1,4 +1,7 @@
-/* A hash table from 64-bit keys to non-NULL pointers. A zeroed struct is an empty map. */
+/*
+ * A hash table from 64-bit keys to non-NULL pointers. A zeroed struct is an empty map.
+ * Anyone may choose the keys: a map whose keys pile up changes to a hash that they cannot predict.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -14,18 +17,31 @@ struct map {
 	struct map_slot *slots;
 	size_t capacity; /* Zero or a power of two. */
 	size_t count;
+	uint64_t seed; /* Zero until keys have piled up. */
 };
 
+enum {
+	MAP_LONGEST_RUN = 32 /* Of filled slots, without a seed. */
+};
+
+/* SplitMix64's finalizer: each bit of the word changes every bit of the result. */
+static inline uint64_t map_mix(uint64_t word)
+{
+	word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9;
+	word = (word ^ word >> 27) * 0x94d049bb133111eb;
+	return word ^ word >> 31;
+}
+
 /*
- * Consecutive keys, such as thread ids, differ in their low bits and so do not collide. A product's top bits
- * would do that too, but then keys that come in one map's order, as a trace's tasks do, would pile up in a
- * growing one.
+ * Without a seed, consecutive keys such as thread ids differ in their low bits, and so do not collide at all.
  */
 static inline size_t map_home(const struct map *map, uint64_t key)
 {
 	const uint64_t golden = 0x9e3779b97f4a7c15;
 	int bits = __builtin_ctzll(map->capacity);
 
+	if (__builtin_expect(map->seed != 0, 0))
+		return (size_t)map_mix(key ^ map->seed) & (map->capacity - 1);
 	return (size_t)(key * (golden >> (64 - bits) | 1) + ((key >> bits) * golden >> (64 - bits))) &
 	       (map->capacity - 1);
 }
@@ -56,8 +72,11 @@ void map_remove(struct map *map, uint64_t key);
 /* Empties the map, passing each value to release unless that is NULL. */
 void map_release(struct map *map, void (*release)(void *value));
 
-/* Returns the next value from *cursor on, or NULL after the last. */
+/*
+ * Returns the next value from *cursor on, or NULL after the last. Values come in the order of their addition,
+ * whatever the hash, except that a removal moves the last one into the place of the one removed.
+ */
 void *map_next(const struct map *map, size_t *cursor);
 
-/* Visits the values in no particular order. The body must not add or remove any. */
+/* Visits the values in that order. The body must not add or remove any. */
 #define MAP_FOR_EACH(map, value) for (size_t cursor_ = 0; ((value) = map_next(map, &cursor_));)

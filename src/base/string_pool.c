@@ -4,14 +4,17 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/macros.h"
+#include "base/siphash.h"
 
-static uint64_t fnv1a(const char *text, size_t size)
+enum {
+	BYTES_PER_STRING = 96 /* Beside its text: about its share of the two tables, and malloc's own. */
+};
+
+/* The key need not be secret: all 64 bits cannot be made to collide often, and the map copes with fewer. */
+static uint64_t hash_of(const char *text, size_t size)
 {
-	uint64_t hash = 0xcbf29ce484222325;
-
-	for (size_t i = 0; i < size; i++)
-		hash = (hash ^ (unsigned char)text[i]) * 0x100000001b3;
-	return hash;
+	return siphash((const uint64_t[2]){ 0 }, text, size);
 }
 
 /* Strings with one hash take consecutive keys. Sets *key to the text's, or to the first that is free. */
@@ -19,7 +22,7 @@ static uint32_t find(const struct string_pool *pool, const char *text, size_t si
 {
 	const struct pooled_string *string;
 
-	for (*key = fnv1a(text, size); (string = map_get(&pool->by_hash, *key)); ++*key)
+	for (*key = hash_of(text, size); (string = map_get(&pool->by_hash, *key)); ++*key)
 		if (strncmp(string->text, text, size) == 0 && !string->text[size])
 			return string->id;
 	return 0;
@@ -63,6 +66,7 @@ uint32_t string_pool_intern(struct string_pool *pool, const char *text, size_t s
 		return 0;
 	}
 	memcpy(string->text, text, size);
+	pool->bytes += size + BYTES_PER_STRING;
 	string->id = take_id(pool);
 	pool->by_id[string->id - 1] = string;
 	return string->id;
@@ -77,9 +81,10 @@ void string_pool_remove(struct string_pool *pool, uint32_t id)
 	if (!text || find(pool, text, strlen(text), &key) != id || map_get(&pool->by_hash, key + 1))
 		return;
 	map_remove(&pool->by_hash, key);
+	pool->bytes -= strlen(text) + BYTES_PER_STRING;
 	free(pool->by_id[id - 1]);
 	pool->by_id[id - 1] = NULL;
-	pool->search_from = 0;
+	pool->search_from = MIN(pool->search_from, id - 1U);
 	pool->vacant++;
 	pool->removals++;
 }

@@ -15,6 +15,7 @@ struct string_pool {
 	size_t capacity;
 	size_t vacant; /* Ids that have been removed, and can be given again. */
 	size_t search_from;
+	size_t bytes;	   /* About what the pool takes in all. */
 	uint64_t removals; /* Tells whoever remembers ids that they may have changed. */
 };
 

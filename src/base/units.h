@@ -9,7 +9,7 @@
 #define MIB (KIB * KIB)
 #define GIB (KIB * MIB)
 
-/* "500ms", "1.5s", "2m". Only zero may lack a unit. */
+/* "500ms", "1.5s", "2m", "1m30s". Only zero may lack a unit. */
 int units_parse_duration(const char *text, uint64_t *ns, struct schedscope_error *err);
 
 /* "64M", "64mb", "1GiB": all powers of 1024. Only zero may lack a unit. */

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/cpu_list.h"
+#include "base/siphash.h"
 #include "base/string_pool.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -8,9 +9,10 @@
 
 TEST(durations_and_sizes_parse_exactly)
 {
-	static const char *const bad[] = { "",	     "5",     "s",	"-1s",	"1e3s",
-					   "nan",    "0x10s", "1.5.2s", "1,5s", "99999999999999999999s",
-					   "200000d" };
+	static const char *const bad[] = { "",	      "5",     "s",	 "-1s",	 "1e3s",
+					   "nan",     "0x10s", "1.5.2s", "1,5s", "99999999999999999999s",
+					   "200000d", "1m30",  "30s1m",	 "1s1s", "1m-3s",
+					   "1m,30s" };
 	struct schedscope_error err;
 	uint64_t value;
 
@@ -20,6 +22,10 @@ TEST(durations_and_sizes_parse_exactly)
 	ASSERT_PARSES(units_parse_duration, ".5 ms", 500 * NS_PER_US);
 	ASSERT_PARSES(units_parse_duration, "2m", 120 * NS_PER_S);
 	ASSERT_PARSES(units_parse_duration, "0", 0);
+	ASSERT_PARSES(units_parse_duration, "1m30s", 90 * NS_PER_S);
+	ASSERT_PARSES(units_parse_duration, " 1 hour 2min 0.5s\n", 3720500 * NS_PER_MS);
+	ASSERT_PARSES(units_parse_duration, "1s500ms", 1500 * NS_PER_MS);
+	assert_true(units_parse_size("1G512M", &value, &err) < 0);
 	ASSERT_PARSES(units_parse_duration, "1.00000000199999999999999999999s", NS_PER_S + 1);
 	ASSERT_PARSES(units_parse_size, "64mb", 64 * MIB);
 	ASSERT_PARSES(units_parse_size, "1.5GiB", 1536 * MIB);
@@ -64,11 +70,10 @@ TEST(a_cpu_list_holds_what_its_mask_held)
 	}
 }
 
-TEST(a_map_agrees_with_an_array)
+static void compare_with_an_array(struct map map)
 {
 	static char values[500];
 	bool present[ARRAY_SIZE(values)] = { false };
-	struct map map = { 0 };
 	uint64_t seed = 1;
 	size_t count = 0;
 
@@ -85,7 +90,93 @@ TEST(a_map_agrees_with_an_array)
 			map_remove(&map, key);
 		assert_int_equal(map.count, count);
 	}
+
+	const char *value;
+
+	MAP_FOR_EACH(&map, value) {
+		assert_true(present[value - values]);
+		present[value - values] = false;
+		count--;
+	}
+	assert_int_equal(count, 0);
 	map_release(&map, NULL);
+}
+
+TEST(a_map_agrees_with_an_array)
+{
+	compare_with_an_array((struct map){ 0 });
+	compare_with_an_array((struct map){ .seed = 12345 });
+}
+
+static size_t longest_run(const struct map *map)
+{
+	size_t longest = 0;
+
+	for (size_t i = 0, run = 0; i < map->capacity; i++) {
+		run = map->slots[i].value ? run + 1 : 0;
+		longest = MAX(longest, run);
+	}
+	return longest;
+}
+
+/* With a random hash, the odds of a run of a tenth of the keys are below one in 10^20. */
+enum {
+	CHOSEN_KEYS = 4000,
+	CHOSEN_CAPACITY = 8192
+};
+
+TEST(chosen_keys_do_not_pile_up_or_change_the_order)
+{
+	static char values[CHOSEN_KEYS];
+
+	/* The keys either share one home, or have homes side by side. */
+	for (size_t stride = 0; stride <= 1; stride++) {
+		const struct map target = { .capacity = CHOSEN_CAPACITY };
+		struct map map = { 0 };
+		const char *value, *expected = values;
+		uint64_t key = 0;
+
+		for (size_t i = 0; i < CHOSEN_KEYS; i++) {
+			while (map_home(&target, ++key) != i * stride)
+				continue;
+			assert_true(map_put(&map, key, &values[i]));
+			assert_ptr_equal(map_get(&map, key), &values[i]);
+		}
+		assert_int_equal(map.capacity, CHOSEN_CAPACITY);
+		assert_in_range(longest_run(&map), 1, CHOSEN_KEYS / 10);
+		MAP_FOR_EACH(&map, value)
+			assert_ptr_equal(value, expected++);
+		assert_ptr_equal(expected, values + CHOSEN_KEYS);
+		map_release(&map, NULL);
+	}
+}
+
+TEST(chosen_names_do_not_pile_up)
+{
+	const struct map target = { .capacity = CHOSEN_CAPACITY };
+	struct string_pool pool = { 0 }, trial = { 0 };
+
+	for (unsigned i = 0; pool.count < CHOSEN_KEYS; i++) {
+		char name[16];
+		size_t slot = 0;
+
+		snprintf(name, sizeof(name), "%u", i);
+		string_pool_intern(&trial, name, sizeof(name));
+		while (!trial.by_hash.slots[slot].value)
+			slot++;
+		if (map_home(&target, trial.by_hash.slots[slot].key) < CHOSEN_CAPACITY / 8)
+			assert_int_not_equal(string_pool_intern(&pool, name, sizeof(name)), 0);
+		string_pool_release(&trial);
+	}
+	assert_in_range(longest_run(&pool.by_hash), 1, CHOSEN_KEYS / 10);
+	string_pool_release(&pool);
+}
+
+TEST(siphash_gives_the_value_in_its_paper)
+{
+	const uint64_t key[2] = { 0x0706050403020100, 0x0f0e0d0c0b0a0908 };
+
+	assert_int_equal(siphash(key, "\0\1\2\3\4\5\6\7\10\11\12\13\14\15\16", 15), 0xa129ca6149be45e5);
 }
 
 TEST(equal_strings_share_an_id)
@@ -156,6 +247,9 @@ int main(void)
 		cmocka_unit_test(escaping_keeps_letters_and_disarms_the_rest),
 		cmocka_unit_test(a_cpu_list_holds_what_its_mask_held),
 		cmocka_unit_test(a_map_agrees_with_an_array),
+		cmocka_unit_test(chosen_keys_do_not_pile_up_or_change_the_order),
+		cmocka_unit_test(chosen_names_do_not_pile_up),
+		cmocka_unit_test(siphash_gives_the_value_in_its_paper),
 		cmocka_unit_test(equal_strings_share_an_id),
 		cmocka_unit_test(the_sorter_orders_by_time_then_lane_then_arrival),
 	};
