@@ -1,1 +1,11 @@
-/* Rows for the reader. */
+/* Rows for reading traces, polling and reports. */
+LEFT_OUT(POLLS, "polls", "readings of polled counters that the recorder was too late for")
+LEFT_OUT(LATE_EVENTS, "late_events", "the true times of events that are too far out of order in the file")
+LEFT_OUT(UNKNOWN_RECORDS, "unknown_records", "records of kinds that schedscope does not read")
+LEFT_OUT(UNKNOWN_FIELDS, "unknown_fields", "fields of events that schedscope does not read")
+LEFT_OUT(LONG_NAMES, "long_names", "the ends of names and command lines that are too long to read")
+LEFT_OUT(EARLY_EVENTS, "early_events", "events from before the time from which the file holds every CPU")
+LEFT_OUT(EARLY_COUNTERS, "early_counters", "polled counters that come too far ahead of the scheduler's events in the file")
+LEFT_OUT(LONG_CHAINS, "long_chains", "the far ends of chains of more than 16 wakers")
+LEFT_OUT(OLD_STATES, "old_states", "the early parts of chains of wakers that reach back further than states are kept")
+LEFT_OUT(OLD_STACKS, "old_stacks", "the early stacks of waits and sleeps that reach back further than stacks are kept")

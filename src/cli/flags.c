@@ -2,16 +2,53 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/ui.h"
 
-static const char *long_name(const struct flags *flags, int value)
+#define BLANKS " \t\r\n"
+
+static const struct option *find_option(const struct flags *flags, int value)
 {
 	for (const struct option *option = flags->options; option->name; option++)
 		if (option->val == value)
-			return option->name;
+			return option;
 	return NULL;
+}
+
+static const char *long_name(const struct flags *flags, int value)
+{
+	const struct option *option = find_option(flags, value);
+
+	return option ? option->name : NULL;
+}
+
+bool flags_is_repeatable(const char *name)
+{
+	/* The last two explain for themselves why they go once. */
+	static const char *const names[] = { "pid",  "tid",    "comm",	  "cgroup", "event",  "filter",
+					     "poll", "stacks", "trigger", "keep",   "config", "settings" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
+}
+
+static bool note_value(struct flags *flags, const struct option *option)
+{
+	size_t place = (size_t)(option - flags->options);
+
+	if (!option->has_arg || place >= FLAGS_MOST_OPTIONS || flags_is_repeatable(option->name))
+		return true;
+	if (flags->values[place] && strcmp(flags->values[place], optarg) != 0) {
+		ui_error("--%s takes one value, and was given both '%s' and '%s'; leave one out",
+			 option->name, flags->values[place], optarg);
+		return false;
+	}
+	flags->values[place] = optarg;
+	return true;
 }
 
 static void explain_unknown(const struct flags *flags)
@@ -69,7 +106,7 @@ int flags_next(struct flags *flags)
 	if (value == FLAGS_ERROR)
 		explain_unknown(flags);
 	flags->name = long_name(flags, value);
-	return value;
+	return !flags->name || note_value(flags, find_option(flags, value)) ? value : FLAGS_ERROR;
 }
 
 bool flags_accept(const struct flags *flags, int rc, const struct schedscope_error *err)
@@ -114,13 +151,33 @@ bool flags_number(const struct flags *flags, int32_t least, int32_t *number)
 	char *end;
 	long long value = strtoll(optarg, &end, 10);
 
-	if (end == optarg || *end || value < least || value > INT32_MAX) {
+	if (end == optarg || end[strspn(end, BLANKS)] || value < least || value > INT32_MAX) {
 		ui_error("--%s: '%s' is not a whole number from %d to %d", flags->name, optarg, least,
 			 INT32_MAX);
 		return false;
 	}
 	*number = (int32_t)value;
 	return true;
+}
+
+bool flags_ids(const struct flags *flags, struct id_list *ids)
+{
+	size_t before = ids->count;
+
+	for (char *rest = optarg; (optarg = strsep(&rest, "," BLANKS));) {
+		if (!*optarg)
+			continue;
+		if (!ARRAY_RESERVE(ids->items, ids->capacity, ids->count + 2)) {
+			ui_error("out of memory");
+			return false;
+		}
+		if (!flags_number(flags, 1, &ids->items[ids->count++]))
+			return false;
+	}
+	if (ids->count == before)
+		ui_error("--%s has no id; if a command such as pgrep gave the list, it found nothing",
+			 flags->name);
+	return ids->count > before;
 }
 
 bool flags_choice(const char *flag, const char *word, const char *const *names, size_t count, size_t *choice)

@@ -100,6 +100,8 @@ static int list(struct tracefs *tracefs, const char *patterns, struct warnings *
 	for (size_t i = 0; i < tracefs->count; i++)
 		if (chosen[i] && !excluded[i])
 			print_event(tracefs, &tracefs->events[i], *patterns);
+	for (size_t i = 0; warnings_at(warnings, i); i++)
+		ui_warn("%s", warnings_at(warnings, i));
 	if (!*patterns)
 		print_presets();
 	return EXIT_SUCCESS;

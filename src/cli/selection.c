@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/array.h"
+#include "base/text.h"
 #include "cli/ui.h"
 #include "ftrace/choice.h"
 #include "model/stack.h"
@@ -44,23 +44,12 @@ static bool add_filter(struct selection_flags *selection, const char *filter)
 	return kept(string_list_add(events, "%.*s(%s) && (%s)", (int)(first - entry), entry, first, filter));
 }
 
-/* Takes a list, as perf does and as pidof and pgrep print it. */
-static bool add_ids(struct id_list *ids, const struct flags *flags)
-{
-	for (char *rest = optarg; (optarg = strsep(&rest, ", \n"));) {
-		if (!kept(ARRAY_RESERVE(ids->items, ids->capacity, ids->count + 2)) ||
-		    !flags_number(flags, 1, &ids->items[ids->count++]))
-			return false;
-	}
-	return true;
-}
-
 static bool add_stacks(struct selection_flags *selection)
 {
 	size_t kind = 0;
 
 	for (char *rest = optarg, *word; (word = strsep(&rest, ","));) {
-		if (!flags_choice("stacks", word, stack_kind_names, STACK_KIND_COUNT, &kind))
+		if (!flags_choice("stacks", text_trim(word), stack_kind_names, STACK_KIND_COUNT, &kind))
 			return false;
 		selection->stacks |= 1U << kind;
 	}
@@ -109,9 +98,9 @@ bool selection_apply_flag(struct selection_flags *selection, const struct flags 
 	case FLAG_MIN_BLOCK:
 		return read_min_block(flags, &selection->min_block);
 	case 'p':
-		return add_ids(&selection->pids, flags);
+		return flags_ids(flags, &selection->pids);
 	case FLAG_CHOOSE_TID:
-		return add_ids(&selection->tids, flags);
+		return flags_ids(flags, &selection->tids);
 	case FLAG_CHOOSE_COMM:
 		return kept(string_list_add(&selection->comms, "%s", optarg));
 	case FLAG_CHOOSE_CGROUP:
@@ -137,6 +126,30 @@ static bool load_config(struct config *config, const char *path)
 	return true;
 }
 
+static bool chooses_tasks(const struct schedscope_capture_options *options)
+{
+	return options->pids || options->tids || options->comms || options->cgroups ||
+	       options->flags & SCHEDSCOPE_CAPTURE_ONLY_CHILDREN;
+}
+
+/* Flags that choose tasks override the config's scope. */
+static void choose_tasks(const struct selection_flags *selection, struct schedscope_capture_options *options)
+{
+	const struct config *config = &selection->config;
+
+	options->pids = selection->pids.items;
+	options->tids = selection->tids.items;
+	options->comms = (const char *const *)selection->comms.items;
+	options->cgroups = (const char *const *)selection->cgroups.items;
+	if (chooses_tasks(options))
+		return;
+	options->pids = config->pids;
+	options->comms = (const char *const *)config->comms.items;
+	if (chooses_tasks(options) && (options->events || options->counters))
+		ui_warn("the scope of linux.perf chooses tasks as -p and --comm do, so it also limits tracepoints and "
+			"process-memory. Every task's switches are still recorded.");
+}
+
 bool selection_finish(struct selection_flags *selection, struct schedscope_capture_options *options)
 {
 	struct config *config = &selection->config;
@@ -153,13 +166,9 @@ bool selection_finish(struct selection_flags *selection, struct schedscope_captu
 	options->min_block_ns = selection->min_block;
 	/* As in perf, a frequency asks for samples. */
 	options->stacks = selection->stacks | (options->frequency ? SCHEDSCOPE_STACKS_CPU : 0);
-	options->pids = selection->pids.items;
-	options->tids = selection->tids.items;
-	options->comms = (const char *const *)selection->comms.items;
-	options->cgroups = (const char *const *)selection->cgroups.items;
+	choose_tasks(selection, options);
 
-	bool chooses = options->pids || options->tids || options->comms || options->cgroups ||
-		       options->flags & SCHEDSCOPE_CAPTURE_ONLY_CHILDREN;
+	bool chooses = chooses_tasks(options);
 	uint64_t narrowed =
 		SCHEDSCOPE_CAPTURE_HIDE_OTHERS | SCHEDSCOPE_CAPTURE_FLOWS | SCHEDSCOPE_CAPTURE_CMDLINE;
 

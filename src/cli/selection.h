@@ -37,12 +37,6 @@ enum {
 	{ "hide-others", no_argument, NULL, FLAG_HIDE_OTHERS }
 // clang-format on
 
-struct id_list {
-	int32_t *items; /* Ends with 0. */
-	size_t count;
-	size_t capacity;
-};
-
 /* A zeroed struct is empty. */
 struct selection_flags {
 	struct config config; /* The flags' events and counters join its lists. */

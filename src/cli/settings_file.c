@@ -28,14 +28,22 @@ static const struct option *find_option(const struct option *options, const char
 	return NULL;
 }
 
-static bool apply_setting(struct setting setting, const struct option *options, flag_handler *apply,
-			  void *context)
+/* Files that are in use have to keep working, so a second value is not refused as it is on the command line.
+ */
+static void warn_if_replaced(const char *path, unsigned line, const struct option *option,
+			     unsigned *last_line)
 {
-	const struct option *option = find_option(options, setting.name);
+	if (*last_line && option->has_arg && !flags_is_repeatable(option->name))
+		ui_warn("%s:%u: %s takes one value, so this replaces that of line %u", path, line,
+			option->name, *last_line);
+	*last_line = line;
+}
+
+static bool apply_setting(struct setting setting, const struct option *option, const struct option *options,
+			  flag_handler *apply, void *context)
+{
 	bool is_on = true;
 
-	if (!option)
-		return false;
 	if (option->has_arg && !*setting.value) {
 		ui_error("%s needs a value, after '='", option->name);
 		return false;
@@ -52,6 +60,7 @@ static bool apply_setting(struct setting setting, const struct option *options, 
 static bool apply_text(const char *path, char *text, size_t size, const struct option *options,
 		       flag_handler *apply, void *context)
 {
+	unsigned last_lines[FLAGS_MOST_OPTIONS] = { 0 };
 	struct lines lines;
 	bool is_sound = true;
 
@@ -61,9 +70,15 @@ static bool apply_text(const char *path, char *text, size_t size, const struct o
 	}
 	for (char *line; is_sound && (line = lines_next(&lines));) {
 		ui_set_place(path, lines.number);
-		is_sound = apply_setting(setting_split(line), options, apply, context);
+
+		struct setting setting = setting_split(line);
+		const struct option *option = find_option(options, setting.name);
+
+		is_sound = option && apply_setting(setting, option, options, apply, context);
+		ui_set_place(NULL, 0);
+		if (is_sound && option - options < FLAGS_MOST_OPTIONS)
+			warn_if_replaced(path, lines.number, option, &last_lines[option - options]);
 	}
-	ui_set_place(NULL, 0);
 	return is_sound;
 }
 

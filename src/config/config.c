@@ -7,6 +7,7 @@
 
 #include <schedscope/capture.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -20,8 +21,14 @@
 #define LARGEST_CONFIG MIB
 
 enum {
-	MOST_WARNINGS = 100,
 	PERFETTO_DEFAULT_FREQUENCY = 10
+};
+
+/* What one perf_event_config says, beside its targets. */
+struct sampler {
+	uint32_t frequency;
+	bool wants_stacks;
+	const struct pbtxt_node *obstacle; /* Asks for fewer or other stacks than we can take. */
 };
 
 struct reading {
@@ -30,6 +37,8 @@ struct reading {
 	struct pbtxt tree;
 	struct string_pool warned; /* Of what. */
 	const struct pbtxt_node *block;
+	struct sampler sampler; /* The one being read. */
+	bool samples_everyone;
 	struct schedscope_error *err;
 };
 
@@ -51,7 +60,7 @@ static int warn_once(struct reading *reading, const struct pbtxt_node *node, con
 {
 	size_t count = reading->warned.count;
 
-	if (count >= MOST_WARNINGS || string_pool_intern(&reading->warned, what, strlen(what)) <= count)
+	if (string_pool_intern(&reading->warned, what, strlen(what)) <= count)
 		return 0;
 	warnings_add(&reading->config->warnings, "%s:%u: %.100s is not supported, and is ignored%s%s%s",
 		     reading->name, node->line, what, meant ? "; did you mean " : "", meant ? meant : "",
@@ -158,8 +167,12 @@ static int poll_source(struct reading *reading, const struct pbtxt_node *period,
 
 	if (rc < 0 || !ns)
 		return rc;
-	if (ns < POLL_SHORTEST_PERIOD || ns > POLL_LONGEST_PERIOD)
-		return mistake(reading, period, "must be from 10 ms to a day");
+	if (ns > POLL_LONGEST_PERIOD)
+		return mistake(reading, period, "must be at most a day");
+	if (ns < POLL_SHORTEST_PERIOD)
+		warnings_add(&reading->config->warnings, "%s:%u: %s is raised to the shortest period, 10 ms",
+			     reading->name, period->line, period->key);
+	ns = MAX(ns, POLL_SHORTEST_PERIOD);
 	if (!keys || !pbtxt_find(&reading->tree, reading->block, list_key))
 		return added(reading, string_list_add(counters, "%s@%" PRIu64 "ns", source, ns));
 	PBTXT_FOR_EACH(&reading->tree, reading->block, node) {
@@ -214,33 +227,113 @@ static int set_frequency(struct reading *reading, const struct pbtxt_node *node)
 
 	if (rc == 0 && (!frequency || frequency > SCHEDSCOPE_CAPTURE_MAX_FREQUENCY))
 		return mistake(reading, node, "must be from 1 to 10000");
-	reading->config->frequency = (uint32_t)frequency;
+	reading->sampler.frequency = (uint32_t)frequency;
 	return rc;
+}
+
+static int forbid_stacks(struct reading *reading, const struct pbtxt_node *node)
+{
+	reading->sampler.obstacle = node;
+	return 0;
 }
 
 static int check_sampling_counter(struct reading *reading, const struct pbtxt_node *node)
 {
-	bool is_time = strcmp(node->value, "SW_CPU_CLOCK") == 0 || strcmp(node->value, "HW_CPU_CYCLES") == 0;
+	bool is_time = strcmp(node->value, "SW_CPU_CLOCK") == 0 ||
+		       strcmp(node->value, "SW_TASK_CLOCK") == 0 || strcmp(node->value, "HW_CPU_CYCLES") == 0;
 
-	return is_time ? 0 : warn_once(reading, node, node->value, NULL);
+	return is_time ? 0 : forbid_stacks(reading, node);
 }
+
+static int check_user_frames(struct reading *reading, const struct pbtxt_node *node)
+{
+	bool skips = strcmp(node->value, "UNWIND_SKIP") == 0 || strcmp(node->value, "1") == 0;
+
+	return skips ? forbid_stacks(reading, node) : 0;
+}
+
+/* Configs from before callstack_sampling asked for stacks this way. */
+static int set_all_cpus(struct reading *reading, const struct pbtxt_node *node)
+{
+	reading->sampler.wants_stacks |= *node->value && strchr("tT1", *node->value);
+	return 0;
+}
+
+static int add_target_pid(struct reading *reading, const struct pbtxt_node *node)
+{
+	struct config *config = reading->config;
+	uint64_t pid;
+	int rc = read_number(reading, node, 1, &pid);
+
+	if (rc < 0)
+		return rc;
+	if (!pid || pid > INT32_MAX)
+		return mistake(reading, node, "is not a process id");
+	if (!ARRAY_RESERVE(config->pids, config->pid_capacity, config->pid_count + 2))
+		return error_no_memory(reading->err);
+	config->pids[config->pid_count++] = (int32_t)pid;
+	return 0;
+}
+
+/* A process is named after its program's file, without the directory. */
+static int add_target_name(struct reading *reading, const struct pbtxt_node *node)
+{
+	const char *name = basename(node->value);
+
+	if (!*name)
+		return mistake(reading, node, "needs a program's name");
+	/* Without its directory, this pattern would choose everyone. */
+	if (name > node->value && !name[strspn(name, "*")])
+		return forbid_stacks(reading, node);
+	return added(reading, string_list_add(&reading->config->comms, "%s", name));
+}
+
+static const struct setting other_event_settings[] = {
+	{ "name", forbid_stacks, NULL },
+	{ "type", forbid_stacks, NULL },
+	{ "config", forbid_stacks, NULL },
+	{ .key = "filter" },
+	{ 0 },
+};
 
 static const struct setting timebase_settings[] = {
 	{ "frequency", set_frequency, NULL },
 	{ "counter", check_sampling_counter, NULL },
+	{ "tracepoint", NULL, other_event_settings },
+	{ "raw_event", NULL, other_event_settings },
 	{ .key = "timestamp_clock" },
 	{ 0 },
 };
 
-static const struct setting callstack_settings[] = { { .key = "kernel_frames" },
-						     { .key = "user_frames" },
-						     { 0 } };
+// clang-format off
+#define TARGET_SETTINGS                              \
+	{ "target_pid", add_target_pid, NULL },      \
+	{ "target_cmdline", add_target_name, NULL }, \
+	{ "exclude_pid", forbid_stacks, NULL },      \
+	{ "exclude_cmdline", forbid_stacks, NULL },  \
+	{ "additional_cmdline_count", forbid_stacks, NULL }
+// clang-format on
+
+static const struct setting scope_settings[] = {
+	TARGET_SETTINGS,
+	{ "process_shard_count", forbid_stacks, NULL },
+	{ 0 },
+};
+
+static const struct setting callstack_settings[] = {
+	{ "scope", NULL, scope_settings },
+	{ "user_frames", check_user_frames, NULL },
+	{ .key = "kernel_frames" },
+	{ 0 },
+};
 
 static const struct setting perf_settings[] = {
 	{ "timebase", NULL, timebase_settings },
 	{ "callstack_sampling", NULL, callstack_settings },
 	{ "sampling_frequency", set_frequency, NULL },
-	{ .key = "all_cpus" },
+	{ "all_cpus", set_all_cpus, NULL },
+	TARGET_SETTINGS,
+	{ .key = "kernel_frames" },
 	{ .key = "ring_buffer_pages" },
 	{ .key = "ring_buffer_read_period_ms" },
 	{ 0 },
@@ -318,7 +411,61 @@ static const struct pbtxt_node *foreign_source(const struct reading *reading, co
 	return name;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the tables above.
+static void keep_targets(struct config *config, size_t pids, size_t comms)
+{
+	while (config->pid_count > pids)
+		config->pids[--config->pid_count] = 0;
+	if (!pids) {
+		free(MOVE(config->pids));
+		config->pid_capacity = 0;
+	}
+	while (config->comms.count > comms) {
+		config->comms.count--;
+		free(MOVE(config->comms.items[config->comms.count]));
+	}
+	if (!comms) {
+		string_list_release(&config->comms);
+		config->comms = (struct string_list){ 0 };
+	}
+}
+
+// NOLINTBEGIN(misc-no-recursion): as deep as the tables above.
+static int apply_block(struct reading *reading, const struct pbtxt_node *block,
+		       const struct setting *settings);
+
+/* Stacks can hold secrets, so we take none rather than some that the config rules out. */
+static int apply_sampler(struct reading *reading, const struct pbtxt_node *block)
+{
+	struct config *config = reading->config;
+	struct sampler *sampler = &reading->sampler;
+	size_t pids = config->pid_count, comms = config->comms.count;
+
+	*sampler = (struct sampler){ .frequency = PERFETTO_DEFAULT_FREQUENCY };
+
+	int rc = apply_block(reading, block, perf_settings);
+
+	if (!sampler->wants_stacks)
+		warnings_add(
+			&config->warnings,
+			"%s:%u: linux.perf is ignored: it has no callstack_sampling, and counters alone are not supported",
+			reading->name, block->line);
+	else if (sampler->obstacle)
+		warnings_add(
+			&config->warnings,
+			"%s:%u: linux.perf is ignored, since %s: %.100s is not supported; take stacks with -g, and -p or --comm",
+			reading->name, sampler->obstacle->line, sampler->obstacle->key,
+			sampler->obstacle->value);
+	if (!sampler->wants_stacks || sampler->obstacle) {
+		keep_targets(config, pids, comms);
+		return rc;
+	}
+	config->frequency = MAX(config->frequency, sampler->frequency);
+	reading->samples_everyone |= config->pid_count == pids && config->comms.count == comms;
+	if (reading->samples_everyone)
+		keep_targets(config, 0, 0);
+	return rc;
+}
+
 static int apply_block(struct reading *reading, const struct pbtxt_node *block,
 		       const struct setting *settings)
 {
@@ -328,8 +475,7 @@ static int apply_block(struct reading *reading, const struct pbtxt_node *block,
 
 	if (foreign)
 		return warn_once(reading, foreign, foreign->value, NULL);
-	if (settings == perf_settings)
-		reading->config->frequency = PERFETTO_DEFAULT_FREQUENCY;
+	reading->sampler.wants_stacks |= settings == callstack_settings;
 	PBTXT_FOR_EACH(&reading->tree, block, node) {
 		struct suggestion suggestion = { .word = node->key };
 		const struct setting *setting = settings;
@@ -345,14 +491,18 @@ static int apply_block(struct reading *reading, const struct pbtxt_node *block,
 		else if (setting->apply)
 			rc = node->value ? setting->apply(reading, node)
 					 : mistake(reading, node, "needs a value, not a block");
+		else if (setting->children && node->value)
+			rc = mistake(reading, node, "needs a block in { }");
 		else if (setting->children)
-			rc = node->value ? mistake(reading, node, "needs a block in { }")
-					 : apply_block(reading, node, setting->children);
+			rc = setting->children == perf_settings
+				     ? apply_sampler(reading, node)
+				     : apply_block(reading, node, setting->children);
 		if (rc < 0)
 			break;
 	}
 	return rc;
 }
+// NOLINTEND(misc-no-recursion)
 
 int config_parse(struct config *config, const char *name, const char *text, struct schedscope_error *err)
 {
@@ -395,6 +545,7 @@ int config_load(struct config *config, const char *path, struct schedscope_error
 
 void config_release(struct config *config)
 {
+	keep_targets(config, 0, 0);
 	free(config->output_path);
 	string_list_release(&config->events);
 	string_list_release(&config->counters);

@@ -12,6 +12,10 @@ struct config {
 	uint64_t buffer_bytes;
 	uint64_t size_limit;
 	uint32_t frequency; /* Of CPU stacks. */
+	int32_t *pids;	    /* Whose stacks, with comms. Ends with 0; both are empty for everyone's. */
+	size_t pid_count;
+	size_t pid_capacity;
+	struct string_list comms;
 	char *output_path;
 	struct string_list events;   /* Entries for the capture's options, */
 	struct string_list counters; /* like these. */

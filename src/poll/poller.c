@@ -140,7 +140,7 @@ static bool read_processes(struct poller *poller, const struct model *model, str
 	return false;
 }
 
-bool poller_read(struct poller *poller, enum poll_source source, const struct model *model, uint64_t now,
+bool poller_read(struct poller *poller, enum poll_source source, struct model *model, uint64_t now,
 		 struct counters **out)
 {
 	struct poll_schedule *schedule = &poller->schedules[source];
@@ -152,9 +152,12 @@ bool poller_read(struct poller *poller, enum poll_source source, const struct mo
 	schedscope_message_init(&stats, poller->scratch);
 	if (sources[source].read)
 		sources[source].read(&stats, schedule->wanted);
-	if (sources[source].read || read_processes(poller, model, &stats))
-		schedule->due =
-			(now - schedule->due < schedule->period ? schedule->due : now) + schedule->period;
+	if (sources[source].read || read_processes(poller, model, &stats)) {
+		uint64_t missed = (now - schedule->due) / schedule->period;
+
+		ledger_add(&model->ledger, LEFT_OUT_POLLS, schedule->due ? missed : 0);
+		schedule->due = (missed ? now : schedule->due) + schedule->period;
+	}
 
 	size_t size = schedscope_stream_size(poller->scratch);
 

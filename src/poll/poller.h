@@ -43,7 +43,7 @@ int poller_prepare(struct poller *poller, struct warnings *warnings, struct sche
 uint64_t poller_next_due(const struct poller *poller);
 
 /* Reads one source that is due, and leaves *out alone if it gave nothing. False when out of memory. */
-bool poller_read(struct poller *poller, enum poll_source source, const struct model *model, uint64_t now,
+bool poller_read(struct poller *poller, enum poll_source source, struct model *model, uint64_t now,
 		 struct counters **out);
 
 void poller_release(struct poller *poller);
