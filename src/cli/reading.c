@@ -36,7 +36,30 @@ void reading_warn(const char *path, const struct trace_facts *facts)
 	if (facts->truncated)
 		ui_warn("%s is cut short; using the %s that it holds whole.", path,
 			units_duration(facts->end - MIN(facts->start, facts->end)).text);
-	if (facts->late_events)
-		ui_warn("%s events of %s were too far out of order, and count as later than they were.",
-			units_count(facts->late_events).text, path);
+}
+
+void reading_warn_of_window(struct moment from, struct window window, uint64_t start)
+{
+	if (from.kind > MOMENT_OFFSET && window.from == start)
+		ui_warn("--from is before the start of the trace, so this begins at that start.");
+}
+
+void reading_print_lacks(const char *subject, uint32_t features, void (*print)(const char *format, ...))
+{
+	if (features & FEATURE_NO_WAKEUPS)
+		print("Warning: %s has no wakeups, so a wait for a CPU after a sleep counts as part of the sleep, and what "
+		      "ended a sleep is unknown. Record sched/sched_waking too.",
+		      subject);
+	if (features & FEATURE_LATE_WAKEUPS)
+		print("Note: %s has its wakeups from sched_wakeup, which comes a little after a wakeup begins and does not "
+		      "tell who woke the thread; sched/sched_waking does.",
+		      subject);
+	if (features & FEATURE_PER_CPU_CLOCK)
+		print("Warning: the ftrace clock of %s need not agree between CPUs, so a wait or sleep that begins on one "
+		      "and ends on another can be off by their difference. Record with the boot clock.",
+		      subject);
+	if (features & FEATURE_UNALIGNED_CLOCK)
+		print("Note: %s does not relate its ftrace clock to any other, so its times are not CLOCK_BOOTTIME and it "
+		      "has no wall clock.",
+		      subject);
 }

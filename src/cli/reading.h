@@ -14,3 +14,9 @@ bool reading_moment(const struct flags *flags, struct moment *moment);
 
 /* Warns of whatever was wrong with a file but did not stop us. */
 void reading_warn(const char *path, const struct trace_facts *facts);
+
+/* Warns if the window begins later than --from asked, at the start of the trace. */
+void reading_warn_of_window(struct moment from, struct window window, uint64_t start);
+
+/* Prints a line for each thing that a trace with these features cannot tell. */
+void reading_print_lacks(const char *subject, uint32_t features, void (*print)(const char *format, ...));

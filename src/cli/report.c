@@ -20,7 +20,7 @@ static const char help[] =
 	"  sections       what the sections of instrumented programs took, and how much of it was waiting\n"
 	"\n"
 	"Options:\n"
-	"      --tid TID, -p, --pid PID, --comm GLOB   report on these threads only\n"
+	"      --tid TID, -p, --pid PID, --comm GLOB   report on these threads only; repeatable\n"
 	"      --from T, --to T   report on this part only: 1.5s from the start, 10:39:55.2, or\n"
 	"                         2026-03-01T10:39:55Z\n"
 	"      --by GROUP         summary, latency, stacks: thread, process, comm or cgroup\n"
@@ -84,6 +84,16 @@ enum kind {
 static const char *const kind_names[] = { "summary", "latency", "why", "stacks", "sections" };
 static const char *const grouping_names[] = { "thread", "process", "comm", "cgroup" };
 
+static bool take_path(struct report *report)
+{
+	if (report->path)
+		ui_error(
+			"a report is summary, latency, why, stacks or sections, and reads one file, not both '%s' and '%s'; "
+			"'schedscope export' merges traces",
+			report->path, optarg);
+	return !report->path && (report->path = optarg);
+}
+
 static bool take_operand(struct report *report, enum kind *kind)
 {
 	struct suggestion suggestion = { .word = optarg };
@@ -97,13 +107,8 @@ static bool take_operand(struct report *report, enum kind *kind)
 	}
 	if (suggestion.best && access(optarg, F_OK) != 0)
 		ui_error("there is no report or file '%s'; did you mean '%s'?", optarg, suggestion.best);
-	else if (report->path)
-		ui_error(
-			"a report is summary, latency, why, stacks or sections, and reads one file, not both '%s' and '%s'; "
-			"'schedscope export' merges traces",
-			report->path, optarg);
 	else
-		return (report->path = optarg);
+		return take_path(report);
 	return false;
 }
 
@@ -113,11 +118,14 @@ static bool apply_flag(const struct flags *flags, int flag, struct report *repor
 
 	switch (flag) {
 	case FLAG_TID:
-		return flags_number(flags, 1, &report->scope.tid);
+		return flags_ids(flags, &report->tids);
 	case 'p':
-		return flags_number(flags, 1, &report->scope.pid);
+		return flags_ids(flags, &report->pids);
 	case FLAG_COMM:
-		return (report->scope.comm = optarg);
+		if (string_list_add(&report->comms, "%s", optarg))
+			return true;
+		ui_error("out of memory");
+		return false;
 	case FLAG_FROM:
 		return reading_moment(flags, &report->from);
 	case FLAG_TO:
@@ -137,7 +145,7 @@ static bool apply_flag(const struct flags *flags, int flag, struct report *repor
 	case FLAG_MACHINE:
 		return flags_number(flags, 0, &report->machine);
 	case 'i':
-		return (report->path = optarg);
+		return take_path(report);
 	default:
 		report->all |= flag == FLAG_ALL;
 		report->json |= flag == FLAG_JSON;
@@ -152,12 +160,16 @@ bool report_open(struct report *report)
 	struct schedscope_error err;
 
 	reading.skip_tracepoints = !report->uses_tracepoints;
+	reading.skip_cmdlines = true;
 	reading.machine = (uint32_t)MAX(report->machine, 0);
 
 	int rc = reader_open(report->path, &report->model, &reading, &report->reader, &err);
 
 	if (rc == 0) {
 		report->facts = reader_facts(report->reader);
+		report->scope.tids = report->tids.items;
+		report->scope.pids = report->pids.items;
+		report->scope.comms = (const char *const *)report->comms.items;
 		report->scope.model = &report->model;
 		report->scope.machine = &report->facts->machine;
 		rc = window_resolve(report->from, report->to, report->facts->start, report->scope.machine,
@@ -169,7 +181,11 @@ bool report_open(struct report *report)
 			"%s is a program's own trace, with no scheduler events; use 'report sections', or run the program under 'schedscope record'",
 			report->path);
 	progress_clear(&report->progress);
-	return rc == 0 || !ui_fail(&err);
+	if (rc < 0)
+		return !ui_fail(&err);
+	reader_set_window(report->reader, report->scope.window);
+	reading_warn_of_window(report->from, report->scope.window, report->facts->start);
+	return true;
 }
 
 bool report_read(struct report *report)
@@ -202,7 +218,7 @@ bool report_check(const struct report *report, const struct roster *threads)
 		ui_error("out of memory; report on less with --from and --to");
 		return false;
 	}
-	if (threads && !threads->count && (scope->tid || scope->pid || scope->comm)) {
+	if (threads && !threads->count && (scope->tids || scope->pids || scope->comms)) {
 		ui_error("no thread matches; 'schedscope report summary %s --all' lists them",
 			 shell_quote(report->path).text);
 		return false;
@@ -245,10 +261,9 @@ static int run(struct report *report, enum kind kind)
 	return kind == KIND_LATENCY ? report_latency(report) : report_summary(report);
 }
 
-int report_main(int argc, char **argv)
+static int parse_and_run(int argc, char **argv, struct report *report)
 {
 	struct flags flags = { .argc = argc, .argv = argv, .options = options };
-	struct report report = { .min = 1000000, .machine = -1 };
 	enum kind kind = KIND_UNSET;
 
 	for (int flag; (flag = flags_next(&flags)) != FLAGS_END;) {
@@ -256,15 +271,22 @@ int report_main(int argc, char **argv)
 			fputs(help, stdout);
 			return EXIT_SUCCESS;
 		}
-		if (!(flag == FLAGS_OPERAND ? take_operand(&report, &kind)
-					    : apply_flag(&flags, flag, &report)))
+		if (!(flag == FLAGS_OPERAND ? take_operand(report, &kind) : apply_flag(&flags, flag, report)))
 			return EXIT_USAGE;
 	}
-	if (!report.path)
-		report.path = DEFAULT_TRACE_PATH;
+	if (!report->path)
+		report->path = DEFAULT_TRACE_PATH;
+	return run(report, kind);
+}
 
-	int status = run(&report, kind);
+int report_main(int argc, char **argv)
+{
+	struct report report = { .min = 1000000, .machine = -1 };
+	int status = parse_and_run(argc, argv, &report);
 
+	free(report.tids.items);
+	free(report.pids.items);
+	string_list_release(&report.comms);
 	reader_close(report.reader);
 	model_release(&report.model);
 	return status;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/string_list.h"
 #include "base/units.h"
 #include "cli/reading.h"
 #include "cli/table.h"
@@ -12,6 +13,9 @@
 struct report {
 	/* As asked for. */
 	const char *path;
+	struct id_list tids;
+	struct id_list pids;
+	struct string_list comms;
 	struct moment from;
 	struct moment to;
 	enum grouping grouping;

@@ -163,7 +163,9 @@ static void print_timeline(const struct report *report, const struct latency *la
 static void print_text(const struct report *report, const struct latency *latency,
 		       const struct roster *groups, const struct latency_record *total)
 {
-	print_wrapped("Time runnable but not running, over %s.", units_duration(report->duration).text);
+	print_wrapped("Time runnable but not running%s, over %s.",
+		      scope_has(&report->scope, FEATURE_NO_WAKEUPS) ? " after a preemption" : "",
+		      units_duration(report->duration).text);
 	print_rows(report, report->grouping == BY_THREAD ? &latency->threads : groups, total->long_waits);
 	if (total->waits[WAIT_ANY].count) {
 		putchar('\n');

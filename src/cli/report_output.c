@@ -2,7 +2,12 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "cli/ledger_text.h"
 #include "cli/report.h"
+
+enum {
+	USUAL_TRIGGERS = 16
+};
 
 size_t report_row_limit(const struct report *report, size_t usual)
 {
@@ -61,18 +66,29 @@ static bool is_in_window(const struct report *report, const struct mark *mark)
 	return mark->start + mark->ns >= report->scope.window.from && mark->start <= report->scope.window.to;
 }
 
+static void print_triggers(const struct report *report)
+{
+	size_t count, seen = 0, limit = report->all ? SIZE_MAX : USUAL_TRIGGERS;
+	const struct mark *marks = reader_marks(report->reader, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (is_in_window(report, &marks[i]) && seen++ < limit)
+			print_wrapped("Trigger at %s: %s.", report_offset(report, marks[i].start).text,
+				      marks[i].text);
+	if (seen > limit)
+		print_wrapped("(%s more triggers are hidden: --all.)", units_count(seen - limit).text);
+}
+
 void report_print_notes(const struct report *report, const struct losses *losses)
 {
-	for (const struct mark *mark = report->facts->marks;
-	     mark < report->facts->marks + report->facts->mark_count; mark++)
-		if (is_in_window(report, mark))
-			print_wrapped("Trigger at %s: %s.", report_offset(report, mark->start).text,
-				      mark->text);
+	print_triggers(report);
+	reading_print_lacks("this trace", report->facts->machine.features, print_wrapped);
 	if (losses->events)
 		print_wrapped(
 			"Warning: %s%s events were lost. Waits and sleeps that overlap a loss count as unknown, and are "
 			"blamed on nobody. Record again with a larger buffer (-b).",
-			report->facts->uncounted_loss ? "at least " : "", units_count(losses->events).text);
+			scope_has(&report->scope, FEATURE_UNCOUNTED_LOSS) ? "at least " : "",
+			units_count(losses->events).text);
 	if (losses->tracepoints)
 		print_wrapped("Note: %s other tracepoints were lost, so handlers, system calls and work are "
 			      "unknown around them.",
@@ -93,6 +109,7 @@ void report_print_notes(const struct report *report, const struct losses *losses
 			      units_duration(losses->gap_ns).text, units_count(losses->gaps).text,
 			      losses->gaps == 1 ? "" : "s", report_offset(report, losses->first_gap).text,
 			      report_offset(report, losses->last_gap_end).text);
+	ledger_text_print(&report->model.ledger, print_wrapped);
 }
 
 void report_print_next(const struct report *report, const char *kind, const struct identity *who,
@@ -108,8 +125,21 @@ void report_print_next(const struct report *report, const char *kind, const stru
 		      tid, flags);
 }
 
+static void json_lacks(const struct scope *scope, struct json *json)
+{
+	const char *wakeup_event = scope_has(scope, FEATURE_LATE_WAKEUPS) ? "sched_wakeup" : "sched_waking";
+
+	json_string(json, "wakeup_event",
+		    scope_has(scope, FEATURE_NO_WAKEUPS | FEATURE_NO_SCHEDULER) ? NULL : wakeup_event);
+	json_bool(json, "clock_is_boottime", !scope_has(scope, FEATURE_UNALIGNED_CLOCK));
+	json_bool(json, "clock_is_per_cpu", scope_has(scope, FEATURE_PER_CPU_CLOCK));
+}
+
 void report_json_begin(const struct report *report, struct json *json, const struct losses *losses)
 {
+	size_t mark_count;
+	const struct mark *marks = reader_marks(report->reader, &mark_count);
+
 	*json = (struct json){ .out = stdout };
 	json_begin_object(json, NULL);
 	json_uint(json, "trace_start_ns", report->facts->start);
@@ -120,9 +150,12 @@ void report_json_begin(const struct report *report, struct json *json, const str
 	json_uint(json, "lost_app_events", losses->app_events);
 	json_uint(json, "lost_ns", losses->gap_ns);
 	json_bool(json, "truncated", report->facts->truncated);
+	json_lacks(&report->scope, json);
+	ledger_write_json(&report->model.ledger, json);
 	json_begin_array(json, "triggers");
-	for (const struct mark *mark = report->facts->marks;
-	     mark < report->facts->marks + report->facts->mark_count; mark++) {
+	for (size_t i = 0; i < mark_count; i++) {
+		const struct mark *mark = &marks[i];
+
 		if (!is_in_window(report, mark))
 			continue;
 		json_begin_object(json, NULL);

@@ -36,12 +36,23 @@ static void json_chain(struct json *json, const struct chain *chain)
 	json_end_array(json);
 }
 
+static uint64_t unlisted_sleeps(const struct sleeps *sleeps)
+{
+	const struct sleep_tally *tally;
+	uint64_t all = 0;
+
+	MAP_FOR_EACH(&sleeps->tallies, tally)
+		all += tally->count;
+	return all - sleeps->stalls.count;
+}
+
 static void print_json(const struct report *report, struct sleeps *sleeps)
 {
 	struct json json;
 
 	report_json_begin(report, &json, &sleeps->losses);
 	json_uint(&json, "unlisted_timer_sleeps", sleeps->unlisted_timers);
+	json_uint(&json, "unlisted_waits", unlisted_sleeps(sleeps));
 	json_begin_array(&json, "waits");
 	for (size_t i = 0; i < sleeps->stalls.count; i++) {
 		json_begin_stall(report, &json, &sleeps->stalls.items[i]);
@@ -118,7 +129,7 @@ static void print_sleep(const struct report *report, const struct profile *profi
 
 static void print_missing_data(const struct report *report, const struct sleeps *sleeps)
 {
-	if (sleeps->unknown_context)
+	if (sleeps->unknown_context && !scope_has(&report->scope, FEATURE_LATE_WAKEUPS))
 		print_wrapped(
 			"Note: %s wakeups do not say whether they came from an interrupt, so their cause is unknown; "
 			"'schedscope record' and Perfetto's compact_sched record that.",
@@ -142,7 +153,7 @@ static int rank_of(const struct stall *stall)
 static void print_text(const struct report *report, struct sleeps *sleeps)
 {
 	const struct stall *worst = NULL;
-	size_t left = report_row_limit(report, USUAL_KINDS), hidden = 0;
+	size_t left = report_row_limit(report, USUAL_KINDS), hidden = sleeps->tallies.count;
 
 	for (int rank = 0; rank <= LAST_RANK; rank++) {
 		for (size_t i = 0; i < sleeps->stalls.count; i++) {
@@ -154,13 +165,15 @@ static void print_text(const struct report *report, struct sleeps *sleeps)
 				continue;
 			if (left)
 				print_sleep(report, &sleeps->stack_log.profile, stall, tally);
-			hidden += !left;
+			hidden -= left > 0;
 			left -= left > 0;
 			tally->count = 0;
 			worst = worst ? worst : stall;
 		}
 	}
-	if (!worst)
+	if (!worst && scope_has(&report->scope, FEATURE_NO_WAKEUPS))
+		print_wrapped("No sleep can be explained.");
+	else if (!worst)
 		print_wrapped("No sleep of %s or more was ended by a thread, I/O or a device.",
 			      units_duration(report->min).text);
 	if (hidden)
@@ -188,6 +201,7 @@ static int run(struct report *report, struct sleeps *sleeps)
 	if (!report_read(report))
 		return EXIT_FAILURE;
 	sleeps_finish(sleeps);
+	stalls_count_left_out(&sleeps->stalls, &report->model.ledger);
 	if (!report_check(report, &sleeps->threads))
 		return EXIT_FAILURE;
 	(report->json ? print_json : print_text)(report, sleeps);

@@ -162,14 +162,18 @@ static void print_kind(const struct report *report, const struct profile *profil
 {
 	struct table table = { .out = stdout, .alignment = "rrrll", .flexible = 3 };
 	size_t count = sum_functions(profile, kind, functions), left = report_row_limit(report, USUAL_STACKS);
+	size_t hidden_functions = 0, hidden_stacks = 0;
 	uint64_t whole = profile->ns[kind];
 
 	print_wrapped("%s: %s in %s.", headings[kind], units_duration(whole).text,
 		      stack_counts_line(&profile->counts[kind]).text);
 	if (count)
 		table_add_headings(&table, "SELF,TIME,TOTAL,FUNCTION,FILE");
-	for (size_t i = 0; i < MIN(count, report_row_limit(report, USUAL_FUNCTIONS)) && functions[i].self_ns;
-	     i++) {
+	for (size_t i = 0; i < count && functions[i].self_ns; i++) {
+		if (i >= report_row_limit(report, USUAL_FUNCTIONS)) {
+			hidden_functions++;
+			continue;
+		}
 		table_add(&table, "%.1f%%", percent(functions[i].self_ns, whole));
 		table_add(&table, "%s", units_duration(functions[i].self_ns).text);
 		table_add(&table, "%.1f%%", percent(functions[i].total_ns, whole));
@@ -177,16 +181,20 @@ static void print_kind(const struct report *report, const struct profile *profil
 		table_add(&table, "%.24s", basename(profile_text(profile, functions[i].frame->file)));
 	}
 	table_print(&table);
-	for (size_t i = 0; left && i < profile->stack_count; i++) {
+	for (size_t i = 0; i < profile->stack_count; i++) {
 		const struct profile_stack *stack = profile->stacks[i];
 
-		if (stack->kind != kind)
+		hidden_stacks += stack->kind == kind && !left;
+		if (stack->kind != kind || !left)
 			continue;
 		left--;
 		print_wrapped("%.1f%%, %s, of %s:", percent(stack->ns, whole), units_duration(stack->ns).text,
 			      profile_text(profile, stack->label));
 		print_wrapped("    %s", stack_line(profile, stack, FRAMES_SHOWN).text);
 	}
+	if (hidden_functions || hidden_stacks)
+		print_wrapped("(Hidden without --all: functions, %s; stacks, %s.)",
+			      units_count(hidden_functions).text, units_count(hidden_stacks).text);
 	putchar('\n');
 }
 

@@ -129,7 +129,7 @@ static void print_text(const struct report *report, const struct summary *summar
 	print_cpus(report, summary);
 	putchar('\n');
 	print_rows(report, report->grouping == BY_THREAD ? &summary->threads : groups);
-	if (report->grouping == BY_CGROUP && !report->facts->format_version)
+	if (report->grouping == BY_CGROUP && !scope_has(&report->scope, FEATURE_THROTTLING))
 		print_wrapped(
 			"Note: this trace does not say which cgroup a thread is in; 'schedscope record' does.");
 	if (scope_has(&report->scope, FEATURE_ANY_STACKS))

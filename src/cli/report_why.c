@@ -30,11 +30,24 @@ static void json_thread(const struct report *report, struct json *json, const vo
 	json_end_array(json);
 }
 
+/* Returns how many of the long waits are not among those kept. */
+static uint64_t unlisted_waits(const struct report *report, const struct why *why)
+{
+	uint64_t all = 0, listed = 0;
+
+	for (size_t i = 0; i < why->threads.count; i++)
+		all += ((const struct why_record *)why->threads.members[i])->long_waits;
+	for (size_t i = 0; i < why->stalls.count; i++)
+		listed += why->stalls.items[i].duration >= report->min;
+	return all - MIN(listed, all);
+}
+
 static void print_json(const struct report *report, const struct why *why)
 {
 	struct json json;
 
 	report_json_begin(report, &json, &why->losses);
+	json_uint(&json, "unlisted_waits", unlisted_waits(report, why));
 	json_begin_array(&json, "waits");
 	for (size_t i = 0; i < why->stalls.count; i++) {
 		const struct stall *stall = &why->stalls.items[i];
@@ -152,6 +165,9 @@ static void print_waits(const struct report *report, const struct why *why)
 	table_print(&table);
 	if (any_unfinished)
 		print_wrapped("(>: still waiting at the end.)");
+	if (unlisted_waits(report, why))
+		print_wrapped("(%s shorter waits are not listed: --top.)",
+			      units_count(unlisted_waits(report, why)).text);
 }
 
 static void print_first_stacks(const struct report *report, const struct why *why)
@@ -194,12 +210,16 @@ static void print_no_long_waits(const struct report *report, const struct why *w
 		if (!sleeper || record->worst_sleep > sleeper->worst_sleep)
 			sleeper = record;
 	}
+
+	const char *when = scope_has(&report->scope, FEATURE_NO_WAKEUPS) ? " after a preemption" : "";
+
 	if (why->threads.count == 1)
-		print_wrapped("%s never waited more than %s for a CPU.",
-			      label_thread(&first->member.who).text, units_duration(first->worst_wait).text);
+		print_wrapped("%s never waited more than %s for a CPU%s.",
+			      label_thread(&first->member.who).text, units_duration(first->worst_wait).text,
+			      when);
 	else
-		print_wrapped("No thread waited more than %s for a CPU.",
-			      units_duration(first ? first->worst_wait : 0).text);
+		print_wrapped("No thread waited more than %s for a CPU%s.",
+			      units_duration(first ? first->worst_wait : 0).text, when);
 	if (sleeper && sleeper->worst_sleep >= report->min && sleeper->worst_sleep) {
 		print_wrapped("But %s slept up to %s before another thread woke it.",
 			      label_thread(&sleeper->member.who).text,
@@ -243,6 +263,7 @@ static int run(struct report *report, struct why *why)
 	if (!report_read(report))
 		return EXIT_FAILURE;
 	why_finish(why);
+	stalls_count_left_out(&why->stalls, &report->model.ledger);
 	if (!report_check(report, &why->threads))
 		return EXIT_FAILURE;
 	(report->json ? print_json : print_text)(report, why);

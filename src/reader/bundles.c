@@ -4,23 +4,34 @@
 #include "base/array.h"
 #include "base/macros.h"
 #include "reader/translate.h"
+#include "reader/wire.h"
 
 enum {
 	FTRACE_CONTEXT_BITS = WAKE_ANY_IRQ | WAKE_TIMER | WAKE_UNKNOWN,
 	KNOWN_STATE_BITS = 0x1ff
 };
 
-static size_t lane_of(uint32_t cpu, size_t kind)
-{
-	return (size_t)cpu * LANES_PER_CPU + kind;
-}
+enum {
+	FTRACE_CLOCK_BOOT,
+	FTRACE_CLOCK_UNKNOWN,
+	FTRACE_CLOCK_GLOBAL,
+	FTRACE_CLOCK_LOCAL,
+	FTRACE_CLOCK_MONOTONIC_RAW
+};
 
-static void note_times(struct translator *translator, uint32_t cpu, uint64_t first, uint64_t last)
+/* These fields of FtraceEvent are read as tracepoints too. Their messages are laid out like SchedWaking. */
+enum {
+	FIELD_SCHED_WAKEUP = 17,
+	FIELD_SCHED_WAKEUP_NEW = 114
+};
+
+static void note_times(struct translator *translator, uint64_t first, uint64_t last)
 {
-	if (!translator->earliest || first < translator->earliest)
-		translator->earliest = first;
-	translator->cpus[cpu].latest = MAX(translator->cpus[cpu].latest, last);
-	translator->latest = MAX(translator->latest, last);
+	struct bundle_extent *extent = &translator->extent;
+
+	if (!extent->first || first < extent->first)
+		extent->first = first;
+	extent->last = MAX(extent->last, last);
 }
 
 static uint16_t cpu_number(int32_t cpu)
@@ -33,8 +44,10 @@ static struct event *begin_column(struct translator *translator, uint32_t cpu, s
 				  const uint64_t *steps, const uint32_t *names, size_t count,
 				  size_t name_count)
 {
-	struct event *events = count ? sorter_reserve(&translator->sorter, lane_of(cpu, kind), count) : NULL;
-	uint64_t time = translator->shift, all_steps = 0;
+	struct event *events = count && translate_hold(translator, count * sizeof(*events))
+				       ? sorter_reserve(&translator->sorter, translate_lane(cpu, kind), count)
+				       : NULL;
+	uint64_t time = translator->shift + translator->clock.offset, all_steps = 0;
 	uint32_t last_name = 0;
 
 	if (!events)
@@ -49,7 +62,7 @@ static struct event *begin_column(struct translator *translator, uint32_t cpu, s
 		translator->damage = "a scheduler event with a name that is not in its table";
 	if (translator->damage)
 		return NULL;
-	note_times(translator, cpu, events[0].time, time);
+	note_times(translator, events[0].time, time);
 	translator->pushed += count;
 	return events;
 }
@@ -71,8 +84,8 @@ static void translate_switches(struct translator *translator, uint32_t cpu, cons
 		events[i].sw.name = translator->names[compact->switch_next_comm_index[i]];
 		events[i].sw.lock = i < compact->n_switch_prev_lock ? compact->switch_prev_lock[i] : 0;
 	}
-	sorter_commit(&translator->sorter, lane_of(cpu, LANE_SWITCHES), events + count);
-	translator->facts.has_switches = true;
+	sorter_commit(&translator->sorter, translate_lane(cpu, LANE_SWITCHES), events + count);
+	translator->extent.has_switches = true;
 }
 
 static void translate_wakings(struct translator *translator, uint32_t cpu, const Pb__CompactSched *compact)
@@ -94,7 +107,8 @@ static void translate_wakings(struct translator *translator, uint32_t cpu, const
 		events[i].waking.context = (uint16_t)(flags & FTRACE_CONTEXT_BITS);
 		events[i].waking.name = translator->names[compact->waking_comm_index[i]];
 	}
-	sorter_commit(&translator->sorter, lane_of(cpu, LANE_WAKINGS), events + count);
+	sorter_commit(&translator->sorter, translate_lane(cpu, LANE_WAKINGS), events + count);
+	translator->has_wakings = true;
 }
 
 static void translate_compact(struct translator *translator, uint32_t cpu, const Pb__CompactSched *compact)
@@ -178,12 +192,12 @@ static void translate_full_switch(struct translator *translator, const Pb__Sched
 
 		take_comm(&info, in->prev_comm);
 		translate_push_task(
-			translator, lane_of(event->cpu, LANE_FULL_EVENTS),
+			translator, translate_lane(event->cpu, LANE_FULL_EVENTS),
 			(struct event){ .time = event->time, .kind = EVENT_DESCRIBE, .tid = in->prev_pid },
 			info, (ProtobufCBinaryData){ 0 });
 	}
 	translator->cpus[event->cpu].current = in->next_pid;
-	translator->facts.has_switches = true;
+	translator->extent.has_switches = true;
 	event->kind = EVENT_SWITCH;
 	event->flags = in->synthetic ? EVENT_SYNTHETIC : 0;
 	event->tid = in->next_pid;
@@ -193,19 +207,27 @@ static void translate_full_switch(struct translator *translator, const Pb__Sched
 	event->sw.name = translate_string(translator, in->next_comm);
 }
 
+static void fill_waking(struct translator *translator, const Pb__SchedWaking *in, uint16_t context,
+			struct event *event)
+{
+	event->kind = EVENT_WAKING;
+	event->tid = in->pid;
+	event->waking.prio = (int16_t)in->prio;
+	event->waking.target_cpu = cpu_number(in->target_cpu);
+	event->waking.context = context;
+	event->waking.name = translate_string(translator, in->comm);
+}
+
 static bool translate_sched_event(struct translator *translator, const Pb__FtraceEvent *in,
 				  struct event *event)
 {
 	if (in->sched_switch) {
 		translate_full_switch(translator, in->sched_switch, event);
 	} else if (in->sched_waking) {
-		event->kind = EVENT_WAKING;
-		event->tid = in->sched_waking->pid;
-		event->waking.prio = (int16_t)in->sched_waking->prio;
-		event->waking.target_cpu = cpu_number(in->sched_waking->target_cpu);
-		event->waking.context =
-			(uint16_t)(in->has_common_flags ? in->common_flags & WAKE_ANY_IRQ : WAKE_UNKNOWN);
-		event->waking.name = translate_string(translator, in->sched_waking->comm);
+		translator->has_wakings = true;
+		fill_waking(translator, in->sched_waking,
+			    (uint16_t)(in->has_common_flags ? in->common_flags & WAKE_ANY_IRQ : WAKE_UNKNOWN),
+			    event);
 	} else if (in->sched_migrate_task) {
 		event->kind = EVENT_MIGRATE;
 		event->tid = in->sched_migrate_task->pid;
@@ -228,6 +250,7 @@ static bool translate_task_event(struct translator *translator, const Pb__Ftrace
 	ProtobufCBinaryData text = { 0 };
 
 	if (in->task_newtask) {
+		translator->has_new_tasks = true;
 		event.kind = EVENT_NEW_TASK;
 		event.tid = in->task_newtask->pid;
 		info.clone_flags = in->task_newtask->clone_flags;
@@ -255,7 +278,7 @@ static bool translate_task_event(struct translator *translator, const Pb__Ftrace
 	} else {
 		return false;
 	}
-	translate_push_task(translator, lane_of(event.cpu, LANE_FULL_EVENTS), event, info, text);
+	translate_push_task(translator, translate_lane(event.cpu, LANE_FULL_EVENTS), event, info, text);
 	return true;
 }
 
@@ -266,7 +289,42 @@ static bool is_our_end(const Pb__FtraceEvent *event)
 
 static void push(struct translator *translator, const struct event *event)
 {
-	translate_push(translator, lane_of(event->cpu, LANE_FULL_EVENTS), event);
+	translate_push(translator, translate_lane(event->cpu, LANE_FULL_EVENTS), event);
+}
+
+/* Returns the flag of a waking that the event has to stand in for, or 0. */
+static uint8_t stands_in(const struct translator *translator, const Pb__FtraceEvent *in)
+{
+	const ProtobufCMessageUnknownField *field = in->base.unknown_fields;
+
+	if (translator->facts.format_version || !in->base.n_unknown_fields ||
+	    field->wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+		return 0;
+	if (field->tag == FIELD_SCHED_WAKEUP && !translator->has_wakings)
+		return WAKING_FROM_WAKEUP;
+	return field->tag == FIELD_SCHED_WAKEUP_NEW && !translator->has_new_tasks ? WAKING_FROM_WAKEUP_NEW
+										  : 0;
+}
+
+/* It can fire on the woken thread's CPU and not on the waker's, so its context is not the waker's. */
+static void translate_wakeup(struct translator *translator, const ProtobufCMessageUnknownField *field,
+			     struct event event)
+{
+	size_t position = 0;
+	uint64_t size;
+
+	wire_read_varint(field->data, field->len, &position, &size);
+
+	Pb__SchedWaking *in = pb__sched_waking__unpack(NULL, field->len - position, field->data + position);
+
+	if (!in) {
+		translator->damage = "a tracepoint that does not decode";
+		return;
+	}
+	fill_waking(translator, in, WAKE_UNKNOWN, &event);
+	pb__sched_waking__free_unpacked(in, NULL);
+	translator->has_wakeups |= event.flags == WAKING_FROM_WAKEUP;
+	push(translator, &event);
 }
 
 static void translate_full_event(struct translator *translator, const Pb__FtraceEvent *in, struct event event)
@@ -278,42 +336,94 @@ static void translate_full_event(struct translator *translator, const Pb__Ftrace
 		push(translator, &event);
 		return;
 	}
-	if (translate_task_event(translator, in, event) || is_our_end(in) || translator->skip_tracepoints)
+
+	uint8_t flag = stands_in(translator, in);
+
+	if (flag)
+		translate_wakeup(translator, in->base.unknown_fields,
+				 (struct event){ .time = event.time, .flags = flag, .cpu = event.cpu });
+	/* A reason other than I/O adds nothing to the state that the thread left in. */
+	if (translate_task_event(translator, in, event) || is_our_end(in) || in->sched_blocked_reason ||
+	    translator->skip_tracepoints)
 		return;
 	if (translate_tracepoint(translator, in, &event))
 		push(translator, &event);
 	else
-		translator->facts.skipped_events++;
+		translator->left_out[LEFT_OUT_UNKNOWN_RECORDS]++;
 }
 
-void translate_bundle(struct translator *translator, const Pb__FtraceEventBundle *bundle)
+static void settle_clock(struct translator *translator, const Pb__FtraceEventBundle *bundle)
 {
+	struct ftrace_clock *clock = &translator->clock;
+	struct machine_info *machine = &translator->facts.machine;
+
+	clock->settled = true;
+	if (bundle->ftrace_clock == FTRACE_CLOCK_BOOT)
+		return;
+	if (bundle->ftrace_clock != FTRACE_CLOCK_GLOBAL && bundle->ftrace_clock != FTRACE_CLOCK_MONOTONIC_RAW)
+		machine->features |= FEATURE_PER_CPU_CLOCK;
+	if (bundle->ftrace_clock == FTRACE_CLOCK_MONOTONIC_RAW && clock->has_raw_offset) {
+		clock->offset = clock->raw_offset;
+	} else if (bundle->ftrace_timestamp && bundle->boot_timestamp) {
+		clock->offset = (uint64_t)bundle->boot_timestamp - (uint64_t)bundle->ftrace_timestamp;
+	} else {
+		machine->features |= FEATURE_UNALIGNED_CLOCK;
+		machine->boottime = machine->monotonic = machine->realtime = 0;
+	}
+}
+
+static void note_extent(struct translator *translator, uint16_t cpu, struct bundle_extent extent)
+{
+	if (extent.first && (!translator->earliest || extent.first < translator->earliest))
+		translator->earliest = extent.first;
+	translator->cpus[cpu].latest = MAX(translator->cpus[cpu].latest, extent.last);
+	translator->latest = MAX(translator->latest, extent.last);
+	translator->newest = MAX(translator->newest, extent.last);
+	translator->facts.has_switches |= extent.has_switches;
+}
+
+static void note_wakeup_features(struct translator *translator)
+{
+	uint32_t *features = &translator->facts.machine.features;
+
+	*features &= ~(uint32_t)(FEATURE_NO_WAKEUPS | FEATURE_LATE_WAKEUPS);
+	if (!translator->has_wakings)
+		*features |= translator->has_wakeups ? FEATURE_LATE_WAKEUPS : FEATURE_NO_WAKEUPS;
+}
+
+void translate_bundle(struct translator *translator, const Pb__TracePacket *packet)
+{
+	const Pb__FtraceEventBundle *bundle = packet->ftrace_events;
+
 	if (bundle->cpu >= TRACE_MAX_CPUS) {
 		translator->damage = "a CPU number above the limit of 1023";
 		return;
 	}
 
 	uint16_t cpu = (uint16_t)bundle->cpu;
-	uint64_t latest = translator->cpus[cpu].latest;
 
-	/* Our own losses are events, with their time and count. */
-	if (bundle->lost_events && !translator->facts.format_version && latest) {
-		push(translator, &(struct event){ .time = latest + 1,
-						  .kind = EVENT_LOSS,
-						  .flags = EVENT_GAP,
-						  .cpu = cpu,
-						  .loss.events = 1 });
-		translator->facts.uncounted_loss = true;
-	}
+	if (!translator->clock.settled &&
+	    (bundle->n_event || bundle->compact_sched || bundle->has_ftrace_clock))
+		settle_clock(translator, bundle);
+	translator->extent = (struct bundle_extent){ 0 };
 	for (size_t i = 0; i < bundle->n_generic_event_descriptors; i++)
 		translate_generic_descriptor(translator, bundle->generic_event_descriptors[i]);
-	for (size_t i = 0; i < bundle->n_event; i++) {
-		struct event event = { .time = translate_time(translator, bundle->event[i]->timestamp),
+	for (size_t i = 0; i < bundle->n_event && !translator->excess; i++) {
+		struct event event = { .time = translate_ftrace_time(translator, bundle->event[i]->timestamp),
 				       .cpu = cpu };
 
-		note_times(translator, cpu, event.time, event.time);
+		note_times(translator, event.time, event.time);
 		translate_full_event(translator, bundle->event[i], event);
 	}
 	if (bundle->compact_sched)
 		translate_compact(translator, cpu, bundle->compact_sched);
+	note_extent(translator, cpu, translator->extent);
+	/* Our own losses are events, with their time and count, and our features are stated. */
+	if (translator->facts.format_version)
+		return;
+	translator->early_counter_bytes = 0;
+	coverage_note_bundle(translator, packet, translator->extent);
+	note_wakeup_features(translator);
+	if (translator->latest)
+		translate_flush_left_out(translator);
 }

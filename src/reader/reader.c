@@ -1,10 +1,13 @@
 #include "reader/reader.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/units.h"
+#include "reader/importer.h"
 #include "reader/translate.h"
 #include "reader/unpacker.h"
 
@@ -14,8 +17,6 @@
  */
 enum {
 	EVENTS_PER_RELEASE = 1 << 17,
-	HELD_EVENTS_LIMIT = 1 << 20,
-	REFUSED_MILLIONS = 4, /* Of held events that even this cannot release. */
 	MAX_MACHINES = 256,
 	PACKETS_PER_PROGRESS = 16
 };
@@ -26,13 +27,13 @@ struct reader {
 	struct model *model;
 	struct unpacker unpacker;
 	struct translator translator;
+	struct importer importer;
 	uint64_t file_size;
 	uint64_t packets;
 	uint32_t machine_ids[MAX_MACHINES];
 	bool at_end;
 	uint64_t safe_until; /* No earlier event is expected any more. */
 	uint64_t released_until;
-	uint64_t released;
 	uint64_t pushed_at_last_release;
 	bool continuing;
 	struct event last_switches[TRACE_MAX_CPUS]; /* Of the part that the model already holds. */
@@ -49,7 +50,8 @@ static int name_the_file(const struct reader *reader, int rc, struct schedscope_
 	return error_set(err, rc, "%s %s", reader->name, rest.message);
 }
 
-static bool is_our_machine(struct reader *reader, uint32_t id)
+/* Returns MAX_MACHINES for one beyond the limit. */
+static uint32_t machine_index(struct reader *reader, uint32_t id)
 {
 	uint32_t *count = &reader->translator.facts.machines, index = 0;
 
@@ -57,7 +59,7 @@ static bool is_our_machine(struct reader *reader, uint32_t id)
 		index++;
 	if (index == *count && index < MAX_MACHINES)
 		reader->machine_ids[(*count)++] = id;
-	return index == reader->options.machine;
+	return index;
 }
 
 static uint64_t time_all_cpus_have_passed(const struct translator *translator)
@@ -79,16 +81,22 @@ static void advance_safe_time(struct reader *reader)
 	const struct translator *translator = &reader->translator;
 	uint64_t safe = MAX(reader->safe_until, translator->complete_until);
 
-	if (translator->pushed - reader->pushed_at_last_release >= EVENTS_PER_RELEASE) {
-		uint64_t oldest = MIN(MAX(safe, translator->earliest), translator->latest);
-
+	if (translator->pushed - reader->pushed_at_last_release >= EVENTS_PER_RELEASE &&
+	    !translator->facts.format_version && translator->facts.has_switches) {
 		reader->pushed_at_last_release = translator->pushed;
-		if (translator->pushed - reader->released >= HELD_EVENTS_LIMIT)
-			safe = MAX(safe, oldest + (translator->latest - oldest) / 2);
-		else if (!translator->facts.format_version)
-			safe = MAX(safe, time_all_cpus_have_passed(translator));
+		safe = MAX(safe, time_all_cpus_have_passed(translator));
 	}
 	reader->safe_until = safe;
+}
+
+/* A stray time far ahead must not make all that follows late, so the bundles' time is used up first. */
+static void give_up_older_half(struct reader *reader)
+{
+	const struct translator *translator = &reader->translator;
+	uint64_t oldest = MAX(reader->safe_until, translator->earliest);
+	uint64_t newest = MAX(translator->latest > oldest ? translator->latest : translator->newest, oldest);
+
+	reader->safe_until = newest - (newest - oldest) / 2;
 }
 
 static void reach_end(struct reader *reader)
@@ -103,6 +111,8 @@ static void reach_end(struct reader *reader)
 	/* Part of a chunk can hold one CPU's events and not another's. */
 	if (facts->format_version && translator->complete_until && facts->truncated)
 		facts->end = translator->complete_until;
+	coverage_finish(translator);
+	translate_flush_left_out(translator);
 }
 
 static int read_packet(struct reader *reader, struct schedscope_error *err)
@@ -113,12 +123,19 @@ static int read_packet(struct reader *reader, struct schedscope_error *err)
 
 	if (rc < 0)
 		return name_the_file(reader, rc, err);
-	if (!packet) {
+
+	uint32_t machine = packet ? machine_index(reader, packet->machine_id) : 0;
+
+	if (machine == MAX_MACHINES)
+		return error_set(err, -EFBIG, "%s holds more than the limit of %d machines", reader->name,
+				 MAX_MACHINES);
+	if (!packet)
 		reach_end(reader);
-		return 0;
-	}
-	if (is_our_machine(reader, packet->machine_id))
+	else if (machine == reader->options.machine)
 		translate_packet(translator, packet);
+	if (translator->excess)
+		return error_set(err, -EFBIG, "%s has %s, at byte %" PRIu64 "; it is probably corrupt",
+				 reader->name, translator->excess, reader->unpacker.packet_offset);
 	if (translator->damage)
 		return name_the_file(reader, unpacker_corrupt(&reader->unpacker, translator->damage, err),
 				     err);
@@ -134,16 +151,53 @@ static int read_packet(struct reader *reader, struct schedscope_error *err)
 	return 0;
 }
 
+/* Our own events need no more than their stacks' frames. */
+static void feed_own(struct reader *reader, const struct event *const *events, size_t count)
+{
+	size_t first = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		reader->translator.held_bytes -= event_bytes(events[i]);
+		if (events[i]->kind != EVENT_STACK)
+			continue;
+
+		struct event whole = *events[i];
+
+		model_consume(reader->model, events + first, i - first);
+		first = i + 1;
+		if (translate_expand_stack(&whole))
+			model_consume(reader->model, &(const struct event *){ &whole }, 1);
+		else
+			reader->model->out_of_memory = true;
+	}
+	model_consume(reader->model, events + first, count - first);
+}
+
+/* Gaps and stacks are dated back on purpose, and so are the full switches and reasons that we write. */
+static bool must_be_in_order(const struct reader *reader, const struct event *event)
+{
+	if (reader->translator.facts.format_version)
+		return event->kind == EVENT_WAKING || (event->kind == EVENT_SWITCH && !event->flags);
+	return event->kind < EVENT_MARK && event->kind != EVENT_LOSS && event->kind != EVENT_LEFT_OUT;
+}
+
 static void feed(void *context, const struct event *const *events, size_t count)
 {
 	struct reader *reader = context;
+	struct model *model = reader->model;
 
-	/* Our own files date gaps back on purpose. */
 	for (size_t i = 0; i < count && events[i]->time < reader->released_until; i++)
-		reader->translator.facts.late_events +=
-			!reader->translator.facts.format_version && events[i]->kind < EVENT_MARK;
-	reader->released += count;
-	model_consume(reader->model, events, count);
+		ledger_add(&model->ledger, LEFT_OUT_LATE_EVENTS,
+			   must_be_in_order(reader, events[i]) &&
+				   reader->released_until > model->ledger_from);
+	if (reader->translator.facts.format_version) {
+		feed_own(reader, events, count);
+		return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		reader->translator.held_bytes -= event_bytes(events[i]);
+		importer_take(&reader->importer, events[i]);
+	}
 }
 
 static void discard(void *context, const struct event *const *events, size_t count)
@@ -153,27 +207,44 @@ static void discard(void *context, const struct event *const *events, size_t cou
 	for (size_t i = 0; i < count; i++) {
 		if (events[i]->kind == EVENT_SWITCH)
 			reader->last_switches[events[i]->cpu] = *events[i];
+		reader->translator.held_bytes -= event_bytes(events[i]);
 		event_release(events[i]);
 	}
-	reader->released += count;
+}
+
+static void release(struct reader *reader, uint64_t until, sorter_consumer *consume)
+{
+	struct translator *translator = &reader->translator;
+
+	sorter_drain(&translator->sorter, until, consume, reader);
+	reader->released_until = MAX(reader->released_until, until);
+	if (!translator->sorter.out_of_memory)
+		translate_forget_tables(translator, until);
+	translate_trim_lanes(translator);
 }
 
 static int run(struct reader *reader, uint64_t time, sorter_consumer *consume, struct schedscope_error *err)
 {
-	for (;;) {
-		uint64_t until = MIN(reader->safe_until,
-				     reader->at_end ? MIN(time, reader->translator.facts.end) : time);
+	struct translator *translator = &reader->translator;
 
-		if (until > reader->released_until || reader->at_end) {
-			sorter_drain(&reader->translator.sorter, until, consume, reader);
-			reader->released_until = MAX(reader->released_until, until);
-		}
+	for (bool is_full = false;;) {
+		uint64_t until =
+			MIN(reader->safe_until, reader->at_end ? MIN(time, translator->facts.end) : time);
+		size_t limit = translate_held_limit(translator);
+
+		is_full |= translator->held_bytes > limit;
+		if (until > reader->released_until || reader->at_end || is_full)
+			release(reader, until, consume);
+		if (translator->sorter.out_of_memory)
+			return error_no_memory(err);
 		if (reader->safe_until >= time)
-			return reader->at_end && reader->translator.facts.end < time;
-		if (reader->translator.pushed - reader->released > (uint64_t)REFUSED_MILLIONS << 20)
-			return error_set(err, -EFBIG,
-					 "%s has more than the limit of %d million events out of order",
-					 reader->name, REFUSED_MILLIONS);
+			return reader->at_end && translator->facts.end < time;
+		/* Making room for more than the next packet keeps the sorting from being done for each. */
+		is_full &= translator->held_bytes > limit * 3 / 4;
+		if (is_full) {
+			give_up_older_half(reader);
+			continue;
+		}
 
 		int rc = read_packet(reader, err);
 
@@ -202,7 +273,18 @@ int reader_run_until(struct reader *reader, uint64_t time, struct schedscope_err
 	int rc = reader->continuing ? skip_overlap(reader, err) : 0;
 
 	reader->continuing = false;
-	return rc ? rc : run(reader, time, feed, err);
+	if (rc == 0)
+		rc = run(reader, time, feed, err);
+	if (rc >= 0)
+		importer_flush(&reader->importer, time);
+	return rc;
+}
+
+void reader_set_window(struct reader *reader, struct window window)
+{
+	if (window.from > reader->translator.facts.start)
+		reader->model->ledger_from = window.from;
+	reader->translator.ledger_until = window.to;
 }
 
 int reader_skim(struct reader *reader, struct schedscope_error *err)
@@ -214,10 +296,11 @@ int reader_skim(struct reader *reader, struct schedscope_error *err)
 
 static int find_start(struct reader *reader, struct schedscope_error *err)
 {
-	struct trace_facts *facts = &reader->translator.facts;
+	struct translator *translator = &reader->translator;
+	struct trace_facts *facts = &translator->facts;
 	int rc = 0;
 
-	while (rc == 0 && !reader->safe_until && reader->translator.pushed <= HELD_EVENTS_LIMIT)
+	while (rc == 0 && !reader->safe_until && translator->held_bytes <= translate_held_limit(translator))
 		rc = read_packet(reader, err);
 	if (rc < 0)
 		return rc;
@@ -238,8 +321,12 @@ static int find_start(struct reader *reader, struct schedscope_error *err)
 			"%s has no scheduler events; record sched/sched_switch and sched/sched_waking, "
 			"or use 'schedscope record'",
 			reader->name);
+	if (!facts->format_version && !translator->earliest && !reader->safe_until)
+		return error_set(err, -EFBIG,
+				 "%s has more than the limit of %s of events before its first ftrace event",
+				 reader->name, units_size(translate_held_limit(translator)).text);
 	if (!facts->format_version)
-		facts->start = reader->translator.earliest;
+		facts->start = coverage_settle_start(translator);
 	reader->continuing = reader->options.continue_after >= facts->start && reader->options.continue_after;
 	return 0;
 }
@@ -259,6 +346,8 @@ int reader_open(const char *path, struct model *model, const struct reader_optio
 	reader->translator.model = model;
 	reader->translator.skip_tracepoints = options->skip_tracepoints;
 	reader->translator.skip_stacks = options->skip_stacks;
+	reader->translator.skip_cmdlines = options->skip_cmdlines;
+	reader->importer.translator = &reader->translator;
 	reader->translator.shift = options->shift;
 	if (options->copy_fd)
 		lseek(options->copy_fd, 0, SEEK_SET);
@@ -286,12 +375,19 @@ const struct trace_facts *reader_facts(const struct reader *reader)
 	return &reader->translator.facts;
 }
 
+const struct mark *reader_marks(const struct reader *reader, size_t *count)
+{
+	*count = reader->translator.mark_count;
+	return reader->translator.marks;
+}
+
 void reader_close(struct reader *reader)
 {
 	if (!reader)
 		return;
 	close_scoped(&reader->unpacker.input.fd);
 	unpacker_release(&reader->unpacker);
+	importer_release(&reader->importer);
 	translator_release(&reader->translator);
 	free(reader);
 }

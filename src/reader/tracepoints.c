@@ -25,13 +25,39 @@ static const char *pooled(struct translator *translator, bool present, ProtobufC
 		       : NULL;
 }
 
+static ptrdiff_t bytes_of(const struct translator *translator, const struct tracepoint_type *type)
+{
+	const struct model *model = translator->model;
+
+	return (ptrdiff_t)(model->strings.bytes +
+			   model->tracepoint_types.count * translate_entry_bytes(sizeof(*type)) +
+			   (type ? type->field_capacity * sizeof(*type->fields) : 0));
+}
+
 static struct tracepoint_type *type_named(struct translator *translator, ProtobufCBinaryData name)
 {
+	ptrdiff_t before = bytes_of(translator, NULL);
 	struct tracepoint_type *type =
-		tracepoint_type_get(translator->model, (const char *)name.data, name.len);
+		translator->excess
+			? NULL
+			: tracepoint_type_get(translator->model, (const char *)name.data, name.len);
 
 	translator->out_of_memory |= !type;
+	translate_charge(translator, bytes_of(translator, NULL) - before);
 	return type;
+}
+
+static struct tracepoint_field *field_named(struct translator *translator, struct tracepoint_type *type,
+					    ProtobufCBinaryData name, enum field_kind kind_if_new)
+{
+	ptrdiff_t before = bytes_of(translator, type);
+	struct tracepoint_field *field =
+		translator->excess ? NULL
+				   : tracepoint_field_get(translator->model, type, (const char *)name.data,
+							  name.len, kind_if_new);
+
+	translate_charge(translator, bytes_of(translator, type) - before);
+	return field;
 }
 
 static struct value_names *copy_names(struct translator *translator, const Pb__ValueNames *in)
@@ -64,14 +90,15 @@ void translate_tracepoint_type(struct translator *translator, const Pb__Tracepoi
 	for (size_t i = 0; i < in->n_field; i++) {
 		const Pb__TracepointField *declared = in->field[i];
 		struct tracepoint_field *field =
-			tracepoint_field_get(translator->model, type, (const char *)declared->name.data,
-					     declared->name.len, FIELD_UNSIGNED);
+			field_named(translator, type, declared->name, FIELD_UNSIGNED);
 
 		if (!field)
 			return;
 		field->kind = declared->kind < FIELD_KIND_COUNT ? declared->kind : FIELD_UNSIGNED;
+		translate_charge(translator, -(ptrdiff_t)malloc_usable_size(field->names));
 		free(field->names);
 		field->names = declared->names ? copy_names(translator, declared->names) : NULL;
+		translate_charge(translator, (ptrdiff_t)malloc_usable_size(field->names));
 	}
 }
 
@@ -80,6 +107,8 @@ void translate_symbols(struct translator *translator, const Pb__InternedData *ta
 	for (size_t i = 0; i < tables->n_kernel_symbols; i++) {
 		uintptr_t id = translate_string(translator, tables->kernel_symbols[i]->str);
 
+		if (!map_get(&translator->symbols, tables->kernel_symbols[i]->iid))
+			translate_charge(translator, (ptrdiff_t)translate_entry_bytes(0));
 		translator->out_of_memory |=
 			id && !map_put(&translator->symbols, tables->kernel_symbols[i]->iid, (void *)id);
 	}
@@ -120,9 +149,9 @@ static void add_text(struct tracepoint_draft *draft, size_t place, const uint8_t
 static struct layout *add_layout(struct translator *translator, uint32_t id, ProtobufCBinaryData name)
 {
 	struct tracepoint_type *type = type_named(translator, name);
-	struct layout *layout = type ? map_get_or_add(&translator->layouts, id, sizeof(*layout)) : NULL;
+	struct layout *layout =
+		type ? translate_entry(translator, &translator->layouts, id, sizeof(*layout)) : NULL;
 
-	translator->out_of_memory |= !layout;
 	if (layout)
 		*layout = (struct layout){ .type = type };
 	return layout;
@@ -138,9 +167,8 @@ void translate_generic_descriptor(struct translator *translator, const Pb__Gener
 	for (size_t i = 0; layout && i < message->n_field; i++) {
 		const Pb__FieldDescriptor *declared = message->field[i];
 		bool is_signed = declared->type == PROTOBUF_INT64 || declared->type == PROTOBUF_INT32;
-		const struct tracepoint_field *field = tracepoint_field_get(
-			translator->model, layout->type, (const char *)declared->name.data,
-			declared->name.len, is_signed ? FIELD_SIGNED : FIELD_UNSIGNED);
+		const struct tracepoint_field *field = field_named(translator, layout->type, declared->name,
+								   is_signed ? FIELD_SIGNED : FIELD_UNSIGNED);
 
 		if (field && declared->number < FIELD_ID_LIMIT)
 			layout->places[declared->number] = (uint16_t)(field - layout->type->fields + 1);
@@ -172,8 +200,10 @@ static bool add_field(struct translator *translator, struct tracepoint_draft *dr
 {
 	uint64_t id = frame->tag >> 3;
 
-	if (id >= FIELD_ID_LIMIT || !layout->places[id])
+	if (id >= FIELD_ID_LIMIT || !layout->places[id]) {
+		translator->left_out[LEFT_OUT_UNKNOWN_FIELDS]++;
 		return true;
+	}
 
 	size_t place = layout->places[id] - 1U;
 
@@ -232,8 +262,7 @@ static struct tracepoint *read_generic(struct translator *translator, struct tra
 		const struct tracepoint_field *field =
 			bytes_are(value->name, GENERIC_TRUNCATED)
 				? NULL
-				: tracepoint_field_get(translator->model, type,
-						       (const char *)value->name.data, value->name.len, kind);
+				: field_named(translator, type, value->name, kind);
 
 		if (!field)
 			draft->truncated = true;

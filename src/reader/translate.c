@@ -2,10 +2,16 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "base/macros.h"
 
 /* Leaves room to add shifts and durations to any time. About 146 years. */
 #define LATEST_TIME (UINT64_C(1) << 62)
+
+enum {
+	CLOCK_ID_MONOTONIC_RAW = 5,
+	CMDLINE_LIMIT = 2048
+};
 
 uint64_t translate_time(struct translator *translator, uint64_t time)
 {
@@ -14,11 +20,25 @@ uint64_t translate_time(struct translator *translator, uint64_t time)
 	return MIN(time, LATEST_TIME) + translator->shift;
 }
 
+uint64_t translate_ftrace_time(struct translator *translator, uint64_t time)
+{
+	return translate_time(translator, time + translator->clock.offset);
+}
+
+size_t translate_cut(struct translator *translator, size_t length, size_t limit)
+{
+	translator->left_out[LEFT_OUT_LONG_NAMES] += length > limit;
+	return MIN(length, limit);
+}
+
 uint32_t translate_string(struct translator *translator, ProtobufCBinaryData text)
 {
-	uint32_t id = string_pool_intern(&translator->model->strings, (const char *)text.data, text.len);
+	struct string_pool *pool = &translator->model->strings;
+	size_t before = pool->bytes;
+	uint32_t id = translator->excess ? 0 : string_pool_intern(pool, (const char *)text.data, text.len);
 
 	translator->out_of_memory |= !id;
+	translate_charge(translator, (ptrdiff_t)(pool->bytes - before));
 	return id;
 }
 
@@ -47,19 +67,25 @@ static void translate_process(struct translator *translator, uint64_t time, cons
 		.has_uid = process->has_uid,
 		.is_kthread = process->is_kthread,
 	};
-	uint8_t cmdline[2048];
-	size_t size = 0;
+	uint8_t cmdline[CMDLINE_LIMIT];
+	size_t size = 0, whole = 0;
 
-	for (size_t i = 0; i < process->n_cmdline && !process->cmdline_is_name && size < sizeof(cmdline);
-	     i++) {
+	for (size_t i = 0; i < process->n_cmdline && !process->cmdline_is_name; i++) {
+		event.kind = EVENT_CMDLINE;
+		if (translator->skip_cmdlines)
+			break;
+		whole += process->cmdline[i].len + 1;
+		if (size == sizeof(cmdline))
+			break;
+
 		size_t length = MIN(process->cmdline[i].len, sizeof(cmdline) - size - 1);
 
 		if (length)
 			memcpy(cmdline + size, process->cmdline[i].data, length);
 		size += length;
 		cmdline[size++] = '\0';
-		event.kind = EVENT_CMDLINE;
 	}
+	translate_cut(translator, whole, sizeof(cmdline));
 	translate_push_task(translator, LANE_TREES, event, info, (ProtobufCBinaryData){ size, cmdline });
 }
 
@@ -78,6 +104,7 @@ static void translate_thread(struct translator *translator, uint64_t time, const
 		.ids.local = thread->local_tid,
 	};
 
+	translator->left_out[LEFT_OUT_UNKNOWN_FIELDS] += thread->n_nstid > NAMESPACE_DEPTH;
 	for (size_t i = 0; i < MIN(thread->n_nstid, NAMESPACE_DEPTH); i++)
 		info.ids.nested[i] = thread->nstid[i];
 	translate_push_task(translator, LANE_TREES,
@@ -113,16 +140,46 @@ static void note_clocks(struct translator *translator, const Pb__ClockSnapshot *
 	for (size_t i = 0; i < snapshot->n_clocks; i++)
 		if (snapshot->clocks[i]->clock_id < ARRAY_SIZE(readings))
 			readings[snapshot->clocks[i]->clock_id] = snapshot->clocks[i]->timestamp;
-	if (machine->realtime || !readings[CLOCK_ID_BOOTTIME])
+	if (readings[CLOCK_ID_BOOTTIME] && readings[CLOCK_ID_MONOTONIC_RAW]) {
+		translator->clock.raw_offset = readings[CLOCK_ID_BOOTTIME] - readings[CLOCK_ID_MONOTONIC_RAW];
+		translator->clock.has_raw_offset = true;
+	}
+	if (machine->realtime || !readings[CLOCK_ID_BOOTTIME] || machine->features & FEATURE_UNALIGNED_CLOCK)
 		return;
 	machine->boottime = translate_time(translator, readings[CLOCK_ID_BOOTTIME]);
 	machine->monotonic = readings[CLOCK_ID_MONOTONIC];
 	machine->realtime = MIN(readings[CLOCK_ID_REALTIME], LATEST_TIME);
 }
 
+/* What was left out some time from `from` to `to` counts in every window that overlaps that. */
+static void push_left_out(struct translator *translator, uint64_t from, uint64_t to, enum left_out row,
+			  uint64_t count)
+{
+	struct event event = {
+		.time = MIN(MAX(from, translator->model->ledger_from) + 1, to),
+		.kind = EVENT_LEFT_OUT,
+		.left_out = { count, row },
+	};
+
+	if (!translator->ledger_until || event.time <= translator->ledger_until)
+		translate_push(translator, LANE_TREES, &event);
+}
+
+void translate_flush_left_out(struct translator *translator)
+{
+	uint64_t time = MAX(translator->latest, translator->complete_until);
+
+	for (enum left_out row = LEFT_OUT_OTHER; row < LEFT_OUT_COUNT; row++) {
+		if (translator->left_out[row])
+			push_left_out(translator, time, time, row, translator->left_out[row]);
+		translator->left_out[row] = 0;
+	}
+}
+
 static void note_progress(struct translator *translator, const Pb__Progress *progress)
 {
 	struct trace_facts *facts = &translator->facts;
+	uint64_t chunk_start = translator->complete_until;
 
 	if (progress->has_format_version) {
 		if (facts->format_version)
@@ -136,14 +193,11 @@ static void note_progress(struct translator *translator, const Pb__Progress *pro
 		translator->complete_until = translate_time(translator, progress->complete_until);
 	for (size_t i = 0; i < progress->n_left_out; i++) {
 		const Pb__LeftOut *entry = progress->left_out[i];
-		struct event event = {
-			.time = translator->complete_until,
-			.kind = EVENT_LEFT_OUT,
-			.left_out = { entry->count, left_out_find(entry->key.data, entry->key.len) },
-		};
 
-		translate_push(translator, LANE_TREES, &event);
+		push_left_out(translator, chunk_start, translator->complete_until,
+			      left_out_find(entry->key.data, entry->key.len), entry->count);
 	}
+	translate_flush_left_out(translator);
 	if (progress->has_end) {
 		translator->complete_until = translate_time(translator, progress->end);
 		translator->closed = true;
@@ -155,6 +209,13 @@ static void translate_counters(struct translator *translator, uint64_t time, uin
 {
 	if (translator->skip_tracepoints || !payload.len)
 		return;
+	/* To release them would move the model past scheduler events that are still to come. */
+	if (!translator->facts.format_version && time > translator->latest &&
+	    translator->early_counter_bytes + payload.len > translate_held_limit(translator) / 2) {
+		translator->left_out[LEFT_OUT_EARLY_COUNTERS]++;
+		return;
+	}
+	translator->early_counter_bytes += payload.len + sizeof(struct event);
 
 	struct counters *counters = counters_new(field, payload.len);
 
@@ -180,17 +241,24 @@ static void translate_mark(struct translator *translator, uint64_t time, const P
 	mark->start = time - mark->ns;
 	mark->tid = in->tid;
 	if (in->trigger_name.len)
-		memcpy(mark->text, in->trigger_name.data, MIN(in->trigger_name.len, sizeof(mark->text) - 1));
-	if (translator->facts.mark_count < MARKS_KEPT)
-		translator->facts.marks[translator->facts.mark_count++] = *mark;
+		memcpy(mark->text, in->trigger_name.data,
+		       translate_cut(translator, in->trigger_name.len, sizeof(mark->text) - 1));
+	if (translate_charge(translator, sizeof(*mark) * 3 / 2) &&
+	    ARRAY_RESERVE(translator->marks, translator->mark_capacity, translator->mark_count + 1))
+		translator->marks[translator->mark_count++] = *mark;
+	else
+		translator->out_of_memory = true;
 	translate_push(translator, LANE_TREES,
 		       &(struct event){ .time = time, .kind = EVENT_MARK, .mark = mark });
 }
 
 void translate_packet(struct translator *translator, const Pb__TracePacket *packet)
 {
-	uint64_t time =
-		packet->has_timestamp ? translate_time(translator, packet->timestamp) : translator->latest;
+	/* Beside bundles on a clock of their own, only a packet's place in the file says when it was. */
+	bool is_aligned = translator->facts.format_version ||
+			  !(translator->facts.machine.features & FEATURE_UNALIGNED_CLOCK);
+	uint64_t time = packet->has_timestamp && is_aligned ? translate_time(translator, packet->timestamp)
+							    : translator->latest;
 	const Pb__ProcessTree *tree = packet->process_tree;
 	const Pb__TrackEvent *track_event =
 		packet->track_event ? packet->track_event : packet->app_only_event;
@@ -200,10 +268,12 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 			translate_sample_packet(translator, packet, time);
 		return;
 	}
+	if (!translator->facts.format_version)
+		coverage_note_packet(translator, packet);
 	if (packet->interned_data)
 		translate_symbols(translator, packet->interned_data);
 	if (packet->ftrace_events) {
-		translate_bundle(translator, packet->ftrace_events);
+		translate_bundle(translator, packet);
 	} else if (track_event && packet->has_app && translator->facts.format_version) {
 		translate_app_event(translator, time, packet, track_event);
 	} else if (tree) {
@@ -230,7 +300,7 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 			"packets compressed with zstd, which we cannot read (record with deflate)";
 	} else {
 		/* Our other track events are flows and stalls, which a writer draws anew. */
-		translator->facts.skipped_events +=
+		translator->left_out[LEFT_OUT_UNKNOWN_RECORDS] +=
 			packet->perf_sample || (track_event && !translator->facts.format_version);
 	}
 }
@@ -240,6 +310,8 @@ void translator_release(struct translator *translator)
 	sorter_release(&translator->sorter);
 	map_release(&translator->symbols, NULL);
 	map_release(&translator->layouts, free);
-	map_release(&translator->sample_sequences, translate_free_sequence);
+	translate_release_samples(translator);
+	coverage_release(&translator->coverage);
+	free(translator->marks);
 	free(translator->names);
 }

@@ -15,7 +15,7 @@
 /* Real packets are under 1 MiB. The two buffers are mapped whole, and cost only what gets touched. */
 #define PACKET_LIMIT (16 * MIB)
 #define INFLATED_LIMIT (16 * MIB)
-#define ARENA_SIZE (64 * MIB)
+#define ARENA_SIZE (32 * MIB)
 
 enum {
 	HEADER_BOUND = 2 * SCHEDSCOPE_VARINT_MAX_SIZE,

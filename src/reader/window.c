@@ -12,16 +12,16 @@ enum {
 	LAST_YEAR = 2100 - 1900
 };
 
-static const char *parse_clock(const char *text, struct tm *fields, uint64_t *fraction)
+static const char *parse_clock(const char *text, struct tm *fields, uint64_t *fraction, uint64_t *step)
 {
 	const char *rest = strptime(text, "%H:%M:%S", fields);
 
+	*step = rest ? NS_PER_S : 60 * NS_PER_S;
 	if (!rest)
 		return strptime(text, "%H:%M", fields);
 	if (*rest == '.' && isdigit((unsigned char)rest[1])) {
-		rest++;
-		for (uint64_t scale = NS_PER_S / 10; isdigit((unsigned char)*rest); rest++, scale /= 10)
-			*fraction += scale * (uint64_t)(*rest - '0');
+		for (rest++; isdigit((unsigned char)*rest); rest++)
+			*fraction += (*step /= 10) * (uint64_t)(*rest - '0');
 	}
 	return rest;
 }
@@ -31,10 +31,10 @@ static bool parse_wall_clock(const char *text, struct moment *moment)
 	struct tm fields = { .tm_isdst = -1 }, zone = { 0 };
 	const char *rest = strptime(text, "%Y-%m-%d", &fields);
 	bool dated = rest && (*rest == 'T' || *rest == ' ');
-	uint64_t fraction = 0;
+	uint64_t fraction = 0, step;
 	time_t seconds;
 
-	rest = parse_clock(dated ? rest + 1 : text, &fields, &fraction);
+	rest = parse_clock(dated ? rest + 1 : text, &fields, &fraction, &step);
 	if (!rest)
 		return false;
 	if (!dated) {
@@ -46,7 +46,7 @@ static bool parse_wall_clock(const char *text, struct moment *moment)
 		seconds = mktime(&fields);
 	}
 	*moment = (struct moment){ dated ? MOMENT_WALL_CLOCK : MOMENT_TIME_OF_DAY,
-				   (uint64_t)seconds * NS_PER_S + fraction };
+				   (uint64_t)seconds * NS_PER_S + fraction, step };
 	return seconds >= 0 && (!dated || fields.tm_year <= LAST_YEAR);
 }
 
@@ -76,16 +76,33 @@ static int64_t wall_time_of(struct moment moment, int64_t wall_start, const stru
 	return wall_start + (ahead > day / 2 ? ahead - day : ahead);
 }
 
-/* Returns the moment's distance from the start, which is 0 for one before it. */
-static uint64_t offset_of(struct moment moment, uint64_t start, const struct machine_info *machine)
+static int64_t wall_start_of(uint64_t start, const struct machine_info *machine)
 {
-	if (moment.kind <= MOMENT_OFFSET)
-		return moment.ns;
+	return (int64_t)(machine_wall_time(machine, start) & (INT64_MAX >> 1));
+}
 
-	int64_t wall_start = (int64_t)((machine->realtime + start - machine->boottime) & (INT64_MAX >> 1));
-	int64_t offset = wall_time_of(moment, wall_start, machine) - wall_start;
+/* Returns the moment's distance from the start, which is negative for one before it. */
+static int64_t offset_of(struct moment moment, uint64_t start, const struct machine_info *machine)
+{
+	int64_t wall_start = wall_start_of(start, machine);
 
-	return offset > 0 ? (uint64_t)offset : 0;
+	return moment.kind <= MOMENT_OFFSET ? (int64_t)moment.ns
+					    : wall_time_of(moment, wall_start, machine) - wall_start;
+}
+
+static int before_start(const char *flag, int64_t offset, uint64_t start, const struct machine_info *machine,
+			struct schedscope_error *err)
+{
+	struct tm zoned = { 0 };
+	long zone = (long)(machine->timezone_minutes % 1440) * 60;
+	time_t seconds = wall_start_of(start, machine) / (int64_t)NS_PER_S + zone;
+	char text[64];
+
+	gmtime_r(&seconds, &zoned);
+	zoned.tm_gmtoff = zone;
+	strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S%z", &zoned);
+	return error_set(err, -ERANGE, "--%s is %s before the start of the trace, at %s; give a later time",
+			 flag, units_duration((uint64_t)-offset).text, text);
 }
 
 int window_resolve(struct moment from, struct moment to, uint64_t start, const struct machine_info *machine,
@@ -94,8 +111,17 @@ int window_resolve(struct moment from, struct moment to, uint64_t start, const s
 	if (MAX(from.kind, to.kind) > MOMENT_OFFSET && !machine->realtime)
 		return error_set(err, -ENODATA,
 				 "the trace has no wall clock; give times from its start, such as 1.5s");
-	window->from = start + offset_of(from, start, machine);
-	window->to = to.kind == MOMENT_UNSET ? UINT64_MAX : start + offset_of(to, start, machine);
+
+	int64_t first = offset_of(from, start, machine), last = offset_of(to, start, machine);
+	bool is_early = first < 0 && (uint64_t)-first >= from.step;
+
+	/* Alone, it would choose everything, and is more likely the wrong file or time zone than meant. */
+	if (is_early && to.kind == MOMENT_UNSET)
+		return before_start("from", first, start, machine, err);
+	if (last < 0)
+		return before_start("to", last, start, machine, err);
+	*window = (struct window){ start + (uint64_t)MAX(first, 0),
+				   to.kind == MOMENT_UNSET ? UINT64_MAX : start + (uint64_t)last };
 	if (window->to <= window->from)
 		return error_set(err, -ERANGE,
 				 "--to must be later than --from and than the start of the trace");

@@ -16,7 +16,8 @@ struct moment {
 		MOMENT_TIME_OF_DAY,
 		MOMENT_WALL_CLOCK
 	} kind;
-	uint64_t ns; /* From the trace's start, from local midnight, or from the epoch. */
+	uint64_t ns;   /* From the trace's start, from local midnight, or from the epoch. */
+	uint64_t step; /* What the last digit typed is worth: 10:39 stands for all of that minute. */
 };
 
 /* "1.5s", "+1.5s", "10:39:55.208", or "2026-03-01T10:39:55" with an optional "Z" or "+01:00". */

@@ -29,9 +29,23 @@ static bool name_matches(const char *pattern, const char *name)
 	return strncmp(pattern, name, COMM_SIZE - 1) == 0 || fnmatch(pattern, name, 0) == 0;
 }
 
+static bool has_name(const char *const *patterns, const char *name)
+{
+	while (*patterns && !name_matches(*patterns, name))
+		patterns++;
+	return *patterns;
+}
+
+static bool has_id(const int32_t *ids, int32_t id, int32_t local_id)
+{
+	while (*ids && *ids != id && *ids != local_id)
+		ids++;
+	return *ids;
+}
+
 bool scope_includes(const struct scope *scope, const struct identity *who)
 {
-	return (!scope->tid || who->tid == scope->tid || who->local_tid == scope->tid) &&
-	       (!scope->pid || who->pid == scope->pid || who->local_pid == scope->pid) &&
-	       (!scope->comm || name_matches(scope->comm, who->comm.text));
+	return (!scope->tids || has_id(scope->tids, who->tid, who->local_tid)) &&
+	       (!scope->pids || has_id(scope->pids, who->pid, who->local_pid)) &&
+	       (!scope->comms || has_name(scope->comms, who->comm.text));
 }

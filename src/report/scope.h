@@ -33,9 +33,10 @@ struct scope {
 	struct model *model;
 	const struct machine_info *machine; /* Its features can grow while a trace is read. */
 	struct window window;
-	int32_t tid; /* 0 for any, like pid. */
-	int32_t pid;
-	const char *comm; /* A glob, or NULL. */
+	/* A thread has to match one item of each list. NULL is any; otherwise a list ends with 0 or NULL. */
+	const int32_t *tids;
+	const int32_t *pids;
+	const char *const *comms; /* Globs. */
 	bool out_of_memory;
 };
 

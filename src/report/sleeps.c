@@ -50,6 +50,18 @@ static const struct episode *earlier_in(const struct sleeps *sleeps, struct stre
 	return episode && episode->wait.end > stretch.from ? episode : NULL;
 }
 
+/* Returns whether a state of the thread that reached into the stretch may have left the ring. */
+static bool is_partly_forgotten(const struct sleeps *sleeps, struct stretch stretch)
+{
+	const struct task *task = stretch.thread->member.task;
+	uint64_t number = stretch.thread->last_episode, known_from = task ? task->since : UINT64_MAX;
+
+	for (const struct episode *episode;
+	     known_from > stretch.from && (episode = episode_at(sleeps, number)); number = episode->previous)
+		known_from = episode->wait.start;
+	return number && known_from > stretch.from;
+}
+
 static uint64_t overlap(struct stretch stretch, uint64_t start, uint64_t end)
 {
 	return MAX(MIN(end, stretch.to), MAX(start, stretch.from)) - MAX(start, stretch.from);
@@ -118,6 +130,8 @@ static void follow_wakers(struct sleeps *sleeps, const struct episode *sleep, st
 		const struct episode *lead = examine(sleeps, stretch, sleep->lock, link);
 
 		chain->convoy += link->on_same_lock;
+		chain->is_cut = lead;
+		chain->lacks_states |= link->ns[STATE_UNKNOWN] && is_partly_forgotten(sleeps, stretch);
 		if (link_own_ns(link) >= link_own_ns(&chain->links[chain->late])) {
 			chain->late = chain->length - 1;
 			late = stretch;
@@ -143,7 +157,8 @@ static void follow_wakers(struct sleeps *sleeps, const struct episode *sleep, st
 		chain->pattern = PATTERN_LOCK_CONVOY;
 }
 
-static enum cause cause_of_sleep(const struct span *span, const struct episode *sleep)
+static enum cause cause_of_sleep(const struct scope *scope, const struct span *span,
+				 const struct episode *sleep)
 {
 	const struct wakeup *wakeup = span->wakeup;
 
@@ -153,6 +168,9 @@ static enum cause cause_of_sleep(const struct span *span, const struct episode *
 		return sleep->lock ? CAUSE_LOCK : CAUSE_THREAD;
 	if (wakeup->context & WAKE_TIMER)
 		return CAUSE_TIMER;
+	/* An idle CPU also fires sched_wakeup for a waker on another. */
+	if (scope_has(scope, FEATURE_LATE_WAKEUPS) && wakeup->context & WAKE_UNKNOWN)
+		return CAUSE_UNKNOWN;
 	/* The idle task wakes nobody but from an interrupt. */
 	return wakeup->context & WAKE_ANY_IRQ || wakeup->waker == 0 ? CAUSE_INTERRUPT : CAUSE_UNKNOWN;
 }
@@ -173,7 +191,7 @@ struct sleep_tally *sleeps_tally(struct sleeps *sleeps, const struct stall *stal
 static void explain(struct sleeps *sleeps, const struct span *span, const struct episode *sleep)
 {
 	struct scope *scope = sleeps->threads.scope;
-	enum cause cause = cause_of_sleep(span, sleep);
+	enum cause cause = cause_of_sleep(scope, span, sleep);
 	struct chain chain = { 0 };
 	struct stall stall = {
 		.who = identity_of(span->task),

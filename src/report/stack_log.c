@@ -7,8 +7,7 @@
 #define SAME_MOMENT NS_PER_US
 
 enum {
-	STACKS_KEPT = 1 << 16,
-	CANDIDATES = 64
+	STACKS_KEPT = 1 << 16
 };
 
 struct logged_stack {
@@ -18,28 +17,31 @@ struct logged_stack {
 	int32_t tid; /* Of the sleeper, for a waker's stack too. */
 };
 
-struct candidate {
-	const struct profile_stack *stack;
+/* A zeroed struct has had no votes. Of stacks with equal weights, the first to get there wins. */
+struct ballot {
+	struct map weights; /* By stack: one more than its weight, since a map holds no zero. */
+	const struct profile_stack *winner;
 	uint64_t weight;
+	bool out_of_memory;
 };
 
-static void vote(struct candidate candidates[CANDIDATES], const struct profile_stack *stack, uint64_t weight)
+static void vote(struct ballot *ballot, const struct profile_stack *stack, uint64_t weight)
 {
-	for (struct candidate *candidate = candidates; candidate < candidates + CANDIDATES; candidate++) {
-		if (!candidate->stack || candidate->stack == stack) {
-			*candidate = (struct candidate){ stack, candidate->weight + weight };
-			return;
-		}
+	weight += MAX((uintptr_t)map_get(&ballot->weights, (uintptr_t)stack), 1) - 1;
+	ballot->out_of_memory |=
+		!map_put(&ballot->weights, (uintptr_t)stack, (void *)(uintptr_t)(weight + 1));
+	if (weight > ballot->weight) {
+		ballot->winner = stack;
+		ballot->weight = weight;
 	}
 }
 
-static struct candidate winner(const struct candidate candidates[CANDIDATES])
+/* Returns NULL unless a stack has more than that weight. */
+static const struct profile_stack *close_ballot(struct ballot *ballot, struct stall *stall, uint64_t least)
 {
-	struct candidate best = { 0 };
-
-	for (size_t i = 0; i < CANDIDATES; i++)
-		best = candidates[i].weight > best.weight ? candidates[i] : best;
-	return best;
+	map_release(&ballot->weights, NULL);
+	stall->lacks_stacks |= ballot->out_of_memory;
+	return ballot->weight > least ? ballot->winner : NULL;
 }
 
 /* Whoever held the CPU; for a sleep whose late thread never had to wait, that thread. */
@@ -55,20 +57,26 @@ static int32_t holder_of(const struct stall *stall)
 static void attach(const struct stack_log *log, struct stall *stall)
 {
 	uint64_t end = stall->start + stall->duration, woken = log->are_sleeps ? end : stall->start;
-	struct candidate candidates[CANDIDATES] = { 0 };
+	struct ballot ballot = { 0 };
 	int32_t holder = stall->stacks[STACK_CPU] ? 0 : holder_of(stall);
 
 	for (const struct logged_stack *item = log->items; item < log->items + MIN(log->count, STACKS_KEPT);
 	     item++) {
 		if (item->tid == holder && item->time >= stall->start && item->time < end &&
 		    item->stack->kind == STACK_CPU)
-			vote(candidates, item->stack, 1);
+			vote(&ballot, item->stack, 1);
 		else if (item->tid == stall->who.tid && item->time + SAME_MOMENT - woken < 2 * SAME_MOMENT &&
 			 item->stack->kind != STACK_CPU)
 			stall->stacks[item->stack->kind] = item->stack;
 	}
-	if (candidates[0].stack)
-		stall->stacks[STACK_CPU] = winner(candidates).stack;
+
+	const struct profile_stack *commonest = close_ballot(&ballot, stall, 0);
+
+	if (commonest)
+		stall->stacks[STACK_CPU] = commonest;
+	if (!stall->stacks_sought && log->count > STACKS_KEPT)
+		stall->lacks_stacks |= log->items[log->count % STACKS_KEPT].time > stall->start;
+	stall->stacks_sought = true;
 }
 
 /* If a link lies beyond the late thread, that link explains most of its sleeps. */
@@ -81,15 +89,18 @@ static void attach_late_block(const struct stack_log *log, struct stall *stall)
 
 	const struct link *late = &chain->links[chain->late];
 	uint64_t from = chain->late_until - link_own_ns(late);
-	struct candidate candidates[CANDIDATES] = { 0 };
+	struct ballot ballot = { 0 };
 
 	for (const struct logged_stack *item = log->items; item < log->items + MIN(log->count, STACKS_KEPT);
 	     item++)
 		if (item->tid == late->who.tid && item->time > from && item->time <= chain->late_until &&
 		    item->stack->kind == STACK_OFF_CPU)
-			vote(candidates, item->stack, item->time - MAX(item->start, from));
-	if (winner(candidates).weight > link_own_ns(late) / 4)
-		stall->late_block = winner(candidates).stack;
+			vote(&ballot, item->stack, item->time - MAX(item->start, from));
+
+	const struct profile_stack *longest = close_ballot(&ballot, stall, link_own_ns(late) / 4);
+
+	if (longest)
+		stall->late_block = longest;
 }
 
 void stack_log_attach(const struct stack_log *log)

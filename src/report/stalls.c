@@ -68,6 +68,17 @@ bool stalls_offer(struct stalls *stalls, const struct stall *stall)
 	return true;
 }
 
+void stalls_count_left_out(const struct stalls *stalls, struct ledger *ledger)
+{
+	for (size_t i = 0; i < stalls->count; i++) {
+		const struct chain *chain = stalls->items[i].chain;
+
+		ledger_add(ledger, LEFT_OUT_LONG_CHAINS, chain && chain->is_cut);
+		ledger_add(ledger, LEFT_OUT_OLD_STATES, chain && chain->lacks_states);
+		ledger_add(ledger, LEFT_OUT_OLD_STACKS, stalls->items[i].lacks_stacks);
+	}
+}
+
 static int compare(const void *left, const void *right)
 {
 	const struct stall *a = left, *b = right;

@@ -39,6 +39,8 @@ struct chain {
 	uint64_t late_until; /* When that link woke the next. */
 	uint32_t convoy;     /* Threads that queued on the sleeper's lock, the sleeper included. */
 	enum pattern pattern;
+	bool is_cut;	       /* It goes on past CHAIN_LIMIT. */
+	bool lacks_states;     /* Some that it needed were no longer kept. */
 	enum cause late_cause; /* Of that link's waits for a CPU. */
 };
 
@@ -56,6 +58,8 @@ struct stall {
 	const struct profile_stack
 		*stacks[STACK_KIND_COUNT];	/* The holder's, its own and the waker's; or NULL. */
 	const struct profile_stack *late_block; /* Where the late thread slept; or NULL. */
+	bool stacks_sought;
+	bool lacks_stacks; /* Those of its start were no longer kept by then. */
 	uint32_t cpu_khz;
 	uint16_t idle_cpu; /* One that was idle for idle_ns, but that affinity forbade. */
 	uint64_t idle_ns;
@@ -81,6 +85,9 @@ void stall_note_section(struct stall *stall, const struct task *task);
 
 /* Keeps a copy, of the chain and the holders too, if it is wanted. False when out of memory. */
 bool stalls_offer(struct stalls *stalls, const struct stall *stall);
+
+/* Enters the stalls whose explanation a limit has cut short. */
+void stalls_count_left_out(const struct stalls *stalls, struct ledger *ledger);
 
 /* Longest first. */
 void stalls_sort(struct stalls *stalls);

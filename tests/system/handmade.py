@@ -45,8 +45,14 @@ def migrate(time, tid, source, target):
     return event(time, 0, 491, (2, tid), (4, source), (5, target))
 
 
-def bundle(cpu, *events, lost=False):
-    return message((1, message((1, message((1, cpu), (3, int(lost)), *((2, event) for event in events))))))
+def wakeup(time, current, tid, field=17):
+    return event(time, current, field, (1, name(tid, {})), (2, tid), (3, 120), (4, 1), (5, 0))
+
+
+def bundle(cpu, *events, lost=False, more=(), dropped=False, sequence=1):
+    """`more` has further fields of the bundle."""
+    contents = message((1, cpu), (3, int(lost)), *((2, event) for event in events), *more)
+    return packet((1, contents), (10, sequence), (42, int(dropped)))
 
 
 def head(wall_clock_s=1_700_000_000, release=b"6.1.0"):

@@ -6,8 +6,8 @@ import math
 import os
 import pty
 import random
+import select
 import subprocess
-import time
 import zlib
 from pathlib import Path
 
@@ -16,7 +16,7 @@ import pytest
 from handmade import CPU_STACKS, bundle, event, head, migrate, our_trace, switch, waking
 from oracle import checked_query
 from protobuf import message, varint
-from support import FIXTURE, MS, SANITIZED, SCHEDSCOPE, TRACE, assert_one_message, output_of, report, run
+from support import FIXTURE, MS, SANITIZED, SCHEDSCOPE, TRACE, assert_one_message, output_of, report, run, wait_until
 
 R, S, PREEMPTED, HARD_IRQ = 0, 1, 0x100, 0x08
 
@@ -142,6 +142,29 @@ def test_percentiles_groups_and_windows():
         assert summary["cpus"][0]["busy_ns"] + summary["cpus"][0]["idle_ns"] == 1000 * MS
 
 
+def test_lists_and_repeated_flags_choose_every_thread_named():
+    write(our_trace(9, {tid: b"task%d" % tid for tid in range(1, 5)}, bundle(0, switch(0, 0, R, 1)), features=0))
+
+    def chosen(*flags):
+        return sorted(thread["tid"] for thread in report(*flags)["threads"])
+
+    assert chosen("--comm", "task1", "--comm", "*3") == chosen("--tid", 1, "--tid", 3) == [1, 3]
+    for pids in " 1, 2", "    1\n    2\n", "2 1", "1,2,", "1\r\n2\r\n":
+        assert chosen("-p", pids, "-p", 4) == [1, 2, 4]
+    assert chosen("-p", "1,2", "--comm", "task[23]", "--by", "comm", "--by", "comm") == [2]
+
+
+def test_a_window_that_begins_before_the_trace():
+    write(head(wall_clock_s=1_700_000_000.5), bundle(0, switch(0, 0, R, 1), switch(2000, 1, S, 0)))
+    for command in ["report"], ["export", "-o", "cut"]:
+        for early in "22:13:19", "22:12", "22:13:20.4", "12:00":
+            assert_one_message(run(SANITIZED, *command, "--from", early), 1, "before the start", "2023-11-14T22:13:20")
+        for window in ["22:13"], ["22:13:20"], ["22:00", "--to", "22:13:21"]:
+            done = run(SANITIZED, *command, "--from", *window)
+            assert done.returncode == 0 and "begins at that start" in done.stderr
+    assert_one_message(run(SANITIZED, "export", "-o", "a", "-o", "b"), 2, "--output takes one value")
+
+
 def test_names_stay_text():
     names = {1: b'\033]0;pwn\007\n\x9b\xff"\\', 2: "日本語のなま".encode()[:15], 3: b"\x01" * 15}
     write(
@@ -240,6 +263,13 @@ def test_bad_files(contents, phrase):
         ("--from 25:00", 2, "not a time"),
         ("--tid x", 2, "whole number"),
         ("--from 1h", 1, "past the end"),
+        ("--from 1m30s", 1, "past the end"),
+        ("--from 2001-01-01T00:00:00Z", 1, "before the start of the trace, at 20"),
+        ("--from 2001-01-01T00:00Z --to 2001-01-01T00:01Z", 1, "before the start"),
+        ("--from 1ms --from 2ms", 2, "both '1ms' and '2ms'"),
+        ("--by comm --by process", 2, "--by takes one value"),
+        ("other.pftrace -i", 2, "reads one file"),
+        ("-p ,", 2, "has no id"),
         ("--from 2s --to 1s", 1, "later than"),
         ("why --comm nobody", 1, "no thread matches"),
         ("--machine 3", 1, "no machine 3"),
@@ -254,10 +284,13 @@ def test_a_slow_read_shows_progress_on_a_terminal():
     with subprocess.Popen(
         [SANITIZED, "report", "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=theirs
     ) as process:
-        for _ in range(8):
+
+        def feed_until_shown():
             process.stdin.write(head() * 50)
             process.stdin.flush()
-            time.sleep(0.1)
+            return select.select([ours], [], [], 0)[0]
+
+        wait_until(feed_until_shown)
         process.stdin.write(bundle(0, switch(0, 0, R, 1)))
     assert process.returncode == 0 and b"Reading: " in os.read(ours, 65536)
 
