@@ -18,6 +18,9 @@
 enum {
 	EVENTS_PER_RELEASE = 1 << 17,
 	MAX_MACHINES = 256,
+	/* Reports keep something of every thread. In a real trace each takes several bytes, however
+	 * compressed. */
+	THREADS_BEYOND_BYTES = 1 << 17,
 	PACKETS_PER_PROGRESS = 16
 };
 
@@ -34,6 +37,8 @@ struct reader {
 	bool at_end;
 	uint64_t safe_until; /* No earlier event is expected any more. */
 	uint64_t released_until;
+	uint64_t fed_until;	/* The latest event that has been fed. */
+	uint64_t earlier_tasks; /* That the model got from other files. */
 	uint64_t pushed_at_last_release;
 	bool continuing;
 	struct event last_switches[TRACE_MAX_CPUS]; /* Of the part that the model already holds. */
@@ -133,6 +138,9 @@ static int read_packet(struct reader *reader, struct schedscope_error *err)
 		reach_end(reader);
 	else if (machine == reader->options.machine)
 		translate_packet(translator, packet);
+	if (reader->model->tasks_added - reader->earlier_tasks >
+	    THREADS_BEYOND_BYTES + reader->unpacker.input.bytes_read)
+		translator->excess = "more threads than a trace of its size can have";
 	if (translator->excess)
 		return error_set(err, -EFBIG, "%s has %s, at byte %" PRIu64 "; it is probably corrupt",
 				 reader->name, translator->excess, reader->unpacker.packet_offset);
@@ -186,10 +194,11 @@ static void feed(void *context, const struct event *const *events, size_t count)
 	struct reader *reader = context;
 	struct model *model = reader->model;
 
-	for (size_t i = 0; i < count && events[i]->time < reader->released_until; i++)
+	for (size_t i = 0; i < count && events[i]->time < reader->fed_until; i++)
 		ledger_add(&model->ledger, LEFT_OUT_LATE_EVENTS,
-			   must_be_in_order(reader, events[i]) &&
-				   reader->released_until > model->ledger_from);
+			   must_be_in_order(reader, events[i]) && reader->fed_until >= model->ledger_from);
+	if (count)
+		reader->fed_until = MAX(reader->fed_until, events[count - 1]->time);
 	if (reader->translator.facts.format_version) {
 		feed_own(reader, events, count);
 		return;
@@ -343,6 +352,7 @@ int reader_open(const char *path, struct model *model, const struct reader_optio
 	reader->name = is_stdin ? "standard input" : path;
 	reader->options = *options;
 	reader->model = model;
+	reader->earlier_tasks = model->tasks_added;
 	reader->translator.model = model;
 	reader->translator.skip_tracepoints = options->skip_tracepoints;
 	reader->translator.skip_stacks = options->skip_stacks;

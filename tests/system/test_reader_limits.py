@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from handmade import CPU_STACKS, bundle, event, head, ns, our_trace, packet, switch, waking
-from protobuf import message
+from protobuf import message, varint
 from support import MS, SANITIZED, SCHEDSCOPE, TRACE, output_of, report, run
 
 R, S = 0, 1
@@ -28,10 +28,11 @@ def compressed(*packets):
     return packet((50, zlib.compress(b"".join(packets))))
 
 
-def compact(time, count):
-    """That many switches to the idle task, all at one time."""
+def compact(time, count, tids=b"\0", step=b"\0"):
+    """A bundle's field of that many switches, to each of the tids in turn. `step` is in nanoseconds."""
     zeros = bytes(count)
-    return message((1, message((1, ns(time)))[1:] + zeros[1:]), (2, zeros), (3, zeros), (4, zeros), (5, b"x"), (6, zeros))
+    columns = (2, zeros), (3, tids * (count // len(tids))), (4, zeros), (5, b"x"), (6, zeros)
+    return [(4, message((1, varint(ns(time)) + step * (count - 1)), *columns))]
 
 
 def own(*parts):
@@ -51,6 +52,13 @@ def sample(time, stack, tid=1):
     return packet((8, ns(time)), (10, 1000), (66, message((2, tid), (3, tid), (4, stack), (6, 1000))))
 
 
+def one_sample_of_each(count, tid):
+    """Stack N is the function fN alone."""
+    iids = range(1, count + 1)
+    tables = stack_tables([b"f%d" % iid for iid in iids], [[iid] for iid in iids])
+    return tables, *(sample(2, iid, tid) for iid in iids)
+
+
 def long_text(number):
     return b"%d" % number + b"x" * MIB
 
@@ -63,10 +71,11 @@ WORK = message((2, event(2, 1, 58, (2, 5))))
 # Each is made when it is needed, and comes with what it is refused for, if it is.
 LARGE_INSIDE = {
     "threads": (lambda: START + compressed(packet((2, b"\x12\x00" * 50_000))) * 60, None),
+    "lifetimes": (lambda: START + compressed(bundle(0, event(2, 1, 235, (1, 9))) * 50_000) * 60, "more threads"),
     "counters": (lambda: START + compressed(packet((8, ns(1)), (7, bytes(MIB)))) * 300, None),
     "counters ahead": (lambda: compressed(packet((8, ns(999)), (7, bytes(MIB)))) * 300 + START, None),
     "paths": (lambda: START + compressed(bundle(0, event(2, 1, 237, (1, bytes(MIB)), (2, 1)))) * 300, None),
-    "lanes": (lambda: START + b"".join(compressed(bundle(cpu, more=[(4, compact(2, 300_000))])) for cpu in range(30)), None),
+    "lanes": (lambda: START + b"".join(bundle(cpu, more=compact(2, 300_000)) for cpu in range(30)), None),
     "stacks": (lambda: own(stack_tables([b"f" * 1000], [[1] * 1000]), sample(1, 1) * 300), None),
     "retired stacks": (lambda: own(compressed(stack_tables([b"f" * 1000] * 1000, [[1]]), sample(1, 1)) * 300), None),
     "symbols in one packet": (lambda: START + symbols((5, b"x" * 20_000)) + packet((1, WORK * 20_000)), "one packet"),
@@ -80,7 +89,7 @@ LARGE_INSIDE = {
 def test_memory_is_bounded_whatever_the_file(kind):
     make, refusal = LARGE_INSIDE[kind]
     write(gzip.compress(make(), 1))
-    # The limit is on address space, of which 48 MiB are the reader's buffers, touched or not.
+    # This counts 48 MiB for the reader's two buffers, whether it touches them or not.
     done = run("prlimit", f"--data={170 * MIB}", SCHEDSCOPE, "report", "why", "--json")
     assert done.returncode == bool(refusal) and (refusal or "") in done.stderr, done.stderr
     if kind == "counters ahead":
@@ -88,7 +97,8 @@ def test_memory_is_bounded_whatever_the_file(kind):
 
 
 def test_events_that_come_too_late_are_counted():
-    write(START, bundle(0, more=[(4, compact(50, 140_000))]), bundle(0, waking(2, 1, 3), waking(3, 1, 4)))
+    enough_to_release = bundle(0, switch(40, 1, S, 0), more=compact(50, 140_000))
+    write(START, enough_to_release, bundle(0, waking(2, 1, 3), waking(3, 1, 4)))
     assert report()["left_out"] == {"late_events": 2}
 
 
@@ -135,32 +145,30 @@ def test_rows_that_are_not_shown_are_counted():
     write(bundle(0, *turns))
     assert report("why", "--top", 5)["unlisted_waits"] == 7 and "2 shorter waits" in text("why")
     assert report("why", "--sleeps", "--top", 5)["unlisted_waits"] == 6
-    write(own(stack_tables([b"f%d" % i for i in range(12)], [[i + 1] for i in range(12)]), *(sample(1, i + 1) for i in range(12))))
+    write(own(*one_sample_of_each(12, tid=1)))
     assert "functions, 2; stacks, 7" in text("stacks")
 
 
 def test_a_chain_that_is_cut_is_counted():
-    asleep = [switch(0, 0, R, 1), *(switch(tid / 100, tid, S, tid + 1) for tid in range(1, 20))]
-    woken = [part for tid in range(19, 0, -1) for part in (waking(70 - tid, tid + 1, tid), switch(70.1 - tid, tid + 1, S, tid))]
-    write(bundle(0, *asleep, *woken))
+    turns = [switch(0, 0, R, 1), *(switch(tid / 100, tid, S, tid + 1) for tid in range(1, 20))]
+    for tid in range(19, 0, -1):
+        turns += waking(70 - tid, tid + 1, tid), switch(70.1 - tid, tid + 1, S, tid)
+    write(bundle(0, *turns))
     assert report("why", "--sleeps", "--tid", 1)["left_out"] == {"long_chains": 1}
     assert report("why", "--sleeps", "--tid", 10)["left_out"] == {}
 
 
 def test_a_chain_that_outlasts_the_states_kept_is_counted():
-    count = 140_000
-    columns = (2, bytes(count)), (3, b"\x08\x09" * (count // 2)), (4, bytes(count)), (5, b"x"), (6, bytes(count))
-    busy = message((1, message((1, ns(10)))[1:] + b"\x01" * (count - 1)), *columns)
     turns = switch(0, 0, R, 1), switch(1, 1, S, 2), switch(2, 2, R, 3), switch(50, 3, S, 2), waking(51, 2, 1)
-    write(bundle(0, *turns), bundle(1, more=[(4, busy)]))
+    write(bundle(0, *turns), bundle(1, more=compact(10, 140_000, tids=b"\x08\x09", step=b"\x01")))
     assert report("why", "--sleeps", "--tid", 1)["left_out"] == {"old_states": 1}
 
 
 def test_the_commonest_stack_is_found_among_any_number():
     turns = bundle(0, switch(1, 1, R, 2), switch(90, 2, S, 1))
-    tables = stack_tables([b"f%d" % (i + 1) for i in range(100)], [[i + 1] for i in range(100)])
-    write(own(turns, tables, *(sample(2, i + 1, tid=2) for i in range(100)), sample(3, 100, tid=2)))
+    write(own(turns, *one_sample_of_each(100, tid=2), sample(3, 100, tid=2)))
     why = report("why", "--tid", 1)
-    assert (why["waits"][0]["duration_ns"], why["waits"][0]["stacks"], why["left_out"]) == (89 * MS, {"holder": ["f100"]}, {})
-    write(own(turns, tables, sample(2, 1, tid=2) * 70_000))
+    assert (why["waits"][0]["duration_ns"], why["waits"][0]["stacks"]) == (89 * MS, {"holder": ["f100"]})
+    assert why["left_out"] == {}
+    write(own(turns, *one_sample_of_each(1, tid=2), sample(2, 1, tid=2) * 70_000))
     assert report("why", "--tid", 1)["left_out"] == {"old_stacks": 1}
