@@ -538,8 +538,8 @@ int config_load(struct config *config, const char *path, struct schedscope_error
 		if (iscntrl((unsigned char)text[i]) && !isspace((unsigned char)text[i]))
 			return error_set(
 				err, -EINVAL,
-				"%s is binary or UTF-16 (byte %zd); give the config's text form, saved as UTF-8",
-				name, i);
+				"%s has the control character 0x%02x at byte %zd, so it may be binary or UTF-16; give the config's text form, saved as UTF-8",
+				name, (unsigned char)text[i], i);
 	return config_parse(config, name, text, err);
 }
 

@@ -34,41 +34,45 @@ struct translated_cpu {
 struct translator {
 	struct sorter sorter;
 	struct model *model; /* Only for its strings and types, and for where its ledger begins. */
-	bool skip_tracepoints;
-	struct map symbols; /* From an iid to a pool id. */
-	bool skip_stacks;
-	bool skip_cmdlines;
-	struct map sample_sequences;
-	struct sample_tables *retired_tables; /* Replaced, but held stacks still refer to them. */
-	struct map layouts;		      /* By field of FtraceEvent. */
 	struct trace_facts facts;
 	uint64_t shift; /* Added to every time. */
-	uint64_t earliest;
-	uint64_t latest;
-	uint64_t complete_until; /* As the file promises. */
-	bool closed;		 /* The file says where it ends. */
-	uint64_t pushed;
-	uint64_t newest;	    /* Of all events, where `latest` is of bundles. */
-	size_t held_bytes;	    /* Of the events in the sorter. */
-	size_t early_counter_bytes; /* Since the last bundle. */
-	ptrdiff_t table_bytes;
-	struct coverage coverage;
 	struct ftrace_clock clock;
-	struct bundle_extent extent; /* Of the current bundle. */
-	bool has_wakings;
-	bool has_wakeups;
-	bool has_new_tasks;
-	uint64_t left_out[LEFT_OUT_COUNT]; /* Since translate_flush_left_out(). */
-	uint64_t ledger_until;		   /* 0 for the end. */
+
+	struct map symbols; /* From an iid to a pool id. */
+	struct map layouts; /* By field of FtraceEvent. */
+	struct map sample_sequences;
+	struct sample_tables *retired_tables; /* Replaced, but held stacks still refer to them. */
+	uint32_t *names;		      /* The pool ids of a bundle's intern table. */
+	size_t name_capacity;
 	struct mark *marks;
 	size_t mark_count;
 	size_t mark_capacity;
+
+	uint64_t earliest; /* Of the events in bundles, like latest. */
+	uint64_t latest;
+	uint64_t newest;	 /* Of all events. */
+	uint64_t complete_until; /* As the file promises. */
 	struct translated_cpu cpus[TRACE_MAX_CPUS];
-	uint32_t *names; /* The pool ids of a bundle's intern table. */
-	size_t name_capacity;
-	const char *damage; /* What is wrong with the packet, or NULL. */
-	const char *excess; /* Which limit it is over, or NULL. */
+	struct bundle_extent extent; /* Of the current bundle. */
+	struct coverage coverage;
+
+	uint64_t pushed;
+	size_t held_bytes;	    /* Of the events in the sorter, and of retired tables. */
+	size_t early_counter_bytes; /* Since the last bundle. */
+	ptrdiff_t table_bytes;
+	uint64_t left_out[LEFT_OUT_COUNT]; /* Since translate_flush_left_out(). */
+	uint64_t ledger_until;		   /* 0 for the end. */
+	const char *damage;		   /* What is wrong with the packet, or NULL. */
+	const char *excess;		   /* Which limit the file is over, or NULL. */
 	bool out_of_memory;
+
+	bool skip_tracepoints;
+	bool skip_stacks;
+	bool skip_cmdlines;
+	bool closed; /* The file says where it ends. */
+	bool has_wakings;
+	bool has_wakeups;
+	bool has_new_tasks;
 };
 
 void translate_packet(struct translator *translator, const Pb__TracePacket *packet);

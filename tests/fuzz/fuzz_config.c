@@ -14,10 +14,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!text)
 		return 0;
-	config_parse(&config, "config", text, NULL);
+
+	int rc = config_parse(&config, "config", text, NULL);
+
 	for (size_t i = 0; i < config.counters.count; i++)
 		if (poller_add(&poller, config.counters.items[i], NULL) < 0)
 			abort();
+	if ((config.pids || config.comms.items) && !config.frequency && rc == 0)
+		abort();
 	poller_add(&poller, text, NULL);
 	config_release(&config);
 	return 0;

@@ -60,19 +60,10 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("style", SAVED_AS)
 def test_every_way_of_saving_it_reads_the_same(style):
-    done = run(
-        SANITIZED,
-        "record",
-        "-c",
-        "-",
-        "--no-compress",
-        "--",
-        "sh",
-        "-c",
-        "while kill -URG $$; do sleep 0.01; done",
-        input=SAVED_AS[style](CONFIG),
-    )
+    command = SANITIZED, "record", "-c", "-", "--no-compress"
+    done = run(*command, input=SAVED_AS[style](CONFIG))
     assert done.returncode == 0 and "Warning" not in done.stderr and ": 700 ms," in done.stderr, done.stderr
+    output_of(*command, "-t", "1h", "--", "sh", "-c", "kill -URG $$", input=SAVED_AS[style](CONFIG))
     assert b"signal_generate" in Path(TRACE).read_bytes()
 
 
@@ -136,16 +127,18 @@ def test_the_scope_of_linux_perf_chooses_whose_stacks_are_taken():
     assert {stack["of"] for stack in report("stacks")["cpu"]["stacks"]} == set(names[:2])
 
 
-def test_a_short_polling_period_is_raised():
-    config = 'data_sources { config { name: "linux.sys_stats" sys_stats_config { meminfo_period_ms: 1 } } }'
-    done = run(SANITIZED, "record", "-c", "-", "-t", "200ms", input=config)
-    assert done.returncode == 0 and "meminfo_period_ms is raised" in done.stderr, done.stderr
-    readings = "SELECT count(*) FROM counter JOIN counter_track t ON track_id = t.id WHERE name = 'MemFree'"
-    assert 1 <= checked_query(TRACE, count=readings).count[0][0] <= 21
-
-
 def report_so_far():
     return json.loads(run(SANITIZED, "report", "--json").stdout or "{}")
+
+
+def test_a_short_polling_period_is_raised():
+    config = 'data_sources { config { name: "linux.sys_stats" sys_stats_config { meminfo_period_ms: 1 } } }'
+    Path("config").write_text(config)
+    with recording("-c", "config") as recorder:
+        wait_until(lambda: report_so_far().get("duration_ns"))
+    assert "meminfo_period_ms is raised" in recorder.messages
+    readings = "SELECT count(*) FROM counter JOIN counter_track t ON track_id = t.id WHERE name = 'MemFree'"
+    assert 1 <= checked_query(TRACE, count=readings).count[0][0] <= report()["duration_ns"] / (10 * MS) + 2
 
 
 def test_polls_that_the_recorder_was_too_late_for_are_counted():
