@@ -33,7 +33,7 @@ static inline uint64_t ledger_get(const struct ledger *ledger, enum left_out row
 	return atomic_load_explicit(&ledger->counts[row], memory_order_relaxed);
 }
 
-/* Adds every row of `more`. */
+/* Adds every row of `more`. Accepts a NULL ledger. */
 void ledger_merge(struct ledger *ledger, const struct ledger *more);
 
 /* Sets `news` to what the rows before `end` have gained over `seen`, and updates that. False if nothing. */

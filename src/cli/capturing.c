@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "cli/ledger_text.h"
 #include "cli/messages.h"
 #include "cli/ui.h"
 
@@ -170,10 +171,7 @@ void capturing_print_triggers(const struct flight *flight)
 
 void capturing_print_left_out(const struct ledger *ledger)
 {
-	for (enum left_out row = LEFT_OUT_OTHER; row < LEFT_OUT_COUNT; row++)
-		if (ledger_get(ledger, row))
-			ui_say("Left out: %s: %s.", left_out_text(row),
-			       units_count(ledger_get(ledger, row)).text);
+	ledger_text_print(ledger, ui_say);
 }
 
 struct log capturing_log(void)

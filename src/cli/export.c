@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/ledger_text.h"
 #include "cli/output.h"
 #include "cli/reading.h"
 #include "cli/signals.h"
@@ -64,6 +65,7 @@ struct export_request {
 	bool has_stack_kind;
 	struct moment from;
 	struct moment to;
+	struct ledger left_out;
 };
 
 static bool choose_format(const char *name, struct export_request *request)
@@ -106,6 +108,10 @@ static bool apply_flag(const struct flags *flags, int flag, struct export_reques
 	case FLAG_FORMAT:
 		return choose_format(optarg, request);
 	case FLAG_STACKS:
+		if (request->has_stack_kind) {
+			ui_error("--stacks takes one kind here; export each to a file of its own");
+			return false;
+		}
 		request->has_stack_kind = true;
 		return flags_choice("stacks", optarg,
 				    (const char *[]){ stack_kind_names[STACK_CPU],
@@ -130,9 +136,7 @@ static void warn_of_inputs(const struct plan *plan, const struct export_format *
 		if (part->facts.machine.features & FEATURE_ANY_STACKS && format != &export_perfetto)
 			ui_warn("the stacks of %s are left out; pprof, folded and svg hold them.",
 				part->input->path);
-		if (part->facts.skipped_events)
-			ui_warn("%s holds %s records of kinds that we do not read; they are left out.",
-				part->input->path, units_count(part->facts.skipped_events).text);
+		reading_print_lacks(part->input->path, part->facts.machine.features, ui_say);
 		if (part->facts.counter_readings && format != &export_perfetto)
 			ui_warn("the polled counters of %s are left out; only --format perfetto holds them.",
 				part->input->path);
@@ -171,12 +175,12 @@ static int choose_stacks(const struct export_request *request, const struct plan
 			 plan->inputs[0].path, wanted, wanted);
 }
 
-static int write_export(const struct export_request *request, struct plan *plan, struct output_file *output,
+static int write_export(struct export_request *request, struct plan *plan, struct output_file *output,
 			struct schedscope_error *err)
 {
 	struct progress progress = { 0 };
 	struct reader_options reading = reading_with_progress(&progress);
-	struct export_job job = { 0 };
+	struct export_job job = { .left_out = &request->left_out };
 
 	reading.skip_tracepoints = request->format->is_profile;
 	reading.skip_stacks = !request->format->is_profile && request->format != &export_perfetto;
@@ -185,6 +189,8 @@ static int write_export(const struct export_request *request, struct plan *plan,
 
 	if (rc == 0)
 		rc = plan_window(plan, request->from, request->to, &job.window, &job.start, err);
+	if (rc == 0)
+		reading_warn_of_window(request->from, job.window, job.start);
 	if (rc == 0 && request->format->is_profile)
 		rc = choose_stacks(request, plan, &job, err);
 	if (rc == 0 && request->format == &export_gprof)
@@ -227,6 +233,7 @@ static int run(struct export_request *request)
 	signals_remove_on_exit(NULL);
 	if (rc == 0 && close_rc == 0) {
 		warn_of_inputs(&plan, request->format);
+		ledger_text_print_all(&request->left_out, ui_say);
 		if (output.is_regular)
 			ui_say("Wrote %s: %s, %u machine%s.", output.label, units_size((uint64_t)size).text,
 			       plan.machines, plan.machines == 1 ? "" : "s");

@@ -36,19 +36,17 @@ bool flags_is_repeatable(const char *name)
 	return false;
 }
 
-static bool note_value(struct flags *flags, const struct option *option)
+/* Scripts and aliases rely on the last value winning. */
+static void note_value(struct flags *flags, const struct option *option)
 {
 	size_t place = (size_t)(option - flags->options);
 
 	if (!option->has_arg || place >= FLAGS_MOST_OPTIONS || flags_is_repeatable(option->name))
-		return true;
-	if (flags->values[place] && strcmp(flags->values[place], optarg) != 0) {
-		ui_error("--%s takes one value, and was given both '%s' and '%s'; leave one out",
-			 option->name, flags->values[place], optarg);
-		return false;
-	}
+		return;
+	if (flags->values[place] && strcmp(flags->values[place], optarg) != 0)
+		ui_warn("--%s takes one value, so '%s' replaces '%s'", option->name, optarg,
+			flags->values[place]);
 	flags->values[place] = optarg;
-	return true;
 }
 
 static void explain_unknown(const struct flags *flags)
@@ -106,7 +104,9 @@ int flags_next(struct flags *flags)
 	if (value == FLAGS_ERROR)
 		explain_unknown(flags);
 	flags->name = long_name(flags, value);
-	return !flags->name || note_value(flags, find_option(flags, value)) ? value : FLAGS_ERROR;
+	if (flags->name)
+		note_value(flags, find_option(flags, value));
+	return value;
 }
 
 bool flags_accept(const struct flags *flags, int rc, const struct schedscope_error *err)

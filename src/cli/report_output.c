@@ -101,6 +101,10 @@ void report_print_notes(const struct report *report, const struct losses *losses
 		print_wrapped(
 			"Warning: instrumented programs dropped %s events, so sections are missing. Give their profiler a larger buffer.",
 			units_count(losses->app_events).text);
+	if (report->scope.irq_is_upper_bound)
+		print_wrapped(
+			"Note: irq is only an upper bound here. The schedscope that wrote this trace counted short pauses "
+			"between handlers with them, and in those the interrupted thread ran.");
 	if (scope_has(&report->scope, FEATURE_OTHERS_HIDDEN))
 		print_wrapped(
 			"Note: other tasks were hidden (--hide-others), so time behind them counts as unknown.");
@@ -131,6 +135,7 @@ static void json_lacks(const struct scope *scope, struct json *json)
 
 	json_string(json, "wakeup_event",
 		    scope_has(scope, FEATURE_NO_WAKEUPS | FEATURE_NO_SCHEDULER) ? NULL : wakeup_event);
+	json_bool(json, "irq_is_upper_bound", scope->irq_is_upper_bound);
 	json_bool(json, "clock_is_boottime", !scope_has(scope, FEATURE_UNALIGNED_CLOCK));
 	json_bool(json, "clock_is_per_cpu", scope_has(scope, FEATURE_PER_CPU_CLOCK));
 }

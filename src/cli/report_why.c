@@ -92,7 +92,8 @@ static void print_shares(const struct report *report, const struct why_record *r
 		rest -= culprits->items[i].ns;
 	}
 	add_share(&table, rest, whole, "other threads");
-	add_share(&table, culprits_handler_ns(culprits, record->breakdown), whole, "interrupt handlers");
+	add_share(&table, culprits_handler_ns(culprits, record->breakdown), whole,
+		  report->scope.irq_is_upper_bound ? "interrupt handlers, at most" : "interrupt handlers");
 	add_share(&table, record->breakdown[CAUSE_WAKE_FROM_IDLE], whole, "an idle CPU waking up");
 	add_share(&table, record->breakdown[CAUSE_UNKNOWN], whole, "unknown");
 	table_print(&table);

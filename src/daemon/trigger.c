@@ -175,9 +175,9 @@ bool trigger_matches_task(const struct trigger *trigger, const struct model *mod
 	if (is_for_any_task(trigger) || !task)
 		return is_for_any_task(trigger);
 
-	struct scope scope = { .tid = trigger->tid,
-			       .pid = trigger->pid,
-			       .comm = *trigger->comm ? trigger->comm : NULL };
+	struct scope scope = { .tids = trigger->tid ? (int32_t[]){ trigger->tid, 0 } : NULL,
+			       .pids = trigger->pid ? (int32_t[]){ trigger->pid, 0 } : NULL,
+			       .comms = *trigger->comm ? (const char *[]){ trigger->comm, NULL } : NULL };
 	struct identity who = identity_of(task);
 
 	return scope_includes(&scope, &who) &&

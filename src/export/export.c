@@ -63,6 +63,7 @@ static int run_part(struct machine_run *run, const struct plan_part *part, uint3
 
 	if (rc < 0)
 		return rc;
+	reader_set_window(reader, job->window);
 	if (!run->begun) {
 		struct machine_info machine = part->facts.machine;
 		struct task *task;
@@ -96,7 +97,8 @@ static int run_machine(struct machine_run run, const struct plan_part *parts, si
 		features &= parts[i].facts.machine.features;
 		in_any_part |= parts[i].facts.machine.features;
 	}
-	features |= in_any_part & (FEATURE_FLOWS | FEATURE_OTHERS_HIDDEN | FEATURE_ANY_STACKS);
+	features |=
+		in_any_part & (FEATURE_FLOWS | FEATURE_OTHERS_HIDDEN | FEATURE_ANY_STACKS | FEATURE_ANY_LACK);
 	for (size_t i = 0; i < count && rc == 0; i++)
 		rc = run_part(&run, &parts[i], features, err);
 	if (run.begun) {
@@ -111,6 +113,7 @@ static int run_machine(struct machine_run run, const struct plan_part *parts, si
 	}
 	if (rc == 0 && model.out_of_memory)
 		rc = error_no_memory(err);
+	ledger_merge(run.job->left_out, &model.ledger);
 	model_release(&model);
 	run.job->model = NULL;
 	return rc;

@@ -16,6 +16,7 @@ struct export_job {
 	enum stack_kind stack_kind; /* For a profile. */
 	bool of_sections;	    /* The profile is, in place of stacks. */
 	bool out_of_memory;	    /* In end(). */
+	struct ledger *left_out;    /* Gets the sum of all machines' ledgers; can be NULL. */
 
 	uint32_t machine; /* The one being written, counting only those inside the window. */
 	struct model *model;

@@ -6,7 +6,7 @@
 
 static inline void model_leave_out(struct model *model, enum left_out row, uint64_t count)
 {
-	if (model->now > model->ledger_from)
+	if (model->now > model->ledger_from && (!model->ledger_until || model->now <= model->ledger_until))
 		ledger_add(&model->ledger, row, count);
 }
 

@@ -78,11 +78,13 @@ struct model {
 	uint64_t blocks_from;	     /* For a capture's stacks: its start, and */
 	uint64_t shortest_block;     /* the least length. */
 	uint64_t births;
+	uint64_t tasks_added; /* Born or not. */
 	uint32_t dropping_cpus;
 	uint64_t last_drop_end;
 	uint64_t missed_switches;	/* Gaps that no loss explains: the kernel did not report a switch. */
 	struct ledger ledger;		/* The source of the events and the listeners add to it too. */
-	uint64_t ledger_from;		/* Events up to this time are not entered. */
+	uint64_t ledger_from;		/* Events up to this time are not entered, */
+	uint64_t ledger_until;		/* nor those after this, unless it is 0. */
 	struct model_recorder recorder; /* Any of their functions can be NULL. */
 	struct model_analyst analyst;
 	bool in_pid_namespace; /* The recorder is, so it knows tasks by their local ids. */

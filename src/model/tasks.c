@@ -16,6 +16,7 @@ struct task *tasks_add(struct model *model, int32_t tid)
 		model->out_of_memory = true;
 		return NULL;
 	}
+	model->tasks_added++;
 	*(struct task *)task =
 		(struct task){ .tid = tid, .prio = PRIO_DEFAULT, .traits.policy = POLICY_UNKNOWN };
 	return task;

@@ -293,7 +293,7 @@ void reader_set_window(struct reader *reader, struct window window)
 {
 	if (window.from > reader->translator.facts.start)
 		reader->model->ledger_from = window.from;
-	reader->translator.ledger_until = window.to;
+	reader->model->ledger_until = window.to;
 }
 
 int reader_skim(struct reader *reader, struct schedscope_error *err)

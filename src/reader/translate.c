@@ -161,8 +161,7 @@ static void push_left_out(struct translator *translator, uint64_t from, uint64_t
 		.left_out = { count, row },
 	};
 
-	if (!translator->ledger_until || event.time <= translator->ledger_until)
-		translate_push(translator, LANE_TREES, &event);
+	translate_push(translator, LANE_TREES, &event);
 }
 
 void translate_flush_left_out(struct translator *translator)

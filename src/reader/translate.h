@@ -61,7 +61,6 @@ struct translator {
 	size_t early_counter_bytes; /* Since the last bundle. */
 	ptrdiff_t table_bytes;
 	uint64_t left_out[LEFT_OUT_COUNT]; /* Since translate_flush_left_out(). */
-	uint64_t ledger_until;		   /* 0 for the end. */
 	const char *damage;		   /* What is wrong with the packet, or NULL. */
 	const char *excess;		   /* Which limit the file is over, or NULL. */
 	bool out_of_memory;

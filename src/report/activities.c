@@ -106,6 +106,7 @@ static void log_burst(struct activities *activities, struct cpu_activities *cpu,
 {
 	uint64_t now = activities->scope->model->now, ns = MIN(burst->interrupt.ns, now);
 
+	activities->scope->irq_is_upper_bound |= !scope_has(activities->scope, FEATURE_HANDLER_TIME);
 	if (ns > burst->interrupt.paused_ns && !cpu->irq.since && !cpu->softirq.since)
 		log_share(activities, &cpu->handlers, (struct ongoing){ .since = now - ns }, now,
 			  1 - (float)burst->interrupt.paused_ns / (float)ns);

@@ -37,6 +37,8 @@ struct scope {
 	const int32_t *tids;
 	const int32_t *pids;
 	const char *const *comms; /* Globs. */
+	bool irq_is_upper_bound;  /* The trace has bursts of interrupts that do not say how long they paused.
+				   */
 	bool out_of_memory;
 };
 

@@ -37,11 +37,17 @@ enum trace_feature {
 	FEATURE_OTHERS_HIDDEN = 64,
 	FEATURE_CPU_STACKS = 128,    /* And the next two bits for the other kinds. */
 	FEATURE_NO_SCHEDULER = 1024, /* A program wrote it of itself. */
-	FEATURE_HANDLER_TIME =
-		1 << 15, /* Bursts of interrupts leave out the pauses between their handlers. */
+	FEATURE_HANDLER_TIME = 2048, /* Bursts of interrupts say how long they paused. */
+	/* What another collector's trace lacks. An export passes these on. */
+	FEATURE_NO_WAKEUPS = 1 << 24,
+	FEATURE_LATE_WAKEUPS = 1 << 25, /* They are sched_wakeup's, which does not name the waker. */
+	FEATURE_UNCOUNTED_LOSS = 1 << 26,
+	FEATURE_UNALIGNED_CLOCK = 1 << 27, /* Times are not CLOCK_BOOTTIME. */
+	FEATURE_PER_CPU_CLOCK = 1 << 28,
 };
 
 #define FEATURE_STACKS(kind) ((uint32_t)FEATURE_CPU_STACKS << (kind))
+#define FEATURE_ANY_LACK (31U * FEATURE_NO_WAKEUPS)
 #define FEATURE_ANY_STACKS (7U * FEATURE_CPU_STACKS)
 
 /* Added to the id of a machine's first sequence. */

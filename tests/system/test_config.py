@@ -161,7 +161,8 @@ def test_ids_are_taken_as_ps_prints_them():
         pids = output_of("ps", "-o", "pid=", "-p", f"{first.pid},{second.pid}")
         output_of(SANITIZED, "record", "-p", f" {pids}", "--tid", f" {first.pid}, {second.pid}", "-t", "0m0.01s")
     assert_one_message(run(SANITIZED, "record", "-p", ""), 2, "has no id")
-    assert_one_message(run(SANITIZED, "record", "-t", "1s", "--time=2s"), 2, "--time takes one value")
+    twice = run(SANITIZED, "record", "-t", "1h", "--time=10ms").stderr
+    assert "--time takes one value, so '10ms' replaces '1h'" in twice and ": 10.0 ms," in twice
 
 
 def test_a_setting_that_replaces_another_says_so():

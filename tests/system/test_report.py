@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from handmade import CPU_STACKS, bundle, event, head, migrate, our_trace, switch, waking
+from handmade import CPU_STACKS, HANDLER_TIME, INTERRUPTS, bundle, event, head, migrate, our_trace, switch, waking
 from oracle import checked_query
 from protobuf import message, varint
 from support import FIXTURE, MS, SANITIZED, SCHEDSCOPE, TRACE, assert_one_message, output_of, report, run, wait_until
@@ -162,7 +162,8 @@ def test_a_window_that_begins_before_the_trace():
         for window in ["22:13"], ["22:13:20"], ["22:00", "--to", "22:13:21"]:
             done = run(SANITIZED, *command, "--from", *window)
             assert done.returncode == 0 and "begins at that start" in done.stderr
-    assert_one_message(run(SANITIZED, "export", "-o", "a", "-o", "b"), 2, "--output takes one value")
+    assert "'b.csv' replaces 'a.csv'" in run(SANITIZED, "export", "-o", "a.csv", "-o", "b.csv").stderr
+    assert os.path.exists("b.csv") and not os.path.exists("a.csv")
 
 
 def test_names_stay_text():
@@ -267,7 +268,6 @@ def test_bad_files(contents, phrase):
         ("--from 2001-01-01T00:00:00Z", 1, "before the start of the trace, at 20"),
         ("--from 2001-01-01T00:00Z --to 2001-01-01T00:01Z", 1, "before the start"),
         ("--from 1ms --from 2ms", 2, "both '1ms' and '2ms'"),
-        ("--by comm --by process", 2, "--by takes one value"),
         ("other.pftrace -i", 2, "reads one file"),
         ("-p ,", 2, "has no id"),
         ("--from 2s --to 1s", 1, "later than"),
@@ -328,3 +328,14 @@ def test_why_names_handlers_work_idle_states_and_the_frequency():
     output_of(SANITIZED, "export", "-o", "copy")
     speeds = "SELECT cast(value AS int) FROM counter JOIN counter_track t ON track_id = t.id WHERE name = 'cpufreq'"
     assert checked_query("copy", speeds=speeds).speeds == [(800_000,)]
+
+
+@pytest.mark.parametrize("paused_ms, features", [(6, INTERRUPTS | HANDLER_TIME), (0, INTERRUPTS)])
+def test_a_bursts_pauses_are_the_threads_and_without_them_irq_is_an_upper_bound(paused_ms, features):
+    fields = {b"duration_ns": 8 * MS, b"paused_ns": paused_ms * MS}
+    burst = event(9, 5, 327, (1, b"schedscope_interrupt"), *((2, message((1, k), (5, v))) for k, v in fields.items()))
+    events = switch(0, 0, 0, 5), waking(1, 5, 7), burst, switch(11, 5, 1, 7)
+    Path(TRACE).write_bytes(our_trace(12, {5: b"sender", 7: b"victim"}, bundle(0, *events), features=features))
+    why, shown = report("why", "--tid", 7), " ".join(output_of(SANITIZED, "report", "why", "--tid", 7).split())
+    assert why["threads"][0]["breakdown"] == {"irq": (8 - paused_ms) * MS, "contention": (2 + paused_ms) * MS}
+    assert why["irq_is_upper_bound"] == ("handlers, at most" in shown) == ("upper bound" in shown) == (not paused_ms)
