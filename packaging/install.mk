@@ -35,7 +35,7 @@ install: all
 		scripts/man-page $(BUILD)/schedscope $$name >$(prefix)/share/man/man1/schedscope-$$name.1 || exit; done
 	install -D -m 644 packaging/completion/schedscope.bash $(prefix)/share/bash-completion/completions/schedscope
 	install -D -m 644 -t $(prefix)/share/zsh/site-functions packaging/completion/_schedscope
-	install -D -m 644 -t $(prefix)/share/doc/schedscope README.md LICENSE LICENSE.GPL-2.0
+	install -D -m 644 -t $(prefix)/share/doc/schedscope README.md CHANGELOG.md LICENSE LICENSE.GPL-2.0
 	install -D -m 644 -t $(prefix)/share/doc/schedscope/docs docs/*
 	install -D -m 644 -t $(prefix)/share/doc/schedscope/examples examples/*.c
 	sed 's|/usr/bin/|$(PREFIX)/bin/|; s|/etc/|$(SYSCONFDIR)/|' packaging/systemd/schedscope.service \

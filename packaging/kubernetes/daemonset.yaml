@@ -1,4 +1,8 @@
 # One daemon on each node. Build the image from packaging/Containerfile, and put its name below.
+#
+# Any pod can read the metrics. Profiles name every process of the node, so they are served only with a token:
+#   kubectl create secret generic schedscope --from-literal=token="$(openssl rand -hex 32)"
+# Then add --token-file=/etc/schedscope/token to the arguments.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -63,7 +67,14 @@ spec:
               mountPath: /var/lib/schedscope
             - name: socket
               mountPath: /run/schedscope
+            - name: token
+              mountPath: /etc/schedscope
+              readOnly: true
       volumes:
+        - name: token
+          secret:
+            secretName: schedscope
+            optional: true
         - name: files
           hostPath:
             path: /var/lib/schedscope

@@ -49,7 +49,8 @@ static const char help[] =
 	"      --hide-others     also leave other tasks' switches out, and draw their time as [filtered]\n"
 	"\n"
 	"Waiting for a stall, and saving only the moments around it:\n" TRIGGER_HELP
-	"      --window DURATION keep this much from before it (10s); alone, save this much at the end\n"
+	"      --window DURATION keep this much from before it (10s); alone, save this much at the end.\n"
+	"                        SIGUSR2 saves it and goes on\n"
 	"      --after DURATION  and this much of the aftermath (1s)\n"
 	"      --count N         end after this many traces (1); the second is FILE-2, and so on\n"
 	"      --cooldown DURATION, --memory SIZE    as for the daemon (0s, 64M)\n"

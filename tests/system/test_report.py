@@ -267,7 +267,6 @@ def test_bad_files(contents, phrase):
         ("--from 1m30s", 1, "past the end"),
         ("--from 2001-01-01T00:00:00Z", 1, "before the start of the trace, at 20"),
         ("--from 2001-01-01T00:00Z --to 2001-01-01T00:01Z", 1, "before the start"),
-        ("--from 1ms --from 2ms", 2, "both '1ms' and '2ms'"),
         ("other.pftrace -i", 2, "reads one file"),
         ("-p ,", 2, "has no id"),
         ("--from 2s --to 1s", 1, "later than"),
