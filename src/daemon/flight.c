@@ -141,6 +141,15 @@ static void on_event(void *context, const struct event *event, struct task *task
 		flight->watch_analyst.on_event(flight->watch_analyst.context, event, task);
 }
 
+static void choose_spans(struct flight *flight)
+{
+	const struct model_analyst *other = &flight->listener.analyst;
+
+	flight->watch_analyst.shortest_span = watch_shortest_span(&flight->watch);
+	capture_model(flight->capture)->analyst.shortest_span =
+		MIN(flight->watch_analyst.shortest_span, other->on_span ? other->shortest_span : UINT64_MAX);
+}
+
 int flight_open(struct flight *flight, const struct schedscope_capture_options *capture,
 		const struct flight_options *options, struct flight_listener listener,
 		struct schedscope_error *err)
@@ -166,14 +175,9 @@ int flight_open(struct flight *flight, const struct schedscope_capture_options *
 	flight->watch.count = options->trigger_count;
 	flight->watch.listener = (struct watch_listener){ admit, fire, probe, flight };
 	flight->watch_analyst = watch_begin(&flight->watch, model, &flight->machine);
-	model->analyst = (struct model_analyst){
-		on_span,
-		on_event,
-		flight,
-		MIN(flight->watch_analyst.shortest_span,
-		    listener.analyst.on_span ? listener.analyst.shortest_span : UINT64_MAX),
-		flight->watch_analyst.turns_kept,
-	};
+	model->analyst = (struct model_analyst){ on_span, on_event, flight,
+						 .turns_kept = flight->watch_analyst.turns_kept };
+	choose_spans(flight);
 	return watch_check_events(&flight->watch, err);
 }
 
@@ -357,6 +361,7 @@ int flight_step(struct flight *flight, int timeout_ms, struct schedscope_error *
 	if (rc < 0)
 		return rc;
 	watch_sweep(&flight->watch, now);
+	choose_spans(flight);
 	collect(flight);
 	warn_of_short_window(flight, now);
 

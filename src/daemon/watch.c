@@ -232,8 +232,12 @@ struct model_analyst watch_begin(struct watch *watch, struct model *model, const
 		return (struct model_analyst){ .on_event = on_event,
 					       .context = watch,
 					       .shortest_span = UINT64_MAX };
-	return (struct model_analyst){ on_span, on_event, watch, MIN(watch->least_threshold, NOTEWORTHY_SPAN),
-				       blamer_turns_per_cpu(machine->cpus, TURNS_KEPT) };
+	return (struct model_analyst){ on_span,
+				       on_event,
+				       watch,
+				       watch_shortest_span(watch),
+				       blamer_turns_per_cpu(machine->cpus, TURNS_KEPT),
+				       0 };
 }
 
 int watch_check_events(const struct watch *watch, struct schedscope_error *err)
@@ -261,6 +265,17 @@ int watch_check_events(const struct watch *watch, struct schedscope_error *err)
 			trigger->spec);
 	}
 	return 0;
+}
+
+uint64_t watch_shortest_span(const struct watch *watch)
+{
+	uint64_t shortest = UINT64_MAX;
+
+	for (size_t i = 0; i < watch->count; i++)
+		if (watch->triggers[i].threshold && watch->triggers[i].kind != TRIGGER_SECTION)
+			shortest = MIN(shortest, MIN(watch->triggers[i].threshold,
+						     MAX(watch->worst[i], NOTEWORTHY_SPAN)));
+	return shortest;
 }
 
 void watch_sweep(struct watch *watch, uint64_t now)

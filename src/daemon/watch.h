@@ -34,6 +34,9 @@ struct model_analyst watch_begin(struct watch *watch, struct model *model,
 /* Fails if a trigger waits for a tracepoint that the model will never hear of. */
 int watch_check_events(const struct watch *watch, struct schedscope_error *err);
 
+/* A shorter span can neither fire a trigger nor be its worst so far. */
+uint64_t watch_shortest_span(const struct watch *watch);
+
 /* Looks for what is still going on at `now`, up to which the model has heard everything. */
 void watch_sweep(struct watch *watch, uint64_t now);
 

@@ -42,6 +42,7 @@ struct model_analyst {
 	void *context;
 	uint64_t shortest_span; /* Shorter ones are not told. */
 	uint32_t turns_kept;	/* For each CPU: a power of two. Set before the first event. */
+	uint32_t busy_offset;	/* Of the part of a task's analysis that most spans touch; 0 if none. */
 };
 
 /* A task's time on a CPU, until the next turn starts. It outlives the task. */

@@ -15,7 +15,8 @@ enum {
 };
 
 enum {
-	TASKS_THAT_STAY_CACHED = 8192
+	TASKS_THAT_STAY_CACHED = 1024,
+	PREFETCH_BATCH = 128
 };
 
 static struct cpu_state *add_cpu(struct model *model, uint16_t number)
@@ -461,16 +462,26 @@ static ALWAYS_INLINE void apply(struct model *model, const struct event *event)
 	}
 }
 
-/* Has the cache misses of a batch overlap: first those of the table, and then those of the tasks. */
+/* Has the cache misses of a batch overlap: those of the table, of the tasks, and of the analyst's records. */
 static void prefetch_tasks(const struct model *model, const struct event *const *events, size_t count)
 {
 	const struct map *tasks = &model->tasks;
+	const struct task *found[PREFETCH_BATCH];
+	size_t busy_offset = model->analyst.busy_offset;
 
 	for (size_t i = 0; i < count; i++)
 		__builtin_prefetch(&tasks->slots[map_home(tasks, (uint32_t)events[i]->tid)]);
 	for (size_t i = 0; i < count; i++) {
-		__builtin_prefetch(model_find_task(model, events[i]->tid), 1);
+		__builtin_prefetch(found[i] = model_find_task(model, events[i]->tid), 1);
 		__builtin_prefetch(model_current(model, events[i]->cpu), 1);
+		if (busy_offset && found[i])
+			__builtin_prefetch(&found[i]->analysis);
+	}
+	for (size_t i = 0; busy_offset && i < count; i++) {
+		if (found[i] && found[i]->analysis) {
+			__builtin_prefetch((const char *)found[i]->analysis + busy_offset, 1);
+			__builtin_prefetch((const char *)found[i]->analysis + busy_offset + TASK_ALIGNMENT - 1, 1);
+		}
 	}
 }
 
@@ -479,7 +490,7 @@ void model_consume(void *context, const struct event *const *events, size_t coun
 	struct model *model = context;
 
 	if (model->tasks.count > TASKS_THAT_STAY_CACHED)
-		prefetch_tasks(model, events, count);
+		prefetch_tasks(model, events, MIN(count, PREFETCH_BATCH));
 	for (size_t i = 0; i < count; i++) {
 		model->now = MAX(model->now, events[i]->time);
 		apply(model, events[i]);

@@ -16,7 +16,7 @@
 enum {
 	GRAVES_KEPT = 16384,
 	FEWEST_TURNS = 4096,
-	SAMPLES_PER_WAIT = 8,
+	SAMPLES_PER_WAIT = 4,
 	SAMPLE_LENGTH = 256 /* In nanoseconds: enough to tell the share of a burst of interrupts. */
 };
 

@@ -9,26 +9,12 @@ enum {
 
 /* A live capture may look at one turn for each of these, which is about 0.1% of a CPU. */
 #define LIVE_NS_PER_TURN (500 * NS_PER_US)
-/* What it has not used is saved up to this, of which the upper half is for exact explanations. */
-#define LIVE_SAVINGS (16 * NS_PER_S)
+/* What it has not used is saved up to this. */
+#define LIVE_SAVINGS (8 * NS_PER_S)
 
-enum effort {
-	EFFORT_NONE,
-	EFFORT_SAMPLE,
-	EFFORT_EXACT
-};
-
-static enum effort affordable_effort(struct why *why)
+static bool can_afford_explanation(const struct why *why)
 {
-	uint64_t now = why->threads.scope->model->now;
-
-	if (!why->options.live)
-		return EFFORT_EXACT;
-	why->spent_until = MAX(why->spent_until, now) + why->blamer.turns_visited * LIVE_NS_PER_TURN;
-	why->blamer.turns_visited = 0;
-	if (why->spent_until > now + LIVE_SAVINGS)
-		return EFFORT_NONE;
-	return why->spent_until > now + LIVE_SAVINGS / 2 ? EFFORT_SAMPLE : EFFORT_EXACT;
+	return !why->options.live || why->spent_until < why->threads.scope->model->now + LIVE_SAVINGS;
 }
 
 static void add_to_sums(struct why *why, struct why_record *record, const struct stall *stall,
@@ -72,6 +58,9 @@ static void explain(struct why *why, struct why_record *record, const struct spa
 		blamer_sample_wait(blamer, &wait, sample_weight);
 	else
 		blamer_add_wait(blamer, &wait, wait.start, wait.end);
+	if (!sample_weight)
+		why->spent_until = MAX(why->spent_until, wait.end) + blamer->turns_visited * LIVE_NS_PER_TURN;
+	blamer->turns_visited = 0;
 	stall.activities = blamer->busy_with;
 	stall.holders = blamer->holders;
 	stall.holder_count = blamer->holder_count;
@@ -90,6 +79,25 @@ static void explain(struct why *why, struct why_record *record, const struct spa
 		stall_note_section(&stall, span->task);
 		why->threads.scope->out_of_memory |= !stalls_offer(&why->stalls, &stall);
 	}
+}
+
+/*
+ * A thread gets a sample whenever a third of its waiting is unexplained, so their number grows only with the
+ * logarithm of its waits. A wait that is that large by itself speaks for no other.
+ */
+static void sample(struct why *why, struct why_record *record, const struct span *span)
+{
+	uint64_t length = span->end - span->start, due = record->long_wait_ns / 3;
+
+	record->is_estimate = true;
+	record->unexplained_ns += length;
+	if (record->unexplained_ns < due)
+		return;
+
+	uint64_t weight = length >= due ? length : record->unexplained_ns;
+
+	record->unexplained_ns -= weight;
+	explain(why, record, span, true, false, weight);
 }
 
 static void take_wait(struct why *why, struct why_record *record, const struct span *span)
@@ -111,23 +119,10 @@ static void take_wait(struct why *why, struct why_record *record, const struct s
 		record->cpu = record->long_waits++ && record->cpu != span->task->cpu ? -1 : span->task->cpu;
 		record->long_wait_ns += length;
 	}
-
-	enum effort effort = affordable_effort(why);
-
-	record->is_estimate |= effort != EFFORT_EXACT;
-	if (effort == EFFORT_EXACT) {
+	if (can_afford_explanation(why))
 		explain(why, record, span, is_long, is_listed, 0);
-	} else if (length > 2 * record->longest_explained) {
-		/* A wait that stands out is never passed over, and speaks for no other. */
-		explain(why, record, span, is_long, is_listed, length);
-	} else if (effort == EFFORT_SAMPLE) {
-		explain(why, record, span, is_long, is_listed, length + record->unexplained_ns);
-		record->unexplained_ns = 0;
-	} else {
-		record->unexplained_ns += length;
-		return;
-	}
-	record->longest_explained = MAX(record->longest_explained, length);
+	else
+		sample(why, record, span);
 }
 
 /* A capture's model hears events before the trace begins. The file cannot show a wait that began then. */
@@ -141,7 +136,8 @@ static void on_span(void *context, const struct span *span)
 	struct why *why = context;
 	struct why_record *record;
 
-	activities_note_span(&why->blamer.activities, span);
+	if (!why->options.live)
+		activities_note_span(&why->blamer.activities, span);
 	if (!losses_screen_span(&why->losses, why->threads.scope, span) ||
 	    (why->options.live && !is_wait_in_trace(why, span)) ||
 	    !(record = roster_get(&why->threads, span->task)))
@@ -205,6 +201,7 @@ void why_begin(struct why *why, struct scope *scope, struct why_options options)
 		.on_span = on_span,
 		.on_event = on_event,
 		.context = why,
+		.busy_offset = offsetof(struct why_record, long_waits),
 		.shortest_span = options.live ? options.long_wait : 0,
 		.turns_kept = blamer_turns_per_cpu(scope->machine->cpus,
 						   options.live ? TURNS_LIVE : TURNS_FOR_A_FILE),

@@ -16,21 +16,22 @@ struct why_options {
 
 struct why_record {
 	struct member member;
-	struct route route;
-	uint16_t last_cpu;
+	/* What every long wait touches comes first. */
 	uint64_t long_waits;
 	uint64_t long_wait_ns;
 	uint64_t worst_wait;
-	uint64_t longest_explained;
 	uint64_t unexplained_ns; /* Of the long waits that a live capture has passed over since its last
 				    sample. */
-	bool is_estimate;	 /* The breakdown and the culprits come from samples. */
-	uint64_t worst_sleep;	 /* That another thread ended. */
+	int32_t cpu;		 /* Of all the long waits, or -1 if they were on several. */
+	uint16_t last_cpu;
+	bool is_estimate; /* The breakdown and the culprits come from samples. */
+
+	struct route route;
+	uint64_t worst_sleep; /* That another thread ended. */
 	uint64_t breakdown[CAUSE_COUNT];
 	struct culprits culprits;
 	struct activity_sums activities;
 	uint32_t worst_wait_khz;
-	int32_t cpu; /* Of all the long waits, or -1 if they were on several. */
 	uint32_t affinity;
 	uint16_t idle_cpu; /* Outside the affinity, and idle for idle_ns of them; the others count too. */
 	bool several_idle_cpus;

@@ -37,7 +37,7 @@ static int set_up(void **state)
 	struct story *story = calloc(1, sizeof(*story));
 
 	REQUIRE(story);
-	story->model.analyst = (struct model_analyst){ on_span, on_event, story, 0, 0 };
+	story->model.analyst = (struct model_analyst){ on_span, on_event, .context = story };
 	*state = story;
 	return 0;
 }
