@@ -6,9 +6,9 @@
  *     schedscope_end();
  *
  * Events join the trace of any `schedscope record` or daemon, or go to the file in SCHEDSCOPE_OUTPUT. With
- * neither, a call is one branch. Names are copied, up to 255 bytes. Any thread may call any function; those
- * before "Logger" below leave errno alone and work in signal handlers, except as the first call of a forked
- * child that has a logger.
+ * neither, a call is one branch. Names are copied, up to 255 bytes. Any thread may call any function, and
+ * none changes errno. Those before "Logger" below work in signal handlers, except as the first call of a
+ * forked child that has a logger.
  *
  * Define SCHEDSCOPE_DISABLE to compile every call out; the library is then not needed. SCHEDSCOPE_NO_COUNTERS
  * compiles out only performance counters, and SCHEDSCOPE_NO_MARKERS only markers.
@@ -178,7 +178,50 @@ static inline void schedscope_end_scope_(const int *unused)
 #define SCHEDSCOPE_SCOPE(name)                                                                               \
 	const int SCHEDSCOPE_UNIQUE_(__COUNTER__) __attribute__((cleanup(schedscope_end_scope_), unused)) =  \
 		(schedscope_begin(name), 0)
+
+#ifdef __cplusplus
+/* Finds "A::go" in "void A::go(int)". Returns where it ends in the upper half, and where it starts below. */
+static inline uint64_t schedscope_find_name_(const char *pretty, const char *function)
+{
+	size_t size = strlen(function), end = 0, start, depth = 0;
+
+	while (pretty[end] && (strncmp(pretty + end, function, size) != 0 || pretty[end + size] != '(' ||
+			       (end && !strchr(" :*&", pretty[end - 1]))))
+		end++;
+	if (!pretty[end])
+		return (UINT64_C(1) << 32) * end;
+	for (start = end; start && (depth || !strchr(" *&", pretty[start - 1])); start--) {
+		if (strchr(">)", pretty[start - 1]))
+			depth++;
+		else if (depth && strchr("<(", pretty[start - 1]))
+			depth--;
+	}
+	return (UINT64_C(1) << 32) * (end + size) + start;
+}
+
+static inline void schedscope_begin_function_(const char *pretty, const char *function, uint64_t *found)
+{
+	if (SCHEDSCOPE_RECORDING_) {
+		uint64_t place = __atomic_load_n(found, __ATOMIC_RELAXED);
+
+		if (!place)
+			__atomic_store_n(found, place = schedscope_find_name_(pretty, function),
+					 __ATOMIC_RELAXED);
+		schedscope_begin_(pretty + (place & 0xffffffff), (place >> 32) - (place & 0xffffffff),
+				  SCHEDSCOPE_COUNTS_);
+	}
+}
+
+#define SCHEDSCOPE_FUNCTION_(found)                                                                          \
+	static uint64_t found;                                                                               \
+	const int SCHEDSCOPE_UNIQUE_(__COUNTER__) __attribute__((cleanup(schedscope_end_scope_), unused)) =  \
+		(schedscope_begin_function_(__PRETTY_FUNCTION__, __func__, &found), 0)
+
+/** Such a section, with the function's name. In C++ that has its classes and namespaces, as in "A::go". */
+#define SCHEDSCOPE_FUNCTION() SCHEDSCOPE_FUNCTION_(SCHEDSCOPE_UNIQUE_(__COUNTER__))
+#else
 #define SCHEDSCOPE_FUNCTION() SCHEDSCOPE_SCOPE(__func__)
+#endif
 
 /*
  * Logger. A process has one. It writes the program's own events to files, on a thread of its own, and
@@ -253,7 +296,7 @@ struct schedscope_value {
 /** Zero means the default. */
 struct schedscope_profiler_options {
 	uint64_t size;	       /**< sizeof(struct schedscope_profiler_options). */
-	uint64_t buffer_bytes; /**< For each thread that uses it: 64 KiB to 256 MiB, and 4 MiB by default. */
+	uint64_t buffer_bytes; /**< What a thread's ring can grow to: 64 KiB to 256 MiB; 4 MiB by default. */
 	uint32_t least_per_pass; /**< Register this many counters, even if the kernel must multiplex them. */
 	uint32_t most_per_pass;
 	uint64_t timeout_ns; /**< No further pass begins after this long. */

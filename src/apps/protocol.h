@@ -16,16 +16,33 @@
 #define SHM_ADVERT_OFFSET INT64_C(0x5c4ed5c000000000)
 
 enum {
-	SHM_COLLECTORS =
-		7, /* Reader 0 is the program's own logger. Each other one locks the byte of its number. */
+	/* Reader 0 is the program's own logger. Each other one locks the byte of its number. */
+	SHM_COLLECTORS = 7,
 	SHM_READERS = SHM_COLLECTORS + 1,
 	SHM_RINGS = 4096,
 	SHM_ALIGNMENT = 64 << 10, /* Of rings; the largest page. */
+	SHM_SMALLEST_RING = 64 << 10,
 	SHM_LARGEST_RING = 256 << 20,
 	SHM_DEEPEST = 128,
 	SHM_MOST_VALUES = 16,
 	SHM_LONGEST_NAME = 255,
+	SHM_NAMES = 64, /* In a ring's table. */
 };
+
+/*
+ * Bits of shm_header.readers. A program that has called a collector's socket records at once, and overwrites
+ * nothing until that collector clears the bit.
+ */
+#define SHM_ALL_READERS ((1U << SHM_READERS) - 1)
+#define SHM_CALLED(socket_number) (1U << (SHM_READERS + (socket_number)))
+#define SHM_ALL_CALLED (SHM_CALLED(SHM_COLLECTORS) - SHM_CALLED(0))
+
+/* Parts of shm_ring.claim. Whoever sets one of the first two flags has the word until they clear it. */
+#define SHM_CLAIM_RESIZING (UINT64_C(1) << 63)
+#define SHM_CLAIM_RECLAIMING (UINT64_C(1) << 62)
+#define SHM_CLAIM_EMPTIED (UINT64_C(1) << 61) /* Its pages were freed, so the writer should shrink it. */
+#define SHM_CLAIM_READER_SHIFT 58	      /* Who reclaims. */
+#define SHM_CLAIM_POSITION ((UINT64_C(1) << SHM_CLAIM_READER_SHIFT) - 1)
 
 /* One thread writes it at a time. Positions only grow. */
 struct shm_ring {
@@ -35,7 +52,8 @@ struct shm_ring {
 	_Atomic uint32_t size; /* A power of two; 0 until the ring is ready. */
 	_Atomic int32_t tid;   /* In the program's own pid namespace. */
 	char thread_name[16];
-	uint64_t unused[2];
+	_Atomic uint64_t claim;	  /* Up to where the writer goes without looking; 0 if it does not say. */
+	_Atomic uint64_t resizes; /* Raised after each change of the size. */
 	_Atomic uint64_t tails[SHM_READERS];
 };
 
@@ -44,9 +62,12 @@ struct shm_header {
 	_Atomic uint32_t readers; /* A bit for each. */
 	_Atomic uint32_t epoch;	  /* Raised by a reader that finds no other, before it sets its bit. */
 	_Atomic uint32_t ring_count;
-	uint32_t unused_word;
-	_Atomic uint64_t dropped; /* By threads that got no ring. */
-	uint64_t unused[12];
+	_Atomic uint32_t short_readers; /* The bits of those that know short records. */
+	_Atomic uint64_t dropped;	/* By threads that got no ring. */
+	_Atomic uint64_t cut_names;
+	_Atomic uint64_t cut_values;
+	_Atomic uint32_t given_up; /* The SHM_CALLED() bits of collectors that did not answer in time. */
+	uint32_t unused[19];
 	struct shm_ring rings[SHM_RINGS];
 };
 
@@ -69,6 +90,20 @@ struct shm_record {
 	uint8_t name_size;
 	uint16_t size;
 	uint32_t number;
+};
+
+/*
+ * A short record is one word: this flag, a code, and the low bits of the time. The code is SHM_SHORT_END, or
+ * begins the section in that slot of the ring's table of names.
+ */
+#define SHM_SHORT (UINT64_C(1) << 63)
+#define SHM_SHORT_TIME_BITS 56
+#define SHM_SHORT_END SHM_NAMES
+
+/* The table ends where its ring begins. A slot is written once, before its first use. */
+struct shm_name {
+	uint8_t size; /* 0 for a free slot. */
+	char text[63];
 };
 
 /* Then the name, and the text. */

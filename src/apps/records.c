@@ -16,46 +16,72 @@ static uint64_t time_of(const struct app_destination *to, const struct app_write
 	return MIN(MAX(writer->last_time, to->earliest), MAX(to->latest, to->earliest));
 }
 
-static void push(const struct app_destination *to, const struct app_writer *writer, struct app_event *app)
+/* The events of one call of app_records_decode(), built in place in the sorter. */
+struct batch {
+	const struct app_destination *to;
+	struct app_writer *writer;
+	struct event *next;
+	uint64_t late;
+};
+
+static struct app_event *claim(const struct app_destination *to, const struct app_writer *writer,
+			       struct app_event *app)
 {
-	if (!app) {
-		to->sorter->out_of_memory = true;
-		return;
+	if (app) {
+		app->claimed_pid = writer->pid;
+		app->may_trigger = to->may_trigger;
 	}
-	app->claimed_pid = writer->pid;
-	app->may_trigger = to->may_trigger;
-	sorter_push(to->sorter, to->lane,
-		    &(struct event){
-			    .time = time_of(to, writer), .kind = EVENT_APP, .tid = writer->tid, .app = app });
+	to->sorter->out_of_memory |= !app;
+	return app;
+}
+
+static ALWAYS_INLINE struct event event_of(const struct app_destination *to, const struct app_writer *writer,
+					   struct app_event *app)
+{
+	bool may_stray = to->hides_threads || writer->last_time < to->start;
+
+	return (struct event){ .time = time_of(to, writer),
+			       .kind = EVENT_APP,
+			       .flags = may_stray ? APP_MAY_STRAY : 0,
+			       .tid = writer->tid,
+			       .app = app };
 }
 
 void app_records_add_loss(const struct app_destination *to, const struct app_writer *writer, uint64_t count)
 {
-	push(to, writer,
-	     app_event_new(&(struct app_draft){ .kind = APP_LOSS, .number = MIN(count, UINT32_MAX) }));
+	if (!count)
+		return;
+
+	struct app_draft draft = { .kind = APP_LOSS, .number = count };
+	struct event event = event_of(to, writer, claim(to, writer, app_arena_add(to->arena, &draft)));
+
+	if (event.app)
+		sorter_push(to->sorter, to->lane, &event);
 }
 
-static void push_task(const struct app_destination *to, const struct app_writer *writer, enum event_kind kind,
-		      struct comm name)
+static bool task_event_of(const struct app_destination *to, const struct app_writer *writer,
+			  enum event_kind kind, struct comm name, struct event *event)
 {
 	struct task_info *info = to->describes_threads ? task_info_new(NULL, 0) : NULL;
 
 	if (!info)
-		return;
+		return false;
 	info->pid = writer->pid;
 	info->comm = name;
 	info->has_comm = true;
-	sorter_push(to->sorter, to->lane,
-		    &(struct event){ .time = time_of(to, writer),
-				     .kind = (uint8_t)kind,
-				     .tid = writer->tid,
-				     .info = info });
+	*event = (struct event){
+		.time = time_of(to, writer), .kind = (uint8_t)kind, .tid = writer->tid, .info = info
+	};
+	return true;
 }
 
 void app_records_describe(const struct app_destination *to, const struct app_writer *writer, const char *name,
 			  size_t size)
 {
-	push_task(to, writer, EVENT_DESCRIBE, comm_from(name, size));
+	struct event event;
+
+	if (task_event_of(to, writer, EVENT_DESCRIBE, comm_from(name, size), &event))
+		sorter_push(to->sorter, to->lane, &event);
 }
 
 static bool read_values(struct app_draft *draft, struct app_draft_value *values, size_t count,
@@ -81,20 +107,65 @@ static bool read_values(struct app_draft *draft, struct app_draft_value *values,
 	return true;
 }
 
-static bool decode(const struct app_destination *to, struct app_writer *writer, struct shm_record record,
-		   const uint8_t *bytes)
+/* Returns whether the record can have that time. */
+static ALWAYS_INLINE bool take_time(const struct app_destination *to, struct app_writer *writer,
+				    uint64_t time)
+{
+	bool is_timely =
+		time <= to->latest && (time >= to->earliest || time < to->start || writer->may_be_overtaken);
+
+	writer->may_be_overtaken = false;
+	writer->last_time = MIN(MAX(writer->last_time, time), to->latest);
+	return is_timely;
+}
+
+static void add_draft(struct batch *batch, const struct app_draft *draft)
+{
+	struct app_event *app = claim(batch->to, batch->writer, app_arena_add(batch->to->arena, draft));
+
+	if (app)
+		*batch->next++ = event_of(batch->to, batch->writer, app);
+}
+
+/* Returns whether to add the event. A section whose beginning is late goes whole; a late end is partial. */
+static ALWAYS_INLINE bool admit(struct batch *batch, enum app_kind kind, bool is_timely)
+{
+	struct app_writer *writer = batch->writer;
+	bool is_kept = is_timely || kind == APP_TRIGGER;
+
+	if (kind == APP_BEGIN) {
+		writer->skipped = writer->skipped << 1 | !is_kept;
+	} else if (kind == APP_END) {
+		is_kept = !(writer->skipped & 1);
+		writer->skipped >>= 1;
+		if (UNLIKELY(is_kept && !is_timely)) {
+			add_draft(batch, &(struct app_draft){ .kind = APP_END, .is_partial = true });
+			return false;
+		}
+	}
+	batch->late += !is_kept;
+	return is_kept;
+}
+
+static bool decode_long(struct batch *batch, struct shm_record record, const uint8_t *bytes)
 {
 	const uint8_t *name = bytes + sizeof(record), *rest = name + shm_padded(record.name_size),
 		      *end = bytes + record.size;
 	struct app_draft_value values[SHM_MOST_VALUES];
+	struct app_writer *writer = batch->writer;
+	bool is_timely = take_time(batch->to, writer, record.time - writer->clock_offset);
 
-	writer->last_time = MIN(MAX(writer->last_time, record.time - writer->clock_offset), to->latest);
 	if (record.kind == SHM_THREAD) {
 		writer->tid = (int32_t)record.number;
-		app_records_describe(to, writer, (const char *)name, record.name_size);
+		batch->next += task_event_of(batch->to, writer, EVENT_DESCRIBE,
+					     comm_from(name, record.name_size), batch->next);
 	}
-	if (record.kind == SHM_EXIT && writer->tid != writer->pid)
-		push_task(to, writer, EVENT_FREE, (struct comm){ 0 });
+	if (record.kind == SHM_EXIT) {
+		writer->skipped = 0;
+		if (writer->tid != writer->pid)
+			batch->next +=
+				task_event_of(batch->to, writer, EVENT_FREE, (struct comm){ 0 }, batch->next);
+	}
 	if (!record.kind || record.kind >= ARRAY_SIZE(kinds))
 		return record.kind;
 
@@ -108,24 +179,96 @@ static bool decode(const struct app_destination *to, struct app_writer *writer, 
 		   (record.kind == SHM_COUNTER && draft.count != 1)) {
 		return false;
 	}
-	push(to, writer, app_event_new(&draft));
+	if (admit(batch, draft.kind, is_timely))
+		add_draft(batch, &draft);
 	return true;
 }
 
-int64_t app_records_decode(const struct app_destination *to, struct app_writer *writer, const uint8_t *bytes,
-			   size_t size)
+static struct app_event *learn_code(const struct batch *batch, struct app_names names, size_t code)
+{
+	struct app_writer *writer = batch->writer;
+	struct shm_name name = { 0 };
+
+	if (code != SHM_SHORT_END &&
+	    (!names.fetch(names.context, code, &name) || !name.size || name.size > sizeof(name.text)))
+		return NULL;
+	if (!writer->short_events &&
+	    !(writer->short_events = calloc(SHM_SHORT_END + 1, sizeof(struct app_event *))))
+		return NULL;
+
+	struct app_draft draft = { .kind = code == SHM_SHORT_END ? APP_END : APP_BEGIN,
+				   .name = { (const uint8_t *)name.text, name.size } };
+
+	return writer->short_events[code] = claim(batch->to, writer, app_event_new_shared(&draft));
+}
+
+static ALWAYS_INLINE bool decode_short(struct batch *batch, struct app_names names, uint64_t word)
+{
+	const unsigned spare_bits = 64 - SHM_SHORT_TIME_BITS;
+	const struct app_destination *to = batch->to;
+	struct app_writer *writer = batch->writer;
+	size_t code = (word & ~SHM_SHORT) >> SHM_SHORT_TIME_BITS;
+	/* Of all the times that end in those bits, it has the one nearest to the present. */
+	int64_t from_now = (int64_t)((word - writer->clock_offset - to->latest) << spare_bits) >> spare_bits;
+
+	if (code > SHM_SHORT_END)
+		return false;
+
+	struct app_event *app = writer->short_events ? writer->short_events[code] : NULL;
+
+	if (UNLIKELY(!app) && !(app = learn_code(batch, names, code)))
+		return false;
+	if (admit(batch, app->kind, take_time(to, writer, to->latest + (uint64_t)from_now)))
+		*batch->next++ = event_of(to, writer, app_event_share(app));
+	return true;
+}
+
+static int64_t decode_all(struct batch *batch, struct app_names names, const uint8_t *bytes, size_t size)
 {
 	struct shm_record record;
 	size_t done = 0;
 
-	for (; size - done >= sizeof(record); done += record.size) {
+	for (uint64_t word; size - done >= sizeof(word);) {
+		memcpy(&word, bytes + done, sizeof(word));
+		if (word & SHM_SHORT) {
+			if (!decode_short(batch, names, word))
+				return -1;
+			done += sizeof(word);
+			continue;
+		}
+		if (size - done < sizeof(record))
+			break;
 		memcpy(&record, bytes + done, sizeof(record));
 		if (record.size % 8 || record.size < sizeof(record) + shm_padded(record.name_size))
 			return -1;
 		if (record.size > size - done)
 			break;
-		if (!decode(to, writer, record, bytes + done))
+		if (!decode_long(batch, record, bytes + done))
 			return -1;
+		done += record.size;
 	}
 	return (int64_t)done;
+}
+
+int64_t app_records_decode(const struct app_destination *to, struct app_writer *writer,
+			   struct app_names names, const uint8_t *bytes, size_t size)
+{
+	struct batch batch = { to, writer, sorter_reserve(to->sorter, to->lane, size / sizeof(uint64_t)), 0 };
+
+	if (!batch.next)
+		return -1;
+
+	int64_t done = decode_all(&batch, names, bytes, size);
+
+	sorter_commit(to->sorter, to->lane, batch.next);
+	app_records_add_loss(to, writer, batch.late);
+	return done;
+}
+
+void app_writer_release(struct app_writer *writer)
+{
+	for (size_t code = 0; writer->short_events && code <= SHM_SHORT_END; code++)
+		if (writer->short_events[code])
+			app_event_release(writer->short_events[code]);
+	free(MOVE(writer->short_events));
 }

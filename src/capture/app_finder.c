@@ -1,14 +1,13 @@
 #include "capture/app_finder.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include "apps/address.h"
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/map.h"
@@ -16,196 +15,266 @@
 #include "base/thread.h"
 #include "capture/machine.h"
 
-/* For programs in other network namespaces, which cannot reach our socket. */
+/* For programs that cannot reach our socket, and those that the task filter chooses later. */
 #define SCAN_PERIOD (2 * NS_PER_S)
-/* Callers come no faster than this, so that they cannot keep us busy. */
+/* After a call that came to nothing, so that such calls cannot keep us busy. */
 #define CALL_PAUSE (200 * NS_PER_US)
+#define STOP_TIMEOUT (2 * NS_PER_S)
 
 enum {
-	APP_LIMIT = 1024
+	APP_LIMIT = 16384, /* Each takes one of the 65,530 mappings that a process usually gets. */
+	CALLS_PER_ROUND = 64
 };
 
 struct app_finder {
 	pthread_t thread;
+	struct app_janitor janitor;
 	int socket_fd;
-	int stop_fd;
+	int order_fd;
 	int news_fd;
-	long memory_mount; /* The mount that every memfd is on. */
+	uint32_t called; /* The SHM_CALLED() bit of our socket, or 0. */
+	bool asks_first;
+	struct memfd_traits memfds;
+	uint64_t clock_offset;
+
 	_Atomic bool is_stopping;
+	_Atomic bool has_one_owner; /* Of the thread and its starter, the second to let go frees this. */
 	_Atomic bool has_scanned;
-	_Atomic uint32_t app_count;
-	struct app *_Atomic news; /* Newest first. */
-	pthread_mutex_t lock;	  /* Guards the rest. */
-	struct map attached;	  /* By pid, to the inode. */
+	_Atomic bool is_answering;
+	_Atomic uint64_t settled_until;
+	_Atomic uint64_t surplus;
+	_Atomic uint64_t unattached;
+	struct app *_Atomic news;
+	struct app *_Atomic orders;
+	struct app *leftovers;
+
+	/* The thread's own, all by key_of(). */
+	struct map known;
+	struct map refused[2]; /* Since the last scan began, and the one before. */
+	size_t open_count;
 };
 
-static long mount_of(int fd)
+/* One line of /proc/locks. */
+struct advert {
+	int32_t pid;
+	uint64_t inode;
+	long descriptor; /* -1 for the lock that lasts as long as the mapping. */
+};
+
+static uint64_t key_of(int32_t pid, uint64_t inode)
 {
-	char path[48], line[128];
-
-	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
-
-	SCOPED(fclose) FILE *info = fopen(path, "re");
-
-	while (info && fgets(line, sizeof(line), info))
-		if (text_starts_with(line, "mnt_id:"))
-			return strtol(line + strlen("mnt_id:"), NULL, 10);
-	return -1;
+	return (uint64_t)(uint32_t)pid << 32 | (uint32_t)inode;
 }
 
-/* The descriptor could be anything, and opening a device or a FUSE file could hang. So it is looked at first.
- */
-static int open_memory(const struct app_finder *finder, int32_t pid, long number)
+/* Each program takes two descriptors, and a quarter of ours are left for the rest of the capture. */
+static size_t app_limit(void)
 {
-	char path[64];
+	struct rlimit limit;
 
-	snprintf(path, sizeof(path), "/proc/%d/fd/%ld", pid, number);
-
-	SCOPED(close) int handle = open(path, O_PATH | O_CLOEXEC);
-
-	if (handle < 0 || finder->memory_mount < 0 || mount_of(handle) != finder->memory_mount)
-		return -1;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-	return open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+	return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? MIN(limit.rlim_cur / 8 * 3, APP_LIMIT) : APP_LIMIT;
 }
 
-/* The lock ends with us, which is how the program learns of our death. Returns 0 if none is free. */
-static uint32_t take_reader_number(int fd)
+/* Every scan tries again, but a program is counted once. */
+static void count_refusal(struct app_finder *finder, const struct app *app, int rc)
 {
-	for (uint32_t number = 1; number < SHM_READERS; number++)
-		if (fcntl(fd, F_OFD_SETLK,
-			  &(struct flock){ .l_type = F_WRLCK, .l_start = number, .l_len = 1 }) == 0)
-			return number;
-	return 0;
+	uint64_t key = key_of(app->reader.pid, app->inode);
+
+	/* A caller whose memory is not known yet is left to the next scan. */
+	if (rc == -ESRCH || !app->inode)
+		return;
+	if (!map_get(&finder->refused[0], key) && !map_get(&finder->refused[1], key))
+		atomic_fetch_add(rc == -EMFILE || rc == -ENFILE ? &finder->surplus : &finder->unattached, 1);
+	map_put(&finder->refused[0], key, finder);
 }
 
-static void app_free(struct app *app)
+static void discard(struct app_finder *finder, struct app *app)
 {
-	if (app->reader.number)
-		app_reader_detach(&app->reader);
-	if (app->reader.header)
-		munmap(app->reader.header, sizeof(*app->reader.header));
-	close_scoped(&app->reader.fd);
-	close_scoped(&app->pidfd);
-	credentials_release(&app->credentials);
-	free(app);
+	uint64_t key = key_of(app->reader.pid, app->inode);
+
+	if (map_get(&finder->known, key) == app)
+		map_remove(&finder->known, key);
+	app_decline(app, finder->memfds);
+	app_free(app);
 }
-DEFINE_SCOPED(struct app, app_free)
 
-/* The seal keeps our mapping from ever lying past the end of the file. */
-static bool map_header(struct app_reader *reader, struct stat *status)
+/* False if a scan and a call have both found it. The first has then answered for both. */
+static bool is_first_of_its_memory(struct app_finder *finder, struct app *app)
 {
-	int seals = fcntl(reader->fd, F_GET_SEALS);
-	uint64_t magic = 0;
+	uint64_t key = key_of(app->reader.pid, app->inode);
+	const struct app *other = map_get(&finder->known, key);
 
-	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(reader->fd, status) < 0 ||
-	    status->st_size < (off_t)sizeof(*reader->header) ||
-	    pread(reader->fd, &magic, sizeof(magic), 0) < 0 || magic != SHM_MAGIC)
+	if (other && other != app)
+		app->called = 0;
+	return other ? other == app : !app->inode || map_put(&finder->known, key, app);
+}
+
+static bool attach(struct app_finder *finder, struct app *app)
+{
+	int rc = finder->open_count < app_limit() ? app_open(app, finder->memfds) : -EMFILE;
+
+	if (rc < 0)
+		count_refusal(finder, app, rc);
+	else if (is_first_of_its_memory(finder, app))
+		finder->open_count++;
+	else
+		rc = -EEXIST;
+	app->stage = rc < 0 ? APP_FAILED : APP_OPEN;
+	return rc == 0;
+}
+
+/* Returns whether it was news. */
+static bool hand_over(struct app_finder *finder, struct app *app)
+{
+	if (!is_first_of_its_memory(finder, app) || (!finder->asks_first && !attach(finder, app))) {
+		discard(finder, app);
 		return false;
-
-	void *header = mmap(NULL, sizeof(*reader->header), PROT_READ | PROT_WRITE, MAP_SHARED, reader->fd, 0);
-
-	reader->header = header == MAP_FAILED ? NULL : header;
-	return reader->header;
-}
-
-static bool is_attached(struct app_finder *finder, int32_t pid, uint64_t inode)
-{
-	pthread_mutex_lock(&finder->lock);
-
-	const uint64_t *known = map_get(&finder->attached, (uint32_t)pid);
-	bool is_same = known && *known == inode;
-
-	pthread_mutex_unlock(&finder->lock);
-	return is_same;
-}
-
-static void hand_over(struct app_finder *finder, struct app *app)
-{
-	pthread_mutex_lock(&finder->lock);
-
-	uint64_t *known = map_get_or_add(&finder->attached, (uint32_t)app->reader.pid, sizeof(*known));
-
-	if (known)
-		*known = app->inode;
-	pthread_mutex_unlock(&finder->lock);
-	finder->app_count++;
+	}
 	app->next = finder->news;
 	while (!atomic_compare_exchange_weak(&finder->news, &app->next, app))
 		continue;
-	eventfd_write(finder->news_fd, 1);
+	return true;
 }
 
-static bool is_trusted_user(uid_t uid)
+/* The caller's own address names its descriptor, so there is nothing to wait for. */
+static bool answer_call(struct app_finder *finder, int fd, const struct sockaddr_un *caller)
 {
-	return uid == 0 || uid == geteuid();
+	struct app *app = app_new(0, &finder->janitor);
+
+	if (!app) {
+		close(fd);
+		return false;
+	}
+	app->call = fd;
+	app->has_called = true;
+	app->called = finder->called;
+	app->since = finder->settled_until;
+	if (!text_starts_with(caller->sun_path + 1, SHM_PROGRAM_NAME) ||
+	    !credentials_of_peer(&app->credentials, fd, &app->reader.pid) || app->reader.pid <= 0) {
+		discard(finder, app);
+		return false;
+	}
+	app->descriptor = strtol(caller->sun_path + 1 + strlen(SHM_PROGRAM_NAME), NULL, 10) & INT32_MAX;
+	app_receive(app);
+	return hand_over(finder, app);
 }
 
-static void attach(struct app_finder *finder, int32_t pid, long descriptor)
+static void answer_calls(struct app_finder *finder, int most)
 {
-	SCOPED(app_free)
-	struct app *app = pid > 0 && finder->app_count < APP_LIMIT ? calloc(1, sizeof(*app)) : NULL;
-	struct stat status;
+	for (int calls = 0; calls < most && !finder->is_stopping; calls++) {
+		struct sockaddr_un caller = { 0 };
+		uint64_t now = clock_kernel_ns(finder->clock_offset);
+		int fd = accept4(finder->socket_fd, (void *)&caller, &(socklen_t){ sizeof(caller) - 1 },
+				 SOCK_CLOEXEC);
 
-	if (!app)
-		return;
-	/* First, so that the memory cannot be that of an earlier process with this id. */
-	app->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-	app->reader = (struct app_reader){ .fd = open_memory(finder, pid, descriptor), .pid = pid };
-	if (app->pidfd < 0 || !map_header(&app->reader, &status) ||
-	    is_attached(finder, pid, app->inode = status.st_ino) ||
-	    !(app->reader.number = take_reader_number(app->reader.fd)))
-		return;
-	/* Anyone can hand their memory to a set-user-ID program, so its maker must be trusted too. */
-	app->has_trusted_user = credentials_read(&app->credentials, pid) &&
-				is_trusted_user(app->credentials.uid) && is_trusted_user(status.st_uid);
-	app->reader.clock_offset = machine_clock_offset_of(pid, "boottime");
-	if (app_reader_attach(&app->reader))
-		hand_over(finder, MOVE(app));
-}
-
-/* A line is "1: POSIX ADVISORY READ PID MAJOR:MINOR:INODE START END". The kernel fills in the pid. */
-static void scan(struct app_finder *finder)
-{
-	SCOPED(fclose) FILE *locks = fopen("/proc/locks", "re");
-	char line[256];
-
-	while (locks && fgets(line, sizeof(line), locks) && !finder->is_stopping) {
-		char *words[7] = { 0 }, *rest = NULL;
-
-		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-			words[i] = strtok_r(i ? NULL : line, " ", &rest);
-		if (!words[6] || strcmp(words[1], "POSIX") != 0 || !strchr(words[5], ':'))
-			continue;
-
-		uint64_t descriptor = strtoull(words[6], NULL, 10) - SHM_ADVERT_OFFSET;
-		int32_t pid = (int32_t)strtol(words[4], NULL, 10);
-
-		if (descriptor <= INT32_MAX &&
-		    !is_attached(finder, pid, strtoull(strrchr(words[5], ':') + 1, NULL, 10)))
-			attach(finder, pid, (long)descriptor);
+		if (fd < 0 && (errno == EAGAIN || finder->socket_fd < 0)) {
+			finder->settled_until = now;
+			return;
+		}
+		if (fd < 0 || !answer_call(finder, fd, &caller))
+			clock_sleep(CALL_PAUSE);
 	}
 }
 
-/* The caller's own address names its descriptor, so there is nothing to wait for. Hanging up is the answer.
- */
-static void answer_call(struct app_finder *finder)
+/* A line is "1: POSIX ADVISORY READ PID MAJOR:MINOR:INODE START END". The kernel fills in the pid. */
+static bool parse_advert(const struct app_finder *finder, char *line, struct advert *advert)
 {
-	struct sockaddr_un caller = { 0 };
-	struct ucred peer = { 0 };
-	SCOPED(close)
-	int fd =
-		accept4(finder->socket_fd, (void *)&caller, &(socklen_t){ sizeof(caller) - 1 }, SOCK_CLOEXEC);
+	char *words[7], *rest = NULL;
 
-	if (fd >= 0 && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) == 0 &&
-	    text_starts_with(caller.sun_path + 1, SHM_PROGRAM_NAME))
-		attach(finder, peer.pid, strtol(caller.sun_path + 1 + strlen(SHM_PROGRAM_NAME), NULL, 10));
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i] = strtok_r(i ? NULL : line, " ", &rest);
+	if (!words[6])
+		return false;
+
+	unsigned major = (unsigned)strtoul(words[5], &rest, 16);
+	unsigned minor = (unsigned)strtoul(rest + (*rest == ':'), &rest, 16);
+	uint64_t descriptor = strtoull(words[6], NULL, 10) - SHM_ADVERT_OFFSET;
+	bool is_lasting = strcmp(words[1], "FLOCK") == 0 && strcmp(words[3], "READ") == 0;
+
+	*advert = (struct advert){ (int32_t)strtol(words[4], NULL, 10),
+				   strtoull(rest + (*rest == ':'), NULL, 10),
+				   is_lasting ? -1 : (long)descriptor };
+	return advert->pid > 0 && makedev(major, minor) == finder->memfds.device &&
+	       (is_lasting || (strcmp(words[1], "POSIX") == 0 && descriptor <= INT32_MAX));
+}
+
+static void follow_advert(struct app_finder *finder, const struct advert *advert)
+{
+	struct app *app = map_get(&finder->known, key_of(advert->pid, advert->inode))
+				  ? NULL
+				  : app_new(advert->pid, &finder->janitor);
+
+	if (!app)
+		return;
+	app->inode = advert->inode;
+	app->descriptor = advert->descriptor;
+	app->called = finder->called;
+	app->since = finder->settled_until;
+	hand_over(finder, app);
+}
+
+static void scan(struct app_finder *finder)
+{
+	SCOPED(fclose) FILE *locks = fopen("/proc/locks", "re");
+	SCOPED(free) struct advert *adverts = NULL;
+	size_t count = 0, capacity = 0;
+	char line[256];
+
+	map_release(&finder->refused[1], NULL);
+	finder->refused[1] = finder->refused[0];
+	finder->refused[0] = (struct map){ 0 };
+	while (locks && fgets(line, sizeof(line), locks) && ARRAY_RESERVE(adverts, capacity, count + 1))
+		count += parse_advert(finder, line, &adverts[count]);
+	/* A program that has just started is better met through its call, which survives its end. */
+	finder->is_answering = true;
+	answer_calls(finder, SOMAXCONN);
+	/* Descriptors first, since they are the cheaper way and need fewer privileges. */
+	for (int by_mapping = 0; by_mapping < 2; by_mapping++)
+		for (size_t i = 0; i < count && !finder->is_stopping; i++)
+			if ((adverts[i].descriptor < 0) == by_mapping)
+				follow_advert(finder, &adverts[i]);
+	finder->is_answering = false;
+}
+
+/* Returns whether it has tried to open any. */
+static bool carry_out_orders(struct app_finder *finder)
+{
+	bool has_news = false;
+
+	eventfd_read(finder->order_fd, &(eventfd_t){ 0 });
+	for (struct app *app = atomic_exchange(&finder->orders, NULL), *next; app; app = next) {
+		next = app->next_order;
+		if (app->stage == APP_OPENING) {
+			attach(finder, app);
+			has_news = true;
+		} else {
+			finder->open_count -= app->stage == APP_OPEN;
+			discard(finder, app);
+		}
+	}
+	return has_news;
+}
+
+static void discard_all(struct app_finder *finder, struct app *list)
+{
+	for (struct app *app; (app = list); discard(finder, app))
+		list = app->next;
+}
+
+static void finder_free(struct app_finder *finder)
+{
+	close_scoped(&finder->socket_fd);
+	close_scoped(&finder->order_fd);
+	close_scoped(&finder->news_fd);
+	map_release(&finder->known, NULL);
+	map_release(&finder->refused[0], NULL);
+	map_release(&finder->refused[1], NULL);
+	free(finder);
 }
 
 static void *run(void *argument)
 {
 	struct app_finder *finder = argument;
-	struct pollfd fds[] = { { finder->socket_fd, POLLIN, 0 }, { finder->stop_fd, POLLIN, 0 } };
+	struct pollfd fds[] = { { finder->socket_fd, POLLIN, 0 }, { finder->order_fd, POLLIN, 0 } };
 
 	for (uint64_t next_scan = 0; !finder->is_stopping;) {
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
@@ -216,54 +285,57 @@ static void *run(void *argument)
 			next_scan = now + SCAN_PERIOD;
 		} else if (poll(fds, ARRAY_SIZE(fds), (int)((next_scan - now) / NS_PER_MS) + 1) > 0 &&
 			   fds[0].revents) {
-			answer_call(finder);
-			clock_sleep(CALL_PAUSE);
+			finder->is_answering = true;
+			answer_calls(finder, CALLS_PER_ROUND);
+			finder->is_answering = false;
 		}
+		if (carry_out_orders(finder) || finder->news)
+			eventfd_write(finder->news_fd, 1);
 	}
+	carry_out_orders(finder);
+	discard_all(finder, finder->leftovers);
+	discard_all(finder, app_finder_take(finder));
+	app_janitor_stop(&finder->janitor);
+	if (atomic_exchange(&finder->has_one_owner, true))
+		finder_free(finder);
 	return NULL;
 }
 
-/* Returns -1 if every name is taken; scans still find programs then. */
-static int listen_for_calls(void)
+/* Every name can be taken; scans still find programs then. */
+static void listen_for_calls(struct app_finder *finder)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
 	for (uint32_t number = 0; fd >= 0 && number < SHM_COLLECTORS; number++) {
 		struct shm_address address = shm_collector_address(number);
 
-		if (bind(fd, (void *)&address.socket, address.size) == 0 && listen(fd, SOMAXCONN) == 0)
-			return fd;
+		if (bind(fd, (void *)&address.socket, address.size) == 0 && listen(fd, SOMAXCONN) == 0) {
+			finder->socket_fd = fd;
+			finder->called = SHM_CALLED(number);
+			return;
+		}
 	}
 	close_scoped(&fd);
-	return -1;
 }
 
-static void finder_free(struct app_finder *finder)
-{
-	close_scoped(&finder->socket_fd);
-	close_scoped(&finder->stop_fd);
-	close_scoped(&finder->news_fd);
-	map_release(&finder->attached, free);
-	free(finder);
-}
-
-int app_finder_open(struct app_finder **out, struct schedscope_error *err)
+int app_finder_open(bool asks_first, struct app_finder **out, struct schedscope_error *err)
 {
 	struct app_finder *finder = calloc(1, sizeof(*finder));
-	SCOPED(close) int sample = memfd_create("sample", MFD_CLOEXEC);
 
 	if (!finder)
 		return error_no_memory(err);
-	pthread_mutex_init(&finder->lock, NULL);
-	finder->memory_mount = mount_of(sample);
-	finder->socket_fd = listen_for_calls();
-	finder->stop_fd = eventfd(0, EFD_CLOEXEC);
+	finder->asks_first = asks_first;
+	finder->memfds = memfd_traits_find();
+	finder->clock_offset = machine_clock_offset("boottime");
+	finder->socket_fd = -1;
+	listen_for_calls(finder);
+	finder->order_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	finder->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-	int rc = finder->stop_fd < 0 || finder->news_fd < 0
-			 ? errno
-			 : thread_start(&finder->thread, "schedscope-app", run, finder);
+	int rc = finder->order_fd < 0 || finder->news_fd < 0 ? errno : app_janitor_start(&finder->janitor);
 
+	if (rc == 0 && (rc = thread_start(&finder->thread, "schedscope-app", run, finder)))
+		app_janitor_stop(&finder->janitor);
 	if (rc) {
 		finder_free(finder);
 		return error_from_errno(err, rc, "cannot start the thread that finds instrumented programs");
@@ -284,43 +356,57 @@ int app_finder_fd(const struct app_finder *finder)
 	return finder->news_fd;
 }
 
+/* A call is in the socket's queue until after the flag is set, so the order of the two tests matters. */
+uint64_t app_finder_settled_until(struct app_finder *finder)
+{
+	uint64_t now = clock_kernel_ns(finder->clock_offset);
+
+	if (poll(&(struct pollfd){ finder->socket_fd, POLLIN, 0 }, 1, 0) == 0 && !finder->is_answering)
+		finder->settled_until = now;
+	return finder->settled_until;
+}
+
 struct app *app_finder_take(struct app_finder *finder)
 {
-	struct app *oldest_first = NULL;
+	return atomic_exchange(&finder->news, NULL);
+}
 
-	for (struct app *app = atomic_exchange(&finder->news, NULL), *next; app; app = next) {
-		next = app->next;
-		app->next = oldest_first;
-		oldest_first = app;
-	}
-	return oldest_first;
+void app_finder_count_left_out(struct app_finder *finder, struct ledger *ledger)
+{
+	ledger_add(ledger, LEFT_OUT_APP_SURPLUS, atomic_exchange(&finder->surplus, 0));
+	ledger_add(ledger, LEFT_OUT_APP_UNATTACHED, atomic_exchange(&finder->unattached, 0));
 }
 
 void app_finder_let_go(struct app_finder *finder, struct app *app)
 {
-	pthread_mutex_lock(&finder->lock);
+	struct app *first = finder->orders;
 
-	uint64_t *known = map_get(&finder->attached, (uint32_t)app->reader.pid);
-
-	if (known && *known == app->inode) {
-		map_remove(&finder->attached, (uint32_t)app->reader.pid);
-		free(known);
-	}
-	pthread_mutex_unlock(&finder->lock);
-	finder->app_count--;
-	app_free(app);
+	do
+		app->next_order = first;
+	while (!atomic_compare_exchange_weak(&finder->orders, &first, app));
+	if (!first)
+		eventfd_write(finder->order_fd, 1);
 }
 
-void app_finder_close(struct app_finder *finder)
+/* The stage tells the two kinds of order apart. */
+void app_finder_admit(struct app_finder *finder, struct app *app)
+{
+	app->stage = APP_OPENING;
+	app_finder_let_go(finder, app);
+}
+
+void app_finder_close(struct app_finder *finder, struct app *list)
 {
 	if (!finder)
 		return;
+
+	struct timespec due = clock_timespec(clock_ns(CLOCK_MONOTONIC) + STOP_TIMEOUT);
+
+	finder->leftovers = list;
 	finder->is_stopping = true;
-	eventfd_write(finder->stop_fd, 1);
-	pthread_join(finder->thread, NULL);
-	for (struct app *app = app_finder_take(finder), *next; app; app = next) {
-		next = app->next;
-		app_free(app);
-	}
-	finder_free(finder);
+	eventfd_write(finder->order_fd, 1);
+	if (pthread_clockjoin_np(finder->thread, NULL, CLOCK_MONOTONIC, &due) != 0)
+		pthread_detach(finder->thread);
+	if (atomic_exchange(&finder->has_one_owner, true))
+		finder_free(finder);
 }

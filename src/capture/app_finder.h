@@ -1,34 +1,36 @@
-/* Finds instrumented programs and attaches to them, on a thread of its own, since that can be slow. */
+/*
+ * Finds instrumented programs, attaches to them and lets them go, on a thread of its own, since a program can
+ * make any of that slow. Only the first scan and closing are waited for, and not for long.
+ */
 #pragma once
 
 #include <schedscope/common.h>
 
-#include "apps/app_reader.h"
-#include "capture/credentials.h"
-
-struct app {
-	struct app *next;
-	struct app_reader reader;
-	int pidfd;
-	uint64_t inode;
-	struct credentials credentials; /* As they were when we attached. */
-	bool has_trusted_user;		/* Root, or our own. */
-	bool is_replaced;		/* The process has run another program since. */
-};
+#include "capture/app.h"
 
 struct app_finder;
 
-int app_finder_open(struct app_finder **out, struct schedscope_error *err);
+/* With `asks_first`, programs come undecided, and none is opened before app_finder_admit(). */
+int app_finder_open(bool asks_first, struct app_finder **out, struct schedscope_error *err);
 
 /* Waits, briefly, until the programs that were already running have been found. */
 void app_finder_await_first_scan(struct app_finder *finder);
 
-/* It is signalled when there are new programs. */
+/* It is signalled when there are new programs, or admitted ones have been opened. */
 int app_finder_fd(const struct app_finder *finder);
 
-/* Returns the list of the new ones, oldest first, each for app_finder_let_go(). */
+/* Returns a time by which every program that had called is ready for app_finder_take(). */
+uint64_t app_finder_settled_until(struct app_finder *finder);
+
+/* Returns the list of the new ones, each for app_finder_let_go(). */
 struct app *app_finder_take(struct app_finder *finder);
+
+/* Enters the programs that it has had to leave out since the last call. */
+void app_finder_count_left_out(struct app_finder *finder, struct ledger *ledger);
+
+/* Leave the program alone until it is no longer APP_OPENING. */
+void app_finder_admit(struct app_finder *finder, struct app *app);
 void app_finder_let_go(struct app_finder *finder, struct app *app);
 
-/* Accepts NULL. */
-void app_finder_close(struct app_finder *finder);
+/* Lets go of the programs in the list too, whatever their stage. Accepts a NULL finder. */
+void app_finder_close(struct app_finder *finder, struct app *list);

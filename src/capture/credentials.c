@@ -1,6 +1,8 @@
 #include "capture/credentials.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/array.h"
 #include "base/macros.h"
@@ -57,6 +59,23 @@ bool credentials_read(struct credentials *credentials, pid_t pid)
 			return add_groups(credentials, line + strlen("Groups:"));
 	}
 	return false;
+}
+
+bool credentials_of_peer(struct credentials *credentials, int socket, pid_t *pid)
+{
+	struct ucred peer;
+	socklen_t size = 0;
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0)
+		return false;
+	*pid = peer.pid;
+	credentials->uid = peer.uid;
+	/* The first call gives the size. */
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) < 0 && errno == ERANGE &&
+	    ARRAY_RESERVE(credentials->groups, credentials->group_capacity, size / sizeof(gid_t)) &&
+	    getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, credentials->groups, &size) == 0)
+		credentials->group_count = size / sizeof(gid_t);
+	return add_group(credentials, peer.gid);
 }
 
 bool credentials_have_group(const struct credentials *credentials, gid_t group)

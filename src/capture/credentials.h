@@ -15,5 +15,8 @@ struct credentials {
 /* False if the process has gone, or when out of memory. */
 bool credentials_read(struct credentials *credentials, pid_t pid);
 
+/* Those of the process at the other end of a Unix socket, when it connected. False on failure. */
+bool credentials_of_peer(struct credentials *credentials, int socket, pid_t *pid);
+
 bool credentials_have_group(const struct credentials *credentials, gid_t group);
 void credentials_release(struct credentials *credentials);

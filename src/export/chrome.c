@@ -192,6 +192,10 @@ static void add_app_event(const struct export_job *job, const struct app_event *
 	if (app->kind == APP_END)
 		json_thousandths(json, "dur", job->model->now - task->section->start);
 	if (is_flow) {
+		if (!has_begun && export->flows.count >= APP_OPEN_FLOW_LIMIT) {
+			ledger_add(&job->model->ledger, LEFT_OUT_APP_FLOWS, export->flows.count);
+			map_release(&export->flows, NULL);
+		}
 		if (!has_begun)
 			map_put(&export->flows, app->number, (void *)++export->last_flow);
 		json_uint(json, "id", (uintptr_t)map_get(&export->flows, app->number));

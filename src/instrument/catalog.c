@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "instrument/host.h"
 
 #define CACHE(cache, operation, result)                                                                      \
 	PERF_TYPE_HW_CACHE, (PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_OP_##operation << 8 |         \
@@ -79,6 +80,7 @@ int catalog_find(const char *name, struct counter *counter, struct schedscope_er
 	struct suggestion suggestion = { .word = name };
 	bool is_raw = *name == 'r';
 	char *end, *last;
+	HOST_GUARDED;
 
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
 		if (strcasecmp(name, known[i].name) == 0 ||
@@ -121,11 +123,12 @@ int counter_open(const struct counter *counter, pid_t tid, int group_fd)
 		.config = counter->config,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
 	};
+	HOST_GUARDED;
 	long fd = syscall(SYS_perf_event_open, &attributes, tid, -1, group_fd, PERF_FLAG_FD_CLOEXEC);
 
 	if (fd < 0 && (errno == EACCES || errno == EPERM) && !happens_in_kernel(counter)) {
 		attributes.exclude_kernel = attributes.exclude_hv = true;
 		fd = syscall(SYS_perf_event_open, &attributes, tid, -1, group_fd, PERF_FLAG_FD_CLOEXEC);
 	}
-	return (int)fd;
+	return host_move_fd((int)fd);
 }

@@ -1,15 +1,14 @@
 #include "instrument/events.h"
 
-#include <errno.h>
 #include <sys/prctl.h>
 
 #include "apps/address.h"
 #include "base/clock.h"
-#include "base/macros.h"
+#include "instrument/host.h"
 #include "instrument/library.h"
 #include "instrument/logger.h"
 #include "instrument/meter.h"
-#include "instrument/shared.h"
+#include "instrument/rings.h"
 #include "model/app.h"
 
 /* Kept free for the ends of all open sections and for the thread's exit, so that those are never dropped. */
@@ -27,9 +26,11 @@ struct thread {
 	uint64_t retry_at;
 	uint32_t epoch;
 	uint32_t depth;
-	uint32_t dropped_depth;	 /* Open sections inside those, which were dropped. */
-	uint32_t measured_depth; /* Of the innermost section that measures counters. */
-	volatile bool is_busy;	 /* A signal handler that finds this set drops its records. */
+	uint32_t dropped_depth;		/* Open sections inside those, which were dropped. */
+	uint32_t measured_depth;	/* Of the innermost section that measures counters. */
+	_Atomic uint32_t interruptions; /* Records that signal handlers dropped while there was no ring. */
+	bool may_be_short;		/* Every reader knows short records. */
+	volatile bool is_busy;		/* A signal handler that finds this set drops its records. */
 };
 
 static _Thread_local struct thread self __attribute__((tls_model("initial-exec")));
@@ -39,24 +40,38 @@ static ALWAYS_INLINE struct shm_record *place(struct thread *thread)
 	return (struct shm_record *)(thread->bytes + (thread->head & thread->mask));
 }
 
-static ALWAYS_INLINE void publish(struct thread *thread, size_t size)
+static ALWAYS_INLINE void advance(struct thread *thread, size_t size)
 {
 	atomic_store_explicit(&thread->ring->head, thread->head += size, memory_order_release);
 }
 
-static bool find_room(struct thread *thread, size_t size)
+/* A record is written in one piece, and what then lies past the ring's end moves to its start. */
+static ALWAYS_INLINE void publish(struct thread *thread, size_t size)
 {
-	for (int tries = 0; tries < 2; tries++) {
-		if (tries)
-			shared_drop_dead_readers(clock_ns(CLOCK_MONOTONIC_COARSE));
+	uint64_t end = (thread->head & thread->mask) + size;
 
-		uint64_t limit = shared_ring_limit(thread->mapping);
+	if (UNLIKELY(end > thread->mask + 1))
+		memcpy(thread->bytes, thread->bytes + thread->mask + 1, end - thread->mask - 1);
+	advance(thread, size);
+}
 
-		thread->limit = limit - RESERVED_ROOM;
-		if (thread->head + size + RESERVED_ROOM <= limit)
-			return true;
-	}
-	return false;
+static ALWAYS_INLINE void write_short(struct thread *thread, uint64_t code)
+{
+	uint64_t time = clock_ns(CLOCK_BOOTTIME) & ((UINT64_C(1) << SHM_SHORT_TIME_BITS) - 1);
+
+	*(uint64_t *)place(thread) = SHM_SHORT | code << SHM_SHORT_TIME_BITS | time;
+	advance(thread, sizeof(time));
+}
+
+static __attribute__((noinline)) bool find_room(struct thread *thread, size_t size)
+{
+	const struct shm_header *header = thread->mapping->header;
+	uint64_t limit = ring_make_room(thread->mapping, thread->head, size + RESERVED_ROOM);
+
+	thread->mask = thread->mapping->size - 1;
+	thread->limit = limit - MIN(limit, RESERVED_ROOM);
+	thread->may_be_short = !(header->readers & SHM_ALL_READERS & ~header->short_readers);
+	return thread->head + size <= thread->limit;
 }
 
 static ALWAYS_INLINE bool has_room(struct thread *thread, size_t size)
@@ -122,9 +137,66 @@ static ALWAYS_INLINE void write_reserved(struct thread *thread, enum shm_kind ki
 	publish(thread, sizeof(struct shm_record));
 }
 
+static ALWAYS_INLINE void write_end(struct thread *thread)
+{
+	if (UNLIKELY(!thread->may_be_short))
+		write_reserved(thread, SHM_END);
+	else
+		write_short(thread, SHM_SHORT_END);
+}
+
+/* The two ends of a name, which are all of one with up to 16 bytes. */
+struct name_ends {
+	uint64_t first;
+	uint64_t last;
+};
+
+static ALWAYS_INLINE struct name_ends ends_of(const char *name, size_t size)
+{
+	struct name_ends ends = { 0 };
+
+	if (size >= 8) {
+		memcpy(&ends.first, name, 8);
+		memcpy(&ends.last, name + size - 8, 8);
+	} else if (size >= 4) {
+		memcpy(&ends.first, name, 4);
+		memcpy(&ends.last, name + size - 4, 4);
+	} else {
+		ends.first = (uint64_t)(uint8_t)name[0] << 8 | (uint8_t)name[size / 2];
+		ends.last = (uint8_t)name[size - 1];
+	}
+	return ends;
+}
+
+/* Returns the name's slot in the ring's table, or SHM_NAMES if another name has that. */
+static ALWAYS_INLINE size_t find_slot(const struct thread *thread, const char *name, size_t size)
+{
+	const uint64_t golden = 0x9e3779b97f4a7c15;
+	struct name_ends ends = ends_of(name, size);
+	size_t slot = ((ends.first * golden + ends.last + size) * golden >> 56) * SHM_NAMES >> 8;
+	struct shm_name *entry = (struct shm_name *)thread->bytes - SHM_NAMES + slot;
+
+	if (UNLIKELY(!entry->size)) {
+		copy_name((uint8_t *)entry->text, name, size);
+		entry->size = (uint8_t)size;
+	}
+
+	struct name_ends known = ends_of(entry->text, size);
+	bool is_same = entry->size == size && known.first == ends.first && known.last == ends.last &&
+		       (size <= sizeof(ends) || memcmp(entry->text, name, size) == 0);
+
+	return is_same ? slot : SHM_NAMES;
+}
+
 static size_t size_of(const char *name)
 {
 	return name ? strnlen(name, SHM_LONGEST_NAME) : 0;
+}
+
+static void count_if_cut(const struct thread *thread, const char *name)
+{
+	if (UNLIKELY(size_of(name) == SHM_LONGEST_NAME && name[SHM_LONGEST_NAME]))
+		thread->mapping->header->cut_names++;
 }
 
 static void introduce(struct thread *thread)
@@ -143,13 +215,18 @@ static void introduce(struct thread *thread)
 	}
 }
 
-static void take_ring(struct thread *thread, struct shm_header *header, uint32_t size)
+static void take_ring(struct thread *thread, struct shm_header *header, uint32_t capacity)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC_COARSE);
-	struct ring_mapping *mapping = now >= thread->retry_at ? shared_take_ring(size) : NULL;
+
+	if (now < thread->retry_at)
+		return;
+
+	HOST_GUARDED;
+	struct ring_mapping *mapping = rings_take(header, capacity);
 
 	if (!mapping) {
-		thread->retry_at = now >= thread->retry_at ? now + RETRY_PERIOD : thread->retry_at;
+		thread->retry_at = now + RETRY_PERIOD;
 		return;
 	}
 	if (thread->mapping)
@@ -157,31 +234,34 @@ static void take_ring(struct thread *thread, struct shm_header *header, uint32_t
 	thread->mapping = mapping;
 	thread->ring = mapping->ring;
 	thread->bytes = mapping->bytes;
-	thread->mask = size - 1;
-	thread->head = thread->limit = mapping->ring->head;
+	thread->head = mapping->ring->head;
 	thread->header = header;
+	find_room(thread, 0);
 	library_watch_thread();
 	introduce(thread);
 }
 
 /* While nothing recorded we saw no calls, so we no longer know which sections are open. */
-static bool prepare(struct thread *thread)
+static __attribute__((noinline)) bool prepare(struct thread *thread)
 {
-	int errnum = errno;
+	HOST_GUARDED;
 	struct shm_header *header = shared_get();
 
 	if (!thread->header)
 		thread->mapping = NULL; /* After a fork it is the parent's. */
-	logger_resume_after_fork();
+	logger_resume();
 	if (header && header->readers && !thread->mapping) {
 		take_ring(thread, header, profiler_ring_size(NULL));
 		header->dropped += !thread->mapping;
 	}
-	if (header)
+	if (header) {
 		thread->epoch = header->epoch;
+		header->dropped += atomic_exchange(&thread->interruptions, 0);
+	}
+	if (thread->mapping)
+		find_room(thread, 0);
 	thread->depth = thread->dropped_depth = thread->measured_depth = 0;
 	meter_forget_sections();
-	errno = errnum;
 	return thread->mapping;
 }
 
@@ -196,6 +276,8 @@ static ALWAYS_INLINE bool enter(struct thread *thread)
 	if (UNLIKELY(thread->is_busy)) {
 		if (thread->header)
 			thread->ring->dropped++;
+		else
+			thread->interruptions++;
 		return false;
 	}
 	thread->is_busy = true;
@@ -208,20 +290,41 @@ static ALWAYS_INLINE bool enter(struct thread *thread)
 	return false;
 }
 
+static __attribute__((noinline)) bool write_long_begin(struct thread *thread, const char *name, size_t size)
+{
+	struct shm_record *record = begin_record(thread, SHM_BEGIN, name, MIN(size, SHM_LONGEST_NAME), 0);
+
+	if (record && size > SHM_LONGEST_NAME)
+		thread->mapping->header->cut_names++;
+	if (record)
+		finish_record(thread, record);
+	return record;
+}
+
+static ALWAYS_INLINE bool write_begin(struct thread *thread, const char *name, size_t size)
+{
+	if (UNLIKELY(thread->dropped_depth || thread->depth == SHM_DEEPEST ||
+		     !has_room(thread, sizeof(uint64_t)))) {
+		thread->ring->dropped++;
+		return false;
+	}
+
+	bool fits_table = thread->may_be_short && size - 1 < sizeof(((struct shm_name *)0)->text);
+	size_t slot = UNLIKELY(!fits_table) ? SHM_NAMES : find_slot(thread, name, size);
+
+	if (UNLIKELY(slot == SHM_NAMES))
+		return write_long_begin(thread, name, size);
+	write_short(thread, slot);
+	return true;
+}
+
 static ALWAYS_INLINE bool begin(struct thread *thread, const char *name, size_t size)
 {
-	struct shm_record *record = NULL;
-
-	if (UNLIKELY(thread->dropped_depth || thread->depth == SHM_DEEPEST))
-		thread->ring->dropped++;
-	else
-		record = begin_record(thread, SHM_BEGIN, name, MIN(size, SHM_LONGEST_NAME), 0);
-	if (UNLIKELY(!record)) {
+	if (UNLIKELY(!write_begin(thread, name, size))) {
 		thread->dropped_depth++;
 		return false;
 	}
 	thread->depth++;
-	finish_record(thread, record);
 	return true;
 }
 
@@ -244,9 +347,9 @@ void events_begin_sized(const char *name, uint32_t ring_size)
 
 	if (!SCHEDSCOPE_RECORDING_ || !enter(thread))
 		return;
-	if (ring_size > thread->mask + 1)
+	if (ring_size > thread->mapping->capacity)
 		take_ring(thread, thread->header, ring_size);
-	begin(thread, name, size_of(name));
+	begin(thread, name, name ? strlen(name) : 0);
 	leave(thread);
 }
 
@@ -299,11 +402,14 @@ static void write_with_values(struct thread *thread, enum shm_kind kind, const c
 					    (uint8_t)size_of(value->text),
 					    { 0 } };
 
+		count_if_cut(thread, value->name);
+		count_if_cut(thread, value->text);
 		next = mempcpy(next, &header, sizeof(header));
 		copy_name(next, value->name, header.name_size);
 		copy_name(next + header.name_size, value->text, header.text_size);
 		next += shm_padded(header.name_size + header.text_size);
 	}
+	count_if_cut(thread, name);
 	record->number = (uint32_t)count;
 	finish_record(thread, record);
 }
@@ -325,7 +431,7 @@ static void write_measured_end(struct thread *thread, const struct schedscope_va
 	if (count)
 		write_with_values(thread, SHM_END, NULL, values, count);
 	if (thread->head == before)
-		write_reserved(thread, SHM_END);
+		write_end(thread);
 }
 
 static __attribute__((noinline)) void end_measured_section(struct thread *thread)
@@ -355,7 +461,7 @@ void schedscope_end_(void)
 		if (UNLIKELY(thread->depth-- == thread->measured_depth))
 			end_measured_section(thread);
 		else
-			write_reserved(thread, SHM_END);
+			write_end(thread);
 	}
 	leave(thread);
 }
@@ -378,7 +484,9 @@ void events_end_with(const struct schedscope_value *values, size_t count)
 static void write_instant(enum shm_kind kind, const char *name, const struct value *values, size_t count)
 {
 	if (enter(&self)) {
-		write_with_values(&self, kind, name, values, count);
+		if (count > SHM_MOST_VALUES)
+			self.mapping->header->cut_values += count - SHM_MOST_VALUES;
+		write_with_values(&self, kind, name, values, MIN(count, SHM_MOST_VALUES));
 		leave(&self);
 	}
 }
@@ -387,8 +495,7 @@ void schedscope_marker_(const char *name, const struct schedscope_variable *vari
 {
 	struct value values[SHM_MOST_VALUES];
 
-	count = MIN(count, SHM_MOST_VALUES);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < MIN(count, SHM_MOST_VALUES); i++)
 		values[i] = (struct value){ variables[i].name, variables[i].text, variables[i].number,
 					    variables[i].text ? VALUE_TEXT : VALUE_NUMBER };
 	write_instant(SHM_MARKER, name, values, count);
@@ -426,14 +533,13 @@ uint64_t schedscope_flow_process_scoped(uint64_t id)
 
 void schedscope_name_thread(const char *name)
 {
-	int errnum = errno;
+	HOST_GUARDED;
 
 	prctl(PR_SET_NAME, name);
 	if (self.header && enter(&self)) {
 		introduce(&self);
 		leave(&self);
 	}
-	errno = errnum;
 }
 
 void events_leave_thread(void)

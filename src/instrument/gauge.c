@@ -3,10 +3,11 @@
 #include <linux/perf_event.h>
 #include <math.h>
 #include <stdatomic.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "base/macros.h"
+#include "instrument/host.h"
 
 #ifdef __x86_64__
 enum {
@@ -25,7 +26,8 @@ static bool read_directly(const volatile struct perf_event_mmap_page *page, stru
 
 		uint32_t index = page->index, unused_bits = 64U - page->pmc_width;
 
-		*reading = (struct reading){ (uint64_t)page->offset, page->time_enabled, page->time_running };
+		*reading =
+			(struct reading){ (uint64_t)page->offset, page->time_enabled, page->time_running, 0 };
 		if (!page->cap_user_rdpmc || !index || reading->enabled_ns != reading->running_ns)
 			return false;
 		reading->count += (uint64_t)((int64_t)(__builtin_ia32_rdpmc((int)index - 1) << unused_bits) >>
@@ -45,29 +47,65 @@ static bool read_directly(const volatile struct perf_event_mmap_page *page, stru
 }
 #endif
 
+/* Counters share one inode, so only its id tells ours from whatever the program has opened in its place. */
+static bool is_still_ours(const struct gauge *gauge, size_t index)
+{
+	uint64_t id = 0;
+
+	return gauge->fds[index] >= 0 && ioctl(gauge->fds[index], PERF_EVENT_IOC_ID, &id) == 0 &&
+	       id == gauge->ids[index];
+}
+
+static void open_counter(struct gauge *gauge, size_t index)
+{
+	const struct counter *counter = &gauge->batch.counters[index];
+	int fd = gauge->fds[index] = counter->is_missing ? -1 : counter_open(counter, gauge->tid, -1);
+	void *page = MAP_FAILED;
+
+	if (fd >= 0)
+		ioctl(fd, PERF_EVENT_IOC_ID, &gauge->ids[index]);
+	if (CAN_READ_DIRECTLY && !gauge->tid && fd >= 0 && counter->type != PERF_TYPE_SOFTWARE)
+		page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+	gauge->pages[index] = page == MAP_FAILED ? NULL : page;
+}
+
+static void unmap_page(const struct gauge *gauge, size_t index)
+{
+	if (gauge->pages[index])
+		munmap((void *)gauge->pages[index], (size_t)getpagesize());
+}
+
 void gauge_open(struct gauge *gauge, pid_t tid)
 {
-	for (size_t i = 0; i < gauge->batch.count; i++) {
-		const struct counter *counter = &gauge->batch.counters[i];
-		void *page = MAP_FAILED;
+	HOST_GUARDED;
 
-		gauge->fds[i] = counter->is_missing ? -1 : counter_open(counter, tid, -1);
-		if (CAN_READ_DIRECTLY && !tid && gauge->fds[i] >= 0 && counter->type != PERF_TYPE_SOFTWARE)
-			page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, gauge->fds[i], 0);
-		gauge->pages[i] = page == MAP_FAILED ? NULL : page;
-	}
+	gauge->tid = tid;
+	for (size_t i = 0; i < gauge->batch.count; i++)
+		open_counter(gauge, i);
 	gauge_read(gauge, &gauge->last);
 }
 
+static bool read_through_kernel(struct gauge *gauge, size_t index, struct reading *reading)
+{
+	HOST_GUARDED;
+
+	if (gauge->fds[index] >= 0 && !is_still_ours(gauge, index)) {
+		unmap_page(gauge, index);
+		open_counter(gauge, index);
+	}
+	return gauge->fds[index] >= 0 && read(gauge->fds[index], reading, offsetof(struct reading, id)) > 0;
+}
+
 /* A counter that cannot be read gets a count that no real one has. */
-void gauge_read(const struct gauge *gauge, struct readings *readings)
+void gauge_read(struct gauge *gauge, struct readings *readings)
 {
 	for (size_t i = 0; i < gauge->batch.count; i++) {
 		struct reading *reading = &readings->items[i];
 
 		if (!(gauge->pages[i] && read_directly(gauge->pages[i], reading)) &&
-		    (gauge->fds[i] < 0 || read(gauge->fds[i], reading, sizeof(*reading)) != sizeof(*reading)))
+		    !read_through_kernel(gauge, i, reading))
 			*reading = (struct reading){ .count = UINT64_MAX };
+		reading->id = gauge->ids[i];
 	}
 	readings->time = clock_ns(CLOCK_MONOTONIC);
 }
@@ -85,7 +123,7 @@ static struct schedscope_value value_between(const struct counter *counter, stru
 {
 	struct schedscope_value value = value_without_number(counter, SCHEDSCOPE_MISSING);
 
-	if (start.count == UINT64_MAX || end.count == UINT64_MAX)
+	if (start.count == UINT64_MAX || end.count == UINT64_MAX || start.id != end.id)
 		return value;
 	if (counter->mode == SCHEDSCOPE_MODE_RAW)
 		start = (struct reading){ 0 };
@@ -102,7 +140,7 @@ static struct schedscope_value value_between(const struct counter *counter, stru
 	return value;
 }
 
-size_t gauge_measure(const struct gauge *gauge, struct readings *since, struct schedscope_value *values)
+size_t gauge_measure(struct gauge *gauge, struct readings *since, struct schedscope_value *values)
 {
 	struct readings now;
 
@@ -118,10 +156,13 @@ size_t gauge_measure(const struct gauge *gauge, struct readings *since, struct s
 
 void gauge_close(struct gauge *gauge, bool has_pages)
 {
+	HOST_GUARDED;
+
 	for (size_t i = 0; i < gauge->batch.count; i++) {
-		if (has_pages && gauge->pages[i])
-			munmap((void *)gauge->pages[i], (size_t)getpagesize());
-		close_scoped(&gauge->fds[i]);
+		if (has_pages)
+			unmap_page(gauge, i);
+		if (is_still_ours(gauge, i))
+			close(gauge->fds[i]);
 	}
 	gauge->batch.count = gauge->batch.generation = 0;
 }

@@ -15,13 +15,16 @@ struct readings {
 		uint64_t count;
 		uint64_t enabled_ns;
 		uint64_t running_ns;
+		uint64_t id; /* The kernel's, of the counter that was read. */
 	} items[SCHEDSCOPE_MAX_REGISTERED];
 };
 
 /* A zeroed struct is closed. */
 struct gauge {
 	struct batch batch;
+	pid_t tid;
 	int fds[SCHEDSCOPE_MAX_REGISTERED];
+	uint64_t ids[SCHEDSCOPE_MAX_REGISTERED];
 	const struct perf_event_mmap_page
 		*pages[SCHEDSCOPE_MAX_REGISTERED]; /* For reading without a system call. */
 	struct readings last;
@@ -29,10 +32,12 @@ struct gauge {
 
 /* Set the batch first. With a tid of 0, only the calling thread may read it. */
 void gauge_open(struct gauge *gauge, pid_t tid);
-void gauge_read(const struct gauge *gauge, struct readings *readings);
+
+/* Opens anew any counter that the program has closed. */
+void gauge_read(struct gauge *gauge, struct readings *readings);
 
 /* Reads, and gives a value for each counter of the batch. `since` becomes the new reading. */
-size_t gauge_measure(const struct gauge *gauge, struct readings *since, struct schedscope_value *values);
+size_t gauge_measure(struct gauge *gauge, struct readings *since, struct schedscope_value *values);
 
 /* The child of a fork does not have the pages. */
 void gauge_close(struct gauge *gauge, bool has_pages);

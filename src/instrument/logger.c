@@ -1,140 +1,62 @@
 #include "instrument/logger.h"
 
-#include <limits.h>
+#include <fcntl.h>
+#include <pthread.h>
 
 #include <schedscope/instrument.h>
 
-#include "apps/app_reader.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/thread.h"
-#include "capture/machine.h"
+#include "instrument/host.h"
 #include "instrument/library.h"
-#include "instrument/outputs.h"
-#include "instrument/shared.h"
+#include "instrument/log_thread.h"
+#include "instrument/rings.h"
 
-#define DRAIN_PERIOD (20 * NS_PER_MS)
-/* For a thread that has read the clock, and has yet to publish its record. */
-#define SETTLE_TIME (10 * NS_PER_MS)
 #define KNOWN_FORMATS (2U * SCHEDSCOPE_FORMAT_GPROF - 1)
+/* The program never asked to wait in these places, so a disk that hangs must not hold it for long. */
+#define FORK_TIMEOUT (100 * NS_PER_MS)
+#define LOCK_TIMEOUT NS_PER_S
+#define LEAVING_TIMEOUT (5 * NS_PER_S)
 
-/* Callers hold `control` throughout, and they and the thread take `lock` for the rest. */
 static struct {
-	pthread_mutex_t control;
-	pthread_mutex_t lock;
-	pthread_cond_t changed;
-	_Atomic bool is_owed;
+	pthread_mutex_t control; /* Guards all but the atomic members. */
+	_Atomic bool is_owed;	 /* The next event opens files. */
 	_Atomic uint64_t flush_period;
+	_Atomic pid_t pid;    /* Of the process that has the thread; 0 without one. */
+	_Atomic pid_t opener; /* While that thread lives, ours are not the last ones. */
 	bool is_open;
+	bool has_had_files;
+	bool is_child;
 	char root[PATH_MAX];
+	char absolute_root[2 * PATH_MAX];
 	unsigned formats;
-	pthread_t thread;
-	bool is_stopping;
-	struct outputs *outputs; /* NULL while there are no files. */
-	struct app_reader reader;
-	struct sorter sorter;
-	uint64_t watermark;
-	uint8_t buffer[APP_READ_SIZE];
-} logger = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-	     .flush_period = 500 * NS_PER_MS };
-
-static uint64_t now(void)
-{
-	return clock_kernel_ns(logger.reader.clock_offset);
-}
-
-static struct app_destination destination(void)
-{
-	return (struct app_destination){
-		&logger.sorter, 0, logger.watermark + 1, now(), logger.reader.clock_offset, true, false
-	};
-}
-
-static void drain(uint64_t settle_time)
-{
-	struct app_destination to = destination();
-	uint64_t horizon = now() - settle_time;
-
-	app_reader_drain(&logger.reader, &to, logger.buffer, &(int64_t){ INT64_MAX });
-	logger.watermark = MAX(logger.watermark + 1, horizon);
-	sorter_drain(&logger.sorter, logger.watermark, model_consume, outputs_model(logger.outputs));
-}
-
-static void *run(void *unused)
-{
-	uint64_t last_flush = clock_ns(CLOCK_MONOTONIC);
-
-	pthread_mutex_lock(&logger.lock);
-	while (!logger.is_stopping) {
-		uint64_t time = clock_ns(CLOCK_MONOTONIC), period = logger.flush_period;
-
-		drain(SETTLE_TIME);
-		if (period && time - last_flush >= period) {
-			outputs_flush(logger.outputs, logger.watermark,
-				      NULL); /* The error stays, for the next caller. */
-			last_flush = time;
-		}
-
-		/* Even when it is behind, it lets callers in. */
-		struct timespec due =
-			clock_timespec(MAX(time + DRAIN_PERIOD, clock_ns(CLOCK_MONOTONIC) + NS_PER_MS));
-
-		pthread_cond_clockwait(&logger.changed, &logger.lock, CLOCK_MONOTONIC, &due);
-	}
-	pthread_mutex_unlock(&logger.lock);
-	return NULL;
-}
-
-static int finish_outputs(struct schedscope_error *err)
-{
-	drain(0);
-	app_reader_detach(&logger.reader);
-	sorter_release(&logger.sorter);
-	logger.sorter = (struct sorter){ 0 };
-	return outputs_close(MOVE(logger.outputs), logger.watermark, err);
-}
+	struct log_thread *log; /* NULL while there are no files. */
+	uint64_t written_at_fork;
+} logger = { PTHREAD_MUTEX_INITIALIZER, .flush_period = 500 * NS_PER_MS };
 
 static int close_files(struct schedscope_error *err)
 {
-	if (!logger.outputs)
-		return 0;
-	pthread_mutex_lock(&logger.lock);
-	logger.is_stopping = true;
-	pthread_cond_signal(&logger.changed);
-	pthread_mutex_unlock(&logger.lock);
-	pthread_join(logger.thread, NULL);
-	return finish_outputs(err);
+	logger.pid = logger.opener = 0;
+	return logger.log ? log_thread_close(MOVE(logger.log), err) : 0;
 }
 
-static int open_files(bool is_child, struct schedscope_error *err)
+/* Files that the program asks for anew replace its earlier ones; all others of the run are kept. */
+static int open_files(bool is_asked_for, struct schedscope_error *err)
 {
-	struct shm_header *header = shared_get();
-	char name[COMM_SIZE];
-
-	logger.reader = (struct app_reader){ .fd = shared_fd(),
-					     .header = header,
-					     .pid = getpid(),
-					     .clock_offset = machine_clock_offset("boottime") };
-	if (logger.reader.fd < 0)
-		return error_set(
-			err, -EBADF,
-			"there is no memory for events: memfd_create() was refused, the limit on file sizes is too low, or the program closed its descriptor");
-	logger.watermark = now();
-
-	int rc = outputs_open(logger.root, logger.formats, is_child, logger.watermark, &logger.outputs, err);
-	struct app_destination to = destination();
+	struct log_request request = { .root = logger.absolute_root,
+				       .formats = logger.formats,
+				       .is_child = logger.is_child && !is_asked_for,
+				       .keeps_the_run = !is_asked_for || !logger.has_had_files,
+				       .flush_period = &logger.flush_period };
+	int rc = log_thread_start(request, &logger.log, err);
 
 	if (rc < 0)
 		return rc;
-	app_records_describe(&to, &(struct app_writer){ .pid = getpid(), .tid = getpid() },
-			     machine_read_line("/proc/self/comm", name, sizeof(name)), sizeof(name));
-	logger.is_stopping = false;
-	if (!(rc = app_reader_attach(&logger.reader)
-			   ? thread_start(&logger.thread, "schedscope-log", run, NULL)
-			   : ENOMEM))
-		return 0;
-	finish_outputs(NULL);
-	return error_from_errno(err, rc, "cannot start the logger's thread");
+	logger.has_had_files = true;
+	logger.pid = getpid();
+	logger.opener = gettid();
+	library_watch_thread();
+	return 0;
 }
 
 static void unlock_scoped(pthread_mutex_t **mutex)
@@ -143,11 +65,25 @@ static void unlock_scoped(pthread_mutex_t **mutex)
 }
 
 #define IN_CONTROL                                                                                           \
+	HOST_GUARDED;                                                                                        \
 	SCOPED(unlock) pthread_mutex_t *held = (pthread_mutex_lock(&logger.control), &logger.control)
 
+/* Later files belong beside the first ones, wherever the program has gone by then. */
+static void set_root(const char *root)
+{
+	char directory[PATH_MAX];
+	bool is_relative =
+		*root != '/' && getcwd(directory, sizeof(directory)) && access(directory, X_OK) == 0;
+
+	snprintf(logger.root, sizeof(logger.root), "%s", root);
+	snprintf(logger.absolute_root, sizeof(logger.absolute_root), "%s%s%s", is_relative ? directory : "",
+		 is_relative ? "/" : "", root);
+}
+
+/* A NULL root stays as it is. */
 static int reopen(const char *root, unsigned formats, struct schedscope_error *err)
 {
-	if (!root || !*root || strlen(root) >= sizeof(logger.root))
+	if (root && (!*root || strlen(root) >= sizeof(logger.root)))
 		return error_set(err, -EINVAL, "the logger needs a file name, of fewer than %d bytes",
 				 PATH_MAX);
 	if (formats & ~KNOWN_FORMATS)
@@ -155,11 +91,12 @@ static int reopen(const char *root, unsigned formats, struct schedscope_error *e
 
 	int closing = close_files(err);
 
-	memmove(logger.root, root, strlen(root) + 1);
+	if (root)
+		set_root(root);
 	logger.formats = formats;
 	logger.is_owed = false;
 
-	int rc = open_files(false, err);
+	int rc = open_files(true, err);
 
 	return rc < 0 ? rc : closing;
 }
@@ -178,7 +115,7 @@ int schedscope_logger_open(const char *root, unsigned formats, struct schedscope
 				 "the logger is already open, on %.300s; close it, or set its root",
 				 logger.root);
 
-	int rc = reopen(root, formats, err);
+	int rc = reopen(root ? root : "", formats, err);
 
 	logger.is_open = rc == 0;
 	return rc;
@@ -188,14 +125,14 @@ int schedscope_logger_set_root(const char *root, struct schedscope_error *err)
 {
 	IN_CONTROL;
 
-	return logger.is_open ? reopen(root, logger.formats, err) : not_open(err);
+	return logger.is_open ? reopen(root ? root : "", logger.formats, err) : not_open(err);
 }
 
 int schedscope_logger_set_formats(unsigned formats, struct schedscope_error *err)
 {
 	IN_CONTROL;
 
-	return logger.is_open ? reopen(logger.root, formats, err) : not_open(err);
+	return logger.is_open ? reopen(NULL, formats, err) : not_open(err);
 }
 
 size_t schedscope_logger_get_root(char *out, size_t size)
@@ -209,15 +146,9 @@ int schedscope_logger_flush(struct schedscope_error *err)
 {
 	IN_CONTROL;
 
-	if (!logger.outputs)
+	if (!logger.log)
 		return logger.is_open ? 0 : not_open(err);
-	pthread_mutex_lock(&logger.lock);
-	drain(0);
-
-	int rc = outputs_flush(logger.outputs, logger.watermark, err);
-
-	pthread_mutex_unlock(&logger.lock);
-	return rc;
+	return log_thread_flush(logger.log, LOG_NO_TIMEOUT, err);
 }
 
 void schedscope_logger_flush_every(uint64_t ns)
@@ -242,34 +173,102 @@ int schedscope_logger_close(struct schedscope_error *err)
 	return close_files(err);
 }
 
+/* The parent in daemon() ends in a way that we do not see. */
 void logger_before_fork(void)
 {
 	pthread_mutex_lock(&logger.control);
-	pthread_mutex_lock(&logger.lock);
+	if (logger.log && logger.written_at_fork != rings_bytes_written()) {
+		logger.written_at_fork = rings_bytes_written();
+		log_thread_flush(logger.log, FORK_TIMEOUT, NULL);
+	}
 }
 
+/* The child has neither the thread nor its descriptors, and what that thread was changing is left alone. */
 void logger_after_fork(bool in_child)
 {
-	if (in_child && logger.outputs) {
-		outputs_abandon(MOVE(logger.outputs));
-		logger.changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-		logger.sorter = (struct sorter){ 0 };
-		logger.is_owed = true;
+	if (in_child) {
+		logger.is_owed |= MOVE(logger.log) != NULL;
+		logger.is_child = true;
+		logger.pid = logger.opener = 0;
 	}
-	pthread_mutex_unlock(&logger.lock);
 	pthread_mutex_unlock(&logger.control);
 }
 
-void logger_resume_after_fork(void)
+static void open_further_files(void)
 {
 	struct schedscope_error err;
 
+	if (open_files(false, &err) < 0)
+		library_complain(err.message);
+}
+
+void logger_resume(void)
+{
 	if (!logger.is_owed)
 		return;
 
 	IN_CONTROL;
 
-	if (logger.is_owed && open_files(true, &err) < 0)
-		library_complain(err.message);
+	if (logger.is_owed)
+		open_further_files();
 	logger.is_owed = false;
+}
+
+/* A signal handler may have interrupted the holder of the lock. */
+bool logger_before_leaving(const char *program)
+{
+	if (!logger.pid || logger.pid != getpid())
+		return false;
+
+	HOST_GUARDED;
+	struct timespec due = clock_timespec(clock_ns(CLOCK_REALTIME) + LOCK_TIMEOUT);
+
+	/* A program that searches a path by trying each place should not get a set of files for each. */
+	if ((program && faccessat(AT_FDCWD, program, X_OK, AT_EACCESS) < 0) ||
+	    pthread_mutex_timedlock(&logger.control, &due) != 0)
+		return false;
+
+	bool has_finished = logger.log && log_thread_finish(logger.log, LEAVING_TIMEOUT, NULL) != -ETIMEDOUT;
+
+	pthread_mutex_unlock(&logger.control);
+	return has_finished;
+}
+
+static void close_files_and_complain(void)
+{
+	struct schedscope_error err;
+
+	if (close_files(&err) < 0)
+		library_complain(err.message);
+}
+
+void logger_after_failed_exec(void)
+{
+	IN_CONTROL;
+
+	if (logger.log) {
+		close_files_and_complain();
+		open_further_files();
+	}
+}
+
+/* Exit handlers can still record. The reader's bit brings their first event to logger_resume(). */
+static void end_with_host(void)
+{
+	IN_CONTROL;
+
+	close_files_and_complain();
+	logger.is_owed = true;
+	shared_get()->readers |= 1;
+}
+
+void logger_leave_thread(void)
+{
+	if (logger.opener != gettid())
+		return;
+
+	IN_CONTROL;
+
+	if (logger.log && !log_thread_outlive(logger.log, end_with_host) && gettid() == getpid())
+		close_files_and_complain();
 }

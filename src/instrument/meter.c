@@ -13,7 +13,7 @@ enum {
 };
 
 struct frame {
-	const struct gauge *gauge;
+	struct gauge *gauge;
 	uint64_t generation;
 	uint32_t note;
 	struct readings start;
@@ -64,7 +64,7 @@ static struct gauge *gauge_of(struct schedscope_profiler *profiler)
 bool meter_begin(enum meter_stack stack, struct schedscope_profiler *profiler, uint32_t note)
 {
 	int errnum = errno;
-	const struct gauge *gauge = gauge_of(profiler);
+	struct gauge *gauge = gauge_of(profiler);
 	bool has_room = gauge && self.meter->depths[stack] < SHM_DEEPEST;
 
 	if (has_room) {

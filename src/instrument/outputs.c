@@ -1,17 +1,20 @@
 #include "instrument/outputs.h"
 
-#include <fcntl.h>
-#include <stdio_ext.h>
+#include <poll.h>
 #include <strings.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 
 #include <schedscope/instrument.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "capture/machine.h"
 #include "export/export.h"
+#include "instrument/host.h"
 #include "trace/writer.h"
+
+enum {
+	BUFFER_SIZE = 64 << 10
+};
 
 /* In the order of schedscope_format. Perfetto's is written without compression, which would need a library.
  */
@@ -25,9 +28,14 @@ static const struct {
 	{ "svg", ".svg", &export_svg },	  { "gprof", ".gprof", &export_gprof },
 };
 
-struct output_file {
+struct log_output {
 	char path[PATH_MAX];
 	struct export_job job; /* Without `text` if that format is not wanted. */
+	struct our_fd file;
+	char *bytes; /* What the text holds. */
+	size_t size;
+	size_t sent;
+	int errnum;
 	bool has_begun;
 	struct model_analyst analyst;
 };
@@ -37,7 +45,8 @@ struct outputs {
 	struct machine_info machine;
 	struct sink *sink;
 	struct writer *writer;
-	struct output_file files[ARRAY_SIZE(kinds)];
+	bool is_held_up;
+	struct log_output files[ARRAY_SIZE(kinds)];
 };
 
 unsigned outputs_format_named(const char *name)
@@ -48,46 +57,27 @@ unsigned outputs_format_named(const char *name)
 	return 0;
 }
 
-static bool is_in_use(const char *path)
+/* The text goes to memory, so that a failed write loses nothing, and the program's fflush(NULL) misses it. */
+static int create(struct log_output *file, const char *root, int stem_size, const char *extension,
+		  const struct log_naming *naming, struct schedscope_error *err)
 {
-	SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	SCOPED(free) char *stem = strndup(root, (size_t)stem_size);
+	int fd = stem ? log_file_create(stem, extension, naming, file->path, err) : error_no_memory(err);
 
-	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-}
-
-/* Programs that inherit one SCHEDSCOPE_OUTPUT must not write over each other. */
-static int create(struct output_file *file, const char *root, int stem, const char *extension, bool shared,
-		  struct schedscope_error *err)
-{
-	char old[sizeof(file->path) + sizeof(".old")];
-	struct stat status;
-	int length = snprintf(file->path, sizeof(file->path), "%.*s%s", stem, root, extension);
-	bool is_special = stat(file->path, &status) == 0 && !S_ISREG(status.st_mode);
-
-	if (!is_special && (shared || is_in_use(file->path)))
-		length = snprintf(file->path, sizeof(file->path), "%.*s-%d%s", stem, root, getpid(),
-				  extension);
-	if (length >= (int)sizeof(file->path))
-		return error_from_errno(err, ENAMETOOLONG, "cannot write %.100s...", root);
-	snprintf(old, sizeof(old), "%s.old", file->path);
-	if (!is_special && lstat(file->path, &status) == 0 && S_ISREG(status.st_mode))
-		rename(file->path, old);
-	file->job.fd = open(file->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600);
-	if (file->job.fd < 0 || !(file->job.text = fdopen(file->job.fd, "w"))) {
-		int rc = error_from_write(err, errno, file->path);
-
-		close_scoped(&file->job.fd);
-		return rc;
-	}
-	flock(file->job.fd, LOCK_EX | LOCK_NB);
-	return 0;
+	if (fd < 0)
+		return fd;
+	file->file = our_fd_from(host_move_fd(fd));
+	if ((file->job.text = open_memstream(&file->bytes, &file->size)))
+		return 0;
+	close_scoped(&file->file.fd);
+	return error_no_memory(err);
 }
 
 static void on_event(void *context, const struct event *event, struct task *task)
 {
 	const struct outputs *outputs = context;
 
-	for (const struct output_file *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds);
+	for (const struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds);
 	     file++)
 		if (file->analyst.on_event)
 			file->analyst.on_event(file->analyst.context, event, task);
@@ -96,11 +86,11 @@ static void on_event(void *context, const struct event *event, struct task *task
 static int begin_file(struct outputs *outputs, size_t kind, uint64_t now, struct schedscope_error *err)
 {
 	const struct export_format *format = kinds[kind].format;
-	struct output_file *file = &outputs->files[kind];
+	struct log_output *file = &outputs->files[kind];
 	int rc;
 
 	if (!format) {
-		if ((rc = sink_open(file->job.fd, (struct sink_options){ 0 }, &outputs->sink, err)) < 0)
+		if ((rc = sink_open(SINK_IN_MEMORY, (struct sink_options){ 0 }, &outputs->sink, err)) < 0)
 			return rc;
 		if (!(outputs->writer =
 			      writer_new(&outputs->model, outputs->sink, (struct writer_options){ 0 })))
@@ -130,8 +120,8 @@ static bool needs_compression(const char *extension)
 	return false;
 }
 
-int outputs_open(const char *root, unsigned formats, bool shared, uint64_t now, struct outputs **out,
-		 struct schedscope_error *err)
+int outputs_open(const char *root, unsigned formats, const struct log_naming *naming, uint64_t now,
+		 struct outputs **out, struct schedscope_error *err)
 {
 	const char *dot = strrchr(basename(root), '.'), *extension = formats ? NULL : dot ? dot : "";
 	size_t stem = strlen(root) - (extension ? strlen(extension) : 0);
@@ -160,11 +150,11 @@ int outputs_open(const char *root, unsigned formats, bool shared, uint64_t now, 
 	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(kinds); i++)
 		if (formats & 1U << i &&
 		    (rc = create(&outputs->files[i], root, (int)stem,
-				 extension ? extension : kinds[i].extension, shared, err)) == 0)
+				 extension ? extension : kinds[i].extension, naming, err)) == 0)
 			rc = begin_file(outputs, i, now, err);
 	outputs->model.analyst = (struct model_analyst){ .on_event = on_event, .context = outputs };
 	if (rc < 0)
-		outputs_close(outputs, now, NULL);
+		outputs_close(outputs, now, 0, NULL);
 	else
 		*out = outputs;
 	return rc;
@@ -175,24 +165,88 @@ struct model *outputs_model(struct outputs *outputs)
 	return &outputs->model;
 }
 
-static int flush_text(struct outputs *outputs, struct schedscope_error *err)
+static bool can_pass(int errnum)
+{
+	return errnum == ENOSPC || errnum == EDQUOT || errnum == EAGAIN || errnum == ENOMEM;
+}
+
+static void write_file(struct log_output *file, size_t least, uint64_t timeout)
+{
+	if (fflush(file->job.text) || ferror(file->job.text))
+		file->errnum = ENOBUFS;
+	if (!file->errnum && file->size < least)
+		return;
+	if (can_pass(file->errnum))
+		file->errnum = 0;
+	while (!file->errnum && file->sent < file->size) {
+		int fd = our_fd_get(&file->file);
+		ssize_t count = write(fd, file->bytes + file->sent, file->size - file->sent);
+		int errnum = count < 0 ? errno : 0;
+
+		file->sent += (size_t)MAX(count, 0);
+		if (errnum != EAGAIN ||
+		    poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, (int)(timeout / NS_PER_MS)) <= 0)
+			file->errnum = errnum;
+	}
+	/* After an error that will not pass, the rest is discarded. */
+	if (!can_pass(file->errnum)) {
+		fseek(file->job.text, 0, SEEK_SET);
+		file->sent = 0;
+	}
+}
+
+/* Returns false if any is held up. */
+static bool write_files(struct outputs *outputs, size_t least, uint64_t timeout)
+{
+	bool is_free = true;
+
+	for (struct piece *piece = outputs->sink ? sink_take_pieces(outputs->sink) : NULL, *next; piece;
+	     piece = next) {
+		next = piece->next;
+		fwrite(piece->bytes, 1, piece->size, outputs->files[0].job.text);
+		piece_drop(piece);
+	}
+	for (struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds); file++) {
+		if (file->job.text)
+			write_file(file, least, timeout);
+		is_free &= !can_pass(file->errnum);
+	}
+	return is_free;
+}
+
+bool outputs_write(struct outputs *outputs, uint64_t timeout)
+{
+	outputs->is_held_up = !write_files(outputs, BUFFER_SIZE, timeout);
+	return !outputs->is_held_up;
+}
+
+static int write_all(struct outputs *outputs, uint64_t timeout, struct schedscope_error *err)
 {
 	int rc = outputs->model.out_of_memory ? error_no_memory(err) : 0;
 
-	for (struct output_file *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds); file++)
-		if (file->job.text && (fflush(file->job.text) || ferror(file->job.text)))
-			rc = error_from_write(err, errno, file->path);
+	/* Whoever was held up has waited already. */
+	outputs->is_held_up = !write_files(outputs, 0, outputs->is_held_up ? 0 : timeout);
+	for (const struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds);
+	     file++) {
+		if (file->errnum == EAGAIN)
+			rc = error_set(
+				err, -EAGAIN,
+				"cannot write %s: its reader takes nothing; keep it reading, or write to a file",
+				file->path);
+		else if (file->errnum)
+			rc = error_from_write(err, file->errnum, file->path);
+	}
 	return rc == 0 && outputs->writer ? writer_status(outputs->writer, err) : rc;
 }
 
-int outputs_flush(struct outputs *outputs, uint64_t time, struct schedscope_error *err)
+int outputs_flush(struct outputs *outputs, uint64_t time, uint64_t timeout, struct schedscope_error *err)
 {
-	if (outputs->writer)
+	if (outputs->writer && !outputs->is_held_up)
 		writer_flush(outputs->writer, time);
-	return flush_text(outputs, err);
+	return write_all(outputs, timeout, err);
 }
 
-int outputs_close(struct outputs *outputs, uint64_t time, struct schedscope_error *err)
+int outputs_close(struct outputs *outputs, uint64_t time, uint64_t timeout, struct schedscope_error *err)
 {
 	if (outputs->writer)
 		writer_finish(outputs->writer, time);
@@ -208,22 +262,19 @@ int outputs_close(struct outputs *outputs, uint64_t time, struct schedscope_erro
 		outputs->model.out_of_memory |= job->out_of_memory;
 	}
 
-	int rc = flush_text(outputs, err);
+	int rc = write_all(outputs, timeout, err);
 
 	writer_free(outputs->writer);
 	sink_close(outputs->sink);
 	model_release(&outputs->model);
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		fclose_scoped(&outputs->files[i].job.text);
+	for (struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds); file++) {
+		int fd = file->job.text ? our_fd_get(&file->file) : -1;
+
+		if (fd >= 0 && close(fd) < 0 && rc == 0)
+			rc = error_from_write(err, errno, file->path);
+		fclose_scoped(&file->job.text);
+		free(file->bytes);
+	}
 	free(outputs);
 	return rc;
-}
-
-void outputs_abandon(struct outputs *outputs)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		if (outputs->files[i].job.text)
-			__fpurge(outputs->files[i].job.text);
-		fclose_scoped(&outputs->files[i].job.text);
-	}
 }

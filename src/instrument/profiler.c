@@ -5,6 +5,7 @@
 #include "apps/protocol.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "instrument/host.h"
 #include "instrument/library.h"
 #include "instrument/meter.h"
 #include "instrument/setup.h"
@@ -58,6 +59,7 @@ int schedscope_profiler_configure(struct schedscope_profiler *profiler,
 				  struct schedscope_error *err)
 {
 	struct schedscope_profiler_options options = { 0 };
+	HOST_GUARDED;
 
 	if (theirs && (theirs->size < sizeof(options) || theirs->size > OPTIONS_SIZE_MAX))
 		return error_set(err, -EINVAL,
@@ -141,6 +143,7 @@ static int add(struct schedscope_profiler *profiler, struct counter counter, str
 
 static bool works_here(const struct counter *counter)
 {
+	HOST_GUARDED;
 	SCOPED(close) int fd = counter_open(counter, 0, -1);
 
 	return fd >= 0;
@@ -266,6 +269,7 @@ static void fill_batch(struct schedscope_profiler *profiler)
 	       grouped = 0;
 	struct batch *batch = &profiler->batch;
 	int group[SCHEDSCOPE_MAX_REGISTERED];
+	HOST_GUARDED;
 
 	for (batch->count = 0; batch->count < most && profiler->next < profiler->count; profiler->next++) {
 		struct counter counter = profiler->list[profiler->next];

@@ -1,12 +1,9 @@
 #include "instrument/sampler.h"
 
-#include <poll.h>
-#include <signal.h>
-#include <sys/eventfd.h>
-
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
+#include "instrument/host.h"
 #include "instrument/library.h"
 #include "instrument/profiler.h"
 
@@ -17,7 +14,7 @@ struct sampler {
 	struct schedscope_profiler *profiler;
 	pid_t tid;
 	uint64_t period;
-	int stop_fd;
+	_Atomic uint32_t is_stopping;
 	pthread_t thread;
 	struct gauge gauge;
 };
@@ -50,10 +47,8 @@ static void open_counters(struct sampler *sampler)
 static void *run(void *argument)
 {
 	struct sampler *sampler = argument;
-	struct timespec period = clock_timespec(sampler->period);
 
-	while (ppoll(&(struct pollfd){ sampler->stop_fd, POLLIN, 0 }, 1, &period, NULL) <= 0 &&
-	       tgkill(getpid(), sampler->tid, 0) == 0) {
+	while (host_wait(&sampler->is_stopping, false, sampler->period), !sampler->is_stopping) {
 		if (sampler->gauge.batch.generation == sampler->profiler->generation)
 			plot(sampler);
 		else
@@ -80,15 +75,17 @@ static struct sampler *take_one(const struct schedscope_profiler *profiler, pid_
 static void stop(const struct schedscope_profiler *profiler, pid_t tid)
 {
 	for (struct sampler *sampler; (sampler = take_one(profiler, tid)); free(sampler)) {
-		eventfd_write(sampler->stop_fd, 1);
+		sampler->is_stopping = true;
+		host_wake(&sampler->is_stopping);
 		pthread_join(sampler->thread, NULL);
-		close(sampler->stop_fd);
 	}
 }
 
 int schedscope_counters_read_every(struct schedscope_profiler *profiler, uint64_t ns,
 				   struct schedscope_error *err)
 {
+	HOST_GUARDED;
+
 	if (ns && ns < SHORTEST_PERIOD)
 		return error_set(err, -ERANGE, "the period must be at least 100 us");
 	stop(profiler = profiler_or_default(profiler), ns ? gettid() : 0);
@@ -99,19 +96,15 @@ int schedscope_counters_read_every(struct schedscope_profiler *profiler, uint64_
 
 	if (!sampler)
 		return error_no_memory(err);
-	*sampler = (struct sampler){
-		.profiler = profiler, .tid = gettid(), .period = ns, .stop_fd = eventfd(0, EFD_CLOEXEC)
-	};
+	*sampler = (struct sampler){ .profiler = profiler, .tid = gettid(), .period = ns };
 
 	/* Here, so that they count from this call on. */
 	open_counters(sampler);
 
-	int rc =
-		sampler->stop_fd < 0 ? errno : thread_start(&sampler->thread, "schedscope-ctr", run, sampler);
+	int rc = thread_start(&sampler->thread, "schedscope-ctr", run, sampler);
 
 	if (rc) {
 		gauge_close(&sampler->gauge, true);
-		close_scoped(&sampler->stop_fd);
 		return error_from_errno(err, rc, "cannot start the thread that reads counters");
 	}
 
@@ -119,12 +112,18 @@ int schedscope_counters_read_every(struct schedscope_profiler *profiler, uint64_
 
 	sampler->next = samplers;
 	samplers = MOVE(sampler);
+	library_watch_thread();
 	return 0;
 }
 
 void samplers_forget(void)
 {
 	samplers = NULL;
+}
+
+void samplers_stop_of_thread(void)
+{
+	stop(NULL, gettid());
 }
 
 void samplers_stop_all(void)

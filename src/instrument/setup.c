@@ -8,6 +8,7 @@
 #include "base/lines.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "instrument/host.h"
 #include "instrument/outputs.h"
 #include "instrument/profiler.h"
 
@@ -54,6 +55,7 @@ static int note_problem(int first, const struct schedscope_error *problem, probl
 int setup_read_lines(const char *path, line_handler *handle, void *context, problem_handler *on_problem,
 		     struct schedscope_error *err)
 {
+	HOST_GUARDED;
 	SCOPED(free) char *text = NULL;
 	ssize_t size = file_read_at(AT_FDCWD, path, SIZE_LIMIT, &text);
 	struct schedscope_error problem, cause;

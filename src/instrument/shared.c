@@ -2,23 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include <schedscope/instrument.h>
 
 #include "apps/address.h"
+#include "apps/ring_memory.h"
 #include "base/clock.h"
-#include "base/macros.h"
 #include "base/random.h"
+#include "instrument/host.h"
 
 #define LIVENESS_PERIOD (100 * NS_PER_MS)
-
-enum {
-	ANSWER_PATIENCE_MS = 250
-};
+#define ANSWER_TIMEOUT (2 * NS_PER_S)
+/* The file gets its whole size at once, since its descriptor may be gone later. Holes cost nothing. */
+#define FILE_SIZE (UINT64_C(2) * SHM_RINGS * SHM_LARGEST_RING)
 
 enum phase {
 	PHASE_UNSET,
@@ -33,13 +32,12 @@ const uint32_t *schedscope_readers_ = &flag_on;
 static struct {
 	_Atomic enum phase phase;
 	struct shm_header *header;
-	int fd;
-	ino_t inode;
-	_Atomic uint64_t file_size;
+	struct our_fd file;
+	uint64_t file_size;
+	uint64_t called_at;
+	_Atomic uint64_t used_size;
 	_Atomic uint64_t next_liveness_check;
 	_Atomic uint64_t process_id;
-	_Atomic uint32_t ring_count;
-	struct ring_mapping rings[SHM_RINGS];
 } shared;
 
 uint64_t shared_process_id(void)
@@ -54,60 +52,141 @@ uint64_t shared_process_id(void)
 	return atomic_compare_exchange_strong(&shared.process_id, &id, fresh | 1) ? fresh | 1 : id;
 }
 
-int shared_fd(void)
+/* It starts without access, or mlockall() would fill it. A core dump would fill it too. */
+static void *map_file(int fd, uint64_t offset, size_t size)
 {
-	struct stat status;
+	void *bytes = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, (off_t)offset);
 
-	return shared.header && fstat(shared.fd, &status) == 0 && status.st_ino == shared.inode ? shared.fd
-												: -1;
+	if (bytes == MAP_FAILED)
+		return NULL;
+	munlock(bytes, size);
+	madvise(bytes, size, MADV_DONTDUMP);
+	if (mprotect(bytes, size, PROT_READ | PROT_WRITE) == 0)
+		return bytes;
+	munmap(bytes, size);
+	return NULL;
 }
 
-/* Past the limit on file sizes, the kernel would send a fatal signal. The seal refuses a slower thread's
- * smaller size. */
-static bool grow(int fd, uint64_t size)
+/* With an old size of 0, mremap() maps the header's file once more, from its start and to any length. */
+static void *map_without_descriptor(uint64_t offset, size_t size)
 {
-	struct rlimit limit;
+	munlock(shared.header, sizeof(*shared.header));
 
-	return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur &&
-	       (ftruncate(fd, (off_t)size) == 0 || errno == EPERM);
+	uint8_t *bytes = mremap(shared.header, 0, offset + size, MREMAP_MAYMOVE);
+
+	if (bytes == MAP_FAILED)
+		return NULL;
+	munmap(bytes, offset);
+	return bytes + offset;
 }
 
-/* Anyone can take such a name, so we wait only for those who could read our memory anyway. */
-static void call_collector(uint32_t number)
+uint8_t *shared_map(size_t size, uint64_t *offset)
 {
-	SCOPED(close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	struct shm_address ours = shm_program_address(shared.fd, shared_process_id() + number),
-			   theirs = shm_collector_address(number);
+	*offset = atomic_fetch_add(&shared.used_size, size);
+	if (*offset + size > shared.file_size)
+		return NULL;
+
+	int fd = our_fd_get(&shared.file);
+	uint8_t *bytes = fd >= 0 ? map_file(fd, *offset, size) : NULL;
+
+	/* Another thread can have closed it meanwhile, and opened a file in its place. */
+	if (our_fd_get(&shared.file) >= 0)
+		return bytes;
+	if (bytes)
+		munmap(bytes, size);
+	return map_without_descriptor(*offset, size);
+}
+
+/* The descriptor keeps the memory alive in the socket's queue, also if we end before it is taken. */
+static void hand_over(int socket)
+{
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = { .bytes = { 0 } };
+	struct msghdr message = { .msg_iov = &(struct iovec){ &(char){ 0 }, 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
+
+	control.header.cmsg_len = CMSG_LEN(sizeof(int));
+	control.header.cmsg_level = SOL_SOCKET;
+	control.header.cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(&control.header), &shared.file.fd, sizeof(int));
+	sendmsg(socket, &message, MSG_NOSIGNAL);
+}
+
+static int open_socket(uint32_t number)
+{
+	int fd = host_move_fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+	struct shm_address ours = shm_program_address(shared.file.fd, shared_process_id() + number);
+
+	if (fd < 0 || bind(fd, (void *)&ours.socket, ours.size) == 0)
+		return fd;
+	close(fd);
+	return -1;
+}
+
+/*
+ * Returns whether to record for it. Anyone can take such a name, so the memory goes only to those who could
+ * read it anyway. A socket that has connected is used up.
+ */
+static bool call_collector(int *fd, uint32_t number)
+{
+	struct shm_address theirs = shm_collector_address(number);
 	struct ucred peer;
 
-	if (fd >= 0 && bind(fd, (void *)&ours.socket, ours.size) == 0 &&
-	    connect(fd, (void *)&theirs.socket, theirs.size) == 0 &&
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) == 0 &&
-	    (peer.uid == 0 || peer.uid == geteuid()))
-		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, ANSWER_PATIENCE_MS));
+	if (*fd < 0 && (*fd = open_socket(number)) < 0)
+		return false;
+	/* One whose queue is full still finds us by our locks. */
+	if (connect(*fd, (void *)&theirs.socket, theirs.size) < 0)
+		return errno == EAGAIN;
+
+	bool is_trusted =
+		getsockopt(*fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) == 0 &&
+		(peer.uid == 0 || peer.uid == geteuid());
+
+	if (is_trusted)
+		hand_over(*fd);
+	close(*fd);
+	*fd = -1;
+	return is_trusted;
 }
 
-static struct shm_header *create(void)
+/* The first lock names the descriptor, and ends with it. The second lasts as long as the mapping. */
+static void announce(struct shm_header *header, int fd)
 {
-	int fd = memfd_create(SHM_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	struct shm_header *header = MAP_FAILED;
-	struct stat status;
+	SCOPED(close) int socket = -1;
 
-	shared.file_size = roundup(sizeof(*header), (size_t)SHM_ALIGNMENT);
-	if (fd >= 0 && grow(fd, shared.file_size) && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 &&
-	    fstat(fd, &status) == 0)
-		header = mmap(NULL, sizeof(*header), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (header == MAP_FAILED) {
-		close_scoped(&fd);
-		return NULL;
-	}
+	header->readers = SHM_ALL_CALLED;
 	header->magic = SHM_MAGIC;
-	shared.fd = fd;
-	shared.inode = status.st_ino;
+	shared.called_at = clock_ns(CLOCK_MONOTONIC);
+	flock(fd, LOCK_SH | LOCK_NB);
 	fcntl(fd, F_SETLK,
 	      &(struct flock){ .l_type = F_RDLCK, .l_start = SHM_ADVERT_OFFSET + fd, .l_len = 1 });
 	for (uint32_t number = 0; number < SHM_COLLECTORS; number++)
-		call_collector(number);
+		if (!call_collector(&socket, number))
+			header->readers &= ~SHM_CALLED(number);
+}
+
+/* Past the limit on file sizes, the kernel would send a fatal signal. */
+static struct shm_header *create(void)
+{
+	int fd = host_move_fd(memfd_create(SHM_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+	struct shm_header *header = NULL;
+	struct rlimit limit;
+
+	shared.used_size = roundup(sizeof(*header), (size_t)SHM_ALIGNMENT);
+	shared.file_size = getrlimit(RLIMIT_FSIZE, &limit) == 0 ? MIN(limit.rlim_cur, FILE_SIZE) : 0;
+	if (fd >= 0 && shared.file_size >= shared.used_size && ftruncate(fd, (off_t)shared.file_size) == 0 &&
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+		header = map_file(fd, 0, sizeof(*header));
+	if (!header) {
+		close_scoped(&fd);
+		return NULL;
+	}
+	shared.file = our_fd_from(fd);
+	announce(header, fd);
 	return header;
 }
 
@@ -128,115 +207,48 @@ struct shm_header *shared_get(void)
 	return shared.header;
 }
 
-uint64_t shared_ring_limit(const struct ring_mapping *mapping)
-{
-	uint64_t head = mapping->ring->head, backlog = 0;
-
-	for (uint32_t readers = shared.header->readers & ((1U << SHM_READERS) - 1); readers;
-	     readers &= readers - 1) {
-		uint64_t unread = head - mapping->ring->tails[__builtin_ctz(readers)];
-
-		backlog = MAX(backlog, unread);
-	}
-	return head + mapping->size - MIN(backlog, mapping->size);
-}
-
-static uint8_t *map_twice(int fd, uint64_t offset, size_t size)
-{
-	uint8_t *bytes = mmap(NULL, 2 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	for (size_t half = 0; bytes != MAP_FAILED && half < 2; half++) {
-		if (mmap(bytes + half * size, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,
-			 (off_t)offset) == MAP_FAILED) {
-			munmap(bytes, 2 * size);
-			return NULL;
-		}
-	}
-	return bytes == MAP_FAILED ? NULL : bytes;
-}
-
-static struct ring_mapping *add_ring(uint32_t size)
-{
-	int fd = shared.ring_count < SHM_RINGS ? shared_fd() : -1;
-	uint64_t offset = fd < 0 ? 0 : atomic_fetch_add(&shared.file_size, size);
-	uint8_t *bytes = fd >= 0 && grow(fd, offset + size) ? map_twice(fd, offset, size) : NULL;
-	uint32_t index = bytes ? shared.ring_count++ : SHM_RINGS;
-
-	if (index >= SHM_RINGS) {
-		if (bytes)
-			munmap(bytes, 2 * (size_t)size);
-		return NULL;
-	}
-
-	struct ring_mapping *mapping = &shared.rings[index];
-
-	mapping->is_taken = true;
-	mapping->ring = &shared.header->rings[index];
-	mapping->bytes = bytes;
-	mapping->ring->offset = offset;
-	mapping->size = mapping->ring->size = size;
-	for (uint32_t count = shared.header->ring_count; count <= index;)
-		if (atomic_compare_exchange_weak(&shared.header->ring_count, &count, index + 1))
-			break;
-	return mapping;
-}
-
-struct ring_mapping *shared_take_ring(uint32_t size)
-{
-	uint32_t count = shared.ring_count;
-
-	for (struct ring_mapping *mapping = shared.rings; mapping < shared.rings + MIN(count, SHM_RINGS);
-	     mapping++) {
-		if (mapping->size != size || mapping->is_taken || atomic_exchange(&mapping->is_taken, true))
-			continue;
-		if (shared_ring_limit(mapping) - mapping->ring->head >= size / 2)
-			return mapping;
-		mapping->is_taken = false;
-	}
-	return add_ring(size);
-}
-
-static bool is_alive(int fd, uint32_t reader)
-{
-	struct flock lock = { .l_type = F_WRLCK, .l_start = reader, .l_len = 1 };
-
-	return fcntl(fd, F_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
-}
-
 void shared_drop_dead_readers(uint64_t now)
 {
-	if (now < shared.next_liveness_check)
+	if (now < shared.next_liveness_check || !shared.header)
 		return;
 	shared.next_liveness_check = now + LIVENESS_PERIOD;
 
-	int errnum = errno, fd = shared_fd();
+	HOST_GUARDED;
+	int fd = our_fd_get(&shared.file);
 
-	for (uint32_t reader = 1; fd >= 0 && reader < SHM_READERS; reader++) {
-		if (!(shared.header->readers & 1U << reader) || is_alive(fd, reader))
-			continue;
-		shared.header->readers &= ~(1U << reader);
-		/* Another may have taken its place just now. */
-		if (is_alive(fd, reader))
-			shared.header->readers |= 1U << reader;
-	}
-	errno = errnum;
+	if (fd >= 0)
+		rings_drop_dead_readers(shared.header, fd, 0);
 }
 
-void shared_forget(bool can_unmap)
+void shared_give_up_calls(uint64_t now)
 {
-	int fd = shared_fd();
+	if (shared.header && shared.header->readers & SHM_ALL_CALLED &&
+	    now > shared.called_at + ANSWER_TIMEOUT)
+		shared.header->given_up |=
+			atomic_fetch_and(&shared.header->readers, ~SHM_ALL_CALLED) & SHM_ALL_CALLED;
+}
 
-	schedscope_readers_ = &flag_on;
+void shared_release(void *bytes, size_t size, enum release how)
+{
+	if (how == RELEASE_UNMAP)
+		munmap(bytes, size);
+	else if (how == RELEASE_BLANK)
+		(void)!mmap(bytes, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+}
+
+void shared_forget(enum release how)
+{
+	struct shm_header *header = shared.phase == PHASE_SET ? shared.header : NULL;
+	int fd = header ? our_fd_get(&shared.file) : -1;
+
 	close_scoped(&fd);
-	for (uint32_t i = 0; i < MIN(shared.ring_count, SHM_RINGS); i++) {
-		if (can_unmap && shared.rings[i].size)
-			munmap(shared.rings[i].bytes, 2 * (size_t)shared.rings[i].size);
-		shared.rings[i].size = 0;
+	if (how != RELEASE_BLANK) {
+		schedscope_readers_ = &flag_on;
+		shared.header = NULL;
+		shared.process_id = 0;
+		shared.phase = PHASE_UNSET;
 	}
-	if (can_unmap && shared.header)
-		munmap(shared.header, sizeof(*shared.header));
-	shared.header = NULL;
-	shared.ring_count = 0;
-	shared.process_id = 0;
-	shared.phase = PHASE_UNSET;
+	if (header)
+		shared_release(header, sizeof(*header), how);
 }

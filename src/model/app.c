@@ -5,49 +5,9 @@
 
 #include "model/internal.h"
 
-static size_t kept_size(struct app_text text)
-{
-	return MIN(text.size, APP_NAME_LIMIT);
-}
-
-static const char *copy_text(char **next, struct app_text text)
-{
-	char *start = *next;
-
-	if (text.size)
-		*next = mempcpy(start, text.bytes, kept_size(text));
-	*(*next)++ = '\0';
-	return start;
-}
-
-struct app_event *app_event_new(const struct app_draft *draft)
-{
-	size_t size = sizeof(struct app_event) + draft->count * sizeof(struct app_value) +
-		      kept_size(draft->name) + 1;
-
-	for (size_t i = 0; i < draft->count; i++)
-		size += kept_size(draft->values[i].name) + kept_size(draft->values[i].text) + 2;
-
-	struct app_event *app = malloc(size);
-
-	if (!app)
-		return NULL;
-
-	char *next = (char *)(app->values + draft->count);
-
-	*app = (struct app_event){ .kind = draft->kind,
-				   .is_partial = draft->is_partial,
-				   .number = draft->number,
-				   .count = draft->count };
-	app->name = copy_text(&next, draft->name);
-	for (size_t i = 0; i < draft->count; i++) {
-		app->values[i] = (struct app_value){ .number = draft->values[i].number,
-						     .status = draft->values[i].status };
-		app->values[i].name = copy_text(&next, draft->values[i].name);
-		app->values[i].text = copy_text(&next, draft->values[i].text);
-	}
-	return app;
-}
+enum {
+	USUAL_NAME_SIZE = 64
+};
 
 /* With a pid of 0, the id is that of the recorder's namespace. */
 static uint64_t key_of(int32_t pid, int32_t id)
@@ -87,21 +47,43 @@ static struct task *find_thread(const struct model *model, int32_t claimed_pid, 
 	return task && task->pid == process->pid ? task : NULL;
 }
 
+/* Most sections are short-lived, so those of the usual size are used again. */
+static struct section *section_new(struct model *model, size_t name_size)
+{
+	struct section *spare = model->spare_sections;
+
+	if (!spare || name_size > USUAL_NAME_SIZE)
+		return malloc(sizeof(*spare) + MAX(name_size, USUAL_NAME_SIZE));
+	model->spare_sections = spare->parent;
+	return spare;
+}
+
+void sections_free(struct section *section)
+{
+	for (struct section *parent; section; section = parent) {
+		parent = section->parent;
+		free(section);
+	}
+}
+
 static bool begin_section(struct model *model, struct task *task, const struct app_event *app)
 {
 	uint32_t depth = task->section ? task->section->depth + 1 : 1;
 	size_t size = strlen(app->name) + 1;
-	struct section *section = depth <= SECTION_DEPTH_LIMIT && !task->unkept_sections
-					  ? malloc(sizeof(*section) + size)
-					  : NULL;
+	struct section *section =
+		depth <= SECTION_DEPTH_LIMIT && !task->unkept_sections ? section_new(model, size) : NULL;
 
 	if (!section) {
+		model->out_of_memory |= depth <= SECTION_DEPTH_LIMIT && !task->unkept_sections;
+		ledger_add(&model->ledger, LEFT_OUT_APP_DEPTH, 1);
 		task->unkept_sections++;
 		return false;
 	}
-	*section = (struct section){
-		.parent = task->section, .start = model->now, .depth = depth, .is_partial = app->is_partial
-	};
+	*section = (struct section){ .parent = task->section,
+				     .start = model->now,
+				     .depth = depth,
+				     .is_partial = app->is_partial,
+				     .is_reusable = size <= USUAL_NAME_SIZE };
 	memcpy(section->name, app->name, size);
 	task->section = section;
 	return true;
@@ -114,7 +96,12 @@ static void end_section(struct model *model, struct task *task)
 	task->section = section->parent;
 	if (section->parent)
 		section->parent->child_ns += model->now - section->start;
-	free(section);
+	if (section->is_reusable) {
+		section->parent = model->spare_sections;
+		model->spare_sections = section;
+	} else {
+		free(section);
+	}
 }
 
 void app_end_sections(struct model *model, struct task *task)
@@ -142,8 +129,12 @@ void app_apply(struct model *model, const struct event *claimed)
 		model_notify(model, &event, task);
 		return;
 	}
-	if (!task || !task->pid || task->state == STATE_DEAD ||
-	    (app->kind == APP_BEGIN && !begin_section(model, task, app)))
+	if (!task || !task->pid || task->state == STATE_DEAD) {
+		ledger_add(&model->ledger, LEFT_OUT_APP_STRAYS,
+			   app->kind != APP_END && !(claimed->flags & APP_MAY_STRAY));
+		return;
+	}
+	if (app->kind == APP_BEGIN && !begin_section(model, task, app))
 		return;
 	if (app->kind != APP_END) {
 		model_notify(model, &event, task);

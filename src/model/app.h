@@ -29,7 +29,9 @@ enum app_value_status {
 enum {
 	SECTION_DEPTH_LIMIT = 128,
 	APP_NAME_LIMIT = 255,
-	APP_VALUE_LIMIT = 16
+	APP_VALUE_LIMIT = 16,
+	APP_OPEN_FLOW_LIMIT = 1 << 18,
+	APP_MAY_STRAY = 0x80 /* A flag of an event: it is no loss if the model does not know its thread. */
 };
 
 struct app_value {
@@ -43,15 +45,21 @@ struct section {
 	struct section *parent;
 	uint64_t start;
 	uint64_t child_ns;
-	uint32_t depth;	 /* From 1. */
-	bool is_partial; /* It began before the trace. */
-	uint32_t fired;	 /* For a flight recorder: a bit for each trigger. */
+	uint32_t depth;	  /* From 1. */
+	bool is_partial;  /* It began before the trace. */
+	bool is_reusable; /* It has the usual size. */
+	uint32_t fired;	  /* For a flight recorder: a bit for each trigger. */
 	uint64_t last_flow;
 	uint64_t states_at_start[4]; /* For a report. */
 	char name[];
 };
 
-/* One allocation, with its text. Listeners hear of an end while its section is still the task's innermost. */
+/* Memory that holds events, and goes with the last of them. One thread at a time uses it. */
+struct app_block {
+	size_t holders;
+};
+
+/* Its text follows it. Listeners hear of an end while its section is still the task's innermost. */
 struct app_event {
 	enum app_kind kind;
 	int32_t claimed_pid; /* If set, the event's tid is that process's own idea of one of its threads. */
@@ -59,6 +67,7 @@ struct app_event {
 	bool may_trigger; /* The collector trusts the program's user. No trace holds this. */
 	uint64_t number;  /* A flow's id, or how many events were lost. */
 	const char *name;
+	struct app_block *block; /* NULL if it is an allocation of its own. */
 	size_t count;
 	struct app_value values[];
 };
@@ -82,5 +91,28 @@ struct app_draft {
 	} * values;
 };
 
-/* Returns NULL when out of memory. free() releases it. */
+/* Spares each event an allocation. A zeroed struct is empty. */
+struct app_arena {
+	struct app_block *block;
+	size_t used;
+};
+
+/* These three return NULL when out of memory. app_event_release() takes each result. */
 struct app_event *app_event_new(const struct app_draft *draft);
+struct app_event *app_event_new_shared(const struct app_draft *draft);
+struct app_event *app_arena_add(struct app_arena *arena, const struct app_draft *draft);
+
+/* Adds a holder to an event from app_event_new_shared(). */
+static inline struct app_event *app_event_share(struct app_event *app)
+{
+	app->block->holders++;
+	return app;
+}
+
+void app_event_release(struct app_event *app);
+
+/* Its events outlive it. */
+void app_arena_release(struct app_arena *arena);
+
+/* Frees a section and all that its parent leads to. */
+void sections_free(struct section *section);

@@ -75,11 +75,16 @@ static void add_counter(struct sections *sections, struct section_sums *sums, co
 	while (i < sums->counter_count && strcmp(sums->counters[i].name, value->name) != 0)
 		i++;
 	if (i == sums->counter_count) {
-		if (i == SECTION_COUNTER_LIMIT ||
-		    !ARRAY_RESERVE(sums->counters, sums->counter_capacity, i + 1) ||
-		    !(sums->counters[i].name =
-			      string_pool_copy(&sections->counter_names, value->name, strlen(value->name))))
+		if (i == SECTION_COUNTER_LIMIT) {
+			ledger_add(&sections->scope->model->ledger, LEFT_OUT_SECTION_COUNTERS, 1);
 			return;
+		}
+		if (!ARRAY_RESERVE(sums->counters, sums->counter_capacity, i + 1) ||
+		    !(sums->counters[i].name =
+			      string_pool_copy(&sections->counter_names, value->name, strlen(value->name)))) {
+			sections->scope->out_of_memory = true;
+			return;
+		}
 		/* A trace has the mode only in the name. */
 		sums->counters[i].is_raw = ends_with(value->name, " (raw)");
 		sums->counters[i].is_rate = ends_with(value->name, "/s");
@@ -136,6 +141,8 @@ static void add_section(struct sections *sections, const struct app_event *app, 
 
 	if (!sums)
 		return;
+	ledger_add(&sections->scope->model->ledger, LEFT_OUT_SECTION_NAMES,
+		   strcmp(sums->name, section->name) != 0);
 	if (section->is_partial || app->is_partial)
 		sums->partial++;
 	else

@@ -5,7 +5,6 @@
 #include "base/macros.h"
 
 enum {
-	OPEN_FLOWS_LIMIT = 1 << 18,
 	PART_SIZE_BOUND = 2 * APP_NAME_LIMIT + 256
 };
 
@@ -79,8 +78,10 @@ static void write_flow_step(struct tracks *tracks, struct app_flows *flows, cons
 	struct packet packet;
 
 	if (phase == 's') {
-		if (flows->chains.count >= OPEN_FLOWS_LIMIT)
+		if (flows->chains.count >= APP_OPEN_FLOW_LIMIT) {
+			ledger_add(flows->ledger, LEFT_OUT_APP_FLOWS, flows->chains.count);
 			map_release(&flows->chains, NULL);
+		}
 		map_put(&flows->chains, app->number, (void *)(chain = ++flows->last_chain));
 	} else if (phase == 'f' && chain) {
 		map_remove(&flows->chains, app->number);
@@ -114,6 +115,60 @@ static void write_flow_step(struct tracks *tracks, struct app_flows *flows, cons
 	}
 }
 
+/* The wire types of protocol buffers. */
+enum {
+	VARINT = 0,
+	NESTED = 2
+};
+
+static ALWAYS_INLINE uint8_t *put_field(uint8_t *out, uint32_t field, uint32_t type, uint64_t value)
+{
+	return schedscope_varint_encode(schedscope_varint_encode(out, field << 3 | type), value);
+}
+
+/*
+ * Nearly all events are plain beginnings and ends. These are short enough for lengths of one byte, and put
+ * what changes last, so that deflate covers the rest with one match. False if the event is not one of them.
+ */
+static bool write_plain(struct tracks *tracks, const struct packet_stream *out, uint64_t time,
+			const struct app_event *app, struct task *task)
+{
+	enum {
+		LONGEST_NAME = 64,
+		SIZE_BOUND = 128
+	};
+	size_t name_size = app->kind == APP_BEGIN ? strlen(app->name) : 0;
+
+	if (app->kind > APP_END || app->count || app->is_partial || name_size > LONGEST_NAME)
+		return false;
+
+	uint64_t track = tracks_of_thread(tracks, out, time, task);
+
+	if (schedscope_stream_available(out->bytes) < SIZE_BOUND)
+		return false;
+
+	uint8_t *packet = put_field(out->bytes->write_ptr, TRACE__PACKET, NESTED, 0);
+	uint8_t *next = put_field(packet, TRACE_PACKET__TRUSTED_PACKET_SEQUENCE_ID, VARINT,
+				  out->machine_id + 1 + out->sequence);
+
+	if (out->machine_id)
+		next = put_field(next, TRACE_PACKET__MACHINE_ID, VARINT, out->machine_id);
+	next = put_field(next, TRACE_PACKET__APP, VARINT, (uint64_t)task->tid << APP_KIND_BITS | app->kind);
+
+	uint8_t *event = put_field(next, TRACE_PACKET__TRACK_EVENT, NESTED, 0);
+
+	next = put_field(event, TRACK_EVENT__TYPE, VARINT,
+			 app->kind == APP_BEGIN ? TRACK_EVENT_BEGIN : TRACK_EVENT_END);
+	next = put_field(next, TRACK_EVENT__TRACK_UUID, VARINT, track);
+	if (app->kind == APP_BEGIN)
+		next = mempcpy(put_field(next, TRACK_EVENT__NAME, NESTED, name_size), app->name, name_size);
+	event[-1] = (uint8_t)(next - event);
+	next = put_field(next, TRACE_PACKET__TIMESTAMP, VARINT, time);
+	packet[-1] = (uint8_t)(next - packet);
+	out->bytes->write_ptr = next;
+	return true;
+}
+
 void app_event_write(struct tracks *tracks, struct app_flows *flows, const struct packet_stream *out,
 		     uint64_t time, const struct app_event *app, struct task *task)
 {
@@ -122,6 +177,8 @@ void app_event_write(struct tracks *tracks, struct app_flows *flows, const struc
 							    : TRACK_EVENT_INSTANT;
 	struct packet packet;
 
+	if (write_plain(tracks, out, time, app, task))
+		return;
 	if (app->kind == APP_FLOW_STEP || app->kind == APP_FLOW_END) {
 		write_flow_step(tracks, flows, out, time, app, task);
 		return;

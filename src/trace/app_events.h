@@ -7,6 +7,7 @@
 struct app_flows {
 	struct map chains; /* From a program's id to ours, which is never used again. */
 	uint64_t last_chain;
+	struct ledger *ledger; /* Counts those that are forgotten. */
 };
 
 size_t app_event_size_bound(const struct app_event *app);

@@ -1,0 +1,40 @@
+/* What keeps the library out of the way of the program that hosts it. All is safe in a signal handler. */
+#pragma once
+
+#include <locale.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/macros.h"
+
+struct host_state {
+	int errnum;
+	int cancellation;
+	locale_t locale;
+};
+
+struct host_state host_save(void);
+void host_restore_scoped(const struct host_state *state);
+
+/* Until the end of the block, the locale is C and the thread cannot be cancelled. Then errno is put back. */
+#define HOST_GUARDED SCOPED(host_restore) const struct host_state guarded_ = host_save()
+
+/* Moves a new descriptor away from the low numbers, which the program expects to get itself. Accepts -1. */
+int host_move_fd(int fd);
+
+/* The program may close any descriptor, and then get its number for a file of its own. */
+struct our_fd {
+	int fd;
+	dev_t device;
+	ino_t inode;
+};
+
+struct our_fd our_fd_from(int fd);
+
+/* Returns -1 if the number no longer stands for that file. */
+int our_fd_get(const struct our_fd *ours);
+
+/* These two take no descriptor. The wait ends when the word differs from `seen`, or sooner. */
+void host_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t ns);
+void host_wake(_Atomic uint32_t *word);
