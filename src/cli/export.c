@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/units.h"
@@ -14,8 +15,8 @@
 static const char help[] =
 	"Usage: schedscope export FILE... -o OUT [OPTIONS]\n"
 	"\n"
-	"Cuts, merges and converts traces, ours or Perfetto's. Traces of different machines keep their own,\n"
-	"lined up by wall clock. Needs no root.\n"
+	"Cuts, merges and converts traces, ours or Perfetto's. What overlapping traces both hold is used once.\n"
+	"Traces of different machines keep their own, lined up by wall clock. Needs no root.\n"
 	"\n"
 	"Options:\n"
 	"  -o, --output OUT       where to write, or - for stdout; an existing file becomes OUT.old\n"
@@ -59,6 +60,7 @@ struct export_request {
 	struct plan_input *inputs;
 	size_t input_count;
 	const char *output;
+	struct overlap_counts *overlaps;
 	const struct export_format *format;
 	size_t stack_kind; /* STACK_KIND_COUNT for sections. */
 	bool has_stack_kind;
@@ -139,6 +141,25 @@ static void warn_of_inputs(const struct plan *plan, const struct export_format *
 	}
 }
 
+static void say_overlaps(const struct overlap_counts *overlaps)
+{
+	if (overlaps->repeats)
+		ui_say("The inputs overlap: %s events that were recorded twice are used once.",
+		       units_count(overlaps->repeats).text);
+	if (overlaps->unmerged)
+		ui_warn("inputs that each hide other tasks overlap; the scheduler events of the first are used there, and %s of the others' are left out.",
+			units_count(overlaps->unmerged).text);
+}
+
+/* Inputs that overlap are open together, and a program can have thousands of workers. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 static int check_sections(const struct plan *plan, struct schedscope_error *err)
 {
 	for (size_t i = 0; i < plan->count; i++)
@@ -192,6 +213,7 @@ static int write_export(const struct export_request *request, struct plan *plan,
 	if (rc == 0)
 		rc = output_open(output, request->output, err);
 	job.fd = output->fd;
+	job.overlaps = request->overlaps;
 	signals_remove_on_exit(output->temporary);
 	if (rc == 0)
 		rc = export_run(plan, request->format, job, &reading, err);
@@ -219,6 +241,7 @@ static int run(struct export_request *request)
 			"that format is binary and standard output is a terminal; redirect it, or use -o FILE");
 	if (!request->input_count)
 		request->inputs[request->input_count++].path = DEFAULT_TRACE_PATH;
+	allow_many_files();
 
 	int rc = write_export(request, &plan, &output, &err);
 	off_t size = lseek(output.fd, 0, SEEK_CUR);
@@ -227,6 +250,7 @@ static int run(struct export_request *request)
 	signals_remove_on_exit(NULL);
 	if (rc == 0 && close_rc == 0) {
 		warn_of_inputs(&plan, request->format);
+		say_overlaps(request->overlaps);
 		if (output.is_regular)
 			ui_say("Wrote %s: %s, %u machine%s.", output.label, units_size((uint64_t)size).text,
 			       plan.machines, plan.machines == 1 ? "" : "s");
@@ -239,7 +263,7 @@ int export_main(int argc, char **argv)
 {
 	struct flags flags = { .argc = argc, .argv = argv, .options = options };
 	SCOPED(free) struct plan_input *inputs = calloc((size_t)argc, sizeof(*inputs));
-	struct export_request request = { .inputs = inputs };
+	struct export_request request = { .inputs = inputs, .overlaps = &(struct overlap_counts){ 0 } };
 
 	if (!inputs)
 		return ui_error("out of memory"), EXIT_FAILURE;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/error.h"
+#include "export/merge.h"
 #include "report/sections.h"
 
 struct machine_run {
@@ -13,92 +14,65 @@ struct machine_run {
 	bool begun;
 };
 
-static void end_sections(struct model *model, const struct task *task, uint64_t time)
+/* A trace that a program wrote of itself says nothing of what the scheduler's events can tell. */
+static uint32_t features_of(const struct plan_part *parts, size_t count)
 {
-	for (uint64_t open = task->section ? task->section->depth + task->unkept_sections : 0; open; open--) {
-		struct app_event *app =
-			app_event_new(&(struct app_draft){ .kind = APP_END, .is_partial = true });
-		const struct event *end =
-			&(struct event){ .time = time, .kind = EVENT_APP, .tid = task->tid, .app = app };
+	uint32_t features = UINT32_MAX, in_any_part = 0;
 
-		model->out_of_memory |= !app;
-		if (app)
-			model_consume(model, &end, 1);
+	for (size_t i = 0; i < count; i++) {
+		if (!(parts[i].facts.machine.features & FEATURE_NO_SCHEDULER))
+			features &= parts[i].facts.machine.features;
+		in_any_part |= parts[i].facts.machine.features;
 	}
+	if (features == UINT32_MAX)
+		return in_any_part;
+	features |= in_any_part & (FEATURE_FLOWS | FEATURE_OTHERS_HIDDEN | FEATURE_ANY_STACKS);
+	return features;
 }
 
-/* Nobody was recording between two traces of one machine. The later one begins its open sections anew. */
-static void open_gap(struct model *model, uint64_t time)
-{
-	const struct task *task;
-
-	MAP_FOR_EACH(&model->tasks, task)
-		end_sections(model, task, time);
-	for (size_t cpu = 0; cpu < model->cpu_capacity; cpu++) {
-		const struct event *gap = &(struct event){
-			.time = time, .kind = EVENT_LOSS, .flags = EVENT_GAP, .cpu = (uint16_t)cpu
-		};
-
-		if (model_current(model, cpu))
-			model_consume(model, &gap, 1);
-	}
-}
-
-static int run_part(struct machine_run *run, const struct plan_part *part, uint32_t features,
-		    struct schedscope_error *err)
+static int run_parts(struct machine_run *run, const struct plan_part *parts, size_t count,
+		     struct schedscope_error *err)
 {
 	struct export_job *job = run->job;
 	/* A block's stack comes when the block ends, which can be after the window. */
 	uint64_t last = run->format->is_profile && !job->of_sections ? UINT64_MAX : job->window.to;
-	uint64_t start = part->facts.start + part->shift, end = MIN(part->facts.end + part->shift, last);
-	SCOPED(reader_close) struct reader *reader = NULL;
+	struct overlap_counts unwanted = { 0 };
+	SCOPED(merge_free)
+	struct merge *merge =
+		merge_new(&(struct merge_request){ job->model, parts, count, job->window, last, run->options,
+						   job->overlaps ? job->overlaps : &unwanted });
+	struct machine_info machine = parts->facts.machine;
+	struct window bounds;
+	struct task *task;
 
-	if (start > MIN(end, job->window.to) || end < job->window.from || end <= run->covered_until)
+	if (!merge)
+		return error_no_memory(err);
+	if (!merge_bounds(merge, &bounds))
 		return 0;
-	run->options.machine = part->index_in_file;
-	run->options.shift = part->shift;
-	run->options.continue_after = run->covered_until;
 
-	int rc = plan_open_input(part->input, job->model, run->options, &reader, err);
+	uint64_t start = MAX(bounds.from, job->window.from);
+	int rc = merge_run_until(merge, start, err);
 
-	if (rc < 0)
+	machine.boottime += parts->shift;
+	machine.features = features_of(parts, count);
+	if (rc < 0 || (rc = run->format->begin_machine(job, &machine, start, err)) < 0)
 		return rc;
-	if (!run->begun) {
-		struct machine_info machine = part->facts.machine;
-		struct task *task;
-
-		start = MAX(start, job->window.from);
-		machine.boottime += part->shift;
-		machine.features = features;
-		if ((rc = reader_run_until(reader, start, err)) < 0 ||
-		    (rc = run->format->begin_machine(job, &machine, start, err)) < 0)
-			return rc;
-		MAP_FOR_EACH(&job->model->tasks, task)
-			sections_clip_open(task, start);
-		run->begun = true;
-	} else if (start > run->covered_until) {
-		open_gap(job->model, run->covered_until);
-	}
-	run->covered_until = end;
-	rc = reader_run_until(reader, end, err);
-	return MIN(rc, 0);
+	MAP_FOR_EACH(&job->model->tasks, task)
+		sections_clip_open(task, start);
+	run->begun = true;
+	run->covered_until = bounds.to;
+	return merge_run_until(merge, bounds.to, err);
 }
 
 static int run_machine(struct machine_run run, const struct plan_part *parts, size_t count,
 		       struct schedscope_error *err)
 {
 	struct model model = { 0 };
-	uint32_t features = UINT32_MAX, in_any_part = 0;
-	int rc = 0;
 
 	run.job->model = &model;
-	for (size_t i = 0; i < count; i++) {
-		features &= parts[i].facts.machine.features;
-		in_any_part |= parts[i].facts.machine.features;
-	}
-	features |= in_any_part & (FEATURE_FLOWS | FEATURE_OTHERS_HIDDEN | FEATURE_ANY_STACKS);
-	for (size_t i = 0; i < count && rc == 0; i++)
-		rc = run_part(&run, &parts[i], features, err);
+
+	int rc = run_parts(&run, parts, count, err);
+
 	if (run.begun) {
 		model_finish(&model, run.covered_until);
 

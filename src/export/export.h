@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "export/overlap.h"
 #include "export/plan.h"
 #include "model/stack.h"
 
@@ -11,7 +12,8 @@ struct export_job {
 	int fd;
 	FILE *text; /* The same descriptor, with a buffer. */
 	struct window window;
-	uint64_t start; /* Of the timeline. */
+	uint64_t start;			 /* Of the timeline. */
+	struct overlap_counts *overlaps; /* Is added to; can be NULL. */
 	uint32_t machines;
 	enum stack_kind stack_kind; /* For a profile. */
 	bool of_sections;	    /* The profile is, in place of stacks. */

@@ -10,6 +10,7 @@
 
 /* What all rings together may grow by: this, or RINGS_IN_BUDGET whole ones if that is more. */
 #define LEAST_BUDGET (32 * MIB)
+#define SUSPICIOUS_BACKLOG MIB
 #define RECLAIM_TIMEOUT (5 * NS_PER_MS)
 #define RETRY_AFTER_WAITING (100 * NS_PER_MS)
 #define RETRY_AFTER_GROWING NS_PER_MS
@@ -173,7 +174,9 @@ static void relieve(struct ring_mapping *mapping, uint64_t head, size_t needed)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	shared_drop_dead_readers(now);
+	/* That takes system calls, which an ordinary burst should not. */
+	if (mapping->size >= MIN(SUSPICIOUS_BACKLOG, mapping->capacity) || now < mapping->next_try)
+		shared_drop_dead_readers(now);
 
 	uint64_t backlog = backlog_of(mapping, head);
 

@@ -50,6 +50,8 @@ struct section {
 	bool is_reusable; /* It has the usual size. */
 	uint32_t fired;	  /* For a flight recorder: a bit for each trigger. */
 	uint64_t last_flow;
+	uint64_t serial;	     /* For a merge, like the next. */
+	uint32_t holders;	     /* The inputs that have it open. */
 	uint64_t states_at_start[4]; /* For a report. */
 	char name[];
 };

@@ -1,6 +1,7 @@
 #include "instrumented.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/time.h>
@@ -8,11 +9,14 @@
 
 #include "apps/protocol.h"
 
+/* Reading that clock is a system call. A loop of nothing else would flood a recorder that traces those. */
 void busy_for(uint64_t cpu_ns)
 {
 	for (uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + cpu_ns;
 	     clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
-		continue;
+		for (uint64_t next = clock_ns(CLOCK_MONOTONIC) + 200 * NS_PER_US;
+		     clock_ns(CLOCK_MONOTONIC) < next;)
+			continue;
 }
 
 void run_threads(void *(*function)(void *), size_t count)
@@ -164,9 +168,11 @@ static void hostile(long victim)
 	struct shm_ring *ring = header->rings;
 	const struct shm_record forged[] = { { 0, SHM_THREAD, 0, 16, (uint32_t)victim },
 					     { 0, SHM_BEGIN, 0, 16, 0 } };
-	int fd = 3;
+	int fd = 0;
 	unsigned seed = 1;
 
+	while (fcntl(fd, F_GET_SEALS) < 0 || !(fcntl(fd, F_GET_SEALS) & F_SEAL_SHRINK))
+		CHECK(++fd < 1024);
 	CHECK(pwrite(fd, forged, sizeof(forged), (off_t)(ring->offset + ring->head)) == sizeof(forged));
 	ring->head += sizeof(forged);
 	clock_sleep(300 * NS_PER_MS);
@@ -216,7 +222,7 @@ int main(int argc, char **argv)
 					   { "hostile", hostile },
 					   { "logged", logged },
 					   { NULL, NULL } };
-	const struct workload *const lists[] = { scenes, counting_scenes };
+	const struct workload *const lists[] = { scenes, counting_scenes, load_scenes };
 
 	setlinebuf(stdout);
 	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(lists); i++) {

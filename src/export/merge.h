@@ -1,0 +1,29 @@
+/* Reads the parts of one machine side by side, into one model. Only those that overlap are open at once. */
+#pragma once
+
+#include "export/overlap.h"
+#include "export/plan.h"
+
+struct merge_request {
+	struct model *model;
+	const struct plan_part *parts;
+	size_t count;
+	struct window window; /* Parts outside it are not read. */
+	uint64_t last;	      /* Nor is anything after this. */
+	struct reader_options options;
+	struct overlap_counts *counts;
+};
+
+struct merge;
+
+/* Returns NULL when out of memory. */
+struct merge *merge_new(const struct merge_request *request);
+
+/* The time that its parts cover, with the gaps between them. False if none is inside the window. */
+bool merge_bounds(const struct merge *merge, struct window *bounds);
+
+/* Feeds the model every event up to `time`, which is within the bounds. */
+int merge_run_until(struct merge *merge, uint64_t time, struct schedscope_error *err);
+
+void merge_free(struct merge *merge);
+DEFINE_SCOPED(struct merge, merge_free)

@@ -1,0 +1,50 @@
+/*
+ * Feeds one model from traces of one machine that may overlap in time. What only one of them holds is kept,
+ * and what several hold is used once.
+ */
+#pragma once
+
+#include "model/model.h"
+#include "trace/format.h"
+
+struct overlap_counts {
+	uint64_t repeats;  /* Events that another input has too. */
+	uint64_t unmerged; /* Scheduler events that gave way to those of an input with hidden tasks. */
+};
+
+/* Start with the first two set. */
+struct overlap_input {
+	uint32_t features;
+	uint64_t start;
+	bool has_ended;
+	struct map sections;	     /* By tid: those that it has open. */
+	struct event *last_switches; /* By CPU, of those that were not used. */
+	size_t cpu_capacity;
+};
+
+/* Start with the first two set. */
+struct overlap {
+	struct model *model;
+	struct overlap_counts *counts;
+	struct overlap_input *scheduler; /* Whose switches and tasks are used; NULL for none. */
+	struct map owners;		 /* Of each series of other events. */
+	size_t input_count;		 /* That have begun and not ended. */
+	uint64_t last_serial;
+};
+
+void overlap_begin(struct overlap *overlap, struct overlap_input *input);
+
+/* Takes the events of all inputs in time order, and takes over what they own. */
+void overlap_take(struct overlap *overlap, struct overlap_input *input, const struct event *event);
+
+/* Ends the sections that no other input has open. */
+void overlap_end(struct overlap *overlap, struct overlap_input *input, uint64_t time);
+
+/* Whether the input's scheduler events would serve better than those of `other`, which can be NULL. */
+bool overlap_is_better(const struct overlap_input *input, const struct overlap_input *other);
+
+/* Uses that input's scheduler events after `time`. NULL opens a gap. */
+void overlap_use_scheduler(struct overlap *overlap, struct overlap_input *input, uint64_t time);
+
+void overlap_input_release(struct overlap_input *input);
+void overlap_release(struct overlap *overlap);
