@@ -84,8 +84,12 @@ static void obey(long unused)
 			schedscope_trigger("by hand");
 		if (*line == 'k')
 			__builtin_trap();
+		if (*line == 'c')
+			closefrom(3);
+		if (*line == 'n')
+			schedscope_name_thread("renamed");
 		pairs(strtol(line, NULL, 10));
-		printf("%u\n", *schedscope_readers_);
+		printf("%d\n", *line == 'f' ? schedscope_logger_flush(NULL) : (int)*schedscope_readers_);
 	}
 }
 

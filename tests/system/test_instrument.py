@@ -346,7 +346,13 @@ def test_macros_compile_calls_out_and_guards_work_in_cpp():
     )
     for flag, gone, kept in ("NO_COUNTERS", "counters_add", "marker_"), ("NO_MARKERS", "marker_", "counters_add"):
         assert gone not in assembly(source, f"-DSCHEDSCOPE_{flag}") and kept in assembly(source, f"-DSCHEDSCOPE_{flag}")
-    main = 'int main() { try { SCHEDSCOPE_SCOPE("throws"); throw work(1); } catch (int) { work(2); } }'
+    main = """
+        struct A { A() { SCHEDSCOPE_FUNCTION(); } const char *go(int) const { SCHEDSCOPE_FUNCTION(); return 0; } };
+        namespace n { template <class T, class U> struct B { static void go() { SCHEDSCOPE_FUNCTION(); } }; }
+        int main() {
+            try { SCHEDSCOPE_SCOPE("throws"); throw work(1); } catch (int) { work(2); }
+            A().go(1); n::B<int, char>::go();
+        }"""
     output_of(
         "g++",
         "-std=c++11",
@@ -360,7 +366,8 @@ def test_macros_compile_calls_out_and_guards_work_in_cpp():
         input=source + main,
     )
     alone("./a.out")
-    assert [row[2] for row in checked_query(TRACE, slices=SLICES).slices if not row[3]] == ["throws", "work"]
+    outermost = [row[2] for row in checked_query(TRACE, slices=SLICES).slices if not row[3]]
+    assert outermost == ["throws", "work", "A::A", "A::go", "n::B<T, U>::go"]
 
 
 def test_a_stored_snapshot_with_sections_and_a_trigger_still_opens():
