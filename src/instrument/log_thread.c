@@ -49,8 +49,8 @@ struct log_thread {
 
 	pthread_t heir;
 	sigset_t heir_mask;
-	void (*end)(void);
-	_Atomic bool has_heir;
+	bool has_heir;
+	_Atomic pid_t heir_tid;
 	_Atomic uint32_t verdict;
 
 	/* The thread's own. */
@@ -189,7 +189,7 @@ static int open_files(struct log_thread *log, struct schedscope_error *err)
 }
 
 /* A line is "TID (NAME) STATE ...". The kernel's own workers for io_uring do not keep a process alive. */
-static bool keeps_process_alive(int threads, const char *tid)
+static bool keeps_process_alive(const struct log_thread *log, int threads, const char *tid)
 {
 	static const char *const ours[] = { " (schedscope-log) ", " (schedscope-out) ", " (schedscope-end) ",
 					    " (iou-" };
@@ -198,6 +198,9 @@ static bool keeps_process_alive(int threads, const char *tid)
 
 	snprintf(path, sizeof(path), "%s/stat", tid);
 	if (file_read_at(threads, path, 4096, &stat) < 0 || !strrchr(stat, ')'))
+		return true;
+	/* Each copy of the library has an heir, and only one of them may call exit(). */
+	if (strstr(stat, "(schedscope-end)") && strtol(tid, NULL, 10) < log->heir_tid)
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
 		if (text_starts_with(stat + strcspn(stat, " "), ours[i]))
@@ -216,7 +219,7 @@ static bool host_has_ended(const struct log_thread *log)
 	if (threads)
 		rewinddir(threads);
 	for (const struct dirent *entry; !is_alive && (entry = readdir(threads)); count++)
-		is_alive = *entry->d_name != '.' && keeps_process_alive(dirfd(threads), entry->d_name);
+		is_alive = *entry->d_name != '.' && keeps_process_alive(log, dirfd(threads), entry->d_name);
 	is_alive = is_alive || fstat(dirfd(threads), &status) < 0 || status.st_nlink != count;
 	if (threads && threads != log->threads)
 		closedir(threads);
@@ -255,7 +258,7 @@ static void serve(struct log_thread *log)
 			outputs_flush(log->outputs, log->watermark, 0, NULL);
 			last_flush = time;
 		}
-		if (log->has_heir && !is_behind && host_has_ended(log))
+		if (log->heir_tid && !log->verdict && !is_behind && host_has_ended(log))
 			give_verdict(log, VERDICT_HOST_ENDED);
 		if (!is_behind)
 			host_wait(&log->asked, question, DRAIN_PERIOD);
@@ -343,25 +346,24 @@ int log_thread_finish(struct log_thread *log, uint64_t timeout, struct schedscop
 	return log_thread_flush(log, timeout, err);
 }
 
-/* If this is the last thread to return, libc calls exit() on it. */
+/* It does what libc would have done on the program's last thread. */
 static void *inherit(void *argument)
 {
 	struct log_thread *log = argument;
-	sigset_t mask = log->heir_mask;
 
+	log->heir_tid = gettid();
 	while (log->verdict == VERDICT_NONE)
 		host_wait(&log->verdict, VERDICT_NONE, 3600 * NS_PER_S);
 	if (log->verdict == VERDICT_HOST_ENDED) {
-		log->end();
-		pthread_sigmask(SIG_SETMASK, &mask, NULL);
+		pthread_sigmask(SIG_SETMASK, &log->heir_mask, NULL);
+		exit(0);
 	}
 	return NULL;
 }
 
-bool log_thread_outlive(struct log_thread *log, void (*end)(void))
+bool log_thread_outlive(struct log_thread *log)
 {
 	if (!log->has_heir && log->has_proc) {
-		log->end = end;
 		pthread_sigmask(SIG_SETMASK, NULL, &log->heir_mask);
 		log->has_heir = thread_start(&log->heir, "schedscope-end", inherit, log) == 0;
 	}

@@ -29,10 +29,10 @@ int log_thread_finish(struct log_thread *log, uint64_t timeout, struct schedscop
 
 /*
  * A process ends with its last thread, and ours must not keep it alive. Once the program's threads have all
- * gone, this has `end` called, on a thread that shares their descriptors and can run their exit handlers.
+ * gone, this has exit() called, on a thread that shares their descriptors.
  * False if it cannot tell when that is.
  */
-bool log_thread_outlive(struct log_thread *log, void (*end)(void));
+bool log_thread_outlive(struct log_thread *log);
 
 /* Finishes the files first. */
 int log_thread_close(struct log_thread *log, struct schedscope_error *err);

@@ -252,16 +252,6 @@ void logger_after_failed_exec(void)
 	}
 }
 
-/* Exit handlers can still record. The reader's bit brings their first event to logger_resume(). */
-static void end_with_host(void)
-{
-	IN_CONTROL;
-
-	close_files_and_complain();
-	logger.is_owed = true;
-	shared_get()->readers |= 1;
-}
-
 void logger_leave_thread(void)
 {
 	if (logger.opener != gettid())
@@ -269,6 +259,6 @@ void logger_leave_thread(void)
 
 	IN_CONTROL;
 
-	if (logger.log && !log_thread_outlive(logger.log, end_with_host) && gettid() == getpid())
+	if (logger.log && !log_thread_outlive(logger.log) && gettid() == getpid())
 		close_files_and_complain();
 }

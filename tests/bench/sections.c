@@ -1,6 +1,11 @@
-/* Prints the median cost of a begin and an end for each tracer, in turns; or writes events at a steady rate.
+/*
+ * Prints the median cost of a begin and an end for each tracer, in turns, or on new threads; or the times of
+ * new processes' first calls; or writes events at a steady rate.
  */
 #include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 
 #include <schedscope/instrument.h>
 
@@ -15,7 +20,9 @@
 enum {
 	PAIRS = 5000,
 	ROUNDS = 201,
-	PAIRS_PER_TICK = 100
+	PAIRS_PER_TICK = 100,
+	NEW_THREADS = 41,
+	ROUNDS_PER_THREAD = 5
 };
 
 static int marker_fd;
@@ -75,6 +82,72 @@ static void measure(void)
 	}
 }
 
+struct first_sections {
+	pthread_barrier_t done;
+	double ratio;
+};
+
+/* It lives on, so that no later thread gets a ring that is already warm. */
+static void *time_first_sections(void *argument)
+{
+	struct first_sections *result = argument;
+	uint64_t start = clock_ns(CLOCK_MONOTONIC);
+
+	for (int round = 0; round < ROUNDS_PER_THREAD; round++)
+		read_clocks();
+
+	uint64_t middle = clock_ns(CLOCK_MONOTONIC);
+
+	for (int round = 0; round < ROUNDS_PER_THREAD; round++)
+		use_ours();
+	result->ratio = (double)(clock_ns(CLOCK_MONOTONIC) - middle) / (double)(middle - start);
+	pthread_barrier_wait(&result->done);
+	pause();
+	return NULL;
+}
+
+static void measure_new_threads(void)
+{
+	static struct first_sections result;
+	pthread_t thread;
+
+	schedscope_marker("start");
+	pthread_barrier_init(&result.done, NULL, 2);
+	for (int i = 0; i < NEW_THREADS && !pthread_create(&thread, NULL, time_first_sections, &result);
+	     i++) {
+		pthread_barrier_wait(&result.done);
+		printf("%.3f\n", result.ratio);
+		clock_sleep(20 * NS_PER_MS);
+	}
+}
+
+/* The workers are started as fast as fork() allows, and all stay until the last has begun. */
+static void measure_first_calls(size_t workers)
+{
+	uint64_t *times = mmap(NULL, workers * sizeof(*times), PROT_READ | PROT_WRITE,
+			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int gate[2];
+
+	if (times == MAP_FAILED || pipe(gate) < 0)
+		exit(1);
+	for (size_t i = 0; i < workers; i++) {
+		if (fork() == 0) {
+			uint64_t start = clock_ns(CLOCK_MONOTONIC);
+
+			schedscope_begin("first");
+			times[i] = clock_ns(CLOCK_MONOTONIC) - start;
+			schedscope_end();
+			close(gate[1]);
+			_exit(read(gate[0], &(char){ 0 }, 1) != 0);
+		}
+	}
+	close(gate[1]);
+	while (wait(NULL) > 0)
+		continue;
+	for (size_t i = 0; i < workers; i++)
+		printf("%.3f\n", (double)times[i] / NS_PER_MS);
+}
+
 static void write_steadily(uint64_t events_per_second, uint64_t seconds)
 {
 	uint64_t due = clock_ns(CLOCK_MONOTONIC), start = due;
@@ -92,7 +165,11 @@ static void write_steadily(uint64_t events_per_second, uint64_t seconds)
 int main(int argc, char **argv)
 {
 	marker_fd = argc == 2 ? open(argv[1], O_WRONLY) : -1;
-	if (argc == 3)
+	if (argc == 2 && strcmp(argv[1], "threads") == 0)
+		measure_new_threads();
+	else if (argc == 3 && strcmp(argv[1], "workers") == 0)
+		measure_first_calls(strtoull(argv[2], NULL, 10));
+	else if (argc == 3)
 		write_steadily(strtoull(argv[1], NULL, 10), strtoull(argv[2], NULL, 10));
 	else
 		measure();

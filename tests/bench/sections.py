@@ -3,15 +3,18 @@
 import contextlib
 import json
 import os
+import signal
+import statistics
 import subprocess
 import time
+from pathlib import Path
 
 from daemon import running
 from harness import PROGRAMS, SCHEDSCOPE, TRACER_CPU, WORKLOAD_CPU, show, show_ratio, tracing
 from tracefs import with_tracefs
 
 PROGRAM = "taskset", "-c", str(WORKLOAD_CPU), PROGRAMS / "sections"
-RATE = 2_000_000
+RATE = 4_000_000
 SECONDS = 5
 # An instance of its own, so that no global tracing setting is touched.
 WITH_MARKERS = (
@@ -63,9 +66,42 @@ def run(work):
     show_ratio("schedscope / LTTng-UST", ours / lttng, 0.5)
     show("Events lost meanwhile", summary(work / "pairs")[1])
 
-    with tracing([SCHEDSCOPE, "record", "-o", work / "recorded"]):
+    new_threads(work)
+    first_calls(work)
+    steady_rate(work)
+
+
+def new_threads(work):
+    with tracing([SCHEDSCOPE, "record", "-o", work / "threads"]):
+        ratio = statistics.median(figures(*PROGRAM, "threads"))
+    show_ratio("A new thread's first 25,000 / two clock reads", ratio, 1.3)
+
+
+def first_calls(work):
+    for workers, is_stopped in (200, False), (1000, False), (200, True):
+        with tracing([SCHEDSCOPE, "record", "-o", work / "workers"]) as recorder:
+            recorder.send_signal(signal.SIGSTOP if is_stopped else signal.SIGCONT)
+            times = list(figures(PROGRAM[-1], "workers", str(workers)))
+            recorder.send_signal(signal.SIGCONT)
+        name = f"First call among {workers:,}" + ", collector stopped" * is_stopped
+        median, missing = statistics.median(times), workers - summary(work / "workers")[0]
+        show(f"{name}: median", f"{median:.2f} ms", "under 1 ms", median < 1)
+        show(f"{name}: longest", f"{max(times):.2f} ms", "at most 10 ms", max(times) <= 10)
+        show(f"{name}: missing", missing, "none", not missing)
+
+
+def cpu_ns(pid):
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+
+
+def steady_rate(work):
+    with tracing([SCHEDSCOPE, "record", "-o", work / "recorded"]) as recorder:
+        before = cpu_ns(recorder.pid)
         [seconds] = figures(*PROGRAM, str(RATE), str(SECONDS))
+        time.sleep(0.2)
+        cost = (cpu_ns(recorder.pid) - before) / (RATE * SECONDS)
     show("Steady rate", f"{RATE * SECONDS / seconds:,.0f}/s")
+    show("The recorder's time for an event, on all its threads", f"{cost:.0f} ns", "at most 150 ns", cost <= 150)
     figures("env", f"SCHEDSCOPE_OUTPUT={work}/alone", PROGRAM[-1], str(RATE), str(SECONDS))
     for name in "recorded", "alone":
         count, lost = summary(work / name)
