@@ -35,16 +35,16 @@ static struct app_event *claim(const struct app_destination *to, const struct ap
 	return app;
 }
 
-static ALWAYS_INLINE struct event event_of(const struct app_destination *to, const struct app_writer *writer,
-					   struct app_event *app)
+/* Member by member, since copying a whole struct that was just built stalls the processor. */
+static ALWAYS_INLINE void fill_event(struct event *event, const struct app_destination *to,
+				     const struct app_writer *writer, struct app_event *app)
 {
-	bool may_stray = to->hides_threads || writer->last_time < to->start;
-
-	return (struct event){ .time = time_of(to, writer),
-			       .kind = EVENT_APP,
-			       .flags = may_stray ? APP_MAY_STRAY : 0,
-			       .tid = writer->tid,
-			       .app = app };
+	event->time = time_of(to, writer);
+	event->kind = EVENT_APP;
+	event->flags = to->hides_threads || writer->last_time < to->start ? APP_MAY_STRAY : 0;
+	event->cpu = 0;
+	event->tid = writer->tid;
+	event->app = app;
 }
 
 void app_records_add_loss(const struct app_destination *to, const struct app_writer *writer, uint64_t count)
@@ -53,8 +53,9 @@ void app_records_add_loss(const struct app_destination *to, const struct app_wri
 		return;
 
 	struct app_draft draft = { .kind = APP_LOSS, .number = count };
-	struct event event = event_of(to, writer, claim(to, writer, app_arena_add(to->arena, &draft)));
+	struct event event = { 0 };
 
+	fill_event(&event, to, writer, claim(to, writer, app_arena_add(to->arena, &draft)));
 	if (event.app)
 		sorter_push(to->sorter, to->lane, &event);
 }
@@ -124,7 +125,7 @@ static void add_draft(struct batch *batch, const struct app_draft *draft)
 	struct app_event *app = claim(batch->to, batch->writer, app_arena_add(batch->to->arena, draft));
 
 	if (app)
-		*batch->next++ = event_of(batch->to, batch->writer, app);
+		fill_event(batch->next++, batch->to, batch->writer, app);
 }
 
 /* Returns whether to add the event. A section whose beginning is late goes whole; a late end is partial. */
@@ -219,7 +220,7 @@ static ALWAYS_INLINE bool decode_short(struct batch *batch, struct app_names nam
 	if (UNLIKELY(!app) && !(app = learn_code(batch, names, code)))
 		return false;
 	if (admit(batch, app->kind, take_time(to, writer, to->latest + (uint64_t)from_now)))
-		*batch->next++ = event_of(to, writer, app_event_share(app));
+		fill_event(batch->next++, to, writer, app_event_share(app));
 	return true;
 }
 

@@ -19,6 +19,8 @@
 #define SCAN_PERIOD (2 * NS_PER_S)
 /* After a call that came to nothing, so that such calls cannot keep us busy. */
 #define CALL_PAUSE (200 * NS_PER_US)
+/* After a signal, the drains come at least this often for a while. */
+#define SIGNAL_PAUSE (10 * NS_PER_MS)
 #define STOP_TIMEOUT (2 * NS_PER_S)
 
 enum {
@@ -276,7 +278,9 @@ static void *run(void *argument)
 	struct app_finder *finder = argument;
 	struct pollfd fds[] = { { finder->socket_fd, POLLIN, 0 }, { finder->order_fd, POLLIN, 0 } };
 
-	for (uint64_t next_scan = 0; !finder->is_stopping;) {
+	/* Otherwise each call would have us preempt the caller. */
+	pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){ 0 });
+	for (uint64_t next_scan = 0, next_signal = 0; !finder->is_stopping;) {
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 		if (now >= next_scan) {
@@ -289,8 +293,11 @@ static void *run(void *argument)
 			answer_calls(finder, CALLS_PER_ROUND);
 			finder->is_answering = false;
 		}
-		if (carry_out_orders(finder) || finder->news)
+		if ((carry_out_orders(finder) || finder->news) &&
+		    (now = clock_ns(CLOCK_MONOTONIC)) >= next_signal) {
 			eventfd_write(finder->news_fd, 1);
+			next_signal = now + SIGNAL_PAUSE;
+		}
 	}
 	carry_out_orders(finder);
 	discard_all(finder, finder->leftovers);

@@ -70,6 +70,9 @@ static void adopt_new(struct apps *apps, uint64_t now)
 		news = app->next;
 		app->next = apps->first;
 		app->found_at = now;
+		/* Every scan brings the programs that the filter has left out again. */
+		if (app->has_called || app->stage == APP_OPEN)
+			apps->last_busy = now;
 		apps->first = app;
 	}
 }
@@ -97,7 +100,6 @@ static bool read_app(struct apps *apps, struct app *app, struct app_destination 
 	bool is_wanted = true;
 
 	if (to->latest >= app->next_check) {
-		apps->last_busy = app->next_check ? apps->last_busy : to->latest;
 		is_wanted = !app->next_check || is_still_chosen(apps, app, to);
 		app->next_check = to->latest + END_CHECK_PERIOD;
 		if (!app->ended_at && app_has_ended(app))
@@ -220,7 +222,7 @@ uint64_t apps_next_due(const struct apps *apps, uint64_t now)
 {
 	if (apps->first && apps->oldest_unread != UINT64_MAX)
 		return now;
-	if (apps->is_holding || (apps->first && now < apps->last_busy + BUSY_AFTERMATH))
+	if (apps->is_holding || (apps->finder && now < apps->last_busy + BUSY_AFTERMATH))
 		return now + BUSY_PERIOD;
 	return apps->first ? now + IDLE_PERIOD : UINT64_MAX;
 }

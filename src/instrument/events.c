@@ -55,10 +55,9 @@ static ALWAYS_INLINE void publish(struct thread *thread, size_t size)
 	advance(thread, size);
 }
 
-static ALWAYS_INLINE void write_short(struct thread *thread, uint64_t code)
+static ALWAYS_INLINE void write_short(struct thread *thread, uint64_t code, uint64_t time)
 {
-	uint64_t time = clock_ns(CLOCK_BOOTTIME) & ((UINT64_C(1) << SHM_SHORT_TIME_BITS) - 1);
-
+	time &= (UINT64_C(1) << SHM_SHORT_TIME_BITS) - 1;
 	*(uint64_t *)place(thread) = SHM_SHORT | code << SHM_SHORT_TIME_BITS | time;
 	advance(thread, sizeof(time));
 }
@@ -142,7 +141,7 @@ static ALWAYS_INLINE void write_end(struct thread *thread)
 	if (UNLIKELY(!thread->may_be_short))
 		write_reserved(thread, SHM_END);
 	else
-		write_short(thread, SHM_SHORT_END);
+		write_short(thread, SHM_SHORT_END, clock_ns(CLOCK_BOOTTIME));
 }
 
 /* The two ends of a name, which are all of one with up to 16 bytes. */
@@ -173,7 +172,7 @@ static ALWAYS_INLINE size_t find_slot(const struct thread *thread, const char *n
 {
 	const uint64_t golden = 0x9e3779b97f4a7c15;
 	struct name_ends ends = ends_of(name, size);
-	size_t slot = ((ends.first * golden + ends.last + size) * golden >> 56) * SHM_NAMES >> 8;
+	size_t slot = ((ends.first + 3 * ends.last + size) * golden >> 56) * SHM_NAMES >> 8;
 	struct shm_name *entry = (struct shm_name *)thread->bytes - SHM_NAMES + slot;
 
 	if (UNLIKELY(!entry->size)) {
@@ -290,14 +289,17 @@ static ALWAYS_INLINE bool enter(struct thread *thread)
 	return false;
 }
 
-static __attribute__((noinline)) bool write_long_begin(struct thread *thread, const char *name, size_t size)
+static __attribute__((noinline)) bool write_long_begin(struct thread *thread, const char *name, size_t size,
+						       uint64_t time)
 {
 	struct shm_record *record = begin_record(thread, SHM_BEGIN, name, MIN(size, SHM_LONGEST_NAME), 0);
 
 	if (record && size > SHM_LONGEST_NAME)
 		thread->mapping->header->cut_names++;
-	if (record)
-		finish_record(thread, record);
+	if (record) {
+		record->time = time;
+		publish(thread, record->size);
+	}
 	return record;
 }
 
@@ -310,11 +312,17 @@ static ALWAYS_INLINE bool write_begin(struct thread *thread, const char *name, s
 	}
 
 	bool fits_table = thread->may_be_short && size - 1 < sizeof(((struct shm_name *)0)->text);
-	size_t slot = UNLIKELY(!fits_table) ? SHM_NAMES : find_slot(thread, name, size);
+
+	if (UNLIKELY(!fits_table))
+		return write_long_begin(thread, name, size, clock_ns(CLOCK_BOOTTIME));
+
+	/* First, since reading the clock waits for all that comes before, and overlaps with what follows. */
+	uint64_t time = clock_ns(CLOCK_BOOTTIME);
+	size_t slot = find_slot(thread, name, size);
 
 	if (UNLIKELY(slot == SHM_NAMES))
-		return write_long_begin(thread, name, size);
-	write_short(thread, slot);
+		return write_long_begin(thread, name, size, time);
+	write_short(thread, slot, time);
 	return true;
 }
 

@@ -33,17 +33,19 @@ void app_index_task(struct model *model, struct task *task, bool adds)
 /* A program can only ever speak for its own threads. */
 static struct task *find_thread(const struct model *model, int32_t claimed_pid, int32_t tid)
 {
+	struct task *task = model->in_pid_namespace ? NULL : model_find_task(model, tid);
+
+	if (task && task->pid == claimed_pid && !task->ids.nested[0])
+		return task;
+
 	const struct task *process = model->in_pid_namespace
 					     ? map_get(&model->tasks_by_inner_id, key_of(0, claimed_pid))
 					     : model_find_task(model, claimed_pid);
 
 	if (!process || !process->pid)
 		return NULL;
-
-	struct task *task = process->ids.nested[0]
-				    ? map_get(&model->tasks_by_inner_id, key_of(process->pid, tid))
-				    : model_find_task(model, tid);
-
+	task = process->ids.nested[0] ? map_get(&model->tasks_by_inner_id, key_of(process->pid, tid))
+				      : model_find_task(model, tid);
 	return task && task->pid == process->pid ? task : NULL;
 }
 
@@ -79,11 +81,15 @@ static bool begin_section(struct model *model, struct task *task, const struct a
 		task->unkept_sections++;
 		return false;
 	}
-	*section = (struct section){ .parent = task->section,
-				     .start = model->now,
-				     .depth = depth,
-				     .is_partial = app->is_partial,
-				     .is_reusable = size <= USUAL_NAME_SIZE };
+	/* Member by member, since a compiler clears this much with a slow string instruction. */
+	section->child_ns = section->last_flow = section->serial = 0;
+	section->fired = section->holders = 0;
+	memset(section->states_at_start, 0, sizeof(section->states_at_start));
+	section->parent = task->section;
+	section->start = model->now;
+	section->depth = depth;
+	section->is_partial = app->is_partial;
+	section->is_reusable = size <= USUAL_NAME_SIZE;
 	memcpy(section->name, app->name, size);
 	task->section = section;
 	return true;

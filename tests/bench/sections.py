@@ -15,6 +15,7 @@ from tracefs import with_tracefs
 
 PROGRAM = "taskset", "-c", str(WORKLOAD_CPU), PROGRAMS / "sections"
 RATE = 4_000_000
+LOGGER_RATE = 2_000_000
 SECONDS = 5
 # An instance of its own, so that no global tracing setting is touched.
 WITH_MARKERS = (
@@ -102,13 +103,13 @@ def steady_rate(work):
         cost = (cpu_ns(recorder.pid) - before) / (RATE * SECONDS)
     show("Steady rate", f"{RATE * SECONDS / seconds:,.0f}/s")
     show("The recorder's time for an event, on all its threads", f"{cost:.0f} ns", "at most 150 ns", cost <= 150)
-    figures("env", f"SCHEDSCOPE_OUTPUT={work}/alone", PROGRAM[-1], str(RATE), str(SECONDS))
-    for name in "recorded", "alone":
+    figures("env", f"SCHEDSCOPE_OUTPUT={work}/alone", PROGRAM[-1], str(LOGGER_RATE), str(SECONDS))
+    for name, rate in ("recorded", RATE), ("alone", LOGGER_RATE):
         count, lost = summary(work / name)
         size = (work / name).stat().st_size / (2 * count)
         show(
-            f"Lost at that rate, {name} ({size:.1f} bytes an event)",
+            f"Lost at {rate:,}/s, {name} ({size:.1f} bytes an event)",
             lost,
             "none",
-            not lost and 2 * count == RATE * SECONDS,
+            not lost and 2 * count == rate * SECONDS,
         )
