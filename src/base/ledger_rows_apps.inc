@@ -3,6 +3,7 @@ LEFT_OUT(APP_SURPLUS, "apps_beyond_limit", "instrumented programs, beyond the li
 LEFT_OUT(APP_UNATTACHED, "apps_not_attached",
 	 "instrumented programs whose memory could not be opened, or that had 7 collectors")
 LEFT_OUT(APP_STARTS, "app_starts", "beginnings of instrumented programs, which were attached too late")
+LEFT_OUT(APP_ENDS, "app_ends", "instrumented programs' last moments, which there was no time to read")
 LEFT_OUT(APP_STRAYS, "app_strays", "sections and other events of a thread that its program did not have")
 LEFT_OUT(APP_DEPTH, "app_deep_sections", "sections nested more than 128 deep")
 LEFT_OUT(APP_NAMES, "app_long_names", "ends of programs' names and texts, past 255 bytes")

@@ -16,7 +16,7 @@
 enum {
 	BYTES_PER_DRAIN = 512 << 10,
 	BYTES_WHEN_BUSY = 32 << 10,
-	BYTES_AT_THE_END = 256 << 20,
+	BYTES_AT_THE_END = 64 << 20,
 	/* With this many events waiting in the sorter, only the programs that hold them up are read. */
 	CROWDED = 1 << 19,
 	OVERCROWDED = 4 * CROWDED
@@ -111,6 +111,10 @@ static bool read_app(struct apps *apps, struct app *app, struct app_destination 
 	app->complete_until = app_reader_drain(&app->reader, to, apps->buffer, budget);
 	if (app->complete_until == UINT64_MAX)
 		return is_wanted && !app->ended_at;
+	if (apps->is_last_drain) {
+		ledger_add(to->ledger, LEFT_OUT_APP_ENDS, app->complete_until < apps->end);
+		return false;
+	}
 	/* Whoever writes there after its end is not that process. */
 	return !app->ended_at || app->complete_until <= app->ended_at + END_CHECK_PERIOD;
 }
@@ -129,7 +133,7 @@ static int64_t share_of(const struct apps *apps, const struct app *app, const st
 {
 	int64_t reserved = MAX(BYTES_PER_DRAIN / 2 / (int64_t)apps->count, 1);
 
-	if (!apps->end && count_waiting(to) > CROWDED && app->complete_until != UINT64_MAX &&
+	if (!apps->is_last_drain && count_waiting(to) > CROWDED && app->complete_until != UINT64_MAX &&
 	    app->complete_until > apps->oldest_unread)
 		return 0;
 	return MAX(budget - others * reserved, reserved);
@@ -197,17 +201,18 @@ uint64_t apps_drain(struct apps *apps, struct app_destination *to, bool is_strai
 	to->arena = &apps->arena;
 	to->ledger = &apps->model->ledger;
 	to->hides_threads = apps->hides_threads;
+	apps->is_last_drain = apps->end && now > apps->end + LAST_HOLD;
 	adopt_new(apps, now);
 
 	uint64_t complete = visit_all(apps, to,
-				      apps->end	    ? BYTES_AT_THE_END
-				      : is_strained ? 0
-						    : BYTES_PER_DRAIN);
+				      apps->is_last_drain ? BYTES_AT_THE_END
+				      : is_strained	  ? 0
+							  : BYTES_PER_DRAIN);
 
 	app_finder_count_left_out(apps->finder, to->ledger);
 	complete = MIN(complete, settled);
 	apps->is_holding = complete < now;
-	if (apps->end ? now > apps->end + LAST_HOLD : count_waiting(to) > OVERCROWDED)
+	if (apps->is_last_drain || count_waiting(to) > OVERCROWDED)
 		return UINT64_MAX;
 	/* An unread record can have the very time that was returned. */
 	return limit_hold(apps, MAX(complete, to->earliest) - 1, now);

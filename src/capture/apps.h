@@ -26,6 +26,7 @@ struct apps {
 	uint64_t holding_since; /* 0 while the watermark is free. */
 	uint64_t last_busy;
 	bool is_holding;
+	bool is_last_drain;
 	uint64_t oldest_unread; /* UINT64_MAX if the last drain read all. */
 };
 
@@ -43,7 +44,7 @@ void apps_trust_group(struct apps *apps, gid_t group);
  */
 uint64_t apps_drain(struct apps *apps, struct app_destination *to, bool is_strained);
 
-/* The capture is ending, so the next drains read all that there is. */
+/* The capture is ending, so a drain that is still behind after a second reads the rest at once. */
 void apps_hurry(struct apps *apps, uint64_t now);
 
 /* Programs make no system call to wake us, so their rings are polled. Returns UINT64_MAX if there are none.

@@ -44,6 +44,8 @@ static void pairs(long count)
 	}
 }
 
+static pthread_barrier_t all_computing;
+
 static void *request(void *unused)
 {
 	const struct schedscope_variable variables[] = { { "size", 42.5, NULL }, { "key", 0, "a\"b" } };
@@ -54,6 +56,7 @@ static void *request(void *unused)
 	introduce("handler");
 	SCHEDSCOPE_FUNCTION();
 	schedscope_begin("compute");
+	pthread_barrier_wait(&all_computing);
 	busy_for(60 * NS_PER_MS);
 	schedscope_marker_with("miss", variables, 2);
 	schedscope_end();
@@ -65,6 +68,7 @@ static void *request(void *unused)
 
 static void requests(long count)
 {
+	pthread_barrier_init(&all_computing, NULL, (unsigned)count);
 	run_threads(request, (size_t)count);
 }
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include "instrumented.h"
 
@@ -127,7 +128,7 @@ static void lifetimes(long unused)
 	schedscope_logger_flush_every(20 * NS_PER_MS);
 	schedscope_marker("flushed");
 	clock_sleep(400 * NS_PER_MS);
-	_exit(0);
+	syscall(SYS_exit_group, 0); /* The library would notice _exit(). */
 }
 
 const struct workload counting_scenes[] = {

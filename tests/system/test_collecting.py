@@ -14,10 +14,10 @@ from test_instrument import PROGRAM, alone, obeying, sections
 MIB = 1024  # In KiB, as the kernel reports memory.
 
 
-def accounted(path=TRACE):
+def accounted(path=TRACE, all_whole=True):
     """Returns the sections that were read, and the events that were counted as lost."""
     result = report("sections", path, program=SCHEDSCOPE)
-    assert not any(section["partial"] for section in result["sections"])
+    assert not all_whole or not any(section["partial"] for section in result["sections"])
     return sum(section["count"] for section in result["sections"]), result["lost_app_events"]
 
 
@@ -47,10 +47,11 @@ def test_sections_written_equal_those_read_and_those_counted_as_lost(seed):
         with stopped(recorder) if seed >= 4 else contextlib.nullcontext():
             [program] = alone(PROGRAM, "random", seed, output="own")
     output_of(SCHEDSCOPE, "export", TRACE, "own", "-o", "both")
-    for path in TRACE, "own":
-        read, lost = accounted(path)
-        assert read and 2 * read + lost == 2 * program.written, path
-    assert max(accounted(TRACE)[0], accounted("own")[0]) <= accounted("both")[0] <= program.written
+    # A collector that is seconds behind makes the sections partial that are open when it gives up.
+    collected, logged, merged = (accounted(path, all_whole=path == "own") for path in (TRACE, "own", "both"))
+    for read, lost in collected, logged:
+        assert read and 2 * read + lost == 2 * program.written
+    assert max(collected[0], logged[0]) <= merged[0] <= program.written
 
 
 def test_a_burst_keeps_its_times_though_its_process_ends_while_the_collector_is_stopped():

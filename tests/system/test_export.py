@@ -13,6 +13,7 @@ from support import (
     MS,
     SANITIZED,
     TRACE,
+    WORKLOAD,
     assert_one_message,
     output_of,
     perfetto_recording,
@@ -90,6 +91,15 @@ def test_two_captures_that_overlap_count_nothing_twice():
     export("inner", "outer", "-o", "both")
     counts = f"SELECT tid, count(*) FROM sched JOIN thread USING (utid) WHERE tid IN ({tids(workers)}) GROUP BY tid"
     assert checked_query("both", counts=counts).counts == query("outer", counts=counts).counts
+
+
+def test_a_trace_with_stacks_and_tracepoints_adds_them_to_one_without():
+    with recording("-o", "plain"):
+        output_of(SANITIZED, "record", "--only-cmd", "--stacks", "cpu", "-e", "syscalls", "--", WORKLOAD, "burn", 100)
+    export("plain", TRACE, TRACE, "-o", "both")
+    assert export("both", "--format", "folded", "-o", "-") == export(TRACE, "--format", "folded", "-o", "-") != ""
+    calls = "SELECT name, count(*) FROM slice WHERE name GLOB 'sys_*' GROUP BY name"
+    assert checked_query("both", calls=calls).calls == query(TRACE, calls=calls).calls != []
 
 
 def test_machines_stay_apart_and_line_up_by_wall_clock():

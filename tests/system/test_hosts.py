@@ -130,5 +130,5 @@ def test_what_another_user_has_planted_is_refused(path):
 def test_a_complaint_to_a_closed_pipe_does_not_kill_the_host():
     reading, writing = os.pipe()
     os.close(reading)
-    assert subprocess.run([PROGRAM, "burst", "0"], env={"SCHEDSCOPE_OUTPUT": "absent/log"}, stderr=writing).returncode == 0
+    subprocess.run([PROGRAM, "burst", "0"], env={"SCHEDSCOPE_OUTPUT": "absent/log"}, stderr=writing, check=True)
     os.close(writing)

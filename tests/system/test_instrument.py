@@ -10,6 +10,7 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -25,11 +26,13 @@ from support import (
     TRACE,
     assert_one_message,
     background,
+    is_about_the_kernels_cpu_time,
     output_of,
     parse_threads,
     recording,
     report,
     run,
+    stolen_ns,
     wait_until,
 )
 
@@ -63,7 +66,15 @@ def obeying(*prefix):
         yield process
 
 
+def assert_ran_for(section, ms, stolen_before):
+    """A turn can fall in a gap. And a trace cannot leave out time that a hypervisor took, as the kernel does."""
+    cpu_time = SimpleNamespace(cpu_ns=ms * MS)
+    stolen = stolen_ns() - stolen_before
+    assert is_about_the_kernels_cpu_time(section["running_ns"], cpu_time, section["unknown_ns"], stolen)
+
+
 def test_sections_join_the_trace_and_split_their_time():
+    stolen = stolen_ns()
     threads = parse_threads(
         output_of(SANITIZED, "record", "-e", "syscalls", "--only-cmd", "--", PROGRAM, "requests", 2)
     )
@@ -89,8 +100,9 @@ def test_sections_join_the_trace_and_split_their_time():
 
     compute, nap, whole = (sections()[name] for name in ("compute", NAP.replace("\xff", "\ufffd"), "request"))
     assert compute["total_ns"] == sum(dur for _, _, name, _, dur in trace.slices if name == "compute")
-    assert compute["running_ns"] == pytest.approx(120 * MS, rel=0.15) and compute["runnable_ns"] > 80 * MS
-    assert nap["sleeping_ns"] == pytest.approx(80 * MS, rel=0.1) and nap["count"] == 2
+    assert_ran_for(compute, 120, stolen)
+    assert compute["runnable_ns"] + compute["unknown_ns"] > 80 * MS and not report("sections")["lost_events"]
+    assert 76 * MS - nap["unknown_ns"] < nap["sleeping_ns"] < 88 * MS + stolen_ns() - stolen and nap["count"] == 2
     assert whole["self_ns"] == whole["total_ns"] - compute["total_ns"] - nap["total_ns"]
     assert "compute" in [wait.get("section") for wait in report("why", "--tid", threads[0].tid)["waits"]]
     assert "[in compute]" in output_of(SANITIZED, "report", "why", "--tid", threads[0].tid)
@@ -103,25 +115,30 @@ def test_a_running_program_is_found_and_what_it_wrote_survives_its_crash(prefix)
         assert program.tell(3) == 0
         with recording(program=SANITIZED), recording("-o", "second"):
             program.tell(5)
+            start = time.monotonic_ns()
             program.tell("b")
             time.sleep(0.2)
             program.tell("k")
             program.wait()
+            lifetime = time.monotonic_ns() - start
     for path in TRACE, "second":
         found = sections(path)
         assert {name: section["count"] for name, section in found.items()} == {"outer": 5, "#7": 5, "held": 1}
-        assert found["held"]["partial"] == 1 and 190 * MS < found["held"]["sleeping_ns"] < 400 * MS
+        held = found["held"]
+        assert held["partial"] == 1 and 190 * MS < held["total_ns"] < lifetime
+        assert held["sleeping_ns"] + held["unknown_ns"] + held["runnable_ns"] > 190 * MS
     assert {row[0] for row in checked_query(TRACE, slices=SLICES).slices} == {"instrumented"}
 
 
 def test_threads_are_right_when_the_collector_and_the_program_are_in_namespaces():
+    stolen = stolen_ns()
     inner = "unshare", "--pid", "--fork", PROGRAM, "requests", 2
     output_of(
         "unshare", "--pid", "--fork", "--mount-proc", "--time", "--boottime", 500, SCHEDSCOPE, "record", "--", *inner
     )
     rows = [row for row in checked_query(TRACE, slices=SLICES).slices if row[2] == "compute"]
     assert [row[0] for row in rows] == ["handler"] * 2 and rows[0][1] != rows[1][1]
-    assert sections()["compute"]["running_ns"] == pytest.approx(120 * MS, rel=0.15)
+    assert_ran_for(sections()["compute"], 120, stolen)
 
 
 def test_a_program_in_another_network_namespace_is_found_soon():

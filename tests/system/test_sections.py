@@ -7,7 +7,7 @@ from pathlib import Path
 
 from handmade import BEGIN, DROPPED, END, START, app, bundle, our_trace, switch
 from oracle import query
-from support import MS, SANITIZED, TRACE, output_of, report
+from support import MS, SANITIZED, TRACE, output_of, report, run
 
 
 def export(format, *arguments):
@@ -71,6 +71,24 @@ def test_a_section_does_not_span_the_time_between_merged_traces():
     output_of(SANITIZED, "export", "early", "late", "-o", "both")
     assert figures("count partial total_ns", "both") == {"outer": [2, 2, 40], "inner": [2, 1, 13]}
     assert export("folded", "early", "late") == "task7;outer 27000\ntask7;outer;inner 13000\n"
+
+
+def test_overlapping_cuts_merge_into_the_whole_and_say_so():
+    write_nested_sections()
+    output_of(SANITIZED, "export", "--to", "62ms", "-o", "early")
+    output_of(SANITIZED, "export", "--from", "12ms", "-o", "late")
+    assert "recorded twice are used once" in run(SANITIZED, "export", "late", "early", "-o", "both").stderr
+    keys = "count partial total_ns self_ns running_ns runnable_ns"
+    assert figures(keys, "both") == figures(keys, TRACE)
+
+
+def test_a_programs_own_trace_gets_its_states_from_a_system_trace():
+    turns = bundle(0, switch(0, 0, 0, 7), switch(15, 7, 0, 8), switch(45, 8, 1, 7))
+    Path("system").write_bytes(our_trace(60, {7: b"task7", 8: b"task8"}, turns, features=0))
+    Path("own").write_bytes(our_trace(100, {7: b"task7"}, app(10, 7, BEGIN, b"work"), app(70, 7, END)))
+    for inputs in ("own", "system"), ("system", "own"):
+        assert "twice" not in run(SANITIZED, "export", *inputs, "-o", "both").stderr
+        assert figures("count total_ns running_ns runnable_ns unknown_ns", "both") == {"work": [1, 60, 20, 30, 10]}
 
 
 def test_dropped_events_are_no_gap_and_need_no_thread():
