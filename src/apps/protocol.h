@@ -66,7 +66,7 @@ struct shm_header {
 	_Atomic uint64_t dropped;	/* By threads that got no ring. */
 	_Atomic uint64_t cut_names;
 	_Atomic uint64_t cut_values;
-	_Atomic uint32_t given_up; /* The SHM_CALLED() bits of collectors that did not answer in time. */
+	_Atomic uint32_t given_up; /* The SHM_CALLED() bits that the program has cleared itself. */
 	uint32_t unused[19];
 	struct shm_ring rings[SHM_RINGS];
 };

@@ -240,7 +240,7 @@ static bool is_trusted_user(uid_t uid)
 int app_open(struct app *app, struct memfd_traits memfds)
 {
 	struct app_reader *reader = &app->reader;
-	struct stat status;
+	struct stat status = { 0 };
 
 	/* First, so that the memory cannot be that of an earlier process with this id. */
 	app->pidfd = (int)syscall(SYS_pidfd_open, reader->pid, 0);

@@ -121,9 +121,9 @@ __attribute__((constructor(101))) static void at_load(void)
 	setup_from_environment(library_complain);
 }
 
-/* The linker defines both, for the file that we are linked into. */
+/* The linker defines this and _DYNAMIC, for the file that we are linked into. */
 extern const ElfW(Ehdr) __ehdr_start __attribute__((weak, visibility("hidden")));
-extern ElfW(Dyn) _DYNAMIC[] __attribute__((weak, visibility("hidden")));
+#pragma weak _DYNAMIC
 
 static bool can_be_unloaded(void)
 {

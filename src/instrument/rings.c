@@ -186,7 +186,7 @@ static void relieve(struct ring_mapping *mapping, uint64_t head, size_t needed)
 		resize(mapping, head, backlog, 2 * mapping->size);
 	} else {
 		mapping->next_try = now + RETRY_AFTER_GROWING;
-		shared_give_up_calls(now);
+		shared_repeat_calls(now);
 	}
 }
 

@@ -34,7 +34,7 @@ static struct {
 	struct shm_header *header;
 	struct our_fd file;
 	uint64_t file_size;
-	uint64_t called_at;
+	_Atomic uint64_t called_at;
 	_Atomic uint64_t used_size;
 	_Atomic uint64_t next_liveness_check;
 	_Atomic uint64_t process_id;
@@ -220,12 +220,25 @@ void shared_drop_dead_readers(uint64_t now)
 		rings_drop_dead_readers(shared.header, fd, 0);
 }
 
-void shared_give_up_calls(uint64_t now)
+/* A collector that knows no short records does not answer calls either, and attaches without. */
+void shared_repeat_calls(uint64_t now)
 {
-	if (shared.header && shared.header->readers & SHM_ALL_CALLED &&
-	    now > shared.called_at + ANSWER_TIMEOUT)
-		shared.header->given_up |=
-			atomic_fetch_and(&shared.header->readers, ~SHM_ALL_CALLED) & SHM_ALL_CALLED;
+	struct shm_header *header = shared.header;
+	uint64_t last = shared.called_at;
+
+	if (!header || !(header->readers & SHM_ALL_CALLED) || now < last + ANSWER_TIMEOUT ||
+	    !atomic_compare_exchange_strong(&shared.called_at, &last, now))
+		return;
+
+	HOST_GUARDED;
+	SCOPED(close) int socket = -1;
+	bool can_call = our_fd_get(&shared.file) >= 0 &&
+			!(header->readers & SHM_ALL_READERS & ~header->short_readers);
+
+	for (uint32_t number = 0; number < SHM_COLLECTORS; number++)
+		if (header->readers & SHM_CALLED(number) && !(can_call && call_collector(&socket, number)))
+			header->given_up |=
+				atomic_fetch_and(&header->readers, ~SHM_CALLED(number)) & SHM_CALLED(number);
 }
 
 void shared_release(void *bytes, size_t size, enum release how)

@@ -19,8 +19,8 @@ uint8_t *shared_map(size_t size, uint64_t *offset);
 /* Stops waiting for collectors that have died. It looks only now and then. */
 void shared_drop_dead_readers(uint64_t now);
 
-/* Stops keeping the first records for collectors that have long not answered. */
-void shared_give_up_calls(uint64_t now);
+/* Calls the collectors that have long not answered, and stops keeping records for those that have gone. */
+void shared_repeat_calls(uint64_t now);
 
 enum release {
 	RELEASE_NOTHING,

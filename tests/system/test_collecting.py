@@ -105,6 +105,17 @@ def test_memory_goes_back_after_a_burst_and_when_the_readers_leave():
     assert accounted() == (240_000, 0)
 
 
+def test_a_program_stops_recording_for_a_collector_that_died_before_it_answered():
+    with contextlib.ExitStack() as stack:
+        with ours(stop=signal.SIGKILL, status=-signal.SIGKILL) as recorder:
+            recorder.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+            program = stack.enter_context(obeying())
+            assert program.tell(1)
+        wait_until(lambda: not program.tell(100_000))
+        assert shared_kib(program.pid) < MIB / 4
+
+
 def test_a_program_that_has_closed_its_descriptors_is_still_found():
     with obeying() as program:
         program.tell("c")
