@@ -15,7 +15,7 @@
 static const char help[] =
 	"Usage: schedscope export FILE... -o OUT [OPTIONS]\n"
 	"\n"
-	"Cuts, merges and converts traces, ours or Perfetto's. What overlapping traces both hold is used once.\n"
+	"Cuts, merges and converts traces, ours or Perfetto's. What was recorded twice is used once.\n"
 	"Traces of different machines keep their own, lined up by wall clock. Needs no root.\n"
 	"\n"
 	"Options:\n"

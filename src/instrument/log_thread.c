@@ -1,23 +1,19 @@
 #include "instrument/log_thread.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/close_range.h>
-#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "apps/app_reader.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "capture/machine.h"
 #include "instrument/host.h"
+#include "instrument/host_threads.h"
 #include "instrument/outputs.h"
 #include "instrument/rings.h"
 
@@ -188,44 +184,6 @@ static int open_files(struct log_thread *log, struct schedscope_error *err)
 	return error_no_memory(err);
 }
 
-/* A line is "TID (NAME) STATE ...". The kernel's own workers for io_uring do not keep a process alive. */
-static bool keeps_process_alive(const struct log_thread *log, int threads, const char *tid)
-{
-	static const char *const ours[] = { " (schedscope-log) ", " (schedscope-out) ", " (schedscope-end) ",
-					    " (iou-" };
-	SCOPED(free) char *stat = NULL;
-	char path[NAME_MAX + sizeof("/stat")];
-
-	snprintf(path, sizeof(path), "%s/stat", tid);
-	if (file_read_at(threads, path, 4096, &stat) < 0 || !strrchr(stat, ')'))
-		return true;
-	/* Each copy of the library has an heir, and only one of them may call exit(). */
-	if (strstr(stat, "(schedscope-end)") && strtol(tid, NULL, 10) < log->heir_tid)
-		return true;
-	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
-		if (text_starts_with(stat + strcspn(stat, " "), ours[i]))
-			return false;
-	return !text_starts_with(strrchr(stat, ')'), ") Z");
-}
-
-/* A listing can miss a thread that is born meanwhile. The directory has a link for each one. */
-static bool host_has_ended(const struct log_thread *log)
-{
-	DIR *threads = log->threads ? log->threads : opendir("/proc/self/task");
-	bool is_alive = !threads;
-	struct stat status;
-	nlink_t count = 0;
-
-	if (threads)
-		rewinddir(threads);
-	for (const struct dirent *entry; !is_alive && (entry = readdir(threads)); count++)
-		is_alive = *entry->d_name != '.' && keeps_process_alive(log, dirfd(threads), entry->d_name);
-	is_alive = is_alive || fstat(dirfd(threads), &status) < 0 || status.st_nlink != count;
-	if (threads && threads != log->threads)
-		closedir(threads);
-	return !is_alive;
-}
-
 static void give_verdict(struct log_thread *log, enum verdict verdict)
 {
 	atomic_compare_exchange_strong(&log->verdict, &(uint32_t){ VERDICT_NONE }, verdict);
@@ -258,7 +216,8 @@ static void serve(struct log_thread *log)
 			outputs_flush(log->outputs, log->watermark, 0, NULL);
 			last_flush = time;
 		}
-		if (log->heir_tid && !log->verdict && !is_behind && host_has_ended(log))
+		if (log->heir_tid && !log->verdict && !is_behind &&
+		    host_threads_have_ended(log->threads, log->heir_tid))
 			give_verdict(log, VERDICT_HOST_ENDED);
 		if (!is_behind)
 			host_wait(&log->asked, question, DRAIN_PERIOD);

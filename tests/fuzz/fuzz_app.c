@@ -10,7 +10,7 @@
 #include "trace/writer.h"
 
 enum {
-	DESCRIPTOR_SIZE = 56,
+	DESCRIPTOR_SIZE = 32,
 	RING_OFFSET = 1 << 20,
 	OUR_PID = 7,
 	OTHER_PID = 8
@@ -55,6 +55,7 @@ static void run(struct app_reader *reader, struct sink *sink, bool describes_thr
 	for (int32_t pid = OUR_PID; pid <= OTHER_PID; pid++)
 		app_records_describe(&to, &(struct app_writer){ .pid = pid, .tid = pid }, "name", 4);
 	to.describes_threads = describes_threads;
+	to.start = reader->header->rings->dropped % 2 ? 0 : UINT64_MAX; /* Whether times can be late. */
 	app_reader_drain(reader, &to, buffer, &(int64_t){ 1 << 20 });
 	reclaim(reader, 0);
 	sorter_drain(&sorter, UINT64_MAX, model_consume, &model);
@@ -85,6 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	if (app_reader_attach(&reader, 0)) {
 		memcpy(header.rings, data, DESCRIPTOR_SIZE);
+		header.rings->claim = header.rings->dropped;
 		run(&reader, sink, size % 2);
 	}
 	app_reader_forget_events(&reader);

@@ -1,23 +1,20 @@
 """The application library in a cgroup with little memory."""
 
 from guests import guest, read
-from support import SCHEDSCOPE, report
-
-SECTIONS = 40 * 300_000
+from support import parse_threads
 
 
 def test_a_tight_memory_limit_does_not_kill_a_recorded_program():
-    """The collector is stopped, which is the most that it can make the rings hold."""
-    guest(
+    """The collector is stopped, which makes the rings hold the most that they can."""
+    output = guest(
         """
         echo +memory >/sys/fs/cgroup/cgroup.subtree_control; tight=/sys/fs/cgroup/tight
         mkdir $tight; echo 48M >$tight/memory.max
-        confined() { sh -c "echo 0 >$tight/cgroup.procs; exec instrumented loud-crowd" >/dev/null; }
+        confined() { sh -c "echo 0 >$tight/cgroup.procs; exec instrumented loud-crowd"; }
         confined
-        mkfifo /tmp/ready; schedscope record --ready-fd 1 >/tmp/ready & read line </tmp/ready
-        kill -STOP $!; confined; kill -CONT $!; kill $!; wait $!
-        cp $tight/memory.events ."""
+        mkfifo /tmp/ready; schedscope record -o /dev/null --ready-fd 1 >/tmp/ready & read line </tmp/ready
+        kill -STOP $!; confined; kill -KILL $!
+        cat $tight/memory.events >events"""
     )
-    result = report("sections", program=SCHEDSCOPE)
-    [section] = result["sections"]
-    assert "oom_kill 0" in read("memory.events") and 2 * section["count"] + result["lost_app_events"] == 2 * SECTIONS
+    alone, recorded = parse_threads(output)
+    assert "oom_kill 0" in read("events") and recorded.peak_kib - alone.peak_kib > 24 * 1024

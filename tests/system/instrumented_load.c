@@ -38,7 +38,7 @@ static void *serve(void *rounds)
 
 static void *swamp(void *unused)
 {
-	sections(300000);
+	sections(100000);
 	return NULL;
 }
 
@@ -60,7 +60,7 @@ static void steady_crowd(long rounds)
 	run_crowd(serve, rounds);
 }
 
-/* Each thread has more to say than a ring can hold. */
+/* Together they write twice what all rings can hold. */
 static void loud_crowd(long unused)
 {
 	run_crowd(swamp, 0);

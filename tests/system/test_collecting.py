@@ -83,13 +83,13 @@ def test_rings_hold_what_a_period_needs_and_their_total_is_bounded():
             [loud] = parse_threads(output_of(PROGRAM, "loud-crowd"))
     assert steady.peak_kib - idle.peak_kib < 24 * MIB and loud.peak_kib - idle.peak_kib < 40 * MIB
     read, lost = accounted()
-    assert 2 * read + lost == 2 * 40 * (100 * 500 + 300_000) and read > 40 * 100 * 500
+    assert 2 * read + lost == 2 * 40 * (100 * 500 + 100_000) and read > 40 * 100 * 500
 
 
 def test_the_logger_drains_within_a_budget():
     [loud] = alone(PROGRAM, "loud-crowd")
     read, lost = accounted()
-    assert loud.peak_kib < 80 * MIB and 2 * read + lost == 2 * 40 * 300_000
+    assert loud.peak_kib < 80 * MIB and 2 * read + lost == 2 * 40 * 100_000
 
 
 def test_memory_goes_back_after_a_burst_and_when_the_readers_leave():
