@@ -156,9 +156,8 @@ static uint64_t drain_rings(struct source *source)
 	return complete;
 }
 
-/* Programs never hold the watermark back; what comes late counts as later. Under strain their rings fill, and
- * not ours. */
-static void drain_apps(struct source *source)
+/* Returns how far the watermark may go. Under strain the programs' rings fill, and not ours. */
+static uint64_t drain_apps(struct source *source)
 {
 	struct app_destination to = {
 		.sorter = &source->sorter,
@@ -168,17 +167,16 @@ static void drain_apps(struct source *source)
 		.clock_offset = source->clock_offset,
 	};
 
-	if (ring_backlog(&source->programs.event_ring) < source->programs.event_ring.size / 2)
-		apps_drain(&source->apps, &to);
+	return apps_drain(&source->apps, &to,
+			  ring_backlog(&source->programs.event_ring) >= source->programs.event_ring.size / 2);
 }
 
 int source_drain(struct source *source, uint64_t limit, struct schedscope_error *err)
 {
 	uint64_t pause_at = source->pause_at > source->watermark ? source->pause_at : UINT64_MAX;
-	uint64_t complete = drain_rings(source);
+	uint64_t complete = drain_rings(source), apps = drain_apps(source);
 
-	drain_apps(source);
-	complete = MIN(complete, pause_at);
+	complete = MIN(complete, MIN(apps, pause_at));
 	if (source->profiler && source->started) {
 		if (source_now(source) > pause_at)
 			profiler_hurry(source->profiler);
@@ -220,6 +218,8 @@ int source_stop(struct source *source, uint64_t time, struct schedscope_error *e
 		drain_rings(source);
 		profiler_finish(source->profiler);
 	}
+
+	apps_hurry(&source->apps, source_now(source));
 
 	int rc = drain_until(source, time, err);
 
@@ -312,7 +312,7 @@ int source_open(struct source *source, struct model *model, const struct schedsc
 	source->clock_offset = machine_clock_offset("boottime");
 
 	/* Its first scan is slow, and runs while the programs load. */
-	int rc = options->flags & SCHEDSCOPE_CAPTURE_NO_APPS ? 0 : apps_open(&source->apps, err);
+	int rc = apps_open(&source->apps, options, programs, model, err);
 
 	if (rc < 0 || (rc = load(source, options, err)) < 0)
 		return rc;

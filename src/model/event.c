@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "model/app.h"
 
 struct task_info *task_info_new(const void *text, uint32_t text_size)
 {
@@ -29,7 +30,9 @@ struct counters *counters_new(uint32_t field, size_t size)
 
 void event_release(const struct event *event)
 {
-	if (event_owns_memory(event))
+	if (event->kind == EVENT_APP)
+		app_event_release(event->app);
+	else if (event_owns_memory(event))
 		free(event->memory);
 }
 

@@ -77,6 +77,7 @@ struct model {
 	uint64_t blocks_from;	     /* For a capture's stacks: its start, and */
 	uint64_t shortest_block;     /* the least length. */
 	uint64_t births;
+	struct section *spare_sections; /* Linked by their parents. */
 	uint32_t dropping_cpus;
 	uint64_t last_drop_end;
 	uint64_t missed_switches;	/* Gaps that no loss explains: the kernel did not report a switch. */
@@ -84,6 +85,10 @@ struct model {
 	uint64_t ledger_from;		/* Events up to this time are not entered. */
 	struct model_recorder recorder; /* Any of their functions can be NULL. */
 	struct model_analyst analyst;
+	struct {
+		void (*consume)(void *context, const struct event *const *events, size_t count);
+		void *context;
+	} diversion;	       /* If set, it gets the events in the model's place. */
 	bool in_pid_namespace; /* The recorder is, so it knows tasks by their local ids. */
 	bool finished;
 	bool out_of_memory; /* Events were dropped. */

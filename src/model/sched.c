@@ -464,6 +464,10 @@ void model_consume(void *context, const struct event *const *events, size_t coun
 {
 	struct model *model = context;
 
+	if (UNLIKELY(model->diversion.consume)) {
+		model->diversion.consume(model->diversion.context, events, count);
+		return;
+	}
 	if (model->tasks.count > TASKS_THAT_STAY_CACHED)
 		prefetch_tasks(model, events, count);
 	for (size_t i = 0; i < count; i++) {
@@ -495,6 +499,7 @@ void model_release(struct model *model)
 	free(model->cpus);
 	map_release(&model->tasks, tasks_free);
 	map_release(&model->tasks_by_inner_id, NULL);
+	sections_free(model->spare_sections);
 	map_release(&model->throttle_clocks, free);
 	map_release(&model->tracepoint_types, tracepoint_type_free);
 	string_pool_release(&model->strings);

@@ -131,6 +131,7 @@ struct writer *writer_new(struct model *model, struct sink *sink, struct writer_
 	writer->tracks.first_uuid = random_word();
 	writer->model = model;
 	writer->sink = sink;
+	writer->app_flows.ledger = &model->ledger;
 	writer->size_limit = options.size_limit;
 	writer->in_pieces = options.in_pieces;
 	writer->out.machine_id = writer->side.machine_id = options.machine_id;

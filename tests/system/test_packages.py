@@ -11,6 +11,7 @@ import pytest
 from support import BUILD, ROOT, SCHEDSCOPE, output_of, report, run
 
 LIBRARIES = "schedscope", "schedscope-capture", "schedscope-protozero"
+BEFORE_LIBC = set("_Exit _exit execl execle execlp execv execve execvp fexecve".split())
 INTERFACE = ROOT / "tests/fixtures/interface.txt"
 
 
@@ -92,7 +93,8 @@ def describe_interface():
         facts += [f"lib{name} {line.split()[-1]}" for line in symbols if " A " not in line]
         archived = output_of("nm", "-g", "--defined-only", "-j", BUILD / f"lib{name}.a").split()
         exported = [line.split()[-1] for line in symbols if " A " not in line]
-        assert all(symbol.startswith("schedscope_") for symbol in archived + exported if symbol[-1] != ":"), name
+        others = {symbol for symbol in archived + exported if symbol[-1] != ":" and symbol[:11] != "schedscope_"}
+        assert others == (BEFORE_LIBC if name == "schedscope" else set()), name
     source = "".join(f'#include "{header}"\n' for header in sorted(ROOT.glob("include/schedscope/*.h")))
     compiler = "gcc", "-xc", "-", f"-I{ROOT}/include"
     output_of(
