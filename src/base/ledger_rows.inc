@@ -21,9 +21,50 @@ LEFT_OUT(THROTTLED_PERIODS, "throttled_periods", "the earliest throttled periods
 LEFT_OUT(FLOWS, "flows", "arrows whose effect had not come after 16,384 later causes")
 LEFT_OUT(OLD_TURNS, "old_turns", "the culprits of waits that began before the turns that a report keeps")
 LEFT_OUT(OLD_ACTIVITIES, "old_activities", "handlers and calls in waits that began before those that a report keeps")
-#include "base/ledger_rows_apps.inc"
-#include "base/ledger_rows_reader.inc"
-#include "base/ledger_rows_stacks.inc"
+
+/* Rows for instrumented programs. */
+LEFT_OUT(APP_SURPLUS, "apps_beyond_limit", "instrumented programs, beyond the limit or for want of descriptors")
+LEFT_OUT(APP_UNATTACHED, "apps_not_attached",
+	 "instrumented programs whose memory could not be opened, or that had 7 collectors")
+LEFT_OUT(APP_STARTS, "app_starts", "beginnings of instrumented programs, which were attached too late")
+LEFT_OUT(APP_ENDS, "app_ends", "instrumented programs' last moments, which there was no time to read")
+LEFT_OUT(APP_STRAYS, "app_strays", "sections and other events of a thread that its program did not have")
+LEFT_OUT(APP_DEPTH, "app_deep_sections", "sections nested more than 128 deep")
+LEFT_OUT(APP_NAMES, "app_long_names", "ends of programs' names and texts, past 255 bytes")
+LEFT_OUT(APP_VALUES, "app_variables", "variables of markers, past 16 each")
+LEFT_OUT(APP_FLOWS, "app_open_flows", "arrows of programs' flows, beyond 262,144 open ones")
+LEFT_OUT(SECTION_NAMES, "section_names", "names of sections, which past 10,000 names are summed as [other]")
+LEFT_OUT(SECTION_COUNTERS, "section_counters", "readings of counters, past 64 counters for a section's name")
+
+/* Rows for reading traces, polling and reports. */
+LEFT_OUT(POLLS, "polls", "readings of polled counters that the recorder was too late for")
+LEFT_OUT(LATE_EVENTS, "late_events", "the true times of events that are too far out of order in the file")
+LEFT_OUT(UNKNOWN_RECORDS, "unknown_records", "records of kinds that schedscope does not read")
+LEFT_OUT(UNKNOWN_FIELDS, "unknown_fields", "fields of events that schedscope does not read")
+LEFT_OUT(LONG_NAMES, "long_names", "the ends of names and command lines that are too long to read")
+LEFT_OUT(EARLY_EVENTS, "early_events", "events from before the time from which the file holds every CPU")
+LEFT_OUT(EARLY_COUNTERS, "early_counters", "polled counters that come too far ahead of the scheduler's events in the file")
+LEFT_OUT(LONG_CHAINS, "long_chains", "the far ends of chains of more than 16 wakers")
+LEFT_OUT(OLD_STATES, "old_states", "the early parts of chains of wakers that reach back further than states are kept")
+LEFT_OUT(OLD_STACKS, "old_stacks", "the early stacks of waits and sleeps that reach back further than stacks are kept")
+
+/* Rows for the stacks. A stack that is merely incomplete says so itself, and has no row. */
+LEFT_OUT(STACK_READS_TIMED_OUT, "stack_reads_timed_out",
+	 "files and processes that stacks needed, and that did not answer in time")
+LEFT_OUT(STACK_READS_SKIPPED, "stack_reads_skipped",
+	 "reads for stacks that were not tried, since earlier ones hung or no thread could start")
+LEFT_OUT(STACK_TABLES_TOO_LARGE, "stack_tables_too_large",
+	 "symbol or unwind tables above 256 MiB, and perf maps or lists of mappings above 32 MiB")
+LEFT_OUT(UNTRUSTED_PERF_MAPS, "untrusted_perf_maps", "perf maps that another user owns or may write")
+LEFT_OUT(UNTRUSTED_DEBUG_FILES, "untrusted_debug_files", "debug files that another user owns or may write")
+LEFT_OUT(FUNCTION_NAME_ENDS, "function_name_ends", "the ends of function names that reach 1,024 bytes")
+LEFT_OUT(MAPPING_REPORTS, "mapping_reports",
+	 "reports of mappings and processes, for want of room, so that frames of that time can be misnamed")
+LEFT_OUT(UNSAMPLED_CPUS, "unsampled_cpus", "stretches of up to a second in which an online CPU was not sampled")
+LEFT_OUT(KERNEL_FRAMES, "kernel_frames", "kernel parts of stacks, which the kernel did not give")
+LEFT_OUT(LATE_STACKS, "late_stacks", "stacks of blocks that were unwound too late to be matched with their block")
+LEFT_OUT(LAST_PASSES, "last_passes", "passes for the stacks of threads still blocked at the end, which failed")
+LEFT_OUT(PROFILE_STACKS, "profile_stacks", "stacks that a full profile shows only as [profile is full]")
 
 /* These concern a window and its outputs. Files that hold every event say nothing of them. */
 LEFT_OUT(SHORT_SNAPSHOTS, "short_snapshots", "the start or the aftermath of snapshots, for want of --memory")

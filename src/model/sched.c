@@ -480,7 +480,8 @@ static void prefetch_tasks(const struct model *model, const struct event *const 
 	for (size_t i = 0; busy_offset && i < count; i++) {
 		if (found[i] && found[i]->analysis) {
 			__builtin_prefetch((const char *)found[i]->analysis + busy_offset, 1);
-			__builtin_prefetch((const char *)found[i]->analysis + busy_offset + TASK_ALIGNMENT - 1, 1);
+			__builtin_prefetch(
+				(const char *)found[i]->analysis + busy_offset + TASK_ALIGNMENT - 1, 1);
 		}
 	}
 }
@@ -489,6 +490,10 @@ void model_consume(void *context, const struct event *const *events, size_t coun
 {
 	struct model *model = context;
 
+	if (UNLIKELY(model->diversion.consume)) {
+		model->diversion.consume(model->diversion.context, events, count);
+		return;
+	}
 	if (model->tasks.count > TASKS_THAT_STAY_CACHED)
 		prefetch_tasks(model, events, MIN(count, PREFETCH_BATCH));
 	for (size_t i = 0; i < count; i++) {
@@ -520,6 +525,7 @@ void model_release(struct model *model)
 	free(model->cpus);
 	map_release(&model->tasks, tasks_free);
 	map_release(&model->tasks_by_inner_id, NULL);
+	sections_free(model->spare_sections);
 	map_release(&model->throttle_clocks, free);
 	map_release(&model->tracepoint_types, tracepoint_type_free);
 	string_pool_release(&model->strings);

@@ -40,8 +40,6 @@ struct reader {
 	uint64_t fed_until;	/* The latest event that has been fed. */
 	uint64_t earlier_tasks; /* That the model got from other files. */
 	uint64_t pushed_at_last_release;
-	bool continuing;
-	struct event last_switches[TRACE_MAX_CPUS]; /* Of the part that the model already holds. */
 };
 
 /* The unpacker's messages lack their subject. */
@@ -214,8 +212,6 @@ static void discard(void *context, const struct event *const *events, size_t cou
 	struct reader *reader = context;
 
 	for (size_t i = 0; i < count; i++) {
-		if (events[i]->kind == EVENT_SWITCH)
-			reader->last_switches[events[i]->cpu] = *events[i];
 		reader->translator.held_bytes -= event_bytes(events[i]);
 		event_release(events[i]);
 	}
@@ -262,28 +258,10 @@ static int run(struct reader *reader, uint64_t time, sorter_consumer *consume, s
 	}
 }
 
-/* Passes over what the model already holds, and checks that both agree on what each CPU runs by then. */
-static int skip_overlap(struct reader *reader, struct schedscope_error *err)
-{
-	int rc = run(reader, reader->options.continue_after, discard, err);
-
-	for (size_t cpu = 0; rc == 0 && cpu < TRACE_MAX_CPUS; cpu++) {
-		struct event *event = &reader->last_switches[cpu];
-
-		event->kind = EVENT_RUNNING;
-		if (event->time)
-			model_consume(reader->model, &(const struct event *){ event }, 1);
-	}
-	return rc;
-}
-
 int reader_run_until(struct reader *reader, uint64_t time, struct schedscope_error *err)
 {
-	int rc = reader->continuing ? skip_overlap(reader, err) : 0;
+	int rc = run(reader, time, feed, err);
 
-	reader->continuing = false;
-	if (rc == 0)
-		rc = run(reader, time, feed, err);
 	if (rc >= 0)
 		importer_flush(&reader->importer, time);
 	return rc;
@@ -336,7 +314,6 @@ static int find_start(struct reader *reader, struct schedscope_error *err)
 				 reader->name, units_size(translate_held_limit(translator)).text);
 	if (!facts->format_version)
 		facts->start = coverage_settle_start(translator);
-	reader->continuing = reader->options.continue_after >= facts->start && reader->options.continue_after;
 	return 0;
 }
 

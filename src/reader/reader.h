@@ -11,9 +11,8 @@
 struct reader_options {
 	uint32_t machine; /* Which of a merged trace's machines to read, from 0 in the order of the file. */
 	uint64_t shift;	  /* Added to every time. */
-	uint64_t continue_after; /* The model already holds this machine up to that time; 0 if it is new. */
-	int copy_fd;		 /* If not 0, a file to read from its start, in place of the path. */
-	bool skip_tracepoints;	 /* And counters: only the scheduler matters. */
+	int copy_fd;	  /* If not 0, a file to read from its start, in place of the path. */
+	bool skip_tracepoints; /* And counters: only the scheduler matters. */
 	bool skip_stacks;
 	bool skip_cmdlines;
 	void (*on_progress)(void *context, uint64_t bytes_read,
