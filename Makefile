@@ -31,14 +31,12 @@ sources = $(wildcard $(1:%=src/%/*.c))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 CODEC := src/codec/isal.c
 PROTOZERO_OBJECTS := $(call objects,$(call sources,protozero))
-CAPTURE_OBJECTS := $(call objects,$(call sources,base protozero model apps ftrace stacks poll trace capture) $(CODEC))
+CAPTURE_OBJECTS := $(call objects,$(call sources,base protozero event model apps ftrace symbols perfetto capture) $(filter-out %config.c %pbtxt.c,$(call sources,session)) $(CODEC))
 # The application library needs libc alone, so it leaves out what compresses or reads traces.
-INSTRUMENT_SOURCES := $(filter-out src/trace/deflate.c src/model/tracepoint_types.c, \
-	$(call sources,base protozero model apps trace instrument)) \
-	$(patsubst %,src/%.c,capture/machine export/chrome export/csv export/flame_graph export/gprof export/profiles \
-	export/spans report/histogram report/profile report/scope report/sections)
+INSTRUMENT_SOURCES := $(filter-out src/perfetto/deflate.c src/model/tracepoint_types.c src/event/descriptors.c \
+	src/event/syscalls.c,$(call sources,base protozero event model apps perfetto profile instrument))
 ALL_SOURCES := $(filter-out src/instrument/% src/codec/%,$(call sources,*)) $(CODEC) $(BUILD)/generated/perfetto.pb-c.c
-GENERATED := $(addprefix $(BUILD)/generated/,perfetto.fields.h perfetto.pb-c.h capture.skel.h lean.skel.h castless.skel.h \
+GENERATED := $(addprefix $(BUILD)/generated/,perfetto.fields.h perfetto.pb-c.h capture.skel.h no_stacks.skel.h no_rdonly_cast.skel.h \
 	ftrace-events.inc syscall-names.inc pprof.fields.h flame_graph.inc)
 LIBRARY_NAMES := schedscope schedscope-capture schedscope-protozero
 LIBRARIES := $(foreach name,$(LIBRARY_NAMES),$(BUILD)/lib$(name).a $(BUILD)/lib$(name).so)
@@ -71,7 +69,7 @@ $(BUILD)/libschedscope-protozero.a $(BUILD)/libschedscope-protozero.so.0: $(PROT
 $(BUILD)/libschedscope-capture.a $(BUILD)/libschedscope-capture.so.0: $(CAPTURE_OBJECTS)
 $(BUILD)/libschedscope.a $(BUILD)/libschedscope.so.0: $(call objects,$(INSTRUMENT_SOURCES))
 $(BUILD)/libschedscope-protozero.so.0: src/protozero/exports.map
-$(BUILD)/libschedscope-capture.so.0: src/capture/exports.map
+$(BUILD)/libschedscope-capture.so.0: src/session/exports.map
 $(BUILD)/libschedscope.so.0: src/instrument/exports.map
 $(BUILD)/libschedscope-capture.so.0: LIBRARY_LIBS := $(CAPTURE_LIBS)
 # Threads call into it as they exit, so it is never unloaded. It keeps its copy of the encoder to itself.
@@ -107,7 +105,7 @@ $(BUILD)/generated/syscall-names.inc: scripts/syscall-names
 	@mkdir -p $(@D)
 	scripts/syscall-names $(CC) $(CPPFLAGS) >$@
 
-$(BUILD)/generated/flame_graph.inc: src/export/flame_graph.js
+$(BUILD)/generated/flame_graph.inc: src/profile/flame_graph.js
 	@mkdir -p $(@D)
 	od -An -v -td1 $< | sed 's/[0-9]\+/&,/g' >$@
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "chosen.h"
+#include "task_filter.h"
 
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 #define SIGNATURE_SLOTS 65536

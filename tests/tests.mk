@@ -117,10 +117,10 @@ $(BUILD)/tests/workload: $(call objects,$(wildcard tests/system/workload*.c))
 $(BUILD)/tests/library_client: $(call objects,tests/system/library_client.c) $(BUILD)/libschedscope-capture.a
 $(BUILD)/tests/pingpong: $(call objects,tests/bench/pingpong.c)
 $(BUILD)/tests/calls: $(call objects,tests/bench/calls.c)
-$(BUILD)/tests/synthesize: $(call objects,tests/bench/synthesize.c $(call sources,base protozero model trace) \
-	src/ftrace/descriptors.c $(CODEC))
-$(BUILD)/tests/replay: $(call objects,tests/bench/replay.c $(call sources,base protozero model trace) \
-	src/ftrace/descriptors.c src/capture/streams.c $(CODEC))
+$(BUILD)/tests/synthesize: $(call objects,tests/bench/synthesize.c $(call sources,base protozero event model perfetto) \
+	 $(CODEC))
+$(BUILD)/tests/replay: $(call objects,tests/bench/replay.c $(call sources,base protozero event model perfetto) \
+	 src/capture/streams.c $(CODEC))
 $(BUILD)/tests/floor: $(call objects,tests/bench/floor.c)
 $(call objects,tests/bench/sections.c): CPPFLAGS += $(TEST_FLAGS)
 $(call objects,tests/bench/floor.c): $(BUILD)/generated/floor.skel.h

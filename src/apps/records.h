@@ -4,7 +4,7 @@
 #include "apps/protocol.h"
 #include "base/ledger.h"
 #include "model/app.h"
-#include "model/sorter.h"
+#include "event/sorter.h"
 
 /* Where events go, and what they may claim. */
 struct app_destination {

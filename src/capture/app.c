@@ -13,7 +13,7 @@
 #include "apps/ring_memory.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "capture/machine.h"
+#include "base/machine.h"
 
 DEFINE_SCOPED(DIR, closedir)
 

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "model/model.h"
-#include "model/sorter.h"
+#include "event/sorter.h"
 
 struct programs;
 

@@ -13,7 +13,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "capture/machine.h"
+#include "base/machine.h"
 
 /* For programs that cannot reach our socket, and those that the task filter chooses later. */
 #define SCAN_PERIOD (2 * NS_PER_S)

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/error.h"
-#include "capture/closer.h"
+#include "capture/deferred_close.h"
 #include "capture/programs.h"
 
 #include "capture.skel.h"

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "capture/enumerators.h"
+#include "capture/btf_enums.h"
 #include "ftrace/choice.h"
 #include "ftrace/filter.h"
 #include "model/model.h"

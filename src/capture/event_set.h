@@ -5,7 +5,7 @@
 
 #include "base/warnings.h"
 #include "ftrace/glob.h"
-#include "ftrace/translation.h"
+#include "ftrace/record_decode.h"
 
 enum handler {
 	HANDLER_PATTERN, /* A copy of one, on the kernel's own record. */

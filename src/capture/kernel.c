@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "capture/machine.h"
-#include "trace/format.h"
+#include "base/machine.h"
+#include "event/trace_format.h"
 
 enum {
 	NOT_FOUND = -1

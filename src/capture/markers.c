@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "model/draft.h"
+#include "event/tracepoint_builder.h"
 #include "tracepoint_records.h"
 
 /* Perfetto reads every typed print as atrace's syntax: other text is an error to it, or even ends a slice. */

@@ -9,13 +9,13 @@
 #include "tracepoint_records.h"
 
 #include "capture.skel.h"
-#include "castless.skel.h"
-#include "lean.skel.h"
+#include "no_rdonly_cast.skel.h"
+#include "no_stacks.skel.h"
 
 /* One skeleton serves every build, so what user space touches must be in the same place in each. */
 #define SAME_PLACE(section, field)                                                                           \
 	static_assert(offsetof(struct capture_bpf__##section, field) ==                                      \
-			      offsetof(struct lean_bpf__##section, field),                                   \
+			      offsetof(struct no_stacks_bpf__##section, field),                                   \
 		      #field)
 
 SAME_PLACE(bss, described_cgroups);
@@ -43,8 +43,8 @@ struct capture_bpf *object_open(const struct capture_settings *settings, bool ca
 
 	if (rc == 0) {
 		object->skeleton->data =
-			(void *)(is_castless ? castless_bpf__elf_bytes
-					     : lean_bpf__elf_bytes)(&object->skeleton->data_sz);
+			(void *)(is_castless ? no_rdonly_cast_bpf__elf_bytes
+					     : no_stacks_bpf__elf_bytes)(&object->skeleton->data_sz);
 		rc = bpf_object__open_skeleton(object->skeleton, NULL);
 	}
 	if (rc == 0)

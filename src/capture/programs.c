@@ -8,8 +8,8 @@
 #include "base/units.h"
 #include "capture.skel.h"
 #include "capture/object.h"
-#include "stacks/unwind.h"
-#include "trace/format.h"
+#include "symbols/unwind.h"
+#include "event/trace_format.h"
 
 /* A saturated CPU stages about 16 MiB a second. */
 #define DEFAULT_BUFFER_PER_CPU (5 * MIB / 4)

@@ -6,7 +6,7 @@
 #include "capture/attachments.h"
 #include "capture/kernel.h"
 #include "capture/ring.h"
-#include "capture/task_choice.h"
+#include "capture/task_filter.h"
 
 /* What the user's options come to. */
 struct programs_request {

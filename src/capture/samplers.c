@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "capture/kernel.h"
-#include "capture/machine.h"
+#include "base/machine.h"
 
 #define SIDEBAND_SIZE (256 * KIB)
 

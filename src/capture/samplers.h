@@ -3,7 +3,7 @@
 
 #include <schedscope/common.h>
 
-#include "stacks/spaces.h"
+#include "symbols/address_spaces.h"
 
 struct cpu_sampler {
 	int sample_fd; /* -1 if there is none, like the next. */

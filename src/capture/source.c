@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "capture/lost_frees.h"
-#include "capture/machine.h"
+#include "base/machine.h"
 
 /* Ample time for a handler's stores to become visible, and for clocks to agree across CPUs. */
 #define SETTLE_TIME (100 * NS_PER_US)

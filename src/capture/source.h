@@ -3,12 +3,12 @@
 
 #include "capture/apps.h"
 #include "capture/cmdlines.h"
-#include "capture/profiler.h"
+#include "capture/stack_worker.h"
 #include "capture/streams.h"
 #include "capture/task_records.h"
 #include "capture/tracepoint_streams.h"
 #include "model/model.h"
-#include "poll/poller.h"
+#include "capture/poller.h"
 
 /* A zeroed struct can be closed. It must not move once open. */
 struct source {

@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "stacks/errand.h"
+#include "symbols/timed_call.h"
 
 #define USER_STACK_PATIENCE (100 * NS_PER_MS)
 #define READ_PATIENCE NS_PER_S

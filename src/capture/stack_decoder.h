@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/samplers.h"
-#include "model/event.h"
-#include "stacks/tracer.h"
+#include "event/event.h"
+#include "symbols/unwinder.h"
 
 /* Start with samplers, sample_ns and what the tracer needs set. It is large. */
 struct stack_decoder {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/model.h"
-#include "model/sorter.h"
+#include "event/sorter.h"
 #include "records.h"
 
 /* Task records come first, since one stamped with a switch's time describes that switch's tasks. */

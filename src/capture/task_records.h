@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/affinities.h"
-#include "model/sorter.h"
+#include "event/sorter.h"
 #include "records.h"
 
 struct task_decoder {

@@ -3,7 +3,7 @@
 
 #include "base/ledger.h"
 #include "capture/event_set.h"
-#include "model/sorter.h"
+#include "event/sorter.h"
 
 struct tracepoint_stream {
 	uint64_t taken; /* The position after the last record taken, like a stage's head. */

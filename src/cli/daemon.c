@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/capturing.h"
+#include "cli/capture_flags.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/output.h"

@@ -1,10 +1,10 @@
 /* schedscope doctor */
 #include <sys/utsname.h>
 
-#include "capture/checkup.h"
+#include "session/feature_probe.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/table.h"
+#include "render/table.h"
 #include "cli/ui.h"
 
 static const char help[] =

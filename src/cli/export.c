@@ -8,9 +8,9 @@
 
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/ledger_text.h"
+#include "render/ledger_text.h"
 #include "cli/output.h"
-#include "cli/reading.h"
+#include "cli/input_flags.h"
 #include "cli/signals.h"
 
 static const char help[] =

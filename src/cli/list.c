@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/table.h"
+#include "render/table.h"
 #include "cli/ui.h"
 #include "ftrace/choice.h"
 #include "ftrace/format.h"

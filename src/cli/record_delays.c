@@ -1,7 +1,7 @@
 #include "cli/record_delays.h"
 
 #include "base/clock.h"
-#include "capture/live.h"
+#include "session/live.h"
 #include "cli/report.h"
 
 enum {

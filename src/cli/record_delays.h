@@ -3,7 +3,7 @@
 
 #include <schedscope/capture.h>
 
-#include "report/why.h"
+#include "analysis/why.h"
 
 /* It must not move between the calls. */
 struct record_delays {

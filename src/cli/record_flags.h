@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/capturing.h"
+#include "cli/capture_flags.h"
 
 struct record_request {
 	struct capturing capturing;

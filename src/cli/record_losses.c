@@ -5,11 +5,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "capture/live.h"
-#include "cli/capturing.h"
-#include "cli/stack_text.h"
+#include "session/live.h"
+#include "cli/capture_flags.h"
+#include "render/stack_text.h"
 #include "cli/ui.h"
-#include "trace/format.h"
+#include "event/trace_format.h"
 
 enum {
 	EVENTS_NAMED = 5

@@ -4,11 +4,11 @@
 #include "base/json.h"
 #include "base/string_list.h"
 #include "base/units.h"
-#include "cli/reading.h"
-#include "cli/table.h"
-#include "report/labels.h"
-#include "report/losses.h"
-#include "report/roster.h"
+#include "cli/input_flags.h"
+#include "render/table.h"
+#include "analysis/labels.h"
+#include "analysis/losses.h"
+#include "analysis/thread_table.h"
 
 struct report {
 	/* As asked for. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/report.h"
-#include "report/latency.h"
+#include "analysis/latency.h"
 
 enum {
 	USUAL_ROWS = 20,

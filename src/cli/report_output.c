@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "cli/ledger_text.h"
+#include "render/ledger_text.h"
 #include "cli/report.h"
 
 enum {

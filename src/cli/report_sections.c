@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "cli/report.h"
-#include "report/sections.h"
+#include "profile/sections.h"
 
 enum {
 	USUAL_ROWS = 20

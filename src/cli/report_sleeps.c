@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/report_stalls.h"
-#include "report/sleeps.h"
+#include "analysis/sleeps.h"
 
 /* Text shows one sleep of each kind, so it picks from many. */
 enum {

@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "cli/report.h"
-#include "cli/stack_text.h"
+#include "render/stack_text.h"
 
 enum {
 	USUAL_FUNCTIONS = 10,

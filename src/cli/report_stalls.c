@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "cli/stack_text.h"
+#include "render/stack_text.h"
 
 enum {
 	JSON_STALLS = 1000,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/report.h"
-#include "report/stack_log.h"
+#include "analysis/stack_log.h"
 
 /* Returns how many stalls to keep for a table of `usual` rows, or for JSON. */
 size_t stalls_to_keep(const struct report *report, size_t usual);

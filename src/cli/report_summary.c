@@ -1,7 +1,7 @@
 /* schedscope report summary */
 #include "cli/report.h"
-#include "cli/stack_text.h"
-#include "report/summary.h"
+#include "render/stack_text.h"
+#include "analysis/summary.h"
 
 enum {
 	USUAL_ROWS = 20,

@@ -1,7 +1,7 @@
 /* schedscope report why */
 #include "base/clock.h"
 #include "cli/report_stalls.h"
-#include "report/why.h"
+#include "analysis/why.h"
 
 enum {
 	USUAL_ROWS = 10,

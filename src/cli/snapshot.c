@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/asking.h"
+#include "cli/control_client.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"

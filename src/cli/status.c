@@ -1,5 +1,5 @@
 /* schedscope status */
-#include "cli/asking.h"
+#include "cli/control_client.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/ui.h"

@@ -4,7 +4,7 @@
 #include "daemon/flight.h"
 #include "daemon/store.h"
 #include "daemon/worker.h"
-#include "export/profiles.h"
+#include "profile/profiles.h"
 
 struct archive_counts {
 	uint64_t files[SERIES_COUNT];

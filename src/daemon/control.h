@@ -9,7 +9,7 @@
 
 #include <schedscope/common.h>
 
-#include "daemon/clip.h"
+#include "daemon/window_range.h"
 
 #define DEFAULT_SOCKET_PATH "/run/schedscope/control.sock"
 

@@ -1,10 +1,10 @@
 /* The flight recorder: a capture whose last seconds stay in memory, and the triggers that save them. */
 #pragma once
 
-#include "capture/live.h"
+#include "session/live.h"
 #include "daemon/history.h"
 #include "daemon/log.h"
-#include "daemon/watch.h"
+#include "daemon/trigger_engine.h"
 
 struct flight_options {
 	uint64_t window;

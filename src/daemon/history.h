@@ -1,7 +1,7 @@
 /* The latest heads and chunks of a trace. It always begins with a head. A zeroed struct is empty. */
 #pragma once
 
-#include "daemon/clip.h"
+#include "daemon/window_range.h"
 
 struct piece_list {
 	struct piece *first;

@@ -1,7 +1,7 @@
 /* Serves metrics, profiles and a health check, on threads of its own. */
 #pragma once
 
-#include "daemon/board.h"
+#include "daemon/http_shared.h"
 
 struct http;
 

@@ -1,8 +1,8 @@
 /* A profile of a stretch of a running capture, labelled by host, process and cgroup. */
 #pragma once
 
-#include "capture/live.h"
-#include "export/profiles.h"
+#include "session/live.h"
+#include "profile/profiles.h"
 
 /* A zeroed struct is idle. */
 struct live_profile {

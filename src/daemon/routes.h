@@ -1,7 +1,7 @@
 /* What the daemon answers over HTTP. No request changes anything. */
 #pragma once
 
-#include "daemon/board.h"
+#include "daemon/http_shared.h"
 
 /* Whether a client may see profiles, which name the processes and functions of the whole machine. */
 enum clearance {

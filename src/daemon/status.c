@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "capture/machine.h"
+#include "base/machine.h"
 
 struct usage usage_read(void)
 {

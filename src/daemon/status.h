@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/archive.h"
-#include "daemon/cgroup_figures.h"
+#include "daemon/cgroup_stats.h"
 #include "daemon/flight.h"
 
 struct status {

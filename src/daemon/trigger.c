@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "report/scope.h"
+#include "profile/scope.h"
 
 #define EXAMPLE "such as 'latency>20ms,comm=redis-server'"
 #define CGROUP_MOUNT "/sys/fs/cgroup"

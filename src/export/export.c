@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "export/merge.h"
-#include "report/sections.h"
+#include "profile/sections.h"
 
 struct machine_run {
 	const struct export_format *format;

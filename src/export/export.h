@@ -5,7 +5,7 @@
 
 #include "export/overlap.h"
 #include "export/plan.h"
-#include "model/stack.h"
+#include "event/stack.h"
 
 /* The state of an export, which its format's functions get. */
 struct export_job {

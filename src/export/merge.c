@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "model/sorter.h"
+#include "event/sorter.h"
 
 /* Overlapping parts are read a step at a time, and the step adapts so that few events wait. */
 #define SHORTEST_STEP NS_PER_MS

@@ -4,8 +4,8 @@
 
 #include "base/array.h"
 #include "base/macros.h"
-#include "model/stack.h"
-#include "model/tracepoint.h"
+#include "event/stack.h"
+#include "event/tracepoint.h"
 
 /* The serial numbers of a thread's sections, outermost first. 0 is for one that the model has not kept. */
 struct open_sections {

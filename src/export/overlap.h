@@ -5,7 +5,7 @@
 #pragma once
 
 #include "model/model.h"
-#include "trace/format.h"
+#include "event/trace_format.h"
 
 struct overlap_counts {
 	uint64_t repeats;  /* Events that another input has too. */

@@ -1,7 +1,7 @@
 /* A Perfetto trace: a fresh head at the window's start, and then the events, for each machine. */
 #include "base/error.h"
 #include "export/export.h"
-#include "trace/writer.h"
+#include "perfetto/writer.h"
 
 struct perfetto_export {
 	struct sink *sink;

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "reader/reader.h"
-#include "reader/window.h"
+#include "input/reader.h"
+#include "event/time_window.h"
 
 struct plan_input {
 	const char *path; /* "-" is standard input. */

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "codec/codec.h"
-#include "export/profiles.h"
+#include "profile/profiles.h"
 #include "pprof.fields.h"
 
 DEFINE_SCOPED(struct schedscope_stream, schedscope_stream_free)

@@ -1,7 +1,7 @@
 #include "ftrace/format.h"
 
 #include "base/error.h"
-#include "ftrace/printing.h"
+#include "ftrace/print_fmt.h"
 #include "tracepoint_records.h"
 
 #define OWN_FORMAT(name, fields, print)                                                                      \

@@ -5,7 +5,7 @@
 
 #include "base/macros.h"
 #include "ftrace/tracefs.h"
-#include "model/tracepoint.h"
+#include "event/tracepoint.h"
 
 enum field_storage {
 	STORED_IN_PLACE,

@@ -7,7 +7,7 @@
 #include "instrument/host.h"
 #include "instrument/library.h"
 #include "instrument/logger.h"
-#include "instrument/meter.h"
+#include "instrument/thread_counters.h"
 #include "instrument/rings.h"
 #include "model/app.h"
 

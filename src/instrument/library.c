@@ -10,7 +10,7 @@
 #include "instrument/exits.h"
 #include "instrument/host.h"
 #include "instrument/logger.h"
-#include "instrument/meter.h"
+#include "instrument/thread_counters.h"
 #include "instrument/rings.h"
 #include "instrument/sampler.h"
 #include "instrument/setup.h"

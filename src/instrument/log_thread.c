@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
-#include "capture/machine.h"
+#include "base/machine.h"
 #include "instrument/host.h"
 #include "instrument/host_threads.h"
 #include "instrument/outputs.h"

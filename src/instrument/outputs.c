@@ -7,10 +7,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "capture/machine.h"
+#include "base/machine.h"
 #include "export/export.h"
 #include "instrument/host.h"
-#include "trace/writer.h"
+#include "perfetto/writer.h"
 
 enum {
 	BUFFER_SIZE = 64 << 10

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "instrument/host.h"
 #include "instrument/library.h"
-#include "instrument/meter.h"
+#include "instrument/thread_counters.h"
 #include "instrument/setup.h"
 
 #define USUAL_RING (4 * MIB)

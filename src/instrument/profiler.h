@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "instrument/gauge.h"
+#include "instrument/counter_group.h"
 
 /* The library's lock guards all but the atomic members. */
 struct schedscope_profiler {

@@ -1,7 +1,7 @@
 #include "model/flows.h"
 
 #include "base/macros.h"
-#include "model/tracepoint.h"
+#include "event/tracepoint.h"
 
 enum {
 	KERNEL_SIGRTMIN = 32,

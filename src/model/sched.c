@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "model/internal.h"
-#include "model/tracepoint.h"
+#include "event/tracepoint.h"
 
 /*
  * Perfetto has no unknown state. Parked is the one that nobody counts as running, waiting or sleeping,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/app.h"
-#include "model/event.h"
+#include "event/event.h"
 
 enum {
 	TASK_ALIGNMENT = 64

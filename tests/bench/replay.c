@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "capture/streams.h"
-#include "trace/writer.h"
+#include "perfetto/writer.h"
 
 enum {
 	FIRST_TID = 1000,

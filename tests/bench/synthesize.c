@@ -2,7 +2,7 @@
 #include <err.h>
 
 #include "base/macros.h"
-#include "trace/writer.h"
+#include "perfetto/writer.h"
 
 enum {
 	CPUS = 8,

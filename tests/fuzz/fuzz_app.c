@@ -7,7 +7,7 @@
 #include "apps/app_reader.h"
 #include "apps/ring_memory.h"
 #include "base/macros.h"
-#include "trace/writer.h"
+#include "perfetto/writer.h"
 
 enum {
 	DESCRIPTOR_SIZE = 32,

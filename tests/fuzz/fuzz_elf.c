@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/macros.h"
-#include "stacks/image.h"
+#include "symbols/elf_image.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* Any bytes as patterns of events, as a filter, and as a record with every kind of field. */
 #include "ftrace/choice.h"
 #include "ftrace/filter.h"
-#include "ftrace/translation.h"
+#include "ftrace/record_decode.h"
 #include "model/model.h"
 
 #define FIELD(declaration, offset, size)                                                                     \

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/trigger.h"
-#include "reader/window.h"
+#include "event/time_window.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

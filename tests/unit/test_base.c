@@ -4,7 +4,7 @@
 #include "base/string_pool.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/sorter.h"
+#include "event/sorter.h"
 #include "unit.h"
 
 TEST(durations_and_sizes_parse_exactly)

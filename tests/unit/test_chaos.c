@@ -2,11 +2,11 @@
 #include <fcntl.h>
 #include <sched.h>
 
-#include "report/sleeps.h"
-#include "report/summary.h"
-#include "report/why.h"
+#include "analysis/sleeps.h"
+#include "analysis/summary.h"
+#include "analysis/why.h"
 #include "script.h"
-#include "trace/writer.h"
+#include "perfetto/writer.h"
 #include "unit.h"
 
 enum {

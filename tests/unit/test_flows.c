@@ -1,5 +1,5 @@
 /* Flows link a cause only to its own effect, and wait in bounded numbers. */
-#include "model/draft.h"
+#include "event/tracepoint_builder.h"
 #include "model/flows.h"
 #include "script.h"
 #include "unit.h"

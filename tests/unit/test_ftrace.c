@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "ftrace/glob.h"
-#include "ftrace/translation.h"
+#include "ftrace/record_decode.h"
 #include "model/model.h"
 #include "unit.h"
 

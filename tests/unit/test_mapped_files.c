@@ -11,8 +11,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "stacks/files.h"
-#include "stacks/spaces.h"
+#include "symbols/files.h"
+#include "symbols/address_spaces.h"
 #include "unit.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "capture/block_stamps.h"
+#include "capture/offcpu_stamps.h"
 #include "capture/samplers.h"
 #include "unit.h"
 

@@ -4,7 +4,7 @@
 
 #include "perfetto.pb-c.h"
 #include "script.h"
-#include "trace/writer.h"
+#include "perfetto/writer.h"
 #include "unit.h"
 
 struct fixture {

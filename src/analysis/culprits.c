@@ -1,0 +1,77 @@
+#include "analysis/culprits.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "base/macros.h"
+
+static struct culprit *find(struct culprits *culprits, const struct holder *holder)
+{
+	size_t slot = 0;
+
+	for (size_t i = 0; i < culprits->count; i++) {
+		if (memcmp(&culprits->items[i].comm, &holder->who.comm, COMM_SIZE) == 0)
+			return &culprits->items[i];
+		if (culprits->items[i].ns < culprits->items[slot].ns)
+			slot = i;
+	}
+	if (culprits->count < CULPRIT_LIMIT) {
+		if (!ARRAY_RESERVE(culprits->items, culprits->capacity, culprits->count + 1))
+			return NULL;
+		slot = culprits->count++;
+	}
+	culprits->items[slot] = (struct culprit){ .comm = holder->who.comm,
+						  .prio = holder->prio,
+						  .pid = holder->who.pid,
+						  .parent_pid = holder->who.parent_pid,
+						  .one_process = true };
+	return &culprits->items[slot];
+}
+
+static void note_thread(struct culprit *culprit, const struct identity *who)
+{
+	culprit->one_process &= who->pid == culprit->pid;
+	if (who->parent_pid != culprit->parent_pid)
+		culprit->parent_pid = 0;
+	for (uint32_t i = 0; i < culprit->thread_count; i++)
+		if (culprit->more_threads || culprit->tids[i] == who->tid)
+			return;
+	if (culprit->thread_count < CULPRIT_IDS)
+		culprit->tids[culprit->thread_count++] = who->tid;
+	else
+		culprit->more_threads = true;
+}
+
+bool culprits_add(struct culprits *culprits, const struct holder *holders, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct culprit *culprit = find(culprits, &holders[i]);
+
+		if (!culprit)
+			return false;
+		culprit->ns += holders[i].ns;
+		culprit->prio = MIN(culprit->prio, holders[i].prio);
+		note_thread(culprit, &holders[i].who);
+		culprits->total_ns += holders[i].ns;
+	}
+	return true;
+}
+
+static int compare(const void *left, const void *right)
+{
+	const struct culprit *a = left, *b = right;
+
+	return a->ns != b->ns ? COMPARE(b->ns, a->ns) : strcmp(a->comm.text, b->comm.text);
+}
+
+void culprits_sort(struct culprits *culprits)
+{
+	if (culprits->count)
+		qsort(culprits->items, culprits->count, sizeof(*culprits->items), compare);
+}
+
+void culprits_release(struct culprits *culprits)
+{
+	free(culprits->items);
+	*culprits = (struct culprits){ 0 };
+}

@@ -1,0 +1,43 @@
+/* Why threads slept: what ended each long sleep, and the chain of wakers back to whoever was late. */
+#pragma once
+
+#include "analysis/losses.h"
+#include "analysis/thread_table.h"
+#include "analysis/stack_log.h"
+
+struct sleeps_options {
+	uint64_t shortest;
+	size_t stall_limit;
+	bool list_timers;
+};
+
+/* Sleeps of threads with one name that a late thread of one name explains in the same way. */
+struct sleep_tally {
+	uint64_t count;
+	uint64_t ns;
+};
+
+struct episode;
+
+struct sleeps {
+	struct sleeps_options options;
+	struct roster threads;
+	struct losses losses;
+	struct blamer blamer;
+	struct stalls stalls;
+	struct stack_log stack_log;
+	struct episode *episodes; /* A ring of every thread's latest spans. */
+	uint64_t episode_count;
+	struct map tallies;
+	uint64_t unlisted_timers;
+	uint64_t unknown_context; /* Long sleeps whose wakeup does not say if it came from an interrupt. */
+};
+
+/* Makes a zeroed struct the analyst of the scope's model. */
+void sleeps_begin(struct sleeps *sleeps, struct scope *scope, struct sleeps_options options);
+void sleeps_finish(struct sleeps *sleeps);
+
+/* Returns the tally that a listed stall is part of. Stalls alike share one; NULL only without memory. */
+struct sleep_tally *sleeps_tally(struct sleeps *sleeps, const struct stall *stall);
+
+void sleeps_release(struct sleeps *sleeps);

@@ -1,0 +1,100 @@
+#include "analysis/stalls.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "base/macros.h"
+
+static void *duplicate(const void *source, size_t size, bool *failed)
+{
+	void *copy = source && size ? malloc(size) : NULL;
+
+	*failed |= source && size && !copy;
+	return copy ? memcpy(copy, source, size) : NULL;
+}
+
+static void stall_release(struct stall *stall)
+{
+	free(stall->chain);
+	free(stall->holders);
+}
+
+/* Returns the place where an item of that duration belongs, once the shortest has been removed. */
+static size_t sink_hole(struct stalls *stalls, uint64_t duration)
+{
+	struct stall *items = stalls->items;
+	size_t hole = 0;
+
+	for (size_t child; (child = 2 * hole + 1) < stalls->count; hole = child) {
+		child += child + 1 < stalls->count && items[child + 1].duration < items[child].duration;
+		if (items[child].duration >= duration)
+			break;
+		items[hole] = items[child];
+	}
+	return hole;
+}
+
+static size_t raise_hole(struct stalls *stalls, uint64_t duration)
+{
+	size_t hole = stalls->count++;
+
+	for (; hole && stalls->items[(hole - 1) / 2].duration > duration; hole = (hole - 1) / 2)
+		stalls->items[hole] = stalls->items[(hole - 1) / 2];
+	return hole;
+}
+
+void stall_note_section(struct stall *stall, const struct task *task)
+{
+	if (task->section)
+		snprintf(stall->section, sizeof(stall->section), "%s", task->section->name);
+}
+
+bool stalls_offer(struct stalls *stalls, const struct stall *stall)
+{
+	bool full = stalls->count == stalls->limit, failed = false;
+	struct stall copy = *stall;
+
+	if (!stalls_want(stalls, stall->duration))
+		return true;
+	copy.chain = duplicate(stall->chain, sizeof(*stall->chain), &failed);
+	copy.holders = duplicate(stall->holders, stall->holder_count * sizeof(*stall->holders), &failed);
+	if (failed || !ARRAY_RESERVE(stalls->items, stalls->capacity, stalls->count + !full)) {
+		stall_release(&copy);
+		return false;
+	}
+	if (full)
+		stall_release(&stalls->items[0]);
+	stalls->items[full ? sink_hole(stalls, copy.duration) : raise_hole(stalls, copy.duration)] = copy;
+	return true;
+}
+
+void stalls_count_left_out(const struct stalls *stalls, struct ledger *ledger)
+{
+	for (size_t i = 0; i < stalls->count; i++) {
+		const struct chain *chain = stalls->items[i].chain;
+
+		ledger_add(ledger, LEFT_OUT_LONG_CHAINS, chain && chain->is_cut);
+		ledger_add(ledger, LEFT_OUT_OLD_STATES, chain && chain->lacks_states);
+		ledger_add(ledger, LEFT_OUT_OLD_STACKS, stalls->items[i].lacks_stacks);
+	}
+}
+
+static int compare(const void *left, const void *right)
+{
+	const struct stall *a = left, *b = right;
+
+	return a->duration != b->duration ? COMPARE(b->duration, a->duration) : COMPARE(a->start, b->start);
+}
+
+void stalls_sort(struct stalls *stalls)
+{
+	if (stalls->count)
+		qsort(stalls->items, stalls->count, sizeof(*stalls->items), compare);
+}
+
+void stalls_release(struct stalls *stalls)
+{
+	for (size_t i = 0; i < stalls->count; i++)
+		stall_release(&stalls->items[i]);
+	free(stalls->items);
+}

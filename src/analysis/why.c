@@ -1,0 +1,234 @@
+#include "analysis/why.h"
+
+#include "base/clock.h"
+
+enum {
+	TURNS_FOR_A_FILE = 1 << 20,
+	TURNS_LIVE = 1 << 14
+};
+
+/* A live capture may look at one turn for each of these, which is about 0.1% of a CPU. */
+#define LIVE_NS_PER_TURN (500 * NS_PER_US)
+/* What it has not used is saved up to this. */
+#define LIVE_SAVINGS (8 * NS_PER_S)
+
+static bool can_afford_explanation(const struct why *why)
+{
+	return !why->options.live || why->spent_until < why->threads.scope->model->now + LIVE_SAVINGS;
+}
+
+static void add_to_sums(struct why *why, struct why_record *record, const struct stall *stall,
+			const struct task *task)
+{
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		record->breakdown[cause] += stall->breakdown[cause];
+	why->threads.scope->out_of_memory |=
+		!culprits_add(&record->culprits, stall->holders, stall->holder_count);
+	for (size_t i = 0; i < stall->activities.count; i++)
+		activity_sums_add(&record->activities, stall->activities.items[i]);
+	if (stall->duration == record->worst_wait)
+		record->worst_wait_khz = stall->cpu_khz;
+	if (stall->idle_ns) {
+		record->several_idle_cpus |= record->idle_ns && record->idle_cpu != stall->idle_cpu;
+		record->idle_cpu = stall->idle_cpu;
+		record->idle_ns += stall->idle_ns;
+		record->affinity = task->traits.affinity;
+	}
+}
+
+/* With a `sample_weight`, only a sample of the wait is looked at, and stands for that much time. */
+static void explain(struct why *why, struct why_record *record, const struct span *span, bool is_long,
+		    bool is_listed, uint64_t sample_weight)
+{
+	struct wait wait = wait_from_span(why->threads.scope, span, &record->route, record->last_cpu);
+	struct blamer *blamer = &why->blamer;
+	struct stall stall = {
+		.who = identity_of(span->task),
+		.prio = span->task->prio,
+		.cpu = wait.cpu,
+		.start = wait.start,
+		.duration = wait.end - wait.start,
+		.preempted = wait.preempted,
+		.unfinished = span->unfinished,
+		.cpu_khz = activities_cpu_khz(&blamer->activities, wait.cpu),
+	};
+
+	blamer_clear(blamer);
+	if (sample_weight)
+		blamer_sample_wait(blamer, &wait, sample_weight);
+	else
+		blamer_add_wait(blamer, &wait, wait.start, wait.end);
+	if (!sample_weight)
+		why->spent_until = MAX(why->spent_until, wait.end) + blamer->turns_visited * LIVE_NS_PER_TURN;
+	blamer->turns_visited = 0;
+	stall.activities = blamer->busy_with;
+	stall.holders = blamer->holders;
+	stall.holder_count = blamer->holder_count;
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		stall.breakdown[cause] = blamer->breakdown[cause];
+
+	enum cause cause = cause_largest(stall.breakdown);
+
+	if (!why->options.live &&
+	    (cause == CAUSE_CONTENTION || cause == CAUSE_REALTIME || cause == CAUSE_IRQ))
+		stall.idle_ns = blamer_forbidden_idle(blamer, span->task, &wait, &stall.idle_cpu);
+	if (is_long)
+		add_to_sums(why, record, &stall, span->task);
+	if (is_listed) {
+		blamer_sort_holders(blamer);
+		stall_note_section(&stall, span->task);
+		why->threads.scope->out_of_memory |= !stalls_offer(&why->stalls, &stall);
+	}
+}
+
+/*
+ * A thread gets a sample whenever a third of its waiting is unexplained, so their number grows only with the
+ * logarithm of its waits. A wait that is that large by itself speaks for no other.
+ */
+static void sample(struct why *why, struct why_record *record, const struct span *span)
+{
+	uint64_t length = span->end - span->start, due = record->long_wait_ns / 3;
+
+	record->is_estimate = true;
+	record->unexplained_ns += length;
+	if (record->unexplained_ns < due)
+		return;
+
+	uint64_t weight = length >= due ? length : record->unexplained_ns;
+
+	record->unexplained_ns -= weight;
+	explain(why, record, span, true, false, weight);
+}
+
+static void take_wait(struct why *why, struct why_record *record, const struct span *span)
+{
+	uint64_t length = span->end - span->start;
+	bool is_long = length >= why->options.long_wait;
+	bool is_listed = length >= why->options.shortest_stall && stalls_want(&why->stalls, length);
+
+	record->worst_wait = MAX(record->worst_wait, length);
+	if (!is_long && !is_listed)
+		return;
+	if (!why->options.live) {
+		struct identity who = identity_of(span->task);
+
+		if (!scope_includes(why->threads.scope, &who))
+			return;
+	}
+	if (is_long) {
+		record->cpu = record->long_waits++ && record->cpu != span->task->cpu ? -1 : span->task->cpu;
+		record->long_wait_ns += length;
+	}
+	if (can_afford_explanation(why))
+		explain(why, record, span, is_long, is_listed, 0);
+	else
+		sample(why, record, span);
+}
+
+/* A capture's model hears events before the trace begins. The file cannot show a wait that began then. */
+static bool is_wait_in_trace(const struct why *why, const struct span *span)
+{
+	return span->state == STATE_RUNNABLE && span->start > why->threads.scope->window.from;
+}
+
+static void on_span(void *context, const struct span *span)
+{
+	struct why *why = context;
+	struct why_record *record;
+
+	if (!why->options.live)
+		activities_note_span(&why->blamer.activities, span);
+	if (!losses_screen_span(&why->losses, why->threads.scope, span) ||
+	    (why->options.live && !is_wait_in_trace(why, span)) ||
+	    !(record = roster_get(&why->threads, span->task)))
+		return;
+	if (span->state == STATE_RUNNABLE)
+		take_wait(why, record, span);
+	else if (span->state == STATE_RUNNING)
+		record->last_cpu = span->task->cpu;
+	else if (span->wakeup && span->wakeup->waker > 0 && !(span->wakeup->context & WAKE_ANY_IRQ) &&
+		 span->state != STATE_UNKNOWN)
+		record->worst_sleep = MAX(record->worst_sleep, span->end - span->start);
+}
+
+static void keep_if_most_delayed(struct why *why, struct why_record *record)
+{
+	for (size_t i = 0; i < WHY_DEPARTED_KEPT && record; i++) {
+		struct why_record *kept = why->departed[i];
+
+		if (!kept || record->long_wait_ns > kept->long_wait_ns) {
+			why->departed[i] = record;
+			record = kept;
+		}
+	}
+	if (record)
+		roster_remove(&why->threads, &record->member);
+}
+
+static void on_event(void *context, const struct event *event, struct task *task)
+{
+	struct why *why = context;
+	struct why_record *record;
+
+	losses_note_event(&why->losses, why->threads.scope, event);
+	blamer_note_event(&why->blamer, event, task);
+	if (!why->options.live)
+		why->threads.scope->out_of_memory |= !stack_log_note(&why->stack_log, event, task);
+	if (event->kind == EVENT_FREE) {
+		record = roster_retire(task);
+		if (why->options.live)
+			keep_if_most_delayed(why, record);
+	} else if (event_affects_route(event, task) && (record = roster_get(&why->threads, task))) {
+		route_note_event(&record->route, why->threads.scope, event, task);
+	}
+}
+
+static void release_record(void *record)
+{
+	culprits_release(&((struct why_record *)record)->culprits);
+}
+
+void why_begin(struct why *why, struct scope *scope, struct why_options options)
+{
+	why->options = options;
+	why->threads = (struct roster){ .scope = scope,
+					.record_size = sizeof(struct why_record),
+					.release = release_record };
+	blamer_init(&why->blamer, scope, !options.live);
+	why->stack_log = (struct stack_log){ .stalls = &why->stalls };
+	why->stalls.limit = options.stall_limit;
+	scope->model->analyst = (struct model_analyst){
+		.on_span = on_span,
+		.on_event = on_event,
+		.context = why,
+		.busy_offset = offsetof(struct why_record, long_waits),
+		.shortest_span = options.live ? options.long_wait : 0,
+		.turns_kept = blamer_turns_per_cpu(scope->machine->cpus,
+						   options.live ? TURNS_LIVE : TURNS_FOR_A_FILE),
+	};
+}
+
+static uint64_t delay_of(const void *record, size_t unused)
+{
+	const struct why_record *thread = record;
+
+	return thread->long_waits ? thread->long_wait_ns : thread->worst_wait;
+}
+
+void why_finish(struct why *why)
+{
+	roster_finish(&why->threads, !why->options.live);
+	roster_sort(&why->threads, delay_of, 0);
+	stack_log_attach(&why->stack_log);
+	stalls_sort(&why->stalls);
+	for (size_t i = 0; i < why->threads.count; i++)
+		culprits_sort(&((struct why_record *)why->threads.members[i])->culprits);
+}
+
+void why_release(struct why *why)
+{
+	roster_release(&why->threads);
+	blamer_release(&why->blamer);
+	stalls_release(&why->stalls);
+	stack_log_release(&why->stack_log);
+}

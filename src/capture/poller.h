@@ -1,0 +1,49 @@
+/* Reads counters from /proc at set periods. <schedscope/capture.h> gives the syntax that chooses them. */
+#pragma once
+
+#include <schedscope/stream.h>
+
+#include "base/clock.h"
+#include "base/warnings.h"
+#include "model/model.h"
+#include "capture/poll_keys.h"
+
+#define POLL_SHORTEST_PERIOD (10 * NS_PER_MS)
+#define POLL_LONGEST_PERIOD (86400 * NS_PER_S)
+
+enum poll_source {
+	POLL_CPU,
+	POLL_MEMINFO,
+	POLL_VMSTAT,
+	POLL_PRESSURE,
+	POLL_PROCESS_MEMORY,
+	POLL_SOURCE_COUNT
+};
+
+/* A zeroed struct polls nothing. */
+struct poller {
+	struct poll_schedule {
+		uint64_t period; /* 0 if it is not polled. */
+		uint64_t due;
+		bool wanted[MOST_COUNTER_KEYS];
+	} schedules[POLL_SOURCE_COUNT];
+	struct schedscope_stream *scratch;
+	size_t process_cursor; /* In the model's tasks, while a pass over them is under way. */
+	bool (*is_chosen)(const void *context, int32_t pid); /* Set before running. */
+	const void *context;
+};
+
+/* Takes a list such as "cpu,meminfo/MemFree@100ms". */
+int poller_add(struct poller *poller, const char *list, struct schedscope_error *err);
+
+/* Drops the sources that this machine lacks, with a warning for each. */
+int poller_prepare(struct poller *poller, struct warnings *warnings, struct schedscope_error *err);
+
+/* Returns UINT64_MAX if nothing is polled. */
+uint64_t poller_next_due(const struct poller *poller);
+
+/* Reads one source that is due, and leaves *out alone if it gave nothing. False when out of memory. */
+bool poller_read(struct poller *poller, enum poll_source source, struct model *model, uint64_t now,
+		 struct counters **out);
+
+void poller_release(struct poller *poller);

@@ -1,0 +1,236 @@
+#include "ftrace/record_decode.h"
+
+#include <arpa/inet.h>
+#include <inttypes.h>
+#include <sys/sysmacros.h>
+
+#include <schedscope/ftrace.h>
+
+#include "base/cpu_list.h"
+#include "event/tracepoint_builder.h"
+#include "tracepoint_records.h"
+
+enum {
+	KERNEL_MINOR_BITS = 20,
+	MASK_WORDS = 128,
+	TYPED_ARRAY_LIMIT = 8
+};
+
+struct bytes {
+	const uint8_t *data;
+	size_t size;
+};
+
+static enum field_kind kind_of(const struct format_field *field)
+{
+	if (field->shape >= SHAPE_TEXT)
+		return FIELD_TEXT;
+	if (field_is_symbol(field))
+		return FIELD_SYMBOL;
+	if (field->shape == SHAPE_DEVICE)
+		return FIELD_DEVICE;
+	return field->is_signed ? FIELD_SIGNED : field->shape == SHAPE_HEX ? FIELD_HEX : FIELD_UNSIGNED;
+}
+
+static bool fits_message(const struct format_field *field, enum schedscope_ftrace_type type)
+{
+	if (type == SCHEDSCOPE_FTRACE_UINT64_ARRAY)
+		return field->shape == SHAPE_ARRAY && field->storage == STORED_IN_PLACE &&
+		       field->size / field->element_size <= TYPED_ARRAY_LIMIT;
+	if (type == SCHEDSCOPE_FTRACE_STRING)
+		return field->shape == SHAPE_TEXT;
+	return type != SCHEDSCOPE_FTRACE_NONE && type != SCHEDSCOPE_FTRACE_BYTES && field->shape < SHAPE_TEXT;
+}
+
+bool translation_init(struct translation *translation, struct format *format, struct model *model)
+{
+	struct tracepoint_type *type = tracepoint_type_get(model, format->name, strlen(format->name));
+	const struct schedscope_ftrace_event *message = type ? schedscope_ftrace_event_by_id(type->id) : NULL;
+
+	*translation = (struct translation){ format, type, message != NULL, malloc(format->field_count + 1) };
+	if (!type || !translation->places)
+		return false;
+	type->group = format->group;
+	for (size_t i = 0; i < format->field_count; i++) {
+		struct format_field *field = &format->fields[i];
+		struct tracepoint_field *target =
+			tracepoint_field_get(model, type, field->name, strlen(field->name), FIELD_TEXT);
+
+		if (!target)
+			return false;
+		translation->places[i] = (uint8_t)(target - type->fields);
+		translation->typed = message && translation->typed &&
+				     fits_message(field, message->fields[target->id].type);
+		target->kind = field->shape == SHAPE_ARRAY ? FIELD_HEX : kind_of(field);
+		free(target->names);
+		target->names = MOVE(field->names);
+	}
+	return true;
+}
+
+static uint64_t read_number(const uint8_t *at, size_t size, bool is_signed)
+{
+	uint64_t number = 0;
+	unsigned spare = 64 - 8 * (unsigned)size;
+
+	if (size == sizeof(uint64_t))
+		memcpy(&number, at, sizeof(uint64_t));
+	else if (size == sizeof(uint32_t))
+		number = *(const uint32_t *)memcpy(&(uint32_t){ 0 }, at, sizeof(uint32_t));
+	else
+		number = size == 1 ? at[0] : (uint64_t)at[1] << 8 | at[0];
+	return is_signed ? (uint64_t)((int64_t)(number << spare) >> spare) : number;
+}
+
+static void put_cpus(struct tracepoint_draft *draft, struct bytes bytes)
+{
+	uint64_t mask[MASK_WORDS] = { 0 };
+	char list[CPU_LIST_SIZE(MASK_WORDS)];
+
+	bytes.size = MIN(bytes.size, sizeof(mask));
+	memcpy(mask, bytes.data, bytes.size);
+	draft_put_bytes(draft, list, cpu_list_format(mask, (uint32_t)bytes.size * 8, list));
+}
+
+static bool put_address(struct tracepoint_draft *draft, int family, struct bytes bytes, const char *before,
+			const char *after)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	if (bytes.size < (family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr)))
+		return false;
+	draft_put(draft, "%s%s%s", before, inet_ntop(family, bytes.data, text, sizeof(text)), after);
+	return true;
+}
+
+static bool put_socket_address(struct tracepoint_draft *draft, struct bytes bytes)
+{
+	struct sockaddr_in6 address = { 0 };
+	struct sockaddr_in old;
+
+	memcpy(&address, bytes.data, MIN(bytes.size, sizeof(address)));
+	memcpy(&old, &address, sizeof(old));
+	if (address.sin6_family == AF_INET)
+		put_address(draft, AF_INET, (struct bytes){ (void *)&old.sin_addr, sizeof(old.sin_addr) }, "",
+			    "");
+	else if (address.sin6_family == AF_INET6)
+		put_address(draft, AF_INET6,
+			    (struct bytes){ address.sin6_addr.s6_addr, sizeof(struct in6_addr) }, "[", "]");
+	else
+		return false;
+	draft_put(draft, ":%u", ntohs(address.sin6_port));
+	return true;
+}
+
+static void put_array(struct tracepoint_draft *draft, const struct format_field *field, struct bytes bytes)
+{
+	draft_put(draft, "{");
+	for (size_t at = 0; at + field->element_size <= bytes.size; at += field->element_size)
+		draft_put(draft, "%s0x%" PRIx64, at ? "," : "",
+			  read_number(bytes.data + at, field->element_size, false));
+	draft_put(draft, "}");
+}
+
+/* Returns false for what is better shown as plain bytes. */
+static bool put_shaped(struct tracepoint_draft *draft, const struct format_field *field, struct bytes bytes)
+{
+	switch (field->shape) {
+	case SHAPE_TEXT:
+		draft_put_bytes(draft, bytes.data, strnlen((const char *)bytes.data, bytes.size));
+		return true;
+	case SHAPE_ARRAY:
+		put_array(draft, field, bytes);
+		return true;
+	case SHAPE_CPUS:
+		put_cpus(draft, bytes);
+		return true;
+	case SHAPE_IPV4:
+	case SHAPE_IPV6:
+		return put_address(draft, field->shape == SHAPE_IPV4 ? AF_INET : AF_INET6, bytes, "", "");
+	default:
+		return field->shape == SHAPE_SOCKET_ADDRESS && put_socket_address(draft, bytes);
+	}
+}
+
+static void put_symbol(struct tracepoint_draft *draft, const struct format_field *field,
+		       const struct symbols *symbols, uint64_t address)
+{
+	const struct symbol *symbol = symbols_find(symbols, address);
+	const char *name = symbol ? symbol_name(symbols, symbol) : NULL;
+	uint64_t offset = symbol ? address - symbol->address : 0;
+
+	if (!name)
+		draft_put(draft, "0x%" PRIx64, address);
+	else if (field->shape == SHAPE_CODE_ADDRESS && offset)
+		draft_put(draft, "%s+0x%" PRIx64, name, offset);
+	else
+		draft_put_bytes(draft, name, strlen(name));
+}
+
+static struct bytes bytes_of(struct tracepoint_draft *draft, const struct format_field *field,
+			     struct bytes record)
+{
+	if (field->storage == STORED_IN_PLACE)
+		return (struct bytes){ record.data + field->offset, field->size };
+
+	uint64_t word = read_number(record.data + field->offset, sizeof(uint32_t), false);
+	size_t end = field->storage == STORED_DYNAMIC ? MIN(record.size, TRACEPOINT_RAW_LIMIT) : record.size;
+	size_t start = MIN(field->dynamic_base + DYNAMIC_OFFSET(word), end), size = DYNAMIC_SIZE(word);
+
+	draft->truncated |=
+		size > end - start || (field->storage == STORED_POINTER && size == TRACEPOINT_STRING_LIMIT);
+	return (struct bytes){ record.data + start, MIN(size, end - start) };
+}
+
+static void add_value(struct tracepoint_draft *draft, const struct format_field *field, size_t place,
+		      const struct symbols *symbols, struct bytes record)
+{
+	if (field->shape >= SHAPE_TEXT) {
+		struct bytes bytes = bytes_of(draft, field, record);
+
+		if (!put_shaped(draft, field, bytes))
+			draft_put_hex(draft, bytes.data, bytes.size);
+		draft_add_text(draft, place, 0);
+		return;
+	}
+
+	uint64_t number = read_number(record.data + field->offset, field->size, field->is_signed);
+
+	if (field->shape == SHAPE_DEVICE)
+		number = makedev((unsigned)(number >> KERNEL_MINOR_BITS),
+				 (unsigned)number % (1U << KERNEL_MINOR_BITS));
+	if (field_is_symbol(field)) {
+		put_symbol(draft, field, symbols, number);
+		draft_add_text(draft, place, number);
+	} else {
+		draft_add_number(draft, place, number);
+	}
+}
+
+struct tracepoint *translation_run(const struct translation *translation, const struct symbols *symbols,
+				   const uint8_t *raw, size_t size)
+{
+	const struct format *format = translation->format;
+	struct tracepoint_draft draft;
+
+	draft_begin(&draft);
+	for (size_t i = 0; i < format->field_count; i++) {
+		const struct format_field *field = &format->fields[i];
+
+		if (field->shape != SHAPE_ARRAY || !translation->typed) {
+			add_value(&draft, field, translation->places[i], symbols,
+				  (struct bytes){ raw, size });
+			continue;
+		}
+		for (size_t at = 0; at + field->element_size <= field->size; at += field->element_size)
+			draft_add_number(&draft, translation->places[i],
+					 read_number(raw + field->offset + at, field->element_size, false));
+	}
+	return draft_finish(&draft, translation->type, translation->typed);
+}
+
+void translation_release(struct translation *translation)
+{
+	format_free(translation->format);
+	free(translation->places);
+}

@@ -1,0 +1,24 @@
+/* Turns the kernel's raw records into the model's tracepoints, by their format alone. */
+#pragma once
+
+#include "ftrace/format.h"
+#include "symbols/symbols.h"
+
+struct translation {
+	struct format *format;
+	struct tracepoint_type *type;
+	bool typed;	 /* Perfetto's typed message holds every field. */
+	uint8_t *places; /* Of the format's fields, in the type. */
+};
+
+/* Takes over the format, even on failure, and declares its type in the model. False when out of memory. */
+bool translation_init(struct translation *translation, struct format *format, struct model *model);
+
+/*
+ * `raw` holds at least the fixed fields, and is laid out as struct tracepoint_record says.
+ * Returns NULL when out of memory.
+ */
+struct tracepoint *translation_run(const struct translation *translation, const struct symbols *symbols,
+				   const uint8_t *raw, size_t size);
+
+void translation_release(struct translation *translation);

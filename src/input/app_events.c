@@ -1,0 +1,46 @@
+/* Our own track events, into what their program said. */
+#include "base/macros.h"
+#include "input/translate.h"
+
+static struct app_text text_of(ProtobufCBinaryData data)
+{
+	return (struct app_text){ data.data, data.len };
+}
+
+void translate_app_event(struct translator *translator, uint64_t time, const Pb__TracePacket *packet,
+			 const Pb__TrackEvent *in)
+{
+	struct app_draft_value values[APP_VALUE_LIMIT];
+	struct app_draft draft = { packet->app & ((1U << APP_KIND_BITS) - 1),
+				   packet->app_is_partial,
+				   packet->app_number,
+				   text_of(in->name),
+				   0,
+				   values };
+
+	if (draft.kind >= APP_KIND_COUNT)
+		return;
+	if (draft.kind == APP_COUNTER)
+		values[draft.count++] = (struct app_draft_value){ .number = in->double_counter_value };
+	for (size_t i = 0; i < in->n_debug_annotations && draft.count < APP_VALUE_LIMIT; i++) {
+		const Pb__DebugAnnotation *value = in->debug_annotations[i];
+
+		if (value->status < VALUE_STATUS_COUNT)
+			values[draft.count++] =
+				(struct app_draft_value){ text_of(value->name), text_of(value->string_value),
+							  value->double_value, value->status };
+	}
+
+	struct app_event *app = app_event_new(&draft);
+
+	if (!app) {
+		translator->out_of_memory = true;
+		return;
+	}
+	translate_push(translator, LANE_TREES,
+		       &(struct event){ .time = time,
+					.kind = EVENT_APP,
+					.tid = (int32_t)(packet->app >> APP_KIND_BITS),
+					.app = app });
+	translator->facts.sections += draft.kind == APP_BEGIN;
+}

@@ -1,0 +1,27 @@
+/* Takes another collector's events in time order, and tells the model the story that ours would have told. */
+#pragma once
+
+#include "input/translate.h"
+
+enum {
+	IMPORTER_DELAY = 1024 /* Events that wait here, so that a later one can still explain them. */
+};
+
+/* Start with only translator set. */
+struct importer {
+	const struct translator *translator;
+	bool started;			      /* It has passed the trace's start. */
+	struct event running[TRACE_MAX_CPUS]; /* Each CPU's last switch or gap before that. */
+	struct event delayed[IMPORTER_DELAY];
+	uint64_t taken;
+	uint64_t passed;
+	size_t delayed_bytes;
+};
+
+/* Takes over what the event owns. */
+void importer_take(struct importer *importer, const struct event *event);
+
+/* Passes on all that it holds. There are no more events up to `time`. */
+void importer_flush(struct importer *importer, uint64_t time);
+
+void importer_release(struct importer *importer);

@@ -1,0 +1,380 @@
+#include "input/reader.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "input/importer.h"
+#include "input/translate.h"
+#include "input/unpacker.h"
+
+/*
+ * Other collectors do not say how far a trace is complete. Every so many events we release what all
+ * CPUs have passed; if one stays silent until the limit is held, the older half goes regardless.
+ */
+enum {
+	EVENTS_PER_RELEASE = 1 << 17,
+	MAX_MACHINES = 256,
+	/* Reports keep something of every thread. In a real trace each takes several bytes, however
+	 * compressed. */
+	THREADS_BEYOND_BYTES = 1 << 17,
+	PACKETS_PER_PROGRESS = 16
+};
+
+struct reader {
+	const char *name;
+	struct reader_options options;
+	struct model *model;
+	struct unpacker unpacker;
+	struct translator translator;
+	struct importer importer;
+	uint64_t file_size;
+	uint64_t packets;
+	uint32_t machine_ids[MAX_MACHINES];
+	bool at_end;
+	uint64_t safe_until; /* No earlier event is expected any more. */
+	uint64_t released_until;
+	uint64_t fed_until;	/* The latest event that has been fed. */
+	uint64_t earlier_tasks; /* That the model got from other files. */
+	uint64_t pushed_at_last_release;
+};
+
+/* The unpacker's messages lack their subject. */
+static int name_the_file(const struct reader *reader, int rc, struct schedscope_error *err)
+{
+	if (!err || rc == -ENOMEM)
+		return rc;
+
+	struct schedscope_error rest = *err;
+
+	return error_set(err, rc, "%s %s", reader->name, rest.message);
+}
+
+/* Returns MAX_MACHINES for one beyond the limit. */
+static uint32_t machine_index(struct reader *reader, uint32_t id)
+{
+	uint32_t *count = &reader->translator.facts.machines, index = 0;
+
+	while (index < *count && reader->machine_ids[index] != id)
+		index++;
+	if (index == *count && index < MAX_MACHINES)
+		reader->machine_ids[(*count)++] = id;
+	return index;
+}
+
+static uint64_t time_all_cpus_have_passed(const struct translator *translator)
+{
+	uint64_t time = translator->latest;
+	uint32_t seen = 0;
+
+	for (size_t cpu = 0; cpu < TRACE_MAX_CPUS; cpu++) {
+		if (translator->cpus[cpu].latest) {
+			time = MIN(time, translator->cpus[cpu].latest - 1);
+			seen++;
+		}
+	}
+	return seen < translator->facts.machine.cpus ? 0 : time;
+}
+
+static void advance_safe_time(struct reader *reader)
+{
+	const struct translator *translator = &reader->translator;
+	uint64_t safe = MAX(reader->safe_until, translator->complete_until);
+
+	if (translator->pushed - reader->pushed_at_last_release >= EVENTS_PER_RELEASE &&
+	    !translator->facts.format_version && translator->facts.has_switches) {
+		reader->pushed_at_last_release = translator->pushed;
+		safe = MAX(safe, time_all_cpus_have_passed(translator));
+	}
+	reader->safe_until = safe;
+}
+
+/* A stray time far ahead must not make all that follows late, so the bundles' time is used up first. */
+static void give_up_older_half(struct reader *reader)
+{
+	const struct translator *translator = &reader->translator;
+	uint64_t oldest = MAX(reader->safe_until, translator->earliest);
+	uint64_t newest = MAX(translator->latest > oldest ? translator->latest : translator->newest, oldest);
+
+	reader->safe_until = newest - (newest - oldest) / 2;
+}
+
+static void reach_end(struct reader *reader)
+{
+	struct translator *translator = &reader->translator;
+	struct trace_facts *facts = &translator->facts;
+
+	reader->at_end = true;
+	reader->safe_until = UINT64_MAX;
+	facts->truncated = reader->unpacker.truncated || (facts->format_version && !translator->closed);
+	facts->end = MAX(translator->complete_until, translator->latest);
+	/* Part of a chunk can hold one CPU's events and not another's. */
+	if (facts->format_version && translator->complete_until && facts->truncated)
+		facts->end = translator->complete_until;
+	coverage_finish(translator);
+	translate_flush_left_out(translator);
+}
+
+static int read_packet(struct reader *reader, struct schedscope_error *err)
+{
+	struct translator *translator = &reader->translator;
+	const Pb__TracePacket *packet;
+	int rc = unpacker_next(&reader->unpacker, &packet, err);
+
+	if (rc < 0)
+		return name_the_file(reader, rc, err);
+
+	uint32_t machine = packet ? machine_index(reader, packet->machine_id) : 0;
+
+	if (machine == MAX_MACHINES)
+		return error_set(err, -EFBIG, "%s holds more than the limit of %d machines", reader->name,
+				 MAX_MACHINES);
+	if (!packet)
+		reach_end(reader);
+	else if (machine == reader->options.machine)
+		translate_packet(translator, packet);
+	if (reader->model->tasks_added - reader->earlier_tasks >
+	    THREADS_BEYOND_BYTES + reader->unpacker.input.bytes_read)
+		translator->excess = "more threads than a trace of its size can have";
+	if (translator->excess)
+		return error_set(err, -EFBIG, "%s has %s, at byte %" PRIu64 "; it is probably corrupt",
+				 reader->name, translator->excess, reader->unpacker.packet_offset);
+	if (translator->damage)
+		return name_the_file(reader, unpacker_corrupt(&reader->unpacker, translator->damage, err),
+				     err);
+	if (translator->facts.format_version > TRACE_FORMAT_VERSION)
+		return error_set(err, -EPROTO, "%s was written by a later schedscope; upgrade this one",
+				 reader->name);
+	if (translator->out_of_memory || translator->sorter.out_of_memory || reader->model->out_of_memory)
+		return error_no_memory(err);
+	if (reader->options.on_progress && ++reader->packets % PACKETS_PER_PROGRESS == 0)
+		reader->options.on_progress(reader->options.context, reader->unpacker.input.bytes_read,
+					    reader->file_size);
+	advance_safe_time(reader);
+	return 0;
+}
+
+/* Our own events need no more than their stacks' frames. */
+static void feed_own(struct reader *reader, const struct event *const *events, size_t count)
+{
+	size_t first = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		reader->translator.held_bytes -= event_bytes(events[i]);
+		if (events[i]->kind != EVENT_STACK)
+			continue;
+
+		struct event whole = *events[i];
+
+		model_consume(reader->model, events + first, i - first);
+		first = i + 1;
+		if (translate_expand_stack(&whole))
+			model_consume(reader->model, &(const struct event *){ &whole }, 1);
+		else
+			reader->model->out_of_memory = true;
+	}
+	model_consume(reader->model, events + first, count - first);
+}
+
+/* Gaps and stacks are dated back on purpose, and so are the full switches and reasons that we write. */
+static bool must_be_in_order(const struct reader *reader, const struct event *event)
+{
+	if (reader->translator.facts.format_version)
+		return event->kind == EVENT_WAKING || (event->kind == EVENT_SWITCH && !event->flags);
+	return event->kind < EVENT_MARK && event->kind != EVENT_LOSS && event->kind != EVENT_LEFT_OUT;
+}
+
+static void feed(void *context, const struct event *const *events, size_t count)
+{
+	struct reader *reader = context;
+	struct model *model = reader->model;
+
+	for (size_t i = 0; i < count && events[i]->time < reader->fed_until; i++)
+		ledger_add(&model->ledger, LEFT_OUT_LATE_EVENTS,
+			   must_be_in_order(reader, events[i]) && reader->fed_until >= model->ledger_from);
+	if (count)
+		reader->fed_until = MAX(reader->fed_until, events[count - 1]->time);
+	if (reader->translator.facts.format_version) {
+		feed_own(reader, events, count);
+		return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		reader->translator.held_bytes -= event_bytes(events[i]);
+		importer_take(&reader->importer, events[i]);
+	}
+}
+
+static void discard(void *context, const struct event *const *events, size_t count)
+{
+	struct reader *reader = context;
+
+	for (size_t i = 0; i < count; i++) {
+		reader->translator.held_bytes -= event_bytes(events[i]);
+		event_release(events[i]);
+	}
+}
+
+static void release(struct reader *reader, uint64_t until, sorter_consumer *consume)
+{
+	struct translator *translator = &reader->translator;
+
+	sorter_drain(&translator->sorter, until, consume, reader);
+	reader->released_until = MAX(reader->released_until, until);
+	if (!translator->sorter.out_of_memory)
+		translate_forget_tables(translator, until);
+	translate_trim_lanes(translator);
+}
+
+static int run(struct reader *reader, uint64_t time, sorter_consumer *consume, struct schedscope_error *err)
+{
+	struct translator *translator = &reader->translator;
+
+	for (bool is_full = false;;) {
+		uint64_t until =
+			MIN(reader->safe_until, reader->at_end ? MIN(time, translator->facts.end) : time);
+		size_t limit = translate_held_limit(translator);
+
+		is_full |= translator->held_bytes > limit;
+		if (until > reader->released_until || reader->at_end || is_full)
+			release(reader, until, consume);
+		if (translator->sorter.out_of_memory)
+			return error_no_memory(err);
+		if (reader->safe_until >= time)
+			return reader->at_end && translator->facts.end < time;
+		/* Making room for more than the next packet keeps the sorting from being done for each. */
+		is_full &= translator->held_bytes > limit * 3 / 4;
+		if (is_full) {
+			give_up_older_half(reader);
+			continue;
+		}
+
+		int rc = read_packet(reader, err);
+
+		if (rc < 0)
+			return rc;
+	}
+}
+
+int reader_run_until(struct reader *reader, uint64_t time, struct schedscope_error *err)
+{
+	int rc = run(reader, time, feed, err);
+
+	if (rc >= 0)
+		importer_flush(&reader->importer, time);
+	return rc;
+}
+
+void reader_set_window(struct reader *reader, struct window window)
+{
+	if (window.from > reader->translator.facts.start)
+		reader->model->ledger_from = window.from;
+	reader->model->ledger_until = window.to;
+}
+
+int reader_skim(struct reader *reader, struct schedscope_error *err)
+{
+	int rc = run(reader, UINT64_MAX, discard, err);
+
+	return MIN(rc, 0);
+}
+
+static int find_start(struct reader *reader, struct schedscope_error *err)
+{
+	struct translator *translator = &reader->translator;
+	struct trace_facts *facts = &translator->facts;
+	int rc = 0;
+
+	while (rc == 0 && !reader->safe_until && translator->held_bytes <= translate_held_limit(translator))
+		rc = read_packet(reader, err);
+	if (rc < 0)
+		return rc;
+	if (reader->at_end && reader->options.machine >= MAX(facts->machines, 1))
+		return error_set(err, -ENOENT, "%s has no machine %u; its machines are numbered 0 to %u",
+				 reader->name, reader->options.machine, MAX(facts->machines, 1) - 1);
+
+	bool is_empty =
+		reader->at_end && !facts->has_switches && !(facts->machine.features & FEATURE_NO_SCHEDULER);
+
+	if (is_empty && facts->truncated)
+		return error_set(err, -ENODATA,
+				 "%s is cut short before its first event, or is not a Perfetto trace",
+				 reader->name);
+	if (is_empty)
+		return error_set(
+			err, -ENODATA,
+			"%s has no scheduler events; record sched/sched_switch and sched/sched_waking, "
+			"or use 'schedscope record'",
+			reader->name);
+	if (!facts->format_version && !translator->earliest && !reader->safe_until)
+		return error_set(err, -EFBIG,
+				 "%s has more than the limit of %s of events before its first ftrace event",
+				 reader->name, units_size(translate_held_limit(translator)).text);
+	if (!facts->format_version)
+		facts->start = coverage_settle_start(translator);
+	return 0;
+}
+
+int reader_open(const char *path, struct model *model, const struct reader_options *options,
+		struct reader **out, struct schedscope_error *err)
+{
+	SCOPED(reader_close) struct reader *reader = calloc(1, sizeof(*reader));
+	bool is_stdin = strcmp(path, "-") == 0;
+	struct stat status;
+
+	if (!reader)
+		return error_no_memory(err);
+	reader->name = is_stdin ? "standard input" : path;
+	reader->options = *options;
+	reader->model = model;
+	reader->earlier_tasks = model->tasks_added;
+	reader->translator.model = model;
+	reader->translator.skip_tracepoints = options->skip_tracepoints;
+	reader->translator.skip_stacks = options->skip_stacks;
+	reader->translator.skip_cmdlines = options->skip_cmdlines;
+	reader->importer.translator = &reader->translator;
+	reader->translator.shift = options->shift;
+	if (options->copy_fd)
+		lseek(options->copy_fd, 0, SEEK_SET);
+	reader->unpacker.input.fd = is_stdin || options->copy_fd ? fcntl(options->copy_fd, F_DUPFD_CLOEXEC, 0)
+								 : open(path, O_RDONLY | O_CLOEXEC);
+	if (reader->unpacker.input.fd < 0 && errno == EACCES)
+		return error_set(err, -EACCES,
+				 "cannot open %s: permission denied; traces are private to their owner, so "
+				 "chown it or use sudo",
+				 path);
+	if (reader->unpacker.input.fd < 0)
+		return error_from_errno(err, errno, "cannot open %s", path);
+	if (fstat(reader->unpacker.input.fd, &status) == 0 && S_ISREG(status.st_mode))
+		reader->file_size = (uint64_t)status.st_size;
+
+	int rc = find_start(reader, err);
+
+	if (rc == 0)
+		*out = MOVE(reader);
+	return rc;
+}
+
+const struct trace_facts *reader_facts(const struct reader *reader)
+{
+	return &reader->translator.facts;
+}
+
+const struct mark *reader_marks(const struct reader *reader, size_t *count)
+{
+	*count = reader->translator.mark_count;
+	return reader->translator.marks;
+}
+
+void reader_close(struct reader *reader)
+{
+	if (!reader)
+		return;
+	close_scoped(&reader->unpacker.input.fd);
+	unpacker_release(&reader->unpacker);
+	importer_release(&reader->importer);
+	translator_release(&reader->translator);
+	free(reader);
+}

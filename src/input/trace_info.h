@@ -1,0 +1,19 @@
+#pragma once
+
+#include <stdbool.h>
+
+#include "event/event.h"
+#include "event/trace_format.h"
+
+/* What is known of a trace so far; all of it once the trace has been read to its end. */
+struct trace_facts {
+	struct machine_info machine;
+	uint32_t format_version; /* 0 unless schedscope wrote it. */
+	uint64_t start;
+	uint64_t end;
+	bool has_switches;
+	bool truncated;
+	uint64_t counter_readings;
+	uint64_t sections;
+	uint32_t machines; /* How many the file holds. */
+};

@@ -1,0 +1,146 @@
+/* One CPU's events in the current chunk: switches and wakeups as compact columns, the rest in full. */
+#pragma once
+
+#include <endian.h>
+
+#include "base/macros.h"
+#include "perfetto/packets.h"
+
+struct column {
+	uint8_t *bytes;
+	size_t size;
+	size_t capacity;
+};
+
+enum bundle_column {
+	COLUMN_SWITCH_TIME,
+	COLUMN_WAKING_TIME, /* These two are noise to the compressor. */
+	COLUMN_SWITCH_STATE,
+	COLUMN_SWITCH_TID,
+	COLUMN_SWITCH_PRIO,
+	COLUMN_SWITCH_COMM,
+	COLUMN_SWITCH_LOCK,
+	COLUMN_WAKING_TID,
+	COLUMN_WAKING_CPU,
+	COLUMN_WAKING_PRIO,
+	COLUMN_WAKING_COMM,
+	COLUMN_WAKING_CONTEXT,
+	COLUMN_COUNT,
+};
+
+/* A zeroed struct is an empty bundle. */
+struct bundle {
+	uint32_t id; /* Never 0 and never repeated, so tasks can remember their place in `comms`. */
+	uint32_t rows_of_room;
+	uint64_t last_switch;
+	uint64_t last_waking;
+	uint8_t *next[COLUMN_COUNT]; /* In `stage`. */
+	struct comm *comms;
+	size_t comm_count;
+	size_t comm_capacity;
+	/*
+	 * The latest rows. On a large machine a dozen columns for each CPU are more pages than the processor
+	 * keeps at hand, so rows are written close together and then moved.
+	 */
+	uint8_t *stage;
+	size_t stage_capacity;
+	uint32_t stage_rows;
+	bool lost_events;
+	bool out_of_memory;
+	struct column columns[COLUMN_COUNT];
+	uint32_t comm_by_hash[256]; /* A cache: a miss only repeats a name. */
+	struct schedscope_stream *full_events;
+};
+
+/* An open FtraceEvent and its payload. */
+struct full_event {
+	struct schedscope_message bundle;
+	struct schedscope_message envelope;
+	struct schedscope_message payload;
+};
+
+/* Sets rows_of_room. False when out of memory. */
+bool bundle_make_room(struct bundle *bundle, uint32_t rows);
+
+/* Returns the most bytes that bundle_flush() can write, even once the rows of room are used. */
+size_t bundle_size_bound(const struct bundle *bundle);
+
+void bundle_intern(struct bundle *bundle, struct task *task);
+
+static ALWAYS_INLINE void bundle_put(struct bundle *bundle, enum bundle_column column, uint64_t value)
+{
+	uint8_t *next = bundle->next[column];
+
+	if (UNLIKELY(value >= 0x80)) {
+		bundle->next[column] = schedscope_varint_encode(next, value);
+	} else {
+		bundle->next[column] = next + 1;
+		*next = (uint8_t)value;
+	}
+}
+
+/* Steps in time take two or three bytes at random, which would be a hard branch to predict. */
+static ALWAYS_INLINE void bundle_put_step(struct bundle *bundle, enum bundle_column column, uint64_t step)
+{
+	uint8_t *next = bundle->next[column];
+
+	if (UNLIKELY(step - 0x80 >= (1U << 21) - 0x80)) {
+		bundle->next[column] = schedscope_varint_encode(next, step);
+		return;
+	}
+
+	uint32_t value = (uint32_t)step, third = value >= 1U << 14;
+	uint32_t bytes = htole32(value + (value & ~0x7fU) + 2 * (value & ~0x3fffU) + 0x80 + (third << 15));
+
+	bundle->next[column] = next + 2 + third;
+	memcpy(next, &bytes, sizeof(bytes));
+}
+
+static ALWAYS_INLINE void bundle_put_task(struct bundle *bundle, enum bundle_column tid,
+					  enum bundle_column comm, const struct task *task)
+{
+	uint8_t *next = bundle->next[tid];
+
+	bundle->next[tid] = next + task->interned.tid_size;
+	memcpy(next, &task->interned.tid_bytes, sizeof(task->interned.tid_bytes));
+	bundle_put(bundle, comm, task->interned.index);
+}
+
+/* Each of these two needs a row of room, and the task interned. */
+static ALWAYS_INLINE void bundle_add_switch(struct bundle *bundle, uint64_t time, const struct event *event,
+					    const struct task *next)
+{
+	uint64_t step = time - bundle->last_switch;
+
+	bundle->rows_of_room--;
+	bundle->last_switch = time;
+	bundle_put_step(bundle, COLUMN_SWITCH_TIME, step);
+	bundle_put(bundle, COLUMN_SWITCH_STATE, event->sw.prev_state);
+	bundle_put(bundle, COLUMN_SWITCH_PRIO, (uint64_t)event->sw.prio);
+	bundle_put(bundle, COLUMN_SWITCH_LOCK, event->sw.lock);
+	bundle_put_task(bundle, COLUMN_SWITCH_TID, COLUMN_SWITCH_COMM, next);
+}
+
+static ALWAYS_INLINE void bundle_add_waking(struct bundle *bundle, uint64_t time, const struct event *event,
+					    const struct task *task)
+{
+	uint64_t step = time - bundle->last_waking;
+
+	bundle->rows_of_room--;
+	bundle->last_waking = time;
+	bundle_put_step(bundle, COLUMN_WAKING_TIME, step);
+	bundle_put(bundle, COLUMN_WAKING_CPU, event->waking.target_cpu);
+	bundle_put(bundle, COLUMN_WAKING_PRIO, (uint64_t)event->waking.prio);
+	bundle_put(bundle, COLUMN_WAKING_CONTEXT, event->waking.context);
+	bundle_put_task(bundle, COLUMN_WAKING_TID, COLUMN_WAKING_COMM, task);
+}
+
+/* Returns the payload, which is `field` of the event, or NULL when out of memory. */
+struct schedscope_message *bundle_begin_event(struct bundle *bundle, struct full_event *event, uint64_t time,
+					      int32_t current_tid, uint32_t field);
+void bundle_end_event(struct full_event *event);
+
+/* Writes the bundle's packet and empties it. */
+void bundle_flush(struct bundle *bundle, uint32_t cpu, struct packet_stream *out);
+
+void bundle_release(struct bundle *bundle);

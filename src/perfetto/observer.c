@@ -1,0 +1,316 @@
+/* Hears the model's events, and puts each in its CPU's bundle or in a packet of its own. */
+#include "perfetto/backdated.h"
+#include "perfetto/full_events.h"
+#include "perfetto/tracepoints.h"
+#include "perfetto/writer_internal.h"
+
+/* Rows are admitted in batches, so that an ordinary event checks one counter. */
+enum {
+	ROWS_PER_BATCH = 256,
+	ROWS_PER_SMALL_BATCH = 64, /* With many CPUs, so that each one's stage fits a page. */
+	MANY_CPUS = 32,
+	CHUNK_BYTES_PER_ROW = 256
+};
+
+/* Perfetto orders different kinds of event by time alone, so no two on a CPU share a nanosecond. */
+static inline uint64_t next_time(const struct writer *writer, struct cpu_output *output)
+{
+	return output->last_time = MAX(writer->model->now, output->last_time + 1);
+}
+
+/* Returns the CPU's output, ready for a compact row about `task`; NULL if not recording. */
+static struct cpu_output *prepare_row(struct writer *writer, uint16_t cpu, struct task *task)
+{
+	struct cpu_output *output = chunk_open_output(writer, cpu);
+
+	if (!output)
+		return NULL;
+	/* Only a CPU that has just come online has had no switch, and it is in its idle task. */
+	if (!output->primed)
+		full_first_switch_add(&output->bundle, next_time(writer, output),
+				      &writer->model->cpus[cpu]->idle);
+	output->primed = true;
+	if (!output->bundle.rows_of_room) {
+		uint64_t rows = MIN(writer->cpu_capacity < MANY_CPUS ? ROWS_PER_BATCH : ROWS_PER_SMALL_BATCH,
+				    1 + writer->chunk_limit / CHUNK_BYTES_PER_ROW / writer->cpu_capacity);
+
+		if (!bundle_make_room(&output->bundle, (uint32_t)rows))
+			return NULL;
+		chunk_charge(writer, output);
+	}
+	bundle_intern(&output->bundle, task);
+	return output;
+}
+
+static ALWAYS_INLINE struct cpu_output *output_for_row(struct writer *writer, uint16_t cpu, struct task *task)
+{
+	if (UNLIKELY(cpu >= writer->cpu_capacity || !writer->cpus[cpu].bundle.rows_of_room))
+		return prepare_row(writer, cpu, task);
+	if (UNLIKELY(task->interned.bundle != writer->cpus[cpu].bundle.id))
+		bundle_intern(&writer->cpus[cpu].bundle, task);
+	return &writer->cpus[cpu];
+}
+
+static void write_backdated(struct writer *writer, const struct backdated *item, uint64_t time)
+{
+	if (!writer->in_pieces || time >= writer->last_head) {
+		writer->out_of_memory |= !backdated_write(&writer->out, item, writer->stats.start);
+		return;
+	}
+	schedscope_stream_append(writer->side.bytes, item, sizeof(*item));
+	sink_submit(writer->sink, writer->side.bytes, &writer->side.noise,
+		    (struct piece_label){ PIECE_BACKDATED, time, 0 });
+}
+
+static void write_synthetic_switch(struct writer *writer, const struct event *event, const struct task *next)
+{
+	struct cpu_output *output = chunk_open_output(writer, event->cpu);
+	const struct task *prev = output && output->primed ? model_current(writer->model, event->cpu) : NULL;
+
+	if (!output)
+		return;
+	if (prev && event->tid >= TID_LOST &&
+	    MAX(event->time, writer->stats.start) + BACKDATE_MARGIN < writer->model->now)
+		write_backdated(writer,
+				&(struct backdated){ BACKDATED_GAP, .gap = { *event, prev->tid, prev->prio,
+									     prev->comm, next->comm } },
+				event->time);
+	else
+		full_switch_add(&output->bundle, next_time(writer, output), event, prev, next);
+	output->primed = true;
+	chunk_charge(writer, output);
+}
+
+void writer_mark(struct writer *writer, const struct mark *mark)
+{
+	if (!writer->recording)
+		return;
+	packets_write_mark(&writer->out, mark, writer->last_head);
+	if (mark->ns)
+		write_backdated(writer, &(struct backdated){ BACKDATED_STALL, .stall = *mark }, mark->start);
+}
+
+static void on_switch(void *context, const struct event *event, struct task *next)
+{
+	struct writer *writer = context;
+	struct cpu_output *output;
+
+	if (UNLIKELY(event->flags & EVENT_SYNTHETIC)) {
+		write_synthetic_switch(writer, event, next);
+	} else if ((output = output_for_row(writer, event->cpu, next))) {
+		output->counts.switches++;
+		bundle_add_switch(&output->bundle, next_time(writer, output), event, next);
+	}
+}
+
+static void on_waking(void *context, const struct event *event, struct task *task)
+{
+	struct writer *writer = context;
+	struct cpu_output *output = output_for_row(writer, event->cpu, task);
+
+	if (output) {
+		output->counts.other_events++;
+		bundle_add_waking(&output->bundle, next_time(writer, output), event, task);
+	}
+}
+
+static void write_description(struct writer *writer, uint64_t time, struct task *task)
+{
+	struct packet packet;
+
+	if (!task->pid)
+		return;
+
+	struct schedscope_message *tree =
+		packet_begin(&packet, &writer->out, time, TRACE_PACKET__PROCESS_TREE);
+
+	/* Perfetto would take a parent that it no longer knows for a reused pid, and split the process. */
+	if (task->tid == task->pid && (!task->ppid || model_find_parent(writer->model, task))) {
+		packets_add_process(tree, task, task->ppid);
+		task->written.namespace_ids = task->ids.nested[0];
+	}
+	packets_add_thread(tree, writer->model, task,
+			   (task->leader ? task->leader : task)->written.namespace_ids);
+	packet_end(&packet);
+}
+
+static void count_loss(struct writer *writer, struct cpu_output *output, uint64_t events)
+{
+	output->bundle.lost_events |= events > 0;
+	output->counts.lost_events += events;
+	writer->stats.lost_events += events;
+}
+
+/* Writes what the event is to the CPU's output. Returns whether it counts as one of the kernel's. */
+static bool write_other(struct writer *writer, struct cpu_output *output, const struct event *event,
+			struct task *task)
+{
+	const struct task *current = model_current(writer->model, event->cpu);
+	uint64_t time = next_time(writer, output);
+	int32_t current_tid = current ? current->tid : 0;
+
+	/* They differ in a gap, where Perfetto still needs to know who forked. */
+	if (event_has_info(event) && event->info->actor != TID_UNKNOWN)
+		current_tid = event->info->actor;
+	switch (event->kind) {
+	case EVENT_TRACEPOINT:
+		tracepoint_write(&output->bundle, &writer->out, &writer->symbols, time, event);
+		return true;
+	case EVENT_DESCRIBE:
+		write_description(writer, time, task);
+		return false;
+	case EVENT_TRACEPOINT_LOSS:
+		count_loss(writer, output, event->tracepoint_loss.events);
+		full_tracepoint_loss_add(
+			&output->bundle, time, current_tid, event,
+			string_pool_get(&writer->model->strings, event->tracepoint_loss.name));
+		return false;
+	case EVENT_LOSS:
+		count_loss(writer, output, event->loss.events);
+		writer->stats.lost_switches += event->loss.switches;
+		/* fall through */
+	default:
+		full_event_add(&output->bundle, time, current_tid, event, task);
+		return event->kind != EVENT_LOSS;
+	}
+}
+
+/* Goes a little after the switch that began the block, and after what was known of it then. */
+static void write_blocked_function(struct writer *writer, struct cpu_output *output,
+				   const struct event *event)
+{
+	const struct stack *stack = event->stack;
+	const char *name = stack->frames[0].name;
+	size_t known = writer->blocked_functions.count;
+	uint32_t id = string_pool_intern(&writer->blocked_functions, name, strlen(name));
+
+	if (id > known)
+		packets_write_symbol(&writer->out, IID_FIRST_BLOCKED_FUNCTION + id, name);
+	full_blocked_function_add(&output->bundle, MAX(stack->start, writer->last_head) + BACKDATE_MARGIN,
+				  event->tid, IID_FIRST_BLOCKED_FUNCTION + id, stack->io_wait);
+	chunk_charge(writer, output);
+}
+
+static void write_stack(struct writer *writer, const struct event *event)
+{
+	const struct stack *stack = event->stack;
+	uint64_t from = writer->stats.start;
+
+	if ((stack->kind == STACK_CPU ? stack->start < from : stack->start + stack->ns <= from) ||
+	    !chunk_make_room(writer, writer->size_limit ? sample_size_bound(stack) : 0))
+		return;
+	writer->out_of_memory |=
+		!sample_write(&writer->samples[stack->kind], &writer->out, event,
+			      (struct sample_times){ from, writer->last_head, writer->model->now });
+	writer->stats.stacks[stack->ending]++;
+
+	bool has_state = stack->kind == STACK_OFF_CPU && stack->start > from && stack->ns > BACKDATE_MARGIN;
+	struct cpu_output *output =
+		has_state && frame_is_kernel(stack->frames) ? chunk_open_output(writer, event->cpu) : NULL;
+
+	if (output)
+		write_blocked_function(writer, output, event);
+}
+
+static void write_app_event(struct writer *writer, const struct app_event *app, struct task *task)
+{
+	if (!chunk_make_room(writer, writer->size_limit ? app_event_size_bound(app) : 0))
+		return;
+	/* A reader takes what has the very time of a head for part of it. */
+	app_event_write(writer->in_pieces ? &writer->app_tracks : &writer->tracks, &writer->app_flows,
+			writer->in_pieces ? &writer->apps : &writer->out,
+			MAX(writer->model->now, writer->last_head + 1), app, task);
+	if (app->kind == APP_LOSS)
+		writer->stats.lost_app_events += app->number;
+	else
+		writer->stats.app_events++;
+}
+
+/* Returns false if the event belongs in its CPU's bundle. */
+static bool write_as_packet(struct writer *writer, const struct event *event, struct task *task)
+{
+	switch (event->kind) {
+	case EVENT_STACK:
+		write_stack(writer, event);
+		return true;
+	case EVENT_STACK_LOSS:
+		if (chunk_make_room(writer, 0)) {
+			sample_write_loss(&writer->out, writer->model->now, event->loss.events);
+			writer->stats.lost_stacks += event->loss.events;
+		}
+		return true;
+	case EVENT_COUNTERS:
+		if (chunk_make_room(writer, event->counters->size))
+			packets_write_counters(&writer->out, writer->model->now, event->counters);
+		return true;
+	case EVENT_APP:
+		write_app_event(writer, event->app, task);
+		return true;
+	case EVENT_MARK:
+		if (chunk_make_room(writer, 0))
+			writer_mark(writer, event->mark);
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void on_other(void *context, const struct event *event, struct task *task)
+{
+	struct writer *writer = context;
+
+	if (write_as_packet(writer, event, task))
+		return;
+	if (event->kind == EVENT_TRACEPOINT && writer->size_limit)
+		chunk_make_room(writer, tracepoint_size_bound(event->tracepoint));
+	if (event->kind == EVENT_EXEC && writer->size_limit)
+		chunk_make_room(writer, event->info->text_size);
+
+	struct cpu_output *output = chunk_open_output(writer, event->cpu);
+
+	if (output) {
+		output->counts.other_events += write_other(writer, output, event, task);
+		chunk_charge(writer, output);
+	}
+}
+
+/* A step has the time of the event just written, and stays in its chunk. */
+static void write_step(struct writer *writer, uint16_t cpu, struct flow_step step)
+{
+	if (!step.id || !writer->recording || cpu >= writer->cpu_capacity)
+		return;
+	tracks_write_step(&writer->tracks, &writer->out, writer->cpus[cpu].last_time, cpu, step);
+	chunk_make_room(writer, 0);
+}
+
+static void on_switch_with_flows(void *context, const struct event *event, struct task *next)
+{
+	on_switch(context, event, next);
+	write_step(context, event->cpu, flows_on_switch(event, next));
+}
+
+static void on_waking_with_flows(void *context, const struct event *event, struct task *task)
+{
+	struct writer *writer = context;
+
+	on_waking(writer, event, task);
+	if (writer->recording)
+		write_step(writer, event->cpu, flows_on_waking(&writer->flows, writer->model, event, task));
+}
+
+static void on_other_with_flows(void *context, const struct event *event, struct task *task)
+{
+	struct writer *writer = context;
+
+	on_other(writer, event, task);
+	if (writer->recording)
+		write_step(writer, event->cpu, flows_on_other(&writer->flows, writer->model, event, task));
+}
+
+struct model_recorder recorder_for(struct writer *writer, bool with_flows)
+{
+	if (with_flows)
+		return (struct model_recorder){ on_switch_with_flows, on_waking_with_flows,
+						on_other_with_flows, writer };
+	return (struct model_recorder){ on_switch, on_waking, on_other, writer };
+}

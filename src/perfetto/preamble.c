@@ -1,0 +1,143 @@
+#include "perfetto/preamble.h"
+
+#include "perfetto/app_events.h"
+#include "perfetto/full_events.h"
+#include "perfetto/tracepoints.h"
+
+enum {
+	TASKS_PER_TREE = 500
+};
+
+static void send(const struct cut *cut, enum piece_kind kind)
+{
+	sink_submit(cut->sink, cut->out->bytes, &cut->out->noise,
+		    (struct piece_label){ kind, cut->time, cut->app_events });
+}
+
+static void send_if_large(const struct cut *cut, enum piece_kind kind)
+{
+	if (schedscope_stream_size(cut->out->bytes) >= CHUNK_SIZE)
+		send(cut, kind);
+}
+
+static void add_task(struct schedscope_message *tree, const struct model *model, struct task *task,
+		     bool as_process, bool is_spare)
+{
+	const struct task *process = task->leader ? task->leader : task;
+
+	if (as_process && task->tid == task->pid) {
+		packets_add_process(tree, task, model_find_parent(model, task) ? task->ppid : 0);
+		if (!is_spare)
+			task->written.namespace_ids = task->ids.nested[0];
+	} else if (!as_process && task->pid) {
+		packets_add_thread(tree, model, task, process->ids.nested[0]);
+	}
+}
+
+static void write_tasks(const struct cut *cut, bool as_processes, bool is_spare)
+{
+	const struct map *tasks = &cut->model->tasks;
+	size_t cursor = 0;
+
+	for (struct task *task = map_next(tasks, &cursor); task;) {
+		struct packet packet;
+		struct schedscope_message *tree =
+			packet_begin(&packet, cut->out, cut->time, TRACE_PACKET__PROCESS_TREE);
+
+		for (size_t count = 0; task && count < TASKS_PER_TREE;
+		     task = map_next(tasks, &cursor), count++)
+			add_task(tree, cut->model, task, as_processes, is_spare);
+		packet_end(&packet);
+		send_if_large(cut, PIECE_HEAD);
+	}
+}
+
+void head_write_sections(const struct cut *cut)
+{
+	const struct task *task;
+
+	MAP_FOR_EACH(&cut->model->tasks, task) {
+		if (task->section) {
+			app_write_open_sections(cut->tracks, cut->out, cut->time, task);
+			send_if_large(cut, PIECE_SECTIONS);
+		}
+	}
+	send(cut, PIECE_SECTIONS);
+}
+
+static void write_types(const struct cut *cut)
+{
+	const struct tracepoint_type *type;
+
+	MAP_FOR_EACH(&cut->model->tracepoint_types, type) {
+		if (type->written)
+			tracepoint_write_type(cut->out, type);
+		send_if_large(cut, PIECE_HEAD);
+	}
+}
+
+static void write_cpu_stats(const struct cut *cut, uint32_t phase)
+{
+	struct packet packet;
+	struct schedscope_message entry,
+		*stats = packet_begin(&packet, cut->out, 0, TRACE_PACKET__FTRACE_STATS);
+
+	schedscope_message_uint(stats, FTRACE_STATS__PHASE, phase);
+	for (size_t cpu = 0; cpu < cut->model->cpu_capacity; cpu++) {
+		const struct cpu_counts *counts = cut->counts(cut->context, cpu);
+
+		if (!counts)
+			continue;
+		schedscope_message_begin(stats, FTRACE_STATS__CPU_STATS, &entry);
+		schedscope_message_uint(&entry, FTRACE_CPU_STATS__CPU, cpu);
+		schedscope_message_uint(&entry, FTRACE_CPU_STATS__DROPPED_EVENTS, counts->lost_events);
+		schedscope_message_uint(&entry, FTRACE_CPU_STATS__READ_EVENTS,
+					counts->switches + counts->other_events);
+		schedscope_message_end(&entry);
+	}
+	packet_end(&packet);
+}
+
+bool head_write(const struct cut *cut, bool is_spare)
+{
+	struct bundle bundle = { 0 };
+
+	write_tasks(cut, true, is_spare);
+	write_tasks(cut, false, is_spare);
+	send(cut, PIECE_HEAD);
+	head_write_sections(cut);
+	write_types(cut);
+	write_cpu_stats(cut, STATS_PHASE_START);
+	for (size_t cpu = 0; cpu < cut->model->cpu_capacity; cpu++) {
+		const struct task *current = model_current(cut->model, cpu);
+
+		if (current) {
+			full_first_switch_add(&bundle, cut->time, current);
+			bundle_flush(&bundle, (uint32_t)cpu, cut->out);
+		}
+	}
+	bundle_release(&bundle);
+	packets_write_watermark(cut->out, cut->time, NULL);
+	send(cut, PIECE_HEAD);
+	return !bundle.out_of_memory;
+}
+
+bool tail_write(const struct cut *cut)
+{
+	struct bundle bundle = { 0 };
+
+	for (size_t cpu = 0; cpu < cut->model->cpu_capacity; cpu++) {
+		const struct task *current = model_current(cut->model, cpu);
+
+		if (current) {
+			full_end_add(&bundle, cut->time, current->tid);
+			bundle_flush(&bundle, (uint32_t)cpu, cut->out);
+			break;
+		}
+	}
+	bundle_release(&bundle);
+	write_cpu_stats(cut, STATS_PHASE_END);
+	packets_write_closing(cut->out, cut->time);
+	send(cut, PIECE_TAIL);
+	return !bundle.out_of_memory;
+}

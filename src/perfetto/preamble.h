@@ -1,0 +1,39 @@
+/* What a run of chunks needs before it, and after it. */
+#pragma once
+
+#include "perfetto/sink.h"
+#include "perfetto/tracks.h"
+
+/* Perfetto asks that compressed packets stay under 512 KB. */
+#define CHUNK_SIZE (UINT64_C(256) << 10)
+
+/* What the trace has counted on a CPU since the writer began. */
+struct cpu_counts {
+	uint64_t switches;
+	uint64_t other_events;
+	uint64_t lost_events;
+};
+
+/* `counts` returns NULL for a CPU that has had no event. */
+struct cut {
+	const struct model *model;
+	uint64_t time;
+	uint64_t app_events;
+	const struct tracks *tracks;
+	struct packet_stream *out;
+	struct sink *sink;
+	const struct cpu_counts *(*counts)(const void *context, size_t cpu);
+	const void *context;
+};
+
+/*
+ * Sends the tasks, their open sections, the tracepoint types in use and what each CPU runs, from the model's
+ * present state. A spare head is one that the trace may never get. False when out of memory.
+ */
+bool head_write(const struct cut *cut, bool is_spare);
+
+/* Sends the end of a trace. False when out of memory. */
+bool tail_write(const struct cut *cut);
+
+/* Sends only the part of a head that lists the open sections. */
+void head_write_sections(const struct cut *cut);

@@ -1,0 +1,241 @@
+#include "perfetto/samples.h"
+
+#include <inttypes.h>
+
+#include "base/macros.h"
+
+enum {
+	SAMPLE_OVERHEAD_BOUND = 512,
+	FRAME_OVERHEAD_BOUND = 128,
+	CPU_MODE_KERNEL = 1,
+	CPU_MODE_USER = 2,
+	COUNTER_CPU_CLOCK = 1
+};
+
+struct interning {
+	struct sample_tables *tables;
+	struct schedscope_message *out;
+	bool out_of_memory;
+};
+
+static const char *const timebase_names[STACK_KIND_COUNT] = { "cpu_ns", "offcpu_ns", "waker_ns" };
+
+/* The UI's flame graph of a process takes every kind together, so these stand apart under a root. */
+static const struct stack_frame root_frames[STACK_KIND_COUNT] = {
+	[STACK_OFF_CPU] = { "[off-CPU]", "", "", 0 },
+	[STACK_WAKER] = { "[waker]", "", "", 0 },
+};
+
+size_t sample_size_bound(const struct stack *stack)
+{
+	size_t size = SAMPLE_OVERHEAD_BOUND;
+
+	for (const struct stack_frame *frame = stack->frames; frame < stack->frames + stack->depth; frame++) {
+		size += FRAME_OVERHEAD_BOUND + strlen(frame->name);
+		size += frame > stack->frames && frame->file == frame[-1].file
+				? 0
+				: strlen(frame->file) + strlen(frame->build_id);
+	}
+	return size;
+}
+
+/* Sets *iid, and returns whether the text is new. */
+static bool intern(struct interning *interning, struct string_pool *pool, const char *text, uint32_t *iid)
+{
+	size_t before = pool->count;
+
+	*iid = string_pool_intern(pool, text, strlen(text));
+	interning->out_of_memory |= !*iid;
+	return pool->count > before;
+}
+
+static void add_string(struct interning *interning, uint32_t table, uint32_t iid, const void *bytes,
+		       size_t size)
+{
+	struct schedscope_message entry;
+
+	schedscope_message_begin(interning->out, table, &entry);
+	schedscope_message_uint(&entry, INTERNED_STRING__IID, iid);
+	schedscope_message_bytes(&entry, INTERNED_STRING__STR, bytes, size);
+	schedscope_message_end(&entry);
+}
+
+static uint32_t intern_build_id(struct interning *interning, const char *hex)
+{
+	uint8_t bytes[64];
+	size_t size = MIN(strlen(hex) / 2, sizeof(bytes));
+	uint32_t iid = 0;
+
+	if (!size || !intern(interning, &interning->tables->build_ids, hex, &iid))
+		return iid;
+	for (size_t i = 0; i < size; i++)
+		bytes[i] = (uint8_t)strtoul((char[]){ hex[2 * i], hex[2 * i + 1], '\0' }, NULL, 16);
+	add_string(interning, INTERNED_DATA__BUILD_IDS, iid, bytes, size);
+	return iid;
+}
+
+/* Perfetto puts a slash before each part of a path, so the whole path is one part without its first. */
+static uint32_t intern_mapping(struct interning *interning, const struct stack_frame *frame)
+{
+	const char *path = frame_is_kernel(frame) ? KERNEL_MAPPING : frame->file + (*frame->file == '/');
+	uint32_t build_id = intern_build_id(interning, frame->build_id), path_iid, iid;
+	struct schedscope_message entry;
+	char key[32];
+
+	if (intern(interning, &interning->tables->paths, path, &path_iid))
+		add_string(interning, INTERNED_DATA__MAPPING_PATHS, path_iid, path, strlen(path));
+	snprintf(key, sizeof(key), "%x %x", build_id, path_iid);
+	if (!intern(interning, &interning->tables->mappings, key, &iid))
+		return iid;
+	schedscope_message_begin(interning->out, INTERNED_DATA__MAPPINGS, &entry);
+	schedscope_message_uint(&entry, MAPPING__IID, iid);
+	if (build_id)
+		schedscope_message_uint(&entry, MAPPING__BUILD_ID, build_id);
+	schedscope_message_uint(&entry, MAPPING__PATH_STRING_IDS, path_iid);
+	schedscope_message_end(&entry);
+	return iid;
+}
+
+static uint32_t intern_frame(struct interning *interning, const struct stack_frame *frame, uint32_t mapping)
+{
+	struct schedscope_message entry;
+	uint32_t name, iid;
+	char key[48];
+
+	if (intern(interning, &interning->tables->names, frame->name, &name))
+		add_string(interning, INTERNED_DATA__FUNCTION_NAMES, name, frame->name, strlen(frame->name));
+	snprintf(key, sizeof(key), "%x %x %" PRIx64, name, mapping, frame->address);
+	if (!intern(interning, &interning->tables->frames, key, &iid))
+		return iid;
+	schedscope_message_begin(interning->out, INTERNED_DATA__FRAMES, &entry);
+	schedscope_message_uint(&entry, FRAME__IID, iid);
+	schedscope_message_uint(&entry, FRAME__FUNCTION_NAME_ID, name);
+	schedscope_message_uint(&entry, FRAME__MAPPING_ID, mapping);
+	schedscope_message_uint(&entry, FRAME__REL_PC, frame->address);
+	schedscope_message_end(&entry);
+	return iid;
+}
+
+static uint32_t intern_stack(struct interning *interning, const struct stack *stack)
+{
+	uint32_t frames[STACK_DEPTH_LIMIT + 1], mapping = 0, iid;
+	char key[ARRAY_SIZE(frames) * SCHEDSCOPE_VARINT_MAX_SIZE / 2 + 1], *end = key;
+	const struct stack_frame *root = &root_frames[stack->kind];
+	struct schedscope_message entry;
+	size_t count = 0;
+
+	if (root->name)
+		frames[count++] = intern_frame(interning, root, intern_mapping(interning, root));
+	for (size_t i = stack->depth; i--;) {
+		const struct stack_frame *frame = &stack->frames[i];
+
+		if (i + 1 == stack->depth || frame->file != frame[1].file)
+			mapping = intern_mapping(interning, frame);
+		frames[count++] = intern_frame(interning, frame, mapping);
+	}
+	/* No iid is zero, so no byte of their varints is. */
+	for (size_t i = 0; i < count; i++)
+		end = (char *)schedscope_varint_encode((uint8_t *)end, frames[i]);
+	*end = '\0';
+	if (!intern(interning, &interning->tables->stacks, key, &iid))
+		return iid;
+	schedscope_message_begin(interning->out, INTERNED_DATA__CALLSTACKS, &entry);
+	schedscope_message_uint(&entry, CALLSTACK__IID, iid);
+	for (size_t i = 0; i < count; i++)
+		schedscope_message_uint(&entry, CALLSTACK__FRAME_IDS, frames[i]);
+	schedscope_message_end(&entry);
+	return iid;
+}
+
+static struct packet_stream sequence_of(const struct packet_stream *out, enum stack_kind kind)
+{
+	return (struct packet_stream){ .bytes = out->bytes,
+				       .machine_id = out->machine_id,
+				       .sequence = SEQUENCE_OF_STACKS(kind) };
+}
+
+static void begin_sequence(const struct packet_stream *sequence, enum stack_kind kind)
+{
+	struct packet packet;
+	struct schedscope_message samples, timebase;
+
+	schedscope_message_begin(packet_begin(&packet, sequence, 0, TRACE_PACKET__TRACE_PACKET_DEFAULTS),
+				 PACKET_DEFAULTS__PERF_SAMPLE_DEFAULTS, &samples);
+	schedscope_message_begin(&samples, PERF_SAMPLE_DEFAULTS__TIMEBASE, &timebase);
+	schedscope_message_uint(&timebase, TIMEBASE__COUNTER, COUNTER_CPU_CLOCK);
+	schedscope_message_string(&timebase, TIMEBASE__NAME, timebase_names[kind]);
+	schedscope_message_end(&timebase);
+	schedscope_message_end(&samples);
+	schedscope_message_end(&packet.payload);
+	schedscope_message_uint(&packet.envelope, TRACE_PACKET__SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
+	schedscope_message_end(&packet.envelope);
+}
+
+/* A waker's stack stands at the moment of the wakeup, and a block's at its start. */
+bool sample_write(struct sample_tables *tables, const struct packet_stream *out, const struct event *event,
+		  struct sample_times times)
+{
+	const struct stack *stack = event->stack;
+	struct packet_stream sequence = sequence_of(out, stack->kind);
+	uint64_t start = MAX(stack->start, times.from), end = stack->start + stack->ns;
+	uint64_t time = stack->kind == STACK_WAKER ? end : start, stamp = MAX(time, times.last_head);
+	struct packet packet;
+
+	if (!tables->begun)
+		begin_sequence(&sequence, stack->kind);
+	tables->begun = true;
+
+	struct interning interning = { tables,
+				       packet_begin(&packet, &sequence, stamp, TRACE_PACKET__INTERNED_DATA),
+				       false };
+	uint32_t callstack = intern_stack(&interning, stack);
+	struct schedscope_message *sample = &packet.payload;
+
+	schedscope_message_end(&packet.payload);
+	schedscope_message_begin(&packet.envelope, TRACE_PACKET__PERF_SAMPLE, sample);
+	schedscope_message_uint(sample, PERF_SAMPLE__CPU, event->cpu);
+	schedscope_message_uint(sample, PERF_SAMPLE__PID, (uint32_t)stack->pid);
+	schedscope_message_uint(sample, PERF_SAMPLE__TID, (uint32_t)event->tid);
+	schedscope_message_uint(sample, PERF_SAMPLE__CALLSTACK_IID, callstack);
+	schedscope_message_uint(sample, PERF_SAMPLE__CPU_MODE,
+				frame_is_kernel(stack->frames) ? CPU_MODE_KERNEL : CPU_MODE_USER);
+	schedscope_message_uint(sample, PERF_SAMPLE__TIMEBASE_COUNT, end - start);
+
+	const uint64_t extras[][2] = {
+		{ PERF_SAMPLE__KIND, stack->kind },
+		{ PERF_SAMPLE__ENDING, stack->ending },
+		{ PERF_SAMPLE__KNOWN_AFTER, times.now - MIN(time, times.now) },
+		{ PERF_SAMPLE__MOVED_BY, stamp - time },
+		{ PERF_SAMPLE__WAKEE, (uint32_t)stack->wakee },
+		{ PERF_SAMPLE__IO_WAIT, stack->io_wait },
+		{ PERF_SAMPLE__UNFINISHED, stack->unfinished },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(extras); i++)
+		if (extras[i][1])
+			schedscope_message_uint(sample, (uint32_t)extras[i][0], extras[i][1]);
+	packet_end(&packet);
+	return !interning.out_of_memory;
+}
+
+void sample_write_loss(const struct packet_stream *out, uint64_t time, uint64_t count)
+{
+	struct packet_stream sequence = sequence_of(out, STACK_CPU);
+	struct packet packet;
+
+	schedscope_message_uint(packet_begin(&packet, &sequence, time, TRACE_PACKET__PERF_SAMPLE),
+				PERF_SAMPLE__CPU, 0);
+	schedscope_message_uint(&packet.payload, PERF_SAMPLE__KERNEL_RECORDS_LOST, count);
+	packet_end(&packet);
+}
+
+void sample_tables_release(struct sample_tables *tables)
+{
+	string_pool_release(&tables->names);
+	string_pool_release(&tables->paths);
+	string_pool_release(&tables->build_ids);
+	string_pool_release(&tables->mappings);
+	string_pool_release(&tables->frames);
+	string_pool_release(&tables->stacks);
+	tables->begun = false;
+}

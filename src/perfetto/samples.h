@@ -1,0 +1,34 @@
+/* Stacks as Perfetto's samples. Each kind has a sequence of its own, which interns anew in every chunk. */
+#pragma once
+
+#include "event/stack.h"
+#include "perfetto/packets.h"
+
+/* A zeroed struct is at the start of a chunk. */
+struct sample_tables {
+	bool begun;
+	struct string_pool names;
+	struct string_pool paths;
+	struct string_pool build_ids;
+	struct string_pool mappings; /* These three by a text of what they refer to. */
+	struct string_pool frames;
+	struct string_pool stacks;
+};
+
+/* Returns the most bytes that writing the stack can add to a chunk. */
+size_t sample_size_bound(const struct stack *stack);
+
+struct sample_times {
+	uint64_t from;	    /* The start of the trace. */
+	uint64_t last_head; /* The sample stands no earlier. */
+	uint64_t now;	    /* When the model heard of it. */
+};
+
+/* False when out of memory. */
+bool sample_write(struct sample_tables *tables, const struct packet_stream *out, const struct event *event,
+		  struct sample_times times);
+
+void sample_write_loss(const struct packet_stream *out, uint64_t time, uint64_t count);
+
+/* Also makes it ready for the next chunk. */
+void sample_tables_release(struct sample_tables *tables);

@@ -1,0 +1,168 @@
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/random.h"
+#include "perfetto/backdated.h"
+#include "perfetto/writer_internal.h"
+
+/* With the time it takes to drain and write, a killed capture loses less than a second. */
+#define CHUNK_AGE (450 * NS_PER_MS)
+
+static const struct cpu_counts *counts_of(const void *context, size_t cpu)
+{
+	const struct writer *writer = context;
+
+	return cpu < writer->cpu_capacity && writer->cpus[cpu].last_time ? &writer->cpus[cpu].counts : NULL;
+}
+
+static struct cut cut_at(struct writer *writer, uint64_t time)
+{
+	return (struct cut){ writer->model,   time,	     writer->stats.app_events,
+			     &writer->tracks, &writer->side, writer->sink,
+			     counts_of,	      writer };
+}
+
+static void write_head(struct writer *writer, uint64_t time, bool is_spare)
+{
+	struct cut cut = cut_at(writer, time);
+
+	if (!ARRAY_RESERVE(writer->cpus, writer->cpu_capacity, writer->model->cpu_capacity)) {
+		writer->out_of_memory = true;
+		return;
+	}
+	for (size_t cpu = 0; cpu < writer->model->cpu_capacity; cpu++) {
+		if (model_current(writer->model, cpu)) {
+			writer->cpus[cpu].last_time = time + (is_spare ? BACKDATE_MARGIN : 0);
+			writer->cpus[cpu].primed = true;
+		}
+	}
+	writer->last_head = time;
+	writer->out_of_memory |= !head_write(&cut, is_spare);
+}
+
+static void write_tail(struct writer *writer)
+{
+	struct cut cut = cut_at(writer, writer->stats.end);
+
+	writer->out_of_memory |= !tail_write(&cut);
+}
+
+void writer_begin(struct writer *writer, const struct machine_info *machine, uint64_t time)
+{
+	writer->stats.start = time;
+	writer->missed_before = writer->model->missed_switches;
+	writer->recording = true;
+	if (!writer->in_pieces)
+		packets_write_opening(&writer->side, machine, time);
+	write_head(writer, time, false);
+	chunk_begin(writer, time);
+}
+
+void writer_advance(struct writer *writer, uint64_t time)
+{
+	if (!writer->recording)
+		return;
+	writer->stats.end = MAX(writer->stats.end, time);
+	if (time >= writer->chunk_start + CHUNK_AGE && !writer->in_pieces)
+		chunk_cut(writer, time);
+}
+
+void writer_flush(struct writer *writer, uint64_t time)
+{
+	if (writer->recording)
+		chunk_cut(writer, MAX(time, writer->stats.end));
+	sink_sync(writer->sink);
+}
+
+void writer_cut(struct writer *writer, enum cut_kind kind)
+{
+	uint64_t time = writer->stats.end;
+
+	/* A tie can have moved an event past the watermark. */
+	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++)
+		if (writer->cpus[cpu].bundle.id)
+			time = MAX(time, writer->cpus[cpu].last_time);
+	chunk_cut(writer, time);
+	write_tail(writer);
+	if (kind == CUT_WITH_HEAD) {
+		write_head(writer, time, true);
+	} else if (kind == CUT_WITH_SECTIONS) {
+		struct cut cut = cut_at(writer, time);
+
+		head_write_sections(&cut);
+	}
+}
+
+void writer_finish(struct writer *writer, uint64_t time)
+{
+	if (writer->recording) {
+		writer->size_limit = 0;
+		chunk_cut(writer, MAX(time, writer->stats.end));
+	}
+	writer->recording = false;
+	write_tail(writer);
+	sink_sync(writer->sink);
+}
+
+int writer_status(const struct writer *writer, struct schedscope_error *err)
+{
+	bool out_of_memory = writer->out_of_memory || writer->flows.out_of_memory;
+
+	return out_of_memory ? error_no_memory(err) : sink_status(writer->sink, err);
+}
+
+struct writer_stats writer_stats(const struct writer *writer)
+{
+	struct writer_stats stats = writer->stats;
+
+	stats.missed_switches = writer->model->missed_switches - writer->missed_before;
+	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++) {
+		stats.switches += writer->cpus[cpu].counts.switches;
+		stats.events += writer->cpus[cpu].counts.switches + writer->cpus[cpu].counts.other_events;
+	}
+	return stats;
+}
+
+struct writer *writer_new(struct model *model, struct sink *sink, struct writer_options options)
+{
+	struct writer *writer = calloc(1, sizeof(*writer));
+
+	if (!writer || !(writer->out.bytes = schedscope_stream_new_heap(0)) ||
+	    !(writer->side.bytes = schedscope_stream_new_heap(0)) ||
+	    !(writer->apps.bytes = schedscope_stream_new_heap(0))) {
+		writer_free(writer);
+		return NULL;
+	}
+	writer->flows.last_id = random_word();
+	writer->tracks.first_uuid = writer->app_tracks.first_uuid = random_word();
+	/* A thread notes the chunk that last described it, so the two must never use one number. */
+	writer->app_tracks.chunk = 1U << 31;
+	writer->flows.ledger = &model->ledger;
+	writer->model = model;
+	writer->sink = sink;
+	writer->app_flows.ledger = &model->ledger;
+	writer->size_limit = options.size_limit;
+	writer->in_pieces = options.in_pieces;
+	writer->out.machine_id = writer->side.machine_id = options.machine_id;
+	writer->out.shares_file = writer->side.shares_file = options.shares_file;
+	model->recorder = recorder_for(writer, options.flows);
+	return writer;
+}
+
+void writer_free(struct writer *writer)
+{
+	if (!writer)
+		return;
+	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++)
+		bundle_release(&writer->cpus[cpu].bundle);
+	free(writer->cpus);
+	flows_release(&writer->flows);
+	map_release(&writer->app_flows.chains, NULL);
+	tracks_release(&writer->tracks);
+	tracks_release(&writer->app_tracks);
+	chunk_forget_interned(writer);
+	schedscope_stream_free(writer->out.bytes);
+	schedscope_stream_free(writer->side.bytes);
+	schedscope_stream_free(writer->apps.bytes);
+	free(writer);
+}

@@ -1,0 +1,68 @@
+/* Listens to a model and writes a Perfetto trace of it: one head, then a run of chunks. */
+#pragma once
+
+#include "model/model.h"
+#include "event/stack.h"
+#include "event/trace_format.h"
+#include "perfetto/sink.h"
+
+struct writer_options {
+	uint64_t size_limit; /* Of the sink's output; 0 for none. */
+	uint32_t machine_id;
+	bool shares_file; /* With the traces of other machines. */
+	bool flows;
+	bool in_pieces; /* For a sink in memory: no opening is written, and the caller cuts. */
+};
+
+/* What the trace holds so far. */
+struct writer_stats {
+	uint64_t start;
+	uint64_t end;
+	uint64_t events;
+	uint64_t switches;
+	uint64_t lost_events;
+	uint64_t lost_switches;
+	uint64_t missed_switches;
+	uint64_t stacks[ENDING_COUNT];
+	uint64_t lost_stacks;
+	uint64_t app_events;
+	uint64_t lost_app_events;
+	bool full; /* It ended at the size limit. */
+};
+
+struct writer;
+
+/* Writes nothing before writer_begin(). Returns NULL when out of memory. */
+struct writer *writer_new(struct model *model, struct sink *sink, struct writer_options options);
+
+/* Writes the head from the model's present state, which must be the state at `time`. */
+void writer_begin(struct writer *writer, const struct machine_info *machine, uint64_t time);
+
+/* The model has seen every event up to `time`. Sends the chunk on if it has been open long enough. */
+void writer_advance(struct writer *writer, uint64_t time);
+
+/* Like writer_advance(), but sends the chunk on now, and waits until the sink has written it. */
+void writer_flush(struct writer *writer, uint64_t time);
+
+enum cut_kind {
+	CUT_PLAIN,
+	CUT_WITH_SECTIONS,
+	CUT_WITH_HEAD
+};
+
+/* With in_pieces: ends the chunk at the time last advanced to, and sends a tail and what `kind` adds. */
+void writer_cut(struct writer *writer, enum cut_kind kind);
+
+/* The model's analyst may call this. */
+void writer_mark(struct writer *writer, const struct mark *mark);
+
+/* Ends the trace, and waits until the sink has written it. */
+void writer_finish(struct writer *writer, uint64_t time);
+
+/* Returns the first error of the writer or its sink, or 0. */
+int writer_status(const struct writer *writer, struct schedscope_error *err);
+
+struct writer_stats writer_stats(const struct writer *writer);
+
+/* Accepts NULL. The model must get no more events. */
+void writer_free(struct writer *writer);

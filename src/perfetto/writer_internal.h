@@ -1,0 +1,62 @@
+/* What the parts of the writer share. */
+#pragma once
+
+#include "model/flows.h"
+#include "perfetto/app_events.h"
+#include "perfetto/bundle.h"
+#include "perfetto/preamble.h"
+#include "perfetto/samples.h"
+#include "perfetto/writer.h"
+
+struct cpu_output {
+	uint64_t last_time;
+	struct cpu_counts counts;
+	struct bundle bundle;
+	size_t charged; /* Its part of chunk_bound. */
+	bool primed;	/* Perfetto knows what the CPU runs, so compact events make sense. */
+};
+
+struct writer {
+	struct model *model;
+	struct sink *sink;
+	struct packet_stream out;
+	struct packet_stream side; /* For what is no part of the chunk. */
+	struct packet_stream apps; /* With in_pieces, the chunk's events of programs. */
+	struct tracks app_tracks;  /* Those that `apps` has described. */
+	bool in_pieces;
+	uint64_t last_head;
+	uint64_t size_limit;
+	bool recording;
+	bool out_of_memory;
+	struct writer_stats stats;
+	uint64_t missed_before;
+	struct ledger written_ledger;
+	struct cpu_output *cpus;
+	size_t cpu_capacity;
+	uint32_t bundles_opened;
+	struct flows flows;
+	struct app_flows app_flows;
+	struct tracks tracks;
+	struct map symbols;		      /* That this chunk has named. */
+	struct string_pool blocked_functions; /* Likewise. */
+	struct sample_tables samples[STACK_KIND_COUNT];
+	uint64_t chunk_start;
+	uint64_t chunk_bound; /* Of the bundles; `out` holds the rest of the chunk. */
+	uint64_t chunk_limit;
+	bool has_large_part; /* One bundle is as large as a packet should be. */
+};
+
+/* chunk.c */
+void chunk_begin(struct writer *writer, uint64_t time);
+/* Sends the chunk on, and begins the next. */
+void chunk_cut(struct writer *writer, uint64_t time);
+void chunk_forget_interned(struct writer *writer);
+/* Counts what the CPU's bundle has grown by. */
+void chunk_charge(struct writer *writer, struct cpu_output *output);
+/* Makes sure of a chunk with room for `size` more than an ordinary event. False if not recording. */
+bool chunk_make_room(struct writer *writer, size_t size);
+/* Returns the CPU's output with its bundle open, in a chunk that has room; NULL if not recording. */
+struct cpu_output *chunk_open_output(struct writer *writer, size_t cpu);
+
+/* recorder.c */
+struct model_recorder recorder_for(struct writer *writer, bool with_flows);

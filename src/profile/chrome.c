@@ -1,0 +1,286 @@
+/* Chrome's trace events: a track of turns for each CPU, and of states and tracepoints for each thread. */
+#include "base/error.h"
+#include "base/json.h"
+#include "export/export.h"
+#include "event/tracepoint.h"
+
+#define LOSS_NAME "[lost events]"
+
+/* The CPUs are the threads of a process that cannot exist. Each machine gets its own range of ids. */
+enum {
+	PID_OF_CPUS = TID_LOST,
+	IDS_PER_MACHINE = 4 * TID_LOST,
+	/* Sections would not nest with a thread's states, so they get a track beside it. */
+	SECTION_TRACKS = 2 * TID_LOST
+};
+
+struct chrome_export {
+	struct json json; /* First, so that the job's state serves as one. */
+	bool has_states;
+	struct map flows; /* From a program's id to ours, which is never used again. */
+	uintptr_t last_flow;
+};
+
+static void begin_event(const struct export_job *job, const char *phase, const char *name, int32_t pid,
+			int32_t tid)
+{
+	struct json *json = job->state;
+
+	json_begin_object(json, NULL);
+	json_string(json, "ph", phase);
+	json_string(json, "name", name);
+	json_int(json, "pid", (int64_t)job->machine * IDS_PER_MACHINE + pid);
+	json_int(json, "tid", (int64_t)job->machine * IDS_PER_MACHINE + tid);
+}
+
+static void name_track(const struct export_job *job, const char *kind, int32_t pid, int32_t tid,
+		       const char *name)
+{
+	/* Perfetto counts an empty name as an error. */
+	if (!*name)
+		return;
+	begin_event(job, "M", kind, pid, tid);
+	json_begin_object(job->state, "args");
+	json_string(job->state, "name", name);
+	json_end_object(job->state);
+	json_end_object(job->state);
+}
+
+static int32_t process_of(const struct task *task)
+{
+	return task->pid ? task->pid : task->tid;
+}
+
+static void name_thread(const struct export_job *job, const struct task *task)
+{
+	name_track(job, "thread_name", process_of(task), task->tid, task->comm.text);
+	if (!task->leader)
+		name_track(job, "process_name", process_of(task), task->tid, task->comm.text);
+}
+
+static void add_slice(const struct export_job *job, const char *name, int32_t pid, int32_t tid,
+		      uint64_t start, const struct span *span)
+{
+	struct json *json = job->state;
+
+	begin_event(job, "X", name, pid, tid);
+	json_string(json, "cat", pid == PID_OF_CPUS ? "cpu" : "thread_state");
+	json_thousandths(json, "ts", start);
+	json_thousandths(json, "dur", span->end - start);
+	json_begin_object(json, "args");
+	json_int(json, "tid", span->task->tid);
+	json_int(json, "cpu", span->task->cpu);
+	json_int(json, "prio", span->task->prio);
+	json_end_object(json);
+	json_end_object(json);
+}
+
+static void on_span(void *context, const struct span *span)
+{
+	const struct export_job *job = context;
+	const struct task *task = span->task;
+	uint64_t start;
+	const char *state = export_clip_span(job, span, &start);
+
+	if (!state || task->kind == TASK_IDLE)
+		return;
+	if (span->state == STATE_RUNNING)
+		add_slice(job, task->comm.text, PID_OF_CPUS, PID_OF_CPUS + task->cpu, start, span);
+	if (task->kind == TASK_THREAD)
+		add_slice(job, state, process_of(task), task->tid, start, span);
+}
+
+static void add_value(struct json *json, const char *key, const struct tracepoint *tracepoint,
+		      const struct tracepoint_value *value)
+{
+	char buffer[VALUE_TEXT_SIZE];
+	const char *text = tracepoint_value_text(tracepoint, value, buffer);
+
+	if (text)
+		json_string(json, key, text);
+	else if (tracepoint->type->fields[value->field].kind == FIELD_SIGNED)
+		json_int(json, key, (int64_t)value->number);
+	else
+		json_uint(json, key, value->number);
+}
+
+static void add_fields(struct json *json, const struct tracepoint *tracepoint)
+{
+	const struct tracepoint_value *end = tracepoint->values + tracepoint->count;
+
+	for (const struct tracepoint_value *value = tracepoint->values; value < end;) {
+		size_t field = value->field;
+		const char *name = tracepoint->type->fields[field].name;
+
+		if (value + 1 == end || value[1].field != field) {
+			add_value(json, name, tracepoint, value++);
+			continue;
+		}
+		json_begin_array(json, name);
+		while (value < end && value->field == field)
+			add_value(json, NULL, tracepoint, value++);
+		json_end_array(json);
+	}
+	if (tracepoint->truncated)
+		json_bool(json, GENERIC_TRUNCATED, true);
+}
+
+/* What fires while no thread runs goes on its CPU's track. */
+static void add_tracepoint(const struct export_job *job, const struct event *event, const struct task *task)
+{
+	const struct tracepoint_type *type = event->tracepoint->type;
+	bool on_thread = task && task->kind == TASK_THREAD;
+	struct json *json = job->state;
+
+	begin_event(job, "i", type->name, on_thread ? process_of(task) : PID_OF_CPUS,
+		    on_thread ? task->tid : PID_OF_CPUS + event->cpu);
+	json_string(json, "cat", type->group ? type->group : "ftrace");
+	json_string(json, "s", "t");
+	json_thousandths(json, "ts", job->model->now);
+	json_begin_object(json, "args");
+	add_fields(json, event->tracepoint);
+	json_end_object(json);
+	json_end_object(json);
+}
+
+static void add_app_values(struct json *json, const struct app_event *app)
+{
+	char key[APP_NAME_LIMIT + sizeof(" (multiplexed)")];
+
+	json_begin_object(json, "args");
+	for (const struct app_value *value = app->values; value < app->values + app->count; value++) {
+		snprintf(key, sizeof(key), "%s%s", app->kind == APP_COUNTER ? "value" : value->name,
+			 value->status == VALUE_MULTIPLEXED ? " (multiplexed)" : "");
+		if (value->status == VALUE_TEXT || value->status == VALUE_MISSING)
+			json_string(json, key, value->status == VALUE_TEXT ? value->text : "missing");
+		else
+			json_double(json, key, value->number);
+	}
+	if (app->kind == APP_LOSS)
+		json_uint(json, "events", app->number);
+	json_end_object(json);
+}
+
+static void add_app_event(const struct export_job *job, const struct app_event *app, struct task *task)
+{
+	struct chrome_export *export = job->state;
+	struct json *json = &export->json;
+	bool is_flow = app->kind == APP_FLOW_STEP || app->kind == APP_FLOW_END;
+	bool has_begun = is_flow && map_get(&export->flows, app->number);
+	const char *phase = app->kind == APP_END	? "X"
+			    : app->kind == APP_COUNTER	? "C"
+			    : app->kind == APP_FLOW_END ? "f"
+			    : !is_flow			? "i"
+			    : has_begun			? "t"
+							: "s";
+	int32_t track = task->tid + (export->has_states ? SECTION_TRACKS : 0);
+
+	if (app->kind == APP_BEGIN || (is_flow && !task->section) ||
+	    (app->kind == APP_FLOW_END && !has_begun))
+		return;
+	if (export->has_states && !task->analysis)
+		name_track(job, "thread_name", process_of(task), track, task->comm.text);
+	task->analysis = export; /* Only a mark. */
+	begin_event(job, phase,
+		    app->kind == APP_END    ? task->section->name
+		    : is_flow		    ? "flow"
+		    : app->kind == APP_LOSS ? LOSS_NAME
+					    : app->name,
+		    process_of(task), track);
+	json_string(json, "cat", "app");
+	json_thousandths(json, "ts", app->kind == APP_END ? task->section->start : job->model->now);
+	if (app->kind == APP_END)
+		json_thousandths(json, "dur", job->model->now - task->section->start);
+	if (is_flow) {
+		if (!has_begun && export->flows.count >= APP_OPEN_FLOW_LIMIT) {
+			ledger_add(&job->model->ledger, LEFT_OUT_APP_FLOWS, export->flows.count);
+			map_release(&export->flows, NULL);
+		}
+		if (!has_begun)
+			map_put(&export->flows, app->number, (void *)++export->last_flow);
+		json_uint(json, "id", (uintptr_t)map_get(&export->flows, app->number));
+		json_string(json, "bp", "e");
+	}
+	if (app->kind == APP_FLOW_END)
+		map_remove(&export->flows, app->number);
+	add_app_values(json, app);
+	json_end_object(json);
+}
+
+/* A program can drop events of a thread that is not known. */
+static void add_stray_loss(const struct export_job *job, const struct app_event *app)
+{
+	begin_event(job, "i", LOSS_NAME, 0, 0);
+	json_string(job->state, "cat", "app");
+	json_string(job->state, "s", "g");
+	json_thousandths(job->state, "ts", job->model->now);
+	add_app_values(job->state, app);
+	json_end_object(job->state);
+}
+
+static void on_event(void *context, const struct event *event, struct task *task)
+{
+	if (event->kind == EVENT_FREE)
+		name_thread(context, task);
+	else if (event->kind == EVENT_TRACEPOINT)
+		add_tracepoint(context, event, task);
+	else if (event->kind == EVENT_APP && task)
+		add_app_event(context, event->app, task);
+	else if (event->kind == EVENT_APP)
+		add_stray_loss(context, event->app);
+}
+
+static int begin(struct export_job *job, struct schedscope_error *err)
+{
+	struct json *json = job->state = calloc(1, sizeof(struct chrome_export));
+
+	if (!json)
+		return error_no_memory(err);
+	json->out = job->text;
+	json_begin_object(json, NULL);
+	json_string(json, "displayTimeUnit", "ns");
+	json_begin_array(json, "traceEvents");
+	return 0;
+}
+
+static int begin_machine(struct export_job *job, const struct machine_info *machine, uint64_t time,
+			 struct schedscope_error *err)
+{
+	struct chrome_export *export = job->state;
+	char name[MACHINE_TEXT_SIZE + sizeof("CPUs of ")];
+
+	snprintf(name, sizeof(name), "CPUs%s%s", machine->name[0] ? " of " : "", machine->name);
+	export->has_states = !(machine->features & FEATURE_NO_SCHEDULER);
+	if (export->has_states)
+		name_track(job, "process_name", PID_OF_CPUS, PID_OF_CPUS, name);
+	job->model->analyst =
+		(struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = job };
+	return 0;
+}
+
+static int end_machine(struct export_job *job, uint64_t time, struct schedscope_error *err)
+{
+	const struct task *task;
+	char name[16];
+
+	MAP_FOR_EACH(&job->model->tasks, task)
+		name_thread(job, task);
+	for (int cpu = 0; (size_t)cpu < job->model->cpu_capacity; cpu++) {
+		snprintf(name, sizeof(name), "CPU %d", cpu);
+		if (model_current(job->model, (size_t)cpu))
+			name_track(job, "thread_name", PID_OF_CPUS, PID_OF_CPUS + cpu, name);
+	}
+	return 0;
+}
+
+static void end(struct export_job *job)
+{
+	json_end_array(job->state);
+	json_end_object(job->state);
+	fputc('\n', job->text);
+	map_release(&((struct chrome_export *)job->state)->flows, NULL);
+	free(job->state);
+}
+
+const struct export_format export_chrome = { "json", ".json.",	    false,	 false,
+					     begin,  begin_machine, end_machine, end };

@@ -1,0 +1,51 @@
+#include "profile/scope.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+struct identity identity_of(const struct task *task)
+{
+	const struct task *process = task->leader ? task->leader : task;
+
+	return (struct identity){
+		.tid = task->tid,
+		.pid = task->pid,
+		.parent_pid = process->ppid,
+		.own_tid = task_innermost_id(task),
+		.own_pid = task_innermost_id(process),
+		.local_tid = task->ids.local,
+		.local_pid = process->ids.local,
+		.cgroup = task->traits.cgroup,
+		.generation = task_generation(task),
+		.is_kthread = task->traits.is_kthread,
+		.comm = task->comm,
+		.process_name = process->comm,
+	};
+}
+
+/* A name can hold a glob's characters, and the kernel keeps only the start of a long one. */
+static bool name_matches(const char *pattern, const char *name)
+{
+	return strncmp(pattern, name, COMM_SIZE - 1) == 0 || fnmatch(pattern, name, 0) == 0;
+}
+
+static bool has_name(const char *const *patterns, const char *name)
+{
+	while (*patterns && !name_matches(*patterns, name))
+		patterns++;
+	return *patterns;
+}
+
+static bool has_id(const int32_t *ids, int32_t id, int32_t local_id)
+{
+	while (*ids && *ids != id && *ids != local_id)
+		ids++;
+	return *ids;
+}
+
+bool scope_includes(const struct scope *scope, const struct identity *who)
+{
+	return (!scope->tids || has_id(scope->tids, who->tid, who->local_tid)) &&
+	       (!scope->pids || has_id(scope->pids, who->pid, who->local_pid)) &&
+	       (!scope->comms || has_name(scope->comms, who->comm.text));
+}

@@ -1,0 +1,50 @@
+/* What a report is about, and how the threads that it covers are named. */
+#pragma once
+
+#include "model/model.h"
+#include "event/time_window.h"
+
+/* A task as it was at one moment. It outlives the task. */
+struct identity {
+	int32_t tid;
+	int32_t pid;
+	int32_t parent_pid;
+	int32_t own_tid; /* In its innermost pid namespace; 0 if that is the root. */
+	int32_t own_pid;
+	int32_t local_tid; /* In the recorder's, likewise. */
+	int32_t local_pid;
+	uint32_t cgroup;
+	uint16_t generation;
+	bool is_kthread;
+	struct comm comm;
+	struct comm process_name;
+};
+
+struct identity identity_of(const struct task *task);
+
+enum grouping {
+	BY_THREAD,
+	BY_PROCESS,
+	BY_COMM,
+	BY_CGROUP
+};
+
+struct scope {
+	struct model *model;
+	const struct machine_info *machine; /* Its features can grow while a trace is read. */
+	struct window window;
+	/* A thread has to match one item of each list. NULL is any; otherwise a list ends with 0 or NULL. */
+	const int32_t *tids;
+	const int32_t *pids;
+	const char *const *comms; /* Globs. */
+	bool irq_is_upper_bound;  /* The trace has bursts of interrupts that do not say how long they paused.
+				   */
+	bool out_of_memory;
+};
+
+bool scope_includes(const struct scope *scope, const struct identity *who);
+
+static inline bool scope_has(const struct scope *scope, enum trace_feature feature)
+{
+	return scope->machine->features & feature;
+}

@@ -1,0 +1,74 @@
+#include "render/stack_text.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+	LONGEST_NAME = 60
+};
+
+#define APPEND(line, ...) text_append((line)->text, sizeof((line)->text), __VA_ARGS__)
+
+/* Frames with no file are remarks, such as why the stack ends. */
+static bool is_user_code(const struct profile *profile, const struct profile_frame *frame)
+{
+	return !frame->is_kernel && *profile_text(profile, frame->file);
+}
+
+struct stack_line stack_line(const struct profile *profile, const struct profile_stack *stack,
+			     size_t most_frames)
+{
+	struct stack_line line = { "" };
+	bool has_user_code = false;
+	size_t shown = 0;
+
+	for (size_t i = 0; i < stack->depth; i++)
+		has_user_code |= is_user_code(profile, profile_frame(profile, stack, i));
+	for (size_t i = 0; i < stack->depth; i++) {
+		const struct profile_frame *frame = profile_frame(profile, stack, i);
+		const char *name = profile_text(profile, frame->name);
+
+		/* Every waker ends up in the same function. */
+		if (frame->is_kernel && has_user_code && (i || stack->kind == STACK_WAKER))
+			continue;
+		if (shown++ == most_frames) {
+			APPEND(&line, " < ...");
+			break;
+		}
+		APPEND(&line, "%s%.*s%s%s", shown > 1 ? " < " : "", LONGEST_NAME, name,
+		       strlen(name) > LONGEST_NAME ? ".." : "",
+		       frame->is_kernel && !i && *name != '[' ? " [kernel]" : "");
+	}
+	return line;
+}
+
+struct stack_line stack_counts_line(const struct stack_counts *counts)
+{
+	double per_cent = 100.0 / (double)MAX(counts->all, 1);
+	struct stack_line line = { "" };
+	bool has_faults = false;
+
+	APPEND(&line, "%s sample%s", units_count(counts->all).text, counts->all == 1 ? "" : "s");
+	if (counts->all)
+		APPEND(&line, ", %.1f%% whole", per_cent * (double)counts->by_ending[ENDING_WHOLE]);
+	for (enum stack_ending ending = ENDING_WHOLE + 1; ending < ENDING_COUNT; ending++) {
+		if (counts->by_ending[ending])
+			APPEND(&line, "%s%.1f%% %s", has_faults ? ", " : " (",
+			       per_cent * (double)counts->by_ending[ending], stack_ending_name(ending));
+		has_faults |= counts->by_ending[ending] > 0;
+	}
+	APPEND(&line, "%s", has_faults ? ")" : "");
+	return line;
+}
+
+void json_stack(struct json *json, const char *key, const struct profile *profile,
+		const struct profile_stack *stack)
+{
+	json_begin_array(json, key);
+	for (size_t i = 0; i < stack->depth; i++)
+		json_string(json, NULL, profile_text(profile, profile_frame(profile, stack, i)->name));
+	json_end_array(json);
+}

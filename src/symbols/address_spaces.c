@@ -1,0 +1,321 @@
+#include "symbols/address_spaces.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+
+/* A main thread can exit a little before the last samples of its process. */
+#define EXIT_DELAY (200 * NS_PER_MS)
+#define MAPS_RETRY_TIME (200 * NS_PER_MS)
+/* A region this new may have been unmapped only after the stacks that are still to come. */
+#define RECENT_TIME NS_PER_S
+
+enum {
+	FEWEST_TO_PRUNE = 8192,
+	RECENT_CHANGES = 512
+};
+
+static void drop_regions(struct space *space)
+{
+	for (size_t i = 0; i < space->count; i++)
+		binary_drop(space->regions[i].binary);
+	free(space->regions);
+}
+
+static void clear(struct space *space)
+{
+	drop_regions(space);
+	symbols_release(&space->jit_symbols);
+	*space = (struct space){ .born = space->born, .parent = space->parent };
+}
+
+static void free_space(void *space)
+{
+	clear(space);
+	free(space);
+}
+
+/* Returns the index of the first region that ends after the address. */
+static size_t index_of(const struct space *space, uint64_t address)
+{
+	return PARTITION_POINT(i, space->count, space->regions[i].end <= address);
+}
+
+struct region *space_find(const struct space *space, uint64_t address)
+{
+	size_t index = index_of(space, address);
+
+	return index < space->count && space->regions[index].start <= address ? &space->regions[index] : NULL;
+}
+
+static struct region share(struct region region)
+{
+	if (region.binary)
+		region.binary->users++;
+	return region;
+}
+
+/* Takes over the region, which replaces whatever it overlaps. A hole only does that. */
+static void put_region(struct space *space, struct region region, bool is_hole)
+{
+	size_t first = index_of(space, region.start), end = first, count = 0;
+	struct region pieces[3];
+
+	if (region.start >= region.end) {
+		binary_drop(region.binary);
+		return;
+	}
+	/* What was there before must not lend its names. */
+	if (!ARRAY_RESERVE(space->regions, space->capacity, space->count + 2)) {
+		binary_drop(region.binary);
+		clear(space);
+		return;
+	}
+	while (end < space->count && space->regions[end].start < region.end)
+		end++;
+	if (first < end && space->regions[first].start < region.start) {
+		pieces[count] = share(space->regions[first]);
+		pieces[count++].end = region.start;
+	}
+	if (!is_hole)
+		pieces[count++] = region;
+	if (first < end && space->regions[end - 1].end > region.end) {
+		pieces[count] = share(space->regions[end - 1]);
+		pieces[count].offset += region.end - pieces[count].start;
+		pieces[count++].start = region.end;
+	}
+	for (size_t i = first; i < end; i++)
+		binary_drop(space->regions[i].binary);
+	memmove(space->regions + first + count, space->regions + end, (space->count - end) * sizeof(region));
+	memcpy(space->regions + first, pieces, count * sizeof(region));
+	space->count += first + count - end;
+}
+
+static void copy_space(struct space *to, const struct space *from)
+{
+	if (!from || from == to || !ARRAY_RESERVE(to->regions, to->capacity, from->count))
+		return;
+	for (; to->count < from->count; to->count++)
+		to->regions[to->count] = share(from->regions[to->count]);
+	to->is_whole = from->is_whole;
+	to->pruned_count = from->pruned_count;
+}
+
+/* "START-END r-xp OFFSET MAJOR:MINOR INODE   PATH" */
+static void add_line(struct spaces *spaces, struct space *space, uint64_t time, char *line)
+{
+	struct mapped_file file = { .start = strtoull(line, &line, 16) };
+
+	file.end = *line ? strtoull(line + 1, &line, 16) : 0;
+	if (strlen(line) < strlen(" r-xp ") || line[strlen(" r-")] != 'x')
+		return;
+	file.offset = strtoull(line + strlen(" r-xp"), &line, 16);
+
+	unsigned long major = strtoul(line, &line, 16);
+
+	file.device = makedev((unsigned)major, *line ? (unsigned)strtoul(line + 1, &line, 16) : 0);
+	file.inode = strtoull(line, &line, 10);
+	file.path = path_without_deleted(line + strspn(line, " "));
+	put_region(space,
+		   (struct region){ file.start, file.end, file.offset,
+				    library_acquire(&spaces->library, &file, false), .time = time },
+		   false);
+}
+
+/* Fills an empty space with what the process has mapped now. */
+static enum text_result read_maps(struct spaces *spaces, int32_t pid, int32_t tid, struct space *listed)
+{
+	SCOPED(free) char *text = NULL;
+	enum text_result result = file_errands_read_maps(&spaces->library.errands, pid, pid, &text);
+
+	/* The thread may have ended by now, so it is asked only if the main one has. */
+	if (result == TEXT_ABSENT && tid != pid)
+		result = file_errands_read_maps(&spaces->library.errands, pid, tid, &text);
+
+	uint64_t now = clock_kernel_ns(spaces->library.clock_offset);
+
+	listed->is_whole = result == TEXT_READ;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+		add_line(spaces, listed, now, line);
+	return result;
+}
+
+/* The kernel reports no unmapping, so regions pile up in a process that keeps mapping new code. */
+static void prune(struct spaces *spaces, struct space *space, const struct change *change)
+{
+	struct space listed = { 0 };
+	size_t kept = 0;
+
+	if (!change->is_chosen || read_maps(spaces, change->pid, change->pid, &listed) != TEXT_READ) {
+		/* Its maps are read if a stack ever needs them. */
+		clear(space);
+		return;
+	}
+	for (size_t i = 0; i < space->count; i++) {
+		struct region region = space->regions[i];
+		size_t next = index_of(&listed, region.start);
+
+		if (region.time + RECENT_TIME > change->time ||
+		    (next < listed.count && listed.regions[next].start < region.end))
+			space->regions[kept++] = region;
+		else
+			binary_drop(region.binary);
+	}
+	space->count = space->pruned_count = kept;
+	clear(&listed);
+}
+
+static void apply(struct spaces *spaces, const struct change *change)
+{
+	uint32_t pid = (uint32_t)change->pid;
+	struct space *space;
+
+	if (change->kind == CHANGE_LOSS) {
+		map_release(&spaces->by_pid, free_space);
+	} else if (change->kind == CHANGE_EXIT) {
+		space = map_get(&spaces->by_pid, pid);
+		if (space && space->born + EXIT_DELAY <= change->time) {
+			map_remove(&spaces->by_pid, pid);
+			free_space(space);
+		}
+	} else if (!(space = map_get_or_add(&spaces->by_pid, pid, sizeof(*space)))) {
+		binary_drop(change->region.binary);
+	} else if (change->kind == CHANGE_MAP) {
+		if (space->count >= MAX(FEWEST_TO_PRUNE, 2 * space->pruned_count))
+			prune(spaces, space, change);
+		put_region(space, change->region, false);
+	} else {
+		clear(space);
+		space->born = change->time;
+		space->is_whole = change->kind == CHANGE_EXEC;
+		if (change->kind == CHANGE_FORK) {
+			space->parent = change->parent;
+			copy_space(space, map_get(&spaces->by_pid, (uint32_t)change->parent));
+		}
+	}
+}
+
+void spaces_note(struct spaces *spaces, struct change change)
+{
+	size_t count = spaces->change_count;
+
+	if (!ARRAY_RESERVE(spaces->changes, spaces->change_capacity, count + 1)) {
+		ledger_add(spaces->library.errands.ledger, LEFT_OUT_MAPPING_REPORTS, 1);
+		binary_drop(change.region.binary);
+		return;
+	}
+	change.time += change.kind == CHANGE_EXIT ? EXIT_DELAY : 0;
+	change.number = spaces->noted++;
+	spaces->is_unsorted |= count > spaces->first_change && spaces->changes[count - 1].time > change.time;
+	spaces->changes[spaces->change_count++] = change;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->number, b->number);
+}
+
+void spaces_advance(struct spaces *spaces, uint64_t time)
+{
+	if (spaces->is_unsorted)
+		qsort(spaces->changes + spaces->first_change, spaces->change_count - spaces->first_change,
+		      sizeof(struct change), compare_changes);
+	spaces->is_unsorted = false;
+	while (spaces->first_change < spaces->change_count &&
+	       spaces->changes[spaces->first_change].time <= time)
+		apply(spaces, &spaces->changes[spaces->first_change++]);
+	if (spaces->first_change <= spaces->change_count / 2)
+		return;
+	spaces->change_count -= spaces->first_change;
+	memmove(spaces->changes, spaces->changes + spaces->first_change,
+		spaces->change_count * sizeof(struct change));
+	spaces->first_change = 0;
+}
+
+int32_t spaces_parent(const struct spaces *spaces, int32_t pid)
+{
+	size_t oldest =
+		MAX(spaces->first_change, spaces->change_count - MIN(spaces->change_count, RECENT_CHANGES));
+
+	for (size_t i = spaces->change_count; i-- > oldest;)
+		if (spaces->changes[i].kind == CHANGE_FORK && spaces->changes[i].pid == pid)
+			return spaces->changes[i].parent;
+
+	const struct space *space = map_get(&spaces->by_pid, (uint32_t)pid);
+
+	return space ? space->parent : 0;
+}
+
+/* The maps are newer than the stacks to come, so what has been mapped since must not show yet. */
+static void hide_later_changes(struct spaces *spaces, struct space *listed, int32_t pid)
+{
+	if (spaces->note_changes)
+		spaces->note_changes(spaces->context, spaces);
+	for (size_t i = spaces->first_change; i < spaces->change_count; i++) {
+		const struct change *change = &spaces->changes[i];
+
+		if (change->pid != pid)
+			continue;
+		if (change->kind == CHANGE_MAP)
+			put_region(
+				listed,
+				(struct region){ .start = change->region.start, .end = change->region.end },
+				true);
+		else if (change->kind != CHANGE_EXIT)
+			clear(listed);
+	}
+}
+
+struct space *spaces_get(struct spaces *spaces, int32_t pid, int32_t tid)
+{
+	struct space *space = map_get(&spaces->by_pid, (uint32_t)pid), listed = { 0 };
+
+	if (!pid || (space && (space->is_whole || spaces->library.now < space->maps_retry_after)))
+		return space;
+
+	enum text_result result = read_maps(spaces, pid, tid, &listed);
+
+	/* One that has gone would never be removed again. */
+	if (!space && result != TEXT_ABSENT)
+		space = map_get_or_add(&spaces->by_pid, (uint32_t)pid, sizeof(*space));
+	if (result == TEXT_READ)
+		hide_later_changes(spaces, &listed, pid);
+	if (space && listed.is_whole) {
+		for (size_t i = 0; i < space->count; i++)
+			put_region(&listed, share(space->regions[i]), false);
+		drop_regions(space);
+		space->regions = MOVE(listed.regions);
+		space->count = space->pruned_count = listed.count;
+		space->capacity = listed.capacity;
+		space->is_whole = listed.is_whole;
+		return space;
+	}
+	clear(&listed);
+	if (space) {
+		spaces_count_refusal(spaces, space, result);
+		space->maps_retry_after =
+			result == TEXT_TOO_LARGE ? UINT64_MAX : spaces->library.now + MAPS_RETRY_TIME;
+	}
+	return space;
+}
+
+void spaces_count_refusal(const struct spaces *spaces, struct space *space, enum text_result result)
+{
+	if (space->is_in_ledger || (result != TEXT_TOO_LARGE && result != TEXT_UNTRUSTED))
+		return;
+	space->is_in_ledger = true;
+	ledger_add(spaces->library.errands.ledger,
+		   result == TEXT_UNTRUSTED ? LEFT_OUT_UNTRUSTED_PERF_MAPS : LEFT_OUT_STACK_TABLES_TOO_LARGE,
+		   1);
+}
+
+void spaces_release(struct spaces *spaces)
+{
+	map_release(&spaces->by_pid, free_space);
+	free(spaces->changes);
+	library_release(&spaces->library);
+}

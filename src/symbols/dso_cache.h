@@ -1,0 +1,69 @@
+/* The files that processes have mapped, and a bounded cache of their images. */
+#pragma once
+
+#include "symbols/file_calls.h"
+
+enum {
+	REMEMBERED_VERSIONS = 3
+};
+
+/* Cuts off what the kernel adds to the path of a file that has been removed. */
+char *path_without_deleted(char *path);
+
+struct binary_version {
+	uint64_t image_key; /* 0 if the slot is free. */
+	struct file_version file;
+};
+
+/* One file, shared by its mappings. It can have been written over between them. */
+struct binary {
+	uint64_t key;
+	uint64_t mapping_key; /* Of what the kernel says alone. */
+	uint64_t device;
+	uint64_t inode;
+	uint64_t generation;
+	uint32_t users;
+	int handle; /* Held for a while, in case the process ends and the file goes before we need it. */
+	uint64_t found_at;
+	uint64_t ignored_until;				     /* It was no ELF file. */
+	struct binary_version versions[REMEMBERED_VERSIONS]; /* Oldest first. */
+	char path[];
+};
+
+/* A zeroed struct is empty. With a secret `seed`, nobody can make a file that has another's key. */
+struct library {
+	struct errands errands;
+	uint64_t seed;
+	uint64_t clock_offset;
+	struct map binaries;
+	struct map images;
+	uint64_t now;
+	uint32_t held_files;
+	int *closing; /* Handles that the next upkeep closes. */
+	size_t closing_count;
+	size_t closing_capacity;
+};
+
+/* Returns the binary with one more user, or NULL for memory that is no file. May look for it at once. */
+struct binary *library_acquire(struct library *library, const struct mapped_file *file, bool may_be_needed);
+
+static inline void binary_drop(struct binary *binary)
+{
+	if (binary)
+		binary->users--;
+}
+
+/* Returns the build id that the file had at that time, or "". */
+const char *binary_build_id(const struct binary *binary, uint64_t time);
+
+/*
+ * Loads it if need be, by the ids, range and time in `file`. If it cannot, it returns NULL and sets
+ * *retry_after. The image lasts until the next upkeep. The mapping can move to another binary.
+ */
+struct image *library_image(struct library *library, struct binary **binary, struct mapped_file file,
+			    uint64_t *retry_after);
+
+/* Closes and evicts what is due. */
+void library_upkeep(struct library *library, uint64_t now);
+
+void library_release(struct library *library);

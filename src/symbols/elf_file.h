@@ -1,0 +1,41 @@
+/* Reading ELF files that may be hostile. They are read and never mapped, since a mapping can shrink. */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/macros.h"
+#include "base/units.h"
+#include "symbols/symbols.h"
+
+#define LARGEST_SECTION (256 * MIB)
+
+enum {
+	BUILD_ID_LIMIT = 20
+};
+
+/* In hex; empty if there is none. */
+struct build_id {
+	char text[2 * BUILD_ID_LIMIT + 1];
+};
+
+DEFINE_SCOPED(Elf, elf_end)
+
+/* Returns NULL unless it is a 64-bit ELF file. The caller keeps fd open while it reads. */
+Elf *elf_file_open(int fd);
+
+/* Returns NULL if there is none with contents. */
+Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header);
+
+/* Inflates it if need be. Returns NULL if it is empty, broken or too large. */
+Elf_Data *elf_file_data(Elf_Scn *section);
+
+/* Counts the symbol and unwind tables that are too large to be read. */
+uint32_t elf_file_count_oversized(Elf *elf);
+
+/* Start with *index at 0. */
+bool elf_file_next_segment(Elf *elf, uint32_t type, size_t *index, GElf_Phdr *segment);
+
+struct build_id elf_file_build_id(Elf *elf);
+
+/* Adds the functions of ".symtab" or ".dynsym". Returns whether it has that table. */
+bool elf_file_add_symbols(Elf *elf, const char *table, struct symbols *symbols);

@@ -1,0 +1,373 @@
+#include "symbols/file_calls.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "symbols/files.h"
+
+#define LARGEST_TEXT (32 * MIB)
+#define TEXT_TIMEOUT NS_PER_S
+#define CLOSE_TIMEOUT NS_PER_S
+
+struct close_errand {
+	struct errand errand;
+	int *handles;
+	size_t count;
+};
+
+struct text_errand {
+	struct errand errand;
+	int32_t tid;
+	int32_t own_pid;
+	bool shares_our_pids;
+	uid_t owners[2];
+	size_t size;
+	enum text_result result;
+	char *text;
+};
+
+static void discard_file_errand(struct errand *pointer)
+{
+	struct file_errand *errand = (struct file_errand *)pointer;
+
+	close_scoped(&errand->handle);
+	image_free(errand->image);
+	free(errand);
+}
+
+struct file_errand *file_errand_from(struct errand *errand)
+{
+	return errand->discard == discard_file_errand ? (struct file_errand *)errand : NULL;
+}
+
+static struct file_errand *file_errand_new(void (*run)(struct errand *errand), const struct mapped_file *file,
+					   int handle)
+{
+	struct file_errand *errand = calloc(1, sizeof(*errand) + strlen(file->path) + 1);
+
+	if (!errand)
+		return NULL;
+	errand->errand.run = run;
+	errand->errand.discard = discard_file_errand;
+	errand->errand.places[1] = PLACE_DEVICE(file->device);
+	errand->handle = handle < 0 ? -1 : fcntl(handle, F_DUPFD_CLOEXEC, 0);
+	errand->file = *file;
+	errand->file.path = memcpy(errand->path, file->path, strlen(file->path));
+	return errand;
+}
+
+/* A time in the future is from before the wall clock was set back, and so counts as long ago. */
+static uint64_t on_our_clock(struct timespec wall_time, uint64_t now)
+{
+	uint64_t age = clock_ns(CLOCK_REALTIME) - clock_timespec_ns(wall_time);
+
+	return now - MIN(age, now);
+}
+
+enum route {
+	BY_HANDLE,
+	BY_MAPPING,
+	BY_OWN_PATH,
+	BY_OTHERS_PATH
+};
+
+/* On btrfs, stat() and a mapping disagree about the device; on overlayfs, about the inode too. */
+static bool is_mapped_inode(const struct mapped_file *file, int handle, const struct stat *status,
+			    enum route route)
+{
+	if (route == BY_HANDLE ||
+	    (status->st_ino == file->inode && (status->st_dev == file->device || route != BY_OTHERS_PATH)))
+		return true;
+
+	uint32_t system = files_system_of(handle);
+
+	if (system == OVERLAYFS_SUPER_MAGIC && (uint32_t)status->st_ino != (uint32_t)file->inode) {
+		char link[32], path[PATH_MAX] = "";
+
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+		return route == BY_MAPPING && readlink(link, path, sizeof(path) - 1) > 0 &&
+		       strstr(path, strrchr(file->path, '/'));
+	}
+	return system == OVERLAYFS_SUPER_MAGIC ||
+	       (system == BTRFS_SUPER_MAGIC && status->st_ino == file->inode);
+}
+
+/*
+ * Where the device cannot match, the file must be one that no user could have put in the place of the real
+ * one. Subvolumes of btrfs repeat inode numbers, so it takes the generation too.
+ */
+static bool is_certain(const struct mapped_file *file, uint32_t system, const struct stat *status)
+{
+	if (status->st_dev == file->device && status->st_ino == file->inode)
+		return true;
+	return (system == OVERLAYFS_SUPER_MAGIC || system == BTRFS_SUPER_MAGIC) && file->generation &&
+	       (uint32_t)status->st_ino == (uint32_t)file->inode && status->st_uid == 0;
+}
+
+/* Takes over the handle. Nothing is read of a file that is not the mapped one. Returns whether to stop. */
+static bool examine(struct file_errand *errand, int candidate, enum route route)
+{
+	const struct mapped_file *file = &errand->file;
+	uint64_t now = clock_kernel_ns(errand->clock_offset);
+	SCOPED(close) int handle = candidate;
+	struct stat status;
+
+	/* A wrong candidate that hangs must not bar the mapped file's device. */
+	if (handle >= 0 && files_device_of(handle) == file->device)
+		errand->errand.at = PLACE_DEVICE(file->device);
+	if (handle < 0 || fstat(handle, &status) < 0 || !is_mapped_inode(file, handle, &status, route))
+		return false;
+
+	uint64_t checked = clock_kernel_ns(errand->clock_offset),
+		 from = on_our_clock(status.st_ctim, checked);
+	SCOPED(close) int fd = files_open_handle(handle);
+	SCOPED(elf_end) Elf *elf = fd < 0 ? NULL : elf_file_open(fd);
+
+	if (fd < 0)
+		return false;
+	/* Renaming or deleting a file changes its ctime too. A file that is still mapped was not replaced. */
+	if (route == BY_MAPPING && on_our_clock(status.st_mtim, checked) <= file->time)
+		from = MIN(from, file->time);
+
+	uint32_t system = files_system_of(handle);
+
+	errand->is_elf = elf != NULL;
+	errand->is_certain = is_certain(file, system, &status);
+	errand->device = status.st_dev;
+	errand->inode = status.st_ino;
+	errand->version = (struct file_version){
+		.from = from,
+		.until = MAX(now, file->time),
+		/* Containers that share a layer each see a device of their own. */
+		.identity = { system == OVERLAYFS_SUPER_MAGIC ? 0 : status.st_dev, status.st_ino,
+			      status.st_uid, clock_timespec_ns(status.st_ctim), (uint64_t)status.st_size },
+		.size = (uint64_t)status.st_size,
+		.modified = clock_timespec_ns(status.st_mtim),
+		.build_id = elf ? elf_file_build_id(elf) : (struct build_id){ "" },
+	};
+	close_scoped(&errand->handle);
+	errand->handle = handle;
+	handle = -1; // NOLINT(clang-analyzer-deadcode.DeadStores)
+	return from <= file->time;
+}
+
+static void find_file(struct errand *pointer)
+{
+	struct file_errand *errand = (struct file_errand *)pointer;
+	const struct mapped_file *file = &errand->file;
+	const int32_t owners[] = { file->tid, file->pid == file->tid ? 0 : file->pid, file->parent };
+	int held = errand->handle;
+
+	errand->handle = -1;
+	if (examine(errand, held, BY_HANDLE))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(owners); i++) {
+		pointer->at = PLACE_PROCESS(file->pid);
+		if (owners[i] &&
+		    examine(errand, files_find_mapped(owners[i], file->start, file->end), BY_MAPPING))
+			return;
+	}
+	/* Our own root comes last. */
+	for (size_t i = 0; i <= ARRAY_SIZE(owners); i++) {
+		bool is_ours = i == ARRAY_SIZE(owners);
+
+		if (!is_ours && !owners[i])
+			continue;
+		pointer->at = PLACE_PROCESS(file->pid);
+
+		SCOPED(close) int root = files_open_root(is_ours ? 0 : owners[i]);
+
+		if (examine(errand, files_find_in(root, file->path, true),
+			    i < 2 ? BY_OWN_PATH : BY_OTHERS_PATH))
+			return;
+	}
+}
+
+struct file_errand *file_errand_find(const struct mapped_file *file, int handle, uint64_t clock_offset)
+{
+	struct file_errand *errand = file_errand_new(find_file, file, handle);
+
+	if (errand) {
+		errand->errand.places[0] = PLACE_PROCESS(file->pid);
+		errand->clock_offset = clock_offset;
+	}
+	return errand;
+}
+
+/* With a build id to go by, a file that was only touched still counts as the same. */
+static bool is_still_at(const struct file_version *version, int fd, const struct image *image)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && (uint64_t)status.st_size == version->size &&
+	       strcmp(image->build_id.text, version->build_id.text) == 0 &&
+	       (*version->build_id.text || clock_timespec_ns(status.st_mtim) == version->modified);
+}
+
+/* This can take a good part of a second, which must not come out of the workload's time. */
+static void load_file(struct errand *pointer)
+{
+	struct file_errand *errand = (struct file_errand *)pointer;
+	SCOPED(close) int theirs = files_open_root(errand->file.tid);
+	SCOPED(close) int ours = files_open_root(0);
+	SCOPED(close) int fd = files_open_handle(errand->handle);
+
+	if (theirs < 0)
+		theirs = files_open_root(errand->file.pid);
+	if (theirs < 0 && errand->file.parent)
+		theirs = files_open_root(errand->file.parent);
+	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), 0));
+	errand->image = image_load(fd, &(struct debug_search){ { theirs, ours }, errand->path });
+	if (errand->image && !is_still_at(&errand->version, fd, errand->image))
+		image_free(MOVE(errand->image));
+}
+
+struct file_errand *file_errand_load(const struct mapped_file *file, int handle,
+				     const struct file_version *version, uint64_t image_key)
+{
+	struct file_errand *errand = file_errand_new(load_file, file, handle);
+
+	if (errand) {
+		errand->errand.places[0] = PLACE_FILE(image_key);
+		errand->version = *version;
+		errand->image_key = image_key;
+	}
+	return errand;
+}
+
+static void close_handles(struct errand *pointer)
+{
+	struct close_errand *errand = (struct close_errand *)pointer;
+
+	while (errand->count)
+		close(errand->handles[--errand->count]);
+}
+
+static void discard_close_errand(struct errand *errand)
+{
+	close_handles(errand);
+	free(((struct close_errand *)errand)->handles);
+	free(errand);
+}
+
+void file_errands_close(struct errands *errands, int *handles, size_t count)
+{
+	struct close_errand *errand = count ? calloc(1, sizeof(*errand)) : NULL;
+
+	if (!errand) {
+		while (count)
+			close(handles[--count]);
+		free(handles);
+		return;
+	}
+	errand->errand.run = close_handles;
+	errand->errand.discard = discard_close_errand;
+	errand->handles = handles;
+	errand->count = count;
+	if (errands_run(errands, &errand->errand, CLOSE_TIMEOUT))
+		discard_close_errand(&errand->errand);
+}
+
+static void read_text(struct text_errand *errand, int fd)
+{
+	ssize_t size = fd < 0 ? 0 : file_read(fd, LARGEST_TEXT, &errand->text);
+
+	errand->result = size > 0 ? TEXT_READ : size == -EFBIG ? TEXT_TOO_LARGE : TEXT_ABSENT;
+}
+
+static void read_maps(struct errand *pointer)
+{
+	struct text_errand *errand = (struct text_errand *)pointer;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", errand->tid);
+
+	SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	read_text(errand, fd);
+}
+
+/* Anyone can create a file or a link in /tmp. */
+static void read_perf_map(struct errand *pointer)
+{
+	struct text_errand *errand = (struct text_errand *)pointer;
+	SCOPED(close) int root = files_open_root(errand->tid);
+	struct stat status;
+	char path[32];
+
+	if (root < 0 && errand->shares_our_pids)
+		root = files_open_root(0);
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", errand->own_pid);
+
+	SCOPED(close) int handle = files_find_in(root, path, false);
+
+	errand->result = TEXT_ABSENT;
+	if (handle < 0 || fstat(handle, &status) < 0)
+		return;
+	if (!files_is_trusted(handle, errand->owners[0]) && !files_is_trusted(handle, errand->owners[1])) {
+		errand->result = TEXT_UNTRUSTED;
+	} else if ((size_t)status.st_size > LARGEST_TEXT) {
+		errand->result = TEXT_TOO_LARGE;
+	} else if ((size_t)status.st_size != errand->size) {
+		SCOPED(close) int fd = files_open_handle(handle);
+
+		errand->size = (size_t)status.st_size;
+		read_text(errand, fd);
+	}
+}
+
+static void discard_text_errand(struct errand *errand)
+{
+	free(((struct text_errand *)errand)->text);
+	free(errand);
+}
+
+static enum text_result run_text_errand(struct errands *errands, const struct text_errand *request,
+					size_t *size, char **text)
+{
+	struct text_errand *errand = malloc(sizeof(*errand));
+
+	if (!errand)
+		return TEXT_NO_ANSWER;
+	memcpy(errand, request, sizeof(*errand));
+	errand->errand.discard = discard_text_errand;
+	errand->size = *size;
+	if (!errands_run(errands, &errand->errand, TEXT_TIMEOUT))
+		return TEXT_NO_ANSWER;
+
+	enum text_result result = errand->result;
+
+	*size = errand->size;
+	*text = result == TEXT_READ ? MOVE(errand->text) : NULL;
+	discard_text_errand(&errand->errand);
+	return result;
+}
+
+enum text_result file_errands_read_maps(struct errands *errands, int32_t pid, int32_t tid, char **text)
+{
+	struct text_errand request = { .errand = { read_maps, .places = { PLACE_PROCESS(pid) } },
+				       .tid = tid };
+
+	return run_text_errand(errands, &request, &(size_t){ 0 }, text);
+}
+
+enum text_result file_errands_read_perf_map(struct errands *errands, const struct stack_record *record,
+					    size_t *size, char **text)
+{
+	struct text_errand request = {
+		.errand = { read_perf_map, .places = { PLACE_PROCESS(record->local_pid) } },
+		.tid = record->local_tid,
+		.own_pid = record->own_pid,
+		.shares_our_pids = record->own_pid == record->local_pid,
+		.owners = { record->uid, record->effective_uid },
+	};
+
+	return run_text_errand(errands, &request, size, text);
+}

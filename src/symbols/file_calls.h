@@ -1,0 +1,77 @@
+/* All that stacks do with other people's files. Any of it can hang, so each is an errand. */
+#pragma once
+
+#include "symbols/timed_call.h"
+#include "symbols/elf_image.h"
+
+/* What the kernel says of a mapping. Ids are those of our pid namespace, and times are on BPF's clock. */
+struct mapped_file {
+	int32_t tid;
+	int32_t pid;
+	int32_t parent; /* 0 if unknown. It stands in once the process has gone. */
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint64_t device;
+	uint64_t inode;
+	uint64_t generation; /* Tells files apart that had one inode number in turn; 0 if unknown. */
+	uint64_t time;	     /* A moment at which it was mapped. */
+	const char *path;
+};
+
+/* What a file held for some time. Its build id proves nothing, since anyone can copy that. */
+struct file_version {
+	uint64_t from;
+	uint64_t until;
+	uint64_t identity[5]; /* The same only for the same file with the same contents. */
+	uint64_t size;
+	uint64_t modified;
+	struct build_id build_id;
+};
+
+/* An errand may outlive everything else, so it has its own copy of all that it uses. */
+struct file_errand {
+	struct errand errand;
+	struct mapped_file file;
+	uint64_t clock_offset;
+	int handle;
+	bool is_elf;
+	bool is_certain; /* Otherwise it is only a likely match, which the next two tell from others. */
+	uint64_t device;
+	uint64_t inode;
+	struct file_version version;
+	uint64_t image_key;
+	struct image *image;
+	char path[];
+};
+
+/*
+ * Starts from a copy of `handle`, which can be -1. Afterwards it has a handle and a version, if it found the
+ * file. Like the next, this returns NULL when out of memory.
+ */
+struct file_errand *file_errand_find(const struct mapped_file *file, int handle, uint64_t clock_offset);
+
+/* Afterwards it has an image, unless the file is no longer at that version. */
+struct file_errand *file_errand_load(const struct mapped_file *file, int handle,
+				     const struct file_version *version, uint64_t image_key);
+
+/* Returns NULL for any other kind. */
+struct file_errand *file_errand_from(struct errand *errand);
+
+/* Closes the handles, and frees the array. Closing the last one of a deleted file waits for its disk. */
+void file_errands_close(struct errands *errands, int *handles, size_t count);
+
+enum text_result {
+	TEXT_READ,
+	TEXT_ABSENT, /* Or as it was. */
+	TEXT_UNTRUSTED,
+	TEXT_TOO_LARGE,
+	TEXT_NO_ANSWER
+};
+
+/* Reads /proc/TID/maps. The caller frees *text, here and below. */
+enum text_result file_errands_read_maps(struct errands *errands, int32_t pid, int32_t tid, char **text);
+
+/* Reads a process's perf map, unless it has *size bytes still. */
+enum text_result file_errands_read_perf_map(struct errands *errands, const struct stack_record *record,
+					    size_t *size, char **text);
