@@ -161,15 +161,15 @@ static __always_inline void fill_namespace_ids(struct task_record *record, struc
 }
 
 /* Sets the record's name: the task's own, unless it is about to get another. */
-static __always_inline void name_and_judge(struct task_record *record, struct task_struct *task,
-					   const char *name)
+static __always_inline void name_and_filter(struct task_record *record, struct task_struct *task,
+					    const char *name)
 {
 	if (name)
 		bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), name);
 	else
 		bpf_core_read(record->comm, sizeof(record->comm), &task->comm);
 	if (OPTIONAL(chooses_tasks))
-		judge(task, record->comm);
+		task_filter_eval(task, record->comm);
 }
 
 /* Fills in all but the header and the union, and returns the signature that goes with it. */
@@ -179,7 +179,7 @@ static __noinline __u32 fill_description(struct task_record *record, struct task
 	/* First, so that a change from here on leaves the signature stale and not the description. */
 	__u32 signature = task_signature(task, task->pid);
 
-	name_and_judge(record, task, name);
+	name_and_filter(record, task, name);
 	if (is_hidden(task->pid))
 		return signature;
 	fill_namespace_ids(record, task);

@@ -213,8 +213,8 @@ struct capture_settings {
 	__s64 preempt_count_from_rq; /* The distance between two per-CPU variables; 0 if unknown. */
 	__u32 hardirq_mask;
 	__u32 affinity_words;
-	__u32 shortest_block; /* As the difference of two stamps. */
-	__u8 stacks;	      /* A set of STACK_BIT(). */
+	__u32 shortest_offcpu; /* As the difference of two stamps. */
+	__u8 stacks;	       /* A set of STACK_BIT(). */
 	__u8 register_words;
 	__u8 sp_word;
 	__u8 switch_has_state;

@@ -63,9 +63,9 @@ struct stack_record {
  * Each tid has a word that says since when it is blocked, in units of 1024 ns. That wraps after 18 minutes,
  * so user space moves old stamps forward.
  */
-#define BLOCKS_PER_PAGE 4096
-#define BLOCK_PAGES 1024
-#define BLOCK_NONE 0
-#define BLOCK_OWES_USER_STACK 1
-#define BLOCK_STAMP(ns) ((__u32)((ns) >> 10) << 2 | 3)
-#define BLOCK_IS_STAMP(word) (((word)&3) == 3)
+#define OFFCPU_WORDS_PER_PAGE 4096
+#define OFFCPU_PAGES 1024
+#define OFFCPU_NONE 0
+#define OFFCPU_OWES_USER_STACK 1
+#define OFFCPU_STAMP(ns) ((__u32)((ns) >> 10) << 2 | 3)
+#define OFFCPU_IS_STAMP(word) (((word)&3) == 3)

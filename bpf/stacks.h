@@ -11,8 +11,8 @@ struct cred___effective {
 	kuid_t euid;
 } __attribute__((preserve_access_index));
 
-struct block_page {
-	__u32 words[BLOCKS_PER_PAGE];
+struct offcpu_page {
+	__u32 words[OFFCPU_WORDS_PER_PAGE];
 };
 
 struct {
@@ -20,7 +20,7 @@ struct {
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct block_page);
+	__type(value, struct offcpu_page);
 } blocks SEC(".maps");
 
 struct {
@@ -35,19 +35,19 @@ static __always_inline bool wants_stacks(enum stack_record_kind kind)
 	return OPTIONAL(stacks) & STACK_BIT(kind);
 }
 
-static __always_inline __u32 *block_word(int tid)
+static __always_inline __u32 *offcpu_word(int tid)
 {
-	__u32 index = (__u32)tid / BLOCKS_PER_PAGE;
+	__u32 index = (__u32)tid / OFFCPU_WORDS_PER_PAGE;
 	bool is_needed = wants_stacks(STACK_RECORD_BLOCKED) || wants_stacks(STACK_RECORD_WAKER);
-	struct block_page *page = is_needed && tid ? bpf_map_lookup_elem(&blocks, &index) : NULL;
+	struct offcpu_page *page = is_needed && tid ? bpf_map_lookup_elem(&blocks, &index) : NULL;
 
-	return page ? &page->words[(__u32)tid % BLOCKS_PER_PAGE] : NULL;
+	return page ? &page->words[(__u32)tid % OFFCPU_WORDS_PER_PAGE] : NULL;
 }
 
 /* Errs towards yes. The model has the exact times. */
-static __always_inline bool is_long_block(__u32 word, __u64 now)
+static __always_inline bool is_long_offcpu(__u32 word, __u64 now)
 {
-	return BLOCK_IS_STAMP(word) && BLOCK_STAMP(now) - word >= settings.shortest_block;
+	return OFFCPU_IS_STAMP(word) && OFFCPU_STAMP(now) - word >= settings.shortest_offcpu;
 }
 
 /* Returns NULL for a task with no user code: a kernel thread, one that exits, or one midway through exec. */
@@ -215,22 +215,22 @@ static __noinline void send_blocked_stack(struct task_struct *task, __u64 time)
 static __always_inline void stacks_on_switch(int prev_tid, __u32 state, struct task_struct *next,
 					     int next_tid, __u64 time)
 {
-	__u32 *word = block_word(prev_tid);
+	__u32 *word = offcpu_word(prev_tid);
 
 	if (word) {
 		/* It blocks again within one system call, on a kernel that has no earlier chance. */
-		if (*word == BLOCK_OWES_USER_STACK)
+		if (*word == OFFCPU_OWES_USER_STACK)
 			send_resumed_stack();
-		*word = state && state <= STATE_INDEX_LAST_SLEEP ? BLOCK_STAMP(time) : BLOCK_NONE;
+		*word = state && state <= STATE_INDEX_LAST_SLEEP ? OFFCPU_STAMP(time) : OFFCPU_NONE;
 	}
-	word = block_word(next_tid);
+	word = offcpu_word(next_tid);
 	if (!word)
 		return;
 
 	bool is_wanted =
-		wants_stacks(STACK_RECORD_BLOCKED) && is_long_block(*word, time) && is_chosen(next_tid);
+		wants_stacks(STACK_RECORD_BLOCKED) && is_long_offcpu(*word, time) && is_chosen(next_tid);
 
-	*word = is_wanted ? BLOCK_OWES_USER_STACK : BLOCK_NONE;
+	*word = is_wanted ? OFFCPU_OWES_USER_STACK : OFFCPU_NONE;
 	if (is_wanted)
 		send_blocked_stack(next, time);
 }
@@ -258,32 +258,32 @@ static __noinline void send_waker_stack(void *ctx, int wakee, bool in_interrupt,
 
 static __always_inline void stacks_on_waking(void *ctx, int wakee, __u32 context)
 {
-	const __u32 *word = wants_stacks(STACK_RECORD_WAKER) ? block_word(wakee) : NULL;
+	const __u32 *word = wants_stacks(STACK_RECORD_WAKER) ? offcpu_word(wakee) : NULL;
 
-	if (!word || !BLOCK_IS_STAMP(*word) || !is_chosen(wakee))
+	if (!word || !OFFCPU_IS_STAMP(*word) || !is_chosen(wakee))
 		return;
 
 	__u64 time = bpf_ktime_get_boot_ns();
 
-	if (is_long_block(*word, time))
+	if (is_long_offcpu(*word, time))
 		send_waker_stack(ctx, wakee, context & (CONTEXT_HARD_IRQ | CONTEXT_SOFT_IRQ), time);
 }
 
 /* For a snapshot: a task that sleeps already is blocked from now on. */
 static __always_inline void stacks_note_sleeper(int tid, __u32 state, __u64 time)
 {
-	__u32 *word = block_word(tid);
+	__u32 *word = offcpu_word(tid);
 
-	if (word && *word == BLOCK_NONE && state && state <= STATE_INDEX_LAST_SLEEP)
-		*word = BLOCK_STAMP(time);
+	if (word && *word == OFFCPU_NONE && state && state <= STATE_INDEX_LAST_SLEEP)
+		*word = OFFCPU_STAMP(time);
 }
 
 static __always_inline int pay_user_stack(void)
 {
-	__u32 *word = block_word((int)current_tid());
+	__u32 *word = offcpu_word((int)current_tid());
 
-	if (word && *word == BLOCK_OWES_USER_STACK) {
-		*word = BLOCK_NONE;
+	if (word && *word == OFFCPU_OWES_USER_STACK) {
+		*word = OFFCPU_NONE;
 		send_resumed_stack();
 	}
 	return 0;
@@ -332,9 +332,9 @@ int stack_last_pass(struct bpf_iter__task *ctx)
 	if (!task)
 		return 0;
 
-	const __u32 *word = block_word(task->pid);
+	const __u32 *word = offcpu_word(task->pid);
 
-	if (!word || !is_long_block(*word, time) || !is_chosen(task->pid))
+	if (!word || !is_long_offcpu(*word, time) || !is_chosen(task->pid))
 		return 0;
 
 	const __u64 *registers = user_registers(task);

@@ -136,7 +136,7 @@ static __always_inline bool name_is_chosen(const char *name)
 }
 
 /* Adds the marks that the task earns by itself to those that it has. */
-static __noinline void judge(struct task_struct *task, const char *name)
+static __noinline void task_filter_eval(struct task_struct *task, const char *name)
 {
 	__u8 *slot = mark_slot((__u32)task->pid);
 

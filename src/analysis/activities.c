@@ -23,7 +23,7 @@ struct ongoing {
 
 /* A ring of stretches, in order and apart. It grows until it is full. */
 struct log {
-	struct stretch {
+	struct interval {
 		struct ongoing what;
 		uint64_t end;
 		float share; /* Of that time: a burst has pauses. */
@@ -75,7 +75,7 @@ void activity_sums_sort(struct activity_sums *sums)
 	qsort(sums->items, sums->count, sizeof(*sums->items), compare_activities);
 }
 
-static const struct stretch *stretch_at(const struct log *log, uint64_t index)
+static const struct interval *interval_at(const struct log *log, uint64_t index)
 {
 	return &log->items[index % STRETCHES_KEPT];
 }
@@ -87,11 +87,11 @@ static void log_share(struct activities *activities, struct log *log, struct ong
 	if (!what.since)
 		return;
 	if (log->count)
-		what.since = MAX(what.since, stretch_at(log, log->count - 1)->end);
+		what.since = MAX(what.since, interval_at(log, log->count - 1)->end);
 	if (what.since >= end)
 		return;
 	if (ARRAY_RESERVE(log->items, log->capacity, MIN(log->count + 1, STRETCHES_KEPT)))
-		log->items[log->count++ % STRETCHES_KEPT] = (struct stretch){ what, end, share };
+		log->items[log->count++ % STRETCHES_KEPT] = (struct interval){ what, end, share };
 	else
 		activities->scope->out_of_memory = true;
 }
@@ -171,8 +171,8 @@ static void note_handler(struct activities *activities, struct cpu_activities *c
 }
 
 /* Logs the part of the task's present turn that it spent on `what`. */
-static void log_turn(struct activities *activities, const struct task *task, struct ongoing what,
-		     uint64_t end)
+static void log_slice(struct activities *activities, const struct task *task, struct ongoing what,
+		      uint64_t end)
 {
 	struct cpu_activities *cpu =
 		what.since && task->state == STATE_RUNNING ? cpu_of(activities, task->cpu) : NULL;
@@ -216,7 +216,7 @@ static void note_thread(struct activities *activities, const struct task *task,
 
 	if (!ongoing)
 		return;
-	log_turn(activities, task, *ongoing, activities->scope->model->now);
+	log_slice(activities, task, *ongoing, activities->scope->model->now);
 	if (role == ROLE_SYSCALL_ENTER)
 		*ongoing = begin_syscall(activities, tracepoint, number);
 	else if (role == ROLE_WORK_START)
@@ -283,14 +283,14 @@ void activities_note_event(struct activities *activities, const struct event *ev
 	}
 }
 
-void activities_note_span(struct activities *activities, const struct span *span)
+void activities_note_span(struct activities *activities, const struct state_span *span)
 {
 	const struct ongoing *ongoing = map_get(&activities->threads, (uint32_t)span->task->tid);
 
 	if (span->state != STATE_RUNNING)
 		return;
 	if (ongoing)
-		log_turn(activities, span->task, *ongoing, span->end);
+		log_slice(activities, span->task, *ongoing, span->end);
 
 	struct cpu_activities *cpu = map_get(&activities->cpus, span->task->cpu);
 
@@ -309,21 +309,21 @@ static uint64_t overlap(const struct log *log, uint64_t from, uint64_t to, struc
 	for (uint64_t high = log->count; first < high;) {
 		uint64_t middle = first + (high - first) / 2;
 
-		if (stretch_at(log, middle)->end <= from)
+		if (interval_at(log, middle)->end <= from)
 			first = middle + 1;
 		else
 			high = middle;
 	}
-	for (uint64_t i = first; i < log->count && stretch_at(log, i)->what.since < to; i++) {
-		const struct stretch *stretch = stretch_at(log, i);
-		uint64_t ns = MIN(stretch->end, to) - MAX(stretch->what.since, from);
+	for (uint64_t i = first; i < log->count && interval_at(log, i)->what.since < to; i++) {
+		const struct interval *interval = interval_at(log, i);
+		uint64_t ns = MIN(interval->end, to) - MAX(interval->what.since, from);
 
-		if (stretch->share < 1)
-			ns = (uint64_t)((double)ns * stretch->share);
+		if (interval->share < 1)
+			ns = (uint64_t)((double)ns * interval->share);
 		total += ns;
-		if (sums && stretch->what.kind != ACTIVITY_BURST)
+		if (sums && interval->what.kind != ACTIVITY_BURST)
 			activity_sums_add(sums,
-					  (struct activity){ stretch->what.kind, stretch->what.name, ns });
+					  (struct activity){ interval->what.kind, interval->what.name, ns });
 	}
 	return total;
 }
@@ -338,7 +338,7 @@ uint64_t activities_interrupted(const struct activities *activities, uint16_t nu
 
 static bool has_forgotten(const struct log *log, uint64_t time)
 {
-	return log->count > STRETCHES_KEPT && stretch_at(log, log->count)->what.since > time;
+	return log->count > STRETCHES_KEPT && interval_at(log, log->count)->what.since > time;
 }
 
 void activities_sum(const struct activities *activities, uint16_t number, uint64_t from, uint64_t to,

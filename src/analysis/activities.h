@@ -47,7 +47,7 @@ struct activities {
 
 /* Take every event that the analyst hears, and every span. */
 void activities_note_event(struct activities *activities, const struct event *event, const struct task *task);
-void activities_note_span(struct activities *activities, const struct span *span);
+void activities_note_span(struct activities *activities, const struct state_span *span);
 
 /* Returns the time that interrupt handlers took on a CPU within [from, to). */
 uint64_t activities_interrupted(const struct activities *activities, uint16_t cpu, uint64_t from,

@@ -14,8 +14,8 @@
 #define LONGEST_CREDIBLE_WAKE NS_PER_MS
 
 enum {
-	GRAVES_KEPT = 16384,
-	FEWEST_TURNS = 4096,
+	EXITED_TASKS_KEPT = 16384,
+	FEWEST_SLICES = 4096,
 	SAMPLES_PER_WAIT = 4,
 	SAMPLE_LENGTH = 256 /* In nanoseconds: enough to tell the share of a burst of interrupts. */
 };
@@ -40,54 +40,53 @@ enum cause cause_largest(const uint64_t breakdown[CAUSE_COUNT])
 	return largest;
 }
 
-void route_note_event(struct route *route, const struct scope *scope, const struct event *event,
-		      const struct task *task)
+void wait_path_note_event(struct wait_path *path, const struct scope *scope, const struct event *event,
+			  const struct task *task)
 {
 	uint64_t now = scope->model->now;
 
-	if (route->wait_start != task->since)
-		*route = (struct route){ .wait_start = task->since };
+	if (path->wait_start != task->since)
+		*path = (struct wait_path){ .wait_start = task->since };
 	if (event->kind == EVENT_THROTTLED) {
-		route->throttled_end = now - MIN(event->throttled.ended_ago, now);
-		route->throttled_start =
-			route->throttled_end - MIN(event->throttled.ns, route->throttled_end);
+		path->throttled_end = now - MIN(event->throttled.ended_ago, now);
+		path->throttled_start = path->throttled_end - MIN(event->throttled.ns, path->throttled_end);
 	} else if (task->preempted || now - task->since > PLACEMENT_TIME) {
-		if (route->move_count == ROUTE_MOVES) {
-			route->known_from = route->move_times[0];
-			route->move_count--;
-			memmove(route->move_times, route->move_times + 1,
-				route->move_count * sizeof(*route->move_times));
-			memmove(route->moved_from, route->moved_from + 1,
-				route->move_count * sizeof(*route->moved_from));
+		if (path->move_count == WAIT_PATH_MOVES) {
+			path->known_from = path->move_times[0];
+			path->move_count--;
+			memmove(path->move_times, path->move_times + 1,
+				path->move_count * sizeof(*path->move_times));
+			memmove(path->moved_from, path->moved_from + 1,
+				path->move_count * sizeof(*path->moved_from));
 		}
-		route->move_times[route->move_count] = now;
-		route->moved_from[route->move_count++] = event->migrate.from;
+		path->move_times[path->move_count] = now;
+		path->moved_from[path->move_count++] = event->migrate.from;
 	}
 }
 
-struct wait wait_from_span(const struct scope *scope, const struct span *span, const struct route *route,
-			   uint16_t last_cpu)
+struct wait wait_from_span(const struct scope *scope, const struct state_span *span,
+			   const struct wait_path *path, uint16_t last_cpu)
 {
 	const struct task *task = span->task;
 	struct wait wait = {
 		.start = span->start, .end = span->end, .cpu = task->cpu, .preempted = task->preempted
 	};
 
-	if (route->wait_start == span->start)
-		wait.route = *route;
+	if (path->wait_start == span->start)
+		wait.path = *path;
 	if (!scope_has(scope, FEATURE_MIGRATIONS) &&
 	    (task->preempted ? last_cpu != task->cpu : span->unfinished))
-		wait.route.known_from = span->end;
+		wait.path.known_from = span->end;
 	return wait;
 }
 
-uint32_t blamer_turns_per_cpu(uint32_t cpus, uint32_t total)
+uint32_t blamer_slices_per_cpu(uint32_t cpus, uint32_t total)
 {
-	uint32_t turns = FEWEST_TURNS;
+	uint32_t slices = FEWEST_SLICES;
 
-	while (2 * turns <= total / (cpus ? cpus : 64))
-		turns *= 2;
-	return turns;
+	while (2 * slices <= total / (cpus ? cpus : 64))
+		slices *= 2;
+	return slices;
 }
 
 static uint64_t task_key(int32_t tid, uint16_t generation)
@@ -95,21 +94,22 @@ static uint64_t task_key(int32_t tid, uint16_t generation)
 	return (uint64_t)generation << 32 | (uint32_t)tid;
 }
 
-static void bury(struct blamer *blamer, const struct task *task)
+static void remember_exited(struct blamer *blamer, const struct task *task)
 {
-	if (!blamer->graves && !(blamer->graves = calloc(GRAVES_KEPT, sizeof(*blamer->graves)))) {
+	if (!blamer->exited_tasks &&
+	    !(blamer->exited_tasks = calloc(EXITED_TASKS_KEPT, sizeof(*blamer->exited_tasks)))) {
 		blamer->scope->out_of_memory = true;
 		return;
 	}
 
-	struct identity *grave = &blamer->graves[blamer->grave_count++ % GRAVES_KEPT];
-	uint64_t old_key = task_key(grave->tid, grave->generation);
+	struct identity *exited_task = &blamer->exited_tasks[blamer->exited_count++ % EXITED_TASKS_KEPT];
+	uint64_t old_key = task_key(exited_task->tid, exited_task->generation);
 
-	if (map_get(&blamer->grave_by_task, old_key) == grave)
-		map_remove(&blamer->grave_by_task, old_key);
-	*grave = identity_of(task);
-	blamer->scope->out_of_memory |=
-		!map_put(&blamer->grave_by_task, task_key(grave->tid, grave->generation), grave);
+	if (map_get(&blamer->exited_by_task, old_key) == exited_task)
+		map_remove(&blamer->exited_by_task, old_key);
+	*exited_task = identity_of(task);
+	blamer->scope->out_of_memory |= !map_put(
+		&blamer->exited_by_task, task_key(exited_task->tid, exited_task->generation), exited_task);
 }
 
 void blamer_init(struct blamer *blamer, struct scope *scope, bool hears_every_span)
@@ -121,43 +121,43 @@ void blamer_init(struct blamer *blamer, struct scope *scope, bool hears_every_sp
 void blamer_note_event(struct blamer *blamer, const struct event *event, const struct task *task)
 {
 	if (event->kind == EVENT_FREE)
-		bury(blamer, task);
+		remember_exited(blamer, task);
 	activities_note_event(&blamer->activities, event, task);
 }
 
 void blamer_clear(struct blamer *blamer)
 {
-	for (const struct holder *holder = blamer->holders; blamer->holder_count;
-	     blamer->holder_count--, holder++)
-		map_remove(&blamer->holder_by_task, task_key(holder->who.tid, holder->who.generation));
+	for (const struct cpu_occupant *occupant = blamer->occupants; blamer->occupant_count;
+	     blamer->occupant_count--, occupant++)
+		map_remove(&blamer->occupant_by_task, task_key(occupant->who.tid, occupant->who.generation));
 	memset(blamer->breakdown, 0, sizeof(blamer->breakdown));
 	blamer->busy_with.count = 0;
 }
 
 /* Returns NULL if the turn's task has been forgotten. */
-static struct holder *find_holder(struct blamer *blamer, const struct turn *turn)
+static struct cpu_occupant *find_occupant(struct blamer *blamer, const struct sched_slice *slice)
 {
-	uint64_t key = task_key(turn->tid, turn->generation);
-	uintptr_t number = (uintptr_t)map_get(&blamer->holder_by_task, key);
+	uint64_t key = task_key(slice->tid, slice->generation);
+	uintptr_t number = (uintptr_t)map_get(&blamer->occupant_by_task, key);
 
 	if (number)
-		return &blamer->holders[number - 1];
+		return &blamer->occupants[number - 1];
 
-	const struct task *task = model_find_task(blamer->scope->model, turn->tid);
-	bool alive = task && task_generation(task) == turn->generation;
-	const struct identity *grave = alive ? NULL : map_get(&blamer->grave_by_task, key);
+	const struct task *task = model_find_task(blamer->scope->model, slice->tid);
+	bool alive = task && task_generation(task) == slice->generation;
+	const struct identity *exited_task = alive ? NULL : map_get(&blamer->exited_by_task, key);
 
-	if (!alive && !grave)
+	if (!alive && !exited_task)
 		return NULL;
-	number = blamer->holder_count + 1;
-	if (!ARRAY_RESERVE(blamer->holders, blamer->holder_capacity, number) ||
-	    !map_put(&blamer->holder_by_task, key, (void *)number)) {
+	number = blamer->occupant_count + 1;
+	if (!ARRAY_RESERVE(blamer->occupants, blamer->occupant_capacity, number) ||
+	    !map_put(&blamer->occupant_by_task, key, (void *)number)) {
 		blamer->scope->out_of_memory = true;
 		return NULL;
 	}
-	blamer->holders[blamer->holder_count] =
-		(struct holder){ alive ? identity_of(task) : *grave, turn->prio, 0 };
-	return &blamer->holders[blamer->holder_count++];
+	blamer->occupants[blamer->occupant_count] =
+		(struct cpu_occupant){ alive ? identity_of(task) : *exited_task, slice->prio, 0 };
+	return &blamer->occupants[blamer->occupant_count++];
 }
 
 static bool serves_interrupts(const struct identity *who)
@@ -167,28 +167,28 @@ static bool serves_interrupts(const struct identity *who)
 		text_starts_with(who->comm.text, "ktimers/") || text_starts_with(who->comm.text, "irq/"));
 }
 
-static enum cause blame_turn(struct blamer *blamer, const struct wait *wait, const struct turn *turn,
-			     uint64_t ns)
+static enum cause blame_slice(struct blamer *blamer, const struct wait *wait, const struct sched_slice *slice,
+			      uint64_t ns)
 {
-	if (turn->tid == 0) {
+	if (slice->tid == 0) {
 		/* A CPU does not go idle on a thread that it has preempted, unless something holds that back.
 		 */
-		bool waking = !wait->preempted || wait->route.move_count || wait->route.throttled_end;
+		bool waking = !wait->preempted || wait->path.move_count || wait->path.throttled_end;
 
 		return waking && (scope_has(blamer->scope, FEATURE_THROTTLING) || ns <= LONGEST_CREDIBLE_WAKE)
 			       ? CAUSE_WAKE_FROM_IDLE
 			       : CAUSE_UNKNOWN;
 	}
 
-	struct holder *holder = turn->tid < TID_LOST && ns ? find_holder(blamer, turn) : NULL;
+	struct cpu_occupant *occupant = slice->tid < TID_LOST && ns ? find_occupant(blamer, slice) : NULL;
 
-	if (!holder)
+	if (!occupant)
 		return CAUSE_UNKNOWN;
-	holder->ns += ns;
-	holder->prio = MIN(holder->prio, turn->prio);
-	if (serves_interrupts(&holder->who))
+	occupant->ns += ns;
+	occupant->prio = MIN(occupant->prio, slice->prio);
+	if (serves_interrupts(&occupant->who))
 		return CAUSE_IRQ;
-	return turn->prio < PRIO_FIRST_NORMAL ? CAUSE_REALTIME : CAUSE_CONTENTION;
+	return slice->prio < PRIO_FIRST_NORMAL ? CAUSE_REALTIME : CAUSE_CONTENTION;
 }
 
 /* Walks back through a CPU's turns, over the part of [from, end) that is still known. */
@@ -209,14 +209,14 @@ static struct walk walk_begin(const struct model *model, uint16_t number, uint64
 
 	if (!walk.cpu)
 		return walk;
-	walk.index = walk.cpu->turn_count;
-	walk.oldest = walk.index - MIN(walk.index, walk.cpu->turn_mask + 1);
-	if (cpu_turn(walk.cpu, walk.index - 1)->start < to)
+	walk.index = walk.cpu->slice_count;
+	walk.oldest = walk.index - MIN(walk.index, walk.cpu->slice_mask + 1);
+	if (cpu_slice(walk.cpu, walk.index - 1)->start < to)
 		return walk;
 	for (uint64_t low = walk.oldest; low < walk.index;) {
 		uint64_t middle = low + (walk.index - low) / 2;
 
-		if (cpu_turn(walk.cpu, middle)->start < to)
+		if (cpu_slice(walk.cpu, middle)->start < to)
 			low = middle + 1;
 		else
 			walk.index = middle;
@@ -224,17 +224,17 @@ static struct walk walk_begin(const struct model *model, uint16_t number, uint64
 	return walk;
 }
 
-static const struct turn *walk_back(struct blamer *blamer, struct walk *walk)
+static const struct sched_slice *walk_back(struct blamer *blamer, struct walk *walk)
 {
 	if (walk->start <= walk->from || walk->index == walk->oldest)
 		return NULL;
 
-	const struct turn *turn = cpu_turn(walk->cpu, --walk->index);
+	const struct sched_slice *slice = cpu_slice(walk->cpu, --walk->index);
 
 	walk->end = walk->start;
-	walk->start = MIN(MAX(turn->start, walk->from), walk->end);
-	blamer->turns_visited++;
-	return turn;
+	walk->start = MIN(MAX(slice->start, walk->from), walk->end);
+	blamer->slices_visited++;
+	return slice;
 }
 
 static void blame_cpu(struct blamer *blamer, const struct wait *wait, uint16_t cpu, uint64_t from,
@@ -246,16 +246,16 @@ static void blame_cpu(struct blamer *blamer, const struct wait *wait, uint16_t c
 	struct walk walk = walk_begin(blamer->scope->model, cpu, from, to);
 
 	activities_sum(&blamer->activities, cpu, from, to, &blamer->busy_with);
-	for (const struct turn *turn; (turn = walk_back(blamer, &walk));) {
+	for (const struct sched_slice *slice; (slice = walk_back(blamer, &walk));) {
 		uint64_t interrupted = activities_interrupted(&blamer->activities, cpu, walk.start, walk.end);
 		uint64_t ns = walk.end - walk.start - interrupted;
 
 		blamer->breakdown[CAUSE_IRQ] += interrupted;
-		blamer->breakdown[blame_turn(blamer, wait, turn, ns)] += ns;
+		blamer->breakdown[blame_slice(blamer, wait, slice, ns)] += ns;
 	}
 	blamer->breakdown[CAUSE_UNKNOWN] += walk.start - from;
 	if (walk.start > from && walk.oldest && !blamer->activities.bursts_only)
-		ledger_add(&blamer->scope->model->ledger, LEFT_OUT_OLD_TURNS, 1);
+		ledger_add(&blamer->scope->model->ledger, LEFT_OUT_OLD_SLICES, 1);
 }
 
 static uint64_t clamp(uint64_t time, uint64_t from, uint64_t to)
@@ -263,16 +263,16 @@ static uint64_t clamp(uint64_t time, uint64_t from, uint64_t to)
 	return MIN(MAX(time, from), to);
 }
 
-static void blame_route(struct blamer *blamer, const struct wait *wait, uint64_t from, uint64_t to)
+static void blame_path(struct blamer *blamer, const struct wait *wait, uint64_t from, uint64_t to)
 {
-	const struct route *route = &wait->route;
-	uint64_t start = clamp(route->known_from, from, to);
+	const struct wait_path *path = &wait->path;
+	uint64_t start = clamp(path->known_from, from, to);
 
 	blamer->breakdown[CAUSE_UNKNOWN] += start - from;
-	for (size_t i = 0; i < route->move_count; i++) {
-		uint64_t end = clamp(route->move_times[i], start, to);
+	for (size_t i = 0; i < path->move_count; i++) {
+		uint64_t end = clamp(path->move_times[i], start, to);
 
-		blame_cpu(blamer, wait, route->moved_from[i], start, end);
+		blame_cpu(blamer, wait, path->moved_from[i], start, end);
 		start = end;
 	}
 	blame_cpu(blamer, wait, wait->cpu, start, to);
@@ -286,12 +286,12 @@ void blamer_add_wait(struct blamer *blamer, const struct wait *wait, uint64_t fr
 		return;
 
 	/* Whoever ran while the thread was throttled did not keep it waiting. */
-	uint64_t throttled_start = clamp(wait->route.throttled_start, from, to);
-	uint64_t throttled_end = clamp(wait->route.throttled_end, from, to);
+	uint64_t throttled_start = clamp(wait->path.throttled_start, from, to);
+	uint64_t throttled_end = clamp(wait->path.throttled_end, from, to);
 
-	blame_route(blamer, wait, from, throttled_start);
+	blame_path(blamer, wait, from, throttled_start);
 	blamer->breakdown[CAUSE_THROTTLED] += throttled_end - throttled_start;
-	blame_route(blamer, wait, throttled_end, to);
+	blame_path(blamer, wait, throttled_end, to);
 }
 
 void blamer_sample_wait(struct blamer *blamer, const struct wait *wait, uint64_t weight)
@@ -303,21 +303,22 @@ void blamer_sample_wait(struct blamer *blamer, const struct wait *wait, uint64_t
 		blamer_add_wait(blamer, wait, time, time + SAMPLE_LENGTH);
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		blamer->breakdown[cause] *= scale;
-	for (size_t i = 0; i < blamer->holder_count; i++)
-		blamer->holders[i].ns *= scale;
+	for (size_t i = 0; i < blamer->occupant_count; i++)
+		blamer->occupants[i].ns *= scale;
 }
 
-static int compare_holders(const void *left, const void *right)
+static int compare_occupants(const void *left, const void *right)
 {
-	const struct holder *a = left, *b = right;
+	const struct cpu_occupant *a = left, *b = right;
 
 	return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->who.tid, b->who.tid);
 }
 
-void blamer_sort_holders(struct blamer *blamer)
+void blamer_sort_occupants(struct blamer *blamer)
 {
-	if (blamer->holder_count > 1)
-		qsort(blamer->holders, blamer->holder_count, sizeof(*blamer->holders), compare_holders);
+	if (blamer->occupant_count > 1)
+		qsort(blamer->occupants, blamer->occupant_count, sizeof(*blamer->occupants),
+		      compare_occupants);
 }
 
 uint64_t blamer_forbidden_idle(struct blamer *blamer, const struct task *task, const struct wait *wait,
@@ -334,8 +335,8 @@ uint64_t blamer_forbidden_idle(struct blamer *blamer, const struct task *task, c
 		struct walk walk = walk_begin(model, number, wait->start, wait->end);
 		uint64_t idle = 0;
 
-		for (const struct turn *turn; (turn = walk_back(blamer, &walk));)
-			idle += turn->tid ? 0 : walk.end - walk.start;
+		for (const struct sched_slice *slice; (slice = walk_back(blamer, &walk));)
+			idle += slice->tid ? 0 : walk.end - walk.start;
 		if (idle > most) {
 			most = idle;
 			*cpu = number;
@@ -347,8 +348,8 @@ uint64_t blamer_forbidden_idle(struct blamer *blamer, const struct task *task, c
 void blamer_release(struct blamer *blamer)
 {
 	activities_release(&blamer->activities);
-	map_release(&blamer->grave_by_task, NULL);
-	map_release(&blamer->holder_by_task, NULL);
-	free(blamer->graves);
-	free(blamer->holders);
+	map_release(&blamer->exited_by_task, NULL);
+	map_release(&blamer->occupant_by_task, NULL);
+	free(blamer->exited_tasks);
+	free(blamer->occupants);
 }

@@ -23,43 +23,43 @@ const char *cause_name(enum cause cause);
 enum cause cause_largest(const uint64_t breakdown[CAUSE_COUNT]);
 
 enum {
-	ROUTE_MOVES = 3
+	WAIT_PATH_MOVES = 3
 };
 
 /* What happened to a thread during one wait. It is gathered from events, before the wait's span. */
-struct route {
+struct wait_path {
 	uint64_t wait_start; /* Which wait it is about. */
 	uint64_t known_from; /* Where the thread was queued before that is unknown. */
 	uint64_t throttled_start;
 	uint64_t throttled_end;
-	uint64_t move_times[ROUTE_MOVES];
-	uint16_t moved_from[ROUTE_MOVES];
+	uint64_t move_times[WAIT_PATH_MOVES];
+	uint16_t moved_from[WAIT_PATH_MOVES];
 	uint16_t move_count;
 };
 
 struct wait {
 	uint64_t start;
 	uint64_t end;
-	struct route route;
+	struct wait_path path;
 	uint16_t cpu; /* The last one that it was queued on. */
 	bool preempted;
 };
 
-static inline bool event_affects_route(const struct event *event, const struct task *task)
+static inline bool event_affects_path(const struct event *event, const struct task *task)
 {
 	return (event->kind == EVENT_MIGRATE || event->kind == EVENT_THROTTLED) &&
 	       task->kind == TASK_THREAD &&
 	       (task->state == STATE_RUNNABLE || (task->woken_early && task_is_asleep(task)));
 }
 
-void route_note_event(struct route *route, const struct scope *scope, const struct event *event,
-		      const struct task *task);
+void wait_path_note_event(struct wait_path *path, const struct scope *scope, const struct event *event,
+			  const struct task *task);
 
 /* `last_cpu` is where the thread ran before, for traces that do not record migrations. */
-struct wait wait_from_span(const struct scope *scope, const struct span *span, const struct route *route,
-			   uint16_t last_cpu);
+struct wait wait_from_span(const struct scope *scope, const struct state_span *span,
+			   const struct wait_path *path, uint16_t last_cpu);
 
-struct holder {
+struct cpu_occupant {
 	struct identity who;
 	int16_t prio;
 	uint64_t ns;
@@ -67,26 +67,26 @@ struct holder {
 
 struct blamer {
 	struct scope *scope;
-	struct activities activities; /* They need to be told of every span. */
-	struct identity *graves;      /* A ring of the tasks that ended last. */
-	uint64_t grave_count;
-	struct map grave_by_task;
-	uint64_t turns_visited;
+	struct activities activities;  /* They need to be told of every span. */
+	struct identity *exited_tasks; /* A ring of the tasks that ended last. */
+	uint64_t exited_count;
+	struct map exited_by_task;
+	uint64_t slices_visited;
 
 	/* The explanation so far. */
 	uint64_t breakdown[CAUSE_COUNT];
 	struct activity_sums busy_with;
-	struct holder *holders;
-	size_t holder_count;
-	size_t holder_capacity;
-	struct map holder_by_task;
+	struct cpu_occupant *occupants;
+	size_t occupant_count;
+	size_t occupant_capacity;
+	struct map occupant_by_task;
 };
 
 /* Takes a zeroed struct. */
 void blamer_init(struct blamer *blamer, struct scope *scope, bool hears_every_span);
 
 /* Returns how many turns the model should keep for each CPU, to hold about `total` in all. */
-uint32_t blamer_turns_per_cpu(uint32_t cpus, uint32_t total);
+uint32_t blamer_slices_per_cpu(uint32_t cpus, uint32_t total);
 
 /* Takes every event that the analyst hears. */
 void blamer_note_event(struct blamer *blamer, const struct event *event, const struct task *task);
@@ -94,7 +94,7 @@ void blamer_note_event(struct blamer *blamer, const struct event *event, const s
 /* An explanation is: clear; add one or more waits, each clipped to [from, to); sort the holders. */
 void blamer_clear(struct blamer *blamer);
 void blamer_add_wait(struct blamer *blamer, const struct wait *wait, uint64_t from, uint64_t to);
-void blamer_sort_holders(struct blamer *blamer);
+void blamer_sort_occupants(struct blamer *blamer);
 
 /* In place of blamer_add_wait(), at a fixed cost: looks at a few moments, and has them stand for `weight` ns.
  */

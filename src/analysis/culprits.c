@@ -5,12 +5,12 @@
 #include "base/array.h"
 #include "base/macros.h"
 
-static struct culprit *find(struct culprits *culprits, const struct holder *holder)
+static struct culprit *find(struct culprits *culprits, const struct cpu_occupant *occupant)
 {
 	size_t slot = 0;
 
 	for (size_t i = 0; i < culprits->count; i++) {
-		if (memcmp(&culprits->items[i].comm, &holder->who.comm, COMM_SIZE) == 0)
+		if (memcmp(&culprits->items[i].comm, &occupant->who.comm, COMM_SIZE) == 0)
 			return &culprits->items[i];
 		if (culprits->items[i].ns < culprits->items[slot].ns)
 			slot = i;
@@ -20,10 +20,10 @@ static struct culprit *find(struct culprits *culprits, const struct holder *hold
 			return NULL;
 		slot = culprits->count++;
 	}
-	culprits->items[slot] = (struct culprit){ .comm = holder->who.comm,
-						  .prio = holder->prio,
-						  .pid = holder->who.pid,
-						  .parent_pid = holder->who.parent_pid,
+	culprits->items[slot] = (struct culprit){ .comm = occupant->who.comm,
+						  .prio = occupant->prio,
+						  .pid = occupant->who.pid,
+						  .parent_pid = occupant->who.parent_pid,
 						  .one_process = true };
 	return &culprits->items[slot];
 }
@@ -42,17 +42,17 @@ static void note_thread(struct culprit *culprit, const struct identity *who)
 		culprit->more_threads = true;
 }
 
-bool culprits_add(struct culprits *culprits, const struct holder *holders, size_t count)
+bool culprits_add(struct culprits *culprits, const struct cpu_occupant *occupants, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		struct culprit *culprit = find(culprits, &holders[i]);
+		struct culprit *culprit = find(culprits, &occupants[i]);
 
 		if (!culprit)
 			return false;
-		culprit->ns += holders[i].ns;
-		culprit->prio = MIN(culprit->prio, holders[i].prio);
-		note_thread(culprit, &holders[i].who);
-		culprits->total_ns += holders[i].ns;
+		culprit->ns += occupants[i].ns;
+		culprit->prio = MIN(culprit->prio, occupants[i].prio);
+		note_thread(culprit, &occupants[i].who);
+		culprits->total_ns += occupants[i].ns;
 	}
 	return true;
 }

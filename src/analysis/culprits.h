@@ -29,7 +29,7 @@ struct culprits {
 };
 
 /* False when out of memory. */
-bool culprits_add(struct culprits *culprits, const struct holder *holders, size_t count);
+bool culprits_add(struct culprits *culprits, const struct cpu_occupant *occupants, size_t count);
 
 /* The part of CAUSE_IRQ that no culprit has: threads that serve interrupts are among them. */
 static inline uint64_t culprits_handler_ns(const struct culprits *culprits,

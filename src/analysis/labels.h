@@ -1,8 +1,8 @@
 /* How threads and culprits are named to people. */
 #pragma once
 
-#include "base/units.h"
 #include "analysis/culprits.h"
+#include "base/units.h"
 
 struct label {
 	char text[640];

@@ -11,7 +11,7 @@ static void widen_timeline(struct latency *latency, uint64_t offset)
 								      : 0;
 }
 
-static void note_long_wait(struct latency *latency, const struct span *span)
+static void note_long_wait(struct latency *latency, const struct state_span *span)
 {
 	struct identity who = identity_of(span->task);
 	uint64_t offset = span->end - latency->threads.scope->window.from;
@@ -25,7 +25,7 @@ static void note_long_wait(struct latency *latency, const struct span *span)
 	*slot = MAX(*slot, span->end - span->start);
 }
 
-static void on_span(void *context, const struct span *span)
+static void on_span(void *context, const struct state_span *span)
 {
 	struct latency *latency = context;
 	struct scope *scope = latency->threads.scope;
@@ -34,7 +34,7 @@ static void on_span(void *context, const struct span *span)
 	if (!losses_screen_span(&latency->losses, scope, span) || span->state != STATE_RUNNABLE)
 		return;
 
-	struct latency_record *record = roster_get(&latency->threads, span->task);
+	struct latency_record *record = thread_table_get(&latency->threads, span->task);
 
 	if (!record ||
 	    !histogram_add(&record->waits[span->task->preempted ? WAIT_AFTER_PREEMPTION : WAIT_AFTER_WAKEUP],
@@ -58,7 +58,7 @@ static void on_event(void *context, const struct event *event, struct task *task
 
 	losses_note_event(&latency->losses, latency->threads.scope, event);
 	if (event->kind == EVENT_FREE)
-		roster_retire(task);
+		thread_table_retire(task);
 }
 
 static void release_record(void *record)
@@ -69,9 +69,9 @@ static void release_record(void *record)
 
 void latency_begin(struct latency *latency, struct scope *scope, uint64_t long_wait)
 {
-	latency->threads = (struct roster){ .scope = scope,
-					    .record_size = sizeof(struct latency_record),
-					    .release = release_record };
+	latency->threads = (struct thread_table){ .scope = scope,
+						  .record_size = sizeof(struct latency_record),
+						  .release = release_record };
 	latency->long_wait = long_wait;
 	latency->slot_ns = 100 * NS_PER_MS / 64;
 	scope->model->analyst =
@@ -82,10 +82,10 @@ void latency_finish(struct latency *latency)
 {
 	struct scope *scope = latency->threads.scope;
 
-	roster_finish(&latency->threads, true);
+	thread_table_finish(&latency->threads, true);
 	widen_timeline(latency, scope->model->now - scope->window.from);
 	for (size_t i = 0; i < latency->threads.count; i++) {
-		struct histogram *waits = ((struct latency_record *)latency->threads.members[i])->waits;
+		struct histogram *waits = ((struct latency_record *)latency->threads.rows[i])->waits;
 
 		for (size_t kind = 0; kind < WAIT_ANY; kind++)
 			scope->out_of_memory |= !histogram_merge(&waits[WAIT_ANY], &waits[kind]);

@@ -1,9 +1,9 @@
 /* The distribution of waits for a CPU. A wait counts, whole, if it ends inside the window. */
 #pragma once
 
-#include "profile/histogram.h"
 #include "analysis/losses.h"
 #include "analysis/thread_table.h"
+#include "profile/histogram.h"
 
 enum wait_kind {
 	WAIT_AFTER_WAKEUP,
@@ -23,7 +23,7 @@ enum latency_figure {
 };
 
 struct latency_record {
-	struct member member;
+	struct thread_row row;
 	struct histogram waits[WAIT_KIND_COUNT]; /* WAIT_ANY is filled in by latency_finish(). */
 	uint64_t long_waits;
 	uint64_t worst_start;
@@ -35,7 +35,7 @@ enum {
 };
 
 struct latency {
-	struct roster threads;
+	struct thread_table threads;
 	struct losses losses;
 	uint64_t long_wait;
 	/* The longest wait of any chosen thread that ended in each slot. Slots widen as the trace goes on. */

@@ -1,8 +1,8 @@
 /* What is missing from the part of a trace that a report covers. Every analysis keeps one. */
 #pragma once
 
-#include "profile/scope.h"
 #include "analysis/stack_counts.h"
+#include "profile/scope.h"
 
 struct losses {
 	uint64_t events;
@@ -32,7 +32,8 @@ static inline void losses_note_event(struct losses *losses, const struct scope *
 }
 
 /* Takes a span of a lost pseudo-thread that ends inside the window. */
-static inline void losses_note_gap(struct losses *losses, const struct scope *scope, const struct span *span)
+static inline void losses_note_gap(struct losses *losses, const struct scope *scope,
+				   const struct state_span *span)
 {
 	uint64_t start = span->start > scope->window.from ? span->start : scope->window.from;
 
@@ -44,7 +45,7 @@ static inline void losses_note_gap(struct losses *losses, const struct scope *sc
 
 /* The start of every on_span(): returns whether the span is a real thread's, and ends inside the window. */
 static inline bool losses_screen_span(struct losses *losses, const struct scope *scope,
-				      const struct span *span)
+				      const struct state_span *span)
 {
 	if (span->end < scope->window.from)
 		return false;

@@ -1,21 +1,21 @@
 #include "analysis/sleeps.h"
 
 enum {
-	EPISODES_KEPT = 1 << 18,
-	TURNS_KEPT = 1 << 19,
+	SPANS_KEPT = 1 << 18,
+	SLICES_KEPT = 1 << 19,
 	SMALLEST_CONVOY = 3
 };
 
 struct sleeper {
-	struct member member;
-	struct route route;
+	struct thread_row row;
+	struct wait_path path;
 	uint16_t last_cpu;
-	uint64_t born;	       /* 0 if before the trace. */
-	uint64_t last_episode; /* Episodes are numbered from 1. */
+	uint64_t born;		 /* 0 if before the trace. */
+	uint64_t last_kept_span; /* Episodes are numbered from 1. */
 };
 
 /* A span, kept for the chains that may lead through it. */
-struct episode {
+struct kept_span {
 	struct wait wait;      /* Only a wait for a CPU uses more than its times and its CPU. */
 	uint64_t previous;     /* Of the same thread. */
 	struct sleeper *waker; /* Of a sleep that a thread ended. */
@@ -25,82 +25,84 @@ struct episode {
 };
 
 /* The time in which a chain was waiting for one of its threads. */
-struct stretch {
+struct interval {
 	struct sleeper *thread;
 	uint64_t from;
 	uint64_t to;
 };
 
-static const struct episode *episode_at(const struct sleeps *sleeps, uint64_t number)
+static const struct kept_span *kept_span_at(const struct sleeps *sleeps, uint64_t number)
 {
-	return number && sleeps->episode_count - number < EPISODES_KEPT
-		       ? &sleeps->episodes[number % EPISODES_KEPT]
+	return number && sleeps->kept_span_count - number < SPANS_KEPT
+		       ? &sleeps->kept_spans[number % SPANS_KEPT]
 		       : NULL;
 }
 
 /* Returns the thread's latest episode before `after` that overlaps the stretch. NULL `after`: its last. */
-static const struct episode *earlier_in(const struct sleeps *sleeps, struct stretch stretch,
-					const struct episode *after)
+static const struct kept_span *earlier_in(const struct sleeps *sleeps, struct interval interval,
+					  const struct kept_span *after)
 {
-	const struct episode *episode =
-		episode_at(sleeps, after ? after->previous : stretch.thread->last_episode);
+	const struct kept_span *kept_span =
+		kept_span_at(sleeps, after ? after->previous : interval.thread->last_kept_span);
 
-	while (episode && episode->wait.start >= stretch.to)
-		episode = episode_at(sleeps, episode->previous);
-	return episode && episode->wait.end > stretch.from ? episode : NULL;
+	while (kept_span && kept_span->wait.start >= interval.to)
+		kept_span = kept_span_at(sleeps, kept_span->previous);
+	return kept_span && kept_span->wait.end > interval.from ? kept_span : NULL;
 }
 
 /* Returns whether a state of the thread that reached into the stretch may have left the ring. */
-static bool is_partly_forgotten(const struct sleeps *sleeps, struct stretch stretch)
+static bool is_partly_forgotten(const struct sleeps *sleeps, struct interval interval)
 {
-	const struct task *task = stretch.thread->member.task;
-	uint64_t number = stretch.thread->last_episode, known_from = task ? task->since : UINT64_MAX;
+	const struct task *task = interval.thread->row.task;
+	uint64_t number = interval.thread->last_kept_span, known_from = task ? task->since : UINT64_MAX;
 
-	for (const struct episode *episode;
-	     known_from > stretch.from && (episode = episode_at(sleeps, number)); number = episode->previous)
-		known_from = episode->wait.start;
-	return number && known_from > stretch.from;
+	for (const struct kept_span *kept_span;
+	     known_from > interval.from && (kept_span = kept_span_at(sleeps, number));
+	     number = kept_span->previous)
+		known_from = kept_span->wait.start;
+	return number && known_from > interval.from;
 }
 
-static uint64_t overlap(struct stretch stretch, uint64_t start, uint64_t end)
+static uint64_t overlap(struct interval interval, uint64_t start, uint64_t end)
 {
-	return MAX(MIN(end, stretch.to), MAX(start, stretch.from)) - MAX(start, stretch.from);
+	return MAX(MIN(end, interval.to), MAX(start, interval.from)) - MAX(start, interval.from);
 }
 
 /* Fills in what a thread did in its stretch. Returns the sleep that leads further back, if one does. */
-static const struct episode *examine(const struct sleeps *sleeps, struct stretch stretch, uint32_t lock,
-				     struct link *link)
+static const struct kept_span *examine(const struct sleeps *sleeps, struct interval interval, uint32_t lock,
+				       struct link *link)
 {
-	const struct task *task = stretch.thread->member.task;
-	const struct episode *lead = NULL;
+	const struct task *task = interval.thread->row.task;
+	const struct kept_span *lead = NULL;
 	uint64_t lead_ns = 0, longest_wait = 0;
 
-	*link = (struct link){ .who = task ? identity_of(task) : stretch.thread->member.who,
+	*link = (struct link){ .who = task ? identity_of(task) : interval.thread->row.who,
 			       .prio = PRIO_DEFAULT };
 	if (task) {
 		link->prio = task->prio;
 		link->cpu = task->cpu;
 		if (task->state == STATE_RUNNING)
-			link->ns[STATE_RUNNING] = overlap(stretch, task->since, stretch.to);
+			link->ns[STATE_RUNNING] = overlap(interval, task->since, interval.to);
 	}
-	for (const struct episode *episode = NULL; (episode = earlier_in(sleeps, stretch, episode));) {
-		uint64_t ns = overlap(stretch, episode->wait.start, episode->wait.end);
+	for (const struct kept_span *kept_span = NULL;
+	     (kept_span = earlier_in(sleeps, interval, kept_span));) {
+		uint64_t ns = overlap(interval, kept_span->wait.start, kept_span->wait.end);
 
-		link->ns[episode->state] += ns;
-		if (episode->state == STATE_RUNNABLE && ns > longest_wait) {
+		link->ns[kept_span->state] += ns;
+		if (kept_span->state == STATE_RUNNABLE && ns > longest_wait) {
 			longest_wait = ns;
-			link->prio = episode->prio;
-			link->cpu = episode->wait.cpu;
+			link->prio = kept_span->prio;
+			link->cpu = kept_span->wait.cpu;
 		}
-		if (episode->waker && ns > lead_ns) {
-			lead = episode;
+		if (kept_span->waker && ns > lead_ns) {
+			lead = kept_span;
 			lead_ns = ns;
 		}
 	}
 	link->ns[STATE_UNKNOWN] +=
-		stretch.to - stretch.from - MIN(link_own_ns(link), stretch.to - stretch.from);
+		interval.to - interval.from - MIN(link_own_ns(link), interval.to - interval.from);
 	link->on_same_lock = lead && lock && lead->lock == lock;
-	if (!lead || (!link->on_same_lock && lead_ns <= (stretch.to - stretch.from) / 2))
+	if (!lead || (!link->on_same_lock && lead_ns <= (interval.to - interval.from) / 2))
 		return NULL;
 	link->ns[lead->state] -= lead_ns;
 	return lead;
@@ -113,43 +115,43 @@ static const struct episode *examine(const struct sleeps *sleeps, struct stretch
 static bool is_inversion(const struct stall *stall, const struct link *late)
 {
 	return late->prio > stall->prio && late->ns[STATE_RUNNABLE] > stall->duration / 2 &&
-	       stall->holder_count && stall->holders[0].prio >= stall->prio &&
-	       stall->holders[0].prio <= late->prio && stall->holders[0].ns > stall->duration / 4;
+	       stall->occupant_count && stall->occupants[0].prio >= stall->prio &&
+	       stall->occupants[0].prio <= late->prio && stall->occupants[0].ns > stall->duration / 4;
 }
 
-static void follow_wakers(struct sleeps *sleeps, const struct episode *sleep, struct stall *stall)
+static void follow_wakers(struct sleeps *sleeps, const struct kept_span *sleep, struct stall *stall)
 {
-	struct stretch stretch = { sleep->waker, sleep->wait.start, sleep->wait.end }, late = stretch;
+	struct interval interval = { sleep->waker, sleep->wait.start, sleep->wait.end }, late = interval;
 	struct chain *chain = stall->chain;
 
 	chain->convoy = sleep->lock != 0;
 	while (chain->length < CHAIN_LIMIT) {
-		stretch.from = MIN(MAX(stretch.from, stretch.thread->born), stretch.to);
+		interval.from = MIN(MAX(interval.from, interval.thread->born), interval.to);
 
 		struct link *link = &chain->links[chain->length++];
-		const struct episode *lead = examine(sleeps, stretch, sleep->lock, link);
+		const struct kept_span *lead = examine(sleeps, interval, sleep->lock, link);
 
 		chain->convoy += link->on_same_lock;
 		chain->is_cut = lead;
-		chain->lacks_states |= link->ns[STATE_UNKNOWN] && is_partly_forgotten(sleeps, stretch);
+		chain->lacks_states |= link->ns[STATE_UNKNOWN] && is_partly_forgotten(sleeps, interval);
 		if (link_own_ns(link) >= link_own_ns(&chain->links[chain->late])) {
 			chain->late = chain->length - 1;
-			late = stretch;
+			late = interval;
 		}
 		if (!lead)
 			break;
-		stretch = (struct stretch){ lead->waker, MAX(stretch.from, lead->wait.start),
-					    MIN(stretch.to, lead->wait.end) };
+		interval = (struct interval){ lead->waker, MAX(interval.from, lead->wait.start),
+					      MIN(interval.to, lead->wait.end) };
 	}
 
 	chain->late_until = late.to;
 	blamer_clear(&sleeps->blamer);
-	for (const struct episode *episode = NULL; (episode = earlier_in(sleeps, late, episode));)
-		if (episode->state == STATE_RUNNABLE)
-			blamer_add_wait(&sleeps->blamer, &episode->wait, late.from, late.to);
-	blamer_sort_holders(&sleeps->blamer);
-	stall->holders = sleeps->blamer.holders;
-	stall->holder_count = sleeps->blamer.holder_count;
+	for (const struct kept_span *kept_span = NULL; (kept_span = earlier_in(sleeps, late, kept_span));)
+		if (kept_span->state == STATE_RUNNABLE)
+			blamer_add_wait(&sleeps->blamer, &kept_span->wait, late.from, late.to);
+	blamer_sort_occupants(&sleeps->blamer);
+	stall->occupants = sleeps->blamer.occupants;
+	stall->occupant_count = sleeps->blamer.occupant_count;
 	chain->late_cause = cause_largest(sleeps->blamer.breakdown);
 	if (is_inversion(stall, &chain->links[chain->late]))
 		chain->pattern = PATTERN_PRIORITY_INVERSION;
@@ -157,8 +159,8 @@ static void follow_wakers(struct sleeps *sleeps, const struct episode *sleep, st
 		chain->pattern = PATTERN_LOCK_CONVOY;
 }
 
-static enum cause cause_of_sleep(const struct scope *scope, const struct span *span,
-				 const struct episode *sleep)
+static enum cause cause_of_sleep(const struct scope *scope, const struct state_span *span,
+				 const struct kept_span *sleep)
 {
 	const struct wakeup *wakeup = span->wakeup;
 
@@ -188,7 +190,7 @@ struct sleep_tally *sleeps_tally(struct sleeps *sleeps, const struct stall *stal
 	return map_get_or_add(&sleeps->tallies, sleeper << 36 ^ late << 8 ^ kind, sizeof(struct sleep_tally));
 }
 
-static void explain(struct sleeps *sleeps, const struct span *span, const struct episode *sleep)
+static void explain(struct sleeps *sleeps, const struct state_span *span, const struct kept_span *sleep)
 {
 	struct scope *scope = sleeps->threads.scope;
 	enum cause cause = cause_of_sleep(scope, span, sleep);
@@ -225,7 +227,7 @@ static void explain(struct sleeps *sleeps, const struct span *span, const struct
 }
 
 /* A wakeup from an interrupt is never the doing of the thread that it interrupted. */
-static struct sleeper *waker_of(struct sleeps *sleeps, const struct span *span)
+static struct sleeper *waker_of(struct sleeps *sleeps, const struct state_span *span)
 {
 	if (!span->wakeup || span->wakeup->context & (WAKE_ANY_IRQ | WAKE_UNKNOWN) ||
 	    span->state == STATE_UNKNOWN)
@@ -233,37 +235,37 @@ static struct sleeper *waker_of(struct sleeps *sleeps, const struct span *span)
 
 	struct task *task = model_find_task(sleeps->threads.scope->model, span->wakeup->waker);
 
-	return task ? roster_get(&sleeps->threads, task) : NULL;
+	return task ? thread_table_get(&sleeps->threads, task) : NULL;
 }
 
 /* Spans from before the window are kept too, since a chain can reach back to them. */
-static void on_span(void *context, const struct span *span)
+static void on_span(void *context, const struct state_span *span)
 {
 	struct sleeps *sleeps = context;
 	bool in_window = losses_screen_span(&sleeps->losses, sleeps->threads.scope, span);
 	struct sleeper *thread =
-		span->task->kind == TASK_THREAD ? roster_get(&sleeps->threads, span->task) : NULL;
+		span->task->kind == TASK_THREAD ? thread_table_get(&sleeps->threads, span->task) : NULL;
 
 	activities_note_span(&sleeps->blamer.activities, span);
 	if (!thread)
 		return;
 
-	struct episode *episode = &sleeps->episodes[++sleeps->episode_count % EPISODES_KEPT];
+	struct kept_span *kept_span = &sleeps->kept_spans[++sleeps->kept_span_count % SPANS_KEPT];
 
-	*episode = (struct episode){
-		.wait = wait_from_span(sleeps->threads.scope, span, &thread->route, thread->last_cpu),
-		.previous = thread->last_episode,
+	*kept_span = (struct kept_span){
+		.wait = wait_from_span(sleeps->threads.scope, span, &thread->path, thread->last_cpu),
+		.previous = thread->last_kept_span,
 		.waker = waker_of(sleeps, span),
 		.lock = span->task->lock,
 		.prio = span->task->prio,
 		.state = (uint8_t)span->state,
 	};
-	thread->last_episode = sleeps->episode_count;
+	thread->last_kept_span = sleeps->kept_span_count;
 	if (span->state == STATE_RUNNING)
 		thread->last_cpu = span->task->cpu;
 	if (in_window && span->wakeup && span->state != STATE_UNKNOWN && span->end > span->start &&
 	    span->end - span->start >= sleeps->options.shortest)
-		explain(sleeps, span, episode);
+		explain(sleeps, span, kept_span);
 }
 
 static void on_event(void *context, const struct event *event, struct task *task)
@@ -275,22 +277,22 @@ static void on_event(void *context, const struct event *event, struct task *task
 	blamer_note_event(&sleeps->blamer, event, task);
 	sleeps->threads.scope->out_of_memory |= !stack_log_note(&sleeps->stack_log, event, task);
 	if (event->kind == EVENT_FREE)
-		roster_retire(task);
-	else if (event->kind == EVENT_NEW_TASK && (thread = roster_get(&sleeps->threads, task)))
+		thread_table_retire(task);
+	else if (event->kind == EVENT_NEW_TASK && (thread = thread_table_get(&sleeps->threads, task)))
 		thread->born = task->since;
-	else if (event_affects_route(event, task) && (thread = roster_get(&sleeps->threads, task)))
-		route_note_event(&thread->route, sleeps->threads.scope, event, task);
+	else if (event_affects_path(event, task) && (thread = thread_table_get(&sleeps->threads, task)))
+		wait_path_note_event(&thread->path, sleeps->threads.scope, event, task);
 }
 
 void sleeps_begin(struct sleeps *sleeps, struct scope *scope, struct sleeps_options options)
 {
 	sleeps->options = options;
-	sleeps->threads = (struct roster){ .scope = scope, .record_size = sizeof(struct sleeper) };
+	sleeps->threads = (struct thread_table){ .scope = scope, .record_size = sizeof(struct sleeper) };
 	blamer_init(&sleeps->blamer, scope, true);
 	sleeps->stack_log = (struct stack_log){ .stalls = &sleeps->stalls, .are_sleeps = true };
 	sleeps->stalls.limit = options.stall_limit;
-	sleeps->episodes = calloc(EPISODES_KEPT, sizeof(*sleeps->episodes));
-	if (!sleeps->episodes) {
+	sleeps->kept_spans = calloc(SPANS_KEPT, sizeof(*sleeps->kept_spans));
+	if (!sleeps->kept_spans) {
 		scope->out_of_memory = true;
 		return;
 	}
@@ -298,23 +300,23 @@ void sleeps_begin(struct sleeps *sleeps, struct scope *scope, struct sleeps_opti
 		.on_span = on_span,
 		.on_event = on_event,
 		.context = sleeps,
-		.turns_kept = blamer_turns_per_cpu(scope->machine->cpus, TURNS_KEPT),
+		.slices_kept = blamer_slices_per_cpu(scope->machine->cpus, SLICES_KEPT),
 	};
 }
 
 void sleeps_finish(struct sleeps *sleeps)
 {
-	roster_finish(&sleeps->threads, true);
+	thread_table_finish(&sleeps->threads, true);
 	stack_log_attach(&sleeps->stack_log);
 	stalls_sort(&sleeps->stalls);
 }
 
 void sleeps_release(struct sleeps *sleeps)
 {
-	roster_release(&sleeps->threads);
+	thread_table_release(&sleeps->threads);
 	blamer_release(&sleeps->blamer);
 	stalls_release(&sleeps->stalls);
 	stack_log_release(&sleeps->stack_log);
 	map_release(&sleeps->tallies, free);
-	free(sleeps->episodes);
+	free(sleeps->kept_spans);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/losses.h"
-#include "analysis/thread_table.h"
 #include "analysis/stack_log.h"
+#include "analysis/thread_table.h"
 
 struct sleeps_options {
 	uint64_t shortest;
@@ -17,17 +17,17 @@ struct sleep_tally {
 	uint64_t ns;
 };
 
-struct episode;
+struct kept_span;
 
 struct sleeps {
 	struct sleeps_options options;
-	struct roster threads;
+	struct thread_table threads;
 	struct losses losses;
 	struct blamer blamer;
 	struct stalls stalls;
 	struct stack_log stack_log;
-	struct episode *episodes; /* A ring of every thread's latest spans. */
-	uint64_t episode_count;
+	struct kept_span *kept_spans; /* A ring of every thread's latest spans. */
+	uint64_t kept_span_count;
 	struct map tallies;
 	uint64_t unlisted_timers;
 	uint64_t unknown_context; /* Long sleeps whose wakeup does not say if it came from an interrupt. */

@@ -45,24 +45,24 @@ static const struct profile_stack *close_ballot(struct ballot *ballot, struct st
 }
 
 /* Whoever held the CPU; for a sleep whose late thread never had to wait, that thread. */
-static int32_t holder_of(const struct stall *stall)
+static int32_t occupant_of(const struct stall *stall)
 {
 	const struct link *late = stall->chain ? &stall->chain->links[stall->chain->late] : NULL;
 
-	if (late && (!stall->holder_count || late->ns[STATE_RUNNING] > stall->holders[0].ns))
+	if (late && (!stall->occupant_count || late->ns[STATE_RUNNING] > stall->occupants[0].ns))
 		return late->who.tid;
-	return stall->holder_count ? stall->holders[0].who.tid : 0;
+	return stall->occupant_count ? stall->occupants[0].who.tid : 0;
 }
 
 static void attach(const struct stack_log *log, struct stall *stall)
 {
 	uint64_t end = stall->start + stall->duration, woken = log->are_sleeps ? end : stall->start;
 	struct ballot ballot = { 0 };
-	int32_t holder = stall->stacks[STACK_CPU] ? 0 : holder_of(stall);
+	int32_t occupant = stall->stacks[STACK_CPU] ? 0 : occupant_of(stall);
 
 	for (const struct logged_stack *item = log->items; item < log->items + MIN(log->count, STACKS_KEPT);
 	     item++) {
-		if (item->tid == holder && item->time >= stall->start && item->time < end &&
+		if (item->tid == occupant && item->time >= stall->start && item->time < end &&
 		    item->stack->kind == STACK_CPU)
 			vote(&ballot, item->stack, 1);
 		else if (item->tid == stall->who.tid && item->time + SAME_MOMENT - woken < 2 * SAME_MOMENT &&
@@ -80,7 +80,7 @@ static void attach(const struct stack_log *log, struct stall *stall)
 }
 
 /* If a link lies beyond the late thread, that link explains most of its sleeps. */
-static void attach_late_block(const struct stack_log *log, struct stall *stall)
+static void attach_late_offcpu(const struct stack_log *log, struct stall *stall)
 {
 	const struct chain *chain = stall->chain;
 
@@ -100,14 +100,14 @@ static void attach_late_block(const struct stack_log *log, struct stall *stall)
 	const struct profile_stack *longest = close_ballot(&ballot, stall, link_own_ns(late) / 4);
 
 	if (longest)
-		stall->late_block = longest;
+		stall->late_offcpu = longest;
 }
 
 void stack_log_attach(const struct stack_log *log)
 {
 	for (size_t i = 0; log->count && i < log->stalls->count; i++) {
 		attach(log, &log->stalls->items[i]);
-		attach_late_block(log, &log->stalls->items[i]);
+		attach_late_offcpu(log, &log->stalls->items[i]);
 	}
 }
 

@@ -1,8 +1,8 @@
 /* The latest stacks, to go with stalls. A block's comes only after the stall that it belongs to. */
 #pragma once
 
-#include "profile/profile.h"
 #include "analysis/stalls.h"
+#include "profile/profile.h"
 
 struct logged_stack;
 

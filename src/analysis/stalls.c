@@ -16,7 +16,7 @@ static void *duplicate(const void *source, size_t size, bool *failed)
 static void stall_release(struct stall *stall)
 {
 	free(stall->chain);
-	free(stall->holders);
+	free(stall->occupants);
 }
 
 /* Returns the place where an item of that duration belongs, once the shortest has been removed. */
@@ -57,7 +57,8 @@ bool stalls_offer(struct stalls *stalls, const struct stall *stall)
 	if (!stalls_want(stalls, stall->duration))
 		return true;
 	copy.chain = duplicate(stall->chain, sizeof(*stall->chain), &failed);
-	copy.holders = duplicate(stall->holders, stall->holder_count * sizeof(*stall->holders), &failed);
+	copy.occupants =
+		duplicate(stall->occupants, stall->occupant_count * sizeof(*stall->occupants), &failed);
 	if (failed || !ARRAY_RESERVE(stalls->items, stalls->capacity, stalls->count + !full)) {
 		stall_release(&copy);
 		return false;

@@ -1,8 +1,8 @@
 /* The longest waits or sleeps of a trace, each with its explanation. */
 #pragma once
 
-#include "event/stack.h"
 #include "analysis/blame.h"
+#include "event/stack.h"
 
 enum {
 	CHAIN_LIMIT = 16
@@ -56,16 +56,17 @@ struct stall {
 	uint64_t breakdown[CAUSE_COUNT];
 	struct activity_sums activities; /* Of the CPU in a wait; of the thread in a sleep. */
 	const struct profile_stack
-		*stacks[STACK_KIND_COUNT];	/* The holder's, its own and the waker's; or NULL. */
-	const struct profile_stack *late_block; /* Where the late thread slept; or NULL. */
+		*stacks[STACK_KIND_COUNT];	 /* The holder's, its own and the waker's; or NULL. */
+	const struct profile_stack *late_offcpu; /* Where the late thread slept; or NULL. */
 	bool stacks_sought;
 	bool lacks_stacks; /* Those of its start were no longer kept by then. */
 	uint32_t cpu_khz;
 	uint16_t idle_cpu; /* One that was idle for idle_ns, but that affinity forbade. */
 	uint64_t idle_ns;
-	struct chain *chain;	/* Of a sleep that a thread ended. */
-	struct holder *holders; /* Largest first. For a sleep, those that kept the late thread waiting. */
-	size_t holder_count;
+	struct chain *chain; /* Of a sleep that a thread ended. */
+	struct cpu_occupant
+		*occupants; /* Largest first. For a sleep, those that kept the late thread waiting. */
+	size_t occupant_count;
 };
 
 /* Start with only limit set. Until it is sorted, it is a heap with the shortest on top. */

@@ -1,15 +1,14 @@
 #include "analysis/summary.h"
 
-static void count_wait(struct summary_record *record, const struct span *span, uint64_t clipped)
+static void count_wait(struct summary_record *record, const struct state_span *span, uint64_t clipped)
 {
-	record->figures[span->task->preempted ? SUMMARY_PREEMPTIONS : SUMMARY_WAKEUPS]++;
-	record->figures[SUMMARY_MAX_LATENCY] =
-		MAX(record->figures[SUMMARY_MAX_LATENCY], span->end - span->start);
+	record->stats[span->task->preempted ? SUMMARY_PREEMPTIONS : SUMMARY_WAKEUPS]++;
+	record->stats[SUMMARY_MAX_LATENCY] = MAX(record->stats[SUMMARY_MAX_LATENCY], span->end - span->start);
 	if (record->woken_early)
-		record->figures[SUMMARY_EARLY_WAKEUP] += clipped;
+		record->stats[SUMMARY_EARLY_WAKEUP] += clipped;
 }
 
-static void on_span(void *context, const struct span *span)
+static void on_span(void *context, const struct state_span *span)
 {
 	static const uint8_t figure_of[STATE_COUNT] = {
 		[STATE_UNKNOWN] = SUMMARY_UNKNOWN,   [STATE_RUNNING] = SUMMARY_RUNNING,
@@ -27,11 +26,11 @@ static void on_span(void *context, const struct span *span)
 	if (!losses_screen_span(&summary->losses, scope, span))
 		return;
 
-	struct summary_record *record = roster_get(&summary->threads, span->task);
+	struct summary_record *record = thread_table_get(&summary->threads, span->task);
 
 	if (!record)
 		return;
-	record->figures[figure_of[span->state]] += span->end - start;
+	record->stats[figure_of[span->state]] += span->end - start;
 	if (span->state == STATE_RUNNABLE)
 		count_wait(record, span, span->end - start);
 	record->woken_early = span->wakeup == &span->task->early_wakeup;
@@ -43,7 +42,7 @@ static void on_event(void *context, const struct event *event, struct task *task
 
 	losses_note_event(&summary->losses, summary->threads.scope, event);
 	if (event->kind == EVENT_FREE)
-		roster_retire(task);
+		thread_table_retire(task);
 }
 
 static void on_switch(void *context, const struct event *event, struct task *next)
@@ -56,7 +55,8 @@ static void on_switch(void *context, const struct event *event, struct task *nex
 
 void summary_begin(struct summary *summary, struct scope *scope)
 {
-	summary->threads = (struct roster){ .scope = scope, .record_size = sizeof(struct summary_record) };
+	summary->threads =
+		(struct thread_table){ .scope = scope, .record_size = sizeof(struct summary_record) };
 	scope->model->analyst =
 		(struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = summary };
 	scope->model->recorder = (struct model_recorder){ .on_switch = on_switch, .context = summary };
@@ -64,7 +64,7 @@ void summary_begin(struct summary *summary, struct scope *scope)
 
 bool summary_merge(void *sum, const void *part)
 {
-	uint64_t *total = ((struct summary_record *)sum)->figures;
+	uint64_t *total = ((struct summary_record *)sum)->stats;
 
 	for (size_t i = 0; i < SUMMARY_FIGURE_COUNT; i++)
 		total[i] = i == SUMMARY_MAX_LATENCY ? MAX(total[i], summary_figure(part, i))
@@ -74,5 +74,5 @@ bool summary_merge(void *sum, const void *part)
 
 uint64_t summary_figure(const void *record, size_t figure)
 {
-	return ((const struct summary_record *)record)->figures[figure];
+	return ((const struct summary_record *)record)->stats[figure];
 }

@@ -18,8 +18,8 @@ enum summary_figure {
 };
 
 struct summary_record {
-	struct member member;
-	uint64_t figures[SUMMARY_FIGURE_COUNT];
+	struct thread_row row;
+	uint64_t stats[SUMMARY_FIGURE_COUNT];
 	bool woken_early;
 };
 
@@ -30,7 +30,7 @@ struct cpu_use {
 };
 
 struct summary {
-	struct roster threads;
+	struct thread_table threads;
 	struct losses losses;
 	struct cpu_use cpus[TRACE_MAX_CPUS];
 };

@@ -4,66 +4,66 @@
 
 #include "base/array.h"
 
-static struct member *append(struct roster *roster)
+static struct thread_row *append(struct thread_table *table)
 {
-	struct member *member = calloc(1, roster->record_size);
+	struct thread_row *row = calloc(1, table->record_size);
 
-	if (!member || !ARRAY_RESERVE(roster->members, roster->capacity, roster->count + 1)) {
-		free(member);
-		roster->scope->out_of_memory = true;
+	if (!row || !ARRAY_RESERVE(table->rows, table->capacity, table->count + 1)) {
+		free(row);
+		table->scope->out_of_memory = true;
 		return NULL;
 	}
-	member->position = (uint32_t)roster->count;
-	roster->members[roster->count++] = member;
-	return member;
+	row->position = (uint32_t)table->count;
+	table->rows[table->count++] = row;
+	return row;
 }
 
-void *roster_add(struct roster *roster, struct task *task)
+void *thread_table_add(struct thread_table *table, struct task *task)
 {
-	struct member *member = append(roster);
+	struct thread_row *row = append(table);
 
-	if (member) {
-		member->task = task;
-		member->threads = 1;
+	if (row) {
+		row->task = task;
+		row->threads = 1;
 	}
-	task->analysis = member;
-	return member;
+	task->analysis = row;
+	return row;
 }
 
-void *roster_retire(struct task *task)
+void *thread_table_retire(struct task *task)
 {
-	struct member *member = MOVE(task->analysis);
+	struct thread_row *row = MOVE(task->analysis);
 
-	if (member) {
-		member->who = identity_of(task);
-		member->task = NULL;
+	if (row) {
+		row->who = identity_of(task);
+		row->task = NULL;
 	}
-	return member;
+	return row;
 }
 
-void roster_remove(struct roster *roster, struct member *member)
+void thread_table_remove(struct thread_table *table, struct thread_row *row)
 {
-	struct member *last = roster->members[--roster->count];
+	struct thread_row *last = table->rows[--table->count];
 
-	last->position = member->position;
-	roster->members[last->position] = last;
-	if (roster->release)
-		roster->release(member);
-	free(member);
+	last->position = row->position;
+	table->rows[last->position] = last;
+	if (table->release)
+		table->release(row);
+	free(row);
 }
 
-void roster_finish(struct roster *roster, bool add_inactive_threads)
+void thread_table_finish(struct thread_table *table, bool add_inactive_threads)
 {
 	struct task *task;
 
-	MAP_FOR_EACH(&roster->scope->model->tasks, task) {
+	MAP_FOR_EACH(&table->scope->model->tasks, task) {
 		if (add_inactive_threads)
-			roster_get(roster, task);
-		roster_retire(task);
+			thread_table_get(table, task);
+		thread_table_retire(task);
 	}
-	for (size_t i = roster->count; i--;)
-		if (!scope_includes(roster->scope, &roster->members[i]->who))
-			roster_remove(roster, roster->members[i]);
+	for (size_t i = table->count; i--;)
+		if (!scope_includes(table->scope, &table->rows[i]->who))
+			thread_table_remove(table, table->rows[i]);
 }
 
 static uint64_t group_key(struct scope *scope, enum grouping grouping, const struct identity *who)
@@ -74,16 +74,16 @@ static uint64_t group_key(struct scope *scope, enum grouping grouping, const str
 	return grouping == BY_CGROUP ? who->cgroup : (uint32_t)(who->pid ? who->pid : who->tid);
 }
 
-void roster_group(const struct roster *threads, enum grouping grouping,
-		  bool (*merge)(void *sum, const void *part), struct roster *groups)
+void thread_table_group(const struct thread_table *threads, enum grouping grouping,
+			bool (*merge)(void *sum, const void *part), struct thread_table *groups)
 {
 	struct map by_key = { 0 };
 
-	*groups = (struct roster){ threads->scope, threads->record_size, threads->release, NULL, 0, 0 };
+	*groups = (struct thread_table){ threads->scope, threads->record_size, threads->release, NULL, 0, 0 };
 	for (size_t i = 0; i < threads->count; i++) {
-		const struct member *thread = threads->members[i];
+		const struct thread_row *thread = threads->rows[i];
 		uint64_t key = group_key(threads->scope, grouping, &thread->who);
-		struct member *group = map_get(&by_key, key);
+		struct thread_row *group = map_get(&by_key, key);
 
 		if (!group && (!(group = append(groups)) || !map_put(&by_key, key, group))) {
 			threads->scope->out_of_memory = true;
@@ -103,25 +103,27 @@ struct sort_order {
 
 static int compare(const void *left, const void *right, void *context)
 {
-	const struct member *a = *(struct member *const *)left, *b = *(struct member *const *)right;
+	const struct thread_row *a = *(struct thread_row *const *)left,
+				*b = *(struct thread_row *const *)right;
 	const struct sort_order *order = context;
 	uint64_t key_a = order->key(a, order->which), key_b = order->key(b, order->which);
 
 	return key_a != key_b ? COMPARE(key_b, key_a) : COMPARE(a->who.tid, b->who.tid);
 }
 
-void roster_sort(struct roster *roster, uint64_t (*key)(const void *record, size_t which), size_t which)
+void thread_table_sort(struct thread_table *table, uint64_t (*key)(const void *record, size_t which),
+		       size_t which)
 {
-	if (roster->count)
-		qsort_r(roster->members, roster->count, sizeof(struct member *), compare,
+	if (table->count)
+		qsort_r(table->rows, table->count, sizeof(struct thread_row *), compare,
 			&(struct sort_order){ key, which });
-	for (size_t i = 0; i < roster->count; i++)
-		roster->members[i]->position = (uint32_t)i;
+	for (size_t i = 0; i < table->count; i++)
+		table->rows[i]->position = (uint32_t)i;
 }
 
-void roster_release(struct roster *roster)
+void thread_table_release(struct thread_table *table)
 {
-	while (roster->count)
-		roster_remove(roster, roster->members[roster->count - 1]);
-	free(roster->members);
+	while (table->count)
+		thread_table_remove(table, table->rows[table->count - 1]);
+	free(table->rows);
 }

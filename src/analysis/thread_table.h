@@ -5,7 +5,7 @@
 #include "profile/scope.h"
 
 /* The first member of every record. */
-struct member {
+struct thread_row {
 	struct identity who; /* Final once `task` is NULL. */
 	struct task *task;
 	uint32_t position; /* In the roster. */
@@ -13,36 +13,37 @@ struct member {
 };
 
 /* Start with scope and record_size set, and release if records own memory. */
-struct roster {
+struct thread_table {
 	struct scope *scope;
 	size_t record_size;
 	void (*release)(void *record);
-	struct member **members;
+	struct thread_row **rows;
 	size_t count;
 	size_t capacity;
 };
 
-void *roster_add(struct roster *roster, struct task *task);
+void *thread_table_add(struct thread_table *table, struct task *task);
 
 /* Returns the task's record, zeroed when new; NULL when out of memory. */
-static inline void *roster_get(struct roster *roster, struct task *task)
+static inline void *thread_table_get(struct thread_table *table, struct task *task)
 {
-	return task->analysis ? task->analysis : roster_add(roster, task);
+	return task->analysis ? task->analysis : thread_table_add(table, task);
 }
 
 /* Call on EVENT_FREE. Returns the task's record, if it has one. */
-void *roster_retire(struct task *task);
+void *thread_table_retire(struct task *task);
 
-void roster_remove(struct roster *roster, struct member *member);
+void thread_table_remove(struct thread_table *table, struct thread_row *row);
 
 /* Retires the tasks still alive, and drops the records that the scope leaves out. */
-void roster_finish(struct roster *roster, bool add_inactive_threads);
+void thread_table_finish(struct thread_table *table, bool add_inactive_threads);
 
 /* Makes a record for each group, from its members' in a finished roster. merge() is false without memory. */
-void roster_group(const struct roster *threads, enum grouping grouping,
-		  bool (*merge)(void *sum, const void *part), struct roster *groups);
+void thread_table_group(const struct thread_table *threads, enum grouping grouping,
+			bool (*merge)(void *sum, const void *part), struct thread_table *groups);
 
 /* Largest key first, then by tid. */
-void roster_sort(struct roster *roster, uint64_t (*key)(const void *record, size_t which), size_t which);
+void thread_table_sort(struct thread_table *table, uint64_t (*key)(const void *record, size_t which),
+		       size_t which);
 
-void roster_release(struct roster *roster);
+void thread_table_release(struct thread_table *table);

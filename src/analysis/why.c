@@ -3,12 +3,12 @@
 #include "base/clock.h"
 
 enum {
-	TURNS_FOR_A_FILE = 1 << 20,
-	TURNS_LIVE = 1 << 14
+	SLICES_FOR_A_FILE = 1 << 20,
+	SLICES_LIVE = 1 << 14
 };
 
 /* A live capture may look at one turn for each of these, which is about 0.1% of a CPU. */
-#define LIVE_NS_PER_TURN (500 * NS_PER_US)
+#define LIVE_NS_PER_SLICE (500 * NS_PER_US)
 /* What it has not used is saved up to this. */
 #define LIVE_SAVINGS (8 * NS_PER_S)
 
@@ -23,7 +23,7 @@ static void add_to_sums(struct why *why, struct why_record *record, const struct
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		record->breakdown[cause] += stall->breakdown[cause];
 	why->threads.scope->out_of_memory |=
-		!culprits_add(&record->culprits, stall->holders, stall->holder_count);
+		!culprits_add(&record->culprits, stall->occupants, stall->occupant_count);
 	for (size_t i = 0; i < stall->activities.count; i++)
 		activity_sums_add(&record->activities, stall->activities.items[i]);
 	if (stall->duration == record->worst_wait)
@@ -37,10 +37,10 @@ static void add_to_sums(struct why *why, struct why_record *record, const struct
 }
 
 /* With a `sample_weight`, only a sample of the wait is looked at, and stands for that much time. */
-static void explain(struct why *why, struct why_record *record, const struct span *span, bool is_long,
+static void explain(struct why *why, struct why_record *record, const struct state_span *span, bool is_long,
 		    bool is_listed, uint64_t sample_weight)
 {
-	struct wait wait = wait_from_span(why->threads.scope, span, &record->route, record->last_cpu);
+	struct wait wait = wait_from_span(why->threads.scope, span, &record->path, record->last_cpu);
 	struct blamer *blamer = &why->blamer;
 	struct stall stall = {
 		.who = identity_of(span->task),
@@ -59,11 +59,12 @@ static void explain(struct why *why, struct why_record *record, const struct spa
 	else
 		blamer_add_wait(blamer, &wait, wait.start, wait.end);
 	if (!sample_weight)
-		why->spent_until = MAX(why->spent_until, wait.end) + blamer->turns_visited * LIVE_NS_PER_TURN;
-	blamer->turns_visited = 0;
+		why->spent_until =
+			MAX(why->spent_until, wait.end) + blamer->slices_visited * LIVE_NS_PER_SLICE;
+	blamer->slices_visited = 0;
 	stall.activities = blamer->busy_with;
-	stall.holders = blamer->holders;
-	stall.holder_count = blamer->holder_count;
+	stall.occupants = blamer->occupants;
+	stall.occupant_count = blamer->occupant_count;
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		stall.breakdown[cause] = blamer->breakdown[cause];
 
@@ -75,7 +76,7 @@ static void explain(struct why *why, struct why_record *record, const struct spa
 	if (is_long)
 		add_to_sums(why, record, &stall, span->task);
 	if (is_listed) {
-		blamer_sort_holders(blamer);
+		blamer_sort_occupants(blamer);
 		stall_note_section(&stall, span->task);
 		why->threads.scope->out_of_memory |= !stalls_offer(&why->stalls, &stall);
 	}
@@ -85,7 +86,7 @@ static void explain(struct why *why, struct why_record *record, const struct spa
  * A thread gets a sample whenever a third of its waiting is unexplained, so their number grows only with the
  * logarithm of its waits. A wait that is that large by itself speaks for no other.
  */
-static void sample(struct why *why, struct why_record *record, const struct span *span)
+static void sample(struct why *why, struct why_record *record, const struct state_span *span)
 {
 	uint64_t length = span->end - span->start, due = record->long_wait_ns / 3;
 
@@ -100,7 +101,7 @@ static void sample(struct why *why, struct why_record *record, const struct span
 	explain(why, record, span, true, false, weight);
 }
 
-static void take_wait(struct why *why, struct why_record *record, const struct span *span)
+static void take_wait(struct why *why, struct why_record *record, const struct state_span *span)
 {
 	uint64_t length = span->end - span->start;
 	bool is_long = length >= why->options.long_wait;
@@ -126,12 +127,12 @@ static void take_wait(struct why *why, struct why_record *record, const struct s
 }
 
 /* A capture's model hears events before the trace begins. The file cannot show a wait that began then. */
-static bool is_wait_in_trace(const struct why *why, const struct span *span)
+static bool is_wait_in_trace(const struct why *why, const struct state_span *span)
 {
 	return span->state == STATE_RUNNABLE && span->start > why->threads.scope->window.from;
 }
 
-static void on_span(void *context, const struct span *span)
+static void on_span(void *context, const struct state_span *span)
 {
 	struct why *why = context;
 	struct why_record *record;
@@ -140,7 +141,7 @@ static void on_span(void *context, const struct span *span)
 		activities_note_span(&why->blamer.activities, span);
 	if (!losses_screen_span(&why->losses, why->threads.scope, span) ||
 	    (why->options.live && !is_wait_in_trace(why, span)) ||
-	    !(record = roster_get(&why->threads, span->task)))
+	    !(record = thread_table_get(&why->threads, span->task)))
 		return;
 	if (span->state == STATE_RUNNABLE)
 		take_wait(why, record, span);
@@ -162,7 +163,7 @@ static void keep_if_most_delayed(struct why *why, struct why_record *record)
 		}
 	}
 	if (record)
-		roster_remove(&why->threads, &record->member);
+		thread_table_remove(&why->threads, &record->row);
 }
 
 static void on_event(void *context, const struct event *event, struct task *task)
@@ -175,11 +176,11 @@ static void on_event(void *context, const struct event *event, struct task *task
 	if (!why->options.live)
 		why->threads.scope->out_of_memory |= !stack_log_note(&why->stack_log, event, task);
 	if (event->kind == EVENT_FREE) {
-		record = roster_retire(task);
+		record = thread_table_retire(task);
 		if (why->options.live)
 			keep_if_most_delayed(why, record);
-	} else if (event_affects_route(event, task) && (record = roster_get(&why->threads, task))) {
-		route_note_event(&record->route, why->threads.scope, event, task);
+	} else if (event_affects_path(event, task) && (record = thread_table_get(&why->threads, task))) {
+		wait_path_note_event(&record->path, why->threads.scope, event, task);
 	}
 }
 
@@ -191,9 +192,9 @@ static void release_record(void *record)
 void why_begin(struct why *why, struct scope *scope, struct why_options options)
 {
 	why->options = options;
-	why->threads = (struct roster){ .scope = scope,
-					.record_size = sizeof(struct why_record),
-					.release = release_record };
+	why->threads = (struct thread_table){ .scope = scope,
+					      .record_size = sizeof(struct why_record),
+					      .release = release_record };
 	blamer_init(&why->blamer, scope, !options.live);
 	why->stack_log = (struct stack_log){ .stalls = &why->stalls };
 	why->stalls.limit = options.stall_limit;
@@ -203,8 +204,8 @@ void why_begin(struct why *why, struct scope *scope, struct why_options options)
 		.context = why,
 		.busy_offset = offsetof(struct why_record, long_waits),
 		.shortest_span = options.live ? options.long_wait : 0,
-		.turns_kept = blamer_turns_per_cpu(scope->machine->cpus,
-						   options.live ? TURNS_LIVE : TURNS_FOR_A_FILE),
+		.slices_kept = blamer_slices_per_cpu(scope->machine->cpus,
+						     options.live ? SLICES_LIVE : SLICES_FOR_A_FILE),
 	};
 }
 
@@ -217,17 +218,17 @@ static uint64_t delay_of(const void *record, size_t unused)
 
 void why_finish(struct why *why)
 {
-	roster_finish(&why->threads, !why->options.live);
-	roster_sort(&why->threads, delay_of, 0);
+	thread_table_finish(&why->threads, !why->options.live);
+	thread_table_sort(&why->threads, delay_of, 0);
 	stack_log_attach(&why->stack_log);
 	stalls_sort(&why->stalls);
 	for (size_t i = 0; i < why->threads.count; i++)
-		culprits_sort(&((struct why_record *)why->threads.members[i])->culprits);
+		culprits_sort(&((struct why_record *)why->threads.rows[i])->culprits);
 }
 
 void why_release(struct why *why)
 {
-	roster_release(&why->threads);
+	thread_table_release(&why->threads);
 	blamer_release(&why->blamer);
 	stalls_release(&why->stalls);
 	stack_log_release(&why->stack_log);

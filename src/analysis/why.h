@@ -3,8 +3,8 @@
 
 #include "analysis/culprits.h"
 #include "analysis/losses.h"
-#include "analysis/thread_table.h"
 #include "analysis/stack_log.h"
+#include "analysis/thread_table.h"
 
 struct why_options {
 	uint64_t long_wait;	 /* Waits from this length on are summed. */
@@ -15,7 +15,7 @@ struct why_options {
 };
 
 struct why_record {
-	struct member member;
+	struct thread_row row;
 	/* What every long wait touches comes first. */
 	uint64_t long_waits;
 	uint64_t long_wait_ns;
@@ -26,7 +26,7 @@ struct why_record {
 	uint16_t last_cpu;
 	bool is_estimate; /* The breakdown and the culprits come from samples. */
 
-	struct route route;
+	struct wait_path path;
 	uint64_t worst_sleep; /* That another thread ended. */
 	uint64_t breakdown[CAUSE_COUNT];
 	struct culprits culprits;
@@ -44,7 +44,7 @@ enum {
 
 struct why {
 	struct why_options options;
-	struct roster threads;
+	struct thread_table threads;
 	struct losses losses;
 	struct blamer blamer;
 	struct stalls stalls;

@@ -24,7 +24,7 @@ static size_t count_rings(struct app_reader *reader)
 }
 
 /* The thread must be the one that wrote up to the head. */
-static void skip_to_head(struct app_reader *reader, size_t index)
+static void skip_to_preamble(struct app_reader *reader, size_t index)
 {
 	struct shm_ring *ring = &reader->header->rings[index];
 	struct ring_cursor *cursor = &reader->cursors[index];
@@ -45,7 +45,7 @@ static void skip_all(struct app_reader *reader, size_t count)
 	reader->cut_names = reader->header->cut_names;
 	reader->cut_values = reader->header->cut_values;
 	for (size_t i = 0; i < count; i++)
-		skip_to_head(reader, i);
+		skip_to_preamble(reader, i);
 }
 
 /* In one step, since the program may give up on the call at any moment. */

@@ -52,10 +52,10 @@ void app_records_add_loss(const struct app_destination *to, const struct app_wri
 	if (!count)
 		return;
 
-	struct app_draft draft = { .kind = APP_LOSS, .number = count };
+	struct app_builder builder = { .kind = APP_LOSS, .number = count };
 	struct event event = { 0 };
 
-	fill_event(&event, to, writer, claim(to, writer, app_arena_add(to->arena, &draft)));
+	fill_event(&event, to, writer, claim(to, writer, app_arena_add(to->arena, &builder)));
 	if (event.app)
 		sorter_push(to->sorter, to->lane, &event);
 }
@@ -85,25 +85,25 @@ void app_records_describe(const struct app_destination *to, const struct app_wri
 		sorter_push(to->sorter, to->lane, &event);
 }
 
-static bool read_values(struct app_draft *draft, struct app_draft_value *values, size_t count,
+static bool read_values(struct app_builder *builder, struct app_builder_value *values, size_t count,
 			const uint8_t *next, const uint8_t *end)
 {
 	struct shm_value value;
 
-	for (draft->values = values; draft->count < count;
+	for (builder->values = values; builder->count < count;
 	     next += shm_padded(value.name_size + value.text_size)) {
-		if (draft->count == SHM_MOST_VALUES || (size_t)(end - next) < sizeof(value))
+		if (builder->count == SHM_MOST_VALUES || (size_t)(end - next) < sizeof(value))
 			return false;
 		memcpy(&value, next, sizeof(value));
 		next += sizeof(value);
 		if ((size_t)(end - next) < shm_padded(value.name_size + value.text_size) ||
 		    value.status >= VALUE_STATUS_COUNT)
 			return false;
-		values[draft->count++] =
-			(struct app_draft_value){ { next, value.name_size },
-						  { next + value.name_size, value.text_size },
-						  value.number,
-						  value.status };
+		values[builder->count++] =
+			(struct app_builder_value){ { next, value.name_size },
+						    { next + value.name_size, value.text_size },
+						    value.number,
+						    value.status };
 	}
 	return true;
 }
@@ -120,9 +120,9 @@ static ALWAYS_INLINE bool take_time(const struct app_destination *to, struct app
 	return is_timely;
 }
 
-static void add_draft(struct batch *batch, const struct app_draft *draft)
+static void add_builder(struct batch *batch, const struct app_builder *builder)
 {
-	struct app_event *app = claim(batch->to, batch->writer, app_arena_add(batch->to->arena, draft));
+	struct app_event *app = claim(batch->to, batch->writer, app_arena_add(batch->to->arena, builder));
 
 	if (app)
 		fill_event(batch->next++, batch->to, batch->writer, app);
@@ -140,7 +140,7 @@ static ALWAYS_INLINE bool admit(struct batch *batch, enum app_kind kind, bool is
 		is_kept = !(writer->skipped & 1);
 		writer->skipped >>= 1;
 		if (UNLIKELY(is_kept && !is_timely)) {
-			add_draft(batch, &(struct app_draft){ .kind = APP_END, .is_partial = true });
+			add_builder(batch, &(struct app_builder){ .kind = APP_END, .is_partial = true });
 			return false;
 		}
 	}
@@ -152,7 +152,7 @@ static bool decode_long(struct batch *batch, struct shm_record record, const uin
 {
 	const uint8_t *name = bytes + sizeof(record), *rest = name + shm_padded(record.name_size),
 		      *end = bytes + record.size;
-	struct app_draft_value values[SHM_MOST_VALUES];
+	struct app_builder_value values[SHM_MOST_VALUES];
 	struct app_writer *writer = batch->writer;
 	bool is_timely = take_time(batch->to, writer, record.time - writer->clock_offset);
 
@@ -170,18 +170,18 @@ static bool decode_long(struct batch *batch, struct shm_record record, const uin
 	if (!record.kind || record.kind >= ARRAY_SIZE(kinds))
 		return record.kind;
 
-	struct app_draft draft = { .kind = kinds[record.kind], .name = { name, record.name_size } };
+	struct app_builder builder = { .kind = kinds[record.kind], .name = { name, record.name_size } };
 
 	if (record.kind == SHM_FLOW_STEP || record.kind == SHM_FLOW_END) {
-		if ((size_t)(end - rest) < sizeof(draft.number))
+		if ((size_t)(end - rest) < sizeof(builder.number))
 			return false;
-		memcpy(&draft.number, rest, sizeof(draft.number));
-	} else if (!read_values(&draft, values, record.number, rest, end) ||
-		   (record.kind == SHM_COUNTER && draft.count != 1)) {
+		memcpy(&builder.number, rest, sizeof(builder.number));
+	} else if (!read_values(&builder, values, record.number, rest, end) ||
+		   (record.kind == SHM_COUNTER && builder.count != 1)) {
 		return false;
 	}
-	if (admit(batch, draft.kind, is_timely))
-		add_draft(batch, &draft);
+	if (admit(batch, builder.kind, is_timely))
+		add_builder(batch, &builder);
 	return true;
 }
 
@@ -197,10 +197,10 @@ static struct app_event *learn_code(const struct batch *batch, struct app_names 
 	    !(writer->short_events = calloc(SHM_SHORT_END + 1, sizeof(struct app_event *))))
 		return NULL;
 
-	struct app_draft draft = { .kind = code == SHM_SHORT_END ? APP_END : APP_BEGIN,
-				   .name = { (const uint8_t *)name.text, name.size } };
+	struct app_builder builder = { .kind = code == SHM_SHORT_END ? APP_END : APP_BEGIN,
+				       .name = { (const uint8_t *)name.text, name.size } };
 
-	return writer->short_events[code] = claim(batch->to, writer, app_event_new_shared(&draft));
+	return writer->short_events[code] = claim(batch->to, writer, app_event_new_shared(&builder));
 }
 
 static ALWAYS_INLINE bool decode_short(struct batch *batch, struct app_names names, uint64_t word)

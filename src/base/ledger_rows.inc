@@ -19,7 +19,7 @@ LEFT_OUT(DEEP_NAMESPACES, "deep_namespaces", "the inner ids of threads more than
 LEFT_OUT(DESCENDANTS, "descendants", "searches for chosen tasks' descendants that stopped at 16 passes")
 LEFT_OUT(THROTTLED_PERIODS, "throttled_periods", "the earliest throttled periods of waits that had over 32")
 LEFT_OUT(FLOWS, "flows", "arrows whose effect had not come after 16,384 later causes")
-LEFT_OUT(OLD_TURNS, "old_turns", "the culprits of waits that began before the turns that a report keeps")
+LEFT_OUT(OLD_SLICES, "old_turns", "the culprits of waits that began before the turns that a report keeps")
 LEFT_OUT(OLD_ACTIVITIES, "old_activities", "handlers and calls in waits that began before those that a report keeps")
 
 /* Rows for instrumented programs. */
@@ -69,7 +69,7 @@ LEFT_OUT(PROFILE_STACKS, "profile_stacks", "stacks that a full profile shows onl
 /* These concern a window and its outputs. Files that hold every event say nothing of them. */
 LEFT_OUT(SHORT_SNAPSHOTS, "short_snapshots", "the start or the aftermath of snapshots, for want of --memory")
 LEFT_OUT(EVICTED_APP_EVENTS, "evicted_app_events", "programs' oldest events, beyond their share of --memory")
-LEFT_OUT(FIRINGS, "firings", "firings in a trigger's cooldown, or past its 16 in a snapshot")
+LEFT_OUT(TRIGGER_HITS, "firings", "firings in a trigger's cooldown, or past its 16 in a snapshot")
 LEFT_OUT(REFUSED_TRIGGERS, "refused_triggers", "requests for a snapshot from users other than root and --group")
 LEFT_OUT(CGROUP_WAITS, "cgroup_waits", "the cgroups of waits that the metrics sum as 'other', beyond --max-cgroups")
 LEFT_OUT(WRITES, "writes", "files, or the rest of them, that the disk did not take")

@@ -12,8 +12,8 @@
 
 #include "apps/ring_memory.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "base/machine.h"
+#include "base/text.h"
 
 DEFINE_SCOPED(DIR, closedir)
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "model/model.h"
 #include "event/sorter.h"
+#include "model/model.h"
 
 struct programs;
 

@@ -10,10 +10,10 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "base/machine.h"
 
 /* For programs that cannot reach our socket, and those that the task filter chooses later. */
 #define SCAN_PERIOD (2 * NS_PER_S)

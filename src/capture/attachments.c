@@ -145,7 +145,7 @@ static int open_one(struct attachment *attachment, const struct capture_bpf *ske
 	}
 	attachment->program_fd = load_copy(skeleton, event);
 	return attachment->program_fd < 0 ? attachment->program_fd
-					  : attach(attachment, event->translation.format->id);
+					  : attach(attachment, event->decoder.format->id);
 }
 
 int attachments_open(struct attachments *attachments, const struct capture_bpf *skeleton,
@@ -200,7 +200,7 @@ void attachments_close(struct attachments *attachments)
 			close_scoped(&attachments->items[i].perf_fd);
 	}
 	if (count)
-		closer_close(slow, count);
+		deferred_close(slow, count);
 	free(attachments->items);
 	*attachments = (struct attachments){ 0 };
 }

@@ -4,7 +4,7 @@
 #include "base/string_pool.h"
 
 /* A zeroed struct is ready; it loads when first asked. */
-struct enumerators {
+struct btf_enums {
 	bool loaded;
 	struct string_pool names;
 	uint64_t *values; /* By pool id. */
@@ -12,6 +12,6 @@ struct enumerators {
 };
 
 /* For format_parser. False if the name is unknown, or BTF cannot be read. */
-bool enumerators_find(void *enumerators, const char *name, uint64_t *value);
+bool btf_enums_find(void *btf_enums, const char *name, uint64_t *value);
 
-void enumerators_release(struct enumerators *enumerators);
+void btf_enums_release(struct btf_enums *btf_enums);

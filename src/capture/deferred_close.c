@@ -42,7 +42,7 @@ static long fork_quietly(void)
 	return syscall(SYS_clone, 0, NULL, NULL, NULL, 0);
 }
 
-void closer_close(int *fds, size_t count)
+void deferred_close(int *fds, size_t count)
 {
 	int gate[2] = { -1, -1 };
 	sigset_t all, previous;

@@ -4,4 +4,4 @@
 #include <stddef.h>
 
 /* Sorts `fds`. If no process can be made, closes them the slow way. The caller gets no SIGCHLD. */
-void closer_close(int *fds, size_t count);
+void deferred_close(int *fds, size_t count);

@@ -27,7 +27,7 @@ struct request {
 
 struct builder {
 	struct tracefs tracefs;
-	struct enumerators enumerators;
+	struct btf_enums btf_enums;
 	struct format_parser parser;
 	struct request *requests;   /* For each of the kernel's events, */
 	enum selection *excluded;   /* like this */
@@ -156,12 +156,12 @@ static int add_event(struct event_set *set, struct builder *builder, size_t inde
 	event->path = string_pool_copy(&model->strings, path, strlen(path));
 	event->handler = handler_of(path);
 	event->required = request->selection == SELECTED_BY_NAME;
-	if (!translation_init(&event->translation, MOVE(request->format), model) || !event->path)
+	if (!record_decoder_init(&event->decoder, MOVE(request->format), model) || !event->path)
 		return error_no_memory(builder->err);
-	event->plan.wants_context = could_be_interrupt_step(event->translation.type->role);
-	plan_copy(&event->plan, event->translation.format);
+	event->plan.wants_context = could_be_interrupt_step(event->decoder.type->role);
+	plan_copy(&event->plan, event->decoder.format);
 	return request->unfiltered ? 0
-				   : filter_compile(request->filter, event->translation.format, &event->plan,
+				   : filter_compile(request->filter, event->decoder.format, &event->plan,
 						    globs, builder->err);
 }
 
@@ -199,7 +199,7 @@ static int gather_requests(struct builder *builder, const struct schedscope_capt
 static const struct chosen_event *event_with_role(const struct event_set *set, enum tracepoint_role role)
 {
 	for (size_t i = 0; i < set->count; i++)
-		if (set->events[i].translation.type->role == role)
+		if (set->events[i].decoder.type->role == role)
 			return &set->events[i];
 	return NULL;
 }
@@ -213,22 +213,22 @@ static void mark_unpaired(const struct event_set *set)
 
 	for (size_t i = 0; i < ARRAY_SIZE(openers); i++) {
 		const struct chosen_event *opener = event_with_role(set, openers[i]);
-		const struct chosen_event *closer = event_with_role(set, openers[i] + 1);
+		const struct chosen_event *closing_process = event_with_role(set, openers[i] + 1);
 
 		if (opener)
-			opener->translation.type->unpaired =
-				!closer ||
-				(closer->plan.test_count && memcmp(opener->plan.tests, closer->plan.tests,
-								   sizeof(closer->plan.tests)) != 0);
+			opener->decoder.type->unpaired =
+				!closing_process || (closing_process->plan.test_count &&
+						     memcmp(opener->plan.tests, closing_process->plan.tests,
+							    sizeof(closing_process->plan.tests)) != 0);
 	}
 	if (idle)
-		idle->translation.type->unpaired = idle->plan.test_count > 0;
+		idle->decoder.type->unpaired = idle->plan.test_count > 0;
 }
 
 bool event_set_needs_symbols(const struct event_set *set)
 {
 	for (size_t i = 0; i < set->count; i++) {
-		const struct format *format = set->events[i].translation.format;
+		const struct format *format = set->events[i].decoder.format;
 
 		for (size_t j = 0; j < format->field_count; j++)
 			if (field_is_symbol(&format->fields[j]))
@@ -246,7 +246,7 @@ static void builder_release(struct builder *builder)
 	free(builder->requests);
 	free(builder->excluded);
 	free(builder->selections);
-	enumerators_release(&builder->enumerators);
+	btf_enums_release(&builder->btf_enums);
 	tracefs_close(&builder->tracefs);
 }
 
@@ -257,7 +257,7 @@ int event_set_build(struct event_set *set, const struct schedscope_capture_optio
 	struct schedscope_error own_error;
 	struct builder builder = {
 		.tracefs.fd = -1,
-		.parser = { &model->strings, enumerators_find, &builder.enumerators },
+		.parser = { &model->strings, btf_enums_find, &builder.btf_enums },
 		.warnings = warnings,
 		.err = err ? err : &own_error,
 	};
@@ -284,6 +284,6 @@ int event_set_build(struct event_set *set, const struct schedscope_capture_optio
 void event_set_release(struct event_set *set)
 {
 	for (size_t i = 0; i < set->count; i++)
-		translation_release(&set->events[i].translation);
+		record_decoder_release(&set->events[i].decoder);
 	free(set->events);
 }

@@ -19,7 +19,7 @@ struct chosen_event {
 	const char *path; /* "group/name". */
 	enum handler handler;
 	bool required;
-	struct translation translation;
+	struct record_decoder decoder;
 	struct tracepoint_plan plan;
 	uint64_t truncated;
 	uint64_t shed;	   /* Dropped by us, to keep up with the scheduler's events. */

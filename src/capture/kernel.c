@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 
 #include "base/error.h"
-#include "base/units.h"
 #include "base/machine.h"
+#include "base/units.h"
 #include "event/trace_format.h"
 
 enum {

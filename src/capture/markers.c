@@ -12,25 +12,25 @@ static bool is_atrace(const char *text)
 	       (*text && strchr("BECISFGHN", *text) && text[1] == '|' && isdigit((unsigned char)text[2]));
 }
 
-struct tracepoint *marker_translate(const struct translation *translation, const uint8_t *raw, size_t size)
+struct tracepoint *marker_translate(const struct record_decoder *decoder, const uint8_t *raw, size_t size)
 {
 	const struct marker_fields *fields = (const void *)(raw + COMMON_FIELDS_SIZE);
 	size_t copied = size - COMMON_FIELDS_SIZE - sizeof(*fields);
 	char text[TRACEPOINT_RAW_LIMIT], *rest = text;
-	struct tracepoint_draft draft;
+	struct tracepoint_builder builder;
 
 	snprintf(text, sizeof(text), "%.*s", (int)copied, (const char *)(fields + 1));
-	draft_begin(&draft);
-	draft.truncated = DYNAMIC_SIZE(fields->text) > copied;
+	tracepoint_builder_begin(&builder);
+	builder.truncated = DYNAMIC_SIZE(fields->text) > copied;
 	/* A program in a pid namespace names itself by an id that the trace does not use. */
 	if (is_atrace(text) && text[1] == '|' && strtol(text + 2, NULL, 10) == fields->own_pid) {
-		draft_put(&draft, "%c|%d", text[0], fields->pid);
+		tracepoint_builder_put(&builder, "%c|%d", text[0], fields->pid);
 		rest += 2 + strspn(text + 2, "0123456789");
 	}
-	draft_put_bytes(&draft, rest, strlen(rest));
+	tracepoint_builder_put_bytes(&builder, rest, strlen(rest));
 	/* ftrace ends every marker with a newline. */
 	if (!*rest || strchr(rest, '\0')[-1] != '\n')
-		draft_put(&draft, "\n");
-	draft_add_text(&draft, translation->places[0], 0);
-	return draft_finish(&draft, translation->type, is_atrace(text));
+		tracepoint_builder_put(&builder, "\n");
+	tracepoint_builder_add_text(&builder, decoder->places[0], 0);
+	return tracepoint_builder_finish(&builder, decoder->type, is_atrace(text));
 }

@@ -4,4 +4,4 @@
 #include "ftrace/record_decode.h"
 
 /* Like translation_run(), for a record of struct marker_fields. */
-struct tracepoint *marker_translate(const struct translation *translation, const uint8_t *raw, size_t size);
+struct tracepoint *marker_translate(const struct record_decoder *decoder, const uint8_t *raw, size_t size);

@@ -15,7 +15,7 @@
 /* One skeleton serves every build, so what user space touches must be in the same place in each. */
 #define SAME_PLACE(section, field)                                                                           \
 	static_assert(offsetof(struct capture_bpf__##section, field) ==                                      \
-			      offsetof(struct no_stacks_bpf__##section, field),                                   \
+			      offsetof(struct no_stacks_bpf__##section, field),                              \
 		      #field)
 
 SAME_PLACE(bss, described_cgroups);
@@ -33,9 +33,9 @@ SAME_PLACE(rodata, syscall_exit_plan);
 
 struct capture_bpf *object_open(const struct capture_settings *settings, bool can_cast)
 {
-	bool is_castless = !can_cast && !kernel_grants(CAP_SYS_ADMIN);
+	bool lacks_rdonly_cast = !can_cast && !kernel_grants(CAP_SYS_ADMIN);
 
-	if (!is_castless && (settings->chooses_tasks || settings->stacks))
+	if (!lacks_rdonly_cast && (settings->chooses_tasks || settings->stacks))
 		return capture_bpf__open();
 
 	struct capture_bpf *object = calloc(1, sizeof(*object));
@@ -43,8 +43,8 @@ struct capture_bpf *object_open(const struct capture_settings *settings, bool ca
 
 	if (rc == 0) {
 		object->skeleton->data =
-			(void *)(is_castless ? no_rdonly_cast_bpf__elf_bytes
-					     : no_stacks_bpf__elf_bytes)(&object->skeleton->data_sz);
+			(void *)(lacks_rdonly_cast ? no_rdonly_cast_bpf__elf_bytes
+						   : no_stacks_bpf__elf_bytes)(&object->skeleton->data_sz);
 		rc = bpf_object__open_skeleton(object->skeleton, NULL);
 	}
 	if (rc == 0)

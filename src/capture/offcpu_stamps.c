@@ -12,19 +12,19 @@
 #define PART_SIZE MIB
 
 /* A stamp from just after `now` looks old too. That only costs a stack, which the model then drops. */
-void block_stamps_age_words(_Atomic uint32_t *words, size_t count, uint64_t now)
+void offcpu_stamps_age_words(_Atomic uint32_t *words, size_t count, uint64_t now)
 {
-	uint32_t oldest = BLOCK_STAMP(now - BLOCK_AGING_PERIOD), stamp = BLOCK_STAMP(now);
+	uint32_t oldest = OFFCPU_STAMP(now - OFFCPU_AGING_PERIOD), stamp = OFFCPU_STAMP(now);
 
 	for (size_t i = 0; i < count; i++) {
 		uint32_t word = atomic_load_explicit(&words[i], memory_order_relaxed);
 
-		if (BLOCK_IS_STAMP(word) && stamp - word > stamp - oldest)
+		if (OFFCPU_IS_STAMP(word) && stamp - word > stamp - oldest)
 			atomic_compare_exchange_strong(&words[i], &word, oldest);
 	}
 }
 
-bool block_stamps_age(const struct programs *programs, uint64_t now)
+bool offcpu_stamps_age(const struct programs *programs, uint64_t now)
 {
 	const struct bpf_map *map = programs->skeleton->maps.blocks;
 	size_t size = (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
@@ -36,7 +36,7 @@ bool block_stamps_age(const struct programs *programs, uint64_t now)
 
 		if (words == MAP_FAILED)
 			return false;
-		block_stamps_age_words(words, part / sizeof(uint32_t), now);
+		offcpu_stamps_age_words(words, part / sizeof(uint32_t), now);
 		munmap(words, part);
 	}
 	return true;

@@ -5,10 +5,10 @@
 #include "capture/programs.h"
 
 /* Longer than any --min-block, and a small part of the 18 minutes after which a stamp wraps. */
-#define BLOCK_AGING_PERIOD (120 * NS_PER_S)
+#define OFFCPU_AGING_PERIOD (120 * NS_PER_S)
 
 /* Makes each stamp that is older than the period just that old. Handlers may write the words meanwhile. */
-void block_stamps_age_words(_Atomic uint32_t *words, size_t count, uint64_t now);
+void offcpu_stamps_age_words(_Atomic uint32_t *words, size_t count, uint64_t now);
 
 /* Does that for every tid. Call it once in each period. Returns false if it must be tried again. */
-bool block_stamps_age(const struct programs *programs, uint64_t now);
+bool offcpu_stamps_age(const struct programs *programs, uint64_t now);

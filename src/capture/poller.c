@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "perfetto.fields.h"
 #include "capture/proc_counters.h"
+#include "perfetto.fields.h"
 
 #define DEFAULT_PERIOD NS_PER_S
 

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/warnings.h"
-#include "model/model.h"
 #include "capture/poll_keys.h"
+#include "model/model.h"
 
 #define POLL_SHORTEST_PERIOD (10 * NS_PER_MS)
 #define POLL_LONGEST_PERIOD (86400 * NS_PER_S)

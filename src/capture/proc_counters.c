@@ -8,8 +8,8 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "perfetto.fields.h"
 #include "capture/poll_keys.h"
+#include "perfetto.fields.h"
 
 #define LARGEST_FILE (16 * MIB)
 

@@ -8,8 +8,8 @@
 #include "base/units.h"
 #include "capture.skel.h"
 #include "capture/object.h"
-#include "symbols/unwind.h"
 #include "event/trace_format.h"
+#include "symbols/unwind.h"
 
 /* A saturated CPU stages about 16 MiB a second. */
 #define DEFAULT_BUFFER_PER_CPU (5 * MIB / 4)
@@ -68,7 +68,7 @@ static void size_maps(struct programs *programs, struct programs_request *reques
 	bpf_map__set_max_entries(skeleton->maps.tracepoint_losses, MAX(events, 1));
 	bpf_map__set_max_entries(skeleton->maps.task_marks, request->settings.chooses_tasks ? MARK_PAGES : 1);
 	bpf_map__set_max_entries(skeleton->maps.blocks,
-				 request->settings.stacks > SCHEDSCOPE_STACKS_CPU ? BLOCK_PAGES : 1);
+				 request->settings.stacks > SCHEDSCOPE_STACKS_CPU ? OFFCPU_PAGES : 1);
 	bpf_map__set_max_entries(skeleton->maps.chosen_ids, (uint32_t)MAX(request->tasks.count, 1));
 	bpf_map__set_max_entries(skeleton->maps.globs, (uint32_t)MAX(request->globs.count, 1));
 }
@@ -191,7 +191,7 @@ static int load(struct programs *programs, struct programs_request *request, str
 		return rc;
 	settings->record_cmdline = !!(request->options->flags & SCHEDSCOPE_CAPTURE_CMDLINE);
 	settings->stacks = (uint8_t)request->options->stacks;
-	settings->shortest_block = BLOCK_STAMP(request->options->min_block_ns) - BLOCK_STAMP(0);
+	settings->shortest_offcpu = OFFCPU_STAMP(request->options->min_block_ns) - OFFCPU_STAMP(0);
 	settings->register_words = REGISTER_WORDS;
 	settings->sp_word = WORD_SP;
 	settings->affinity_words = howmany(programs->cpus, 64);

@@ -12,7 +12,7 @@
 struct programs_request {
 	const struct schedscope_capture_options *options;
 	struct capture_settings settings; /* Those about tasks. */
-	struct task_choice tasks;
+	struct task_filter tasks;
 	struct globs globs;
 	const struct event_set *events;
 	struct warnings *warnings;

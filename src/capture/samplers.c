@@ -11,8 +11,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "capture/kernel.h"
 #include "base/machine.h"
+#include "capture/kernel.h"
 
 #define SIDEBAND_SIZE (256 * KIB)
 
@@ -166,7 +166,7 @@ static bool is_alive(struct cpu_sampler *sampler)
 	return values[1] != before;
 }
 
-void samplers_revive(struct samplers *samplers, struct spaces *spaces, uint64_t now)
+void samplers_revive(struct samplers *samplers, struct address_spaces *spaces, uint64_t now)
 {
 	for (uint32_t cpu = 0; cpu < samplers->cpus; cpu++) {
 		if (is_alive(&samplers->items[cpu]))
@@ -175,23 +175,23 @@ void samplers_revive(struct samplers *samplers, struct spaces *spaces, uint64_t 
 
 		int rc = open_cpu(samplers, cpu);
 
-		ledger_add(spaces->library.errands.ledger, LEFT_OUT_UNSAMPLED_CPUS,
+		ledger_add(spaces->dso_cache.calls.ledger, LEFT_OUT_UNSAMPLED_CPUS,
 			   rc != -ENODEV && samplers->program_fd >= 0);
 		/* It has been online for a moment, and what was mapped there went unreported. */
 		if (rc == 0)
-			spaces_note(spaces, (struct change){ .time = now, .kind = CHANGE_LOSS });
+			address_spaces_note(spaces, (struct change){ .time = now, .kind = CHANGE_LOSS });
 		else
 			close_cpu(&samplers->items[cpu]);
 	}
 }
 
-static struct region region_of(struct spaces *spaces, union sideband_record *record,
-			       const struct change *change)
+static struct vma vma_of(struct address_spaces *spaces, union sideband_record *record,
+			 const struct change *change)
 {
 	struct mapped_file file = {
 		.tid = record->map.tid,
 		.pid = record->map.pid,
-		.parent = spaces_parent(spaces, record->map.pid),
+		.parent = address_spaces_parent(spaces, record->map.pid),
 		.start = record->map.address,
 		.end = record->map.address + record->map.size,
 		.device = makedev(record->map.major, record->map.minor),
@@ -201,27 +201,27 @@ static struct region region_of(struct spaces *spaces, union sideband_record *rec
 		.path = path_without_deleted(record->map.path),
 	};
 
-	return (struct region){ file.start, file.end, record->map.offset,
-				library_acquire(&spaces->library, &file, change->is_chosen),
-				.time = file.time };
+	return (struct vma){ file.start, file.end, record->map.offset,
+			     dso_cache_acquire(&spaces->dso_cache, &file, change->is_chosen),
+			     .time = file.time };
 }
 
 /* What was known before is in doubt from the start, and what other CPUs reported meanwhile at the end. */
-static void note_loss(const struct cpu_sampler *sampler, struct spaces *spaces, uint64_t end)
+static void note_loss(const struct cpu_sampler *sampler, struct address_spaces *spaces, uint64_t end)
 {
-	spaces_note(spaces, (struct change){ .time = sampler->last_report, .kind = CHANGE_LOSS });
-	spaces_note(spaces, (struct change){ .time = end, .kind = CHANGE_LOSS });
+	address_spaces_note(spaces, (struct change){ .time = sampler->last_report, .kind = CHANGE_LOSS });
+	address_spaces_note(spaces, (struct change){ .time = end, .kind = CHANGE_LOSS });
 }
 
-static void take_record(const struct samplers *samplers, struct cpu_sampler *sampler, struct spaces *spaces,
-			union sideband_record *record)
+static void take_record(const struct samplers *samplers, struct cpu_sampler *sampler,
+			struct address_spaces *spaces, union sideband_record *record)
 {
 	uint32_t type = record->header.type;
 	struct change change = { .pid = record->task.pid, .parent = record->task.parent };
 
 	memcpy(&change.time, (char *)record + record->header.size - sizeof(change.time), sizeof(change.time));
 	if (type == PERF_RECORD_LOST) {
-		ledger_add(spaces->library.errands.ledger, LEFT_OUT_MAPPING_REPORTS, record->lost.count);
+		ledger_add(spaces->dso_cache.calls.ledger, LEFT_OUT_MAPPING_REPORTS, record->lost.count);
 		note_loss(sampler, spaces, change.time);
 		return;
 	}
@@ -231,7 +231,7 @@ static void take_record(const struct samplers *samplers, struct cpu_sampler *sam
 	if (type == PERF_RECORD_MMAP2) {
 		change.kind = CHANGE_MAP;
 		change.is_chosen = samplers->is_chosen(samplers->context, record->map.tid);
-		change.region = region_of(spaces, record, &change);
+		change.vma = vma_of(spaces, record, &change);
 	} else if (type == PERF_RECORD_COMM && record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
 		change.kind = CHANGE_EXEC;
 	} else if ((type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) && record->task.tid == change.pid) {
@@ -239,7 +239,7 @@ static void take_record(const struct samplers *samplers, struct cpu_sampler *sam
 	} else {
 		return;
 	}
-	spaces_note(spaces, change);
+	address_spaces_note(spaces, change);
 }
 
 static void copy_out(const struct perf_event_mmap_page *control, uint64_t position, void *out, size_t size)
@@ -251,7 +251,8 @@ static void copy_out(const struct perf_event_mmap_page *control, uint64_t positi
 }
 
 /* The kernel tells of a loss only with the CPU's next report, which can be long in coming. */
-static void read_sideband(const struct samplers *samplers, struct cpu_sampler *sampler, struct spaces *spaces)
+static void read_sideband(const struct samplers *samplers, struct cpu_sampler *sampler,
+			  struct address_spaces *spaces)
 {
 	struct perf_event_mmap_page *control = sampler->sideband;
 	uint64_t end = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
@@ -276,7 +277,7 @@ static void read_sideband(const struct samplers *samplers, struct cpu_sampler *s
 		note_loss(sampler, spaces, clock_kernel_ns(samplers->clock_offset));
 }
 
-void samplers_read_changes(void *context, struct spaces *spaces)
+void samplers_read_changes(void *context, struct address_spaces *spaces)
 {
 	struct samplers *samplers = context;
 

@@ -29,9 +29,9 @@ struct samplers {
 int samplers_open(struct samplers *samplers, struct schedscope_error *err);
 
 /* Starts again on CPUs that have come online. */
-void samplers_revive(struct samplers *samplers, struct spaces *spaces, uint64_t now);
+void samplers_revive(struct samplers *samplers, struct address_spaces *spaces, uint64_t now);
 
 /* Notes the changes that have been reported. */
-void samplers_read_changes(void *samplers, struct spaces *spaces);
+void samplers_read_changes(void *samplers, struct address_spaces *spaces);
 
 void samplers_close(struct samplers *samplers);

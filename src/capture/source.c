@@ -4,14 +4,14 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "capture/lost_frees.h"
 #include "base/machine.h"
+#include "capture/lost_frees.h"
 
 /* Ample time for a handler's stores to become visible, and for clocks to agree across CPUs. */
 #define SETTLE_TIME (100 * NS_PER_US)
 /* A handler is short, but a hypervisor can stop its CPU in the middle of one. */
 #define LONGEST_HANDLER (2 * NS_PER_S)
-#define UPKEEP_PERIOD NS_PER_S
+#define GC_PERIOD NS_PER_S
 /* Far longer than any event waits in the sorter. */
 #define FORGETTING_PERIOD (10 * NS_PER_S)
 
@@ -112,9 +112,9 @@ static int repair(struct source *source, struct schedscope_error *err)
 			programs_probe_cpu(&source->programs, cpu);
 		source->streams.cpus[cpu].in_gap = false;
 	}
-	if (source->watermark < source->last_upkeep + UPKEEP_PERIOD)
+	if (source->watermark < source->last_gc + GC_PERIOD)
 		return 0;
-	source->last_upkeep = source->watermark;
+	source->last_gc = source->watermark;
 	count_missed_runs(source);
 	forget_what_has_gone(source);
 	if (!source->streams.dropped_task_records)
@@ -211,13 +211,13 @@ int source_drain(struct source *source, uint64_t limit, struct schedscope_error 
 	complete =
 		MIN(complete, end <= source->probed_at && source->probed_at <= complete ? pause_at : end - 1);
 	complete = MIN(complete, apps);
-	if (source->profiler && source->started) {
+	if (source->stack_worker && source->started) {
 		if (source_now(source) > pause_at)
-			profiler_hurry(source->profiler);
+			stack_worker_hurry(source->stack_worker);
 
 		uint64_t stacks =
-			profiler_collect(source->profiler, &source->sorter, lane_of(source, LATE_LANE_STACKS),
-					 source_now(source), limit);
+			stack_worker_collect(source->stack_worker, &source->sorter,
+					     lane_of(source, LATE_LANE_STACKS), source_now(source), limit);
 
 		complete = MIN(complete, stacks);
 	}
@@ -226,7 +226,7 @@ int source_drain(struct source *source, uint64_t limit, struct schedscope_error 
 	source->watermark = MAX(source->watermark, MIN(complete, limit));
 	sorter_drain(&source->sorter, source->watermark, model_consume, source->model);
 	if (source->watermark == end)
-		streams_check_last_turns(&source->streams, source->model);
+		streams_check_last_slices(&source->streams, source->model);
 	if (poller_next_due(&source->poller) != UINT64_MAX)
 		poll_counters(source);
 	if (source->sorter.out_of_memory || source->tasks.out_of_memory || source->model->out_of_memory)
@@ -251,10 +251,10 @@ int source_stop(struct source *source, uint64_t time, struct schedscope_error *e
 	cmdlines_collect(&source->cmdlines, &source->tasks, source->clock_offset);
 	cmdlines_close(&source->cmdlines, &source->model->ledger);
 	/* The rings are emptied first, since the profiler can take a while. */
-	if (source->profiler) {
+	if (source->stack_worker) {
 		clock_sleep(SETTLE_TIME);
 		drain_rings(source);
-		profiler_finish(source->profiler);
+		stack_worker_finish(source->stack_worker);
 	}
 
 	apps_hurry(&source->apps, source_now(source));
@@ -300,10 +300,10 @@ int source_start(struct source *source, struct schedscope_error *err)
 	rc = drain_until(source, source_now(source), err);
 	source->started = true;
 	source->model->ledger_from = source->watermark;
-	if (rc < 0 || !source->profiler)
+	if (rc < 0 || !source->stack_worker)
 		return rc;
-	source->model->blocks_from = source->watermark;
-	return profiler_start(source->profiler, source->model, err);
+	source->model->offcpu_from = source->watermark;
+	return stack_worker_start(source->stack_worker, source->model, err);
 }
 
 static bool is_chosen(const void *programs, int32_t pid)
@@ -328,7 +328,7 @@ static int load(struct source *source, const struct schedscope_capture_options *
 	if (rc == 0)
 		rc = poller_prepare(&source->poller, &source->warnings, err);
 	if (rc == 0)
-		rc = task_choice_build(&request.tasks, options, &request.settings, &request.globs, err);
+		rc = task_filter_build(&request.tasks, options, &request.settings, &request.globs, err);
 	if (rc == 0)
 		rc = event_set_build(&source->events, options, source->model, &request.globs,
 				     &source->warnings, err);
@@ -342,8 +342,8 @@ static int load(struct source *source, const struct schedscope_capture_options *
 			     "kernel functions have no names, since /proc/kallsyms hides them; that "
 			     "needs kernel.kptr_restrict below 2, and CAP_SYSLOG");
 	if (rc == 0 && options->stacks)
-		rc = profiler_open(&source->programs, &source->kernel_symbols, options->frequency,
-				   source->clock_offset, &source->profiler, err);
+		rc = stack_worker_open(&source->programs, &source->kernel_symbols, options->frequency,
+				       source->clock_offset, &source->stack_worker, err);
 	return rc;
 }
 
@@ -367,7 +367,7 @@ int source_open(struct source *source, struct model *model, const struct schedsc
 
 	model->in_pid_namespace = programs->in_pid_namespace;
 	source->read_cmdlines = options->flags & SCHEDSCOPE_CAPTURE_CMDLINE;
-	model->shortest_block = options->min_block_ns;
+	model->shortest_offcpu = options->min_block_ns;
 	source->poller.is_chosen = is_chosen;
 	source->poller.context = programs;
 	source->tasks = (struct task_decoder){
@@ -403,7 +403,7 @@ void source_close(struct source *source)
 {
 	apps_close(&source->apps);
 	cmdlines_close(&source->cmdlines, NULL);
-	profiler_close(source->profiler);
+	stack_worker_close(source->stack_worker);
 	programs_unload(&source->programs);
 	symbols_release(&source->kernel_symbols);
 	sorter_release(&source->sorter);

@@ -3,12 +3,12 @@
 
 #include "capture/apps.h"
 #include "capture/cmdlines.h"
+#include "capture/poller.h"
 #include "capture/stack_worker.h"
 #include "capture/streams.h"
 #include "capture/task_records.h"
 #include "capture/tracepoint_streams.h"
 #include "model/model.h"
-#include "capture/poller.h"
 
 /* A zeroed struct can be closed. It must not move once open. */
 struct source {
@@ -21,7 +21,7 @@ struct source {
 	struct event_set events;
 	struct tracepoint_streams tracepoints;
 	struct symbols kernel_symbols;
-	struct profiler *profiler; /* NULL without stacks. */
+	struct stack_worker *stack_worker; /* NULL without stacks. */
 	struct apps apps;
 	struct poller poller;
 	struct warnings warnings;
@@ -31,7 +31,7 @@ struct source {
 	uint64_t clock_offset;
 	uint64_t watermark; /* The model has seen every event up to this time. */
 	uint64_t pause_at;  /* If it is above the watermark, one drain ends exactly there. */
-	uint64_t last_upkeep;
+	uint64_t last_gc;
 	uint64_t last_forgetting;
 	uint64_t missed_runs;
 	uint64_t losses_swept; /* How many there had been at the last search for lost frees. */

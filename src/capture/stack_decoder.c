@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "symbols/timed_call.h"
 
-#define USER_STACK_PATIENCE (100 * NS_PER_MS)
-#define READ_PATIENCE NS_PER_S
+#define USER_STACK_TIMEOUT (100 * NS_PER_MS)
+#define READ_TIMEOUT NS_PER_S
 
 _Static_assert((int)STACK_RECORD_BLOCKED == STACK_OFF_CPU && (int)STACK_RECORD_WAKER == STACK_WAKER,
 	       "a record's kind is copied as it is");
@@ -18,8 +18,8 @@ struct pending_copy {
 	struct stack_copy copy;
 };
 
-struct read_errand {
-	struct errand errand;
+struct read_call {
+	struct timed_call call;
 	int32_t tid;
 	uint64_t top;
 	struct stack_copy copy;
@@ -31,10 +31,10 @@ static void finish(struct stack_decoder *decoder, const struct stack_record *rec
 	/* What a stack was taken in has been reported before it. */
 	if (record->header.time >= decoder->changes_read_at) {
 		decoder->changes_read_at = clock_kernel_ns(decoder->samplers->clock_offset);
-		samplers_read_changes(decoder->samplers, &decoder->tracer.spaces);
+		samplers_read_changes(decoder->samplers, &decoder->unwinder.spaces);
 	}
 
-	struct stack *stack = tracer_trace(&decoder->tracer, record, copy);
+	struct stack *stack = unwinder_run(&decoder->unwinder, record, copy);
 
 	if (!stack || !ARRAY_RESERVE(decoder->events, decoder->capacity, decoder->count + 1)) {
 		decoder->out_of_memory = true;
@@ -138,7 +138,7 @@ uint64_t stack_decoder_expire(struct stack_decoder *decoder, uint64_t now)
 	uint64_t first = now;
 
 	for (size_t cursor = 0; (blocked = map_next(&decoder->blocked, &cursor));) {
-		if (blocked->header.time + USER_STACK_PATIENCE > now) {
+		if (blocked->header.time + USER_STACK_TIMEOUT > now) {
 			first = MIN(first, blocked->header.time);
 			continue;
 		}
@@ -149,44 +149,43 @@ uint64_t stack_decoder_expire(struct stack_decoder *decoder, uint64_t now)
 }
 
 /* A page that has to be brought in can hang, like the file behind it. */
-static void read_stack(struct errand *pointer)
+static void read_stack(struct timed_call *pointer)
 {
-	struct read_errand *errand = (struct read_errand *)pointer;
-	struct stack_copy *copy = &errand->copy;
+	struct read_call *call = (struct read_call *)pointer;
+	struct stack_copy *copy = &call->copy;
 
-	for (size_t i = 0; i < STACK_COPY_PAGES && copy->base + i * STACK_PAGE_SIZE < errand->top; i++) {
+	for (size_t i = 0; i < STACK_COPY_PAGES && copy->base + i * STACK_PAGE_SIZE < call->top; i++) {
 		struct iovec ours = { copy->bytes + i * STACK_PAGE_SIZE, STACK_PAGE_SIZE };
 		struct iovec theirs = { (void *)(copy->base + i * STACK_PAGE_SIZE), STACK_PAGE_SIZE };
 
-		if (process_vm_readv(errand->tid, &ours, 1, &theirs, 1, 0) == STACK_PAGE_SIZE)
+		if (process_vm_readv(call->tid, &ours, 1, &theirs, 1, 0) == STACK_PAGE_SIZE)
 			copy->present |= UINT64_C(1) << i;
 	}
 }
 
-static void discard_read(struct errand *errand)
+static void discard_read(struct timed_call *call)
 {
-	free(errand);
+	free(call);
 }
 
 void stack_decoder_take_unfinished(struct stack_decoder *decoder, const struct stack_record *record)
 {
-	struct read_errand *errand = record->flags & STACK_HAS_USER_PART ? calloc(1, sizeof(*errand)) : NULL;
+	struct read_call *call = record->flags & STACK_HAS_USER_PART ? calloc(1, sizeof(*call)) : NULL;
 	size_t before = decoder->count;
 
-	if (errand) {
-		errand->errand.run = read_stack;
-		errand->errand.discard = discard_read;
-		errand->errand.places[0] = PLACE_PROCESS(record->local_pid);
-		errand->tid = record->local_tid;
-		errand->copy.base = record->registers[WORD_SP] & ~(uint64_t)(STACK_PAGE_SIZE - 1);
-		errand->top = record->stack_top
-				      ? record->stack_top
-				      : errand->copy.base + STACK_PAGES_WITHOUT_TOP * STACK_PAGE_SIZE;
-		if (!errands_run(&decoder->tracer.spaces.library.errands, &errand->errand, READ_PATIENCE))
-			errand = NULL;
+	if (call) {
+		call->call.run = read_stack;
+		call->call.discard = discard_read;
+		call->call.places[0] = PLACE_PROCESS(record->local_pid);
+		call->tid = record->local_tid;
+		call->copy.base = record->registers[WORD_SP] & ~(uint64_t)(STACK_PAGE_SIZE - 1);
+		call->top = record->stack_top ? record->stack_top
+					      : call->copy.base + STACK_PAGES_WITHOUT_TOP * STACK_PAGE_SIZE;
+		if (!timed_calls_run(&decoder->unwinder.spaces.dso_cache.calls, &call->call, READ_TIMEOUT))
+			call = NULL;
 	}
-	finish(decoder, record, errand ? &errand->copy : NULL);
-	free(errand);
+	finish(decoder, record, call ? &call->copy : NULL);
+	free(call);
 	if (decoder->count > before)
 		decoder->events[before].stack->unfinished = true;
 }
@@ -199,5 +198,5 @@ void stack_decoder_release(struct stack_decoder *decoder)
 	free(decoder->spare);
 	map_release(&decoder->copies, free);
 	map_release(&decoder->blocked, free);
-	spaces_release(&decoder->tracer.spaces);
+	address_spaces_release(&decoder->unwinder.spaces);
 }

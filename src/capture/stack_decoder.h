@@ -8,7 +8,7 @@
 /* Start with samplers, sample_ns and what the tracer needs set. It is large. */
 struct stack_decoder {
 	struct samplers *samplers;
-	struct stack_tracer tracer;
+	struct stack_tracer unwinder;
 	uint64_t sample_ns;
 	uint64_t changes_read_at;
 	struct map copies; /* By handler: the pages that have come for its next record. */

@@ -2,33 +2,33 @@
 #pragma once
 
 #include "capture/programs.h"
-#include "model/model.h"
 #include "event/sorter.h"
+#include "model/model.h"
 
-struct profiler;
+struct stack_worker;
 
 /* Opens the perf events. `programs` and `kernel` must outlive it. */
-int profiler_open(struct programs *programs, const struct symbols *kernel, uint32_t frequency,
-		  uint64_t clock_offset, struct profiler **out, struct schedscope_error *err);
+int stack_worker_open(struct programs *programs, const struct symbols *kernel, uint32_t frequency,
+		      uint64_t clock_offset, struct stack_worker **out, struct schedscope_error *err);
 
 /* Starts the thread, which first reads the mappings of the model's chosen processes. */
-int profiler_start(struct profiler *profiler, struct model *model, struct schedscope_error *err);
+int stack_worker_start(struct stack_worker *stack_worker, struct model *model, struct schedscope_error *err);
 
 /*
  * Moves finished stacks to a lane, and asks for more. A block's stack from after `end` counts as one of a
  * block that was unfinished then. Returns the time up to which all have come, as far as we wait for them.
  */
-uint64_t profiler_collect(struct profiler *profiler, struct sorter *sorter, size_t lane, uint64_t now,
-			  uint64_t end);
+uint64_t stack_worker_collect(struct stack_worker *stack_worker, struct sorter *sorter, size_t lane,
+			      uint64_t now, uint64_t end);
 
 /* Has the next profiler_collect() ask, however recently the last one did. */
-void profiler_hurry(struct profiler *profiler);
+void stack_worker_hurry(struct stack_worker *stack_worker);
 
 /*
  * Waits for the remaining stacks and for those of threads that are still blocked, but only so long for files
  * and processes that do not answer. Collect the stacks afterwards.
  */
-void profiler_finish(struct profiler *profiler);
+void stack_worker_finish(struct stack_worker *stack_worker);
 
 /* Accepts NULL. */
-void profiler_close(struct profiler *profiler);
+void stack_worker_close(struct stack_worker *stack_worker);

@@ -299,7 +299,7 @@ static int32_t runs_before(const struct sorter_lane *lane)
 	return TID_UNKNOWN;
 }
 
-void streams_check_last_turns(const struct streams *streams, struct model *model)
+void streams_check_last_slices(const struct streams *streams, struct model *model)
 {
 	for (size_t cpu = 0; cpu < streams->count && LANE_FIRST_CPU + cpu < streams->sorter->lane_count;
 	     cpu++) {

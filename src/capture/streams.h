@@ -1,8 +1,8 @@
 /* Turns each CPU's stream of records, from ring blocks and from its stage, into events. */
 #pragma once
 
-#include "model/model.h"
 #include "event/sorter.h"
+#include "model/model.h"
 #include "records.h"
 
 /* Task records come first, since one stamped with a switch's time describes that switch's tasks. */
@@ -56,4 +56,4 @@ void streams_add_loss(struct streams *streams, uint32_t cpu, uint64_t time, uint
  * An unreported switch shows only at its CPU's next event, which a trace that ends now would lack. This looks
  * at those that the sorter still holds.
  */
-void streams_check_last_turns(const struct streams *streams, struct model *model);
+void streams_check_last_slices(const struct streams *streams, struct model *model);

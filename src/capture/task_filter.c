@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "event/event.h"
 
-static int add_key(struct task_choice *choice, enum chosen_kind kind, uint64_t id,
+static int add_key(struct task_filter *choice, enum chosen_kind kind, uint64_t id,
 		   struct schedscope_error *err)
 {
 	if (!ARRAY_RESERVE(choice->keys, choice->capacity, choice->count + 1))
@@ -21,7 +21,7 @@ static int add_key(struct task_choice *choice, enum chosen_kind kind, uint64_t i
 	return 0;
 }
 
-static int add_id(struct task_choice *choice, enum chosen_kind kind, int32_t id, struct schedscope_error *err)
+static int add_id(struct task_filter *choice, enum chosen_kind kind, int32_t id, struct schedscope_error *err)
 {
 	if (id < 0 || (kill(id, 0) < 0 && errno == ESRCH))
 		return error_set(err, -ESRCH, "there is no %s %d; 'ps -eL' lists them",
@@ -53,7 +53,7 @@ static int open_cgroup(const char *mount, const char *path, enum chosen_kind *ki
 	return -1;
 }
 
-static int add_cgroup(struct task_choice *choice, const char *path, struct schedscope_error *err)
+static int add_cgroup(struct task_filter *choice, const char *path, struct schedscope_error *err)
 {
 	static const char *const mounts[] = { "", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/",
 					      "/sys/fs/cgroup/cpu/" };
@@ -87,7 +87,7 @@ static int add_name(struct capture_settings *settings, struct globs *globs, cons
 	return MIN(rc, 0);
 }
 
-int task_choice_build(struct task_choice *choice, const struct schedscope_capture_options *options,
+int task_filter_build(struct task_filter *choice, const struct schedscope_capture_options *options,
 		      struct capture_settings *settings, struct globs *globs, struct schedscope_error *err)
 {
 	int rc = 0;

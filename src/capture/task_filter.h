@@ -7,12 +7,12 @@
 #include "records.h"
 
 /* A zeroed struct chooses every task; free() releases the keys. */
-struct task_choice {
+struct task_filter {
 	struct chosen_key *keys;
 	size_t count;
 	size_t capacity;
 };
 
 /* Also fills in the settings about tasks. `globs` must be empty, since chosen names go first. */
-int task_choice_build(struct task_choice *choice, const struct schedscope_capture_options *options,
+int task_filter_build(struct task_filter *choice, const struct schedscope_capture_options *options,
 		      struct capture_settings *settings, struct globs *globs, struct schedscope_error *err);

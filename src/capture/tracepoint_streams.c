@@ -17,9 +17,9 @@ static void take_record(struct tracepoint_streams *streams, size_t stage,
 
 	struct tracepoint *tracepoint =
 		chosen->handler == HANDLER_MARKER
-			? marker_translate(&chosen->translation, TRACEPOINT_RAW(record), record->size)
-			: translation_run(&chosen->translation, streams->symbols, TRACEPOINT_RAW(record),
-					  record->size);
+			? marker_translate(&chosen->decoder, TRACEPOINT_RAW(record), record->size)
+			: record_decode(&chosen->decoder, streams->symbols, TRACEPOINT_RAW(record),
+					record->size);
 
 	if (!tracepoint) {
 		streams->sorter->out_of_memory = true;
@@ -42,7 +42,7 @@ static bool is_sound(const struct tracepoint_streams *streams, const struct trac
 {
 	return record->time >= stream->last_time && record->time <= latest &&
 	       record->index < streams->set->count && TRACEPOINT_SPAN(record->size) <= room &&
-	       record->size >= streams->set->events[record->index].translation.format->fixed_size;
+	       record->size >= streams->set->events[record->index].decoder.format->fixed_size;
 }
 
 /* Takes the new records among a block's first `used` bytes, up to `latest`. Returns whether that was all. */

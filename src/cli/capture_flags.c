@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "render/ledger_text.h"
 #include "cli/messages.h"
 #include "cli/ui.h"
+#include "render/ledger_text.h"
 
 #define DAY (86400 * NS_PER_S)
 
@@ -15,14 +15,14 @@ enum {
 	NICE_MOST_FAVOURED = -20
 };
 
-void capturing_init(struct capturing *capturing, uint64_t window, uint64_t cooldown)
+void capture_flags_init(struct capture_flags *capture_flags, uint64_t window, uint64_t cooldown)
 {
-	capturing->options.size = sizeof(capturing->options);
-	capturing->ready_fd = -1;
-	capturing->flight.window = window;
-	capturing->flight.memory = 64 * MIB;
-	capturing->flight.after = NS_PER_S;
-	capturing->flight.cooldown = cooldown;
+	capture_flags->options.size = sizeof(capture_flags->options);
+	capture_flags->ready_fd = -1;
+	capture_flags->flight.window = window;
+	capture_flags->flight.memory = 64 * MIB;
+	capture_flags->flight.after = NS_PER_S;
+	capture_flags->flight.cooldown = cooldown;
 }
 
 static bool read_ready_fd(const struct flags *flags, int32_t *fd)
@@ -75,14 +75,14 @@ static bool apply_flight_flag(struct flight_options *flight, const struct flags 
 	}
 }
 
-bool capturing_apply_flag(struct capturing *capturing, const struct flags *flags, int flag)
+bool capture_flags_apply_flag(struct capture_flags *capture_flags, const struct flags *flags, int flag)
 {
-	struct schedscope_capture_options *options = &capturing->options;
+	struct schedscope_capture_options *options = &capture_flags->options;
 
 	if (flag >= FLAG_TRIGGER && flag <= FLAG_COOLDOWN) {
-		capturing->flight_flag = flags->name;
-		capturing->has_window |= flag == FLAG_WINDOW;
-		return apply_flight_flag(&capturing->flight, flags, flag);
+		capture_flags->flight_flag = flags->name;
+		capture_flags->has_window |= flag == FLAG_WINDOW;
+		return apply_flight_flag(&capture_flags->flight, flags, flag);
 	}
 	switch (flag) {
 	case 'b':
@@ -104,9 +104,9 @@ bool capturing_apply_flag(struct capturing *capturing, const struct flags *flags
 		options->flags |= SCHEDSCOPE_CAPTURE_LIBBPF_LOG;
 		return true;
 	case FLAG_READY_FD:
-		return read_ready_fd(flags, &capturing->ready_fd);
+		return read_ready_fd(flags, &capture_flags->ready_fd);
 	default:
-		return selection_apply_flag(&capturing->selection, flags, flag);
+		return event_flags_apply_flag(&capture_flags->event_flags, flags, flag);
 	}
 }
 
@@ -114,7 +114,7 @@ bool capturing_apply_flag(struct capturing *capturing, const struct flags *flags
  * Overload is when a trace matters, and when we would get least CPU to drain the rings with. A nice
  * value that the user chose stands.
  */
-int capturing_raise_priority(void)
+int capture_flags_raise_priority(void)
 {
 	int nice = getpriority(PRIO_PROCESS, 0);
 
@@ -124,7 +124,7 @@ int capturing_raise_priority(void)
 }
 
 /* Each tracepoint takes two descriptors. */
-struct rlimit capturing_raise_file_limit(void)
+struct rlimit capture_flags_raise_file_limit(void)
 {
 	struct rlimit limit = { 0 };
 
@@ -133,9 +133,9 @@ struct rlimit capturing_raise_file_limit(void)
 	return limit;
 }
 
-void capturing_announce_ready(const struct capturing *capturing)
+void capture_flags_announce_ready(const struct capture_flags *capture_flags)
 {
-	int fd = capturing->ready_fd;
+	int fd = capture_flags->ready_fd;
 
 	/* Through the queue, so that whoever hears of it finds our first messages written. */
 	if (fd >= 0)
@@ -144,7 +144,7 @@ void capturing_announce_ready(const struct capturing *capturing)
 		messages_close(fd);
 }
 
-void capturing_print_warnings(const struct schedscope_capture *capture)
+void capture_flags_print_warnings(const struct schedscope_capture *capture)
 {
 	const char *warning;
 
@@ -152,10 +152,10 @@ void capturing_print_warnings(const struct schedscope_capture *capture)
 		ui_warn("%s", warning);
 }
 
-void capturing_print_triggers(const struct flight *flight)
+void capture_flags_print_triggers(const struct flight *flight)
 {
 	for (size_t i = 0; i < flight->options->trigger_count; i++) {
-		size_t threads = watch_count_threads(&flight->watch, i);
+		size_t threads = trigger_engine_count_threads(&flight->engine, i);
 
 		if (flight->options->triggers[i].kind == TRIGGER_APP &&
 		    !*flight->options->triggers[i].subject)
@@ -169,12 +169,12 @@ void capturing_print_triggers(const struct flight *flight)
 	}
 }
 
-void capturing_print_left_out(const struct ledger *ledger)
+void capture_flags_print_left_out(const struct ledger *ledger)
 {
 	ledger_text_print(ledger, ui_say);
 }
 
-struct log capturing_log(void)
+struct log capture_flags_log(void)
 {
-	return (struct log){ ui_say, ui_warn, capturing_print_left_out };
+	return (struct log){ ui_say, ui_warn, capture_flags_print_left_out };
 }

@@ -7,7 +7,7 @@
 #include "daemon/flight.h"
 
 enum {
-	FLAG_NO_COMPRESS = FLAG_AFTER_SELECTION,
+	FLAG_NO_COMPRESS = FLAG_AFTER_EVENT_FLAGS,
 	FLAG_NO_INTERRUPTS,
 	FLAG_NO_APPS,
 	FLAG_CMDLINE,
@@ -18,11 +18,11 @@ enum {
 	FLAG_MEMORY,
 	FLAG_AFTER,
 	FLAG_COOLDOWN,
-	FLAG_AFTER_CAPTURING
+	FLAG_AFTER_CAPTURE_FLAGS
 };
 
 // clang-format off
-#define CAPTURING_OPTIONS                                           \
+#define CAPTURE_FLAGS_OPTIONS                                           \
 	{ "buffer", required_argument, NULL, 'b' },                 \
 	{ "no-compress", no_argument, NULL, FLAG_NO_COMPRESS },     \
 	{ "no-interrupts", no_argument, NULL, FLAG_NO_INTERRUPTS }, \
@@ -35,7 +35,7 @@ enum {
 	{ "memory", required_argument, NULL, FLAG_MEMORY },         \
 	{ "after", required_argument, NULL, FLAG_AFTER },           \
 	{ "cooldown", required_argument, NULL, FLAG_COOLDOWN },     \
-	SELECTION_OPTIONS
+	EVENT_FLAGS_OPTIONS
 // clang-format on
 
 #define TRIGGER_HELP                                                                                         \
@@ -43,29 +43,29 @@ enum {
 	"                        throttled>50ms, event:GROUP/NAME, section:NAME>5ms or app:NAME; add\n"      \
 	"                        ,comm=GLOB ,pid=PID ,tid=TID or ,cgroup=PATH to narrow it. Repeatable\n"
 
-struct capturing {
+struct capture_flags {
 	struct schedscope_capture_options options;
-	struct selection_flags selection; /* Holds what the options point to. */
+	struct event_flag_table event_flags; /* Holds what the options point to. */
 	struct flight_options flight;
 	const char *flight_flag; /* The last one given that only a flight recorder has. */
 	bool has_window;
 	int32_t ready_fd; /* Negative for none. */
 };
 
-void capturing_init(struct capturing *capturing, uint64_t window, uint64_t cooldown);
+void capture_flags_init(struct capture_flags *capture_flags, uint64_t window, uint64_t cooldown);
 
 /* Prints its error and returns false. */
-bool capturing_apply_flag(struct capturing *capturing, const struct flags *flags, int flag);
+bool capture_flags_apply_flag(struct capture_flags *capture_flags, const struct flags *flags, int flag);
 
 /* These two return what the process started with. */
-int capturing_raise_priority(void);
-struct rlimit capturing_raise_file_limit(void);
+int capture_flags_raise_priority(void);
+struct rlimit capture_flags_raise_file_limit(void);
 
-void capturing_announce_ready(const struct capturing *capturing);
+void capture_flags_announce_ready(const struct capture_flags *capture_flags);
 
-void capturing_print_warnings(const struct schedscope_capture *capture);
-void capturing_print_triggers(const struct flight *flight);
-void capturing_print_left_out(const struct ledger *ledger);
+void capture_flags_print_warnings(const struct schedscope_capture *capture);
+void capture_flags_print_triggers(const struct flight *flight);
+void capture_flags_print_left_out(const struct ledger *ledger);
 
 /* For the daemon's parts to print through. */
-struct log capturing_log(void);
+struct log capture_flags_log(void);

@@ -16,7 +16,7 @@
 /* We learn of a command's end just before its last switch. */
 #define LAST_SWITCH_GRACE (2 * NS_PER_MS)
 
-#define TERMINATE_PATIENCE (2 * NS_PER_S)
+#define TERMINATE_TIMEOUT (2 * NS_PER_S)
 #define SILENT_WAIT NS_PER_S
 
 struct start_failure {
@@ -188,7 +188,7 @@ void child_finish(struct child *child)
 	}
 	kill(child->pid, SIGTERM);
 	ui_say("Sent SIGTERM to %s (pid %d), since the recording has ended.", child->argv[0], child->pid);
-	if (!ends_within(child, TERMINATE_PATIENCE))
+	if (!ends_within(child, TERMINATE_TIMEOUT))
 		ui_warn("%s (pid %d) has not ended on SIGTERM, and is left running", child->argv[0],
 			child->pid);
 }

@@ -9,18 +9,18 @@
 #include "daemon/control.h"
 
 enum {
-	PATIENCE_SECONDS = 15,
+	TIMEOUT_SECONDS = 15,
 	BUFFER_SIZE = 256 << 10
 };
 
 static int connect_to(int fd, const char *path, struct schedscope_error *err)
 {
-	const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
+	const struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
 	struct sockaddr_un address;
 	int rc = control_address(path, &address, err);
 
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
 	if (rc < 0 || connect(fd, (const void *)&address, sizeof(address)) == 0)
 		return rc;
 	if (errno == ENOENT || errno == ECONNREFUSED)
@@ -63,7 +63,7 @@ static bool read_line(int fd, char *line, size_t size)
 	return false;
 }
 
-int asking_send(const char *socket_path, const char *request, struct schedscope_error *err)
+int control_client_send(const char *socket_path, const char *request, struct schedscope_error *err)
 {
 	SCOPED(close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	int rc = connect_to(fd, socket_path, err);
@@ -91,7 +91,7 @@ int asking_send(const char *socket_path, const char *request, struct schedscope_
 			 socket_path);
 }
 
-int asking_copy(int reply, int fd)
+int control_client_copy(int reply, int fd)
 {
 	lseek(reply, 0, SEEK_SET);
 

@@ -7,7 +7,7 @@
 
 /* Returns a file in memory that holds the whole reply, so that a slow output cannot keep the daemon waiting.
  */
-int asking_send(const char *socket_path, const char *request, struct schedscope_error *err);
+int control_client_send(const char *socket_path, const char *request, struct schedscope_error *err);
 
 /* Copies all of such a file. Returns 0, or a negative errno value. */
-int asking_copy(int reply, int fd);
+int control_client_copy(int reply, int fd);

@@ -59,7 +59,7 @@ static const char help[] =
 	"  sudo schedscope daemon --rotate 10m --keep 2G --listen 127.0.0.1:9464 --stacks cpu\n";
 
 enum {
-	FLAG_DIR = FLAG_AFTER_CAPTURING,
+	FLAG_DIR = FLAG_AFTER_CAPTURE_FLAGS,
 	FLAG_SOCKET,
 	FLAG_GROUP,
 	FLAG_SETTINGS,
@@ -91,13 +91,13 @@ static const struct option options[] = {
 	{ "profile-every", required_argument, NULL, FLAG_PROFILE_EVERY },
 	{ "listen", required_argument, NULL, FLAG_LISTEN },
 	{ "max-cgroups", required_argument, NULL, FLAG_MAX_CGROUPS },
-	CAPTURING_OPTIONS,
+	CAPTURE_FLAGS_OPTIONS,
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
 
 struct daemon_request {
-	struct capturing capturing;
+	struct capture_flags capture_flags;
 	struct daemon_options options;
 	char *settings; /* The file's text. */
 	char token[TOKEN_SIZE];
@@ -221,7 +221,7 @@ static bool apply_flag(void *context, const struct flags *flags, int flag)
 			optarg);
 		return false;
 	default:
-		return capturing_apply_flag(&request->capturing, flags, flag);
+		return capture_flags_apply_flag(&request->capture_flags, flags, flag);
 	}
 }
 
@@ -239,7 +239,7 @@ static void hear_programs(struct flight_options *flight)
 
 static bool finish_options(struct daemon_request *request)
 {
-	struct capturing *capturing = &request->capturing;
+	struct capture_flags *capture_flags = &request->capture_flags;
 	struct daemon_options *daemon = &request->options;
 	const uint32_t profiled = SCHEDSCOPE_STACKS_CPU | SCHEDSCOPE_STACKS_OFF_CPU;
 
@@ -247,15 +247,15 @@ static bool finish_options(struct daemon_request *request)
 		ui_error("--token-file guards the profiles that --listen serves; add that");
 		return false;
 	}
-	if (daemon->profile_period && !(capturing->selection.stacks & profiled))
-		capturing->selection.stacks |= profiled;
-	if (!selection_finish(&capturing->selection, &capturing->options))
+	if (daemon->profile_period && !(capture_flags->event_flags.stacks & profiled))
+		capture_flags->event_flags.stacks |= profiled;
+	if (!event_flags_finish(&capture_flags->event_flags, &capture_flags->options))
 		return false;
-	if (capturing->options.duration_ns || capturing->options.size_limit)
+	if (capture_flags->options.duration_ns || capture_flags->options.size_limit)
 		ui_warn("a daemon runs until it is stopped, so the config's duration and file size are ignored");
-	daemon->capture = capturing->options;
+	daemon->capture = capture_flags->options;
 	daemon->capture.duration_ns = daemon->capture.size_limit = 0;
-	daemon->flight = capturing->flight;
+	daemon->flight = capture_flags->flight;
 	daemon->needs_store |= daemon->flight.trigger_count || daemon->rotate_period || daemon->rotate_size ||
 			       daemon->profile_period || daemon->store.keep.age;
 	if (!(daemon->capture.flags & SCHEDSCOPE_CAPTURE_NO_APPS))
@@ -263,9 +263,9 @@ static bool finish_options(struct daemon_request *request)
 	return true;
 }
 
-static void hasten(void)
+static void raise_priority(void)
 {
-	capturing_raise_priority();
+	capture_flags_raise_priority();
 }
 
 static int run(const struct daemon_request *request)
@@ -274,18 +274,18 @@ static int run(const struct daemon_request *request)
 	struct schedscope_error err;
 	struct daemon *daemon = NULL;
 
-	capturing_raise_file_limit();
+	capture_flags_raise_file_limit();
 	signals_install();
 
 	int rc = messages_defer(&err);
 
 	if (rc < 0 || (rc = daemon_start(settings, &daemon, &err)) < 0)
 		return rc == -EINVAL ? ui_usage_error("%s", err.message) : ui_fail(&err);
-	capturing_print_triggers(daemon_flight(daemon));
+	capture_flags_print_triggers(daemon_flight(daemon));
 	ui_say("Recording. Keeping the last %s, in at most %s. The socket is %s",
 	       units_duration(settings->flight.window).text, units_size(settings->flight.memory).text,
 	       settings->socket);
-	capturing_announce_ready(&request->capturing);
+	capture_flags_announce_ready(&request->capture_flags);
 	while (rc == 0 && !signals_stop_requested()) {
 		rc = daemon_step(daemon, &err);
 		messages_account(&capture_model(daemon_flight(daemon)->capture)->ledger);
@@ -321,20 +321,20 @@ int daemon_main(int argc, char **argv)
 
 	if (!request)
 		return ui_error("out of memory"), EXIT_FAILURE;
-	capturing_init(&request->capturing, 30 * NS_PER_S, 60 * NS_PER_S);
+	capture_flags_init(&request->capture_flags, 30 * NS_PER_S, 60 * NS_PER_S);
 	request->options.store.path = DEFAULT_DIRECTORY;
 	request->options.store.min_free = UINT64_MAX;
 	output_find_owner(&request->options.store.owner, &request->options.store.group);
 	request->options.socket = DEFAULT_SOCKET_PATH;
 	request->options.socket_group = (gid_t)-1;
 	request->options.cgroup_limit = USUAL_CGROUPS;
-	request->options.log = capturing_log();
-	request->options.hasten = hasten;
+	request->options.log = capture_flags_log();
+	request->options.raise_priority = raise_priority;
 
 	int status = parse_and_run(argc, argv, request);
 
 	messages_flush(LAST_MESSAGES_TIMEOUT);
-	selection_release(&request->capturing.selection);
+	event_flags_release(&request->capture_flags.event_flags);
 	free(request->settings);
 	return status;
 }

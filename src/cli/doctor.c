@@ -1,11 +1,11 @@
 /* schedscope doctor */
 #include <sys/utsname.h>
 
-#include "session/feature_probe.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "render/table.h"
 #include "cli/ui.h"
+#include "render/table.h"
+#include "session/feature_probe.h"
 
 static const char help[] =
 	"Usage: schedscope doctor [OPTIONS]\n"
@@ -56,5 +56,5 @@ int doctor_main(int argc, char **argv)
 	uname(&names);
 	print_wrapped("schedscope " SCHEDSCOPE_VERSION " on Linux %s, %s, %ld CPUs", names.release,
 		      names.machine, sysconf(_SC_NPROCESSORS_ONLN));
-	return checkup_run(verbose, print_result, NULL) ? EXIT_SUCCESS : EXIT_FAILURE;
+	return feature_probe_run(verbose, print_result, NULL) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

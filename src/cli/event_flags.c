@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "cli/ui.h"
-#include "ftrace/choice.h"
 #include "event/stack.h"
+#include "ftrace/choice.h"
 
 static bool kept(bool succeeded)
 {
@@ -14,19 +14,19 @@ static bool kept(bool succeeded)
 	return succeeded;
 }
 
-bool selection_add_event(struct selection_flags *selection, const char *patterns)
+bool event_flags_add_event(struct event_flag_table *event_flags, const char *patterns)
 {
 	if (!patterns[strspn(patterns, ", ")]) {
 		ui_error("-e needs an event or a preset; 'schedscope list' shows them");
 		return false;
 	}
-	return kept(string_list_add(&selection->config.events, "%s", patterns));
+	return kept(string_list_add(&event_flags->config.events, "%s", patterns));
 }
 
 /* As in perf, a second filter narrows the first. */
-static bool add_filter(struct selection_flags *selection, const char *filter)
+static bool add_filter(struct event_flag_table *event_flags, const char *filter)
 {
-	struct string_list *events = &selection->config.events;
+	struct string_list *events = &event_flags->config.events;
 
 	if (!events->count) {
 		ui_error(
@@ -44,14 +44,14 @@ static bool add_filter(struct selection_flags *selection, const char *filter)
 	return kept(string_list_add(events, "%.*s(%s) && (%s)", (int)(first - entry), entry, first, filter));
 }
 
-static bool add_stacks(struct selection_flags *selection)
+static bool add_stacks(struct event_flag_table *event_flags)
 {
 	size_t kind = 0;
 
 	for (char *rest = optarg, *word; (word = strsep(&rest, ","));) {
 		if (!flags_choice("stacks", text_trim(word), stack_kind_names, STACK_KIND_COUNT, &kind))
 			return false;
-		selection->stacks |= 1U << kind;
+		event_flags->stacks |= 1U << kind;
 	}
 	return true;
 }
@@ -75,39 +75,39 @@ static bool read_min_block(const struct flags *flags, uint64_t *ns)
 	return *ns <= SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK;
 }
 
-bool selection_apply_flag(struct selection_flags *selection, const struct flags *flags, int flag)
+bool event_flags_apply_flag(struct event_flag_table *event_flags, const struct flags *flags, int flag)
 {
 	switch (flag) {
 	case 'e':
-		return selection_add_event(selection, optarg);
+		return event_flags_add_event(event_flags, optarg);
 	case FLAG_FILTER:
-		return add_filter(selection, optarg);
+		return add_filter(event_flags, optarg);
 	case 'c':
-		if (selection->config_path)
+		if (event_flags->config_path)
 			ui_error("-c can be given once; join the configs with cat, and pipe them to -c -");
-		return !selection->config_path && (selection->config_path = optarg);
+		return !event_flags->config_path && (event_flags->config_path = optarg);
 	case FLAG_POLL:
-		return kept(string_list_add(&selection->config.counters, "%s", optarg));
+		return kept(string_list_add(&event_flags->config.counters, "%s", optarg));
 	case FLAG_STACKS:
-		return add_stacks(selection);
+		return add_stacks(event_flags);
 	case 'g':
-		selection->stacks |= SCHEDSCOPE_STACKS_CPU;
+		event_flags->stacks |= SCHEDSCOPE_STACKS_CPU;
 		return true;
 	case 'F':
-		return read_frequency(flags, &selection->frequency);
+		return read_frequency(flags, &event_flags->frequency);
 	case FLAG_MIN_BLOCK:
-		return read_min_block(flags, &selection->min_block);
+		return read_min_block(flags, &event_flags->min_block);
 	case 'p':
-		return flags_ids(flags, &selection->pids);
+		return flags_ids(flags, &event_flags->pids);
 	case FLAG_CHOOSE_TID:
-		return flags_ids(flags, &selection->tids);
+		return flags_ids(flags, &event_flags->tids);
 	case FLAG_CHOOSE_COMM:
-		return kept(string_list_add(&selection->comms, "%s", optarg));
+		return kept(string_list_add(&event_flags->comms, "%s", optarg));
 	case FLAG_CHOOSE_CGROUP:
-		return kept(string_list_add(&selection->cgroups, "%s", optarg));
+		return kept(string_list_add(&event_flags->cgroups, "%s", optarg));
 	default:
-		selection->capture_flags |= flag == FLAG_FLOWS ? SCHEDSCOPE_CAPTURE_FLOWS : 0;
-		selection->capture_flags |= flag == FLAG_HIDE_OTHERS ? SCHEDSCOPE_CAPTURE_HIDE_OTHERS : 0;
+		event_flags->capture_flags |= flag == FLAG_FLOWS ? SCHEDSCOPE_CAPTURE_FLOWS : 0;
+		event_flags->capture_flags |= flag == FLAG_HIDE_OTHERS ? SCHEDSCOPE_CAPTURE_HIDE_OTHERS : 0;
 		return flag != FLAGS_ERROR;
 	}
 }
@@ -133,14 +133,15 @@ static bool chooses_tasks(const struct schedscope_capture_options *options)
 }
 
 /* Flags that choose tasks override the config's scope. */
-static void choose_tasks(const struct selection_flags *selection, struct schedscope_capture_options *options)
+static void choose_tasks(const struct event_flag_table *event_flags,
+			 struct schedscope_capture_options *options)
 {
-	const struct config *config = &selection->config;
+	const struct config *config = &event_flags->config;
 
-	options->pids = selection->pids.items;
-	options->tids = selection->tids.items;
-	options->comms = (const char *const *)selection->comms.items;
-	options->cgroups = (const char *const *)selection->cgroups.items;
+	options->pids = event_flags->pids.items;
+	options->tids = event_flags->tids.items;
+	options->comms = (const char *const *)event_flags->comms.items;
+	options->cgroups = (const char *const *)event_flags->cgroups.items;
 	if (chooses_tasks(options))
 		return;
 	options->pids = config->pids;
@@ -150,23 +151,23 @@ static void choose_tasks(const struct selection_flags *selection, struct schedsc
 			"process-memory. Every task's switches are still recorded.");
 }
 
-bool selection_finish(struct selection_flags *selection, struct schedscope_capture_options *options)
+bool event_flags_finish(struct event_flag_table *event_flags, struct schedscope_capture_options *options)
 {
-	struct config *config = &selection->config;
+	struct config *config = &event_flags->config;
 
-	if (selection->config_path && !load_config(config, selection->config_path))
+	if (event_flags->config_path && !load_config(config, event_flags->config_path))
 		return false;
-	options->flags |= selection->capture_flags;
+	options->flags |= event_flags->capture_flags;
 	options->duration_ns = options->duration_ns ? options->duration_ns : config->duration_ns;
 	options->buffer_bytes = options->buffer_bytes ? options->buffer_bytes : config->buffer_bytes;
 	options->size_limit = options->size_limit ? options->size_limit : config->size_limit;
 	options->events = (const char *const *)config->events.items;
 	options->counters = (const char *const *)config->counters.items;
-	options->frequency = selection->frequency ? (uint32_t)selection->frequency : config->frequency;
-	options->min_block_ns = selection->min_block;
+	options->frequency = event_flags->frequency ? (uint32_t)event_flags->frequency : config->frequency;
+	options->min_block_ns = event_flags->min_block;
 	/* As in perf, a frequency asks for samples. */
-	options->stacks = selection->stacks | (options->frequency ? SCHEDSCOPE_STACKS_CPU : 0);
-	choose_tasks(selection, options);
+	options->stacks = event_flags->stacks | (options->frequency ? SCHEDSCOPE_STACKS_CPU : 0);
+	choose_tasks(event_flags, options);
 
 	bool chooses = chooses_tasks(options);
 	uint64_t narrowed =
@@ -188,11 +189,11 @@ bool selection_finish(struct selection_flags *selection, struct schedscope_captu
 	return true;
 }
 
-void selection_release(struct selection_flags *selection)
+void event_flags_release(struct event_flag_table *event_flags)
 {
-	config_release(&selection->config);
-	free(selection->pids.items);
-	free(selection->tids.items);
-	string_list_release(&selection->comms);
-	string_list_release(&selection->cgroups);
+	config_release(&event_flags->config);
+	free(event_flags->pids.items);
+	free(event_flags->tids.items);
+	string_list_release(&event_flags->comms);
+	string_list_release(&event_flags->cgroups);
 }

@@ -16,11 +16,11 @@ enum {
 	FLAG_CHOOSE_COMM,
 	FLAG_CHOOSE_CGROUP,
 	FLAG_HIDE_OTHERS,
-	FLAG_AFTER_SELECTION
+	FLAG_AFTER_EVENT_FLAGS
 };
 
 // clang-format off
-#define SELECTION_OPTIONS                                          \
+#define EVENT_FLAGS_OPTIONS                                          \
 	{ "event", required_argument, NULL, 'e' },                 \
 	{ "filter", required_argument, NULL, FLAG_FILTER },        \
 	{ "config", required_argument, NULL, 'c' },                \
@@ -38,7 +38,7 @@ enum {
 // clang-format on
 
 /* A zeroed struct is empty. */
-struct selection_flags {
+struct event_flag_table {
 	struct config config; /* The flags' events and counters join its lists. */
 	const char *config_path;
 	struct id_list pids;
@@ -52,10 +52,10 @@ struct selection_flags {
 };
 
 /* These print their error and return false. */
-bool selection_apply_flag(struct selection_flags *selection, const struct flags *flags, int flag);
-bool selection_add_event(struct selection_flags *selection, const char *patterns);
+bool event_flags_apply_flag(struct event_flag_table *event_flags, const struct flags *flags, int flag);
+bool event_flags_add_event(struct event_flag_table *event_flags, const char *patterns);
 
 /* Reads the config, and fills in the options. Those that are set already stand. */
-bool selection_finish(struct selection_flags *selection, struct schedscope_capture_options *options);
+bool event_flags_finish(struct event_flag_table *event_flags, struct schedscope_capture_options *options);
 
-void selection_release(struct selection_flags *selection);
+void event_flags_release(struct event_flag_table *event_flags);

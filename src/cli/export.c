@@ -8,10 +8,10 @@
 
 #include "base/units.h"
 #include "cli/commands.h"
-#include "render/ledger_text.h"
-#include "cli/output.h"
 #include "cli/input_flags.h"
+#include "cli/output.h"
 #include "cli/signals.h"
+#include "render/ledger_text.h"
 
 static const char help[] =
 	"Usage: schedscope export FILE... -o OUT [OPTIONS]\n"
@@ -121,9 +121,9 @@ static bool apply_flag(const struct flags *flags, int flag, struct export_reques
 						      stack_kind_names[STACK_WAKER], "sections" },
 				    STACK_KIND_COUNT + 1, &request->stack_kind);
 	case FLAG_FROM:
-		return reading_moment(flags, &request->from);
+		return input_flags_moment(flags, &request->from);
 	case FLAG_TO:
-		return reading_moment(flags, &request->to);
+		return input_flags_moment(flags, &request->to);
 	default:
 		return false;
 	}
@@ -132,14 +132,14 @@ static bool apply_flag(const struct flags *flags, int flag, struct export_reques
 static void warn_of_inputs(const struct plan *plan, const struct export_format *format)
 {
 	for (const struct plan_part *part = plan->parts; part < plan->parts + plan->count; part++) {
-		reading_warn(part->input->path, &part->facts);
+		input_flags_warn(part->input->path, &part->info);
 		if (format->is_profile || format == &export_gprof)
 			continue;
-		if (part->facts.machine.features & FEATURE_ANY_STACKS && format != &export_perfetto)
+		if (part->info.machine.features & FEATURE_ANY_STACKS && format != &export_perfetto)
 			ui_warn("the stacks of %s are left out; pprof, folded and svg hold them.",
 				part->input->path);
-		reading_print_lacks(part->input->path, part->facts.machine.features, ui_say);
-		if (part->facts.counter_readings && format != &export_perfetto)
+		input_flags_print_lacks(part->input->path, part->info.machine.features, ui_say);
+		if (part->info.counter_readings && format != &export_perfetto)
 			ui_warn("the polled counters of %s are left out; only --format perfetto holds them.",
 				part->input->path);
 	}
@@ -167,7 +167,7 @@ static void allow_many_files(void)
 static int check_sections(const struct plan *plan, struct schedscope_error *err)
 {
 	for (size_t i = 0; i < plan->count; i++)
-		if (plan->parts[i].facts.sections)
+		if (plan->parts[i].info.sections)
 			return 0;
 	return error_set(err, -ENODATA,
 			 "%s has no sections; a program marks them with <schedscope/instrument.h>",
@@ -182,7 +182,7 @@ static int choose_stacks(const struct export_request *request, const struct plan
 	for (job->stack_kind = 0; job->stack_kind < STACK_KIND_COUNT; job->stack_kind++)
 		for (size_t i = 0; i < plan->count && (!is_given || job->stack_kind == request->stack_kind);
 		     i++)
-			if (plan->parts[i].facts.machine.features & FEATURE_STACKS(job->stack_kind))
+			if (plan->parts[i].info.machine.features & FEATURE_STACKS(job->stack_kind))
 				return 0;
 	job->of_sections =
 		is_given ? request->stack_kind == STACK_KIND_COUNT : check_sections(plan, NULL) == 0;
@@ -200,7 +200,7 @@ static int write_export(struct export_request *request, struct plan *plan, struc
 			struct schedscope_error *err)
 {
 	struct progress progress = { 0 };
-	struct reader_options reading = reading_with_progress(&progress);
+	struct reader_options reading = input_flags_with_progress(&progress);
 	struct export_job job = { .left_out = &request->left_out };
 
 	reading.skip_tracepoints = request->format->is_profile;
@@ -211,7 +211,7 @@ static int write_export(struct export_request *request, struct plan *plan, struc
 	if (rc == 0)
 		rc = plan_window(plan, request->from, request->to, &job.window, &job.start, err);
 	if (rc == 0)
-		reading_warn_of_window(request->from, job.window, job.start);
+		input_flags_warn_of_window(request->from, job.window, job.start);
 	if (rc == 0 && request->format->is_profile)
 		rc = choose_stacks(request, plan, &job, err);
 	if (rc == 0 && request->format == &export_gprof)

@@ -19,32 +19,32 @@ static void show_progress(void *context, uint64_t done, uint64_t total)
 		progress_show(progress, "Reading: %s", units_size(done).text);
 }
 
-struct reader_options reading_with_progress(struct progress *progress)
+struct reader_options input_flags_with_progress(struct progress *progress)
 {
 	return (struct reader_options){ .on_progress = show_progress, .context = progress };
 }
 
-bool reading_moment(const struct flags *flags, struct moment *moment)
+bool input_flags_moment(const struct flags *flags, struct moment *moment)
 {
 	struct schedscope_error err;
 
 	return flags_accept(flags, moment_parse(optarg, moment, &err), &err);
 }
 
-void reading_warn(const char *path, const struct trace_facts *facts)
+void input_flags_warn(const char *path, const struct trace_info *info)
 {
-	if (facts->truncated)
+	if (info->truncated)
 		ui_warn("%s is cut short; using the %s that it holds whole.", path,
-			units_duration(facts->end - MIN(facts->start, facts->end)).text);
+			units_duration(info->end - MIN(info->start, info->end)).text);
 }
 
-void reading_warn_of_window(struct moment from, struct window window, uint64_t start)
+void input_flags_warn_of_window(struct moment from, struct window window, uint64_t start)
 {
 	if (from.kind > MOMENT_OFFSET && window.from == start)
 		ui_warn("--from is before the start of the trace, so this begins at that start.");
 }
 
-void reading_print_lacks(const char *subject, uint32_t features, void (*print)(const char *format, ...))
+void input_flags_print_lacks(const char *subject, uint32_t features, void (*print)(const char *format, ...))
 {
 	if (features & FEATURE_NO_WAKEUPS)
 		print("Warning: %s has no wakeups, so a wait for a CPU after a sleep counts as part of the sleep, and what "

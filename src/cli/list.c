@@ -4,10 +4,10 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "render/table.h"
 #include "cli/ui.h"
 #include "ftrace/choice.h"
 #include "ftrace/format.h"
+#include "render/table.h"
 
 static const char help[] =
 	"Usage: schedscope list [PATTERN...]\n"

@@ -32,7 +32,7 @@ static struct schedscope_capture_stats get_stats(const struct recording *recordi
 static int open_capture(void *context, struct schedscope_error *err)
 {
 	struct recording *recording = context;
-	int rc = schedscope_capture_open(&recording->request.capturing.options, &recording->capture, err);
+	int rc = schedscope_capture_open(&recording->request.capture_flags.options, &recording->capture, err);
 
 	if (rc < 0 || (rc = output_open(&recording->output, recording->request.path, err)) < 0)
 		return rc;
@@ -49,7 +49,7 @@ static int begin_capture(void *context, struct schedscope_error *err)
 	if (rc < 0)
 		return rc;
 	record_delays_start(&recording->delays, recording->capture);
-	capturing_print_warnings(recording->capture);
+	capture_flags_print_warnings(recording->capture);
 	return 0;
 }
 
@@ -91,7 +91,7 @@ static int run(struct recording *recording)
 
 	if (recording->request.user && child_set_user(&recording->child, recording->request.user, &err) < 0)
 		return ui_usage_error("--user: %s", err.message);
-	if (recording->request.capturing.flight_flag)
+	if (recording->request.capture_flags.flight_flag)
 		return record_window(&recording->request, &recording->child);
 	if (record_start(&recording->request, &recording->child, steps, &err) < 0)
 		return err.code == -EINVAL && !recording->capture ? ui_usage_error("%s", err.message)
@@ -132,6 +132,6 @@ int record_main(int argc, char **argv)
 	child_finish(&recording.child);
 	messages_flush(UINT64_MAX);
 	child_release(&recording.child);
-	selection_release(&recording.request.capturing.selection);
+	event_flags_release(&recording.request.capture_flags.event_flags);
 	return status;
 }

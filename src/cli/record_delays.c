@@ -1,8 +1,8 @@
 #include "cli/record_delays.h"
 
 #include "base/clock.h"
-#include "session/live.h"
 #include "cli/report.h"
+#include "session/live.h"
 
 enum {
 	ROWS = 3
@@ -40,29 +40,28 @@ static void add_main_reason(struct table *table, const struct why_record *record
 	struct culprit culprit = record->culprits.items[0];
 
 	culprit.more_threads |= record->is_estimate;
-	table_add(table, "%s, %s%.0f%%", label_culprit(&culprit, &record->member.who).text, about,
+	table_add(table, "%s, %s%.0f%%", label_culprit(&culprit, &record->row.who).text, about,
 		  percent(culprit.ns, explained));
 }
 
 void record_delays_print(struct record_delays *delays, const char *path)
 {
 	struct table table = { .out = stderr, .alignment = "lrrrl", .flexible = 4 };
-	const struct roster *threads = &delays->why.threads;
+	const struct thread_table *threads = &delays->why.threads;
 	const struct why_record *first = NULL;
 
 	why_finish(&delays->why);
 	for (size_t i = 0, shown = 0; i < threads->count && shown < ROWS; i++) {
-		const struct why_record *record = (const void *)threads->members[i];
+		const struct why_record *record = (const void *)threads->rows[i];
 
 		if (!record->long_waits ||
-		    (record->member.who.local_pid ? record->member.who.local_pid : record->member.who.pid) ==
-			    getpid())
+		    (record->row.who.local_pid ? record->row.who.local_pid : record->row.who.pid) == getpid())
 			continue;
 		if (!shown++) {
 			first = record;
 			table_add_headings(&table, "Most delayed,waits >1ms,total,worst,mostly behind");
 		}
-		table_add(&table, "  %s", label_thread(&record->member.who).text);
+		table_add(&table, "  %s", label_thread(&record->row.who).text);
 		table_add(&table, "%s", units_count(record->long_waits).text);
 		table_add(&table, "%s", units_duration(record->long_wait_ns).text);
 		table_add(&table, "%s", units_duration(record->worst_wait).text);
@@ -74,8 +73,7 @@ void record_delays_print(struct record_delays *delays, const char *path)
 	if (path && delays->machine.features & FEATURE_ANY_STACKS)
 		ui_say("Next: schedscope report stacks %s", shell_quote(path).text);
 	else if (path && first)
-		ui_say("Next: schedscope report why %s --tid %d", shell_quote(path).text,
-		       first->member.who.tid);
+		ui_say("Next: schedscope report why %s --tid %d", shell_quote(path).text, first->row.who.tid);
 	else if (path)
 		ui_say("Next: schedscope report summary %s", shell_quote(path).text);
 }

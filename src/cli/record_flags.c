@@ -64,7 +64,7 @@ static const char help[] =
 	"  ssh server sudo schedscope record -t 10s -o - >server.pftrace\n";
 
 enum {
-	FLAG_ONLY_CMD = FLAG_AFTER_CAPTURING,
+	FLAG_ONLY_CMD = FLAG_AFTER_CAPTURE_FLAGS,
 	FLAG_USER,
 	FLAG_COUNT,
 	FLAG_TXT
@@ -77,7 +77,7 @@ static const struct option options[] = {
 	{ "user", required_argument, NULL, FLAG_USER },
 	{ "only-cmd", no_argument, NULL, FLAG_ONLY_CMD },
 	{ "count", required_argument, NULL, FLAG_COUNT },
-	CAPTURING_OPTIONS,
+	CAPTURE_FLAGS_OPTIONS,
 	{ "help", no_argument, NULL, 'h' },
 	/* Habits from perf and perfetto. */
 	{ "all-cpus", no_argument, NULL, 'a' },
@@ -104,7 +104,7 @@ static bool read_time(const struct flags *flags, uint64_t *ns)
 
 static bool apply_flag(const struct flags *flags, int flag, struct record_request *request)
 {
-	struct schedscope_capture_options *capture = &request->capturing.options;
+	struct schedscope_capture_options *capture = &request->capture_flags.options;
 
 	switch (flag) {
 	case 'o':
@@ -122,23 +122,23 @@ static bool apply_flag(const struct flags *flags, int flag, struct record_reques
 		request->user = optarg;
 		return true;
 	case FLAG_COUNT:
-		request->capturing.flight_flag = flags->name;
+		request->capture_flags.flight_flag = flags->name;
 		return flags_number(flags, 1, &request->count);
 	default:
-		return capturing_apply_flag(&request->capturing, flags, flag);
+		return capture_flags_apply_flag(&request->capture_flags, flags, flag);
 	}
 }
 
 static int check(const struct record_request *request)
 {
-	const struct capturing *capturing = &request->capturing;
+	const struct capture_flags *capture_flags = &request->capture_flags;
 	bool to_stdout = output_names_stdout(request->path);
 
-	if (capturing->flight_flag && !capturing->flight.trigger_count && !capturing->has_window)
-		return ui_usage_error("--%s goes with --trigger", capturing->flight_flag);
-	if (request->count > 1 && !capturing->flight.trigger_count)
+	if (capture_flags->flight_flag && !capture_flags->flight.trigger_count && !capture_flags->has_window)
+		return ui_usage_error("--%s goes with --trigger", capture_flags->flight_flag);
+	if (request->count > 1 && !capture_flags->flight.trigger_count)
 		return ui_usage_error("--count goes with --trigger");
-	if (capturing->flight_flag && capturing->options.size_limit)
+	if (capture_flags->flight_flag && capture_flags->options.size_limit)
 		return ui_usage_error(
 			"with --trigger or --window, limit the size with --memory and not with -s");
 	if (request->count > 1 && output_names_stream(request->path))
@@ -146,12 +146,12 @@ static int check(const struct record_request *request)
 			"several traces cannot share standard output, a pipe or a device; use -o FILE with --count");
 	if (request->user && !request->command)
 		return ui_usage_error("--user says whom to run a command as; add one after --");
-	if (request->capturing.options.flags & SCHEDSCOPE_CAPTURE_ONLY_CHILDREN && !request->command)
+	if (request->capture_flags.options.flags & SCHEDSCOPE_CAPTURE_ONLY_CHILDREN && !request->command)
 		return ui_usage_error("--only-cmd chooses a command and its children; add one after --");
 	if (to_stdout && isatty(STDOUT_FILENO))
 		return ui_usage_error(
 			"a trace is binary and standard output is a terminal; redirect it, or use -o FILE");
-	if (to_stdout && request->capturing.ready_fd == STDOUT_FILENO)
+	if (to_stdout && request->capture_flags.ready_fd == STDOUT_FILENO)
 		return ui_usage_error("--ready-fd 1 would write into the trace; choose another descriptor");
 	return RECORD_PROCEED;
 }
@@ -160,7 +160,7 @@ int record_parse_flags(int argc, char **argv, struct record_request *request)
 {
 	struct flags flags = { .argc = argc, .argv = argv, .options = options, .stop_at_operand = true };
 
-	capturing_init(&request->capturing, 10 * NS_PER_S, 0);
+	capture_flags_init(&request->capture_flags, 10 * NS_PER_S, 0);
 	request->count = 1;
 	for (;;) {
 		int flag = flags_next(&flags);
@@ -175,14 +175,14 @@ int record_parse_flags(int argc, char **argv, struct record_request *request)
 			continue;
 		if (optind == argc || strcmp(argv[optind - 1], "--") == 0 || !names_an_event(argv[optind]))
 			break;
-		if (!selection_add_event(&request->capturing.selection, argv[optind++]))
+		if (!event_flags_add_event(&request->capture_flags.event_flags, argv[optind++]))
 			return EXIT_USAGE;
 	}
 	request->command = optind < argc ? argv + optind : NULL;
-	if (!selection_finish(&request->capturing.selection, &request->capturing.options))
+	if (!event_flags_finish(&request->capture_flags.event_flags, &request->capture_flags.options))
 		return EXIT_USAGE;
 	if (!request->path)
-		request->path = request->capturing.selection.config.output_path;
+		request->path = request->capture_flags.event_flags.config.output_path;
 	if (!request->path)
 		request->path = DEFAULT_TRACE_PATH;
 	return check(request);

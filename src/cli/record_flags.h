@@ -3,7 +3,7 @@
 #include "cli/capture_flags.h"
 
 struct record_request {
-	struct capturing capturing;
+	struct capture_flags capture_flags;
 	const char *path;
 	const char *user;
 	char **command; /* NULL for none. */

@@ -5,11 +5,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "session/live.h"
 #include "cli/capture_flags.h"
-#include "render/stack_text.h"
 #include "cli/ui.h"
 #include "event/trace_format.h"
+#include "render/stack_text.h"
+#include "session/live.h"
 
 enum {
 	EVENTS_NAMED = 5
@@ -116,6 +116,6 @@ void record_print_closing(struct schedscope_capture *capture, const char *file, 
 	       file ? units_size(stats.bytes_written).text : "",
 	       ledger_summarize(&ledger, stats.lost_switches).text,
 	       100 * (double)(end.cpu - start.cpu) / (double)(end.wall - start.wall));
-	capturing_print_left_out(&ledger);
+	capture_flags_print_left_out(&ledger);
 	print_advice(capture, &stats);
 }

@@ -27,8 +27,8 @@ int record_start(const struct record_request *request, struct child *child, stru
 
 	child->argv = request->command;
 	child->stdout_to_stderr = output_names_stdout(request->path);
-	child->nice = capturing_raise_priority();
-	child->file_limit = capturing_raise_file_limit();
+	child->nice = capture_flags_raise_priority();
+	child->file_limit = capture_flags_raise_file_limit();
 	if (rc < 0 || (rc = steps.open(steps.context, err)) < 0)
 		return rc;
 	signals_install();
@@ -36,7 +36,7 @@ int record_start(const struct record_request *request, struct child *child, stru
 	    (child->argv && (rc = start_command(child, steps, err)) < 0) ||
 	    (steps.commit && (rc = steps.commit(steps.context, err)) < 0))
 		return rc;
-	capturing_announce_ready(&request->capturing);
+	capture_flags_announce_ready(&request->capture_flags);
 	return 0;
 }
 

@@ -13,7 +13,7 @@
 
 struct saving {
 	struct job job;
-	struct clip clip;
+	struct window_range range;
 	struct mark mark; /* Zeroed if nothing fired. */
 	char path[PATH_MAX];
 	bool is_regular;
@@ -40,7 +40,7 @@ static void save(struct job *job)
 	struct output_file output;
 	int rc = output_open(&output, saving->path, &saving->err);
 
-	if (rc == 0 && (rc = clip_write(&saving->clip, output.fd)) < 0)
+	if (rc == 0 && (rc = window_range_write(&saving->range, output.fd)) < 0)
 		error_from_write(&saving->err, -rc, output.label);
 	if (rc == 0)
 		rc = output_file_commit(&output, &saving->err);
@@ -66,7 +66,7 @@ static bool wants_more(const struct session *session)
 	return session->triggered < session->request->count && !(session->is_stream && session->taken);
 }
 
-static void on_snapshot(void *context, struct clip *clip, const struct snapshot_cause *cause)
+static void on_snapshot(void *context, struct window_range *range, const struct snapshot_cause *cause)
 {
 	struct session *session = context;
 	bool is_wanted = wants_more(session) || !(cause->trigger || session->is_stream);
@@ -74,12 +74,12 @@ static void on_snapshot(void *context, struct clip *clip, const struct snapshot_
 
 	if (!saving) {
 		ledger_add(&capture_model(session->flight.capture)->ledger, LEFT_OUT_WRITES, is_wanted);
-		clip_release(clip);
+		window_range_release(range);
 		return;
 	}
-	saving->job = (struct job){ .run = save, .bytes = clip->bytes };
+	saving->job = (struct job){ .run = save, .bytes = range->bytes };
 	saving->mark = cause->mark;
-	saving->clip = clip_take(clip);
+	saving->range = window_range_take(range);
 	session->triggered += cause->trigger != NULL;
 	name_trace(saving->path, session->request->path, ++session->taken);
 	worker_submit(&session->worker, &saving->job);
@@ -99,12 +99,12 @@ static void print_saved(struct session *session)
 		else
 			ui_say("Wrote %s: %s",
 			       output_names_stdout(saving->path) ? "standard output" : saving->path,
-			       clip_describe(&saving->clip, saving->mark.start).text);
+			       window_range_describe(&saving->range, saving->mark.start).text);
 		if (saving->rc == 0)
-			capturing_print_left_out(&saving->clip.left_out);
+			capture_flags_print_left_out(&saving->range.left_out);
 		if (saving->rc == 0 && saving->is_regular)
 			ui_say("Next: schedscope report why %s%s", shell_quote(saving->path).text, tid);
-		clip_release(&saving->clip);
+		window_range_release(&saving->range);
 	}
 }
 
@@ -113,19 +113,19 @@ static uint64_t worst_so_far(const struct flight *flight)
 	uint64_t worst = 0;
 
 	for (size_t i = 0; i < flight->options->trigger_count; i++)
-		worst = MAX(worst, flight->watch.worst[i]);
+		worst = MAX(worst, flight->engine.worst[i]);
 	return worst;
 }
 
 static int open_flight(void *context, struct schedscope_error *err)
 {
 	struct session *session = context;
-	const struct capturing *capturing = &session->request->capturing;
-	struct flight_listener listener = { .log = capturing_log(),
+	const struct capture_flags *capture_flags = &session->request->capture_flags;
+	struct flight_listener listener = { .log = capture_flags_log(),
 					    .on_snapshot = on_snapshot,
 					    .context = session };
 
-	return flight_open(&session->flight, &capturing->options, &capturing->flight, listener, err);
+	return flight_open(&session->flight, &capture_flags->options, &capture_flags->flight, listener, err);
 }
 
 static int begin_flight(void *context, struct schedscope_error *err)
@@ -135,8 +135,8 @@ static int begin_flight(void *context, struct schedscope_error *err)
 
 	if (rc < 0)
 		return rc;
-	capturing_print_warnings(session->flight.capture);
-	capturing_print_triggers(&session->flight);
+	capture_flags_print_warnings(session->flight.capture);
+	capture_flags_print_triggers(&session->flight);
 	return 0;
 }
 

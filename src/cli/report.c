@@ -127,9 +127,9 @@ static bool apply_flag(const struct flags *flags, int flag, struct report *repor
 		ui_error("out of memory");
 		return false;
 	case FLAG_FROM:
-		return reading_moment(flags, &report->from);
+		return input_flags_moment(flags, &report->from);
 	case FLAG_TO:
-		return reading_moment(flags, &report->to);
+		return input_flags_moment(flags, &report->to);
 	case FLAG_BY:
 		if (!flags_choice("by", optarg, grouping_names, ARRAY_SIZE(grouping_names), &choice))
 			return false;
@@ -156,7 +156,7 @@ static bool apply_flag(const struct flags *flags, int flag, struct report *repor
 
 bool report_open(struct report *report)
 {
-	struct reader_options reading = reading_with_progress(&report->progress);
+	struct reader_options reading = input_flags_with_progress(&report->progress);
 	struct schedscope_error err;
 
 	reading.skip_tracepoints = !report->uses_tracepoints;
@@ -166,13 +166,13 @@ bool report_open(struct report *report)
 	int rc = reader_open(report->path, &report->model, &reading, &report->reader, &err);
 
 	if (rc == 0) {
-		report->facts = reader_facts(report->reader);
+		report->info = reader_info(report->reader);
 		report->scope.tids = report->tids.items;
 		report->scope.pids = report->pids.items;
 		report->scope.comms = (const char *const *)report->comms.items;
 		report->scope.model = &report->model;
-		report->scope.machine = &report->facts->machine;
-		rc = window_resolve(report->from, report->to, report->facts->start, report->scope.machine,
+		report->scope.machine = &report->info->machine;
+		rc = window_resolve(report->from, report->to, report->info->start, report->scope.machine,
 				    &report->scope.window, &err);
 	}
 	if (rc == 0 && report->needs_scheduler && scope_has(&report->scope, FEATURE_NO_SCHEDULER))
@@ -184,33 +184,33 @@ bool report_open(struct report *report)
 	if (rc < 0)
 		return !ui_fail(&err);
 	reader_set_window(report->reader, report->scope.window);
-	reading_warn_of_window(report->from, report->scope.window, report->facts->start);
+	input_flags_warn_of_window(report->from, report->scope.window, report->info->start);
 	return true;
 }
 
 bool report_read(struct report *report)
 {
 	const struct window *window = &report->scope.window;
-	const struct trace_facts *facts = report->facts;
+	const struct trace_info *info = report->info;
 	struct schedscope_error err;
 	int rc = reader_run_until(report->reader, report->reads_past_window ? UINT64_MAX : window->to, &err);
-	uint64_t end = rc > 0 ? facts->end : window->to;
+	uint64_t end = rc > 0 ? info->end : window->to;
 
 	progress_clear(&report->progress);
 	if (rc >= 0 && end < window->from)
-		rc = window_past_end(facts->start, end, &err);
+		rc = window_past_end(info->start, end, &err);
 	if (rc < 0)
 		return !ui_fail(&err);
 	model_finish(&report->model, end);
 	report->duration = MIN(end, window->to) - window->from;
-	reading_warn(report->path, facts);
-	if (facts->machines > 1 && report->machine < 0)
+	input_flags_warn(report->path, info);
+	if (info->machines > 1 && report->machine < 0)
 		ui_warn("%s holds %u machines; this is machine 0. Choose another with --machine.",
-			report->path, facts->machines);
+			report->path, info->machines);
 	return true;
 }
 
-bool report_check(const struct report *report, const struct roster *threads)
+bool report_check(const struct report *report, const struct thread_table *threads)
 {
 	const struct scope *scope = &report->scope;
 

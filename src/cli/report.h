@@ -1,14 +1,14 @@
 /* What the reports share. Each has a file of its own that analyses and prints. */
 #pragma once
 
+#include "analysis/labels.h"
+#include "analysis/losses.h"
+#include "analysis/thread_table.h"
 #include "base/json.h"
 #include "base/string_list.h"
 #include "base/units.h"
 #include "cli/input_flags.h"
 #include "render/table.h"
-#include "analysis/labels.h"
-#include "analysis/losses.h"
-#include "analysis/thread_table.h"
 
 struct report {
 	/* As asked for. */
@@ -35,7 +35,7 @@ struct report {
 	struct scope scope;
 	struct model model;
 	struct reader *reader;
-	const struct trace_facts *facts;
+	const struct trace_info *info;
 	struct progress progress;
 	uint64_t duration; /* Of the window, once it has been read. */
 };
@@ -51,7 +51,7 @@ int report_sections(struct report *report);
 /* These print their error and return false. A report opens, sets its analyst, reads, and then checks. */
 bool report_open(struct report *report);
 bool report_read(struct report *report);
-bool report_check(const struct report *report, const struct roster *threads);
+bool report_check(const struct report *report, const struct thread_table *threads);
 
 /* Finds --sort among the names. Prints the error and returns false if it is not there. */
 bool report_sort_key(const struct report *report, const char *const *names, size_t count, size_t *key);
@@ -63,7 +63,7 @@ size_t report_row_limit(const struct report *report, size_t usual);
 struct short_text report_offset(const struct report *report, uint64_t time);
 
 struct label label_group(const struct report *report, struct identity who);
-struct label label_member(const struct report *report, const struct member *member);
+struct label label_thread_row(const struct report *report, const struct thread_row *row);
 const char *label_heading(const struct report *report);
 
 void report_print_notes(const struct report *report, const struct losses *losses);
@@ -78,9 +78,9 @@ void report_json_end(struct json *json);
 void report_json_identity(struct json *json, const struct identity *who);
 
 /* Writes "threads", and "groups" unless that is empty; figures() adds each one's own keys. */
-void report_json_members(const struct report *report, struct json *json, const struct roster *threads,
-			 const struct roster *groups,
-			 void (*figures)(const struct report *report, struct json *json, const void *record));
+void report_json_rows(const struct report *report, struct json *json, const struct thread_table *threads,
+		      const struct thread_table *groups,
+		      void (*stats)(const struct report *report, struct json *json, const void *record));
 
 static inline double percent(uint64_t part, uint64_t whole)
 {

@@ -1,8 +1,8 @@
 /* schedscope report latency */
 #include <string.h>
 
-#include "cli/report.h"
 #include "analysis/latency.h"
+#include "cli/report.h"
 
 enum {
 	USUAL_ROWS = 20,
@@ -21,15 +21,15 @@ static void json_waits(struct json *json, const struct histogram *waits)
 		json_uint(json, json_keys[figure], latency_of(waits, figure));
 }
 
-static void json_figures(const struct report *report, struct json *json, const void *member)
+static void json_stats(const struct report *report, struct json *json, const void *row)
 {
-	const struct latency_record *record = member;
+	const struct latency_record *record = row;
 
 	json_waits(json, &record->waits[WAIT_ANY]);
 	json_uint(json, "long_waits", record->long_waits);
 	if (record->waits[WAIT_ANY].count)
 		json_uint(json, "worst_start_ns",
-			  record->worst_start - MIN(record->worst_start, report->facts->start));
+			  record->worst_start - MIN(record->worst_start, report->info->start));
 	for (enum wait_kind kind = 0; kind < WAIT_ANY; kind++) {
 		json_begin_object(json, kind == WAIT_AFTER_WAKEUP ? "after_wakeup" : "after_preemption");
 		json_waits(json, &record->waits[kind]);
@@ -38,7 +38,7 @@ static void json_figures(const struct report *report, struct json *json, const v
 }
 
 static void print_json(const struct report *report, const struct latency *latency,
-		       const struct roster *groups, const struct latency_record *total)
+		       const struct thread_table *groups, const struct latency_record *total)
 {
 	struct json json;
 
@@ -55,7 +55,7 @@ static void print_json(const struct report *report, const struct latency *latenc
 		json_end_object(&json);
 	}
 	json_end_array(&json);
-	report_json_members(report, &json, &latency->threads, groups, json_figures);
+	report_json_rows(report, &json, &latency->threads, groups, json_stats);
 	report_json_end(&json);
 }
 
@@ -73,7 +73,7 @@ static void add_percentiles(struct table *table, const struct histogram *waits)
 	table_add(table, "%s", units_duration(waits->total).text);
 }
 
-static void print_rows(const struct report *report, const struct roster *rows, bool any_long)
+static void print_rows(const struct report *report, const struct thread_table *rows, bool any_long)
 {
 	struct table table = { .out = stdout, .alignment = "lrrrrrrrr" };
 	size_t shown = 0, limit = report_row_limit(report, USUAL_ROWS);
@@ -81,13 +81,13 @@ static void print_rows(const struct report *report, const struct roster *rows, b
 	table_add(&table, "%s", label_heading(report));
 	table_add_headings(&table, "WAITS,p50,p99,p99.9,MAX,TOTAL,LONG,WORST AT");
 	for (size_t i = 0; i < rows->count && shown < limit; i++) {
-		const struct latency_record *record = (const void *)rows->members[i];
+		const struct latency_record *record = (const void *)rows->rows[i];
 
 		if (!report->all &&
 		    (!record->waits[WAIT_ANY].count || (any_long && !record->long_waits && !report->top)))
 			continue;
 		shown++;
-		table_add(&table, "%s", label_member(report, &record->member).text);
+		table_add(&table, "%s", label_thread_row(report, &record->row).text);
 		add_percentiles(&table, &record->waits[WAIT_ANY]);
 		table_add(&table, "%s", units_count(record->long_waits).text);
 		table_add(&table, "%s",
@@ -161,7 +161,7 @@ static void print_timeline(const struct report *report, const struct latency *la
 }
 
 static void print_text(const struct report *report, const struct latency *latency,
-		       const struct roster *groups, const struct latency_record *total)
+		       const struct thread_table *groups, const struct latency_record *total)
 {
 	print_wrapped("Time runnable but not running%s, over %s.",
 		      scope_has(&report->scope, FEATURE_NO_WAKEUPS) ? " after a preemption" : "",
@@ -178,10 +178,10 @@ static void print_text(const struct report *report, const struct latency *latenc
 		print_timeline(report, latency, total->worst);
 	report_print_notes(report, &latency->losses);
 	if (latency->threads.count)
-		report_print_next(report, "why", &latency->threads.members[0]->who, "");
+		report_print_next(report, "why", &latency->threads.rows[0]->who, "");
 }
 
-static int run(struct report *report, struct latency *latency, struct roster *groups,
+static int run(struct report *report, struct latency *latency, struct thread_table *groups,
 	       struct latency_record *total)
 {
 	size_t key = LATENCY_MAX;
@@ -194,12 +194,12 @@ static int run(struct report *report, struct latency *latency, struct roster *gr
 	if (!report_read(report))
 		return EXIT_FAILURE;
 	latency_finish(latency);
-	roster_sort(&latency->threads, latency_figure, key);
+	thread_table_sort(&latency->threads, latency_figure, key);
 	if (report->grouping != BY_THREAD)
-		roster_group(&latency->threads, report->grouping, latency_merge, groups);
-	roster_sort(groups, latency_figure, key);
+		thread_table_group(&latency->threads, report->grouping, latency_merge, groups);
+	thread_table_sort(groups, latency_figure, key);
 	for (size_t i = 0; i < latency->threads.count; i++)
-		report->scope.out_of_memory |= !latency_merge(total, latency->threads.members[i]);
+		report->scope.out_of_memory |= !latency_merge(total, latency->threads.rows[i]);
 	if (!report_check(report, &latency->threads))
 		return EXIT_FAILURE;
 	(report->json ? print_json : print_text)(report, latency, groups, total);
@@ -210,11 +210,11 @@ int report_latency(struct report *report)
 {
 	struct latency latency = { 0 };
 	struct latency_record total = { 0 };
-	struct roster groups = { 0 };
+	struct thread_table groups = { 0 };
 	int status = run(report, &latency, &groups, &total);
 
-	roster_release(&latency.threads);
-	roster_release(&groups);
+	thread_table_release(&latency.threads);
+	thread_table_release(&groups);
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
 		histogram_release(&total.waits[kind]);
 	return status;

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "render/ledger_text.h"
 #include "cli/report.h"
+#include "render/ledger_text.h"
 
 enum {
 	USUAL_TRIGGERS = 16
@@ -19,7 +19,7 @@ struct short_text report_offset(const struct report *report, uint64_t time)
 	struct short_text out;
 
 	snprintf(out.text, sizeof(out.text), "+%.3fs",
-		 (double)(time - MIN(time, report->facts->start)) / NS_PER_S);
+		 (double)(time - MIN(time, report->info->start)) / NS_PER_S);
 	return out;
 }
 
@@ -44,13 +44,13 @@ struct label label_group(const struct report *report, struct identity who)
 	return label;
 }
 
-struct label label_member(const struct report *report, const struct member *member)
+struct label label_thread_row(const struct report *report, const struct thread_row *row)
 {
-	struct label label = label_group(report, member->who);
+	struct label label = label_group(report, row->who);
 	size_t length = strlen(label.text);
 
 	if (report->grouping == BY_COMM || report->grouping == BY_CGROUP)
-		snprintf(label.text + length, sizeof(label.text) - length, " (%u)", member->threads);
+		snprintf(label.text + length, sizeof(label.text) - length, " (%u)", row->threads);
 	return label;
 }
 
@@ -82,7 +82,7 @@ static void print_triggers(const struct report *report)
 void report_print_notes(const struct report *report, const struct losses *losses)
 {
 	print_triggers(report);
-	reading_print_lacks("this trace", report->facts->machine.features, print_wrapped);
+	input_flags_print_lacks("this trace", report->info->machine.features, print_wrapped);
 	if (losses->events)
 		print_wrapped(
 			"Warning: %s%s events were lost. Waits and sleeps that overlap a loss count as unknown, and are "
@@ -147,14 +147,14 @@ void report_json_begin(const struct report *report, struct json *json, const str
 
 	*json = (struct json){ .out = stdout };
 	json_begin_object(json, NULL);
-	json_uint(json, "trace_start_ns", report->facts->start);
+	json_uint(json, "trace_start_ns", report->info->start);
 	json_uint(json, "duration_ns", report->duration);
 	json_uint(json, "lost_events", losses->events);
 	json_uint(json, "lost_tracepoints", losses->tracepoints);
 	json_uint(json, "lost_stacks", losses->stacks);
 	json_uint(json, "lost_app_events", losses->app_events);
 	json_uint(json, "lost_ns", losses->gap_ns);
-	json_bool(json, "truncated", report->facts->truncated);
+	json_bool(json, "truncated", report->info->truncated);
 	json_lacks(&report->scope, json);
 	ledger_write_json(&report->model.ledger, json);
 	json_begin_array(json, "triggers");
@@ -166,7 +166,7 @@ void report_json_begin(const struct report *report, struct json *json, const str
 		json_begin_object(json, NULL);
 		json_string(json, "text", mark->text);
 		json_int(json, "tid", mark->tid);
-		json_uint(json, "start_ns", mark->start - MIN(mark->start, report->facts->start));
+		json_uint(json, "start_ns", mark->start - MIN(mark->start, report->info->start));
 		json_uint(json, "duration_ns", mark->ns);
 		json_end_object(json);
 	}
@@ -190,15 +190,15 @@ void report_json_identity(struct json *json, const struct identity *who)
 	}
 }
 
-static void json_member(const struct report *report, struct json *json, const struct member *member,
+static void json_member(const struct report *report, struct json *json, const struct thread_row *row,
 			enum grouping grouping)
 {
-	const struct identity *who = &member->who;
+	const struct identity *who = &row->who;
 
 	if (grouping == BY_THREAD)
 		report_json_identity(json, who);
 	else
-		json_uint(json, "threads", member->threads);
+		json_uint(json, "threads", row->threads);
 	if (grouping == BY_PROCESS)
 		json_int(json, "pid", who->pid);
 	if (grouping == BY_PROCESS || grouping == BY_COMM)
@@ -207,18 +207,18 @@ static void json_member(const struct report *report, struct json *json, const st
 		json_string(json, "cgroup", cgroup_of(report, who));
 }
 
-void report_json_members(const struct report *report, struct json *json, const struct roster *threads,
-			 const struct roster *groups,
-			 void (*figures)(const struct report *report, struct json *json, const void *record))
+void report_json_rows(const struct report *report, struct json *json, const struct thread_table *threads,
+		      const struct thread_table *groups,
+		      void (*stats)(const struct report *report, struct json *json, const void *record))
 {
 	for (int grouped = 0; grouped <= (groups && report->grouping != BY_THREAD); grouped++) {
-		const struct roster *roster = grouped ? groups : threads;
+		const struct thread_table *table = grouped ? groups : threads;
 
 		json_begin_array(json, grouped ? "groups" : "threads");
-		for (size_t i = 0; i < roster->count; i++) {
+		for (size_t i = 0; i < table->count; i++) {
 			json_begin_object(json, NULL);
-			json_member(report, json, roster->members[i], grouped ? report->grouping : BY_THREAD);
-			figures(report, json, roster->members[i]);
+			json_member(report, json, table->rows[i], grouped ? report->grouping : BY_THREAD);
+			stats(report, json, table->rows[i]);
 			json_end_object(json);
 		}
 		json_end_array(json);

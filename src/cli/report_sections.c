@@ -44,13 +44,13 @@ static void json_counters(struct json *json, const struct section_sums *sums)
 	json_begin_array(json, "counters");
 	for (const struct section_counter *counter = sums->counters;
 	     counter < sums->counters + sums->counter_count; counter++) {
-		struct counter_figures figures = section_counter_figures(counter);
+		struct counter_stats stats = section_counter_stats(counter);
 
 		json_begin_object(json, NULL);
 		json_string(json, "name", counter->name);
-		json_double(json, "total", figures.total);
-		json_double(json, "mean", figures.mean);
-		json_double(json, "max", figures.max);
+		json_double(json, "total", stats.total);
+		json_double(json, "mean", stats.mean);
+		json_double(json, "max", stats.max);
 		json_uint(json, "readings", counter->readings);
 		json_uint(json, "multiplexed", counter->multiplexed);
 		json_uint(json, "missing", counter->missing);
@@ -61,7 +61,7 @@ static void json_counters(struct json *json, const struct section_sums *sums)
 
 static void print_json(const struct report *report, const struct sections *sections)
 {
-	static const char *const figures[] = { "total_ns", "self_ns", "count", "p50_ns", "p99_ns", "max_ns" };
+	static const char *const stats[] = { "total_ns", "self_ns", "count", "p50_ns", "p99_ns", "max_ns" };
 	static const char *const states[] = { "running_ns", "runnable_ns", "sleeping_ns", "blocked_ns" };
 	struct json json;
 
@@ -72,8 +72,8 @@ static void print_json(const struct report *report, const struct sections *secti
 
 		json_begin_object(&json, NULL);
 		json_string(&json, "name", sums->name);
-		for (size_t figure = 0; figure < ARRAY_SIZE(figures); figure++)
-			json_uint(&json, figures[figure], figure_of(sums, figure));
+		for (size_t figure = 0; figure < ARRAY_SIZE(stats); figure++)
+			json_uint(&json, stats[figure], figure_of(sums, figure));
 		json_uint(&json, "p999_ns", histogram_percentile(&sums->durations, 999));
 		json_uint(&json, "partial", sums->partial);
 		for (size_t state = 0; state < SECTION_STATE_COUNT; state++)
@@ -117,15 +117,15 @@ static void add_counter_rows(struct table *table, const struct section_sums *sum
 {
 	for (const struct section_counter *counter = sums->counters;
 	     counter < sums->counters + sums->counter_count; counter++) {
-		struct counter_figures figures = section_counter_figures(counter);
+		struct counter_stats stats = section_counter_stats(counter);
 
 		if (!table->count)
 			table_add_headings(table, "SECTION,COUNTER,TOTAL,MEAN,MAX,NOTE");
 		table_add(table, "%s", sums->name);
 		table_add(table, "%s", counter->name);
-		add_number(table, figures.total, 0);
-		add_number(table, figures.mean, 1);
-		add_number(table, figures.max, 0);
+		add_number(table, stats.total, 0);
+		add_number(table, stats.mean, 1);
+		add_number(table, stats.max, 0);
 		if (counter->missing || counter->multiplexed)
 			table_add(
 				table, "%s in %s", counter->missing ? "missing" : "multiplexed",
@@ -137,7 +137,7 @@ static void add_counter_rows(struct table *table, const struct section_sums *sum
 
 static void print_text(const struct report *report, const struct sections *sections)
 {
-	bool with_states = report->facts->has_switches, any_partial = false;
+	bool with_states = report->info->has_switches, any_partial = false;
 	struct table table = { .out = stdout, .alignment = with_states ? "lrrrrrrrrr" : "lrrrrrr" };
 	struct table counters = { .out = stdout, .alignment = "llrrrl" };
 	size_t shown = MIN(sections->count, report_row_limit(report, USUAL_ROWS));
@@ -176,7 +176,7 @@ static int run(struct report *report, struct sections *sections)
 	if (!report_read(report) || !report_check(report, NULL))
 		return EXIT_FAILURE;
 	if (!sections->count && !report->json) {
-		ui_error(report->facts->sections
+		ui_error(report->info->sections
 				 ? "no section of %s matches; leave out --tid, --pid, --comm, --from and --to"
 				 : "%s has no sections; a program marks them with <schedscope/instrument.h>",
 			 report->path);

@@ -1,14 +1,14 @@
 /* schedscope report why --sleeps */
 #include <string.h>
 
-#include "cli/report_stalls.h"
 #include "analysis/sleeps.h"
+#include "cli/report_stalls.h"
 
 /* Text shows one sleep of each kind, so it picks from many. */
 enum {
 	USUAL_KINDS = 5,
 	STALLS_TO_PICK_FROM = 1000,
-	HOLDERS_SHOWN = 3,
+	OCCUPANTS_SHOWN = 3,
 	LAST_RANK = 3
 };
 
@@ -75,12 +75,13 @@ static void print_late_thread(const struct stall *stall, const struct link *link
 		return;
 	print_wrapped("    %8s  waiting for CPU %u (%s)", units_duration(link->ns[STATE_RUNNABLE]).text,
 		      link->cpu, cause_name(stall->chain->late_cause));
-	for (size_t i = 0;
-	     i < MIN(stall->holder_count, HOLDERS_SHOWN) && stall->holders[i].ns > stall->duration / 100; i++)
+	for (size_t i = 0; i < MIN(stall->occupant_count, OCCUPANTS_SHOWN) &&
+			   stall->occupants[i].ns > stall->duration / 100;
+	     i++)
 		print_wrapped("              held by %s (%s) for %s",
-			      label_thread(&stall->holders[i].who).text,
-			      label_priority(stall->holders[i].prio).text,
-			      units_duration(stall->holders[i].ns).text);
+			      label_thread(&stall->occupants[i].who).text,
+			      label_priority(stall->occupants[i].prio).text,
+			      units_duration(stall->occupants[i].ns).text);
 }
 
 static void print_chain(const struct stall *stall)
@@ -134,7 +135,7 @@ static void print_missing_data(const struct report *report, const struct sleeps 
 			"Note: %s wakeups do not say whether they came from an interrupt, so their cause is unknown; "
 			"'schedscope record' and Perfetto's compact_sched record that.",
 			units_count(sleeps->unknown_context).text);
-	if (!report->facts->format_version || !scope_has(&report->scope, FEATURE_LOCKS))
+	if (!report->info->format_version || !scope_has(&report->scope, FEATURE_LOCKS))
 		print_wrapped(
 			"Note: this trace cannot tell a lock from other waits for a thread; 'schedscope record' can, from Linux 5.15.");
 	if (!scope_has(&report->scope, FEATURE_INTERRUPTS))

@@ -27,11 +27,11 @@ struct function {
 static const char *const headings[STACK_KIND_COUNT] = { "On CPU", "Blocked", "Blocked, by what ended it" };
 
 /* This report reads past the window, so gaps are clipped at its end. */
-static void on_span(void *context, const struct span *span)
+static void on_span(void *context, const struct state_span *span)
 {
 	struct stacks_report *stacks = context;
 	const struct scope *scope = &stacks->report->scope;
-	struct span clipped = *span;
+	struct state_span clipped = *span;
 
 	clipped.end = MIN(span->end, scope->window.to);
 	if (span->start < scope->window.to)
@@ -214,7 +214,7 @@ static int run(struct stacks_report *stacks)
 		(struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = stacks };
 	report->reads_past_window = true;
 	if (!report_read(report) ||
-	    !report_check(report, &(struct roster){ .count = stacks->profile.stack_count }))
+	    !report_check(report, &(struct thread_table){ .count = stacks->profile.stack_count }))
 		return EXIT_FAILURE;
 
 	SCOPED(free)

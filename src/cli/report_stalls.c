@@ -56,7 +56,7 @@ void json_begin_stall(const struct report *report, struct json *json, const stru
 	json_begin_object(json, NULL);
 	report_json_identity(json, &stall->who);
 	json_int(json, "prio", stall->prio);
-	json_uint(json, "start_ns", stall->start - MIN(stall->start, report->facts->start));
+	json_uint(json, "start_ns", stall->start - MIN(stall->start, report->info->start));
 	json_uint(json, "duration_ns", stall->duration);
 	json_uint(json, "cpu", stall->cpu);
 	if (*stall->section)
@@ -66,11 +66,11 @@ void json_begin_stall(const struct report *report, struct json *json, const stru
 	if (stall->cpu_khz)
 		json_uint(json, "cpu_khz", stall->cpu_khz);
 	json_begin_array(json, "blame");
-	for (size_t i = 0; i < stall->holder_count; i++) {
+	for (size_t i = 0; i < stall->occupant_count; i++) {
 		json_begin_object(json, NULL);
-		report_json_identity(json, &stall->holders[i].who);
-		json_int(json, "prio", stall->holders[i].prio);
-		json_uint(json, "ns", stall->holders[i].ns);
+		report_json_identity(json, &stall->occupants[i].who);
+		json_int(json, "prio", stall->occupants[i].prio);
+		json_uint(json, "ns", stall->occupants[i].ns);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -84,8 +84,8 @@ void json_stall_stacks(struct json *json, const struct profile *profile, const s
 	for (size_t kind = 0; kind < STACK_KIND_COUNT; kind++)
 		if (stall->stacks[kind])
 			json_stack(json, keys[kind], profile, stall->stacks[kind]);
-	if (stall->late_block)
-		json_stack(json, "late", profile, stall->late_block);
+	if (stall->late_offcpu)
+		json_stack(json, "late", profile, stall->late_offcpu);
 	json_end_object(json);
 }
 
@@ -97,7 +97,7 @@ void print_stall_stacks(const struct profile *profile, const struct stall *stall
 	} lines[] = { { stall->stacks[STACK_OFF_CPU], "slept in" },
 		      { stall->stacks[STACK_WAKER], "woke it from" },
 		      { stall->stacks[STACK_CPU], "ran meanwhile in" },
-		      { stall->late_block, "was late, and slept longest in" } };
+		      { stall->late_offcpu, "was late, and slept longest in" } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
 		const struct profile_stack *stack = lines[i].stack;
@@ -109,13 +109,13 @@ void print_stall_stacks(const struct profile *profile, const struct stall *stall
 	}
 }
 
-struct label label_holders(const struct stall *stall)
+struct label label_occupants(const struct stall *stall)
 {
 	struct culprits culprits = { 0 };
 	struct label label = { "-" };
 	char *next = label.text;
 
-	culprits_add(&culprits, stall->holders, stall->holder_count);
+	culprits_add(&culprits, stall->occupants, stall->occupant_count);
 	culprits_sort(&culprits);
 
 	uint64_t rest = culprits.total_ns, noticeable = stall->duration / 20;

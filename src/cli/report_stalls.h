@@ -1,8 +1,8 @@
 /* What `report why` shows alike for waits and for sleeps. */
 #pragma once
 
-#include "cli/report.h"
 #include "analysis/stack_log.h"
+#include "cli/report.h"
 
 /* Returns how many stalls to keep for a table of `usual` rows, or for JSON. */
 size_t stalls_to_keep(const struct report *report, size_t usual);
@@ -12,7 +12,7 @@ void json_begin_stall(const struct report *report, struct json *json, const stru
 void json_breakdown(struct json *json, const uint64_t breakdown[CAUSE_COUNT]);
 
 /* "batch-job x3 12.5 ms, others 0.1 ms" */
-struct label label_holders(const struct stall *stall);
+struct label label_occupants(const struct stall *stall);
 
 void print_cut_command(const struct report *report, const struct stall *stall);
 

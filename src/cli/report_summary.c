@@ -1,7 +1,7 @@
 /* schedscope report summary */
+#include "analysis/summary.h"
 #include "cli/report.h"
 #include "render/stack_text.h"
-#include "analysis/summary.h"
 
 enum {
 	USUAL_ROWS = 20,
@@ -36,14 +36,14 @@ static uint64_t busy_ns(const struct cpu_use *cpu)
 	return cpu->ns[TASK_THREAD] + cpu->ns[TASK_FILTERED];
 }
 
-static void json_figures(const struct report *report, struct json *json, const void *record)
+static void json_stats(const struct report *report, struct json *json, const void *record)
 {
 	for (size_t figure = 0; figure < SUMMARY_FIGURE_COUNT; figure++)
 		json_uint(json, json_keys[figure], summary_figure(record, figure));
 }
 
 static void print_json(const struct report *report, const struct summary *summary,
-		       const struct roster *groups)
+		       const struct thread_table *groups)
 {
 	struct json json;
 	uint32_t cpus;
@@ -66,7 +66,7 @@ static void print_json(const struct report *report, const struct summary *summar
 		json_end_object(&json);
 	}
 	json_end_array(&json);
-	report_json_members(report, &json, &summary->threads, groups, json_figures);
+	report_json_rows(report, &json, &summary->threads, groups, json_stats);
 	report_json_end(&json);
 }
 
@@ -97,7 +97,7 @@ static void print_cpus(const struct report *report, const struct summary *summar
 	table_print(&table);
 }
 
-static void print_rows(const struct report *report, const struct roster *rows)
+static void print_rows(const struct report *report, const struct thread_table *rows)
 {
 	struct table table = { .out = stdout, .alignment = "lrrrrrrr" };
 	size_t shown = 0, limit = report_row_limit(report, USUAL_ROWS);
@@ -105,18 +105,17 @@ static void print_rows(const struct report *report, const struct roster *rows)
 	table_add(&table, "%s", label_heading(report));
 	table_add_headings(&table, "RUNNING,RUNNABLE,SLEEPING,BLOCKED,WAKEUPS,PREEMPTED,MAX WAIT");
 	for (size_t i = 0; i < rows->count && shown < limit; i++) {
-		const uint64_t *figures = ((const struct summary_record *)rows->members[i])->figures;
+		const uint64_t *stats = ((const struct summary_record *)rows->rows[i])->stats;
 
-		if (!figures[SUMMARY_RUNNING] && !figures[SUMMARY_RUNNABLE] && !report->all &&
-		    rows->count > 1)
+		if (!stats[SUMMARY_RUNNING] && !stats[SUMMARY_RUNNABLE] && !report->all && rows->count > 1)
 			continue;
 		shown++;
-		table_add(&table, "%s", label_member(report, rows->members[i]).text);
+		table_add(&table, "%s", label_thread_row(report, rows->rows[i]).text);
 		for (size_t figure = SUMMARY_RUNNING; figure <= SUMMARY_BLOCKED; figure++)
-			table_add(&table, "%s", units_duration(figures[figure]).text);
-		table_add(&table, "%s", units_count(figures[SUMMARY_WAKEUPS]).text);
-		table_add(&table, "%s", units_count(figures[SUMMARY_PREEMPTIONS]).text);
-		table_add(&table, "%s", units_duration(figures[SUMMARY_MAX_LATENCY]).text);
+			table_add(&table, "%s", units_duration(stats[figure]).text);
+		table_add(&table, "%s", units_count(stats[SUMMARY_WAKEUPS]).text);
+		table_add(&table, "%s", units_count(stats[SUMMARY_PREEMPTIONS]).text);
+		table_add(&table, "%s", units_duration(stats[SUMMARY_MAX_LATENCY]).text);
 	}
 	table_print(&table);
 	if (shown < rows->count)
@@ -124,7 +123,7 @@ static void print_rows(const struct report *report, const struct roster *rows)
 }
 
 static void print_text(const struct report *report, const struct summary *summary,
-		       const struct roster *groups)
+		       const struct thread_table *groups)
 {
 	print_cpus(report, summary);
 	putchar('\n');
@@ -138,7 +137,7 @@ static void print_text(const struct report *report, const struct summary *summar
 	report_print_next(report, "latency", NULL, "");
 }
 
-static int run(struct report *report, struct summary *summary, struct roster *groups)
+static int run(struct report *report, struct summary *summary, struct thread_table *groups)
 {
 	size_t key = SUMMARY_RUNNING;
 
@@ -149,11 +148,11 @@ static int run(struct report *report, struct summary *summary, struct roster *gr
 	summary_begin(summary, &report->scope);
 	if (!report_read(report))
 		return EXIT_FAILURE;
-	roster_finish(&summary->threads, true);
-	roster_sort(&summary->threads, summary_figure, key);
+	thread_table_finish(&summary->threads, true);
+	thread_table_sort(&summary->threads, summary_figure, key);
 	if (report->grouping != BY_THREAD)
-		roster_group(&summary->threads, report->grouping, summary_merge, groups);
-	roster_sort(groups, summary_figure, key);
+		thread_table_group(&summary->threads, report->grouping, summary_merge, groups);
+	thread_table_sort(groups, summary_figure, key);
 	if (!report_check(report, &summary->threads))
 		return EXIT_FAILURE;
 	(report->json ? print_json : print_text)(report, summary, groups);
@@ -163,10 +162,10 @@ static int run(struct report *report, struct summary *summary, struct roster *gr
 int report_summary(struct report *report)
 {
 	struct summary summary = { 0 };
-	struct roster groups = { 0 };
+	struct thread_table groups = { 0 };
 	int status = run(report, &summary, &groups);
 
-	roster_release(&summary.threads);
-	roster_release(&groups);
+	thread_table_release(&summary.threads);
+	thread_table_release(&groups);
 	return status;
 }

@@ -1,7 +1,7 @@
 /* schedscope report why */
+#include "analysis/why.h"
 #include "base/clock.h"
 #include "cli/report_stalls.h"
-#include "analysis/why.h"
 
 enum {
 	USUAL_ROWS = 10,
@@ -9,9 +9,9 @@ enum {
 	CULPRITS_SHOWN = 4
 };
 
-static void json_thread(const struct report *report, struct json *json, const void *member)
+static void json_thread(const struct report *report, struct json *json, const void *row)
 {
-	const struct why_record *record = member;
+	const struct why_record *record = row;
 
 	json_uint(json, "long_waits", record->long_waits);
 	json_uint(json, "long_wait_ns", record->long_wait_ns);
@@ -36,7 +36,7 @@ static uint64_t unlisted_waits(const struct report *report, const struct why *wh
 	uint64_t all = 0, listed = 0;
 
 	for (size_t i = 0; i < why->threads.count; i++)
-		all += ((const struct why_record *)why->threads.members[i])->long_waits;
+		all += ((const struct why_record *)why->threads.rows[i])->long_waits;
 	for (size_t i = 0; i < why->stalls.count; i++)
 		listed += why->stalls.items[i].duration >= report->min;
 	return all - MIN(listed, all);
@@ -62,7 +62,7 @@ static void print_json(const struct report *report, const struct why *why)
 		json_end_object(&json);
 	}
 	json_end_array(&json);
-	report_json_members(report, &json, &why->threads, NULL, json_thread);
+	report_json_rows(report, &json, &why->threads, NULL, json_thread);
 	report_json_end(&json);
 }
 
@@ -79,7 +79,7 @@ static void print_shares(const struct report *report, const struct why_record *r
 {
 	const struct culprits *culprits = &record->culprits;
 	struct table table = { .out = stdout, .alignment = "rrl", .flexible = 2 };
-	const char *cgroup = string_pool_get(&report->model.strings, record->member.who.cgroup);
+	const char *cgroup = string_pool_get(&report->model.strings, record->row.who.cgroup);
 	uint64_t whole = record->long_wait_ns, rest = culprits->total_ns;
 	struct label quota;
 
@@ -88,7 +88,7 @@ static void print_shares(const struct report *report, const struct why_record *r
 	add_share(&table, record->breakdown[CAUSE_THROTTLED], whole, quota.text);
 	for (size_t i = 0; i < MIN(culprits->count, CULPRITS_SHOWN); i++) {
 		add_share(&table, culprits->items[i].ns, whole,
-			  label_culprit(&culprits->items[i], &record->member.who).text);
+			  label_culprit(&culprits->items[i], &record->row.who).text);
 		rest -= culprits->items[i].ns;
 	}
 	add_share(&table, rest, whole, "other threads");
@@ -118,7 +118,7 @@ static void print_activities(const struct report *report, const struct why_recor
 
 static void print_thread(const struct report *report, const struct why_record *record)
 {
-	const struct identity *who = &record->member.who;
+	const struct identity *who = &record->row.who;
 	char where[32] = "", idle[32] = "Another CPU";
 
 	if (record->cpu >= 0)
@@ -158,9 +158,9 @@ static void print_waits(const struct report *report, const struct why *why)
 		table_add(&table, stall->preempted ? "preempt" : "wakeup");
 		table_add(&table, "%s", cause_name(cause_largest(stall->breakdown)));
 		if (*stall->section)
-			table_add(&table, "[in %.24s] %s", stall->section, label_holders(stall).text);
+			table_add(&table, "[in %.24s] %s", stall->section, label_occupants(stall).text);
 		else
-			table_add(&table, "%s", label_holders(stall).text);
+			table_add(&table, "%s", label_occupants(stall).text);
 		any_unfinished |= stall->unfinished;
 	}
 	table_print(&table);
@@ -203,10 +203,10 @@ static void print_missing_data(const struct report *report)
 static void print_no_long_waits(const struct report *report, const struct why *why)
 {
 	const struct why_record *sleeper = NULL,
-				*first = why->threads.count ? (const void *)why->threads.members[0] : NULL;
+				*first = why->threads.count ? (const void *)why->threads.rows[0] : NULL;
 
 	for (size_t i = 0; i < why->threads.count; i++) {
-		const struct why_record *record = (const void *)why->threads.members[i];
+		const struct why_record *record = (const void *)why->threads.rows[i];
 
 		if (!sleeper || record->worst_sleep > sleeper->worst_sleep)
 			sleeper = record;
@@ -215,17 +215,16 @@ static void print_no_long_waits(const struct report *report, const struct why *w
 	const char *when = scope_has(&report->scope, FEATURE_NO_WAKEUPS) ? " after a preemption" : "";
 
 	if (why->threads.count == 1)
-		print_wrapped("%s never waited more than %s for a CPU%s.",
-			      label_thread(&first->member.who).text, units_duration(first->worst_wait).text,
-			      when);
+		print_wrapped("%s never waited more than %s for a CPU%s.", label_thread(&first->row.who).text,
+			      units_duration(first->worst_wait).text, when);
 	else
 		print_wrapped("No thread waited more than %s for a CPU%s.",
 			      units_duration(first ? first->worst_wait : 0).text, when);
 	if (sleeper && sleeper->worst_sleep >= report->min && sleeper->worst_sleep) {
 		print_wrapped("But %s slept up to %s before another thread woke it.",
-			      label_thread(&sleeper->member.who).text,
+			      label_thread(&sleeper->row.who).text,
 			      units_duration(sleeper->worst_sleep).text);
-		report_print_next(report, "why", &sleeper->member.who, " --sleeps");
+		report_print_next(report, "why", &sleeper->row.who, " --sleeps");
 	}
 }
 
@@ -234,10 +233,10 @@ static void print_text(const struct report *report, const struct why *why)
 	size_t delayed = 0;
 
 	for (; delayed < why->threads.count &&
-	       ((const struct why_record *)why->threads.members[delayed])->long_waits;
+	       ((const struct why_record *)why->threads.rows[delayed])->long_waits;
 	     delayed++)
 		if (delayed < THREADS_EXPLAINED || report->all)
-			print_thread(report, (const void *)why->threads.members[delayed]);
+			print_thread(report, (const void *)why->threads.rows[delayed]);
 	if (delayed > THREADS_EXPLAINED && !report->all)
 		print_wrapped("(%s more threads waited that long: --all, --tid or --comm.)",
 			      units_count(delayed - THREADS_EXPLAINED).text);

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/control_client.h"
 #include "cli/commands.h"
+#include "cli/control_client.h"
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/signals.h"
@@ -57,11 +57,11 @@ static int write_last(int reply, uint64_t last, int fd, struct schedscope_error 
 	int rc = input.copy ? plan_make(&plan, &input, 1, &reading, err) : error_no_memory(err);
 
 	if (rc == 0) {
-		const struct trace_facts *facts = &plan.parts[0].facts;
-		uint64_t held = facts->end - facts->start;
+		const struct trace_info *info = &plan.parts[0].info;
+		uint64_t held = info->end - info->start;
 		struct export_job job = { .fd = fd,
-					  .start = facts->start,
-					  .window = { facts->end - MIN(last, held), UINT64_MAX } };
+					  .start = info->start,
+					  .window = { info->end - MIN(last, held), UINT64_MAX } };
 
 		if (held < last)
 			ui_warn("the daemon holds only %s; 'schedscope status' shows its --window and --memory.",
@@ -79,7 +79,7 @@ static int write_snapshot(const struct snapshot_request *request, struct output_
 
 	snprintf(line, sizeof(line), "snapshot %" PRIu64, request->last);
 
-	SCOPED(close) int reply = asking_send(request->socket, line, err);
+	SCOPED(close) int reply = control_client_send(request->socket, line, err);
 	int rc = reply < 0 ? reply : output_open(output, request->path, err);
 
 	if (rc < 0)
@@ -87,7 +87,7 @@ static int write_snapshot(const struct snapshot_request *request, struct output_
 	signals_remove_on_exit(output->temporary);
 	if (request->last != UINT64_MAX)
 		rc = write_last(reply, request->last, output->fd, err);
-	else if ((rc = asking_copy(reply, output->fd)) < 0)
+	else if ((rc = control_client_copy(reply, output->fd)) < 0)
 		error_from_write(err, -rc, output->label);
 	return rc < 0 ? rc : output_file_commit(output, err);
 }

@@ -1,6 +1,6 @@
 /* schedscope status */
-#include "cli/control_client.h"
 #include "cli/commands.h"
+#include "cli/control_client.h"
 #include "cli/flags.h"
 #include "cli/ui.h"
 #include "daemon/control.h"
@@ -51,8 +51,8 @@ int status_main(int argc, char **argv)
 				       : EXIT_USAGE;
 	}
 
-	SCOPED(close) int reply = asking_send(socket, request, &err);
-	int rc = reply < 0 ? reply : asking_copy(reply, STDOUT_FILENO);
+	SCOPED(close) int reply = control_client_send(socket, request, &err);
+	int rc = reply < 0 ? reply : control_client_copy(reply, STDOUT_FILENO);
 
 	if (rc < 0 && reply >= 0)
 		error_from_write(&err, -rc, "the output");

@@ -16,7 +16,7 @@ struct delivery {
 	void (*deliver)(struct delivery *delivery);
 	enum series series;
 	const char *trigger; /* Of a snapshot, or NULL. */
-	struct clip clip;
+	struct window_range range;
 	struct profile_export *profile;
 	uint64_t trace; /* Which rotating trace it belongs to. */
 	bool begins;
@@ -56,12 +56,12 @@ static void deliver_whole(struct delivery *delivery)
 	delivery->rc = store_check_room(store, delivery->job.bytes, &delivery->err);
 	if (delivery->rc == 0)
 		delivery->rc = store_create(store, delivery->series,
-					    profile ? profile->wall_start : delivery->clip.wall_start,
+					    profile ? profile->wall_start : delivery->range.wall_start,
 					    delivery->trigger, &file, &delivery->err);
 	if (delivery->rc < 0)
 		return;
 
-	int rc = profile ? write_profile(profile, file.fd) : clip_write(&delivery->clip, file.fd);
+	int rc = profile ? write_profile(profile, file.fd) : window_range_write(&delivery->range, file.fd);
 
 	if (rc == 0) {
 		delivery->wrote = true;
@@ -89,12 +89,12 @@ static void deliver_part(struct delivery *delivery)
 	if (delivery->begins || delivery->rc < 0)
 		abandon_trace(archive);
 	if (delivery->begins && delivery->rc == 0)
-		delivery->rc = store_create(&archive->store, SERIES_TRACE, delivery->clip.wall_start, NULL,
+		delivery->rc = store_create(&archive->store, SERIES_TRACE, delivery->range.wall_start, NULL,
 					    &archive->trace, &delivery->err);
 	if (archive->trace.fd < 0)
 		return;
 
-	int rc = clip_write(&delivery->clip, archive->trace.fd);
+	int rc = window_range_write(&delivery->range, archive->trace.fd);
 
 	if (rc < 0) {
 		delivery->rc = store_explain(&archive->store, rc, &delivery->err);
@@ -102,7 +102,7 @@ static void deliver_part(struct delivery *delivery)
 		return;
 	}
 	/* A nearly full disk can take a head and no more, which is no recovery. */
-	delivery->wrote = archive->trace_has_events = delivery->clip.last.time > delivery->clip.first.time;
+	delivery->wrote = archive->trace_has_events = delivery->range.last.time > delivery->range.first.time;
 	if (delivery->ends)
 		finish(delivery, &archive->trace);
 }
@@ -154,8 +154,8 @@ static void note_snapshot(struct archive *archive, const struct delivery *delive
 {
 	memcpy(archive->counts.last_snapshot, delivery->finished, sizeof(delivery->finished));
 	archive->log.say("Wrote %s/%s: %s", archive->store.options.path, delivery->finished,
-			 clip_describe(&delivery->clip, delivery->marked_at).text);
-	archive->log.say_left_out(&delivery->clip.left_out);
+			 window_range_describe(&delivery->range, delivery->marked_at).text);
+	archive->log.say_left_out(&delivery->range.left_out);
 }
 
 static void note_tidying(const struct archive *archive, struct delivery *delivery)
@@ -180,7 +180,7 @@ static void settle(struct archive *archive, struct delivery *delivery)
 	if (delivery->finished[0] && delivery->series == SERIES_SNAPSHOT)
 		note_snapshot(archive, delivery);
 	note_tidying(archive, delivery);
-	clip_release(&delivery->clip);
+	window_range_release(&delivery->range);
 	profile_export_free(delivery->profile);
 }
 
@@ -192,7 +192,7 @@ static void submit(struct archive *archive, struct delivery delivery)
 	delivery.archive = archive;
 	delivery.job.run = run_delivery;
 	delivery.job.bytes = DELIVERY_OVERHEAD + (delivery.profile ? profile_size(&delivery.profile->profile)
-								   : delivery.clip.bytes);
+								   : delivery.range.bytes);
 	if (copy) {
 		*copy = delivery;
 		worker_submit(&archive->worker, &copy->job);
@@ -227,25 +227,26 @@ void archive_tidy(struct archive *archive)
 		submit(archive, (struct delivery){ .deliver = tidy });
 }
 
-void archive_add_snapshot(struct archive *archive, struct clip *clip, const struct snapshot_cause *cause)
+void archive_add_snapshot(struct archive *archive, struct window_range *range,
+			  const struct snapshot_cause *cause)
 {
 	submit(archive, (struct delivery){ .deliver = deliver_whole,
 					   .series = SERIES_SNAPSHOT,
 					   .trigger = cause->trigger ? cause->trigger->spec : NULL,
-					   .clip = clip_take(clip),
+					   .range = window_range_take(range),
 					   .marked_at = cause->mark.start });
 }
 
-void archive_add_to_trace(struct archive *archive, struct clip *clip, bool begins, bool ends)
+void archive_add_to_trace(struct archive *archive, struct window_range *range, bool begins, bool ends)
 {
 	archive->traces_begun += begins;
 	archive->trace_is_broken &= !begins;
 	if (archive->trace_is_broken)
-		clip_release(clip);
+		window_range_release(range);
 	else
 		submit(archive, (struct delivery){ .deliver = deliver_part,
 						   .series = SERIES_TRACE,
-						   .clip = clip_take(clip),
+						   .range = window_range_take(range),
 						   .trace = archive->traces_begun,
 						   .begins = begins,
 						   .ends = ends });

@@ -37,8 +37,9 @@ int archive_open(struct archive *archive, struct store_options options, bool eag
 void archive_tidy(struct archive *archive);
 
 /* These take over the clip or the profile. */
-void archive_add_snapshot(struct archive *archive, struct clip *clip, const struct snapshot_cause *cause);
-void archive_add_to_trace(struct archive *archive, struct clip *clip, bool begins, bool ends);
+void archive_add_snapshot(struct archive *archive, struct window_range *range,
+			  const struct snapshot_cause *cause);
+void archive_add_to_trace(struct archive *archive, struct window_range *range, bool begins, bool ends);
 void archive_add_profile(struct archive *archive, struct profile_export *profile);
 
 /* Counts and logs what has been written, or has failed, since the last call. */

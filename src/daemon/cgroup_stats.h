@@ -19,7 +19,7 @@ struct cgroup_series {
 	uint64_t last_active;
 };
 
-struct cgroup_figures {
+struct cgroup_stats {
 	struct model *model;
 	struct cgroup_series *series; /* The first stands for all that have none of their own. */
 	size_t count;
@@ -29,13 +29,12 @@ struct cgroup_figures {
 };
 
 /* False when out of memory. */
-bool cgroup_figures_init(struct cgroup_figures *figures, struct model *model, size_t limit);
+bool cgroup_stats_init(struct cgroup_stats *stats, struct model *model, size_t limit);
 
-void cgroup_figures_note_span(struct cgroup_figures *figures, const struct span *span);
-void cgroup_figures_note_event(struct cgroup_figures *figures, const struct event *event,
-			       const struct task *task);
+void cgroup_stats_note_span(struct cgroup_stats *stats, const struct state_span *span);
+void cgroup_stats_note_event(struct cgroup_stats *stats, const struct event *event, const struct task *task);
 
 /* Drops the series that have long been idle. Call it after each drain. */
-void cgroup_figures_expire(struct cgroup_figures *figures);
+void cgroup_stats_expire(struct cgroup_stats *stats);
 
-void cgroup_figures_release(struct cgroup_figures *figures);
+void cgroup_stats_release(struct cgroup_stats *stats);

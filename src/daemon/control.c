@@ -11,8 +11,8 @@
 #include "base/error.h"
 #include "base/text.h"
 
-#define ASKING_PATIENCE (2 * NS_PER_S)
-#define PATIENCE (20 * NS_PER_S)
+#define ASKING_TIMEOUT (2 * NS_PER_S)
+#define TIMEOUT (20 * NS_PER_S)
 
 /* Each can keep a whole window in memory. */
 enum {
@@ -109,7 +109,7 @@ static void drop(struct client *client)
 {
 	if (client->phase != CLIENT_NONE)
 		close(client->fd);
-	clip_release(&client->reply);
+	window_range_release(&client->reply);
 	*client = (struct client){ 0 };
 }
 
@@ -117,7 +117,7 @@ static void drop(struct client *client)
 static void begin_reply(struct client *client, const char *error)
 {
 	if (error || client->reply.out_of_memory) {
-		clip_release(&client->reply);
+		window_range_release(&client->reply);
 		snprintf(client->line, sizeof(client->line), "error %s\n",
 			 error ? error : "it is out of memory");
 	} else {
@@ -138,7 +138,7 @@ static void answer_status(const struct control *control, struct client *client, 
 	if (!out || fclose(out))
 		client->reply.out_of_memory = true;
 	else
-		clip_add_bytes(&client->reply, text, size);
+		window_range_add_bytes(&client->reply, text, size);
 	begin_reply(client, NULL);
 }
 
@@ -190,10 +190,10 @@ static void receive(struct control *control, struct client *client, uint64_t now
 /* Returns at the first short write, so a fast client cannot keep us here for long either. */
 static void transmit(struct client *client)
 {
-	for (; client->piece <= client->reply.count; client->piece++, client->offset = 0) {
-		const struct piece *piece = client->piece ? client->reply.pieces[client->piece - 1] : NULL;
-		const uint8_t *bytes = piece ? piece->bytes : (const uint8_t *)client->line;
-		size_t left = (piece ? piece->size : strlen(client->line)) - client->offset;
+	for (; client->part <= client->reply.count; client->part++, client->offset = 0) {
+		const struct window_part *part = client->part ? client->reply.parts[client->part - 1] : NULL;
+		const uint8_t *bytes = part ? part->bytes : (const uint8_t *)client->line;
+		size_t left = (part ? part->size : strlen(client->line)) - client->offset;
 		ssize_t count = send(client->fd, bytes + client->offset, left, MSG_NOSIGNAL);
 
 		if (count < 0 && errno != EAGAIN)
@@ -247,22 +247,22 @@ void control_serve(struct control *control, const struct pollfd fds[CONTROL_POLL
 		else if (client->phase == CLIENT_RECEIVING && fds[i].revents)
 			transmit(client);
 		if (client->phase != CLIENT_NONE &&
-		    now > client->since + (client->phase == CLIENT_ASKING ? ASKING_PATIENCE : PATIENCE))
+		    now > client->since + (client->phase == CLIENT_ASKING ? ASKING_TIMEOUT : TIMEOUT))
 			drop(client);
 	}
 	if (fds[CLIENT_LIMIT].revents)
 		admit(control, now);
 }
 
-void control_send_snapshot(struct control *control, uint64_t ticket, struct clip *clip)
+void control_send_snapshot(struct control *control, uint64_t ticket, struct window_range *range)
 {
 	for (struct client *client = control->clients; client < control->clients + CLIENT_LIMIT; client++) {
 		if (client->phase == CLIENT_WAITING && client->ticket == ticket) {
-			client->reply = clip_take(clip);
+			client->reply = window_range_take(range);
 			begin_reply(client, NULL);
 		}
 	}
-	clip_release(clip);
+	window_range_release(range);
 }
 
 void control_close(struct control *control)

@@ -37,8 +37,8 @@ struct client {
 	uint64_t ticket;
 	char line[160]; /* The request, and then the start of the reply. */
 	size_t offset;	/* In the line, or in a piece. */
-	size_t piece;	/* 0 is the line. */
-	struct clip reply;
+	size_t part;	/* 0 is the line. */
+	struct window_range reply;
 	bool wants_snapshot;
 };
 
@@ -64,6 +64,6 @@ void control_prepare(const struct control *control, struct pollfd fds[CONTROL_PO
 void control_serve(struct control *control, const struct pollfd fds[CONTROL_POLL_FDS], uint64_t now);
 
 /* Takes over the clip. */
-void control_send_snapshot(struct control *control, uint64_t ticket, struct clip *clip);
+void control_send_snapshot(struct control *control, uint64_t ticket, struct window_range *range);
 
 void control_close(struct control *control);

@@ -27,8 +27,8 @@ struct daemon {
 	struct archive archive;
 	struct flight flight;
 	struct rotation rotation; /* Without an archive if it is off. */
-	struct cgroup_figures cgroups;
-	struct board *board; /* NULL without HTTP, like the next. */
+	struct cgroup_stats cgroups;
+	struct http_shared *http_shared; /* NULL without HTTP, like the next. */
 	struct http *http;
 	struct live_profile profiles[PROFILED_KINDS];
 	uint64_t profiles_due;
@@ -79,7 +79,7 @@ static void read_status(const struct daemon *daemon, struct status *status)
 	status->archive = daemon->archive.counts;
 	status->snapshots_sent = daemon->snapshots_sent;
 	memcpy(status->triggers, flight->tallies, flight->options->trigger_count * sizeof(*status->triggers));
-	memcpy(status->worst, flight->watch.worst, sizeof(status->worst));
+	memcpy(status->worst, flight->engine.worst, sizeof(status->worst));
 }
 
 static void write_status(void *daemon, bool as_json, FILE *out)
@@ -95,21 +95,21 @@ static void ask_for_client(void *daemon, uint64_t ns, uint64_t ticket)
 	flight_ask(&((struct daemon *)daemon)->flight, ns, ticket);
 }
 
-static void on_snapshot(void *context, struct clip *clip, const struct snapshot_cause *cause)
+static void on_snapshot(void *context, struct window_range *range, const struct snapshot_cause *cause)
 {
 	struct daemon *daemon = context;
 
 	if (cause->asker) {
 		daemon->snapshots_sent++;
-		control_send_snapshot(&daemon->control, cause->asker, clip);
+		control_send_snapshot(&daemon->control, cause->asker, range);
 	} else {
-		archive_add_snapshot(&daemon->archive, clip, cause);
+		archive_add_snapshot(&daemon->archive, range, cause);
 	}
 }
 
-static void on_piece(void *daemon, struct piece *piece)
+static void on_part(void *daemon, struct window_part *part)
 {
-	rotation_take_piece(&((struct daemon *)daemon)->rotation, piece);
+	rotation_take_part(&((struct daemon *)daemon)->rotation, part);
 }
 
 static void on_event(void *context, const struct event *event, struct task *task)
@@ -117,19 +117,19 @@ static void on_event(void *context, const struct event *event, struct task *task
 	struct daemon *daemon = context;
 	const struct model *model = capture_model(daemon->flight.capture);
 
-	if (daemon->board)
-		cgroup_figures_note_event(&daemon->cgroups, event, task);
+	if (daemon->http_shared)
+		cgroup_stats_note_event(&daemon->cgroups, event, task);
 	if (event->kind != EVENT_STACK)
 		return;
 	for (size_t kind = 0; kind < PROFILED_KINDS; kind++)
 		live_profile_note(&daemon->profiles[kind], model, event, task);
-	if (daemon->board)
-		board_note_stack(daemon->board, model, event, task);
+	if (daemon->http_shared)
+		http_shared_note_stack(daemon->http_shared, model, event, task);
 }
 
-static void on_span(void *daemon, const struct span *span)
+static void on_span(void *daemon, const struct state_span *span)
 {
-	cgroup_figures_note_span(&((struct daemon *)daemon)->cgroups, span);
+	cgroup_stats_note_span(&((struct daemon *)daemon)->cgroups, span);
 }
 
 static void end_profiles(struct daemon *daemon)
@@ -219,9 +219,9 @@ static uint64_t keep_up_http(struct daemon *daemon)
 	struct status status;
 
 	read_status(daemon, &status);
-	cgroup_figures_expire(&daemon->cgroups);
+	cgroup_stats_expire(&daemon->cgroups);
 	http_expire(daemon->http);
-	return board_update(daemon->board, daemon->flight.capture, &status, &daemon->cgroups);
+	return http_shared_update(daemon->http_shared, daemon->flight.capture, &status, &daemon->cgroups);
 }
 
 /* What follows each step of the flight recorder. */
@@ -237,7 +237,7 @@ static void keep_up(struct daemon *daemon)
 		due = MIN(due, next);
 	}
 	watch_over_self(daemon);
-	if (daemon->board) {
+	if (daemon->http_shared) {
 		next = keep_up_http(daemon);
 		due = MIN(due, next);
 	}
@@ -267,7 +267,7 @@ static int open_flight(struct daemon *daemon, struct schedscope_error *err)
 	struct flight_listener listener = {
 		options->log,
 		on_snapshot,
-		rotates ? on_piece : NULL,
+		rotates ? on_part : NULL,
 		daemon,
 		{ .on_span = options->listen ? on_span : NULL, .on_event = on_event, .context = daemon },
 	};
@@ -287,13 +287,13 @@ static int open_flight(struct daemon *daemon, struct schedscope_error *err)
 		capture_trust_group(daemon->flight.capture, options->socket_group);
 	if (!options->listen)
 		return 0;
-	if (!cgroup_figures_init(&daemon->cgroups, capture_model(daemon->flight.capture),
-				 options->cgroup_limit) ||
-	    !(daemon->board = board_new(&daemon->cgroups, daemon->flight.machine.features)))
+	if (!cgroup_stats_init(&daemon->cgroups, capture_model(daemon->flight.capture),
+			       options->cgroup_limit) ||
+	    !(daemon->http_shared = http_shared_new(&daemon->cgroups, daemon->flight.machine.features)))
 		return error_no_memory(err);
-	board_update(daemon->board, daemon->flight.capture, &(struct status){ .options = &options->flight },
-		     &daemon->cgroups);
-	return http_start(daemon->http, daemon->board, daemon->archive.ledger, err);
+	http_shared_update(daemon->http_shared, daemon->flight.capture,
+			   &(struct status){ .options = &options->flight }, &daemon->cgroups);
+	return http_start(daemon->http, daemon->http_shared, daemon->archive.ledger, err);
 }
 
 int daemon_start(const struct daemon_options *options, struct daemon **out, struct schedscope_error *err)
@@ -310,7 +310,7 @@ int daemon_start(const struct daemon_options *options, struct daemon **out, stru
 	if (rc < 0 || (rc = open_flight(daemon, err)) < 0)
 		return rc;
 	/* Only now, so that neither clients nor disks are served at the priority of the draining. */
-	options->hasten();
+	options->raise_priority();
 	if ((rc = flight_start(&daemon->flight, err)) < 0)
 		return rc;
 	for (size_t i = 0; (warning = schedscope_capture_warning(daemon->flight.capture, i)); i++)
@@ -376,8 +376,8 @@ void daemon_free(struct daemon *daemon)
 	flight_close(&daemon->flight);
 	control_close(&daemon->control);
 	rotation_release(&daemon->rotation);
-	board_free(daemon->board);
-	cgroup_figures_release(&daemon->cgroups);
+	http_shared_free(daemon->http_shared);
+	cgroup_stats_release(&daemon->cgroups);
 	for (size_t kind = 0; kind < PROFILED_KINDS; kind++)
 		profile_export_free(daemon->profiles[kind].export);
 	free(daemon);

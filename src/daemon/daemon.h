@@ -20,7 +20,7 @@ struct daemon_options {
 	const char *token;
 	uint32_t cgroup_limit;
 	struct log log;
-	void (*hasten)(
+	void (*raise_priority)(
 		void); /* Raises the calling thread's priority, which the threads that it starts inherit. */
 };
 

@@ -7,12 +7,12 @@
 
 #define LONGEST_CHUNK NS_PER_S
 /* A head takes about 50 ns a byte to make, so this keeps heads under a thousandth of a CPU. */
-#define HEAD_PAUSE_PER_BYTE (60 * NS_PER_US)
+#define PREAMBLE_PAUSE_PER_BYTE (60 * NS_PER_US)
 #define WINDOW_WARNING_PERIOD (600 * NS_PER_S)
 
 enum {
-	HEADS_PER_WINDOW = 16,
-	FIRINGS_PER_SNAPSHOT = 16, /* Of each trigger. */
+	PREAMBLES_PER_WINDOW = 16,
+	HITS_PER_SNAPSHOT = 16, /* Of each trigger. */
 	COMPRESSOR_POLL_MS = 2
 };
 
@@ -28,7 +28,7 @@ struct snapshot {
 	uint64_t pinned_apps; /* Likewise, of those that programs' events showed. */
 	uint64_t aftermath_bytes;
 	bool is_short;
-	uint8_t firings[TRIGGER_LIMIT];
+	uint8_t hits[TRIGGER_LIMIT];
 };
 
 static struct ledger *ledger_of(const struct flight *flight)
@@ -56,13 +56,12 @@ static bool admit(void *context, size_t index, uint64_t time)
 	struct trigger_tally *tally = &flight->tallies[index];
 
 	/* What the model hears while it catches up with the machine is in no trace. */
-	if (!flight->last_head)
+	if (!flight->last_preamble)
 		return false;
-	if (flight->pending ? flight->pending->firings[index] < FIRINGS_PER_SNAPSHOT
-			    : time >= tally->quiet_until)
+	if (flight->pending ? flight->pending->hits[index] < HITS_PER_SNAPSHOT : time >= tally->quiet_until)
 		return true;
 	tally->suppressed++;
-	ledger_add(ledger_of(flight), LEFT_OUT_FIRINGS, 1);
+	ledger_add(ledger_of(flight), LEFT_OUT_TRIGGER_HITS, 1);
 	return false;
 }
 
@@ -83,7 +82,7 @@ static void join_snapshot(struct flight *flight, size_t index, const struct mark
 	struct snapshot *snapshot = flight->pending;
 
 	/* A trigger that could have had a snapshot of its own gets as much aftermath as that would have. */
-	if (!snapshot->firings[index]++ && time >= flight->tallies[index].quiet_until)
+	if (!snapshot->hits[index]++ && time >= flight->tallies[index].quiet_until)
 		snapshot->due = MAX(snapshot->due, time + options->after);
 	if (flight->tallies[index].fired < flight->tallies[snapshot->cause.trigger - options->triggers].fired)
 		snapshot->cause.trigger = trigger;
@@ -117,17 +116,17 @@ static uint64_t probe(void *context, uint16_t cpu)
 	return capture_now(flight->capture);
 }
 
-static void tell_span(const struct model_analyst *analyst, const struct span *span)
+static void tell_span(const struct model_analyst *analyst, const struct state_span *span)
 {
 	if (analyst->on_span && span->end - span->start >= analyst->shortest_span)
 		analyst->on_span(analyst->context, span);
 }
 
-static void on_span(void *context, const struct span *span)
+static void on_span(void *context, const struct state_span *span)
 {
 	const struct flight *flight = context;
 
-	tell_span(&flight->watch_analyst, span);
+	tell_span(&flight->trigger_engine_analyst, span);
 	tell_span(&flight->listener.analyst, span);
 }
 
@@ -137,17 +136,18 @@ static void on_event(void *context, const struct event *event, struct task *task
 
 	if (flight->listener.analyst.on_event)
 		flight->listener.analyst.on_event(flight->listener.analyst.context, event, task);
-	if (flight->watch_analyst.on_event)
-		flight->watch_analyst.on_event(flight->watch_analyst.context, event, task);
+	if (flight->trigger_engine_analyst.on_event)
+		flight->trigger_engine_analyst.on_event(flight->trigger_engine_analyst.context, event, task);
 }
 
 static void choose_spans(struct flight *flight)
 {
 	const struct model_analyst *other = &flight->listener.analyst;
 
-	flight->watch_analyst.shortest_span = watch_shortest_span(&flight->watch);
+	flight->trigger_engine_analyst.shortest_span = trigger_engine_shortest_span(&flight->engine);
 	capture_model(flight->capture)->analyst.shortest_span =
-		MIN(flight->watch_analyst.shortest_span, other->on_span ? other->shortest_span : UINT64_MAX);
+		MIN(flight->trigger_engine_analyst.shortest_span,
+		    other->on_span ? other->shortest_span : UINT64_MAX);
 }
 
 int flight_open(struct flight *flight, const struct schedscope_capture_options *capture,
@@ -171,39 +171,39 @@ int flight_open(struct flight *flight, const struct schedscope_capture_options *
 	flight->options = options;
 	flight->listener = listener;
 	flight->machine = capture_machine(flight->capture);
-	flight->watch.triggers = options->triggers;
-	flight->watch.count = options->trigger_count;
-	flight->watch.listener = (struct watch_listener){ admit, fire, probe, flight };
-	flight->watch_analyst = watch_begin(&flight->watch, model, &flight->machine);
+	flight->engine.triggers = options->triggers;
+	flight->engine.count = options->trigger_count;
+	flight->engine.listener = (struct trigger_engine_listener){ admit, fire, probe, flight };
+	flight->trigger_engine_analyst = trigger_engine_begin(&flight->engine, model, &flight->machine);
 	model->analyst = (struct model_analyst){ on_span, on_event, flight,
-						 .turns_kept = flight->watch_analyst.turns_kept };
+						 .slices_kept = flight->trigger_engine_analyst.slices_kept };
 	choose_spans(flight);
-	return watch_check_events(&flight->watch, err);
+	return trigger_engine_check_events(&flight->engine, err);
 }
 
 static void deliver(struct flight *flight, const struct snapshot *snapshot)
 {
 	bool is_short = snapshot->is_short || flight->history.evicted_until > snapshot->from;
 	struct ledger left_out = { 0 };
-	struct clip clip = { 0 };
+	struct window_range range = { 0 };
 
 	ledger_add(&left_out, LEFT_OUT_SHORT_SNAPSHOTS, is_short);
 	ledger_add(ledger_of(flight), LEFT_OUT_SHORT_SNAPSHOTS, is_short);
 	flight->machine = capture_machine(flight->capture);
-	history_clip(&flight->history, snapshot->from, &flight->machine, &left_out, &clip);
-	flight->listener.on_snapshot(flight->listener.context, &clip, &snapshot->cause);
+	history_range(&flight->history, snapshot->from, &flight->machine, &left_out, &range);
+	flight->listener.on_snapshot(flight->listener.context, &range, &snapshot->cause);
 }
 
-static void take_piece(struct flight *flight, struct piece *piece)
+static void take_part(struct flight *flight, struct window_part *part)
 {
-	enum piece_kind kind = piece->label.kind;
+	enum window_part_kind kind = part->label.kind;
 
-	if (flight->listener.on_piece)
-		flight->listener.on_piece(flight->listener.context, piece);
-	if (flight->pending && kind == PIECE_CHUNK)
-		flight->pending->aftermath_bytes += piece->size;
-	history_add(&flight->history, piece);
-	if (kind != PIECE_TAIL)
+	if (flight->listener.on_part)
+		flight->listener.on_part(flight->listener.context, part);
+	if (flight->pending && kind == WINDOW_PART_CHUNK)
+		flight->pending->aftermath_bytes += part->size;
+	history_add(&flight->history, part);
+	if (kind != WINDOW_PART_TRAILER)
 		return;
 	flight->cuts_received++;
 	for (struct snapshot **link = &flight->snapshots, *snapshot; (snapshot = *link);) {
@@ -245,10 +245,10 @@ static void collect(struct flight *flight)
 {
 	struct sink *sink = capture_sink(flight->capture);
 
-	flight->awaits_pieces &= sink_backlog(sink) > 0;
-	for (struct piece *piece = sink_take_pieces(sink), *next; piece; piece = next) {
-		next = piece->next;
-		take_piece(flight, piece);
+	flight->awaits_parts &= sink_backlog(sink) > 0;
+	for (struct window_part *part = sink_take_parts(sink), *next; part; part = next) {
+		next = part->next;
+		take_part(flight, part);
 	}
 	trim(flight);
 }
@@ -259,7 +259,7 @@ int flight_start(struct flight *flight, struct schedscope_error *err)
 
 	if (rc < 0)
 		return rc;
-	flight->last_head = capture_watermark(flight->capture);
+	flight->last_preamble = capture_watermark(flight->capture);
 	collect(flight);
 	return 0;
 }
@@ -274,22 +274,22 @@ void flight_pause_at(struct flight *flight, uint64_t time)
 
 int flight_timeout_ms(const struct flight *flight)
 {
-	return flight->awaits_pieces ? COMPRESSOR_POLL_MS : -1;
+	return flight->awaits_parts ? COMPRESSOR_POLL_MS : -1;
 }
 
 static void send_cut(struct flight *flight, enum cut_kind kind)
 {
 	flight->last_cut = capture_watermark(flight->capture);
-	if (kind == CUT_WITH_HEAD)
-		flight->last_head = flight->last_cut;
+	if (kind == CUT_WITH_PREAMBLE)
+		flight->last_preamble = flight->last_cut;
 	flight->cuts_sent++;
 	writer_cut(capture_writer(flight->capture), kind);
 }
 
 void flight_cut(struct flight *flight)
 {
-	send_cut(flight, CUT_WITH_HEAD);
-	flight->awaits_pieces = true;
+	send_cut(flight, CUT_WITH_PREAMBLE);
+	flight->awaits_parts = true;
 }
 
 void flight_ask(struct flight *flight, uint64_t ns, uint64_t asker)
@@ -319,13 +319,13 @@ static bool end_snapshots(struct flight *flight, uint64_t time)
 			snapshot->from = now - MIN(now, snapshot->ns);
 		has_any = true;
 	}
-	flight->awaits_pieces |= has_any;
+	flight->awaits_parts |= has_any;
 	return has_any;
 }
 
-static bool has_grown(const struct flight *flight, const struct piece_list *list)
+static bool has_grown(const struct flight *flight, const struct window_part_list *list)
 {
-	return list->bytes_since > MAX(flight->options->memory / HEADS_PER_WINDOW, list->start_bytes);
+	return list->bytes_since > MAX(flight->options->memory / PREAMBLES_PER_WINDOW, list->start_bytes);
 }
 
 /* The history is dropped a head at a time, so it needs several, in time and in bytes. */
@@ -333,10 +333,10 @@ static enum cut_kind kind_of_next_cut(const struct flight *flight, uint64_t now)
 {
 	const struct history *history = &flight->history;
 
-	if (now - flight->last_head >= MAX(flight->options->window / HEADS_PER_WINDOW,
-					   history->sched.start_bytes * HEAD_PAUSE_PER_BYTE) ||
+	if (now - flight->last_preamble >= MAX(flight->options->window / PREAMBLES_PER_WINDOW,
+					       history->sched.start_bytes * PREAMBLE_PAUSE_PER_BYTE) ||
 	    has_grown(flight, &history->sched))
-		return CUT_WITH_HEAD;
+		return CUT_WITH_PREAMBLE;
 	return has_grown(flight, &history->apps) ? CUT_WITH_SECTIONS : CUT_PLAIN;
 }
 
@@ -360,7 +360,7 @@ int flight_step(struct flight *flight, int timeout_ms, struct schedscope_error *
 
 	if (rc < 0)
 		return rc;
-	watch_sweep(&flight->watch, now);
+	trigger_engine_sweep(&flight->engine, now);
 	choose_spans(flight);
 	collect(flight);
 	warn_of_short_window(flight, now);
@@ -373,7 +373,7 @@ int flight_step(struct flight *flight, int timeout_ms, struct schedscope_error *
 		send_cut(flight, CUT_PLAIN);
 	else if (now > flight->last_cut && (kind != CUT_PLAIN || now - flight->last_cut >= LONGEST_CHUNK))
 		send_cut(flight, kind);
-	return flight->watch.scope.out_of_memory || flight->out_of_memory ? error_no_memory(err) : rc;
+	return flight->engine.scope.out_of_memory || flight->out_of_memory ? error_no_memory(err) : rc;
 }
 
 uint64_t flight_held_ns(const struct flight *flight)
@@ -397,7 +397,7 @@ void flight_close(struct flight *flight)
 {
 	for (struct snapshot *snapshot; (snapshot = flight->snapshots); free(snapshot))
 		flight->snapshots = snapshot->next;
-	watch_release(&flight->watch);
+	trigger_engine_release(&flight->engine);
 	schedscope_capture_close(flight->capture);
 	history_release(&flight->history);
 }

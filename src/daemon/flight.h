@@ -1,10 +1,10 @@
 /* The flight recorder: a capture whose last seconds stay in memory, and the triggers that save them. */
 #pragma once
 
-#include "session/live.h"
 #include "daemon/history.h"
 #include "daemon/log.h"
 #include "daemon/trigger_engine.h"
+#include "session/live.h"
 
 struct flight_options {
 	uint64_t window;
@@ -26,8 +26,8 @@ struct snapshot_cause {
 struct flight_listener {
 	struct log log;
 	/* Takes over the clip. */
-	void (*on_snapshot)(void *context, struct clip *clip, const struct snapshot_cause *cause);
-	void (*on_piece)(void *context, struct piece *piece);
+	void (*on_snapshot)(void *context, struct window_range *range, const struct snapshot_cause *cause);
+	void (*on_part)(void *context, struct window_part *part);
 	void *context;
 	struct model_analyst analyst;
 };
@@ -47,17 +47,17 @@ struct flight {
 	struct schedscope_capture *capture;
 	struct machine_info machine;
 	struct history history;
-	struct watch watch;
-	struct model_analyst watch_analyst;
+	struct trigger_engine engine;
+	struct model_analyst trigger_engine_analyst;
 	struct trigger_tally tallies[TRIGGER_LIMIT];
 	struct snapshot *snapshots; /* Those that are not finished, oldest first. */
 	struct snapshot *pending;   /* The one of them that waits for an aftermath, or NULL. */
 	uint64_t cuts_sent;
 	uint64_t cuts_received;
 	uint64_t last_cut;
-	uint64_t last_head;
+	uint64_t last_preamble;
 	uint64_t next_window_warning;
-	bool awaits_pieces;
+	bool awaits_parts;
 	bool out_of_memory;
 };
 

@@ -7,89 +7,88 @@ enum {
 	APP_SHARE_DIVISOR = 4
 };
 
-static bool is_start(const struct piece *piece)
+static bool is_start(const struct window_part *part)
 {
-	return piece->label.kind == PIECE_HEAD || piece->label.kind == PIECE_SECTIONS;
+	return part->label.kind == WINDOW_PART_PREAMBLE || part->label.kind == WINDOW_PART_SECTIONS;
 }
 
-static uint64_t memory_of(const struct piece *piece)
+static uint64_t memory_of(const struct window_part *part)
 {
-	return sizeof(*piece) + piece->size;
+	return sizeof(*part) + part->size;
 }
 
 /* The open sections of two cuts are neighbours in their list if no program wrote in between. */
-static bool continues_start(const struct piece *piece, const struct piece *next)
+static bool continues_start(const struct window_part *part, const struct window_part *next)
 {
-	return is_start(piece) && next->label.kind == piece->label.kind &&
-	       (piece->label.kind == PIECE_HEAD || next->number == piece->number + 1);
+	return is_start(part) && next->label.kind == part->label.kind &&
+	       (part->label.kind == WINDOW_PART_PREAMBLE || next->number == part->number + 1);
 }
 
-void history_add(struct history *history, struct piece *piece)
+void history_add(struct history *history, struct window_part *part)
 {
-	enum piece_kind kind = piece->label.kind;
-	struct piece_list *list =
-		kind == PIECE_APPS || kind == PIECE_SECTIONS ? &history->apps : &history->sched;
+	enum window_part_kind kind = part->label.kind;
+	struct window_part_list *list =
+		kind == WINDOW_PART_APPS || kind == WINDOW_PART_SECTIONS ? &history->apps : &history->sched;
 
-	piece->next = NULL;
-	piece->number = ++history->pieces;
-	if (kind == PIECE_TAIL) {
-		piece_drop(history->tail);
-		history->tail = piece;
+	part->next = NULL;
+	part->number = ++history->parts;
+	if (kind == WINDOW_PART_TRAILER) {
+		window_part_drop(history->tail);
+		history->tail = part;
 		return;
 	}
-	if (!is_start(piece)) {
-		list->bytes_since += memory_of(piece);
+	if (!is_start(part)) {
+		list->bytes_since += memory_of(part);
 	} else {
-		list->start_bytes =
-			piece->size +
-			(list->last && continues_start(list->last, piece) ? list->start_bytes : 0);
+		list->start_bytes = part->size +
+				    (list->last && continues_start(list->last, part) ? list->start_bytes : 0);
 		list->bytes_since = 0;
 	}
-	*(list->last ? &list->last->next : &list->first) = piece;
-	list->last = piece;
-	list->bytes += memory_of(piece);
+	*(list->last ? &list->last->next : &list->first) = part;
+	list->last = part;
+	list->bytes += memory_of(part);
 }
 
 /* Returns the piece after the head or the open sections that begin with this one, or NULL. */
-static struct piece *after_start(struct piece *piece)
+static struct window_part *after_start(struct window_part *part)
 {
-	while (piece->next && continues_start(piece, piece->next))
-		piece = piece->next;
-	return piece->next;
+	while (part->next && continues_start(part, part->next))
+		part = part->next;
+	return part->next;
 }
 
 /* Returns the next place in its list from which a trace can be read, or NULL. */
-static struct piece *next_start(struct piece *piece)
+static struct window_part *next_start(struct window_part *part)
 {
-	for (piece = piece ? after_start(piece) : NULL; piece && !is_start(piece);)
-		piece = piece->next;
-	return piece;
+	for (part = part ? after_start(part) : NULL; part && !is_start(part);)
+		part = part->next;
+	return part;
 }
 
 /* Returns the open sections of that head, or else the earliest after it; NULL if they have yet to come. */
-static struct piece *sections_from(const struct history *history, const struct piece *head)
+static struct window_part *sections_from(const struct history *history, const struct window_part *head)
 {
-	struct piece *piece = history->apps.first;
+	struct window_part *part = history->apps.first;
 
-	while (piece && piece->number < head->number)
-		piece = next_start(piece);
-	return piece;
+	while (part && part->number < head->number)
+		part = next_start(part);
+	return part;
 }
 
-static void drop_before(struct piece_list *list, const struct piece *end)
+static void drop_before(struct window_part_list *list, const struct window_part *end)
 {
 	while (list->first != end) {
-		struct piece *piece = list->first;
+		struct window_part *part = list->first;
 
-		list->first = piece->next;
-		list->bytes -= memory_of(piece);
-		piece_drop(piece);
+		list->first = part->next;
+		list->bytes -= memory_of(part);
+		window_part_drop(part);
 	}
 }
 
-static void begin_at(struct history *history, const struct piece *head)
+static void begin_at(struct history *history, const struct window_part *head)
 {
-	const struct piece *sections = sections_from(history, head);
+	const struct window_part *sections = sections_from(history, head);
 
 	drop_before(&history->sched, head);
 	if (sections)
@@ -100,11 +99,12 @@ bool history_trim(struct history *history, struct history_needs needs, struct le
 {
 	uint64_t share = needs.memory / APP_SHARE_DIVISOR;
 
-	for (struct piece *head; (head = next_start(history->sched.first)) && head->label.time <= needs.from;)
+	for (struct window_part *head;
+	     (head = next_start(history->sched.first)) && head->label.time <= needs.from;)
 		begin_at(history, head);
 	while (history_bytes(history) > needs.memory) {
-		struct piece *head = next_start(history->sched.first),
-			     *sections = next_start(history->apps.first);
+		struct window_part *head = next_start(history->sched.first),
+				   *sections = next_start(history->apps.first);
 		bool sched_is_over = history->sched.bytes + MIN(history->apps.bytes, share) > needs.memory;
 
 		if (history->apps.bytes > share && sections && sections->label.time <= needs.pinned_apps) {
@@ -121,37 +121,37 @@ bool history_trim(struct history *history, struct history_needs needs, struct le
 	return true;
 }
 
-void history_clip(const struct history *history, uint64_t from, const struct machine_info *machine,
-		  struct ledger *left_out, struct clip *clip)
+void history_range(const struct history *history, uint64_t from, const struct machine_info *machine,
+		   struct ledger *left_out, struct window_range *range)
 {
-	struct piece *head = history->sched.first;
+	struct window_part *head = history->sched.first;
 
-	for (struct piece *later; (later = next_start(head)) && later->label.time <= from;)
+	for (struct window_part *later; (later = next_start(head)) && later->label.time <= from;)
 		head = later;
 
-	struct piece *sections = sections_from(history, head), *next[] = { head, sections };
-	const struct piece *start_ends[] = { after_start(head), after_start(sections) };
+	struct window_part *sections = sections_from(history, head), *next[] = { head, sections };
+	const struct window_part *start_ends[] = { after_start(head), after_start(sections) };
 	bool in_start[] = { true, true };
 
 	/* The two lists are merged back into the order of their making, without their later starts. */
-	clip_open(clip, machine, head->label);
+	window_range_open(range, machine, head->label);
 	while (next[0] || next[1]) {
 		size_t list = !next[0] || (next[1] && next[1]->number < next[0]->number);
 
 		in_start[list] &= next[list] != start_ends[list];
 		if (in_start[list] || !is_start(next[list]))
-			clip_add(clip, next[list]);
+			window_range_add(range, next[list]);
 		next[list] = next[list]->next;
 	}
 	ledger_add(left_out, LEFT_OUT_EVICTED_APP_EVENTS,
 		   sections->label.app_events - head->label.app_events);
-	clip_add_left_out(clip, left_out, history->tail->label.time);
-	clip_add(clip, history->tail);
+	window_range_add_left_out(range, left_out, history->tail->label.time);
+	window_range_add(range, history->tail);
 }
 
 void history_release(struct history *history)
 {
 	drop_before(&history->sched, NULL);
 	drop_before(&history->apps, NULL);
-	piece_drop(history->tail);
+	window_part_drop(history->tail);
 }

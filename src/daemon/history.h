@@ -3,20 +3,21 @@
 
 #include "daemon/window_range.h"
 
-struct piece_list {
-	struct piece *first;
-	struct piece *last;
+struct window_part_list {
+	struct window_part *first;
+	struct window_part *last;
 	uint64_t bytes;
 	uint64_t start_bytes; /* Of the latest head, or of the latest open sections. */
 	uint64_t bytes_since; /* Of the pieces after those. */
 };
 
 struct history {
-	struct piece_list sched; /* All but the programs' pieces. */
-	struct piece_list apps;	 /* It begins with open sections: those of the first head, or later ones. */
-	struct piece *tail;	 /* Of the latest cut. */
-	uint64_t pieces;	 /* Ever added. */
-	uint64_t evicted_until;	 /* Earlier time was dropped for want of memory. */
+	struct window_part_list sched; /* All but the programs' pieces. */
+	struct window_part_list
+		apps;		  /* It begins with open sections: those of the first head, or later ones. */
+	struct window_part *tail; /* Of the latest cut. */
+	uint64_t parts;		  /* Ever added. */
+	uint64_t evicted_until;	  /* Earlier time was dropped for want of memory. */
 };
 
 /* What a history is to keep. */
@@ -28,7 +29,7 @@ struct history_needs {
 };
 
 /* Takes over the caller's reference. */
-void history_add(struct history *history, struct piece *piece);
+void history_add(struct history *history, struct window_part *part);
 
 static inline uint64_t history_bytes(const struct history *history)
 {
@@ -42,7 +43,7 @@ bool history_trim(struct history *history, struct history_needs needs, struct le
  * Makes a trace from the last head at or before `from`, or from the first. The last piece must be a tail.
  * The trace owns up to `left_out`, and to the programs' events that it lacks.
  */
-void history_clip(const struct history *history, uint64_t from, const struct machine_info *machine,
-		  struct ledger *left_out, struct clip *clip);
+void history_range(const struct history *history, uint64_t from, const struct machine_info *machine,
+		   struct ledger *left_out, struct window_range *range);
 
 void history_release(struct history *history);

@@ -11,7 +11,7 @@
 #include "daemon/routes.h"
 
 /* To send a request, and again to take the response, however the bytes trickle. */
-#define PATIENCE (10 * NS_PER_S)
+#define TIMEOUT (10 * NS_PER_S)
 
 /* After a connection has had to give way, so that those before it get time to be answered. */
 #define ADMISSION_PAUSE NS_PER_MS
@@ -30,7 +30,7 @@ struct http {
 	int fd; /* Until the library has it. */
 	char address[NI_MAXHOST + NI_MAXSERV + sizeof("[]:")];
 	struct MHD_Daemon *server;
-	struct board *board;
+	struct http_shared *http_shared;
 	struct ledger *ledger;
 	const char *token;
 	bool is_on_loopback;
@@ -112,7 +112,7 @@ int http_open(const char *address, const char *token, struct http **out, struct 
 		return error_from_errno(err, errno, "choose another address or port; cannot listen on %s",
 					address);
 	/* The kernel then holds a silent connection, at no cost to us. */
-	setsockopt(http->fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){ PATIENCE / NS_PER_S }, sizeof(int));
+	setsockopt(http->fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){ TIMEOUT / NS_PER_S }, sizeof(int));
 	note_address(http);
 	*out = MOVE(http);
 	return 0;
@@ -138,7 +138,7 @@ static struct connection *admit(struct http *http, int fd)
 
 	if (!ours)
 		return NULL;
-	*ours = (struct connection){ fd, clock_ns(CLOCK_MONOTONIC) + PATIENCE };
+	*ours = (struct connection){ fd, clock_ns(CLOCK_MONOTONIC) + TIMEOUT };
 	pthread_mutex_lock(&http->lock);
 	for (struct connection **other = place; *place && other < http->connections + CONNECTION_LIMIT;
 	     other++)
@@ -240,17 +240,18 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		return MHD_NO;
 	ours->deadline = UINT64_MAX;
 
-	struct reply reply = routes_answer(http->board, &request, out);
+	struct reply reply = routes_answer(http->http_shared, &request, out);
 
-	ours->deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE;
+	ours->deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
 	return fclose(out) == 0 ? respond(connection, reply, body, size) : MHD_NO;
 }
 
-int http_start(struct http *http, struct board *board, struct ledger *ledger, struct schedscope_error *err)
+int http_start(struct http *http, struct http_shared *http_shared, struct ledger *ledger,
+	       struct schedscope_error *err)
 {
 	sigset_t all, previous;
 
-	http->board = board;
+	http->http_shared = http_shared;
 	http->ledger = ledger;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
@@ -292,7 +293,7 @@ void http_close(struct http *http)
 	if (!http)
 		return;
 	if (http->server) {
-		board_refuse_orders(http->board);
+		http_shared_refuse_requests(http->http_shared);
 		MHD_stop_daemon(http->server);
 	}
 	close_scoped(&http->fd);

@@ -6,87 +6,89 @@
 
 #include "base/clock.h"
 
-struct board *board_new(const struct cgroup_figures *cgroups, uint32_t features)
+struct http_shared *http_shared_new(const struct cgroup_stats *cgroups, uint32_t features)
 {
-	struct board *board = calloc(1, sizeof(*board));
+	struct http_shared *http_shared = calloc(1, sizeof(*http_shared));
 
-	if (!board || !(board->cgroups = calloc(cgroups->limit + 1, sizeof(*board->cgroups)))) {
-		free(board);
+	if (!http_shared ||
+	    !(http_shared->cgroups = calloc(cgroups->limit + 1, sizeof(*http_shared->cgroups)))) {
+		free(http_shared);
 		return NULL;
 	}
-	board->features = features;
-	pthread_mutex_init(&board->lock, NULL);
-	pthread_cond_init(&board->changed, NULL);
-	return board;
+	http_shared->features = features;
+	pthread_mutex_init(&http_shared->lock, NULL);
+	pthread_cond_init(&http_shared->changed, NULL);
+	return http_shared;
 }
 
-static void serve_order(struct board *board, size_t index, const struct schedscope_capture *capture)
+static void serve_request(struct http_shared *http_shared, size_t index,
+			  const struct schedscope_capture *capture)
 {
-	struct order *order = &board->orders[index];
-	struct live_profile *profile = &board->profiles[index];
+	struct profile_request *request = &http_shared->requests[index];
+	struct live_profile *profile = &http_shared->profiles[index];
 
-	if (order->phase == ORDER_PLACED) {
-		live_profile_begin(profile, capture, order->kind);
-		board->due[index] = profile->from + order->ns;
-		order->phase = ORDER_TAKEN;
-	} else if (order->phase == ORDER_WITHDRAWN) {
+	if (request->phase == REQUEST_PLACED) {
+		live_profile_begin(profile, capture, request->kind);
+		http_shared->due[index] = profile->from + request->ns;
+		request->phase = REQUEST_TAKEN;
+	} else if (request->phase == REQUEST_WITHDRAWN) {
 		profile_export_free(MOVE(profile->export));
-		order->phase = ORDER_NONE;
-	} else if (order->phase == ORDER_TAKEN && capture_watermark(capture) >= board->due[index]) {
-		order->result = live_profile_end(profile, capture);
-		order->phase = ORDER_READY;
-		pthread_cond_broadcast(&board->changed);
+		request->phase = REQUEST_NONE;
+	} else if (request->phase == REQUEST_TAKEN && capture_watermark(capture) >= http_shared->due[index]) {
+		request->result = live_profile_end(profile, capture);
+		request->phase = REQUEST_READY;
+		pthread_cond_broadcast(&http_shared->changed);
 	}
 }
 
-uint64_t board_update(struct board *board, const struct schedscope_capture *capture,
-		      const struct status *status, const struct cgroup_figures *cgroups)
+uint64_t http_shared_update(struct http_shared *http_shared, const struct schedscope_capture *capture,
+			    const struct status *status, const struct cgroup_stats *cgroups)
 {
 	uint64_t due = UINT64_MAX;
 
-	if (capture_watermark(capture) > board->last_watermark)
-		board->last_progress = clock_ns(CLOCK_MONOTONIC);
-	board->last_watermark = capture_watermark(capture);
-	if (pthread_mutex_trylock(&board->lock) == 0) {
-		board->status = *status;
-		board->cgroup_count = cgroups->count;
-		memcpy(board->cgroups, cgroups->series, cgroups->count * sizeof(*board->cgroups));
+	if (capture_watermark(capture) > http_shared->last_watermark)
+		http_shared->last_progress = clock_ns(CLOCK_MONOTONIC);
+	http_shared->last_watermark = capture_watermark(capture);
+	if (pthread_mutex_trylock(&http_shared->lock) == 0) {
+		http_shared->status = *status;
+		http_shared->cgroup_count = cgroups->count;
+		memcpy(http_shared->cgroups, cgroups->series, cgroups->count * sizeof(*http_shared->cgroups));
 		for (size_t i = 0; i < PROFILES_AT_ONCE; i++)
-			serve_order(board, i, capture);
-		pthread_mutex_unlock(&board->lock);
+			serve_request(http_shared, i, capture);
+		pthread_mutex_unlock(&http_shared->lock);
 	}
 	for (size_t i = 0; i < PROFILES_AT_ONCE; i++)
-		if (board->profiles[i].export && board->due[i] > board->last_watermark)
-			due = MIN(due, board->due[i]);
+		if (http_shared->profiles[i].export && http_shared->due[i] > http_shared->last_watermark)
+			due = MIN(due, http_shared->due[i]);
 	return due;
 }
 
-void board_note_stack(struct board *board, const struct model *model, const struct event *event,
-		      const struct task *task)
+void http_shared_note_stack(struct http_shared *http_shared, const struct model *model,
+			    const struct event *event, const struct task *task)
 {
 	for (size_t i = 0; i < PROFILES_AT_ONCE; i++)
-		live_profile_note(&board->profiles[i], model, event, task);
+		live_profile_note(&http_shared->profiles[i], model, event, task);
 }
 
-void board_refuse_orders(struct board *board)
+void http_shared_refuse_requests(struct http_shared *http_shared)
 {
-	pthread_mutex_lock(&board->lock);
-	board->closing = true;
-	pthread_cond_broadcast(&board->changed);
-	pthread_mutex_unlock(&board->lock);
+	pthread_mutex_lock(&http_shared->lock);
+	http_shared->closing = true;
+	pthread_cond_broadcast(&http_shared->changed);
+	pthread_mutex_unlock(&http_shared->lock);
 }
 
-bool board_write_metrics(struct board *board, FILE *out)
+bool http_shared_write_metrics(struct http_shared *http_shared, FILE *out)
 {
-	pthread_mutex_lock(&board->lock);
+	pthread_mutex_lock(&http_shared->lock);
 
-	struct status status = board->status;
-	size_t count = board->cgroup_count;
+	struct status status = http_shared->status;
+	size_t count = http_shared->cgroup_count;
 	SCOPED(free) struct cgroup_series *cgroups = malloc(count * sizeof(*cgroups));
 
 	if (cgroups)
-		memcpy(cgroups, board->cgroups, count * sizeof(*cgroups));
-	pthread_mutex_unlock(&board->lock);
+		memcpy(cgroups, http_shared->cgroups, count * sizeof(*cgroups));
+	pthread_mutex_unlock(&http_shared->lock);
 	if (cgroups)
 		status_write_metrics(&status, cgroups, count, out);
 	return cgroups;
@@ -97,45 +99,48 @@ static bool has_left(int fd)
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLRDHUP }, 1, 0) > 0;
 }
 
-static int await_order(struct board *board, struct order *order, int client_fd, struct profile_export **out)
+static int await_request(struct http_shared *http_shared, struct profile_request *request, int client_fd,
+			 struct profile_export **out)
 {
-	while (order->phase != ORDER_READY) {
+	while (request->phase != REQUEST_READY) {
 		struct timespec next_look = clock_timespec(clock_ns(CLOCK_MONOTONIC) + NS_PER_S);
 
-		if (board->closing || has_left(client_fd)) {
-			order->phase = ORDER_WITHDRAWN;
+		if (http_shared->closing || has_left(client_fd)) {
+			request->phase = REQUEST_WITHDRAWN;
 			return -ECANCELED;
 		}
-		pthread_cond_clockwait(&board->changed, &board->lock, CLOCK_MONOTONIC, &next_look);
+		pthread_cond_clockwait(&http_shared->changed, &http_shared->lock, CLOCK_MONOTONIC,
+				       &next_look);
 	}
-	order->phase = ORDER_NONE;
-	*out = MOVE(order->result);
+	request->phase = REQUEST_NONE;
+	*out = MOVE(request->result);
 	return *out ? 0 : -ENOMEM;
 }
 
-int board_order_profile(struct board *board, enum stack_kind kind, uint64_t ns, int client_fd,
-			struct profile_export **out)
+int http_shared_request_profile(struct http_shared *http_shared, enum stack_kind kind, uint64_t ns,
+				int client_fd, struct profile_export **out)
 {
 	int rc = -EBUSY;
 
-	pthread_mutex_lock(&board->lock);
-	for (struct order *order = board->orders; order < board->orders + PROFILES_AT_ONCE; order++) {
-		if (order->phase == ORDER_NONE) {
-			*order = (struct order){ ORDER_PLACED, kind, ns, NULL };
-			rc = await_order(board, order, client_fd, out);
+	pthread_mutex_lock(&http_shared->lock);
+	for (struct profile_request *request = http_shared->requests;
+	     request < http_shared->requests + PROFILES_AT_ONCE; request++) {
+		if (request->phase == REQUEST_NONE) {
+			*request = (struct profile_request){ REQUEST_PLACED, kind, ns, NULL };
+			rc = await_request(http_shared, request, client_fd, out);
 			break;
 		}
 	}
-	pthread_mutex_unlock(&board->lock);
+	pthread_mutex_unlock(&http_shared->lock);
 	return rc;
 }
 
-void board_free(struct board *board)
+void http_shared_free(struct http_shared *http_shared)
 {
-	if (!board)
+	if (!http_shared)
 		return;
 	for (size_t i = 0; i < PROFILES_AT_ONCE; i++)
-		profile_export_free(board->profiles[i].export);
-	free(board->cgroups);
-	free(board);
+		profile_export_free(http_shared->profiles[i].export);
+	free(http_shared->cgroups);
+	free(http_shared);
 }

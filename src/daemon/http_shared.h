@@ -11,20 +11,20 @@ enum {
 	PROFILES_AT_ONCE = 4
 };
 
-struct order {
+struct profile_request {
 	enum {
-		ORDER_NONE,
-		ORDER_PLACED,
-		ORDER_TAKEN,
-		ORDER_READY,
-		ORDER_WITHDRAWN
+		REQUEST_NONE,
+		REQUEST_PLACED,
+		REQUEST_TAKEN,
+		REQUEST_READY,
+		REQUEST_WITHDRAWN
 	} phase;
 	enum stack_kind kind;
 	uint64_t ns;
 	struct profile_export *result; /* NULL if memory ran out. */
 };
 
-struct board {
+struct http_shared {
 	_Atomic uint64_t last_progress; /* CLOCK_MONOTONIC, when the watermark last moved. */
 	uint32_t features;
 
@@ -38,29 +38,29 @@ struct board {
 	struct status status;
 	struct cgroup_series *cgroups;
 	size_t cgroup_count;
-	struct order orders[PROFILES_AT_ONCE];
+	struct profile_request requests[PROFILES_AT_ONCE];
 	bool closing;
 };
 
 /* Returns NULL when out of memory. */
-struct board *board_new(const struct cgroup_figures *cgroups, uint32_t features);
+struct http_shared *http_shared_new(const struct cgroup_stats *cgroups, uint32_t features);
 
 /* For the draining thread. board_update() returns when a step should next end. */
-uint64_t board_update(struct board *board, const struct schedscope_capture *capture,
-		      const struct status *status, const struct cgroup_figures *cgroups);
-void board_note_stack(struct board *board, const struct model *model, const struct event *event,
-		      const struct task *task);
-void board_refuse_orders(struct board *board);
+uint64_t http_shared_update(struct http_shared *http_shared, const struct schedscope_capture *capture,
+			    const struct status *status, const struct cgroup_stats *cgroups);
+void http_shared_note_stack(struct http_shared *http_shared, const struct model *model,
+			    const struct event *event, const struct task *task);
+void http_shared_refuse_requests(struct http_shared *http_shared);
 
 /* For the others. False when out of memory. */
-bool board_write_metrics(struct board *board, FILE *out);
+bool http_shared_write_metrics(struct http_shared *http_shared, FILE *out);
 
 /*
  * Waits for a profile of the next `ns`, unless the client on that socket leaves. Returns 0, -EBUSY if too
  * many are being made, or another negative errno value.
  */
-int board_order_profile(struct board *board, enum stack_kind kind, uint64_t ns, int client_fd,
-			struct profile_export **out);
+int http_shared_request_profile(struct http_shared *http_shared, enum stack_kind kind, uint64_t ns,
+				int client_fd, struct profile_export **out);
 
 /* Accepts NULL. */
-void board_free(struct board *board);
+void http_shared_free(struct http_shared *http_shared);

@@ -1,8 +1,8 @@
 /* A profile of a stretch of a running capture, labelled by host, process and cgroup. */
 #pragma once
 
-#include "session/live.h"
 #include "profile/profiles.h"
+#include "session/live.h"
 
 /* A zeroed struct is idle. */
 struct live_profile {

@@ -15,44 +15,45 @@ static bool is_due(const struct rotation *rotation, uint64_t time)
 void rotation_finish(struct rotation *rotation)
 {
 	if (rotation->is_open && rotation->tail) {
-		clip_add(&rotation->unsent, rotation->tail);
+		window_range_add(&rotation->unsent, rotation->tail);
 		send(rotation, true);
 	}
 	rotation->is_open = false;
 }
 
-static void begin_file(struct rotation *rotation, struct piece_label head)
+static void begin_file(struct rotation *rotation, struct window_part_label head)
 {
 	struct machine_info machine = capture_machine(rotation->flight->capture);
 
 	rotation_finish(rotation);
-	clip_open(&rotation->unsent, &machine, head);
+	window_range_open(&rotation->unsent, &machine, head);
 	rotation->is_open = rotation->is_new = true;
-	rotation->awaits_head = false;
+	rotation->awaits_preamble = false;
 	rotation->bytes = 0;
 	rotation->due = head.time + rotation->period;
 }
 
-void rotation_take_piece(struct rotation *rotation, struct piece *piece)
+void rotation_take_part(struct rotation *rotation, struct window_part *part)
 {
-	bool is_head = piece->label.kind == PIECE_HEAD || piece->label.kind == PIECE_SECTIONS;
+	bool is_preamble =
+		part->label.kind == WINDOW_PART_PREAMBLE || part->label.kind == WINDOW_PART_SECTIONS;
 
-	if (piece->label.kind == PIECE_SECTIONS && !rotation->in_head)
+	if (part->label.kind == WINDOW_PART_SECTIONS && !rotation->in_preamble)
 		return;
-	if (is_head && !rotation->in_head) {
-		rotation->takes_head = !rotation->is_open || rotation->archive->trace_is_broken ||
-				       is_due(rotation, piece->label.time);
-		if (rotation->takes_head)
-			begin_file(rotation, piece->label);
+	if (is_preamble && !rotation->in_preamble) {
+		rotation->takes_preamble = !rotation->is_open || rotation->archive->trace_is_broken ||
+					   is_due(rotation, part->label.time);
+		if (rotation->takes_preamble)
+			begin_file(rotation, part->label);
 	}
-	rotation->in_head = is_head;
-	if (piece->label.kind == PIECE_TAIL) {
-		piece_drop(rotation->tail);
-		rotation->tail = piece_hold(piece);
-	} else if (!is_head || rotation->takes_head) {
-		clip_add(&rotation->unsent, piece);
+	rotation->in_preamble = is_preamble;
+	if (part->label.kind == WINDOW_PART_TRAILER) {
+		window_part_drop(rotation->tail);
+		rotation->tail = window_part_hold(part);
+	} else if (!is_preamble || rotation->takes_preamble) {
+		window_range_add(&rotation->unsent, part);
 		/* A head that is larger than the limit must not make a file of each. */
-		rotation->bytes += is_head ? 0 : piece->size;
+		rotation->bytes += is_preamble ? 0 : part->size;
 	}
 }
 
@@ -60,9 +61,9 @@ uint64_t rotation_advance(struct rotation *rotation)
 {
 	uint64_t now = capture_watermark(rotation->flight->capture);
 
-	if (!rotation->awaits_head && is_due(rotation, now) && now > rotation->flight->last_head) {
+	if (!rotation->awaits_preamble && is_due(rotation, now) && now > rotation->flight->last_preamble) {
 		flight_cut(rotation->flight);
-		rotation->awaits_head = true;
+		rotation->awaits_preamble = true;
 	}
 	send(rotation, false);
 	return rotation->period && rotation->due > now ? rotation->due : UINT64_MAX;
@@ -70,6 +71,6 @@ uint64_t rotation_advance(struct rotation *rotation)
 
 void rotation_release(struct rotation *rotation)
 {
-	clip_release(&rotation->unsent);
-	piece_drop(rotation->tail);
+	window_range_release(&rotation->unsent);
+	window_part_drop(rotation->tail);
 }

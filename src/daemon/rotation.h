@@ -13,16 +13,16 @@ struct rotation {
 
 	uint64_t due; /* The time of the next file. */
 	uint64_t bytes;
-	struct clip unsent;
-	struct piece *tail;
+	struct window_range unsent;
+	struct window_part *tail;
 	bool is_open;
-	bool awaits_head; /* The next file's is with the compressor. */
-	bool is_new;	  /* The archive has had nothing of this file. */
-	bool in_head;	  /* The last piece was of a head, */
-	bool takes_head;  /* and the file begins with that. */
+	bool awaits_preamble; /* The next file's is with the compressor. */
+	bool is_new;	      /* The archive has had nothing of this file. */
+	bool in_preamble;     /* The last piece was of a head, */
+	bool takes_preamble;  /* and the file begins with that. */
 };
 
-void rotation_take_piece(struct rotation *rotation, struct piece *piece);
+void rotation_take_part(struct rotation *rotation, struct window_part *part);
 
 /* Call after each step of the flight recorder. Returns when a step should next end. */
 uint64_t rotation_advance(struct rotation *rotation);

@@ -19,17 +19,17 @@ static struct reply text(FILE *body, unsigned code, const char *line)
 	return (struct reply){ code, "text/plain; charset=utf-8" };
 }
 
-static struct reply answer_health(struct board *board, FILE *body)
+static struct reply answer_health(struct http_shared *http_shared, FILE *body)
 {
-	uint64_t last_progress = board->last_progress;
+	uint64_t last_progress = http_shared->last_progress;
 
 	return clock_ns(CLOCK_MONOTONIC) - last_progress < LONGEST_SILENCE
 		       ? text(body, MHD_HTTP_OK, "ok")
 		       : text(body, MHD_HTTP_SERVICE_UNAVAILABLE, "no events have been drained for 10 s");
 }
 
-static struct reply answer_profile(struct board *board, const struct request *request, enum stack_kind kind,
-				   FILE *body)
+static struct reply answer_profile(struct http_shared *http_shared, const struct request *request,
+				   enum stack_kind kind, FILE *body)
 {
 	char *end = NULL;
 	long seconds = request->seconds ? strtol(request->seconds, &end, 10) : USUAL_SECONDS;
@@ -41,7 +41,7 @@ static struct reply answer_profile(struct board *board, const struct request *re
 	if (request->clearance == NO_TOKEN_SET)
 		return text(body, MHD_HTTP_FORBIDDEN,
 			    "off loopback, profiles need a token; start the daemon with --token-file");
-	if (!(board->features & FEATURE_STACKS(kind)))
+	if (!(http_shared->features & FEATURE_STACKS(kind)))
 		return text(body, MHD_HTTP_NOT_FOUND,
 			    kind == STACK_CPU
 				    ? "these stacks are not recorded; start the daemon with --stacks cpu"
@@ -49,7 +49,8 @@ static struct reply answer_profile(struct board *board, const struct request *re
 	if ((end && *end) || seconds < 1 || seconds > MOST_SECONDS)
 		return text(body, MHD_HTTP_BAD_REQUEST, "seconds must be a whole number from 1 to 300");
 
-	int rc = board_order_profile(board, kind, (uint64_t)seconds * NS_PER_S, request->fd, &profile);
+	int rc = http_shared_request_profile(http_shared, kind, (uint64_t)seconds * NS_PER_S, request->fd,
+					     &profile);
 	bool is_written = rc == 0 && pprof_write(profile, body);
 
 	profile_export_free(profile);
@@ -62,22 +63,22 @@ static struct reply answer_profile(struct board *board, const struct request *re
 		    rc == -ECANCELED ? "the daemon is stopping" : "out of memory");
 }
 
-struct reply routes_answer(struct board *board, const struct request *request, FILE *body)
+struct reply routes_answer(struct http_shared *http_shared, const struct request *request, FILE *body)
 {
 	const char *path = request->path;
 
 	if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
 		return text(body, MHD_HTTP_METHOD_NOT_ALLOWED, "this server is read-only; use GET");
 	if (strcmp(path, "/metrics") == 0)
-		return board_write_metrics(board, body)
+		return http_shared_write_metrics(http_shared, body)
 			       ? (struct reply){ MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8" }
 			       : text(body, MHD_HTTP_SERVICE_UNAVAILABLE, "out of memory");
 	if (strcmp(path, "/healthz") == 0)
-		return answer_health(board, body);
+		return answer_health(http_shared, body);
 	if (strcmp(path, "/debug/pprof/profile") == 0)
-		return answer_profile(board, request, STACK_CPU, body);
+		return answer_profile(http_shared, request, STACK_CPU, body);
 	if (strcmp(path, "/debug/pprof/offcpu") == 0)
-		return answer_profile(board, request, STACK_OFF_CPU, body);
+		return answer_profile(http_shared, request, STACK_OFF_CPU, body);
 	return text(
 		body, strcmp(path, "/") == 0 ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND,
 		"schedscope serves /metrics, /healthz, /debug/pprof/profile?seconds=N and /debug/pprof/offcpu?seconds=N");

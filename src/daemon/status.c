@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/machine.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "base/machine.h"
 
 struct usage usage_read(void)
 {

@@ -11,11 +11,11 @@
 #define SWEEP_PAUSE_PER_TASK (20 * NS_PER_US)
 
 enum {
-	TURNS_KEPT = 1 << 16
+	SLICES_KEPT = 1 << 16
 };
 
 struct watched {
-	struct route route;
+	struct wait_path path;
 	uint64_t fired_since; /* The start of the span that `fired` is about. */
 	uint32_t fired;	      /* A bit for each trigger. */
 };
@@ -31,14 +31,14 @@ static const struct {
 	{ EVENT_NEW_TASK, "task", "task_newtask" },	  { EVENT_RENAME, "task", "task_rename" },
 };
 
-static struct watched *watched_of(struct watch *watch, struct task *task)
+static struct watched *watched_of(struct trigger_engine *engine, struct task *task)
 {
 	if (!task->analysis && !(task->analysis = calloc(1, sizeof(struct watched))))
-		watch->scope.out_of_memory = true;
+		engine->scope.out_of_memory = true;
 	return task->analysis;
 }
 
-static uint64_t measure(const struct trigger *trigger, const struct span *span)
+static uint64_t measure(const struct trigger *trigger, const struct state_span *span)
 {
 	static const enum task_state states[TRIGGER_KIND_COUNT] = {
 		[TRIGGER_LATENCY] = STATE_RUNNABLE,
@@ -52,84 +52,85 @@ static uint64_t measure(const struct trigger *trigger, const struct span *span)
 		return 0;
 	if (trigger->kind != TRIGGER_THROTTLED)
 		return span->end - span->start;
-	return watched && watched->route.wait_start == span->start
-		       ? watched->route.throttled_end - watched->route.throttled_start
+	return watched && watched->path.wait_start == span->start
+		       ? watched->path.throttled_end - watched->path.throttled_start
 		       : 0;
 }
 
 /* A thread can seem to wait because its turn went unseen. A fresh look at its CPU would show that gap. */
-static bool is_confirmed(struct watch *watch, const struct span *span, uint64_t threshold)
+static bool is_confirmed(struct trigger_engine *engine, const struct state_span *span, uint64_t threshold)
 {
-	uint64_t *probed_at = &watch->probed_at[span->task->cpu % TRACE_MAX_CPUS];
+	uint64_t *probed_at = &engine->probed_at[span->task->cpu % TRACE_MAX_CPUS];
 
 	if (!span->unfinished || span->state != STATE_RUNNABLE)
 		return true;
 	if (*probed_at <= span->start + threshold)
-		*probed_at = watch->listener.probe(watch->listener.context, span->task->cpu);
+		*probed_at = engine->listener.probe(engine->listener.context, span->task->cpu);
 	return *probed_at <= span->end;
 }
 
-static void fire_on_span(struct watch *watch, size_t index, const struct span *span)
+static void fire_on_span(struct trigger_engine *engine, size_t index, const struct state_span *span)
 {
-	struct watched *watched = watched_of(watch, span->task);
+	struct watched *watched = watched_of(engine, span->task);
 	struct mark mark;
 
 	if (!watched)
 		return;
 	if (watched->fired_since != span->start)
 		watched->fired = 0;
-	if (watched->fired & 1U << index || !is_confirmed(watch, span, watch->triggers[index].threshold))
+	if (watched->fired & 1U << index || !is_confirmed(engine, span, engine->triggers[index].threshold))
 		return;
 	watched->fired_since = span->start;
 	watched->fired |= 1U << index;
-	if (!watch->listener.admit(watch->listener.context, index, span->end))
+	if (!engine->listener.admit(engine->listener.context, index, span->end))
 		return;
 	if (span->state == STATE_RUNNABLE)
-		firing_describe_wait(&mark, &watch->blamer, span, &watched->route);
+		trigger_hit_describe_wait(&mark, &engine->blamer, span, &watched->path);
 	else
-		firing_describe_sleep(&mark, watch->scope.model, span);
-	watch->listener.fire(watch->listener.context, index, &mark);
+		trigger_hit_describe_sleep(&mark, engine->scope.model, span);
+	engine->listener.fire(engine->listener.context, index, &mark);
 }
 
-static void on_span(void *context, const struct span *span)
+static void on_span(void *context, const struct state_span *span)
 {
-	struct watch *watch = context;
+	struct trigger_engine *engine = context;
 
 	if (span->task->kind != TASK_THREAD)
 		return;
-	for (size_t i = 0; i < watch->count; i++) {
-		const struct trigger *trigger = &watch->triggers[i];
+	for (size_t i = 0; i < engine->count; i++) {
+		const struct trigger *trigger = &engine->triggers[i];
 		uint64_t ns = measure(trigger, span);
 
-		if (ns <= MIN(trigger->threshold, watch->worst[i]) ||
-		    !trigger_matches_task(trigger, watch->scope.model, span->task))
+		if (ns <= MIN(trigger->threshold, engine->worst[i]) ||
+		    !trigger_matches_task(trigger, engine->scope.model, span->task))
 			continue;
 		if (!span->unfinished)
-			watch->worst[i] = MAX(watch->worst[i], ns);
+			engine->worst[i] = MAX(engine->worst[i], ns);
 		if (ns > trigger->threshold)
-			fire_on_span(watch, i, span);
+			fire_on_span(engine, i, span);
 	}
 }
 
 /* Returns a bit for each trigger. `key` stands for the name, which is slow to match. */
-static uint32_t triggers_for(struct watch *watch, const void *key, const char *group, const char *name)
+static uint32_t triggers_for(struct trigger_engine *engine, const void *key, const char *group,
+			     const char *name)
 {
-	uint32_t *matches = map_get(&watch->event_matches, (uintptr_t)key);
+	uint32_t *matches = map_get(&engine->event_matches, (uintptr_t)key);
 
 	if (matches)
 		return *matches;
-	if (!(matches = map_get_or_add(&watch->event_matches, (uintptr_t)key, sizeof(*matches)))) {
-		watch->scope.out_of_memory = true;
+	if (!(matches = map_get_or_add(&engine->event_matches, (uintptr_t)key, sizeof(*matches)))) {
+		engine->scope.out_of_memory = true;
 		return 0;
 	}
-	for (size_t i = 0; i < watch->count; i++)
-		*matches |= (uint32_t)trigger_matches_event(&watch->triggers[i], group, name) << i;
+	for (size_t i = 0; i < engine->count; i++)
+		*matches |= (uint32_t)trigger_matches_event(&engine->triggers[i], group, name) << i;
 	return *matches;
 }
 
-static void fire_on_event(struct watch *watch, const struct event *event, const struct task *task)
+static void fire_on_event(struct trigger_engine *engine, const struct event *event, const struct task *task)
 {
-	const struct model *model = watch->scope.model;
+	const struct model *model = engine->scope.model;
 	const char *name = NULL;
 	uint32_t matches = 0;
 	struct mark mark;
@@ -137,119 +138,120 @@ static void fire_on_event(struct watch *watch, const struct event *event, const 
 	if (event->kind == EVENT_TRACEPOINT) {
 		const struct tracepoint_type *type = event->tracepoint->type;
 
-		matches = triggers_for(watch, type, type->group, name = type->name);
+		matches = triggers_for(engine, type, type->group, name = type->name);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(task_events); i++)
 		if (event->kind == task_events[i].kind)
-			matches = triggers_for(watch, &task_events[i], task_events[i].group,
+			matches = triggers_for(engine, &task_events[i], task_events[i].group,
 					       name = task_events[i].name);
-	for (size_t i = 0; matches && i < watch->count; i++) {
-		if (!(matches & 1U << i) || !trigger_matches_task(&watch->triggers[i], model, task) ||
-		    !watch->listener.admit(watch->listener.context, i, model->now))
+	for (size_t i = 0; matches && i < engine->count; i++) {
+		if (!(matches & 1U << i) || !trigger_matches_task(&engine->triggers[i], model, task) ||
+		    !engine->listener.admit(engine->listener.context, i, model->now))
 			continue;
-		firing_describe_event(&mark, model, name, event, task);
-		watch->listener.fire(watch->listener.context, i, &mark);
+		trigger_hit_describe_event(&mark, model, name, event, task);
+		engine->listener.fire(engine->listener.context, i, &mark);
 	}
 }
 
-static void check_section(struct watch *watch, const struct task *task, struct section *section, uint64_t end,
-			  bool unfinished)
+static void check_section(struct trigger_engine *engine, const struct task *task, struct section *section,
+			  uint64_t end, bool unfinished)
 {
 	uint64_t ns = end - section->start;
 	struct mark mark;
 
-	for (size_t i = 0; i < watch->count; i++) {
-		const struct trigger *trigger = &watch->triggers[i];
+	for (size_t i = 0; i < engine->count; i++) {
+		const struct trigger *trigger = &engine->triggers[i];
 
-		if (trigger->kind != TRIGGER_SECTION || ns <= MIN(trigger->threshold, watch->worst[i]) ||
+		if (trigger->kind != TRIGGER_SECTION || ns <= MIN(trigger->threshold, engine->worst[i]) ||
 		    !trigger_matches_name(trigger, section->name) ||
-		    !trigger_matches_task(trigger, watch->scope.model, task))
+		    !trigger_matches_task(trigger, engine->scope.model, task))
 			continue;
 		if (!unfinished)
-			watch->worst[i] = MAX(watch->worst[i], ns);
+			engine->worst[i] = MAX(engine->worst[i], ns);
 		if (ns <= trigger->threshold || section->fired & 1U << i)
 			continue;
 		section->fired |= 1U << i;
-		if (watch->listener.admit(watch->listener.context, i, end)) {
-			firing_describe_section(&mark, task, section, end, unfinished);
-			watch->listener.fire(watch->listener.context, i, &mark);
+		if (engine->listener.admit(engine->listener.context, i, end)) {
+			trigger_hit_describe_section(&mark, task, section, end, unfinished);
+			engine->listener.fire(engine->listener.context, i, &mark);
 		}
 	}
 }
 
-static void fire_on_app_event(struct watch *watch, const struct app_event *app, struct task *task)
+static void fire_on_app_event(struct trigger_engine *engine, const struct app_event *app, struct task *task)
 {
-	const struct model *model = watch->scope.model;
+	const struct model *model = engine->scope.model;
 	struct mark mark;
 
 	if (app->kind == APP_END)
-		check_section(watch, task, task->section, model->now, false);
-	for (size_t i = 0; app->kind == APP_TRIGGER && i < watch->count; i++) {
-		const struct trigger *trigger = &watch->triggers[i];
+		check_section(engine, task, task->section, model->now, false);
+	for (size_t i = 0; app->kind == APP_TRIGGER && i < engine->count; i++) {
+		const struct trigger *trigger = &engine->triggers[i];
 
 		if (trigger->kind != TRIGGER_APP || !trigger_matches_name(trigger, app->name) ||
 		    !trigger_matches_task(trigger, model, task))
 			continue;
 		if (trigger->trusted_only && !app->may_trigger) {
-			ledger_add(&watch->scope.model->ledger, LEFT_OUT_REFUSED_TRIGGERS, 1);
-		} else if (watch->listener.admit(watch->listener.context, i, model->now)) {
-			firing_describe_request(&mark, task, app->name, model->now);
-			watch->listener.fire(watch->listener.context, i, &mark);
+			ledger_add(&engine->scope.model->ledger, LEFT_OUT_REFUSED_TRIGGERS, 1);
+		} else if (engine->listener.admit(engine->listener.context, i, model->now)) {
+			trigger_hit_describe_request(&mark, task, app->name, model->now);
+			engine->listener.fire(engine->listener.context, i, &mark);
 		}
 	}
 }
 
 static void on_event(void *context, const struct event *event, struct task *task)
 {
-	struct watch *watch = context;
+	struct trigger_engine *engine = context;
 	struct watched *watched;
 
-	if (watch->kinds & 1U << TRIGGER_EVENT)
-		fire_on_event(watch, event, task);
+	if (engine->kinds & 1U << TRIGGER_EVENT)
+		fire_on_event(engine, event, task);
 	if (event->kind == EVENT_APP)
-		fire_on_app_event(watch, event->app, task);
-	if (watch->least_threshold == UINT64_MAX)
+		fire_on_app_event(engine, event->app, task);
+	if (engine->least_threshold == UINT64_MAX)
 		return;
-	blamer_note_event(&watch->blamer, event, task);
+	blamer_note_event(&engine->blamer, event, task);
 	if (event->kind == EVENT_FREE)
 		free(MOVE(task->analysis));
-	else if (event_affects_route(event, task) && (watched = watched_of(watch, task)))
-		route_note_event(&watched->route, &watch->scope, event, task);
+	else if (event_affects_path(event, task) && (watched = watched_of(engine, task)))
+		wait_path_note_event(&watched->path, &engine->scope, event, task);
 }
 
-struct model_analyst watch_begin(struct watch *watch, struct model *model, const struct machine_info *machine)
+struct model_analyst trigger_engine_begin(struct trigger_engine *engine, struct model *model,
+					  const struct machine_info *machine)
 {
-	watch->scope = (struct scope){ .model = model, .machine = machine, .window.to = UINT64_MAX };
-	watch->least_threshold = UINT64_MAX;
-	blamer_init(&watch->blamer, &watch->scope, false);
-	for (const struct trigger *trigger = watch->triggers; trigger < watch->triggers + watch->count;
+	engine->scope = (struct scope){ .model = model, .machine = machine, .window.to = UINT64_MAX };
+	engine->least_threshold = UINT64_MAX;
+	blamer_init(&engine->blamer, &engine->scope, false);
+	for (const struct trigger *trigger = engine->triggers; trigger < engine->triggers + engine->count;
 	     trigger++) {
-		watch->kinds |= 1U << trigger->kind;
+		engine->kinds |= 1U << trigger->kind;
 		if (trigger->threshold)
-			watch->least_threshold = MIN(watch->least_threshold, trigger->threshold);
+			engine->least_threshold = MIN(engine->least_threshold, trigger->threshold);
 	}
-	if (watch->least_threshold == UINT64_MAX)
+	if (engine->least_threshold == UINT64_MAX)
 		return (struct model_analyst){ .on_event = on_event,
-					       .context = watch,
+					       .context = engine,
 					       .shortest_span = UINT64_MAX };
 	return (struct model_analyst){ on_span,
 				       on_event,
-				       watch,
-				       watch_shortest_span(watch),
-				       blamer_turns_per_cpu(machine->cpus, TURNS_KEPT),
+				       engine,
+				       trigger_engine_shortest_span(engine),
+				       blamer_slices_per_cpu(machine->cpus, SLICES_KEPT),
 				       0 };
 }
 
-int watch_check_events(const struct watch *watch, struct schedscope_error *err)
+int trigger_engine_check_events(const struct trigger_engine *engine, struct schedscope_error *err)
 {
-	for (const struct trigger *trigger = watch->triggers; trigger < watch->triggers + watch->count;
+	for (const struct trigger *trigger = engine->triggers; trigger < engine->triggers + engine->count;
 	     trigger++) {
 		bool is_heard = trigger->kind != TRIGGER_EVENT;
 		const struct tracepoint_type *type;
 
 		for (size_t i = 0; i < ARRAY_SIZE(task_events); i++)
 			is_heard |= trigger_matches_event(trigger, task_events[i].group, task_events[i].name);
-		MAP_FOR_EACH(&watch->scope.model->tracepoint_types, type)
+		MAP_FOR_EACH(&engine->scope.model->tracepoint_types, type)
 			is_heard |= trigger_matches_event(trigger, type->group, type->name);
 		if (is_heard)
 			continue;
@@ -267,52 +269,52 @@ int watch_check_events(const struct watch *watch, struct schedscope_error *err)
 	return 0;
 }
 
-uint64_t watch_shortest_span(const struct watch *watch)
+uint64_t trigger_engine_shortest_span(const struct trigger_engine *engine)
 {
 	uint64_t shortest = UINT64_MAX;
 
-	for (size_t i = 0; i < watch->count; i++)
-		if (watch->triggers[i].threshold && watch->triggers[i].kind != TRIGGER_SECTION)
-			shortest = MIN(shortest, MIN(watch->triggers[i].threshold,
-						     MAX(watch->worst[i], NOTEWORTHY_SPAN)));
+	for (size_t i = 0; i < engine->count; i++)
+		if (engine->triggers[i].threshold && engine->triggers[i].kind != TRIGGER_SECTION)
+			shortest = MIN(shortest, MIN(engine->triggers[i].threshold,
+						     MAX(engine->worst[i], NOTEWORTHY_SPAN)));
 	return shortest;
 }
 
-void watch_sweep(struct watch *watch, uint64_t now)
+void trigger_engine_sweep(struct trigger_engine *engine, uint64_t now)
 {
-	const struct model *model = watch->scope.model;
+	const struct model *model = engine->scope.model;
 	struct task *task;
 
-	if (now < watch->next_sweep || watch->least_threshold == UINT64_MAX)
+	if (now < engine->next_sweep || engine->least_threshold == UINT64_MAX)
 		return;
-	watch->next_sweep = now + model->tasks.count * SWEEP_PAUSE_PER_TASK;
+	engine->next_sweep = now + model->tasks.count * SWEEP_PAUSE_PER_TASK;
 	MAP_FOR_EACH(&model->tasks, task) {
 		for (struct section *section = task->section; section; section = section->parent)
-			check_section(watch, task, section, now, true);
-		if (task->since && task->since + watch->least_threshold < now)
-			on_span(watch, &(struct span){ task, task->since, now, NULL,
-						       model_known_state(model, task), true });
+			check_section(engine, task, section, now, true);
+		if (task->since && task->since + engine->least_threshold < now)
+			on_span(engine, &(struct state_span){ task, task->since, now, NULL,
+							      model_known_state(model, task), true });
 	}
 }
 
-size_t watch_count_threads(const struct watch *watch, size_t trigger)
+size_t trigger_engine_count_threads(const struct trigger_engine *engine, size_t trigger)
 {
 	const struct task *task;
 	size_t count = 0;
 
-	MAP_FOR_EACH(&watch->scope.model->tasks, task)
-		count += trigger_matches_task(&watch->triggers[trigger], watch->scope.model, task);
+	MAP_FOR_EACH(&engine->scope.model->tasks, task)
+		count += trigger_matches_task(&engine->triggers[trigger], engine->scope.model, task);
 	return count;
 }
 
-void watch_release(struct watch *watch)
+void trigger_engine_release(struct trigger_engine *engine)
 {
 	struct task *task;
 
-	if (!watch->scope.model)
+	if (!engine->scope.model)
 		return;
-	MAP_FOR_EACH(&watch->scope.model->tasks, task)
+	MAP_FOR_EACH(&engine->scope.model->tasks, task)
 		free(MOVE(task->analysis));
-	blamer_release(&watch->blamer);
-	map_release(&watch->event_matches, free);
+	blamer_release(&engine->blamer);
+	map_release(&engine->event_matches, free);
 }

@@ -1,10 +1,10 @@
 /* Listens to a model for what the triggers describe, and explains it as a report would. */
 #pragma once
 
-#include "daemon/trigger.h"
 #include "analysis/blame.h"
+#include "daemon/trigger.h"
 
-struct watch_listener {
+struct trigger_engine_listener {
 	/* Hears that a trigger holds at that time, and returns whether it is to fire. */
 	bool (*admit)(void *context, size_t trigger, uint64_t time);
 	void (*fire)(void *context, size_t trigger, const struct mark *mark);
@@ -13,10 +13,10 @@ struct watch_listener {
 	void *context;
 };
 
-struct watch {
+struct trigger_engine {
 	const struct trigger *triggers;
 	size_t count;
-	struct watch_listener listener;
+	struct trigger_engine_listener listener;
 	struct scope scope;
 	struct blamer blamer;
 	uint32_t kinds; /* A bit for each trigger_kind in use. */
@@ -28,18 +28,18 @@ struct watch {
 };
 
 /* Takes a zeroed struct with the first three members set. Returns the analyst that the model needs. */
-struct model_analyst watch_begin(struct watch *watch, struct model *model,
-				 const struct machine_info *machine);
+struct model_analyst trigger_engine_begin(struct trigger_engine *engine, struct model *model,
+					  const struct machine_info *machine);
 
 /* Fails if a trigger waits for a tracepoint that the model will never hear of. */
-int watch_check_events(const struct watch *watch, struct schedscope_error *err);
+int trigger_engine_check_events(const struct trigger_engine *engine, struct schedscope_error *err);
 
 /* A shorter span can neither fire a trigger nor be its worst so far. */
-uint64_t watch_shortest_span(const struct watch *watch);
+uint64_t trigger_engine_shortest_span(const struct trigger_engine *engine);
 
 /* Looks for what is still going on at `now`, up to which the model has heard everything. */
-void watch_sweep(struct watch *watch, uint64_t now);
+void trigger_engine_sweep(struct trigger_engine *engine, uint64_t now);
 
-size_t watch_count_threads(const struct watch *watch, size_t trigger);
+size_t trigger_engine_count_threads(const struct trigger_engine *engine, size_t trigger);
 
-void watch_release(struct watch *watch);
+void trigger_engine_release(struct trigger_engine *engine);

@@ -1,7 +1,7 @@
 #include "daemon/trigger_hit.h"
 
-#include "base/text.h"
 #include "analysis/labels.h"
+#include "base/text.h"
 
 #define ADD(mark, ...) text_append((mark)->text, sizeof((mark)->text), __VA_ARGS__)
 
@@ -12,24 +12,24 @@ static struct label label_task(const struct task *task)
 	return label_thread(&who);
 }
 
-static void begin(struct mark *mark, const struct span *span, const char *did, const char *has_done)
+static void begin(struct mark *mark, const struct state_span *span, const char *did, const char *has_done)
 {
 	*mark = (struct mark){ .start = span->start, .ns = span->end - span->start, .tid = span->task->tid };
 	ADD(mark, "%s %s %s%s", label_task(span->task).text, span->unfinished ? has_done : did,
 	    units_duration(mark->ns).text, span->unfinished ? " so far" : "");
 }
 
-void firing_describe_wait(struct mark *mark, struct blamer *blamer, const struct span *span,
-			  const struct route *route)
+void trigger_hit_describe_wait(struct mark *mark, struct blamer *blamer, const struct state_span *span,
+			       const struct wait_path *path)
 {
-	struct wait wait = wait_from_span(blamer->scope, span, route, span->task->cpu);
+	struct wait wait = wait_from_span(blamer->scope, span, path, span->task->cpu);
 	const char *cgroup = string_pool_get(&blamer->scope->model->strings, span->task->traits.cgroup);
 	struct identity waiter = identity_of(span->task);
 	struct culprits culprits = { 0 };
 
 	blamer_clear(blamer);
 	blamer_add_wait(blamer, &wait, wait.start, wait.end);
-	culprits_add(&culprits, blamer->holders, blamer->holder_count);
+	culprits_add(&culprits, blamer->occupants, blamer->occupant_count);
 	culprits_sort(&culprits);
 
 	enum cause cause = cause_largest(blamer->breakdown);
@@ -50,7 +50,7 @@ void firing_describe_wait(struct mark *mark, struct blamer *blamer, const struct
 	culprits_release(&culprits);
 }
 
-void firing_describe_sleep(struct mark *mark, const struct model *model, const struct span *span)
+void trigger_hit_describe_sleep(struct mark *mark, const struct model *model, const struct state_span *span)
 {
 	const struct wakeup *wakeup = span->wakeup;
 	const struct task *waker = wakeup ? model_find_task(model, wakeup->waker) : NULL;
@@ -68,8 +68,8 @@ void firing_describe_sleep(struct mark *mark, const struct model *model, const s
 		ADD(mark, ", until %s woke it", label_task(waker).text);
 }
 
-void firing_describe_event(struct mark *mark, const struct model *model, const char *name,
-			   const struct event *event, const struct task *task)
+void trigger_hit_describe_event(struct mark *mark, const struct model *model, const char *name,
+				const struct event *event, const struct task *task)
 {
 	*mark = (struct mark){ .start = model->now, .tid = event->tid };
 	ADD(mark, "%s fired on CPU %u", name, event->cpu);
@@ -77,19 +77,19 @@ void firing_describe_event(struct mark *mark, const struct model *model, const c
 		ADD(mark, ", for %s", label_task(task).text);
 }
 
-void firing_describe_section(struct mark *mark, const struct task *task, const struct section *section,
-			     uint64_t end, bool unfinished)
+void trigger_hit_describe_section(struct mark *mark, const struct task *task, const struct section *section,
+				  uint64_t end, bool unfinished)
 {
 	begin(mark,
-	      &(struct span){ .task = (struct task *)task,
-			      .start = section->start,
-			      .end = end,
-			      .unfinished = unfinished },
+	      &(struct state_span){ .task = (struct task *)task,
+				    .start = section->start,
+				    .end = end,
+				    .unfinished = unfinished },
 	      "spent", "has spent");
 	ADD(mark, " in section %s", section->name);
 }
 
-void firing_describe_request(struct mark *mark, const struct task *task, const char *name, uint64_t time)
+void trigger_hit_describe_request(struct mark *mark, const struct task *task, const char *name, uint64_t time)
 {
 	*mark = (struct mark){ .start = time, .tid = task->tid };
 	ADD(mark, "%s asked for a snapshot: %s", label_task(task).text, name);

@@ -3,14 +3,15 @@
 
 #include "analysis/blame.h"
 
-void firing_describe_wait(struct mark *mark, struct blamer *blamer, const struct span *span,
-			  const struct route *route);
-void firing_describe_sleep(struct mark *mark, const struct model *model, const struct span *span);
+void trigger_hit_describe_wait(struct mark *mark, struct blamer *blamer, const struct state_span *span,
+			       const struct wait_path *path);
+void trigger_hit_describe_sleep(struct mark *mark, const struct model *model, const struct state_span *span);
 
 /* `task` can be NULL. */
-void firing_describe_event(struct mark *mark, const struct model *model, const char *name,
-			   const struct event *event, const struct task *task);
+void trigger_hit_describe_event(struct mark *mark, const struct model *model, const char *name,
+				const struct event *event, const struct task *task);
 
-void firing_describe_section(struct mark *mark, const struct task *task, const struct section *section,
-			     uint64_t end, bool unfinished);
-void firing_describe_request(struct mark *mark, const struct task *task, const char *name, uint64_t time);
+void trigger_hit_describe_section(struct mark *mark, const struct task *task, const struct section *section,
+				  uint64_t end, bool unfinished);
+void trigger_hit_describe_request(struct mark *mark, const struct task *task, const char *name,
+				  uint64_t time);

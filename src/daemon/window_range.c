@@ -13,84 +13,86 @@ enum {
 	SMALL_CHUNK = 1024
 };
 
-static void add_own(struct clip *clip, struct piece *piece)
+static void add_own(struct window_range *range, struct window_part *part)
 {
-	if (!piece || !ARRAY_RESERVE(clip->pieces, clip->capacity, clip->count + 1)) {
-		piece_drop(piece);
-		clip->out_of_memory = true;
+	if (!part || !ARRAY_RESERVE(range->parts, range->capacity, range->count + 1)) {
+		window_part_drop(part);
+		range->out_of_memory = true;
 		return;
 	}
-	clip->pieces[clip->count++] = piece;
-	clip->bytes += piece->size;
+	range->parts[range->count++] = part;
+	range->bytes += part->size;
 }
 
 /* Frees the stream, which can be NULL. */
-static void add_packets(struct clip *clip, struct schedscope_stream *packets)
+static void add_packets(struct window_range *range, struct schedscope_stream *packets)
 {
-	struct piece *piece = packets ? piece_new(clip->first, schedscope_stream_size(packets)) : NULL;
+	struct window_part *part =
+		packets ? window_part_new(range->first, schedscope_stream_size(packets)) : NULL;
 
-	clip->out_of_memory |= piece && schedscope_stream_heap_copy(packets, piece->bytes, piece->size) < 0;
+	range->out_of_memory |= part && schedscope_stream_heap_copy(packets, part->bytes, part->size) < 0;
 	schedscope_stream_free(packets);
-	add_own(clip, piece);
+	add_own(range, part);
 }
 
-void clip_open(struct clip *clip, const struct machine_info *machine, struct piece_label head)
+void window_range_open(struct window_range *range, const struct machine_info *machine,
+		       struct window_part_label head)
 {
 	struct packet_stream out = { .bytes = schedscope_stream_new_heap(SMALL_CHUNK) };
 
-	clip->first = clip->last = head;
-	clip->wall_start = machine_wall_time(machine, head.time);
+	range->first = range->last = head;
+	range->wall_start = machine_wall_time(machine, head.time);
 	if (out.bytes)
 		packets_write_opening(&out, machine, head.time);
-	add_packets(clip, out.bytes);
+	add_packets(range, out.bytes);
 }
 
-void clip_add(struct clip *clip, struct piece *piece)
+void window_range_add(struct window_range *range, struct window_part *part)
 {
-	if (piece->label.kind == PIECE_LEDGER) {
+	if (part->label.kind == WINDOW_PART_LEDGER) {
 		struct ledger news;
 
-		memcpy(&news, piece->bytes, sizeof(news));
-		ledger_merge(&clip->left_out, &news);
+		memcpy(&news, part->bytes, sizeof(news));
+		ledger_merge(&range->left_out, &news);
 		return;
 	}
-	if (piece->label.kind != PIECE_BACKDATED) {
-		clip->last = piece->label;
-		add_own(clip, piece_hold(piece));
+	if (part->label.kind != WINDOW_PART_BACKDATED) {
+		range->last = part->label;
+		add_own(range, window_part_hold(part));
 		return;
 	}
 
 	struct packet_stream out = { .bytes = schedscope_stream_new_heap(SMALL_CHUNK) };
 	struct backdated item;
 
-	memcpy(&item, piece->bytes, sizeof(item));
-	clip->out_of_memory |= out.bytes && !backdated_write(&out, &item, clip->first.time);
-	add_packets(clip, out.bytes);
+	memcpy(&item, part->bytes, sizeof(item));
+	range->out_of_memory |= out.bytes && !backdated_write(&out, &item, range->first.time);
+	add_packets(range, out.bytes);
 }
 
-void clip_add_left_out(struct clip *clip, const struct ledger *left_out, uint64_t time)
+void window_range_add_left_out(struct window_range *range, const struct ledger *left_out, uint64_t time)
 {
 	struct packet_stream out = { .bytes = schedscope_stream_new_heap(SMALL_CHUNK) };
 
 	if (out.bytes)
 		packets_write_watermark(&out, time, left_out);
-	add_packets(clip, out.bytes);
-	ledger_merge(&clip->left_out, left_out);
+	add_packets(range, out.bytes);
+	ledger_merge(&range->left_out, left_out);
 }
 
-void clip_add_bytes(struct clip *clip, const void *bytes, size_t size)
+void window_range_add_bytes(struct window_range *range, const void *bytes, size_t size)
 {
-	struct piece *piece = piece_new(clip->first, size);
+	struct window_part *part = window_part_new(range->first, size);
 
-	if (piece)
-		memcpy(piece->bytes, bytes, size);
-	add_own(clip, piece);
+	if (part)
+		memcpy(part->bytes, bytes, size);
+	add_own(range, part);
 }
 
-struct clip_text clip_describe(const struct clip *clip, uint64_t marked_at)
+struct window_range_text window_range_describe(const struct window_range *range, uint64_t marked_at)
 {
-	uint64_t start = clip->first.time;
-	struct clip_text out;
+	uint64_t start = range->first.time;
+	struct window_range_text out;
 	char mark[80] = "";
 
 	if (marked_at >= start)
@@ -100,32 +102,34 @@ struct clip_text clip_describe(const struct clip *clip, uint64_t marked_at)
 		snprintf(mark, sizeof(mark), "; the stall began %.12s before its start",
 			 units_duration(start - marked_at).text);
 	snprintf(out.text, sizeof(out.text), "%.12s, %.12s%s. Lost: %s.",
-		 units_duration(clip->last.time - start).text, units_size(clip->bytes).text, mark,
-		 ledger_summarize(&clip->left_out, 0).text);
+		 units_duration(range->last.time - start).text, units_size(range->bytes).text, mark,
+		 ledger_summarize(&range->left_out, 0).text);
 	return out;
 }
 
-int clip_write(const struct clip *clip, int fd)
+int window_range_write(const struct window_range *range, int fd)
 {
-	int rc = clip->out_of_memory ? -ENOMEM : 0;
+	int rc = range->out_of_memory ? -ENOMEM : 0;
 
-	for (size_t i = 0; rc == 0 && i < clip->count; i++)
-		rc = file_write(fd, clip->pieces[i]->bytes, clip->pieces[i]->size);
+	for (size_t i = 0; rc == 0 && i < range->count; i++)
+		rc = file_write(fd, range->parts[i]->bytes, range->parts[i]->size);
 	return rc;
 }
 
-struct clip clip_take(struct clip *clip)
+struct window_range window_range_take(struct window_range *range)
 {
-	struct clip taken = *clip;
+	struct window_range taken = *range;
 
-	*clip = (struct clip){ .first = taken.first, .last = taken.last, .wall_start = taken.wall_start };
+	*range = (struct window_range){ .first = taken.first,
+					.last = taken.last,
+					.wall_start = taken.wall_start };
 	return taken;
 }
 
-void clip_release(struct clip *clip)
+void window_range_release(struct window_range *range)
 {
-	for (size_t i = 0; i < clip->count; i++)
-		piece_drop(clip->pieces[i]);
-	free(clip->pieces);
-	*clip = (struct clip){ 0 };
+	for (size_t i = 0; i < range->count; i++)
+		window_part_drop(range->parts[i]);
+	free(range->parts);
+	*range = (struct window_range){ 0 };
 }

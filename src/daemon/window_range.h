@@ -8,40 +8,41 @@
 #include "event/trace_format.h"
 #include "perfetto/window_part.h"
 
-struct clip {
-	struct piece **pieces;
+struct window_range {
+	struct window_part **parts;
 	size_t count;
 	size_t capacity;
 	uint64_t bytes;
-	struct piece_label first; /* Of the trace's head. */
-	struct piece_label last;
+	struct window_part_label first; /* Of the trace's head. */
+	struct window_part_label last;
 	uint64_t wall_start;
 	struct ledger left_out;
 	bool out_of_memory;
 };
 
 /* Adds the opening of a trace whose head has that label. */
-void clip_open(struct clip *clip, const struct machine_info *machine, struct piece_label head);
+void window_range_open(struct window_range *range, const struct machine_info *machine,
+		       struct window_part_label head);
 
 /* Takes a reference of its own. */
-void clip_add(struct clip *clip, struct piece *piece);
+void window_range_add(struct window_range *range, struct window_part *part);
 
 /* Has the trace say that it leaves this out too. `time` is its end. */
-void clip_add_left_out(struct clip *clip, const struct ledger *left_out, uint64_t time);
+void window_range_add_left_out(struct window_range *range, const struct ledger *left_out, uint64_t time);
 
-void clip_add_bytes(struct clip *clip, const void *bytes, size_t size);
+void window_range_add_bytes(struct window_range *range, const void *bytes, size_t size);
 
-struct clip_text {
+struct window_range_text {
 	char text[320];
 };
 
 /* "6.0 s, 500 KiB; the trigger is marked at +5.000s. Lost: none." `marked_at` can be 0. */
-struct clip_text clip_describe(const struct clip *clip, uint64_t marked_at);
+struct window_range_text window_range_describe(const struct window_range *range, uint64_t marked_at);
 
 /* Returns 0, or a negative errno value. */
-int clip_write(const struct clip *clip, int fd);
+int window_range_write(const struct window_range *range, int fd);
 
 /* Hands the pieces over, and leaves a clip that can take the rest of the same trace. */
-struct clip clip_take(struct clip *clip);
+struct window_range window_range_take(struct window_range *range);
 
-void clip_release(struct clip *clip);
+void window_range_release(struct window_range *range);

@@ -23,40 +23,41 @@ static const char *copy_text(char **next, struct app_text text)
 	return start;
 }
 
-static size_t size_of(const struct app_draft *draft)
+static size_t size_of(const struct app_builder *builder)
 {
-	size_t size = sizeof(struct app_event) + draft->count * sizeof(struct app_value) +
-		      kept_size(draft->name) + 1;
+	size_t size = sizeof(struct app_event) + builder->count * sizeof(struct app_value) +
+		      kept_size(builder->name) + 1;
 
-	for (size_t i = 0; i < draft->count; i++)
-		size += kept_size(draft->values[i].name) + kept_size(draft->values[i].text) + 2;
+	for (size_t i = 0; i < builder->count; i++)
+		size += kept_size(builder->values[i].name) + kept_size(builder->values[i].text) + 2;
 	return roundup(size, _Alignof(struct app_event));
 }
 
-static struct app_event *fill(struct app_event *app, struct app_block *block, const struct app_draft *draft)
+static struct app_event *fill(struct app_event *app, struct app_block *block,
+			      const struct app_builder *builder)
 {
-	char *next = (char *)(app->values + draft->count);
+	char *next = (char *)(app->values + builder->count);
 
-	*app = (struct app_event){ .kind = draft->kind,
-				   .is_partial = draft->is_partial,
-				   .number = draft->number,
+	*app = (struct app_event){ .kind = builder->kind,
+				   .is_partial = builder->is_partial,
+				   .number = builder->number,
 				   .block = block,
-				   .count = draft->count };
-	app->name = copy_text(&next, draft->name);
-	for (size_t i = 0; i < draft->count; i++) {
-		app->values[i] = (struct app_value){ .number = draft->values[i].number,
-						     .status = draft->values[i].status };
-		app->values[i].name = copy_text(&next, draft->values[i].name);
-		app->values[i].text = copy_text(&next, draft->values[i].text);
+				   .count = builder->count };
+	app->name = copy_text(&next, builder->name);
+	for (size_t i = 0; i < builder->count; i++) {
+		app->values[i] = (struct app_value){ .number = builder->values[i].number,
+						     .status = builder->values[i].status };
+		app->values[i].name = copy_text(&next, builder->values[i].name);
+		app->values[i].text = copy_text(&next, builder->values[i].text);
 	}
 	return app;
 }
 
-struct app_event *app_event_new(const struct app_draft *draft)
+struct app_event *app_event_new(const struct app_builder *builder)
 {
-	struct app_event *app = malloc(size_of(draft));
+	struct app_event *app = malloc(size_of(builder));
 
-	return app ? fill(app, NULL, draft) : NULL;
+	return app ? fill(app, NULL, builder) : NULL;
 }
 
 static struct app_block *block_new(size_t size)
@@ -74,16 +75,16 @@ static void block_drop(struct app_block *block)
 		free(block);
 }
 
-struct app_event *app_event_new_shared(const struct app_draft *draft)
+struct app_event *app_event_new_shared(const struct app_builder *builder)
 {
-	struct app_block *block = block_new(sizeof(*block) + size_of(draft));
+	struct app_block *block = block_new(sizeof(*block) + size_of(builder));
 
-	return block ? fill((struct app_event *)(block + 1), block, draft) : NULL;
+	return block ? fill((struct app_event *)(block + 1), block, builder) : NULL;
 }
 
-struct app_event *app_arena_add(struct app_arena *arena, const struct app_draft *draft)
+struct app_event *app_arena_add(struct app_arena *arena, const struct app_builder *builder)
 {
-	size_t size = size_of(draft);
+	size_t size = size_of(builder);
 
 	if (!arena->block || arena->used + size > BLOCK_SIZE) {
 		block_drop(arena->block);
@@ -95,7 +96,7 @@ struct app_event *app_arena_add(struct app_arena *arena, const struct app_draft 
 	struct app_event *app = (struct app_event *)((char *)arena->block + arena->used);
 
 	arena->used += size;
-	return app_event_share(fill(app, arena->block, draft));
+	return app_event_share(fill(app, arena->block, builder));
 }
 
 void app_event_release(struct app_event *app)

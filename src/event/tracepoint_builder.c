@@ -4,24 +4,25 @@
 
 #include "event/event.h"
 
-void draft_put_bytes(struct tracepoint_draft *draft, const void *bytes, size_t size)
+void tracepoint_builder_put_bytes(struct tracepoint_builder *builder, const void *bytes, size_t size)
 {
-	size_t room = DRAFT_TEXT_LIMIT - MIN(draft->text_size, DRAFT_TEXT_LIMIT);
+	size_t room = TRACEPOINT_BUILDER_TEXT_LIMIT - MIN(builder->text_size, TRACEPOINT_BUILDER_TEXT_LIMIT);
 
-	draft->truncated |= size > room;
-	memcpy(draft->text + draft->text_size, bytes, MIN(size, room));
-	draft->text_size += MIN(size, room);
+	builder->truncated |= size > room;
+	memcpy(builder->text + builder->text_size, bytes, MIN(size, room));
+	builder->text_size += MIN(size, room);
 }
 
-void draft_put_hex(struct tracepoint_draft *draft, const uint8_t *bytes, size_t size)
+void tracepoint_builder_put_hex(struct tracepoint_builder *builder, const uint8_t *bytes, size_t size)
 {
 	static const char digits[] = "0123456789abcdef";
 
-	for (size_t i = 0; i < MIN(size, DRAFT_TEXT_LIMIT); i++)
-		draft_put_bytes(draft, (char[]){ digits[bytes[i] >> 4], digits[bytes[i] & 15] }, 2);
+	for (size_t i = 0; i < MIN(size, TRACEPOINT_BUILDER_TEXT_LIMIT); i++)
+		tracepoint_builder_put_bytes(builder,
+					     (char[]){ digits[bytes[i] >> 4], digits[bytes[i] & 15] }, 2);
 }
 
-void draft_put(struct tracepoint_draft *draft, const char *format, ...)
+void tracepoint_builder_put(struct tracepoint_builder *builder, const char *format, ...)
 {
 	char text[VALUE_TEXT_SIZE];
 	va_list args;
@@ -29,46 +30,46 @@ void draft_put(struct tracepoint_draft *draft, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	draft_put_bytes(draft, text, strlen(text));
+	tracepoint_builder_put_bytes(builder, text, strlen(text));
 }
 
-void draft_add_text(struct tracepoint_draft *draft, size_t field, uint64_t number)
+void tracepoint_builder_add_text(struct tracepoint_builder *builder, size_t field, uint64_t number)
 {
-	size_t index = draft->count;
+	size_t index = builder->count;
 
-	draft_add_number(draft, field, number);
-	if (index == draft->count)
+	tracepoint_builder_add_number(builder, field, number);
+	if (index == builder->count)
 		return;
-	draft->values[index].text = draft->text + draft->text_start;
-	draft->text[draft->text_size++] = '\0';
-	draft->text_start = draft->text_size;
+	builder->values[index].text = builder->text + builder->text_start;
+	builder->text[builder->text_size++] = '\0';
+	builder->text_start = builder->text_size;
 }
 
-struct tracepoint *draft_finish(const struct tracepoint_draft *draft, struct tracepoint_type *type,
-				bool typed)
+struct tracepoint *tracepoint_builder_finish(const struct tracepoint_builder *builder,
+					     struct tracepoint_type *type, bool typed)
 {
 	struct tracepoint *tracepoint =
-		malloc(sizeof(*tracepoint) + draft->count * sizeof(*draft->values) + draft->text_size);
+		malloc(sizeof(*tracepoint) + builder->count * sizeof(*builder->values) + builder->text_size);
 
 	if (!tracepoint)
 		return NULL;
 	*tracepoint = (struct tracepoint){
 		.type = type,
-		.count = (uint16_t)draft->count,
+		.count = (uint16_t)builder->count,
 		.context = WAKE_UNKNOWN,
-		.typed = typed && !draft->truncated,
-		.truncated = draft->truncated,
+		.typed = typed && !builder->truncated,
+		.truncated = builder->truncated,
 	};
 
-	char *text = (char *)(tracepoint->values + draft->count);
+	char *text = (char *)(tracepoint->values + builder->count);
 
-	if (draft->text_size)
-		memcpy(text, draft->text, draft->text_size);
-	for (size_t i = 0; i < draft->count; i++) {
-		const struct tracepoint_value *value = &draft->values[i];
+	if (builder->text_size)
+		memcpy(text, builder->text, builder->text_size);
+	for (size_t i = 0; i < builder->count; i++) {
+		const struct tracepoint_value *value = &builder->values[i];
 
 		tracepoint->values[i] = (struct tracepoint_value){
-			value->number, value->text ? text + (value->text - draft->text) : NULL, value->field
+			value->number, value->text ? text + (value->text - builder->text) : NULL, value->field
 		};
 	}
 	return tracepoint;

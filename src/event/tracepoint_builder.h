@@ -5,39 +5,41 @@
 #include "event/tracepoint.h"
 
 enum {
-	DRAFT_TEXT_LIMIT = 20 << 10
+	TRACEPOINT_BUILDER_TEXT_LIMIT = 20 << 10
 };
 
 /* Large, so draft_begin() sets only what needs it. */
-struct tracepoint_draft {
+struct tracepoint_builder {
 	size_t count;
 	size_t text_size;
 	size_t text_start; /* Of the value being put together. */
 	bool truncated;
 	struct tracepoint_value values[TRACEPOINT_MAX_FIELDS];
-	char text[DRAFT_TEXT_LIMIT + TRACEPOINT_MAX_FIELDS]; /* With room to end every value. */
+	char text[TRACEPOINT_BUILDER_TEXT_LIMIT + TRACEPOINT_MAX_FIELDS]; /* With room to end every value. */
 };
 
-static inline void draft_begin(struct tracepoint_draft *draft)
+static inline void tracepoint_builder_begin(struct tracepoint_builder *builder)
 {
-	draft->count = draft->text_size = draft->text_start = 0;
-	draft->truncated = false;
+	builder->count = builder->text_size = builder->text_start = 0;
+	builder->truncated = false;
 }
 
-static inline void draft_add_number(struct tracepoint_draft *draft, size_t field, uint64_t number)
+static inline void tracepoint_builder_add_number(struct tracepoint_builder *builder, size_t field,
+						 uint64_t number)
 {
-	if (draft->count == TRACEPOINT_MAX_FIELDS)
-		draft->truncated = true;
+	if (builder->count == TRACEPOINT_MAX_FIELDS)
+		builder->truncated = true;
 	else
-		draft->values[draft->count++] = (struct tracepoint_value){ .number = number, .field = field };
+		builder->values[builder->count++] =
+			(struct tracepoint_value){ .number = number, .field = field };
 }
 
 /* These put text together, and draft_add_text() makes a value of it. */
-void draft_put_bytes(struct tracepoint_draft *draft, const void *bytes, size_t size);
-void draft_put_hex(struct tracepoint_draft *draft, const uint8_t *bytes, size_t size);
-PRINTF_LIKE(2) void draft_put(struct tracepoint_draft *draft, const char *format, ...);
-void draft_add_text(struct tracepoint_draft *draft, size_t field, uint64_t number);
+void tracepoint_builder_put_bytes(struct tracepoint_builder *builder, const void *bytes, size_t size);
+void tracepoint_builder_put_hex(struct tracepoint_builder *builder, const uint8_t *bytes, size_t size);
+PRINTF_LIKE(2) void tracepoint_builder_put(struct tracepoint_builder *builder, const char *format, ...);
+void tracepoint_builder_add_text(struct tracepoint_builder *builder, size_t field, uint64_t number);
 
 /* Returns NULL when out of memory. A truncated one is never typed, since that could not carry the mark. */
-struct tracepoint *draft_finish(const struct tracepoint_draft *draft, struct tracepoint_type *type,
-				bool typed);
+struct tracepoint *tracepoint_builder_finish(const struct tracepoint_builder *builder,
+					     struct tracepoint_type *type, bool typed);

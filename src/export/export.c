@@ -20,9 +20,9 @@ static uint32_t features_of(const struct plan_part *parts, size_t count)
 	uint32_t features = UINT32_MAX, in_any_part = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (!(parts[i].facts.machine.features & FEATURE_NO_SCHEDULER))
-			features &= parts[i].facts.machine.features;
-		in_any_part |= parts[i].facts.machine.features;
+		if (!(parts[i].info.machine.features & FEATURE_NO_SCHEDULER))
+			features &= parts[i].info.machine.features;
+		in_any_part |= parts[i].info.machine.features;
 	}
 	if (features == UINT32_MAX)
 		return in_any_part;
@@ -42,7 +42,7 @@ static int run_parts(struct machine_run *run, const struct plan_part *parts, siz
 	struct merge *merge =
 		merge_new(&(struct merge_request){ job->model, parts, count, job->window, last, run->options,
 						   job->overlaps ? job->overlaps : &unwanted });
-	struct machine_info machine = parts->facts.machine;
+	struct machine_info machine = parts->info.machine;
 	struct window bounds;
 	struct task *task;
 

@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
+#include "event/stack.h"
 #include "export/overlap.h"
 #include "export/plan.h"
-#include "event/stack.h"
 
 /* The state of an export, which its format's functions get. */
 struct export_job {
@@ -47,4 +47,4 @@ int export_run(const struct plan *plan, const struct export_format *format, stru
 	       const struct reader_options *progress, struct schedscope_error *err);
 
 /* For formats that list spans: clips one to the window. Returns its state's name, or NULL to leave it out. */
-const char *export_clip_span(const struct export_job *job, const struct span *span, uint64_t *start);
+const char *export_clip_span(const struct export_job *job, const struct state_span *span, uint64_t *start);

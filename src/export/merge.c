@@ -52,8 +52,8 @@ struct merge *merge_new(const struct merge_request *request)
 	merge->overlap = (struct overlap){ .model = request->model, .counts = request->counts };
 	merge->step = SHORTEST_STEP;
 	for (const struct plan_part *part = request->parts; part < request->parts + request->count; part++) {
-		uint64_t start = part->facts.start + part->shift;
-		uint64_t end = MIN(part->facts.end + part->shift, request->last);
+		uint64_t start = part->info.start + part->shift;
+		uint64_t end = MIN(part->info.end + part->shift, request->last);
 
 		if (start > MIN(end, request->window.to) || end < request->window.from)
 			continue;
@@ -61,7 +61,7 @@ struct merge *merge_new(const struct merge_request *request)
 			(struct source){ .merge = merge,
 					 .part = part,
 					 .end = end,
-					 .input = { part->facts.machine.features, start } };
+					 .input = { part->info.machine.features, start } };
 		merge->end = MAX(merge->end, end);
 	}
 	return MOVE(merge);

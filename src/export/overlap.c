@@ -30,7 +30,7 @@ static void end_unheld_sections(const struct overlap *overlap, const struct task
 {
 	while (task && task->section && !task->section->holders && !overlap->model->out_of_memory) {
 		struct app_event *app =
-			app_event_new(&(struct app_draft){ .kind = APP_END, .is_partial = true });
+			app_event_new(&(struct app_builder){ .kind = APP_END, .is_partial = true });
 		const struct section *section = task->section;
 		uint64_t unkept = task->unkept_sections;
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "model/model.h"
 #include "event/trace_format.h"
+#include "model/model.h"
 
 struct overlap_counts {
 	uint64_t repeats;  /* Events that another input has too. */

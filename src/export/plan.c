@@ -67,7 +67,7 @@ static int add_part(struct plan *plan, const struct plan_input *input, struct re
 		return error_no_memory(err);
 	plan->parts[plan->count++] = (struct plan_part){ .input = input,
 							 .index_in_file = options.machine,
-							 .facts = *reader_facts(reader) };
+							 .info = *reader_info(reader) };
 	return 0;
 }
 
@@ -77,7 +77,7 @@ static void number_machines(struct plan *plan)
 		size_t first = 0;
 
 		while (first < i &&
-		       !is_same_boot(&plan->parts[first].facts.machine, &plan->parts[i].facts.machine))
+		       !is_same_boot(&plan->parts[first].info.machine, &plan->parts[i].info.machine))
 			first++;
 		plan->parts[i].machine = first < i ? plan->parts[first].machine : plan->machines++;
 	}
@@ -89,17 +89,17 @@ static int line_up(struct plan *plan, struct schedscope_error *err)
 	uint64_t earliest = UINT64_MAX;
 
 	for (const struct plan_part *part = plan->parts; part < plan->parts + plan->count; part++) {
-		if (!part->facts.machine.realtime)
+		if (!part->info.machine.realtime)
 			return error_set(err, -ENODATA,
 					 "%s has no wall clock to line it up by; export it alone",
 					 part->input->path);
-		earliest = MIN(earliest, boot_moment(&part->facts.machine));
+		earliest = MIN(earliest, boot_moment(&part->info.machine));
 	}
 	for (size_t i = 0; i < plan->count; i++) {
 		struct plan_part *part = &plan->parts[i];
 		bool is_first = i == 0 || part[-1].machine != part->machine;
 
-		part->shift = is_first ? boot_moment(&part->facts.machine) - earliest : part[-1].shift;
+		part->shift = is_first ? boot_moment(&part->info.machine) - earliest : part[-1].shift;
 	}
 	return 0;
 }
@@ -109,7 +109,7 @@ static int compare_parts(const void *left, const void *right)
 	const struct plan_part *a = left, *b = right;
 
 	return a->machine != b->machine ? COMPARE(a->machine, b->machine)
-					: COMPARE(a->facts.start, b->facts.start);
+					: COMPARE(a->info.start, b->info.start);
 }
 
 int plan_make(struct plan *plan, struct plan_input *inputs, size_t count,
@@ -125,7 +125,7 @@ int plan_make(struct plan *plan, struct plan_input *inputs, size_t count,
 		int rc = copy_if_pipe(&inputs[i], err);
 
 		while (rc == 0 &&
-		       (!options.machine || options.machine < plan->parts[plan->count - 1].facts.machines)) {
+		       (!options.machine || options.machine < plan->parts[plan->count - 1].info.machines)) {
 			rc = add_part(plan, &inputs[i], options, err);
 			options.machine++;
 		}
@@ -140,14 +140,14 @@ int plan_make(struct plan *plan, struct plan_input *inputs, size_t count,
 int plan_window(const struct plan *plan, struct moment from, struct moment to, struct window *window,
 		uint64_t *start, struct schedscope_error *err)
 {
-	struct machine_info clock = plan->parts[0].facts.machine;
+	struct machine_info clock = plan->parts[0].info.machine;
 	uint64_t end = 0;
 
 	clock.boottime += plan->parts[0].shift;
 	*start = UINT64_MAX;
 	for (const struct plan_part *part = plan->parts; part < plan->parts + plan->count; part++) {
-		*start = MIN(*start, part->facts.start + part->shift);
-		end = MAX(end, part->facts.end + part->shift);
+		*start = MIN(*start, part->info.start + part->shift);
+		end = MAX(end, part->info.end + part->shift);
 	}
 
 	int rc = window_resolve(from, to, *start, &clock, window, err);

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "input/reader.h"
 #include "event/time_window.h"
+#include "input/reader.h"
 
 struct plan_input {
 	const char *path; /* "-" is standard input. */
@@ -17,7 +17,7 @@ struct plan_part {
 	uint32_t index_in_file;
 	uint32_t machine; /* Parts are in order of this, and then of their start. */
 	uint64_t shift;
-	struct trace_facts facts; /* Before the shift. */
+	struct trace_info info; /* Before the shift. */
 };
 
 struct plan {

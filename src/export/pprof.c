@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "codec/codec.h"
-#include "profile/profiles.h"
 #include "pprof.fields.h"
+#include "profile/profiles.h"
 
 DEFINE_SCOPED(struct schedscope_stream, schedscope_stream_free)
 

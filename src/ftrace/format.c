@@ -115,7 +115,7 @@ int format_parse(const struct format_parser *parser, const char *group, const ch
 		if (rc < 0)
 			return rc;
 	}
-	if (!printing_apply(parser, &event->print_fmt, format))
+	if (!print_fmt_apply(parser, &event->print_fmt, format))
 		return error_no_memory(err);
 	*out = MOVE(format);
 	return 0;

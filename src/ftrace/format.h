@@ -4,8 +4,8 @@
 #include <schedscope/common.h>
 
 #include "base/macros.h"
-#include "ftrace/tracefs.h"
 #include "event/tracepoint.h"
+#include "ftrace/tracefs.h"
 
 enum field_storage {
 	STORED_IN_PLACE,

@@ -42,13 +42,13 @@ static bool fits_message(const struct format_field *field, enum schedscope_ftrac
 	return type != SCHEDSCOPE_FTRACE_NONE && type != SCHEDSCOPE_FTRACE_BYTES && field->shape < SHAPE_TEXT;
 }
 
-bool translation_init(struct translation *translation, struct format *format, struct model *model)
+bool record_decoder_init(struct record_decoder *decoder, struct format *format, struct model *model)
 {
 	struct tracepoint_type *type = tracepoint_type_get(model, format->name, strlen(format->name));
 	const struct schedscope_ftrace_event *message = type ? schedscope_ftrace_event_by_id(type->id) : NULL;
 
-	*translation = (struct translation){ format, type, message != NULL, malloc(format->field_count + 1) };
-	if (!type || !translation->places)
+	*decoder = (struct record_decoder){ format, type, message != NULL, malloc(format->field_count + 1) };
+	if (!type || !decoder->places)
 		return false;
 	type->group = format->group;
 	for (size_t i = 0; i < format->field_count; i++) {
@@ -58,9 +58,9 @@ bool translation_init(struct translation *translation, struct format *format, st
 
 		if (!target)
 			return false;
-		translation->places[i] = (uint8_t)(target - type->fields);
-		translation->typed = message && translation->typed &&
-				     fits_message(field, message->fields[target->id].type);
+		decoder->places[i] = (uint8_t)(target - type->fields);
+		decoder->typed =
+			message && decoder->typed && fits_message(field, message->fields[target->id].type);
 		target->kind = field->shape == SHAPE_ARRAY ? FIELD_HEX : kind_of(field);
 		free(target->names);
 		target->names = MOVE(field->names);
@@ -82,28 +82,29 @@ static uint64_t read_number(const uint8_t *at, size_t size, bool is_signed)
 	return is_signed ? (uint64_t)((int64_t)(number << spare) >> spare) : number;
 }
 
-static void put_cpus(struct tracepoint_draft *draft, struct bytes bytes)
+static void put_cpus(struct tracepoint_builder *builder, struct bytes bytes)
 {
 	uint64_t mask[MASK_WORDS] = { 0 };
 	char list[CPU_LIST_SIZE(MASK_WORDS)];
 
 	bytes.size = MIN(bytes.size, sizeof(mask));
 	memcpy(mask, bytes.data, bytes.size);
-	draft_put_bytes(draft, list, cpu_list_format(mask, (uint32_t)bytes.size * 8, list));
+	tracepoint_builder_put_bytes(builder, list, cpu_list_format(mask, (uint32_t)bytes.size * 8, list));
 }
 
-static bool put_address(struct tracepoint_draft *draft, int family, struct bytes bytes, const char *before,
-			const char *after)
+static bool put_address(struct tracepoint_builder *builder, int family, struct bytes bytes,
+			const char *before, const char *after)
 {
 	char text[INET6_ADDRSTRLEN];
 
 	if (bytes.size < (family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr)))
 		return false;
-	draft_put(draft, "%s%s%s", before, inet_ntop(family, bytes.data, text, sizeof(text)), after);
+	tracepoint_builder_put(builder, "%s%s%s", before, inet_ntop(family, bytes.data, text, sizeof(text)),
+			       after);
 	return true;
 }
 
-static bool put_socket_address(struct tracepoint_draft *draft, struct bytes bytes)
+static bool put_socket_address(struct tracepoint_builder *builder, struct bytes bytes)
 {
 	struct sockaddr_in6 address = { 0 };
 	struct sockaddr_in old;
@@ -111,48 +112,51 @@ static bool put_socket_address(struct tracepoint_draft *draft, struct bytes byte
 	memcpy(&address, bytes.data, MIN(bytes.size, sizeof(address)));
 	memcpy(&old, &address, sizeof(old));
 	if (address.sin6_family == AF_INET)
-		put_address(draft, AF_INET, (struct bytes){ (void *)&old.sin_addr, sizeof(old.sin_addr) }, "",
-			    "");
+		put_address(builder, AF_INET, (struct bytes){ (void *)&old.sin_addr, sizeof(old.sin_addr) },
+			    "", "");
 	else if (address.sin6_family == AF_INET6)
-		put_address(draft, AF_INET6,
+		put_address(builder, AF_INET6,
 			    (struct bytes){ address.sin6_addr.s6_addr, sizeof(struct in6_addr) }, "[", "]");
 	else
 		return false;
-	draft_put(draft, ":%u", ntohs(address.sin6_port));
+	tracepoint_builder_put(builder, ":%u", ntohs(address.sin6_port));
 	return true;
 }
 
-static void put_array(struct tracepoint_draft *draft, const struct format_field *field, struct bytes bytes)
+static void put_array(struct tracepoint_builder *builder, const struct format_field *field,
+		      struct bytes bytes)
 {
-	draft_put(draft, "{");
+	tracepoint_builder_put(builder, "{");
 	for (size_t at = 0; at + field->element_size <= bytes.size; at += field->element_size)
-		draft_put(draft, "%s0x%" PRIx64, at ? "," : "",
-			  read_number(bytes.data + at, field->element_size, false));
-	draft_put(draft, "}");
+		tracepoint_builder_put(builder, "%s0x%" PRIx64, at ? "," : "",
+				       read_number(bytes.data + at, field->element_size, false));
+	tracepoint_builder_put(builder, "}");
 }
 
 /* Returns false for what is better shown as plain bytes. */
-static bool put_shaped(struct tracepoint_draft *draft, const struct format_field *field, struct bytes bytes)
+static bool put_shaped(struct tracepoint_builder *builder, const struct format_field *field,
+		       struct bytes bytes)
 {
 	switch (field->shape) {
 	case SHAPE_TEXT:
-		draft_put_bytes(draft, bytes.data, strnlen((const char *)bytes.data, bytes.size));
+		tracepoint_builder_put_bytes(builder, bytes.data,
+					     strnlen((const char *)bytes.data, bytes.size));
 		return true;
 	case SHAPE_ARRAY:
-		put_array(draft, field, bytes);
+		put_array(builder, field, bytes);
 		return true;
 	case SHAPE_CPUS:
-		put_cpus(draft, bytes);
+		put_cpus(builder, bytes);
 		return true;
 	case SHAPE_IPV4:
 	case SHAPE_IPV6:
-		return put_address(draft, field->shape == SHAPE_IPV4 ? AF_INET : AF_INET6, bytes, "", "");
+		return put_address(builder, field->shape == SHAPE_IPV4 ? AF_INET : AF_INET6, bytes, "", "");
 	default:
-		return field->shape == SHAPE_SOCKET_ADDRESS && put_socket_address(draft, bytes);
+		return field->shape == SHAPE_SOCKET_ADDRESS && put_socket_address(builder, bytes);
 	}
 }
 
-static void put_symbol(struct tracepoint_draft *draft, const struct format_field *field,
+static void put_symbol(struct tracepoint_builder *builder, const struct format_field *field,
 		       const struct symbols *symbols, uint64_t address)
 {
 	const struct symbol *symbol = symbols_find(symbols, address);
@@ -160,14 +164,14 @@ static void put_symbol(struct tracepoint_draft *draft, const struct format_field
 	uint64_t offset = symbol ? address - symbol->address : 0;
 
 	if (!name)
-		draft_put(draft, "0x%" PRIx64, address);
+		tracepoint_builder_put(builder, "0x%" PRIx64, address);
 	else if (field->shape == SHAPE_CODE_ADDRESS && offset)
-		draft_put(draft, "%s+0x%" PRIx64, name, offset);
+		tracepoint_builder_put(builder, "%s+0x%" PRIx64, name, offset);
 	else
-		draft_put_bytes(draft, name, strlen(name));
+		tracepoint_builder_put_bytes(builder, name, strlen(name));
 }
 
-static struct bytes bytes_of(struct tracepoint_draft *draft, const struct format_field *field,
+static struct bytes bytes_of(struct tracepoint_builder *builder, const struct format_field *field,
 			     struct bytes record)
 {
 	if (field->storage == STORED_IN_PLACE)
@@ -177,20 +181,20 @@ static struct bytes bytes_of(struct tracepoint_draft *draft, const struct format
 	size_t end = field->storage == STORED_DYNAMIC ? MIN(record.size, TRACEPOINT_RAW_LIMIT) : record.size;
 	size_t start = MIN(field->dynamic_base + DYNAMIC_OFFSET(word), end), size = DYNAMIC_SIZE(word);
 
-	draft->truncated |=
+	builder->truncated |=
 		size > end - start || (field->storage == STORED_POINTER && size == TRACEPOINT_STRING_LIMIT);
 	return (struct bytes){ record.data + start, MIN(size, end - start) };
 }
 
-static void add_value(struct tracepoint_draft *draft, const struct format_field *field, size_t place,
+static void add_value(struct tracepoint_builder *builder, const struct format_field *field, size_t place,
 		      const struct symbols *symbols, struct bytes record)
 {
 	if (field->shape >= SHAPE_TEXT) {
-		struct bytes bytes = bytes_of(draft, field, record);
+		struct bytes bytes = bytes_of(builder, field, record);
 
-		if (!put_shaped(draft, field, bytes))
-			draft_put_hex(draft, bytes.data, bytes.size);
-		draft_add_text(draft, place, 0);
+		if (!put_shaped(builder, field, bytes))
+			tracepoint_builder_put_hex(builder, bytes.data, bytes.size);
+		tracepoint_builder_add_text(builder, place, 0);
 		return;
 	}
 
@@ -200,37 +204,37 @@ static void add_value(struct tracepoint_draft *draft, const struct format_field 
 		number = makedev((unsigned)(number >> KERNEL_MINOR_BITS),
 				 (unsigned)number % (1U << KERNEL_MINOR_BITS));
 	if (field_is_symbol(field)) {
-		put_symbol(draft, field, symbols, number);
-		draft_add_text(draft, place, number);
+		put_symbol(builder, field, symbols, number);
+		tracepoint_builder_add_text(builder, place, number);
 	} else {
-		draft_add_number(draft, place, number);
+		tracepoint_builder_add_number(builder, place, number);
 	}
 }
 
-struct tracepoint *translation_run(const struct translation *translation, const struct symbols *symbols,
-				   const uint8_t *raw, size_t size)
+struct tracepoint *record_decode(const struct record_decoder *decoder, const struct symbols *symbols,
+				 const uint8_t *raw, size_t size)
 {
-	const struct format *format = translation->format;
-	struct tracepoint_draft draft;
+	const struct format *format = decoder->format;
+	struct tracepoint_builder builder;
 
-	draft_begin(&draft);
+	tracepoint_builder_begin(&builder);
 	for (size_t i = 0; i < format->field_count; i++) {
 		const struct format_field *field = &format->fields[i];
 
-		if (field->shape != SHAPE_ARRAY || !translation->typed) {
-			add_value(&draft, field, translation->places[i], symbols,
-				  (struct bytes){ raw, size });
+		if (field->shape != SHAPE_ARRAY || !decoder->typed) {
+			add_value(&builder, field, decoder->places[i], symbols, (struct bytes){ raw, size });
 			continue;
 		}
 		for (size_t at = 0; at + field->element_size <= field->size; at += field->element_size)
-			draft_add_number(&draft, translation->places[i],
-					 read_number(raw + field->offset + at, field->element_size, false));
+			tracepoint_builder_add_number(
+				&builder, decoder->places[i],
+				read_number(raw + field->offset + at, field->element_size, false));
 	}
-	return draft_finish(&draft, translation->type, translation->typed);
+	return tracepoint_builder_finish(&builder, decoder->type, decoder->typed);
 }
 
-void translation_release(struct translation *translation)
+void record_decoder_release(struct record_decoder *decoder)
 {
-	format_free(translation->format);
-	free(translation->places);
+	format_free(decoder->format);
+	free(decoder->places);
 }

@@ -4,7 +4,7 @@
 #include "ftrace/format.h"
 #include "symbols/symbols.h"
 
-struct translation {
+struct record_decoder {
 	struct format *format;
 	struct tracepoint_type *type;
 	bool typed;	 /* Perfetto's typed message holds every field. */
@@ -12,13 +12,13 @@ struct translation {
 };
 
 /* Takes over the format, even on failure, and declares its type in the model. False when out of memory. */
-bool translation_init(struct translation *translation, struct format *format, struct model *model);
+bool record_decoder_init(struct record_decoder *decoder, struct format *format, struct model *model);
 
 /*
  * `raw` holds at least the fixed fields, and is laid out as struct tracepoint_record says.
  * Returns NULL when out of memory.
  */
-struct tracepoint *translation_run(const struct translation *translation, const struct symbols *symbols,
-				   const uint8_t *raw, size_t size);
+struct tracepoint *record_decode(const struct record_decoder *decoder, const struct symbols *symbols,
+				 const uint8_t *raw, size_t size);
 
-void translation_release(struct translation *translation);
+void record_decoder_release(struct record_decoder *decoder);

@@ -10,28 +10,29 @@ static struct app_text text_of(ProtobufCBinaryData data)
 void translate_app_event(struct translator *translator, uint64_t time, const Pb__TracePacket *packet,
 			 const Pb__TrackEvent *in)
 {
-	struct app_draft_value values[APP_VALUE_LIMIT];
-	struct app_draft draft = { packet->app & ((1U << APP_KIND_BITS) - 1),
-				   packet->app_is_partial,
-				   packet->app_number,
-				   text_of(in->name),
-				   0,
-				   values };
+	struct app_builder_value values[APP_VALUE_LIMIT];
+	struct app_builder builder = { packet->app & ((1U << APP_KIND_BITS) - 1),
+				       packet->app_is_partial,
+				       packet->app_number,
+				       text_of(in->name),
+				       0,
+				       values };
 
-	if (draft.kind >= APP_KIND_COUNT)
+	if (builder.kind >= APP_KIND_COUNT)
 		return;
-	if (draft.kind == APP_COUNTER)
-		values[draft.count++] = (struct app_draft_value){ .number = in->double_counter_value };
-	for (size_t i = 0; i < in->n_debug_annotations && draft.count < APP_VALUE_LIMIT; i++) {
+	if (builder.kind == APP_COUNTER)
+		values[builder.count++] = (struct app_builder_value){ .number = in->double_counter_value };
+	for (size_t i = 0; i < in->n_debug_annotations && builder.count < APP_VALUE_LIMIT; i++) {
 		const Pb__DebugAnnotation *value = in->debug_annotations[i];
 
 		if (value->status < VALUE_STATUS_COUNT)
-			values[draft.count++] =
-				(struct app_draft_value){ text_of(value->name), text_of(value->string_value),
-							  value->double_value, value->status };
+			values[builder.count++] =
+				(struct app_builder_value){ text_of(value->name),
+							    text_of(value->string_value), value->double_value,
+							    value->status };
 	}
 
-	struct app_event *app = app_event_new(&draft);
+	struct app_event *app = app_event_new(&builder);
 
 	if (!app) {
 		translator->out_of_memory = true;
@@ -42,5 +43,5 @@ void translate_app_event(struct translator *translator, uint64_t time, const Pb_
 					.kind = EVENT_APP,
 					.tid = (int32_t)(packet->app >> APP_KIND_BITS),
 					.app = app });
-	translator->facts.sections += draft.kind == APP_BEGIN;
+	translator->info.sections += builder.kind == APP_BEGIN;
 }

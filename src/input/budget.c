@@ -14,9 +14,9 @@ enum {
 
 size_t translate_held_limit(const struct translator *translator)
 {
-	const struct trace_facts *facts = &translator->facts;
+	const struct trace_info *info = &translator->info;
 
-	return MAX(HELD_LIMIT, facts->format_version ? facts->machine.cpus * HELD_PER_CPU : 0);
+	return MAX(HELD_LIMIT, info->format_version ? info->machine.cpus * HELD_PER_CPU : 0);
 }
 
 bool translate_hold(struct translator *translator, size_t bytes)

@@ -235,7 +235,7 @@ static bool translate_sched_event(struct translator *translator, const Pb__Ftrac
 		event->migrate.prio = (int16_t)in->sched_migrate_task->prio;
 		event->migrate.from = cpu_number(in->sched_migrate_task->orig_cpu);
 		event->migrate.to = cpu_number(in->sched_migrate_task->dest_cpu);
-		translator->facts.machine.features |= FEATURE_MIGRATIONS;
+		translator->info.machine.features |= FEATURE_MIGRATIONS;
 	} else if (in->sched_blocked_reason && in->sched_blocked_reason->io_wait) {
 		event->kind = EVENT_IO_WAIT;
 		event->tid = in->sched_blocked_reason->pid;
@@ -298,7 +298,7 @@ static uint8_t stands_in(const struct translator *translator, const Pb__FtraceEv
 {
 	const ProtobufCMessageUnknownField *field = in->base.unknown_fields;
 
-	if (translator->facts.format_version || !in->base.n_unknown_fields ||
+	if (translator->info.format_version || !in->base.n_unknown_fields ||
 	    field->wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
 		return 0;
 	if (field->tag == FIELD_SCHED_WAKEUP && !translator->has_wakings)
@@ -356,7 +356,7 @@ static void translate_full_event(struct translator *translator, const Pb__Ftrace
 static void settle_clock(struct translator *translator, const Pb__FtraceEventBundle *bundle)
 {
 	struct ftrace_clock *clock = &translator->clock;
-	struct machine_info *machine = &translator->facts.machine;
+	struct machine_info *machine = &translator->info.machine;
 
 	clock->settled = true;
 	if (bundle->ftrace_clock == FTRACE_CLOCK_BOOT)
@@ -380,12 +380,12 @@ static void note_extent(struct translator *translator, uint16_t cpu, struct bund
 	translator->cpus[cpu].latest = MAX(translator->cpus[cpu].latest, extent.last);
 	translator->latest = MAX(translator->latest, extent.last);
 	translator->newest = MAX(translator->newest, extent.last);
-	translator->facts.has_switches |= extent.has_switches;
+	translator->info.has_switches |= extent.has_switches;
 }
 
 static void note_wakeup_features(struct translator *translator)
 {
-	uint32_t *features = &translator->facts.machine.features;
+	uint32_t *features = &translator->info.machine.features;
 
 	*features &= ~(uint32_t)(FEATURE_NO_WAKEUPS | FEATURE_LATE_WAKEUPS);
 	if (!translator->has_wakings)
@@ -420,7 +420,7 @@ void translate_bundle(struct translator *translator, const Pb__TracePacket *pack
 		translate_compact(translator, cpu, bundle->compact_sched);
 	note_extent(translator, cpu, translator->extent);
 	/* Our own losses are events, with their time and count, and our features are stated. */
-	if (translator->facts.format_version)
+	if (translator->info.format_version)
 		return;
 	translator->early_counter_bytes = 0;
 	coverage_note_bundle(translator, packet, translator->extent);

@@ -44,7 +44,7 @@ static void add_gap(struct translator *translator, uint16_t cpu, uint64_t time, 
 	};
 
 	translate_push(translator, translate_lane(cpu, LANE_FULL_EVENTS), &gap);
-	translator->facts.machine.features |= is_certain ? FEATURE_UNCOUNTED_LOSS : 0;
+	translator->info.machine.features |= is_certain ? FEATURE_UNCOUNTED_LOSS : 0;
 }
 
 static struct stream *stream_of(struct translator *translator, uint32_t id, uint32_t cpu)
@@ -132,7 +132,7 @@ uint64_t coverage_settle_start(struct translator *translator)
 
 void coverage_finish(struct translator *translator)
 {
-	bool is_cut = translator->facts.truncated || translator->coverage.buffer_filled;
+	bool is_cut = translator->info.truncated || translator->coverage.buffer_filled;
 	const struct stream *stream;
 
 	MAP_FOR_EACH(&translator->coverage.streams, stream)

@@ -88,7 +88,7 @@ static void start(struct importer *importer)
 	for (struct event *event = importer->running; event < importer->running + TRACE_MAX_CPUS; event++) {
 		if (!event->time)
 			continue;
-		event->time = importer->translator->facts.start;
+		event->time = importer->translator->info.start;
 		if (event->kind == EVENT_SWITCH) {
 			event->flags = EVENT_SYNTHETIC;
 			event->sw.prev_tid = TID_UNKNOWN;
@@ -111,7 +111,7 @@ void importer_take(struct importer *importer, const struct event *event)
 	if (is_needless(importer->translator, event))
 		return;
 	if (UNLIKELY(!importer->started)) {
-		if (event->time < importer->translator->facts.start) {
+		if (event->time < importer->translator->info.start) {
 			take_early(importer, event);
 			return;
 		}
@@ -128,7 +128,7 @@ void importer_take(struct importer *importer, const struct event *event)
 
 void importer_flush(struct importer *importer, uint64_t time)
 {
-	if (!importer->started && time >= importer->translator->facts.start)
+	if (!importer->started && time >= importer->translator->info.start)
 		start(importer);
 	while (importer->passed < importer->taken)
 		pass_oldest(importer);

@@ -56,7 +56,7 @@ static int name_the_file(const struct reader *reader, int rc, struct schedscope_
 /* Returns MAX_MACHINES for one beyond the limit. */
 static uint32_t machine_index(struct reader *reader, uint32_t id)
 {
-	uint32_t *count = &reader->translator.facts.machines, index = 0;
+	uint32_t *count = &reader->translator.info.machines, index = 0;
 
 	while (index < *count && reader->machine_ids[index] != id)
 		index++;
@@ -76,7 +76,7 @@ static uint64_t time_all_cpus_have_passed(const struct translator *translator)
 			seen++;
 		}
 	}
-	return seen < translator->facts.machine.cpus ? 0 : time;
+	return seen < translator->info.machine.cpus ? 0 : time;
 }
 
 static void advance_safe_time(struct reader *reader)
@@ -85,7 +85,7 @@ static void advance_safe_time(struct reader *reader)
 	uint64_t safe = MAX(reader->safe_until, translator->complete_until);
 
 	if (translator->pushed - reader->pushed_at_last_release >= EVENTS_PER_RELEASE &&
-	    !translator->facts.format_version && translator->facts.has_switches) {
+	    !translator->info.format_version && translator->info.has_switches) {
 		reader->pushed_at_last_release = translator->pushed;
 		safe = MAX(safe, time_all_cpus_have_passed(translator));
 	}
@@ -105,15 +105,15 @@ static void give_up_older_half(struct reader *reader)
 static void reach_end(struct reader *reader)
 {
 	struct translator *translator = &reader->translator;
-	struct trace_facts *facts = &translator->facts;
+	struct trace_info *info = &translator->info;
 
 	reader->at_end = true;
 	reader->safe_until = UINT64_MAX;
-	facts->truncated = reader->unpacker.truncated || (facts->format_version && !translator->closed);
-	facts->end = MAX(translator->complete_until, translator->latest);
+	info->truncated = reader->unpacker.truncated || (info->format_version && !translator->closed);
+	info->end = MAX(translator->complete_until, translator->latest);
 	/* Part of a chunk can hold one CPU's events and not another's. */
-	if (facts->format_version && translator->complete_until && facts->truncated)
-		facts->end = translator->complete_until;
+	if (info->format_version && translator->complete_until && info->truncated)
+		info->end = translator->complete_until;
 	coverage_finish(translator);
 	translate_flush_left_out(translator);
 }
@@ -145,7 +145,7 @@ static int read_packet(struct reader *reader, struct schedscope_error *err)
 	if (translator->damage)
 		return name_the_file(reader, unpacker_corrupt(&reader->unpacker, translator->damage, err),
 				     err);
-	if (translator->facts.format_version > TRACE_FORMAT_VERSION)
+	if (translator->info.format_version > TRACE_FORMAT_VERSION)
 		return error_set(err, -EPROTO, "%s was written by a later schedscope; upgrade this one",
 				 reader->name);
 	if (translator->out_of_memory || translator->sorter.out_of_memory || reader->model->out_of_memory)
@@ -182,7 +182,7 @@ static void feed_own(struct reader *reader, const struct event *const *events, s
 /* Gaps and stacks are dated back on purpose, and so are the full switches and reasons that we write. */
 static bool must_be_in_order(const struct reader *reader, const struct event *event)
 {
-	if (reader->translator.facts.format_version)
+	if (reader->translator.info.format_version)
 		return event->kind == EVENT_WAKING || (event->kind == EVENT_SWITCH && !event->flags);
 	return event->kind < EVENT_MARK && event->kind != EVENT_LOSS && event->kind != EVENT_LEFT_OUT;
 }
@@ -197,7 +197,7 @@ static void feed(void *context, const struct event *const *events, size_t count)
 			   must_be_in_order(reader, events[i]) && reader->fed_until >= model->ledger_from);
 	if (count)
 		reader->fed_until = MAX(reader->fed_until, events[count - 1]->time);
-	if (reader->translator.facts.format_version) {
+	if (reader->translator.info.format_version) {
 		feed_own(reader, events, count);
 		return;
 	}
@@ -234,7 +234,7 @@ static int run(struct reader *reader, uint64_t time, sorter_consumer *consume, s
 
 	for (bool is_full = false;;) {
 		uint64_t until =
-			MIN(reader->safe_until, reader->at_end ? MIN(time, translator->facts.end) : time);
+			MIN(reader->safe_until, reader->at_end ? MIN(time, translator->info.end) : time);
 		size_t limit = translate_held_limit(translator);
 
 		is_full |= translator->held_bytes > limit;
@@ -243,7 +243,7 @@ static int run(struct reader *reader, uint64_t time, sorter_consumer *consume, s
 		if (translator->sorter.out_of_memory)
 			return error_no_memory(err);
 		if (reader->safe_until >= time)
-			return reader->at_end && translator->facts.end < time;
+			return reader->at_end && translator->info.end < time;
 		/* Making room for more than the next packet keeps the sorting from being done for each. */
 		is_full &= translator->held_bytes > limit * 3 / 4;
 		if (is_full) {
@@ -269,7 +269,7 @@ int reader_run_until(struct reader *reader, uint64_t time, struct schedscope_err
 
 void reader_set_window(struct reader *reader, struct window window)
 {
-	if (window.from > reader->translator.facts.start)
+	if (window.from > reader->translator.info.start)
 		reader->model->ledger_from = window.from;
 	reader->model->ledger_until = window.to;
 }
@@ -284,21 +284,21 @@ int reader_skim(struct reader *reader, struct schedscope_error *err)
 static int find_start(struct reader *reader, struct schedscope_error *err)
 {
 	struct translator *translator = &reader->translator;
-	struct trace_facts *facts = &translator->facts;
+	struct trace_info *info = &translator->info;
 	int rc = 0;
 
 	while (rc == 0 && !reader->safe_until && translator->held_bytes <= translate_held_limit(translator))
 		rc = read_packet(reader, err);
 	if (rc < 0)
 		return rc;
-	if (reader->at_end && reader->options.machine >= MAX(facts->machines, 1))
+	if (reader->at_end && reader->options.machine >= MAX(info->machines, 1))
 		return error_set(err, -ENOENT, "%s has no machine %u; its machines are numbered 0 to %u",
-				 reader->name, reader->options.machine, MAX(facts->machines, 1) - 1);
+				 reader->name, reader->options.machine, MAX(info->machines, 1) - 1);
 
 	bool is_empty =
-		reader->at_end && !facts->has_switches && !(facts->machine.features & FEATURE_NO_SCHEDULER);
+		reader->at_end && !info->has_switches && !(info->machine.features & FEATURE_NO_SCHEDULER);
 
-	if (is_empty && facts->truncated)
+	if (is_empty && info->truncated)
 		return error_set(err, -ENODATA,
 				 "%s is cut short before its first event, or is not a Perfetto trace",
 				 reader->name);
@@ -308,12 +308,12 @@ static int find_start(struct reader *reader, struct schedscope_error *err)
 			"%s has no scheduler events; record sched/sched_switch and sched/sched_waking, "
 			"or use 'schedscope record'",
 			reader->name);
-	if (!facts->format_version && !translator->earliest && !reader->safe_until)
+	if (!info->format_version && !translator->earliest && !reader->safe_until)
 		return error_set(err, -EFBIG,
 				 "%s has more than the limit of %s of events before its first ftrace event",
 				 reader->name, units_size(translate_held_limit(translator)).text);
-	if (!facts->format_version)
-		facts->start = coverage_settle_start(translator);
+	if (!info->format_version)
+		info->start = coverage_settle_start(translator);
 	return 0;
 }
 
@@ -357,9 +357,9 @@ int reader_open(const char *path, struct model *model, const struct reader_optio
 	return rc;
 }
 
-const struct trace_facts *reader_facts(const struct reader *reader)
+const struct trace_info *reader_info(const struct reader *reader)
 {
-	return &reader->translator.facts;
+	return &reader->translator.info;
 }
 
 const struct mark *reader_marks(const struct reader *reader, size_t *count)

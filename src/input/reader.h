@@ -4,9 +4,9 @@
 #include <schedscope/common.h>
 
 #include "base/macros.h"
-#include "model/model.h"
-#include "input/trace_info.h"
 #include "event/time_window.h"
+#include "input/trace_info.h"
+#include "model/model.h"
 
 struct reader_options {
 	uint32_t machine; /* Which of a merged trace's machines to read, from 0 in the order of the file. */
@@ -38,7 +38,7 @@ int reader_run_until(struct reader *reader, uint64_t time, struct schedscope_err
 /* Reads on without feeding the model, so that the facts are complete. */
 int reader_skim(struct reader *reader, struct schedscope_error *err);
 
-const struct trace_facts *reader_facts(const struct reader *reader);
+const struct trace_info *reader_info(const struct reader *reader);
 
 /* Returns the triggers that have been read so far. They last until the next read. */
 const struct mark *reader_marks(const struct reader *reader, size_t *count);

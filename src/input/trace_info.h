@@ -6,7 +6,7 @@
 #include "event/trace_format.h"
 
 /* What is known of a trace so far; all of it once the trace has been read to its end. */
-struct trace_facts {
+struct trace_info {
 	struct machine_info machine;
 	uint32_t format_version; /* 0 unless schedscope wrote it. */
 	uint64_t start;

@@ -118,11 +118,11 @@ void translate_symbols(struct translator *translator, const Pb__InternedData *ta
 static bool may_be_symbol(const struct translator *translator, const struct tracepoint_field *field)
 {
 	return field->kind == FIELD_SYMBOL ||
-	       (!translator->facts.format_version &&
+	       (!translator->info.format_version &&
 		(strcmp(field->name, "function") == 0 || strcmp(field->name, "shrink") == 0));
 }
 
-static void add_number(struct translator *translator, struct tracepoint_draft *draft,
+static void add_number(struct translator *translator, struct tracepoint_builder *builder,
 		       struct tracepoint_field *field, size_t place, uint64_t number)
 {
 	uintptr_t id =
@@ -130,20 +130,21 @@ static void add_number(struct translator *translator, struct tracepoint_draft *d
 	const char *name = string_pool_get(&translator->model->strings, (uint32_t)id);
 
 	if (!name) {
-		draft_add_number(draft, place, number);
+		tracepoint_builder_add_number(builder, place, number);
 		return;
 	}
 	field->kind = FIELD_SYMBOL;
-	draft_put_bytes(draft, name, strlen(name));
+	tracepoint_builder_put_bytes(builder, name, strlen(name));
 	/* Its numbers change their meaning from one packet to the next. */
-	draft_add_text(draft, place, translator->facts.format_version ? number : IID_IO_SCHEDULE + id);
+	tracepoint_builder_add_text(builder, place,
+				    translator->info.format_version ? number : IID_IO_SCHEDULE + id);
 }
 
-static void add_text(struct tracepoint_draft *draft, size_t place, const uint8_t *text, size_t size)
+static void add_text(struct tracepoint_builder *builder, size_t place, const uint8_t *text, size_t size)
 {
 	if (size)
-		draft_put_bytes(draft, text, strnlen((const char *)text, size));
-	draft_add_text(draft, place, 0);
+		tracepoint_builder_put_bytes(builder, text, strnlen((const char *)text, size));
+	tracepoint_builder_add_text(builder, place, 0);
 }
 
 static struct layout *add_layout(struct translator *translator, uint32_t id, ProtobufCBinaryData name)
@@ -195,7 +196,7 @@ static const struct layout *layout_of(struct translator *translator, uint32_t id
 }
 
 /* Returns whether a typed message could still hold the tracepoint. */
-static bool add_field(struct translator *translator, struct tracepoint_draft *draft,
+static bool add_field(struct translator *translator, struct tracepoint_builder *builder,
 		      const struct layout *layout, const struct frame *frame, const uint8_t *payload)
 {
 	uint64_t id = frame->tag >> 3;
@@ -208,18 +209,18 @@ static bool add_field(struct translator *translator, struct tracepoint_draft *dr
 	size_t place = layout->places[id] - 1U;
 
 	if ((frame->tag & 7) == WIRE_VARINT) {
-		add_number(translator, draft, &layout->type->fields[place], place, frame->varint);
+		add_number(translator, builder, &layout->type->fields[place], place, frame->varint);
 	} else if (!layout->message || layout->message->fields[id].type == SCHEDSCOPE_FTRACE_STRING) {
-		add_text(draft, place, payload, frame->size);
+		add_text(builder, place, payload, frame->size);
 	} else {
-		draft_put_hex(draft, payload, frame->size);
-		draft_add_text(draft, place, 0);
+		tracepoint_builder_put_hex(builder, payload, frame->size);
+		tracepoint_builder_add_text(builder, place, 0);
 		return false;
 	}
 	return true;
 }
 
-static struct tracepoint *read_message(struct translator *translator, struct tracepoint_draft *draft,
+static struct tracepoint *read_message(struct translator *translator, struct tracepoint_builder *builder,
 				       const ProtobufCMessageUnknownField *in)
 {
 	const struct layout *layout = layout_of(translator, in->tag);
@@ -240,16 +241,16 @@ static struct tracepoint *read_message(struct translator *translator, struct tra
 			translator->damage = "a tracepoint that does not decode";
 			return NULL;
 		}
-		typed &= add_field(translator, draft, layout, &frame, bytes + frame.header_size);
+		typed &= add_field(translator, builder, layout, &frame, bytes + frame.header_size);
 	}
 
-	struct tracepoint *tracepoint = draft_finish(draft, layout->type, typed);
+	struct tracepoint *tracepoint = tracepoint_builder_finish(builder, layout->type, typed);
 
 	translator->out_of_memory |= !tracepoint;
 	return tracepoint;
 }
 
-static struct tracepoint *read_generic(struct translator *translator, struct tracepoint_draft *draft,
+static struct tracepoint *read_generic(struct translator *translator, struct tracepoint_builder *builder,
 				       const Pb__GenericEvent *in)
 {
 	struct tracepoint_type *type = type_named(translator, in->event_name);
@@ -265,17 +266,17 @@ static struct tracepoint *read_generic(struct translator *translator, struct tra
 				: field_named(translator, type, value->name, kind);
 
 		if (!field)
-			draft->truncated = true;
+			builder->truncated = true;
 		else if (kind == FIELD_TEXT)
-			add_text(draft, (size_t)(field - type->fields), value->str_value.data,
+			add_text(builder, (size_t)(field - type->fields), value->str_value.data,
 				 value->str_value.len);
 		else
-			draft_add_number(draft, (size_t)(field - type->fields),
-					 kind == FIELD_SIGNED ? (uint64_t)value->int_value
-							      : value->uint_value);
+			tracepoint_builder_add_number(builder, (size_t)(field - type->fields),
+						      kind == FIELD_SIGNED ? (uint64_t)value->int_value
+									   : value->uint_value);
 	}
 
-	struct tracepoint *tracepoint = type ? draft_finish(draft, type, false) : NULL;
+	struct tracepoint *tracepoint = type ? tracepoint_builder_finish(builder, type, false) : NULL;
 
 	translator->out_of_memory |= !tracepoint;
 	return tracepoint;
@@ -283,12 +284,12 @@ static struct tracepoint *read_generic(struct translator *translator, struct tra
 
 bool translate_tracepoint(struct translator *translator, const Pb__FtraceEvent *in, struct event *event)
 {
-	struct tracepoint_draft draft;
+	struct tracepoint_builder builder;
 
-	draft_begin(&draft);
-	event->tracepoint = in->generic ? read_generic(translator, &draft, in->generic) : NULL;
+	tracepoint_builder_begin(&builder);
+	event->tracepoint = in->generic ? read_generic(translator, &builder, in->generic) : NULL;
 	if (!in->generic && in->base.n_unknown_fields)
-		event->tracepoint = read_message(translator, &draft, &in->base.unknown_fields[0]);
+		event->tracepoint = read_message(translator, &builder, &in->base.unknown_fields[0]);
 	if (!event->tracepoint)
 		return false;
 	event->kind = EVENT_TRACEPOINT;

@@ -134,7 +134,7 @@ static void note_system(struct machine_info *machine, const Pb__SystemInfo *info
 
 static void note_clocks(struct translator *translator, const Pb__ClockSnapshot *snapshot)
 {
-	struct machine_info *machine = &translator->facts.machine;
+	struct machine_info *machine = &translator->info.machine;
 	uint64_t readings[CLOCK_ID_BOOTTIME + 1] = { 0 };
 
 	for (size_t i = 0; i < snapshot->n_clocks; i++)
@@ -177,16 +177,16 @@ void translate_flush_left_out(struct translator *translator)
 
 static void note_progress(struct translator *translator, const Pb__Progress *progress)
 {
-	struct trace_facts *facts = &translator->facts;
+	struct trace_info *info = &translator->info;
 	uint64_t chunk_start = translator->complete_until;
 
 	if (progress->has_format_version) {
-		if (facts->format_version)
+		if (info->format_version)
 			translator->damage =
 				"a second trace joined on ('schedscope export A B -o OUT' merges traces)";
-		facts->format_version = progress->format_version;
-		facts->machine.features = progress->features;
-		facts->start = translate_time(translator, progress->start);
+		info->format_version = progress->format_version;
+		info->machine.features = progress->features;
+		info->start = translate_time(translator, progress->start);
 	}
 	if (progress->has_complete_until)
 		translator->complete_until = translate_time(translator, progress->complete_until);
@@ -209,7 +209,7 @@ static void translate_counters(struct translator *translator, uint64_t time, uin
 	if (translator->skip_tracepoints || !payload.len)
 		return;
 	/* To release them would move the model past scheduler events that are still to come. */
-	if (!translator->facts.format_version && time > translator->latest &&
+	if (!translator->info.format_version && time > translator->latest &&
 	    translator->early_counter_bytes + payload.len > translate_held_limit(translator) / 2) {
 		translator->left_out[LEFT_OUT_EARLY_COUNTERS]++;
 		return;
@@ -225,7 +225,7 @@ static void translate_counters(struct translator *translator, uint64_t time, uin
 	memcpy(counters->bytes, payload.data, payload.len);
 	translate_push(translator, LANE_TREES,
 		       &(struct event){ .time = time, .kind = EVENT_COUNTERS, .counters = counters });
-	translator->facts.counter_readings++;
+	translator->info.counter_readings++;
 }
 
 static void translate_mark(struct translator *translator, uint64_t time, const Pb__Trigger *in)
@@ -254,26 +254,26 @@ static void translate_mark(struct translator *translator, uint64_t time, const P
 void translate_packet(struct translator *translator, const Pb__TracePacket *packet)
 {
 	/* Beside bundles on a clock of their own, only a packet's place in the file says when it was. */
-	bool is_aligned = translator->facts.format_version ||
-			  !(translator->facts.machine.features & FEATURE_UNALIGNED_CLOCK);
+	bool is_aligned = translator->info.format_version ||
+			  !(translator->info.machine.features & FEATURE_UNALIGNED_CLOCK);
 	uint64_t time = packet->has_timestamp && is_aligned ? translate_time(translator, packet->timestamp)
 							    : translator->latest;
 	const Pb__ProcessTree *tree = packet->process_tree;
 	const Pb__TrackEvent *track_event =
 		packet->track_event ? packet->track_event : packet->app_only_event;
 
-	if (translator->facts.format_version && packet->trusted_packet_sequence_id >= SEQUENCE_OF_STACKS(0)) {
+	if (translator->info.format_version && packet->trusted_packet_sequence_id >= SEQUENCE_OF_STACKS(0)) {
 		if (!translator->skip_stacks)
 			translate_sample_packet(translator, packet, time);
 		return;
 	}
-	if (!translator->facts.format_version)
+	if (!translator->info.format_version)
 		coverage_note_packet(translator, packet);
 	if (packet->interned_data)
 		translate_symbols(translator, packet->interned_data);
 	if (packet->ftrace_events) {
 		translate_bundle(translator, packet);
-	} else if (track_event && packet->has_app && translator->facts.format_version) {
+	} else if (track_event && packet->has_app && translator->info.format_version) {
 		translate_app_event(translator, time, packet, track_event);
 	} else if (tree) {
 		for (size_t i = 0; i < tree->n_processes; i++)
@@ -293,14 +293,14 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 	} else if (packet->clock_snapshot) {
 		note_clocks(translator, packet->clock_snapshot);
 	} else if (packet->system_info) {
-		note_system(&translator->facts.machine, packet->system_info);
+		note_system(&translator->info.machine, packet->system_info);
 	} else if (packet->has_zstd_compressed_packets) {
 		translator->damage =
 			"packets compressed with zstd, which we cannot read (record with deflate)";
 	} else {
 		/* Our other track events are flows and stalls, which a writer draws anew. */
 		translator->left_out[LEFT_OUT_UNKNOWN_RECORDS] +=
-			packet->perf_sample || (track_event && !translator->facts.format_version);
+			packet->perf_sample || (track_event && !translator->info.format_version);
 	}
 }
 

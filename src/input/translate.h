@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "model/model.h"
 #include "event/sorter.h"
-#include "perfetto.pb-c.h"
 #include "input/coverage.h"
 #include "input/trace_info.h"
+#include "model/model.h"
+#include "perfetto.pb-c.h"
 
 /* Flags of a waking, which the importer takes off. */
 enum {
@@ -34,7 +34,7 @@ struct translated_cpu {
 struct translator {
 	struct sorter sorter;
 	struct model *model; /* Only for its strings and types, and for where its ledger begins. */
-	struct trace_facts facts;
+	struct trace_info info;
 	uint64_t shift; /* Added to every time. */
 	struct ftrace_clock clock;
 

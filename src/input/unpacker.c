@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "codec/codec.h"
-#include "input/wire.h"
 #include "event/trace_format.h"
+#include "input/wire.h"
 
 /* Real packets are under 1 MiB. The two buffers are mapped whole, and cost only what gets touched. */
 #define PACKET_LIMIT (16 * MIB)

@@ -1,8 +1,8 @@
 /* Splits an input into packets, inflates the compressed ones and decodes them, in bounded memory. */
 #pragma once
 
-#include "perfetto.pb-c.h"
 #include "input/input.h"
+#include "perfetto.pb-c.h"
 
 /* Start with only input.fd set. Errors are the rest of a sentence that begins with the file's name. */
 struct unpacker {

@@ -48,64 +48,64 @@ static bool read_directly(const volatile struct perf_event_mmap_page *page, stru
 #endif
 
 /* Counters share one inode, so only its id tells ours from whatever the program has opened in its place. */
-static bool is_still_ours(const struct gauge *gauge, size_t index)
+static bool is_still_ours(const struct counter_group *group, size_t index)
 {
 	uint64_t id = 0;
 
-	return gauge->fds[index] >= 0 && ioctl(gauge->fds[index], PERF_EVENT_IOC_ID, &id) == 0 &&
-	       id == gauge->ids[index];
+	return group->fds[index] >= 0 && ioctl(group->fds[index], PERF_EVENT_IOC_ID, &id) == 0 &&
+	       id == group->ids[index];
 }
 
-static void open_counter(struct gauge *gauge, size_t index)
+static void open_counter(struct counter_group *group, size_t index)
 {
-	const struct counter *counter = &gauge->batch.counters[index];
-	int fd = gauge->fds[index] = counter->is_missing ? -1 : counter_open(counter, gauge->tid, -1);
+	const struct counter *counter = &group->batch.counters[index];
+	int fd = group->fds[index] = counter->is_missing ? -1 : counter_open(counter, group->tid, -1);
 	void *page = MAP_FAILED;
 
 	if (fd >= 0)
-		ioctl(fd, PERF_EVENT_IOC_ID, &gauge->ids[index]);
-	if (CAN_READ_DIRECTLY && !gauge->tid && fd >= 0 && counter->type != PERF_TYPE_SOFTWARE)
+		ioctl(fd, PERF_EVENT_IOC_ID, &group->ids[index]);
+	if (CAN_READ_DIRECTLY && !group->tid && fd >= 0 && counter->type != PERF_TYPE_SOFTWARE)
 		page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
-	gauge->pages[index] = page == MAP_FAILED ? NULL : page;
+	group->pages[index] = page == MAP_FAILED ? NULL : page;
 }
 
-static void unmap_page(const struct gauge *gauge, size_t index)
+static void unmap_page(const struct counter_group *group, size_t index)
 {
-	if (gauge->pages[index])
-		munmap((void *)gauge->pages[index], (size_t)getpagesize());
+	if (group->pages[index])
+		munmap((void *)group->pages[index], (size_t)getpagesize());
 }
 
-void gauge_open(struct gauge *gauge, pid_t tid)
-{
-	HOST_GUARDED;
-
-	gauge->tid = tid;
-	for (size_t i = 0; i < gauge->batch.count; i++)
-		open_counter(gauge, i);
-	gauge_read(gauge, &gauge->last);
-}
-
-static bool read_through_kernel(struct gauge *gauge, size_t index, struct reading *reading)
+void counter_group_open(struct counter_group *group, pid_t tid)
 {
 	HOST_GUARDED;
 
-	if (gauge->fds[index] >= 0 && !is_still_ours(gauge, index)) {
-		unmap_page(gauge, index);
-		open_counter(gauge, index);
+	group->tid = tid;
+	for (size_t i = 0; i < group->batch.count; i++)
+		open_counter(group, i);
+	counter_group_read(group, &group->last);
+}
+
+static bool read_through_kernel(struct counter_group *group, size_t index, struct reading *reading)
+{
+	HOST_GUARDED;
+
+	if (group->fds[index] >= 0 && !is_still_ours(group, index)) {
+		unmap_page(group, index);
+		open_counter(group, index);
 	}
-	return gauge->fds[index] >= 0 && read(gauge->fds[index], reading, offsetof(struct reading, id)) > 0;
+	return group->fds[index] >= 0 && read(group->fds[index], reading, offsetof(struct reading, id)) > 0;
 }
 
 /* A counter that cannot be read gets a count that no real one has. */
-void gauge_read(struct gauge *gauge, struct readings *readings)
+void counter_group_read(struct counter_group *group, struct readings *readings)
 {
-	for (size_t i = 0; i < gauge->batch.count; i++) {
+	for (size_t i = 0; i < group->batch.count; i++) {
 		struct reading *reading = &readings->items[i];
 
-		if (!(gauge->pages[i] && read_directly(gauge->pages[i], reading)) &&
-		    !read_through_kernel(gauge, i, reading))
+		if (!(group->pages[i] && read_directly(group->pages[i], reading)) &&
+		    !read_through_kernel(group, i, reading))
 			*reading = (struct reading){ .count = UINT64_MAX };
-		reading->id = gauge->ids[i];
+		reading->id = group->ids[i];
 	}
 	readings->time = clock_ns(CLOCK_MONOTONIC);
 }
@@ -140,29 +140,30 @@ static struct schedscope_value value_between(const struct counter *counter, stru
 	return value;
 }
 
-size_t gauge_measure(struct gauge *gauge, struct readings *since, struct schedscope_value *values)
+size_t counter_group_measure(struct counter_group *group, struct readings *since,
+			     struct schedscope_value *values)
 {
 	struct readings now;
 
-	gauge_read(gauge, &now);
-	for (size_t i = 0; i < gauge->batch.count; i++) {
-		values[i] = value_between(&gauge->batch.counters[i], since->items[i], now.items[i],
+	counter_group_read(group, &now);
+	for (size_t i = 0; i < group->batch.count; i++) {
+		values[i] = value_between(&group->batch.counters[i], since->items[i], now.items[i],
 					  now.time - since->time);
 		since->items[i] = now.items[i];
 	}
 	since->time = now.time;
-	return gauge->batch.count;
+	return group->batch.count;
 }
 
-void gauge_close(struct gauge *gauge, bool has_pages)
+void counter_group_close(struct counter_group *group, bool has_pages)
 {
 	HOST_GUARDED;
 
-	for (size_t i = 0; i < gauge->batch.count; i++) {
+	for (size_t i = 0; i < group->batch.count; i++) {
 		if (has_pages)
-			unmap_page(gauge, i);
-		if (is_still_ours(gauge, i))
-			close(gauge->fds[i]);
+			unmap_page(group, i);
+		if (is_still_ours(group, i))
+			close(group->fds[i]);
 	}
-	gauge->batch.count = gauge->batch.generation = 0;
+	group->batch.count = group->batch.generation = 0;
 }

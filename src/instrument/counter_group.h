@@ -20,7 +20,7 @@ struct readings {
 };
 
 /* A zeroed struct is closed. */
-struct gauge {
+struct counter_group {
 	struct batch batch;
 	pid_t tid;
 	int fds[SCHEDSCOPE_MAX_REGISTERED];
@@ -31,15 +31,16 @@ struct gauge {
 };
 
 /* Set the batch first. With a tid of 0, only the calling thread may read it. */
-void gauge_open(struct gauge *gauge, pid_t tid);
+void counter_group_open(struct counter_group *group, pid_t tid);
 
 /* Opens anew any counter that the program has closed. */
-void gauge_read(struct gauge *gauge, struct readings *readings);
+void counter_group_read(struct counter_group *group, struct readings *readings);
 
 /* Reads, and gives a value for each counter of the batch. `since` becomes the new reading. */
-size_t gauge_measure(struct gauge *gauge, struct readings *since, struct schedscope_value *values);
+size_t counter_group_measure(struct counter_group *group, struct readings *since,
+			     struct schedscope_value *values);
 
 /* The child of a fork does not have the pages. */
-void gauge_close(struct gauge *gauge, bool has_pages);
+void counter_group_close(struct counter_group *group, bool has_pages);
 
 struct schedscope_value value_without_number(const struct counter *counter, enum schedscope_status status);

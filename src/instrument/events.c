@@ -7,8 +7,8 @@
 #include "instrument/host.h"
 #include "instrument/library.h"
 #include "instrument/logger.h"
-#include "instrument/thread_counters.h"
 #include "instrument/rings.h"
+#include "instrument/thread_counters.h"
 #include "model/app.h"
 
 /* Kept free for the ends of all open sections and for the thread's exit, so that those are never dropped. */
@@ -260,7 +260,7 @@ static __attribute__((noinline)) bool prepare(struct thread *thread)
 	if (thread->mapping)
 		find_room(thread, 0);
 	thread->depth = thread->dropped_depth = thread->measured_depth = 0;
-	meter_forget_sections();
+	thread_counters_forget_sections();
 	return thread->mapping;
 }
 
@@ -344,7 +344,7 @@ void schedscope_begin_(const char *name, size_t size, int with_counters)
 		return;
 	if (begin(thread, name, size) &&
 	    UNLIKELY(atomic_load_explicit(&profiler_default_counts, memory_order_relaxed)) && with_counters &&
-	    meter_begin(METER_SECTIONS, NULL, thread->measured_depth))
+	    thread_counters_begin(THREAD_COUNTERS_SECTIONS, NULL, thread->measured_depth))
 		thread->measured_depth = thread->depth;
 	leave(thread);
 }
@@ -446,7 +446,8 @@ static __attribute__((noinline)) void end_measured_section(struct thread *thread
 {
 	struct schedscope_value values[SCHEDSCOPE_MAX_REGISTERED];
 
-	write_measured_end(thread, values, meter_end(METER_SECTIONS, values, &thread->measured_depth));
+	write_measured_end(thread, values,
+			   thread_counters_end(THREAD_COUNTERS_SECTIONS, values, &thread->measured_depth));
 }
 
 /* Returns whether there is an end to write. */

@@ -10,10 +10,10 @@
 #include "instrument/exits.h"
 #include "instrument/host.h"
 #include "instrument/logger.h"
-#include "instrument/thread_counters.h"
 #include "instrument/rings.h"
 #include "instrument/sampler.h"
 #include "instrument/setup.h"
+#include "instrument/thread_counters.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sigset_t mask_before_fork;
@@ -56,7 +56,7 @@ static void leave_thread(void *unused)
 
 	samplers_stop_of_thread();
 	events_leave_thread();
-	meter_leave_thread(false);
+	thread_counters_leave_thread(false);
 	logger_leave_thread();
 }
 
@@ -82,7 +82,7 @@ static void in_child(void)
 	rings_forget(is_between_records ? RELEASE_UNMAP : RELEASE_NOTHING);
 	shared_forget(is_between_records ? RELEASE_UNMAP : RELEASE_NOTHING);
 	if (is_between_records)
-		meter_leave_thread(true);
+		thread_counters_leave_thread(true);
 	samplers_forget();
 	logger_after_fork(true);
 	library_unlock_scoped(&mask_before_fork);
@@ -141,7 +141,7 @@ static void unload(void)
 {
 	if (atomic_exchange(&has_key, false))
 		pthread_key_delete(thread_key);
-	meter_leave_thread(false);
+	thread_counters_leave_thread(false);
 	rings_forget(RELEASE_BLANK);
 	shared_forget(RELEASE_BLANK);
 }

@@ -200,11 +200,11 @@ static bool write_files(struct outputs *outputs, size_t least, uint64_t timeout)
 {
 	bool is_free = true;
 
-	for (struct piece *piece = outputs->sink ? sink_take_pieces(outputs->sink) : NULL, *next; piece;
-	     piece = next) {
-		next = piece->next;
-		fwrite(piece->bytes, 1, piece->size, outputs->files[0].job.text);
-		piece_drop(piece);
+	for (struct window_part *part = outputs->sink ? sink_take_parts(outputs->sink) : NULL, *next; part;
+	     part = next) {
+		next = part->next;
+		fwrite(part->bytes, 1, part->size, outputs->files[0].job.text);
+		window_part_drop(part);
 	}
 	for (struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds); file++) {
 		if (file->job.text)

@@ -7,8 +7,8 @@
 #include "base/units.h"
 #include "instrument/host.h"
 #include "instrument/library.h"
-#include "instrument/thread_counters.h"
 #include "instrument/setup.h"
+#include "instrument/thread_counters.h"
 
 #define USUAL_RING (4 * MIB)
 #define OPTIONS_SIZE_MAX 4096
@@ -291,7 +291,7 @@ static void fill_batch(struct schedscope_profiler *profiler)
 
 size_t schedscope_counters_register(struct schedscope_profiler *profiler)
 {
-	meter_release(profiler = profiler_or_default(profiler));
+	thread_counters_release(profiler = profiler_or_default(profiler));
 
 	LIBRARY_LOCKED;
 
@@ -302,7 +302,7 @@ size_t schedscope_counters_register(struct schedscope_profiler *profiler)
 
 void schedscope_counters_deregister(struct schedscope_profiler *profiler)
 {
-	meter_release(profiler = profiler_or_default(profiler));
+	thread_counters_release(profiler = profiler_or_default(profiler));
 
 	LIBRARY_LOCKED;
 

@@ -16,7 +16,7 @@ struct sampler {
 	uint64_t period;
 	_Atomic uint32_t is_stopping;
 	pthread_t thread;
-	struct gauge gauge;
+	struct counter_group group;
 };
 
 static struct sampler *samplers;
@@ -24,7 +24,7 @@ static struct sampler *samplers;
 static void plot(struct sampler *sampler)
 {
 	struct schedscope_value values[SCHEDSCOPE_MAX_REGISTERED];
-	size_t count = gauge_measure(&sampler->gauge, &sampler->gauge.last, values);
+	size_t count = counter_group_measure(&sampler->group, &sampler->group.last, values);
 	char name[sizeof(values->name) + 48];
 
 	for (const struct schedscope_value *value = values; value < values + count; value++) {
@@ -39,9 +39,9 @@ static void plot(struct sampler *sampler)
 
 static void open_counters(struct sampler *sampler)
 {
-	gauge_close(&sampler->gauge, true);
-	profiler_copy_batch(sampler->profiler, &sampler->gauge.batch);
-	gauge_open(&sampler->gauge, sampler->tid);
+	counter_group_close(&sampler->group, true);
+	profiler_copy_batch(sampler->profiler, &sampler->group.batch);
+	counter_group_open(&sampler->group, sampler->tid);
 }
 
 static void *run(void *argument)
@@ -49,12 +49,12 @@ static void *run(void *argument)
 	struct sampler *sampler = argument;
 
 	while (host_wait(&sampler->is_stopping, false, sampler->period), !sampler->is_stopping) {
-		if (sampler->gauge.batch.generation == sampler->profiler->generation)
+		if (sampler->group.batch.generation == sampler->profiler->generation)
 			plot(sampler);
 		else
 			open_counters(sampler);
 	}
-	gauge_close(&sampler->gauge, true);
+	counter_group_close(&sampler->group, true);
 	return NULL;
 }
 
@@ -104,7 +104,7 @@ int schedscope_counters_read_every(struct schedscope_profiler *profiler, uint64_
 	int rc = thread_start(&sampler->thread, "schedscope-ctr", run, sampler);
 
 	if (rc) {
-		gauge_close(&sampler->gauge, true);
+		counter_group_close(&sampler->group, true);
 		return error_from_errno(err, rc, "cannot start the thread that reads counters");
 	}
 

@@ -4,22 +4,23 @@
 #include "instrument/profiler.h"
 
 /* Plain sections come and go with the recording, so they do not nest with those that the caller measures. */
-enum meter_stack {
-	METER_SECTIONS,
-	METER_CALLER,
-	METER_STACK_COUNT
+enum thread_counters_stack {
+	THREAD_COUNTERS_SECTIONS,
+	THREAD_COUNTERS_CALLER,
+	THREAD_COUNTERS_STACK_COUNT
 };
 
 /* False if there is no room, and meter_end() is then not to be called. `note` comes back from there. */
-bool meter_begin(enum meter_stack stack, struct schedscope_profiler *profiler, uint32_t note);
+bool thread_counters_begin(enum thread_counters_stack stack, struct schedscope_profiler *profiler,
+			   uint32_t note);
 
 /* Returns how many values there are: none if the counters have changed since. */
-size_t meter_end(enum meter_stack stack, struct schedscope_value values[SCHEDSCOPE_MAX_REGISTERED],
-		 uint32_t *note);
+size_t thread_counters_end(enum thread_counters_stack stack,
+			   struct schedscope_value values[SCHEDSCOPE_MAX_REGISTERED], uint32_t *note);
 
-void meter_forget_sections(void);
+void thread_counters_forget_sections(void);
 
 /* Closes this thread's counters of that profiler. Other threads do when they next use it. */
-void meter_release(const struct schedscope_profiler *profiler);
+void thread_counters_release(const struct schedscope_profiler *profiler);
 
-void meter_leave_thread(bool after_fork);
+void thread_counters_leave_thread(bool after_fork);

@@ -79,13 +79,13 @@ struct app_text {
 	size_t size;
 };
 
-struct app_draft {
+struct app_builder {
 	enum app_kind kind;
 	bool is_partial;
 	uint64_t number;
 	struct app_text name;
 	size_t count;
-	const struct app_draft_value {
+	const struct app_builder_value {
 		struct app_text name;
 		struct app_text text;
 		double number;
@@ -100,9 +100,9 @@ struct app_arena {
 };
 
 /* These three return NULL when out of memory. app_event_release() takes each result. */
-struct app_event *app_event_new(const struct app_draft *draft);
-struct app_event *app_event_new_shared(const struct app_draft *draft);
-struct app_event *app_arena_add(struct app_arena *arena, const struct app_draft *draft);
+struct app_event *app_event_new(const struct app_builder *builder);
+struct app_event *app_event_new_shared(const struct app_builder *builder);
+struct app_event *app_arena_add(struct app_arena *arena, const struct app_builder *builder);
 
 /* Adds a holder to an event from app_event_new_shared(). */
 static inline struct app_event *app_event_share(struct app_event *app)

@@ -41,7 +41,7 @@ void app_end_sections(struct model *model, struct task *task);
 void app_index_task(struct model *model, struct task *task, bool adds);
 
 /* blocks.c */
-void blocks_apply_stack(struct model *model, const struct event *event);
+void offcpu_apply_stack(struct model *model, const struct event *event);
 
 /* Returns since when the task is known to have slept; 0 if it has done nothing else, and now if unknown. */
 static inline uint64_t sleep_start(const struct model *model, const struct task *task)

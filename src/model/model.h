@@ -12,7 +12,7 @@
 #include "model/task.h"
 
 /* A stretch of time that a task spent in one state. The task still holds that state's details. */
-struct span {
+struct state_span {
 	struct task *task;
 	uint64_t start;
 	uint64_t end;
@@ -37,16 +37,16 @@ struct model_recorder {
 
 /* Hears spans, and the events other than switches and wakeups. */
 struct model_analyst {
-	void (*on_span)(void *context, const struct span *span);
+	void (*on_span)(void *context, const struct state_span *span);
 	model_event_handler *on_event;
 	void *context;
 	uint64_t shortest_span; /* Shorter ones are not told. */
-	uint32_t turns_kept;	/* For each CPU: a power of two. Set before the first event. */
+	uint32_t slices_kept;	/* For each CPU: a power of two. Set before the first event. */
 	uint32_t busy_offset;	/* Of the part of a task's analysis that most spans touch; 0 if none. */
 };
 
 /* A task's time on a CPU, until the next turn starts. It outlives the task. */
-struct turn {
+struct sched_slice {
 	uint64_t start;
 	int32_t tid;
 	int16_t prio; /* The most favoured that the task was seen with. */
@@ -55,10 +55,10 @@ struct turn {
 
 /* The pending sched state of a CPU. Its open slice is `current`, from current->since. */
 struct cpu_state {
-	struct task *current; /* NULL before the CPU's first event. */
-	struct turn *turns;   /* A ring of the latest ones. */
-	uint64_t turn_mask;
-	uint64_t turn_count;
+	struct task *current;	    /* NULL before the CPU's first event. */
+	struct sched_slice *slices; /* A ring of the latest ones. */
+	uint64_t slice_mask;
+	uint64_t slice_count;
 	bool dropping;			      /* It is in a gap because events were dropped. */
 	struct throttle_start throttle_start; /* For the next reading of a throttle clock. */
 	struct task idle;
@@ -76,8 +76,8 @@ struct model {
 	struct string_pool strings;
 	struct map throttle_clocks;
 	struct map tracepoint_types; /* By the pool id of their name. */
-	uint64_t blocks_from;	     /* For a capture's stacks: its start, and */
-	uint64_t shortest_block;     /* the least length. */
+	uint64_t offcpu_from;	     /* For a capture's stacks: its start, and */
+	uint64_t shortest_offcpu;    /* the least length. */
 	uint64_t births;
 	uint64_t tasks_added;		/* Born or not. */
 	struct section *spare_sections; /* Linked by their parents. */
@@ -126,9 +126,9 @@ static inline struct task *model_current(const struct model *model, size_t cpu)
 }
 
 /* Takes an index below turn_count, and at most turn_mask + 1 below. */
-static inline struct turn *cpu_turn(const struct cpu_state *cpu, uint64_t index)
+static inline struct sched_slice *cpu_slice(const struct cpu_state *cpu, uint64_t index)
 {
-	return &cpu->turns[index & cpu->turn_mask];
+	return &cpu->slices[index & cpu->slice_mask];
 }
 
 /* Returns the main thread of a process's first parent, or NULL if that is gone or was never seen. */

@@ -1,9 +1,9 @@
 /* Gives the stack of a block its times. The kernel only knows that the block was long. */
-#include "model/internal.h"
 #include "event/stack.h"
+#include "model/internal.h"
 
 /* Returns false if the block is not known, as after a gap, or was short after all. */
-static bool time_block(struct model *model, const struct event *event, struct task *sleeper)
+static bool time_offcpu(struct model *model, const struct event *event, struct task *sleeper)
 {
 	struct stack *stack = event->stack;
 	struct sleep sleep = sleeper->last_sleep;
@@ -16,9 +16,9 @@ static bool time_block(struct model *model, const struct event *event, struct ta
 	} else if (stack->kind == STACK_OFF_CPU) {
 		sleeper->last_sleep.end = 0;
 	}
-	sleep.start = MAX(sleep.start, model->blocks_from);
+	sleep.start = MAX(sleep.start, model->offcpu_from);
 	/* A stack that was long on its way can find a later sleep there. */
-	if (sleep.end <= sleep.start || sleep.end - sleep.start < model->shortest_block ||
+	if (sleep.end <= sleep.start || sleep.end - sleep.start < model->shortest_offcpu ||
 	    (!stack->unfinished && sleep.end > event->time))
 		return false;
 	stack->start = sleep.start;
@@ -26,14 +26,14 @@ static bool time_block(struct model *model, const struct event *event, struct ta
 	return true;
 }
 
-void blocks_apply_stack(struct model *model, const struct event *event)
+void offcpu_apply_stack(struct model *model, const struct event *event)
 {
 	struct stack *stack = event->stack;
 	struct task *task = model_find_task(model, event->tid);
 	struct task *sleeper = stack->kind == STACK_WAKER ? model_find_task(model, stack->wakee) : task;
 
-	if (stack->ns || (sleeper && time_block(model, event, sleeper)))
+	if (stack->ns || (sleeper && time_offcpu(model, event, sleeper)))
 		model_notify(model, event, task);
-	else if (event->time > model->blocks_from && event->time < model->now && !stack->unfinished)
+	else if (event->time > model->offcpu_from && event->time < model->now && !stack->unfinished)
 		ledger_add(&model->ledger, LEFT_OUT_LATE_STACKS, 1);
 }

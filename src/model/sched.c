@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "model/internal.h"
 #include "event/tracepoint.h"
+#include "model/internal.h"
 
 /*
  * Perfetto has no unknown state. Parked is the one that nobody counts as running, waiting or sleeping,
@@ -21,16 +21,16 @@ enum {
 
 static struct cpu_state *add_cpu(struct model *model, uint16_t number)
 {
-	size_t turns = MAX(model->analyst.turns_kept, 1);
-	struct cpu_state *cpu = calloc(1, sizeof(*cpu) + turns * sizeof(struct turn));
+	size_t slices = MAX(model->analyst.slices_kept, 1);
+	struct cpu_state *cpu = calloc(1, sizeof(*cpu) + slices * sizeof(struct sched_slice));
 
 	if (!cpu || !ARRAY_RESERVE(model->cpus, model->cpu_capacity, number + 1U)) {
 		free(cpu);
 		model->out_of_memory = true;
 		return NULL;
 	}
-	cpu->turns = (struct turn *)(cpu + 1);
-	cpu->turn_mask = turns - 1;
+	cpu->slices = (struct sched_slice *)(cpu + 1);
+	cpu->slice_mask = slices - 1;
 	cpu->idle = (struct task){ .kind = TASK_IDLE, .cpu = number, .prio = PRIO_DEFAULT, .has_comm = true };
 	snprintf(cpu->idle.comm.text, COMM_SIZE, "swapper/%u", number);
 	cpu->lost = (struct task){
@@ -107,8 +107,8 @@ static void tell_span(struct model *model, struct task *task, uint64_t end, cons
 		if (UNLIKELY(model->finished || overlaps_loss(model, task)))
 			state = model_known_state(model, task);
 	}
-	model->analyst.on_span(model->analyst.context,
-			       &(struct span){ task, task->since, end, wakeup, state, model->finished });
+	model->analyst.on_span(model->analyst.context, &(struct state_span){ task, task->since, end, wakeup,
+									     state, model->finished });
 }
 
 static ALWAYS_INLINE bool wants_span(const struct model *model, const struct task *task, uint64_t end)
@@ -166,11 +166,11 @@ static ALWAYS_INLINE enum task_state state_after(uint16_t switch_state)
 	return switch_state & SWITCH_BLOCKED ? STATE_BLOCKED : STATE_DEAD;
 }
 
-static ALWAYS_INLINE void begin_turn(struct cpu_state *cpu, struct task *task)
+static ALWAYS_INLINE void begin_slice(struct cpu_state *cpu, struct task *task)
 {
 	cpu->current = task;
-	*cpu_turn(cpu, cpu->turn_count++) =
-		(struct turn){ task->since, task->tid, task->prio, task_generation(task) };
+	*cpu_slice(cpu, cpu->slice_count++) =
+		(struct sched_slice){ task->since, task->tid, task->prio, task_generation(task) };
 }
 
 /* All that an ordinary switch needs. */
@@ -188,7 +188,7 @@ static ALWAYS_INLINE void hand_over(struct model *model, struct cpu_state *cpu, 
 	next->cpu = event->cpu;
 	next->prio = event->sw.prio;
 	enter_state(model, next, STATE_RUNNING);
-	begin_turn(cpu, next);
+	begin_slice(cpu, next);
 }
 
 /* A gap can be dated back, since a missed switch shows only at the next one. */
@@ -210,7 +210,7 @@ static void enter_gap(struct model *model, struct cpu_state *cpu, const struct e
 	model_leave_out(model, LEFT_OUT_SWITCHES, !cpu->dropping);
 	cpu->lost.state = STATE_RUNNING;
 	cpu->lost.since = start;
-	begin_turn(cpu, &cpu->lost);
+	begin_slice(cpu, &cpu->lost);
 }
 
 static void switch_to(struct model *model, struct cpu_state *cpu, const struct event *event,
@@ -347,7 +347,7 @@ static ALWAYS_INLINE void apply_waking(struct model *model, const struct cpu_sta
 		if (UNLIKELY(task->state == STATE_RUNNABLE))
 			task->state = STATE_UNKNOWN;
 		task->prio = event->waking.prio;
-		if (UNLIKELY(model->blocks_from))
+		if (UNLIKELY(model->offcpu_from))
 			task->last_sleep = (struct sleep){ sleep_start(model, task), model->now };
 		if (wants_span(model, task, model->now)) {
 			struct wakeup wakeup = wakeup_of(model, cpu, event);
@@ -425,7 +425,7 @@ static void apply_owning(struct model *model, struct cpu_state *cpu, const struc
 	if (event_has_info(event))
 		tasks_apply(model, event);
 	else if (event->kind == EVENT_STACK)
-		blocks_apply_stack(model, event);
+		offcpu_apply_stack(model, event);
 	else if (event->kind == EVENT_APP)
 		app_apply(model, event);
 	else if (event->kind == EVENT_TRACEPOINT)

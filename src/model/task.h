@@ -1,8 +1,8 @@
 /* One lifetime of a thread. A reused tid is a new task. */
 #pragma once
 
-#include "model/app.h"
 #include "event/event.h"
+#include "model/app.h"
 
 enum {
 	TASK_ALIGNMENT = 64

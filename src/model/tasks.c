@@ -174,9 +174,9 @@ static void describe(struct model *model, const struct event *event, struct task
 		task->prio = info->prio;
 		if (task->state == STATE_RUNNING) {
 			const struct cpu_state *cpu = model->cpus[task->cpu];
-			struct turn *turn = cpu_turn(cpu, cpu->turn_count - 1);
+			struct sched_slice *slice = cpu_slice(cpu, cpu->slice_count - 1);
 
-			turn->prio = MIN(turn->prio, task->prio);
+			slice->prio = MIN(slice->prio, task->prio);
 		}
 		changed = true;
 	}

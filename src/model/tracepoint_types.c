@@ -3,8 +3,8 @@
 
 #include "base/array.h"
 #include "base/macros.h"
-#include "model/model.h"
 #include "event/tracepoint.h"
+#include "model/model.h"
 
 static const char *const role_names[ROLE_COUNT] = {
 	[ROLE_IRQ_ENTER] = "irq_handler_entry",	     [ROLE_IRQ_EXIT] = "irq_handler_exit",

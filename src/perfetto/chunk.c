@@ -61,19 +61,19 @@ void chunk_begin(struct writer *writer, uint64_t time)
 static void send_packets(struct writer *writer, uint64_t time)
 {
 	sink_submit(writer->sink, writer->out.bytes, &writer->out.noise,
-		    (struct piece_label){ PIECE_CHUNK, time, 0 });
+		    (struct window_part_label){ WINDOW_PART_CHUNK, time, 0 });
 }
 
 static void write_watermark(struct writer *writer, uint64_t time)
 {
-	enum left_out end = writer->in_pieces ? LEFT_OUT_FIRST_OF_WINDOW : LEFT_OUT_COUNT;
+	enum left_out end = writer->in_parts ? LEFT_OUT_FIRST_OF_WINDOW : LEFT_OUT_COUNT;
 	struct ledger news;
 
 	if (ledger_take_news(&writer->model->ledger, end, &writer->written_ledger, &news) &&
-	    writer->in_pieces) {
+	    writer->in_parts) {
 		schedscope_stream_append(writer->side.bytes, &news, sizeof(news));
 		sink_submit(writer->sink, writer->side.bytes, &writer->side.noise,
-			    (struct piece_label){ PIECE_LEDGER, time, 0 });
+			    (struct window_part_label){ WINDOW_PART_LEDGER, time, 0 });
 	}
 	packets_write_watermark(&writer->out, time, &news);
 }
@@ -82,7 +82,7 @@ void chunk_cut(struct writer *writer, uint64_t time)
 {
 	if (schedscope_stream_size(writer->apps.bytes))
 		sink_submit(writer->sink, writer->apps.bytes, &writer->apps.noise,
-			    (struct piece_label){ PIECE_APPS, time, 0 });
+			    (struct window_part_label){ WINDOW_PART_APPS, time, 0 });
 	for (size_t cpu = 0; cpu < writer->cpu_capacity; cpu++) {
 		struct bundle *bundle = &writer->cpus[cpu].bundle;
 

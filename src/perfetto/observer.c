@@ -53,13 +53,13 @@ static ALWAYS_INLINE struct cpu_output *output_for_row(struct writer *writer, ui
 
 static void write_backdated(struct writer *writer, const struct backdated *item, uint64_t time)
 {
-	if (!writer->in_pieces || time >= writer->last_head) {
+	if (!writer->in_parts || time >= writer->last_preamble) {
 		writer->out_of_memory |= !backdated_write(&writer->out, item, writer->stats.start);
 		return;
 	}
 	schedscope_stream_append(writer->side.bytes, item, sizeof(*item));
 	sink_submit(writer->sink, writer->side.bytes, &writer->side.noise,
-		    (struct piece_label){ PIECE_BACKDATED, time, 0 });
+		    (struct window_part_label){ WINDOW_PART_BACKDATED, time, 0 });
 }
 
 static void write_synthetic_switch(struct writer *writer, const struct event *event, const struct task *next)
@@ -85,7 +85,7 @@ void writer_mark(struct writer *writer, const struct mark *mark)
 {
 	if (!writer->recording)
 		return;
-	packets_write_mark(&writer->out, mark, writer->last_head);
+	packets_write_mark(&writer->out, mark, writer->last_preamble);
 	if (mark->ns)
 		write_backdated(writer, &(struct backdated){ BACKDATED_STALL, .stall = *mark }, mark->start);
 }
@@ -186,7 +186,7 @@ static void write_blocked_function(struct writer *writer, struct cpu_output *out
 
 	if (id > known)
 		packets_write_symbol(&writer->out, IID_FIRST_BLOCKED_FUNCTION + id, name);
-	full_blocked_function_add(&output->bundle, MAX(stack->start, writer->last_head) + BACKDATE_MARGIN,
+	full_blocked_function_add(&output->bundle, MAX(stack->start, writer->last_preamble) + BACKDATE_MARGIN,
 				  event->tid, IID_FIRST_BLOCKED_FUNCTION + id, stack->io_wait);
 	chunk_charge(writer, output);
 }
@@ -201,7 +201,7 @@ static void write_stack(struct writer *writer, const struct event *event)
 		return;
 	writer->out_of_memory |=
 		!sample_write(&writer->samples[stack->kind], &writer->out, event,
-			      (struct sample_times){ from, writer->last_head, writer->model->now });
+			      (struct sample_times){ from, writer->last_preamble, writer->model->now });
 	writer->stats.stacks[stack->ending]++;
 
 	bool has_state = stack->kind == STACK_OFF_CPU && stack->start > from && stack->ns > BACKDATE_MARGIN;
@@ -217,9 +217,9 @@ static void write_app_event(struct writer *writer, const struct app_event *app, 
 	if (!chunk_make_room(writer, writer->size_limit ? app_event_size_bound(app) : 0))
 		return;
 	/* A reader takes what has the very time of a head for part of it. */
-	app_event_write(writer->in_pieces ? &writer->app_tracks : &writer->tracks, &writer->app_flows,
-			writer->in_pieces ? &writer->apps : &writer->out,
-			MAX(writer->model->now, writer->last_head + 1), app, task);
+	app_event_write(writer->in_parts ? &writer->app_tracks : &writer->tracks, &writer->app_flows,
+			writer->in_parts ? &writer->apps : &writer->out,
+			MAX(writer->model->now, writer->last_preamble + 1), app, task);
 	if (app->kind == APP_LOSS)
 		writer->stats.lost_app_events += app->number;
 	else

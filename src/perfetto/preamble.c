@@ -8,13 +8,13 @@ enum {
 	TASKS_PER_TREE = 500
 };
 
-static void send(const struct cut *cut, enum piece_kind kind)
+static void send(const struct cut *cut, enum window_part_kind kind)
 {
 	sink_submit(cut->sink, cut->out->bytes, &cut->out->noise,
-		    (struct piece_label){ kind, cut->time, cut->app_events });
+		    (struct window_part_label){ kind, cut->time, cut->app_events });
 }
 
-static void send_if_large(const struct cut *cut, enum piece_kind kind)
+static void send_if_large(const struct cut *cut, enum window_part_kind kind)
 {
 	if (schedscope_stream_size(cut->out->bytes) >= CHUNK_SIZE)
 		send(cut, kind);
@@ -48,21 +48,21 @@ static void write_tasks(const struct cut *cut, bool as_processes, bool is_spare)
 		     task = map_next(tasks, &cursor), count++)
 			add_task(tree, cut->model, task, as_processes, is_spare);
 		packet_end(&packet);
-		send_if_large(cut, PIECE_HEAD);
+		send_if_large(cut, WINDOW_PART_PREAMBLE);
 	}
 }
 
-void head_write_sections(const struct cut *cut)
+void preamble_write_sections(const struct cut *cut)
 {
 	const struct task *task;
 
 	MAP_FOR_EACH(&cut->model->tasks, task) {
 		if (task->section) {
 			app_write_open_sections(cut->tracks, cut->out, cut->time, task);
-			send_if_large(cut, PIECE_SECTIONS);
+			send_if_large(cut, WINDOW_PART_SECTIONS);
 		}
 	}
-	send(cut, PIECE_SECTIONS);
+	send(cut, WINDOW_PART_SECTIONS);
 }
 
 static void write_types(const struct cut *cut)
@@ -72,7 +72,7 @@ static void write_types(const struct cut *cut)
 	MAP_FOR_EACH(&cut->model->tracepoint_types, type) {
 		if (type->written)
 			tracepoint_write_type(cut->out, type);
-		send_if_large(cut, PIECE_HEAD);
+		send_if_large(cut, WINDOW_PART_PREAMBLE);
 	}
 }
 
@@ -98,14 +98,14 @@ static void write_cpu_stats(const struct cut *cut, uint32_t phase)
 	packet_end(&packet);
 }
 
-bool head_write(const struct cut *cut, bool is_spare)
+bool preamble_write(const struct cut *cut, bool is_spare)
 {
 	struct bundle bundle = { 0 };
 
 	write_tasks(cut, true, is_spare);
 	write_tasks(cut, false, is_spare);
-	send(cut, PIECE_HEAD);
-	head_write_sections(cut);
+	send(cut, WINDOW_PART_PREAMBLE);
+	preamble_write_sections(cut);
 	write_types(cut);
 	write_cpu_stats(cut, STATS_PHASE_START);
 	for (size_t cpu = 0; cpu < cut->model->cpu_capacity; cpu++) {
@@ -118,11 +118,11 @@ bool head_write(const struct cut *cut, bool is_spare)
 	}
 	bundle_release(&bundle);
 	packets_write_watermark(cut->out, cut->time, NULL);
-	send(cut, PIECE_HEAD);
+	send(cut, WINDOW_PART_PREAMBLE);
 	return !bundle.out_of_memory;
 }
 
-bool tail_write(const struct cut *cut)
+bool trailer_write(const struct cut *cut)
 {
 	struct bundle bundle = { 0 };
 
@@ -138,6 +138,6 @@ bool tail_write(const struct cut *cut)
 	bundle_release(&bundle);
 	write_cpu_stats(cut, STATS_PHASE_END);
 	packets_write_closing(cut->out, cut->time);
-	send(cut, PIECE_TAIL);
+	send(cut, WINDOW_PART_TRAILER);
 	return !bundle.out_of_memory;
 }

@@ -30,10 +30,10 @@ struct cut {
  * Sends the tasks, their open sections, the tracepoint types in use and what each CPU runs, from the model's
  * present state. A spare head is one that the trace may never get. False when out of memory.
  */
-bool head_write(const struct cut *cut, bool is_spare);
+bool preamble_write(const struct cut *cut, bool is_spare);
 
 /* Sends the end of a trace. False when out of memory. */
-bool tail_write(const struct cut *cut);
+bool trailer_write(const struct cut *cut);
 
 /* Sends only the part of a head that lists the open sections. */
-void head_write_sections(const struct cut *cut);
+void preamble_write_sections(const struct cut *cut);

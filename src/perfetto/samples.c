@@ -178,7 +178,7 @@ bool sample_write(struct sample_tables *tables, const struct packet_stream *out,
 	const struct stack *stack = event->stack;
 	struct packet_stream sequence = sequence_of(out, stack->kind);
 	uint64_t start = MAX(stack->start, times.from), end = stack->start + stack->ns;
-	uint64_t time = stack->kind == STACK_WAKER ? end : start, stamp = MAX(time, times.last_head);
+	uint64_t time = stack->kind == STACK_WAKER ? end : start, stamp = MAX(time, times.last_preamble);
 	struct packet packet;
 
 	if (!tables->begun)

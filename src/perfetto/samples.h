@@ -19,9 +19,9 @@ struct sample_tables {
 size_t sample_size_bound(const struct stack *stack);
 
 struct sample_times {
-	uint64_t from;	    /* The start of the trace. */
-	uint64_t last_head; /* The sample stands no earlier. */
-	uint64_t now;	    /* When the model heard of it. */
+	uint64_t from;		/* The start of the trace. */
+	uint64_t last_preamble; /* The sample stands no earlier. */
+	uint64_t now;		/* When the model heard of it. */
 };
 
 /* False when out of memory. */

@@ -18,7 +18,7 @@ enum {
 struct job {
 	struct job *next;
 	struct noise noise;
-	struct piece_label label;
+	struct window_part_label label;
 	size_t size;
 	uint8_t bytes[];
 };
@@ -37,8 +37,8 @@ struct sink {
 	pthread_cond_t changed;
 	struct job *first; /* Stays in the queue while it is being written. */
 	struct job **tail;
-	struct piece *pieces;
-	struct piece **pieces_tail;
+	struct window_part *parts;
+	struct window_part **parts_tail;
 	uint64_t queued;
 	uint64_t written;
 	int error;
@@ -50,7 +50,7 @@ static int write_job(struct sink *sink, struct job *job)
 	size_t size = 0;
 
 	/* What would not shrink stays plain, so the output is never larger than the input. */
-	if (sink->deflater && job->size > WRAPPER_SIZE && job->label.kind < PIECE_BACKDATED &&
+	if (sink->deflater && job->size > WRAPPER_SIZE && job->label.kind < WINDOW_PART_BACKDATED &&
 	    ARRAY_RESERVE(sink->compressed, sink->compressed_capacity, job->size))
 		size = sink->compressor->run(sink->deflater, job->bytes, job->size, &job->noise,
 					     sink->compressed, job->size - WRAPPER_SIZE);
@@ -68,19 +68,19 @@ static int write_job(struct sink *sink, struct job *job)
 }
 
 /* Takes the lock held. */
-static int keep_piece(struct sink *sink, struct piece_label label)
+static int keep_part(struct sink *sink, struct window_part_label label)
 {
-	struct piece *piece = piece_new(label, schedscope_stream_size(sink->file));
+	struct window_part *part = window_part_new(label, schedscope_stream_size(sink->file));
 
-	if (!piece)
+	if (!part)
 		return -ENOMEM;
 
-	int rc = schedscope_stream_heap_copy(sink->file, piece->bytes, piece->size);
+	int rc = schedscope_stream_heap_copy(sink->file, part->bytes, part->size);
 
 	schedscope_stream_heap_reset(sink->file);
-	sink->written += piece->size;
-	*sink->pieces_tail = piece;
-	sink->pieces_tail = &piece->next;
+	sink->written += part->size;
+	*sink->parts_tail = part;
+	sink->parts_tail = &part->next;
 	return rc;
 }
 
@@ -103,7 +103,7 @@ static void *run(void *argument)
 		pthread_mutex_lock(&sink->lock);
 
 		if (rc == 0 && sink->in_memory)
-			rc = keep_piece(sink, job->label);
+			rc = keep_part(sink, job->label);
 		else if (rc == 0)
 			sink->written = schedscope_stream_size(sink->file);
 		if (rc < 0)
@@ -121,8 +121,8 @@ static void *run(void *argument)
 
 static void sink_free(struct sink *sink)
 {
-	for (struct piece *piece; (piece = sink->pieces); piece_drop(piece))
-		sink->pieces = piece->next;
+	for (struct window_part *part; (part = sink->parts); window_part_drop(part))
+		sink->parts = part->next;
 	schedscope_stream_free(sink->file);
 	free(sink->deflater);
 	free(sink->compressed);
@@ -141,7 +141,7 @@ int sink_open(int fd, struct sink_options options, struct sink **out, struct sch
 		.changed = PTHREAD_COND_INITIALIZER,
 		.tail = &sink->first,
 		.queue_limit = QUEUE_LIMIT + options.extra_queue,
-		.pieces_tail = &sink->pieces,
+		.parts_tail = &sink->parts,
 		.in_memory = fd == SINK_IN_MEMORY,
 		.file = fd == SINK_IN_MEMORY ? schedscope_stream_new_heap(0)
 					     : schedscope_stream_new_file(fd, 256 * KIB),
@@ -162,7 +162,7 @@ int sink_open(int fd, struct sink_options options, struct sink **out, struct sch
 }
 
 void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct noise *noise,
-		 struct piece_label label)
+		 struct window_part_label label)
 {
 	size_t size = schedscope_stream_size(packets);
 	struct job *job = malloc(sizeof(*job) + size);
@@ -186,15 +186,15 @@ void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct no
 	noise->count = 0;
 }
 
-struct piece *sink_take_pieces(struct sink *sink)
+struct window_part *sink_take_parts(struct sink *sink)
 {
 	pthread_mutex_lock(&sink->lock);
 
-	struct piece *pieces = MOVE(sink->pieces);
+	struct window_part *parts = MOVE(sink->parts);
 
-	sink->pieces_tail = &sink->pieces;
+	sink->parts_tail = &sink->parts;
 	pthread_mutex_unlock(&sink->lock);
-	return pieces;
+	return parts;
 }
 
 void sink_sync(struct sink *sink)

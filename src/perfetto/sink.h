@@ -28,10 +28,10 @@ int sink_open(int fd, struct sink_options options, struct sink **out, struct sch
  * Blocks only while the queue is full. After an error, which sink_status() gives, packets are discarded.
  */
 void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct noise *noise,
-		 struct piece_label label);
+		 struct window_part_label label);
 
 /* Returns the list of the pieces that are ready, in order, for the caller to drop. */
-struct piece *sink_take_pieces(struct sink *sink);
+struct window_part *sink_take_parts(struct sink *sink);
 
 /* Waits until the queue is empty. */
 void sink_sync(struct sink *sink);

@@ -9,54 +9,54 @@
  * A trace is an opening, one head, the chunks that follow that head, and the tail of the last chunk.
  * Programs' events are in pieces of their own, so that a window can drop them sooner than the rest.
  */
-enum piece_kind {
-	PIECE_CHUNK,
-	PIECE_HEAD, /* It is several pieces, with its open sections among them. */
-	PIECE_TAIL,
-	PIECE_SECTIONS,	 /* The open sections at a cut, from which programs' events can be read. */
-	PIECE_APPS,	 /* Programs' events. They belong to the next chunk, like the next two kinds. */
-	PIECE_BACKDATED, /* A struct backdated, and not packets. */
-	PIECE_LEDGER,	 /* A struct ledger of what the chunk leaves out, and not packets. */
+enum window_part_kind {
+	WINDOW_PART_CHUNK,
+	WINDOW_PART_PREAMBLE, /* It is several pieces, with its open sections among them. */
+	WINDOW_PART_TRAILER,
+	WINDOW_PART_SECTIONS,  /* The open sections at a cut, from which programs' events can be read. */
+	WINDOW_PART_APPS,      /* Programs' events. They belong to the next chunk, like the next two kinds. */
+	WINDOW_PART_BACKDATED, /* A struct backdated, and not packets. */
+	WINDOW_PART_LEDGER,    /* A struct ledger of what the chunk leaves out, and not packets. */
 };
 
-struct piece_label {
-	enum piece_kind kind;
+struct window_part_label {
+	enum window_part_kind kind;
 	uint64_t time;	     /* Of the cut. */
 	uint64_t app_events; /* Until then, for a head, a tail or open sections. */
 };
 
-struct piece {
-	struct piece *next; /* For the one list that it is on. */
-	uint64_t number;    /* Orders it among the pieces of other lists. */
+struct window_part {
+	struct window_part *next; /* For the one list that it is on. */
+	uint64_t number;	  /* Orders it among the pieces of other lists. */
 	_Atomic uint32_t references;
-	struct piece_label label;
+	struct window_part_label label;
 	size_t size;
 	uint8_t bytes[];
 };
 
 /* Returns NULL when out of memory. */
-static inline struct piece *piece_new(struct piece_label label, size_t size)
+static inline struct window_part *window_part_new(struct window_part_label label, size_t size)
 {
-	struct piece *piece = malloc(sizeof(*piece) + size);
+	struct window_part *part = malloc(sizeof(*part) + size);
 
-	if (piece) {
-		piece->next = NULL;
-		atomic_init(&piece->references, 1);
-		piece->label = label;
-		piece->size = size;
+	if (part) {
+		part->next = NULL;
+		atomic_init(&part->references, 1);
+		part->label = label;
+		part->size = size;
 	}
-	return piece;
+	return part;
 }
 
-static inline struct piece *piece_hold(struct piece *piece)
+static inline struct window_part *window_part_hold(struct window_part *part)
 {
-	piece->references++;
-	return piece;
+	part->references++;
+	return part;
 }
 
 /* Accepts NULL. */
-static inline void piece_drop(struct piece *piece)
+static inline void window_part_drop(struct window_part *part)
 {
-	if (piece && --piece->references == 0)
-		free(piece);
+	if (part && --part->references == 0)
+		free(part);
 }

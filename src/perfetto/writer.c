@@ -22,7 +22,7 @@ static struct cut cut_at(struct writer *writer, uint64_t time)
 			     counts_of,	      writer };
 }
 
-static void write_head(struct writer *writer, uint64_t time, bool is_spare)
+static void write_preamble(struct writer *writer, uint64_t time, bool is_spare)
 {
 	struct cut cut = cut_at(writer, time);
 
@@ -36,15 +36,15 @@ static void write_head(struct writer *writer, uint64_t time, bool is_spare)
 			writer->cpus[cpu].primed = true;
 		}
 	}
-	writer->last_head = time;
-	writer->out_of_memory |= !head_write(&cut, is_spare);
+	writer->last_preamble = time;
+	writer->out_of_memory |= !preamble_write(&cut, is_spare);
 }
 
-static void write_tail(struct writer *writer)
+static void write_trailer(struct writer *writer)
 {
 	struct cut cut = cut_at(writer, writer->stats.end);
 
-	writer->out_of_memory |= !tail_write(&cut);
+	writer->out_of_memory |= !trailer_write(&cut);
 }
 
 void writer_begin(struct writer *writer, const struct machine_info *machine, uint64_t time)
@@ -52,9 +52,9 @@ void writer_begin(struct writer *writer, const struct machine_info *machine, uin
 	writer->stats.start = time;
 	writer->missed_before = writer->model->missed_switches;
 	writer->recording = true;
-	if (!writer->in_pieces)
+	if (!writer->in_parts)
 		packets_write_opening(&writer->side, machine, time);
-	write_head(writer, time, false);
+	write_preamble(writer, time, false);
 	chunk_begin(writer, time);
 }
 
@@ -63,7 +63,7 @@ void writer_advance(struct writer *writer, uint64_t time)
 	if (!writer->recording)
 		return;
 	writer->stats.end = MAX(writer->stats.end, time);
-	if (time >= writer->chunk_start + CHUNK_AGE && !writer->in_pieces)
+	if (time >= writer->chunk_start + CHUNK_AGE && !writer->in_parts)
 		chunk_cut(writer, time);
 }
 
@@ -83,13 +83,13 @@ void writer_cut(struct writer *writer, enum cut_kind kind)
 		if (writer->cpus[cpu].bundle.id)
 			time = MAX(time, writer->cpus[cpu].last_time);
 	chunk_cut(writer, time);
-	write_tail(writer);
-	if (kind == CUT_WITH_HEAD) {
-		write_head(writer, time, true);
+	write_trailer(writer);
+	if (kind == CUT_WITH_PREAMBLE) {
+		write_preamble(writer, time, true);
 	} else if (kind == CUT_WITH_SECTIONS) {
 		struct cut cut = cut_at(writer, time);
 
-		head_write_sections(&cut);
+		preamble_write_sections(&cut);
 	}
 }
 
@@ -100,7 +100,7 @@ void writer_finish(struct writer *writer, uint64_t time)
 		chunk_cut(writer, MAX(time, writer->stats.end));
 	}
 	writer->recording = false;
-	write_tail(writer);
+	write_trailer(writer);
 	sink_sync(writer->sink);
 }
 
@@ -142,7 +142,7 @@ struct writer *writer_new(struct model *model, struct sink *sink, struct writer_
 	writer->sink = sink;
 	writer->app_flows.ledger = &model->ledger;
 	writer->size_limit = options.size_limit;
-	writer->in_pieces = options.in_pieces;
+	writer->in_parts = options.in_parts;
 	writer->out.machine_id = writer->side.machine_id = options.machine_id;
 	writer->out.shares_file = writer->side.shares_file = options.shares_file;
 	model->recorder = recorder_for(writer, options.flows);

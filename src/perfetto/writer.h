@@ -1,9 +1,9 @@
 /* Listens to a model and writes a Perfetto trace of it: one head, then a run of chunks. */
 #pragma once
 
-#include "model/model.h"
 #include "event/stack.h"
 #include "event/trace_format.h"
+#include "model/model.h"
 #include "perfetto/sink.h"
 
 struct writer_options {
@@ -11,7 +11,7 @@ struct writer_options {
 	uint32_t machine_id;
 	bool shares_file; /* With the traces of other machines. */
 	bool flows;
-	bool in_pieces; /* For a sink in memory: no opening is written, and the caller cuts. */
+	bool in_parts; /* For a sink in memory: no opening is written, and the caller cuts. */
 };
 
 /* What the trace holds so far. */
@@ -47,7 +47,7 @@ void writer_flush(struct writer *writer, uint64_t time);
 enum cut_kind {
 	CUT_PLAIN,
 	CUT_WITH_SECTIONS,
-	CUT_WITH_HEAD
+	CUT_WITH_PREAMBLE
 };
 
 /* With in_pieces: ends the chunk at the time last advanced to, and sends a tail and what `kind` adds. */

@@ -23,8 +23,8 @@ struct writer {
 	struct packet_stream side; /* For what is no part of the chunk. */
 	struct packet_stream apps; /* With in_pieces, the chunk's events of programs. */
 	struct tracks app_tracks;  /* Those that `apps` has described. */
-	bool in_pieces;
-	uint64_t last_head;
+	bool in_parts;
+	uint64_t last_preamble;
 	uint64_t size_limit;
 	bool recording;
 	bool out_of_memory;

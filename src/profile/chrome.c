@@ -1,8 +1,8 @@
 /* Chrome's trace events: a track of turns for each CPU, and of states and tracepoints for each thread. */
 #include "base/error.h"
 #include "base/json.h"
-#include "export/export.h"
 #include "event/tracepoint.h"
+#include "export/export.h"
 
 #define LOSS_NAME "[lost events]"
 
@@ -59,7 +59,7 @@ static void name_thread(const struct export_job *job, const struct task *task)
 }
 
 static void add_slice(const struct export_job *job, const char *name, int32_t pid, int32_t tid,
-		      uint64_t start, const struct span *span)
+		      uint64_t start, const struct state_span *span)
 {
 	struct json *json = job->state;
 
@@ -75,7 +75,7 @@ static void add_slice(const struct export_job *job, const char *name, int32_t pi
 	json_end_object(json);
 }
 
-static void on_span(void *context, const struct span *span)
+static void on_span(void *context, const struct state_span *span)
 {
 	const struct export_job *job = context;
 	const struct task *task = span->task;

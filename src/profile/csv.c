@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "export/export.h"
 #include "event/tracepoint.h"
+#include "export/export.h"
 
 /* For inside quotes. */
 static void put_escaped(FILE *out, const char *text)
@@ -56,7 +56,7 @@ static void begin_row(const struct export_job *job, uint64_t start, uint64_t end
 	fprintf(job->text, ",%d,%s,", task ? task->prio : PRIO_DEFAULT, state);
 }
 
-static void on_span(void *context, const struct span *span)
+static void on_span(void *context, const struct state_span *span)
 {
 	const struct export_job *job = context;
 	const struct task *task = span->task;

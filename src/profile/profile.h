@@ -1,9 +1,9 @@
 /* Stacks, summed: each distinct one once, with its samples and its time. */
 #pragma once
 
-#include "model/model.h"
-#include "event/stack.h"
 #include "analysis/stack_counts.h"
+#include "event/stack.h"
+#include "model/model.h"
 
 /* Text is in the profile's pool. */
 struct profile_frame {

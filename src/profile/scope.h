@@ -1,8 +1,8 @@
 /* What a report is about, and how the threads that it covers are named. */
 #pragma once
 
-#include "model/model.h"
 #include "event/time_window.h"
+#include "model/model.h"
 
 /* A task as it was at one moment. It outlives the task. */
 struct identity {

@@ -21,7 +21,7 @@ static uint64_t ns_in_window(const struct sections *sections, uint64_t start, ui
 	return end - MIN(MAX(start, sections->scope->window.from), end);
 }
 
-static void on_span(void *context, const struct span *span)
+static void on_span(void *context, const struct state_span *span)
 {
 	struct sections *sections = context;
 	uint64_t *states = map_get(&sections->threads, (uint32_t)span->task->tid);
@@ -101,11 +101,11 @@ static void add_counter(struct sections *sections, struct section_sums *sums, co
 	}
 }
 
-struct counter_figures section_counter_figures(const struct section_counter *counter)
+struct counter_stats section_counter_stats(const struct section_counter *counter)
 {
 	if (!counter->readings)
-		return (struct counter_figures){ NAN, NAN, NAN };
-	return (struct counter_figures){
+		return (struct counter_stats){ NAN, NAN, NAN };
+	return (struct counter_stats){
 		.total = counter->is_raw || counter->is_rate ? NAN : counter->sum,
 		.mean = counter->is_raw ? NAN : counter->sum / (double)counter->readings,
 		.max = counter->max,

@@ -1,8 +1,8 @@
 /* The sections of instrumented programs, summed by name. They are clipped to the window. */
 #pragma once
 
-#include "profile/histogram.h"
 #include "analysis/losses.h"
+#include "profile/histogram.h"
 
 enum section_state {
 	SECTION_RUNNING,
@@ -29,13 +29,13 @@ struct section_counter {
 };
 
 /* NaN where a figure would mean nothing: raw counts and rates do not add up, and raw counts have no mean. */
-struct counter_figures {
+struct counter_stats {
 	double total;
 	double mean;
 	double max;
 };
 
-struct counter_figures section_counter_figures(const struct section_counter *counter);
+struct counter_stats section_counter_stats(const struct section_counter *counter);
 
 struct section_call {
 	const struct section_sums *callee;

@@ -1,7 +1,7 @@
 /* What the formats that list spans share. */
 #include "export/export.h"
 
-const char *export_clip_span(const struct export_job *job, const struct span *span, uint64_t *start)
+const char *export_clip_span(const struct export_job *job, const struct state_span *span, uint64_t *start)
 {
 	static const char *const names[STATE_COUNT] = {
 		[STATE_UNKNOWN] = "unknown",   [STATE_RUNNING] = "running", [STATE_RUNNABLE] = "runnable",

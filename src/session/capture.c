@@ -7,12 +7,12 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/units.h"
-#include "session/live.h"
 #include "base/machine.h"
-#include "session/options.h"
+#include "base/units.h"
 #include "capture/source.h"
 #include "perfetto/writer.h"
+#include "session/live.h"
+#include "session/options.h"
 
 #define DRAIN_PERIOD (250 * NS_PER_MS)
 #define SHORTEST_PAUSE (200 * NS_PER_US)
@@ -114,7 +114,7 @@ static int begin_trace(struct schedscope_capture *capture, int fd, struct scheds
 	capture->writer =
 		writer_new(&capture->model, capture->sink,
 			   (struct writer_options){ .size_limit = options->size_limit,
-						    .in_pieces = fd == SINK_IN_MEMORY,
+						    .in_parts = fd == SINK_IN_MEMORY,
 						    .flows = options->flags & SCHEDSCOPE_CAPTURE_FLOWS });
 	if (!capture->writer)
 		return error_no_memory(err);

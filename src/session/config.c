@@ -13,10 +13,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "session/pbtxt.h"
-#include "ftrace/choice.h"
-#include "event/syscalls.h"
 #include "capture/poller.h"
+#include "event/syscalls.h"
+#include "ftrace/choice.h"
+#include "session/pbtxt.h"
 
 #define LARGEST_CONFIG MIB
 

@@ -14,11 +14,11 @@
 #include "base/warnings.h"
 #include "capture/kernel.h"
 
-#define SHORTEST_BLOCK (10 * NS_PER_US)
+#define SHORTEST_OFFCPU (10 * NS_PER_US)
 
-struct checkup {
+struct feature_probe {
 	bool verbose;
-	checkup_listener *tell;
+	feature_probe_listener *tell;
 	void *context;
 	struct warnings told;
 };
@@ -39,7 +39,7 @@ static int check_stacks(struct schedscope_capture *capture, struct schedscope_er
 }
 
 /* Records for a moment, into nothing. */
-static bool try_capture(struct checkup *checkup, const char *feature,
+static bool try_capture(struct feature_probe *feature_probe, const char *feature,
 			struct schedscope_capture_options options)
 {
 	SCOPED(close) int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -48,7 +48,8 @@ static bool try_capture(struct checkup *checkup, const char *feature,
 	const char *warning;
 
 	options.size = sizeof(options);
-	options.flags |= SCHEDSCOPE_CAPTURE_NO_APPS | (checkup->verbose ? SCHEDSCOPE_CAPTURE_LIBBPF_LOG : 0);
+	options.flags |=
+		SCHEDSCOPE_CAPTURE_NO_APPS | (feature_probe->verbose ? SCHEDSCOPE_CAPTURE_LIBBPF_LOG : 0);
 
 	int rc = schedscope_capture_open(&options, &capture, &err);
 
@@ -58,13 +59,13 @@ static bool try_capture(struct checkup *checkup, const char *feature,
 	}
 	if (rc == 0 && options.stacks)
 		rc = check_stacks(capture, &err);
-	checkup->tell(checkup->context, feature, rc < 0 ? err.message : NULL);
+	feature_probe->tell(feature_probe->context, feature, rc < 0 ? err.message : NULL);
 	for (size_t i = 0; capture && (warning = schedscope_capture_warning(capture, i)); i++) {
-		size_t before = checkup->told.lines.count;
+		size_t before = feature_probe->told.lines.count;
 
-		warnings_add(&checkup->told, "%s", warning);
-		if (checkup->told.lines.count > before)
-			checkup->tell(checkup->context, "detail in that", warning);
+		warnings_add(&feature_probe->told, "%s", warning);
+		if (feature_probe->told.lines.count > before)
+			feature_probe->tell(feature_probe->context, "detail in that", warning);
 	}
 	schedscope_capture_close(capture);
 	return rc == 0;
@@ -97,21 +98,21 @@ static pid_t start_sleeper(void)
 }
 
 /* A process that is older than the capture takes the most to unwind, since all about it comes from /proc. */
-static void try_stacks(struct checkup *checkup)
+static void try_stacks(struct feature_probe *feature_probe)
 {
 	static const char feature[] = "stacks (--stacks)";
 	const int32_t sleeper[] = { start_sleeper(), 0 };
 
 	if (*sleeper < 0) {
-		checkup->tell(
-			checkup->context, feature,
+		feature_probe->tell(
+			feature_probe->context, feature,
 			"we cannot start a process to try them on; raise 'ulimit -u', or the cgroup's pids.max");
 		return;
 	}
-	try_capture(checkup, feature,
+	try_capture(feature_probe, feature,
 		    (struct schedscope_capture_options){ .pids = sleeper,
 							 .stacks = 2 * SCHEDSCOPE_STACKS_WAKER - 1,
-							 .min_block_ns = SHORTEST_BLOCK });
+							 .min_block_ns = SHORTEST_OFFCPU });
 	kill(*sleeper, SIGKILL);
 	waitpid(*sleeper, NULL, 0);
 }
@@ -136,22 +137,22 @@ static const char *check_priority(void)
 	return NULL;
 }
 
-bool checkup_run(bool verbose, checkup_listener *tell, void *context)
+bool feature_probe_run(bool verbose, feature_probe_listener *tell, void *context)
 {
-	struct checkup checkup = { .verbose = verbose, .tell = tell, .context = context };
+	struct feature_probe feature_probe = { .verbose = verbose, .tell = tell, .context = context };
 	/* Only our own events are taken. */
 	const int32_t ourselves[] = { getpid(), 0 };
 	const char *const events[] = { "signal/signal_generate", NULL };
-	bool can_record =
-		try_capture(&checkup, "recording the scheduler", (struct schedscope_capture_options){ 0 });
+	bool can_record = try_capture(&feature_probe, "recording the scheduler",
+				      (struct schedscope_capture_options){ 0 });
 
 	if (can_record) {
-		try_capture(&checkup, "other tracepoints (-e, --flows)",
+		try_capture(&feature_probe, "other tracepoints (-e, --flows)",
 			    (struct schedscope_capture_options){ .pids = ourselves, .events = events });
-		try_stacks(&checkup);
+		try_stacks(&feature_probe);
 		tell(context, "other users' stacks and instrumented programs", check_other_processes());
 		tell(context, "draining under overload", check_priority());
 	}
-	warnings_release(&checkup.told);
+	warnings_release(&feature_probe.told);
 	return can_record;
 }

@@ -5,7 +5,7 @@
 
 /* Hears each requirement in turn. `problem` is NULL if it is met, and otherwise gives the cause and the fix.
  */
-typedef void checkup_listener(void *context, const char *feature, const char *problem);
+typedef void feature_probe_listener(void *context, const char *feature, const char *problem);
 
 /* Returns whether the scheduler can be recorded. If not, nothing else is tried. */
-bool checkup_run(bool verbose, checkup_listener *tell, void *context);
+bool feature_probe_run(bool verbose, feature_probe_listener *tell, void *context);

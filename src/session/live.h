@@ -3,9 +3,9 @@
 
 #include <schedscope/capture.h>
 
-#include "model/model.h"
 #include "event/stack.h"
 #include "event/trace_format.h"
+#include "model/model.h"
 #include "perfetto/sink.h"
 #include "perfetto/writer.h"
 

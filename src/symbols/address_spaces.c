@@ -17,18 +17,18 @@ enum {
 	RECENT_CHANGES = 512
 };
 
-static void drop_regions(struct space *space)
+static void drop_vmas(struct address_space *space)
 {
 	for (size_t i = 0; i < space->count; i++)
-		binary_drop(space->regions[i].binary);
-	free(space->regions);
+		dso_drop(space->vmas[i].dso);
+	free(space->vmas);
 }
 
-static void clear(struct space *space)
+static void clear(struct address_space *space)
 {
-	drop_regions(space);
+	drop_vmas(space);
 	symbols_release(&space->jit_symbols);
-	*space = (struct space){ .born = space->born, .parent = space->parent };
+	*space = (struct address_space){ .born = space->born, .parent = space->parent };
 }
 
 static void free_space(void *space)
@@ -38,73 +38,73 @@ static void free_space(void *space)
 }
 
 /* Returns the index of the first region that ends after the address. */
-static size_t index_of(const struct space *space, uint64_t address)
+static size_t index_of(const struct address_space *space, uint64_t address)
 {
-	return PARTITION_POINT(i, space->count, space->regions[i].end <= address);
+	return PARTITION_POINT(i, space->count, space->vmas[i].end <= address);
 }
 
-struct region *space_find(const struct space *space, uint64_t address)
+struct vma *address_space_find(const struct address_space *space, uint64_t address)
 {
 	size_t index = index_of(space, address);
 
-	return index < space->count && space->regions[index].start <= address ? &space->regions[index] : NULL;
+	return index < space->count && space->vmas[index].start <= address ? &space->vmas[index] : NULL;
 }
 
-static struct region share(struct region region)
+static struct vma share(struct vma vma)
 {
-	if (region.binary)
-		region.binary->users++;
-	return region;
+	if (vma.dso)
+		vma.dso->users++;
+	return vma;
 }
 
 /* Takes over the region, which replaces whatever it overlaps. A hole only does that. */
-static void put_region(struct space *space, struct region region, bool is_hole)
+static void put_vma(struct address_space *space, struct vma vma, bool is_hole)
 {
-	size_t first = index_of(space, region.start), end = first, count = 0;
-	struct region pieces[3];
+	size_t first = index_of(space, vma.start), end = first, count = 0;
+	struct vma parts[3];
 
-	if (region.start >= region.end) {
-		binary_drop(region.binary);
+	if (vma.start >= vma.end) {
+		dso_drop(vma.dso);
 		return;
 	}
 	/* What was there before must not lend its names. */
-	if (!ARRAY_RESERVE(space->regions, space->capacity, space->count + 2)) {
-		binary_drop(region.binary);
+	if (!ARRAY_RESERVE(space->vmas, space->capacity, space->count + 2)) {
+		dso_drop(vma.dso);
 		clear(space);
 		return;
 	}
-	while (end < space->count && space->regions[end].start < region.end)
+	while (end < space->count && space->vmas[end].start < vma.end)
 		end++;
-	if (first < end && space->regions[first].start < region.start) {
-		pieces[count] = share(space->regions[first]);
-		pieces[count++].end = region.start;
+	if (first < end && space->vmas[first].start < vma.start) {
+		parts[count] = share(space->vmas[first]);
+		parts[count++].end = vma.start;
 	}
 	if (!is_hole)
-		pieces[count++] = region;
-	if (first < end && space->regions[end - 1].end > region.end) {
-		pieces[count] = share(space->regions[end - 1]);
-		pieces[count].offset += region.end - pieces[count].start;
-		pieces[count++].start = region.end;
+		parts[count++] = vma;
+	if (first < end && space->vmas[end - 1].end > vma.end) {
+		parts[count] = share(space->vmas[end - 1]);
+		parts[count].offset += vma.end - parts[count].start;
+		parts[count++].start = vma.end;
 	}
 	for (size_t i = first; i < end; i++)
-		binary_drop(space->regions[i].binary);
-	memmove(space->regions + first + count, space->regions + end, (space->count - end) * sizeof(region));
-	memcpy(space->regions + first, pieces, count * sizeof(region));
+		dso_drop(space->vmas[i].dso);
+	memmove(space->vmas + first + count, space->vmas + end, (space->count - end) * sizeof(vma));
+	memcpy(space->vmas + first, parts, count * sizeof(vma));
 	space->count += first + count - end;
 }
 
-static void copy_space(struct space *to, const struct space *from)
+static void copy_space(struct address_space *to, const struct address_space *from)
 {
-	if (!from || from == to || !ARRAY_RESERVE(to->regions, to->capacity, from->count))
+	if (!from || from == to || !ARRAY_RESERVE(to->vmas, to->capacity, from->count))
 		return;
 	for (; to->count < from->count; to->count++)
-		to->regions[to->count] = share(from->regions[to->count]);
+		to->vmas[to->count] = share(from->vmas[to->count]);
 	to->is_whole = from->is_whole;
 	to->pruned_count = from->pruned_count;
 }
 
 /* "START-END r-xp OFFSET MAJOR:MINOR INODE   PATH" */
-static void add_line(struct spaces *spaces, struct space *space, uint64_t time, char *line)
+static void add_line(struct address_spaces *spaces, struct address_space *space, uint64_t time, char *line)
 {
 	struct mapped_file file = { .start = strtoull(line, &line, 16) };
 
@@ -118,23 +118,24 @@ static void add_line(struct spaces *spaces, struct space *space, uint64_t time, 
 	file.device = makedev((unsigned)major, *line ? (unsigned)strtoul(line + 1, &line, 16) : 0);
 	file.inode = strtoull(line, &line, 10);
 	file.path = path_without_deleted(line + strspn(line, " "));
-	put_region(space,
-		   (struct region){ file.start, file.end, file.offset,
-				    library_acquire(&spaces->library, &file, false), .time = time },
-		   false);
+	put_vma(space,
+		(struct vma){ file.start, file.end, file.offset,
+			      dso_cache_acquire(&spaces->dso_cache, &file, false), .time = time },
+		false);
 }
 
 /* Fills an empty space with what the process has mapped now. */
-static enum text_result read_maps(struct spaces *spaces, int32_t pid, int32_t tid, struct space *listed)
+static enum text_result read_maps(struct address_spaces *spaces, int32_t pid, int32_t tid,
+				  struct address_space *listed)
 {
 	SCOPED(free) char *text = NULL;
-	enum text_result result = file_errands_read_maps(&spaces->library.errands, pid, pid, &text);
+	enum text_result result = file_calls_read_maps(&spaces->dso_cache.calls, pid, pid, &text);
 
 	/* The thread may have ended by now, so it is asked only if the main one has. */
 	if (result == TEXT_ABSENT && tid != pid)
-		result = file_errands_read_maps(&spaces->library.errands, pid, tid, &text);
+		result = file_calls_read_maps(&spaces->dso_cache.calls, pid, tid, &text);
 
-	uint64_t now = clock_kernel_ns(spaces->library.clock_offset);
+	uint64_t now = clock_kernel_ns(spaces->dso_cache.clock_offset);
 
 	listed->is_whole = result == TEXT_READ;
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
@@ -143,9 +144,9 @@ static enum text_result read_maps(struct spaces *spaces, int32_t pid, int32_t ti
 }
 
 /* The kernel reports no unmapping, so regions pile up in a process that keeps mapping new code. */
-static void prune(struct spaces *spaces, struct space *space, const struct change *change)
+static void prune(struct address_spaces *spaces, struct address_space *space, const struct change *change)
 {
-	struct space listed = { 0 };
+	struct address_space listed = { 0 };
 	size_t kept = 0;
 
 	if (!change->is_chosen || read_maps(spaces, change->pid, change->pid, &listed) != TEXT_READ) {
@@ -154,23 +155,23 @@ static void prune(struct spaces *spaces, struct space *space, const struct chang
 		return;
 	}
 	for (size_t i = 0; i < space->count; i++) {
-		struct region region = space->regions[i];
-		size_t next = index_of(&listed, region.start);
+		struct vma vma = space->vmas[i];
+		size_t next = index_of(&listed, vma.start);
 
-		if (region.time + RECENT_TIME > change->time ||
-		    (next < listed.count && listed.regions[next].start < region.end))
-			space->regions[kept++] = region;
+		if (vma.time + RECENT_TIME > change->time ||
+		    (next < listed.count && listed.vmas[next].start < vma.end))
+			space->vmas[kept++] = vma;
 		else
-			binary_drop(region.binary);
+			dso_drop(vma.dso);
 	}
 	space->count = space->pruned_count = kept;
 	clear(&listed);
 }
 
-static void apply(struct spaces *spaces, const struct change *change)
+static void apply(struct address_spaces *spaces, const struct change *change)
 {
 	uint32_t pid = (uint32_t)change->pid;
-	struct space *space;
+	struct address_space *space;
 
 	if (change->kind == CHANGE_LOSS) {
 		map_release(&spaces->by_pid, free_space);
@@ -181,11 +182,11 @@ static void apply(struct spaces *spaces, const struct change *change)
 			free_space(space);
 		}
 	} else if (!(space = map_get_or_add(&spaces->by_pid, pid, sizeof(*space)))) {
-		binary_drop(change->region.binary);
+		dso_drop(change->vma.dso);
 	} else if (change->kind == CHANGE_MAP) {
 		if (space->count >= MAX(FEWEST_TO_PRUNE, 2 * space->pruned_count))
 			prune(spaces, space, change);
-		put_region(space, change->region, false);
+		put_vma(space, change->vma, false);
 	} else {
 		clear(space);
 		space->born = change->time;
@@ -197,13 +198,13 @@ static void apply(struct spaces *spaces, const struct change *change)
 	}
 }
 
-void spaces_note(struct spaces *spaces, struct change change)
+void address_spaces_note(struct address_spaces *spaces, struct change change)
 {
 	size_t count = spaces->change_count;
 
 	if (!ARRAY_RESERVE(spaces->changes, spaces->change_capacity, count + 1)) {
-		ledger_add(spaces->library.errands.ledger, LEFT_OUT_MAPPING_REPORTS, 1);
-		binary_drop(change.region.binary);
+		ledger_add(spaces->dso_cache.calls.ledger, LEFT_OUT_MAPPING_REPORTS, 1);
+		dso_drop(change.vma.dso);
 		return;
 	}
 	change.time += change.kind == CHANGE_EXIT ? EXIT_DELAY : 0;
@@ -219,7 +220,7 @@ static int compare_changes(const void *left, const void *right)
 	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->number, b->number);
 }
 
-void spaces_advance(struct spaces *spaces, uint64_t time)
+void address_spaces_advance(struct address_spaces *spaces, uint64_t time)
 {
 	if (spaces->is_unsorted)
 		qsort(spaces->changes + spaces->first_change, spaces->change_count - spaces->first_change,
@@ -236,7 +237,7 @@ void spaces_advance(struct spaces *spaces, uint64_t time)
 	spaces->first_change = 0;
 }
 
-int32_t spaces_parent(const struct spaces *spaces, int32_t pid)
+int32_t address_spaces_parent(const struct address_spaces *spaces, int32_t pid)
 {
 	size_t oldest =
 		MAX(spaces->first_change, spaces->change_count - MIN(spaces->change_count, RECENT_CHANGES));
@@ -245,13 +246,13 @@ int32_t spaces_parent(const struct spaces *spaces, int32_t pid)
 		if (spaces->changes[i].kind == CHANGE_FORK && spaces->changes[i].pid == pid)
 			return spaces->changes[i].parent;
 
-	const struct space *space = map_get(&spaces->by_pid, (uint32_t)pid);
+	const struct address_space *space = map_get(&spaces->by_pid, (uint32_t)pid);
 
 	return space ? space->parent : 0;
 }
 
 /* The maps are newer than the stacks to come, so what has been mapped since must not show yet. */
-static void hide_later_changes(struct spaces *spaces, struct space *listed, int32_t pid)
+static void hide_later_changes(struct address_spaces *spaces, struct address_space *listed, int32_t pid)
 {
 	if (spaces->note_changes)
 		spaces->note_changes(spaces->context, spaces);
@@ -261,20 +262,18 @@ static void hide_later_changes(struct spaces *spaces, struct space *listed, int3
 		if (change->pid != pid)
 			continue;
 		if (change->kind == CHANGE_MAP)
-			put_region(
-				listed,
-				(struct region){ .start = change->region.start, .end = change->region.end },
+			put_vma(listed, (struct vma){ .start = change->vma.start, .end = change->vma.end },
 				true);
 		else if (change->kind != CHANGE_EXIT)
 			clear(listed);
 	}
 }
 
-struct space *spaces_get(struct spaces *spaces, int32_t pid, int32_t tid)
+struct address_space *address_spaces_get(struct address_spaces *spaces, int32_t pid, int32_t tid)
 {
-	struct space *space = map_get(&spaces->by_pid, (uint32_t)pid), listed = { 0 };
+	struct address_space *space = map_get(&spaces->by_pid, (uint32_t)pid), listed = { 0 };
 
-	if (!pid || (space && (space->is_whole || spaces->library.now < space->maps_retry_after)))
+	if (!pid || (space && (space->is_whole || spaces->dso_cache.now < space->maps_retry_after)))
 		return space;
 
 	enum text_result result = read_maps(spaces, pid, tid, &listed);
@@ -286,9 +285,9 @@ struct space *spaces_get(struct spaces *spaces, int32_t pid, int32_t tid)
 		hide_later_changes(spaces, &listed, pid);
 	if (space && listed.is_whole) {
 		for (size_t i = 0; i < space->count; i++)
-			put_region(&listed, share(space->regions[i]), false);
-		drop_regions(space);
-		space->regions = MOVE(listed.regions);
+			put_vma(&listed, share(space->vmas[i]), false);
+		drop_vmas(space);
+		space->vmas = MOVE(listed.vmas);
 		space->count = space->pruned_count = listed.count;
 		space->capacity = listed.capacity;
 		space->is_whole = listed.is_whole;
@@ -296,26 +295,27 @@ struct space *spaces_get(struct spaces *spaces, int32_t pid, int32_t tid)
 	}
 	clear(&listed);
 	if (space) {
-		spaces_count_refusal(spaces, space, result);
+		address_spaces_count_refusal(spaces, space, result);
 		space->maps_retry_after =
-			result == TEXT_TOO_LARGE ? UINT64_MAX : spaces->library.now + MAPS_RETRY_TIME;
+			result == TEXT_TOO_LARGE ? UINT64_MAX : spaces->dso_cache.now + MAPS_RETRY_TIME;
 	}
 	return space;
 }
 
-void spaces_count_refusal(const struct spaces *spaces, struct space *space, enum text_result result)
+void address_spaces_count_refusal(const struct address_spaces *spaces, struct address_space *space,
+				  enum text_result result)
 {
 	if (space->is_in_ledger || (result != TEXT_TOO_LARGE && result != TEXT_UNTRUSTED))
 		return;
 	space->is_in_ledger = true;
-	ledger_add(spaces->library.errands.ledger,
+	ledger_add(spaces->dso_cache.calls.ledger,
 		   result == TEXT_UNTRUSTED ? LEFT_OUT_UNTRUSTED_PERF_MAPS : LEFT_OUT_STACK_TABLES_TOO_LARGE,
 		   1);
 }
 
-void spaces_release(struct spaces *spaces)
+void address_spaces_release(struct address_spaces *spaces)
 {
 	map_release(&spaces->by_pid, free_space);
 	free(spaces->changes);
-	library_release(&spaces->library);
+	dso_cache_release(&spaces->dso_cache);
 }

@@ -3,17 +3,17 @@
 
 #include "symbols/dso_cache.h"
 
-struct region {
+struct vma {
 	uint64_t start;
 	uint64_t end;
 	uint64_t offset;
-	struct binary *binary; /* NULL for anonymous memory. */
-	uint64_t time;	       /* A moment at which it was mapped. */
-	uint64_t retry_after;  /* For its file. */
+	struct dso *dso;      /* NULL for anonymous memory. */
+	uint64_t time;	      /* A moment at which it was mapped. */
+	uint64_t retry_after; /* For its file. */
 };
 
-struct space {
-	struct region *regions; /* In order, and apart. */
+struct address_space {
+	struct vma *vmas; /* In order, and apart. */
 	size_t count;
 	size_t capacity;
 	size_t pruned_count; /* How many were left when the unmapped ones were last dropped. */
@@ -40,15 +40,16 @@ struct change {
 	} kind;
 	int32_t pid;
 	int32_t parent;
-	bool is_chosen;	      /* So its maps may be read. */
-	uint64_t number;      /* spaces_note() sets it, to keep the order of changes with one time. */
-	struct region region; /* Its binary has this as a user. */
+	bool is_chosen;	 /* So its maps may be read. */
+	uint64_t number; /* spaces_note() sets it, to keep the order of changes with one time. */
+	struct vma vma;	 /* Its binary has this as a user. */
 };
 
 /* A zeroed struct is empty. Pids are those of our namespace. */
-struct spaces {
-	struct library library;
-	void (*note_changes)(void *context, struct spaces *spaces); /* Notes all up to now. Can be NULL. */
+struct address_spaces {
+	struct dso_cache dso_cache;
+	void (*note_changes)(void *context,
+			     struct address_spaces *spaces); /* Notes all up to now. Can be NULL. */
 	void *context;
 	struct map by_pid;
 	struct change *changes; /* From `first_change` on. */
@@ -59,18 +60,19 @@ struct spaces {
 	size_t change_capacity;
 };
 
-void spaces_note(struct spaces *spaces, struct change change);
-void spaces_advance(struct spaces *spaces, uint64_t time);
+void address_spaces_note(struct address_spaces *spaces, struct change change);
+void address_spaces_advance(struct address_spaces *spaces, uint64_t time);
 
 /* Reads /proc/TID/maps for a process that is not known whole. Returns NULL if nothing is known of it. */
-struct space *spaces_get(struct spaces *spaces, int32_t pid, int32_t tid);
+struct address_space *address_spaces_get(struct address_spaces *spaces, int32_t pid, int32_t tid);
 
 /* Returns the parent of a process whose fork has been noted, or 0. */
-int32_t spaces_parent(const struct spaces *spaces, int32_t pid);
+int32_t address_spaces_parent(const struct address_spaces *spaces, int32_t pid);
 
-struct region *space_find(const struct space *space, uint64_t address);
+struct vma *address_space_find(const struct address_space *space, uint64_t address);
 
 /* Enters a text of this process that could not be used in the ledger. */
-void spaces_count_refusal(const struct spaces *spaces, struct space *space, enum text_result result);
+void address_spaces_count_refusal(const struct address_spaces *spaces, struct address_space *space,
+				  enum text_result result);
 
-void spaces_release(struct spaces *spaces);
+void address_spaces_release(struct address_spaces *spaces);

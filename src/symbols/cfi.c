@@ -11,7 +11,7 @@ enum {
 	ROW_OP_LIMIT = 192
 };
 
-struct row_draft {
+struct row_builder {
 	struct unwind_op ops[ROW_OP_LIMIT];
 	size_t count;
 	bool failed;
@@ -87,47 +87,47 @@ void cfi_load_debug_frame(struct cfi *cfi, Elf *elf)
 	cfi->memory += 4 * data->d_size;
 }
 
-static void add_op(struct row_draft *draft, uint8_t atom, uint64_t source, uint64_t number)
+static void add_op(struct row_builder *builder, uint8_t atom, uint64_t source, uint64_t number)
 {
-	if (draft->count == ROW_OP_LIMIT || source >= REGISTER_COUNT)
-		draft->failed = true;
+	if (builder->count == ROW_OP_LIMIT || source >= REGISTER_COUNT)
+		builder->failed = true;
 	else
-		draft->ops[draft->count++] =
+		builder->ops[builder->count++] =
 			(struct unwind_op){ (int64_t)number, atom, (uint8_t)source, TARGET_NONE };
 }
 
 /* Folds the many spellings of a constant and of a register into one each. */
-static void add_dwarf_op(struct row_draft *draft, const Dwarf_Op *op)
+static void add_dwarf_op(struct row_builder *builder, const Dwarf_Op *op)
 {
 	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
-		add_op(draft, DW_OP_consts, 0, op->atom - (uint64_t)DW_OP_lit0);
+		add_op(builder, DW_OP_consts, 0, op->atom - (uint64_t)DW_OP_lit0);
 	else if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
-		add_op(draft, DW_OP_consts, 0, op->number);
+		add_op(builder, DW_OP_consts, 0, op->number);
 	else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
-		add_op(draft, DW_OP_bregx, op->atom - (uint64_t)DW_OP_breg0, op->number);
+		add_op(builder, DW_OP_bregx, op->atom - (uint64_t)DW_OP_breg0, op->number);
 	else if (op->atom == DW_OP_bregx || op->atom == DW_OP_regx)
-		add_op(draft, DW_OP_bregx, op->number, op->atom == DW_OP_bregx ? op->number2 : 0);
+		add_op(builder, DW_OP_bregx, op->number, op->atom == DW_OP_bregx ? op->number2 : 0);
 	else if (op->atom != DW_OP_stack_value)
-		add_op(draft, op->atom, 0, op->number);
+		add_op(builder, op->atom, 0, op->number);
 }
 
 /* A register's rule gives its place in memory, unless it says otherwise. */
-static void add_rule(struct row_draft *draft, uint8_t target, const Dwarf_Op *ops, size_t count)
+static void add_rule(struct row_builder *builder, uint8_t target, const Dwarf_Op *ops, size_t count)
 {
-	size_t first = draft->count;
+	size_t first = builder->count;
 
 	for (size_t i = 0; i < count; i++)
-		add_dwarf_op(draft, &ops[i]);
+		add_dwarf_op(builder, &ops[i]);
 	if (target != TARGET_CFA && ops[count - 1].atom != DW_OP_stack_value &&
 	    ops[count - 1].atom != DW_OP_regx)
-		add_op(draft, DW_OP_deref, 0, 0);
-	if (draft->count > first)
-		draft->ops[draft->count - 1].target = target;
+		add_op(builder, DW_OP_deref, 0, 0);
+	if (builder->count > first)
+		builder->ops[builder->count - 1].target = target;
 }
 
 static struct unwind_row *row_of(Dwarf_Frame *frame, uint64_t *start)
 {
-	struct row_draft draft = { .count = 0 };
+	struct row_builder builder = { .count = 0 };
 	struct unwind_row header = { 0 };
 	Dwarf_Op room[3], *ops = NULL;
 	size_t count = 0;
@@ -135,24 +135,24 @@ static struct unwind_row *row_of(Dwarf_Frame *frame, uint64_t *start)
 
 	if (dwarf_frame_cfa(frame, &ops, &count) != 0 || !count)
 		return NULL;
-	add_rule(&draft, TARGET_CFA, ops, count);
+	add_rule(&builder, TARGET_CFA, ops, count);
 	for (int number = 0; number < REGISTER_COUNT; number++) {
 		if (dwarf_frame_register(frame, number == REGISTER_RETURN ? return_column : number, room,
 					 &ops, &count))
 			return NULL;
 		if (count)
-			add_rule(&draft, (uint8_t)number, ops, count);
+			add_rule(&builder, (uint8_t)number, ops, count);
 		else if (number == REGISTER_RETURN)
 			header.is_outermost = ops != NULL; /* Undefined, as against unchanged. */
 	}
 
 	struct unwind_row *row =
-		draft.failed ? NULL : malloc(sizeof(*row) + draft.count * sizeof(*draft.ops));
+		builder.failed ? NULL : malloc(sizeof(*row) + builder.count * sizeof(*builder.ops));
 
 	if (row) {
-		header.count = (uint16_t)draft.count;
+		header.count = (uint16_t)builder.count;
 		*row = header;
-		memcpy(row->ops, draft.ops, draft.count * sizeof(*draft.ops));
+		memcpy(row->ops, builder.ops, builder.count * sizeof(*builder.ops));
 	}
 	return row;
 }

@@ -10,13 +10,13 @@ enum {
 /* Cuts off what the kernel adds to the path of a file that has been removed. */
 char *path_without_deleted(char *path);
 
-struct binary_version {
-	uint64_t image_key; /* 0 if the slot is free. */
+struct dso_version {
+	uint64_t elf_image_key; /* 0 if the slot is free. */
 	struct file_version file;
 };
 
 /* One file, shared by its mappings. It can have been written over between them. */
-struct binary {
+struct dso {
 	uint64_t key;
 	uint64_t mapping_key; /* Of what the kernel says alone. */
 	uint64_t device;
@@ -25,17 +25,17 @@ struct binary {
 	uint32_t users;
 	int handle; /* Held for a while, in case the process ends and the file goes before we need it. */
 	uint64_t found_at;
-	uint64_t ignored_until;				     /* It was no ELF file. */
-	struct binary_version versions[REMEMBERED_VERSIONS]; /* Oldest first. */
+	uint64_t ignored_until;				  /* It was no ELF file. */
+	struct dso_version versions[REMEMBERED_VERSIONS]; /* Oldest first. */
 	char path[];
 };
 
 /* A zeroed struct is empty. With a secret `seed`, nobody can make a file that has another's key. */
-struct library {
-	struct errands errands;
+struct dso_cache {
+	struct timed_calls calls;
 	uint64_t seed;
 	uint64_t clock_offset;
-	struct map binaries;
+	struct map dsos;
 	struct map images;
 	uint64_t now;
 	uint32_t held_files;
@@ -45,25 +45,26 @@ struct library {
 };
 
 /* Returns the binary with one more user, or NULL for memory that is no file. May look for it at once. */
-struct binary *library_acquire(struct library *library, const struct mapped_file *file, bool may_be_needed);
+struct dso *dso_cache_acquire(struct dso_cache *dso_cache, const struct mapped_file *file,
+			      bool may_be_needed);
 
-static inline void binary_drop(struct binary *binary)
+static inline void dso_drop(struct dso *dso)
 {
-	if (binary)
-		binary->users--;
+	if (dso)
+		dso->users--;
 }
 
 /* Returns the build id that the file had at that time, or "". */
-const char *binary_build_id(const struct binary *binary, uint64_t time);
+const char *dso_build_id(const struct dso *dso, uint64_t time);
 
 /*
  * Loads it if need be, by the ids, range and time in `file`. If it cannot, it returns NULL and sets
  * *retry_after. The image lasts until the next upkeep. The mapping can move to another binary.
  */
-struct image *library_image(struct library *library, struct binary **binary, struct mapped_file file,
-			    uint64_t *retry_after);
+struct elf_image *dso_cache_image(struct dso_cache *dso_cache, struct dso **dso, struct mapped_file file,
+				  uint64_t *retry_after);
 
 /* Closes and evicts what is due. */
-void library_upkeep(struct library *library, uint64_t now);
+void library_gc(struct dso_cache *dso_cache, uint64_t now);
 
-void library_release(struct library *library);
+void dso_cache_release(struct dso_cache *dso_cache);

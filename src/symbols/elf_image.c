@@ -17,7 +17,7 @@ enum {
 	ENTRY_CODE_SIZE = 128,
 	LARGEST_BARE_FUNCTION = 4096,
 	/* What libdw keeps of the entry that a site came from, and the map's slots. */
-	SITE_OVERHEAD = 160
+	PC_INFO_OVERHEAD = 160
 };
 
 struct debug_link {
@@ -68,7 +68,7 @@ static bool may_name(int fd, const struct stat *of_image)
 		(fstat(fd, &status) == 0 && status.st_dev == of_image->st_dev));
 }
 
-static bool try_debug_file(struct image *image, int root, const char *path, const struct debug_link *link)
+static bool try_debug_file(struct elf_image *image, int root, const char *path, const struct debug_link *link)
 {
 	SCOPED(close) int handle = files_find_in(root, path, true);
 	SCOPED(close) int fd = files_open_handle(handle);
@@ -89,7 +89,8 @@ static bool try_debug_file(struct image *image, int root, const char *path, cons
 }
 
 /* In the places where gdb looks. */
-static void load_debug_file(struct image *image, const struct debug_search *search, struct debug_link link)
+static void load_debug_file(struct elf_image *image, const struct debug_search *search,
+			    struct debug_link link)
 {
 	static const char *const places[][2] = { { "", "/" }, { "", "/.debug/" }, { DEBUG_DIRECTORY, "/" } };
 	const char *id = image->build_id.text, *slash = strrchr(search->path, '/');
@@ -109,14 +110,14 @@ static void load_debug_file(struct image *image, const struct debug_search *sear
 	}
 }
 
-static void load_layout(struct image *image, Elf *elf)
+static void load_layout(struct elf_image *image, Elf *elf)
 {
 	static const char *const stub_sections[STUB_SECTIONS] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
 	GElf_Ehdr header;
 	GElf_Phdr segment;
 
 	for (size_t i = 0, count = 0;
-	     count < IMAGE_SEGMENTS && elf_file_next_segment(elf, PT_LOAD, &i, &segment);)
+	     count < ELF_IMAGE_SEGMENTS && elf_file_next_segment(elf, PT_LOAD, &i, &segment);)
 		if (segment.p_flags & PF_X)
 			image->segments[count++] = segment;
 	for (size_t i = 0; i < STUB_SECTIONS; i++)
@@ -127,7 +128,7 @@ static void load_layout(struct image *image, Elf *elf)
 }
 
 /* `elf` is only for now, so that libelf's copies of the tables go with it. */
-static void load(struct image *image, Elf *elf, int fd, const struct debug_search *search)
+static void load(struct elf_image *image, Elf *elf, int fd, const struct debug_search *search)
 {
 	load_layout(image, elf);
 	image->oversized_tables = elf_file_count_oversized(elf);
@@ -140,7 +141,7 @@ static void load(struct image *image, Elf *elf, int fd, const struct debug_searc
 }
 
 /* With no section to go by, libdw reads the whole file, however large, and leaks what was read before. */
-static bool read_whole_for_tables(struct image *image, Elf *elf, int fd)
+static bool read_whole_for_tables(struct elf_image *image, Elf *elf, int fd)
 {
 	struct stat status;
 
@@ -154,10 +155,10 @@ static bool read_whole_for_tables(struct image *image, Elf *elf, int fd)
 	return true;
 }
 
-struct image *image_load(int fd, const struct debug_search *search)
+struct elf_image *elf_image_load(int fd, const struct debug_search *search)
 {
 	SCOPED(elf_end) Elf *elf = elf_file_open(fd);
-	struct image *image = elf ? calloc(1, sizeof(*image)) : NULL;
+	struct elf_image *image = elf ? calloc(1, sizeof(*image)) : NULL;
 
 	if (!image || !(image->elf = elf_file_open(fd))) {
 		free(image);
@@ -171,16 +172,16 @@ struct image *image_load(int fd, const struct debug_search *search)
 }
 
 /* Every 64-bit process has the same one as we do. Its section headers come last. */
-struct image *image_load_vdso(void)
+struct elf_image *elf_image_load_vdso(void)
 {
 	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-	struct image *image = header ? calloc(1, sizeof(*image)) : NULL;
+	struct elf_image *image = header ? calloc(1, sizeof(*image)) : NULL;
 	size_t size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
 
 	elf_version(EV_CURRENT);
 	if (!image || !(image->bytes = malloc(size)) ||
 	    !(image->elf = elf_memory(memcpy(image->bytes, header, size), size))) {
-		image_free(image);
+		elf_image_free(image);
 		return NULL;
 	}
 	load(image, image->elf, -1, NULL);
@@ -188,9 +189,9 @@ struct image *image_load_vdso(void)
 	return image;
 }
 
-static bool address_of(const struct image *image, uint64_t offset, uint64_t *address)
+static bool address_of(const struct elf_image *image, uint64_t offset, uint64_t *address)
 {
-	for (const GElf_Phdr *segment = image->segments; segment < image->segments + IMAGE_SEGMENTS;
+	for (const GElf_Phdr *segment = image->segments; segment < image->segments + ELF_IMAGE_SEGMENTS;
 	     segment++) {
 		*address = offset - segment->p_offset + segment->p_vaddr;
 		if (offset - segment->p_offset < segment->p_filesz)
@@ -200,27 +201,27 @@ static bool address_of(const struct image *image, uint64_t offset, uint64_t *add
 }
 
 /* Returns the name of the site's function, or "". */
-static const char *identify(const struct image *image, uint64_t address, struct site *site)
+static const char *identify(const struct elf_image *image, uint64_t address, struct pc_info *pc_info)
 {
 	const struct symbol *symbol = symbols_find(&image->symbols, address);
 
-	site->function = address;
-	site->row = cfi_find_row(&image->cfi, address, &site->function);
-	site->is_entry = !site->row && image->entry && address - image->entry < ENTRY_CODE_SIZE;
-	if (site->is_entry)
-		site->function = image->entry;
+	pc_info->function = address;
+	pc_info->row = cfi_find_row(&image->cfi, address, &pc_info->function);
+	pc_info->is_entry = !pc_info->row && image->entry && address - image->entry < ENTRY_CODE_SIZE;
+	if (pc_info->is_entry)
+		pc_info->function = image->entry;
 	for (const GElf_Shdr *stubs = image->stubs; stubs < image->stubs + STUB_SECTIONS; stubs++) {
 		if (address - stubs->sh_addr < stubs->sh_size) {
-			site->is_stub = true;
-			site->function = stubs->sh_addr;
+			pc_info->is_stub = true;
+			pc_info->function = stubs->sh_addr;
 			return "[plt]";
 		}
 	}
 	/* A symbol with no size must not lend its name to stripped code after it. */
-	if (!symbol || (!symbol->size && (site->row ? symbol->address < site->function
-						    : address - symbol->address > LARGEST_BARE_FUNCTION)))
+	if (!symbol || (!symbol->size && (pc_info->row ? symbol->address < pc_info->function
+						       : address - symbol->address > LARGEST_BARE_FUNCTION)))
 		return "";
-	site->function = symbol->address;
+	pc_info->function = symbol->address;
 	return symbol_name(&image->symbols, symbol);
 }
 
@@ -231,56 +232,56 @@ static char *demangle(const char *name)
 	return plain || *name != '_' ? plain : cplus_demangle_v3(name, DMGL_ANSI);
 }
 
-const struct site *image_find_site(struct image *image, uint64_t offset)
+const struct pc_info *elf_image_find_site(struct elf_image *image, uint64_t offset)
 {
-	struct site *site = map_get(&image->sites, offset), found = { 0 };
+	struct pc_info *pc_info = map_get(&image->pc_infos, offset), found = { 0 };
 	uint64_t address;
 
-	if (site || !address_of(image, offset, &address))
-		return site;
+	if (pc_info || !address_of(image, offset, &address))
+		return pc_info;
 
 	const char *name = identify(image, address, &found);
 	SCOPED(free) char *plain = demangle(name);
 	size_t length = strnlen(plain ? plain : name, SYMBOL_NAME_LIMIT);
 
-	site = map_get_or_add(&image->sites, offset, sizeof(*site) + length + 1);
-	if (!site) {
+	pc_info = map_get_or_add(&image->pc_infos, offset, sizeof(*pc_info) + length + 1);
+	if (!pc_info) {
 		free(found.row);
 		return NULL;
 	}
-	*site = found;
-	memcpy(site->name, plain ? plain : name, length);
-	site->name[length] = '\0';
+	*pc_info = found;
+	memcpy(pc_info->name, plain ? plain : name, length);
+	pc_info->name[length] = '\0';
 	image->cut_names += length == SYMBOL_NAME_LIMIT;
-	image->sites_memory +=
-		SITE_OVERHEAD + length + (site->row ? site->row->count * sizeof(struct unwind_op) : 0);
-	return site;
+	image->pc_infos_memory += PC_INFO_OVERHEAD + length +
+				  (pc_info->row ? pc_info->row->count * sizeof(struct unwind_op) : 0);
+	return pc_info;
 }
 
-static void free_site(void *site)
+static void free_pc_info(void *pc_info)
 {
-	free(((struct site *)site)->row);
-	free(site);
+	free(((struct pc_info *)pc_info)->row);
+	free(pc_info);
 }
 
-void image_forget_sites(struct image *image)
+void elf_image_forget_sites(struct elf_image *image)
 {
-	map_release(&image->sites, free_site);
-	image->sites_memory = 0;
+	map_release(&image->pc_infos, free_pc_info);
+	image->pc_infos_memory = 0;
 }
 
-size_t image_memory(const struct image *image)
+size_t elf_image_memory(const struct elf_image *image)
 {
-	return sizeof(*image) + symbols_memory(&image->symbols) + image->cfi.memory + image->sites_memory;
+	return sizeof(*image) + symbols_memory(&image->symbols) + image->cfi.memory + image->pc_infos_memory;
 }
 
-void image_free(void *pointer)
+void elf_image_free(void *pointer)
 {
-	struct image *image = pointer;
+	struct elf_image *image = pointer;
 
 	if (!image)
 		return;
-	image_forget_sites(image);
+	elf_image_forget_sites(image);
 	symbols_release(&image->symbols);
 	cfi_release(&image->cfi);
 	elf_end(image->elf);

@@ -6,12 +6,12 @@
 #include "symbols/elf_file.h"
 
 enum {
-	IMAGE_SEGMENTS = 8,
+	ELF_IMAGE_SEGMENTS = 8,
 	STUB_SECTIONS = 4
 };
 
 /* All that a frame needs to know about one address. */
-struct site {
+struct pc_info {
 	struct unwind_row *row; /* NULL without a table. */
 	uint64_t function;
 	bool is_stub;
@@ -19,17 +19,17 @@ struct site {
 	char name[];   /* Empty if the function has no symbol. */
 };
 
-struct image {
+struct elf_image {
 	struct build_id build_id;
 	struct symbols symbols;
 	struct cfi cfi;
 	Elf *elf;
 	void *bytes; /* Of an image that came from memory. */
-	GElf_Phdr segments[IMAGE_SEGMENTS];
+	GElf_Phdr segments[ELF_IMAGE_SEGMENTS];
 	GElf_Shdr stubs[STUB_SECTIONS];
 	uint64_t entry;
-	struct map sites; /* By offset in the file. */
-	size_t sites_memory;
+	struct map pc_infos; /* By offset in the file. */
+	size_t pc_infos_memory;
 	uint64_t last_used;
 	/* For the ledger. */
 	uint32_t oversized_tables;
@@ -44,14 +44,14 @@ struct debug_search {
 };
 
 /* These return NULL if it cannot be read. The first can hang, as its file can; the caller keeps fd. */
-struct image *image_load(int fd, const struct debug_search *search);
-struct image *image_load_vdso(void);
+struct elf_image *elf_image_load(int fd, const struct debug_search *search);
+struct elf_image *elf_image_load_vdso(void);
 
 /* The site lasts until image_forget_sites(). Returns NULL if the offset is not in code, or out of memory. */
-const struct site *image_find_site(struct image *image, uint64_t offset);
-void image_forget_sites(struct image *image);
+const struct pc_info *elf_image_find_site(struct elf_image *image, uint64_t offset);
+void elf_image_forget_sites(struct elf_image *image);
 
-size_t image_memory(const struct image *image);
+size_t elf_image_memory(const struct elf_image *image);
 
 /* Accepts NULL. */
-void image_free(void *image);
+void elf_image_free(void *image);

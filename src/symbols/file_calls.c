@@ -16,14 +16,14 @@
 #define TEXT_TIMEOUT NS_PER_S
 #define CLOSE_TIMEOUT NS_PER_S
 
-struct close_errand {
-	struct errand errand;
+struct close_call {
+	struct timed_call call;
 	int *handles;
 	size_t count;
 };
 
-struct text_errand {
-	struct errand errand;
+struct text_call {
+	struct timed_call call;
 	int32_t tid;
 	int32_t own_pid;
 	bool shares_our_pids;
@@ -33,34 +33,34 @@ struct text_errand {
 	char *text;
 };
 
-static void discard_file_errand(struct errand *pointer)
+static void discard_file_call(struct timed_call *pointer)
 {
-	struct file_errand *errand = (struct file_errand *)pointer;
+	struct file_call *call = (struct file_call *)pointer;
 
-	close_scoped(&errand->handle);
-	image_free(errand->image);
-	free(errand);
+	close_scoped(&call->handle);
+	elf_image_free(call->image);
+	free(call);
 }
 
-struct file_errand *file_errand_from(struct errand *errand)
+struct file_call *file_call_from(struct timed_call *call)
 {
-	return errand->discard == discard_file_errand ? (struct file_errand *)errand : NULL;
+	return call->discard == discard_file_call ? (struct file_call *)call : NULL;
 }
 
-static struct file_errand *file_errand_new(void (*run)(struct errand *errand), const struct mapped_file *file,
-					   int handle)
+static struct file_call *file_call_new(void (*run)(struct timed_call *call), const struct mapped_file *file,
+				       int handle)
 {
-	struct file_errand *errand = calloc(1, sizeof(*errand) + strlen(file->path) + 1);
+	struct file_call *call = calloc(1, sizeof(*call) + strlen(file->path) + 1);
 
-	if (!errand)
+	if (!call)
 		return NULL;
-	errand->errand.run = run;
-	errand->errand.discard = discard_file_errand;
-	errand->errand.places[1] = PLACE_DEVICE(file->device);
-	errand->handle = handle < 0 ? -1 : fcntl(handle, F_DUPFD_CLOEXEC, 0);
-	errand->file = *file;
-	errand->file.path = memcpy(errand->path, file->path, strlen(file->path));
-	return errand;
+	call->call.run = run;
+	call->call.discard = discard_file_call;
+	call->call.places[1] = PLACE_DEVICE(file->device);
+	call->handle = handle < 0 ? -1 : fcntl(handle, F_DUPFD_CLOEXEC, 0);
+	call->file = *file;
+	call->file.path = memcpy(call->path, file->path, strlen(file->path));
+	return call;
 }
 
 /* A time in the future is from before the wall clock was set back, and so counts as long ago. */
@@ -71,7 +71,7 @@ static uint64_t on_our_clock(struct timespec wall_time, uint64_t now)
 	return now - MIN(age, now);
 }
 
-enum route {
+enum wait_path {
 	BY_HANDLE,
 	BY_MAPPING,
 	BY_OWN_PATH,
@@ -80,7 +80,7 @@ enum route {
 
 /* On btrfs, stat() and a mapping disagree about the device; on overlayfs, about the inode too. */
 static bool is_mapped_inode(const struct mapped_file *file, int handle, const struct stat *status,
-			    enum route route)
+			    enum wait_path route)
 {
 	if (route == BY_HANDLE ||
 	    (status->st_ino == file->inode && (status->st_dev == file->device || route != BY_OTHERS_PATH)))
@@ -112,21 +112,20 @@ static bool is_certain(const struct mapped_file *file, uint32_t system, const st
 }
 
 /* Takes over the handle. Nothing is read of a file that is not the mapped one. Returns whether to stop. */
-static bool examine(struct file_errand *errand, int candidate, enum route route)
+static bool examine(struct file_call *call, int candidate, enum wait_path route)
 {
-	const struct mapped_file *file = &errand->file;
-	uint64_t now = clock_kernel_ns(errand->clock_offset);
+	const struct mapped_file *file = &call->file;
+	uint64_t now = clock_kernel_ns(call->clock_offset);
 	SCOPED(close) int handle = candidate;
 	struct stat status;
 
 	/* A wrong candidate that hangs must not bar the mapped file's device. */
 	if (handle >= 0 && files_device_of(handle) == file->device)
-		errand->errand.at = PLACE_DEVICE(file->device);
+		call->call.at = PLACE_DEVICE(file->device);
 	if (handle < 0 || fstat(handle, &status) < 0 || !is_mapped_inode(file, handle, &status, route))
 		return false;
 
-	uint64_t checked = clock_kernel_ns(errand->clock_offset),
-		 from = on_our_clock(status.st_ctim, checked);
+	uint64_t checked = clock_kernel_ns(call->clock_offset), from = on_our_clock(status.st_ctim, checked);
 	SCOPED(close) int fd = files_open_handle(handle);
 	SCOPED(elf_end) Elf *elf = fd < 0 ? NULL : elf_file_open(fd);
 
@@ -138,11 +137,11 @@ static bool examine(struct file_errand *errand, int candidate, enum route route)
 
 	uint32_t system = files_system_of(handle);
 
-	errand->is_elf = elf != NULL;
-	errand->is_certain = is_certain(file, system, &status);
-	errand->device = status.st_dev;
-	errand->inode = status.st_ino;
-	errand->version = (struct file_version){
+	call->is_elf = elf != NULL;
+	call->is_certain = is_certain(file, system, &status);
+	call->device = status.st_dev;
+	call->inode = status.st_ino;
+	call->version = (struct file_version){
 		.from = from,
 		.until = MAX(now, file->time),
 		/* Containers that share a layer each see a device of their own. */
@@ -152,26 +151,26 @@ static bool examine(struct file_errand *errand, int candidate, enum route route)
 		.modified = clock_timespec_ns(status.st_mtim),
 		.build_id = elf ? elf_file_build_id(elf) : (struct build_id){ "" },
 	};
-	close_scoped(&errand->handle);
-	errand->handle = handle;
+	close_scoped(&call->handle);
+	call->handle = handle;
 	handle = -1; // NOLINT(clang-analyzer-deadcode.DeadStores)
 	return from <= file->time;
 }
 
-static void find_file(struct errand *pointer)
+static void find_file(struct timed_call *pointer)
 {
-	struct file_errand *errand = (struct file_errand *)pointer;
-	const struct mapped_file *file = &errand->file;
+	struct file_call *call = (struct file_call *)pointer;
+	const struct mapped_file *file = &call->file;
 	const int32_t owners[] = { file->tid, file->pid == file->tid ? 0 : file->pid, file->parent };
-	int held = errand->handle;
+	int held = call->handle;
 
-	errand->handle = -1;
-	if (examine(errand, held, BY_HANDLE))
+	call->handle = -1;
+	if (examine(call, held, BY_HANDLE))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(owners); i++) {
 		pointer->at = PLACE_PROCESS(file->pid);
 		if (owners[i] &&
-		    examine(errand, files_find_mapped(owners[i], file->start, file->end), BY_MAPPING))
+		    examine(call, files_find_mapped(owners[i], file->start, file->end), BY_MAPPING))
 			return;
 	}
 	/* Our own root comes last. */
@@ -184,25 +183,25 @@ static void find_file(struct errand *pointer)
 
 		SCOPED(close) int root = files_open_root(is_ours ? 0 : owners[i]);
 
-		if (examine(errand, files_find_in(root, file->path, true),
+		if (examine(call, files_find_in(root, file->path, true),
 			    i < 2 ? BY_OWN_PATH : BY_OTHERS_PATH))
 			return;
 	}
 }
 
-struct file_errand *file_errand_find(const struct mapped_file *file, int handle, uint64_t clock_offset)
+struct file_call *file_call_find(const struct mapped_file *file, int handle, uint64_t clock_offset)
 {
-	struct file_errand *errand = file_errand_new(find_file, file, handle);
+	struct file_call *call = file_call_new(find_file, file, handle);
 
-	if (errand) {
-		errand->errand.places[0] = PLACE_PROCESS(file->pid);
-		errand->clock_offset = clock_offset;
+	if (call) {
+		call->call.places[0] = PLACE_PROCESS(file->pid);
+		call->clock_offset = clock_offset;
 	}
-	return errand;
+	return call;
 }
 
 /* With a build id to go by, a file that was only touched still counts as the same. */
-static bool is_still_at(const struct file_version *version, int fd, const struct image *image)
+static bool is_still_at(const struct file_version *version, int fd, const struct elf_image *image)
 {
 	struct stat status;
 
@@ -212,162 +211,161 @@ static bool is_still_at(const struct file_version *version, int fd, const struct
 }
 
 /* This can take a good part of a second, which must not come out of the workload's time. */
-static void load_file(struct errand *pointer)
+static void load_file(struct timed_call *pointer)
 {
-	struct file_errand *errand = (struct file_errand *)pointer;
-	SCOPED(close) int theirs = files_open_root(errand->file.tid);
+	struct file_call *call = (struct file_call *)pointer;
+	SCOPED(close) int theirs = files_open_root(call->file.tid);
 	SCOPED(close) int ours = files_open_root(0);
-	SCOPED(close) int fd = files_open_handle(errand->handle);
+	SCOPED(close) int fd = files_open_handle(call->handle);
 
 	if (theirs < 0)
-		theirs = files_open_root(errand->file.pid);
-	if (theirs < 0 && errand->file.parent)
-		theirs = files_open_root(errand->file.parent);
+		theirs = files_open_root(call->file.pid);
+	if (theirs < 0 && call->file.parent)
+		theirs = files_open_root(call->file.parent);
 	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), 0));
-	errand->image = image_load(fd, &(struct debug_search){ { theirs, ours }, errand->path });
-	if (errand->image && !is_still_at(&errand->version, fd, errand->image))
-		image_free(MOVE(errand->image));
+	call->image = elf_image_load(fd, &(struct debug_search){ { theirs, ours }, call->path });
+	if (call->image && !is_still_at(&call->version, fd, call->image))
+		elf_image_free(MOVE(call->image));
 }
 
-struct file_errand *file_errand_load(const struct mapped_file *file, int handle,
-				     const struct file_version *version, uint64_t image_key)
+struct file_call *file_call_load(const struct mapped_file *file, int handle,
+				 const struct file_version *version, uint64_t elf_image_key)
 {
-	struct file_errand *errand = file_errand_new(load_file, file, handle);
+	struct file_call *call = file_call_new(load_file, file, handle);
 
-	if (errand) {
-		errand->errand.places[0] = PLACE_FILE(image_key);
-		errand->version = *version;
-		errand->image_key = image_key;
+	if (call) {
+		call->call.places[0] = PLACE_FILE(elf_image_key);
+		call->version = *version;
+		call->elf_image_key = elf_image_key;
 	}
-	return errand;
+	return call;
 }
 
-static void close_handles(struct errand *pointer)
+static void close_handles(struct timed_call *pointer)
 {
-	struct close_errand *errand = (struct close_errand *)pointer;
+	struct close_call *call = (struct close_call *)pointer;
 
-	while (errand->count)
-		close(errand->handles[--errand->count]);
+	while (call->count)
+		close(call->handles[--call->count]);
 }
 
-static void discard_close_errand(struct errand *errand)
+static void discard_close_call(struct timed_call *call)
 {
-	close_handles(errand);
-	free(((struct close_errand *)errand)->handles);
-	free(errand);
+	close_handles(call);
+	free(((struct close_call *)call)->handles);
+	free(call);
 }
 
-void file_errands_close(struct errands *errands, int *handles, size_t count)
+void file_calls_close(struct timed_calls *calls, int *handles, size_t count)
 {
-	struct close_errand *errand = count ? calloc(1, sizeof(*errand)) : NULL;
+	struct close_call *call = count ? calloc(1, sizeof(*call)) : NULL;
 
-	if (!errand) {
+	if (!call) {
 		while (count)
 			close(handles[--count]);
 		free(handles);
 		return;
 	}
-	errand->errand.run = close_handles;
-	errand->errand.discard = discard_close_errand;
-	errand->handles = handles;
-	errand->count = count;
-	if (errands_run(errands, &errand->errand, CLOSE_TIMEOUT))
-		discard_close_errand(&errand->errand);
+	call->call.run = close_handles;
+	call->call.discard = discard_close_call;
+	call->handles = handles;
+	call->count = count;
+	if (timed_calls_run(calls, &call->call, CLOSE_TIMEOUT))
+		discard_close_call(&call->call);
 }
 
-static void read_text(struct text_errand *errand, int fd)
+static void read_text(struct text_call *call, int fd)
 {
-	ssize_t size = fd < 0 ? 0 : file_read(fd, LARGEST_TEXT, &errand->text);
+	ssize_t size = fd < 0 ? 0 : file_read(fd, LARGEST_TEXT, &call->text);
 
-	errand->result = size > 0 ? TEXT_READ : size == -EFBIG ? TEXT_TOO_LARGE : TEXT_ABSENT;
+	call->result = size > 0 ? TEXT_READ : size == -EFBIG ? TEXT_TOO_LARGE : TEXT_ABSENT;
 }
 
-static void read_maps(struct errand *pointer)
+static void read_maps(struct timed_call *pointer)
 {
-	struct text_errand *errand = (struct text_errand *)pointer;
+	struct text_call *call = (struct text_call *)pointer;
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", errand->tid);
+	snprintf(path, sizeof(path), "/proc/%d/maps", call->tid);
 
 	SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-	read_text(errand, fd);
+	read_text(call, fd);
 }
 
 /* Anyone can create a file or a link in /tmp. */
-static void read_perf_map(struct errand *pointer)
+static void read_perf_map(struct timed_call *pointer)
 {
-	struct text_errand *errand = (struct text_errand *)pointer;
-	SCOPED(close) int root = files_open_root(errand->tid);
+	struct text_call *call = (struct text_call *)pointer;
+	SCOPED(close) int root = files_open_root(call->tid);
 	struct stat status;
 	char path[32];
 
-	if (root < 0 && errand->shares_our_pids)
+	if (root < 0 && call->shares_our_pids)
 		root = files_open_root(0);
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", errand->own_pid);
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", call->own_pid);
 
 	SCOPED(close) int handle = files_find_in(root, path, false);
 
-	errand->result = TEXT_ABSENT;
+	call->result = TEXT_ABSENT;
 	if (handle < 0 || fstat(handle, &status) < 0)
 		return;
-	if (!files_is_trusted(handle, errand->owners[0]) && !files_is_trusted(handle, errand->owners[1])) {
-		errand->result = TEXT_UNTRUSTED;
+	if (!files_is_trusted(handle, call->owners[0]) && !files_is_trusted(handle, call->owners[1])) {
+		call->result = TEXT_UNTRUSTED;
 	} else if ((size_t)status.st_size > LARGEST_TEXT) {
-		errand->result = TEXT_TOO_LARGE;
-	} else if ((size_t)status.st_size != errand->size) {
+		call->result = TEXT_TOO_LARGE;
+	} else if ((size_t)status.st_size != call->size) {
 		SCOPED(close) int fd = files_open_handle(handle);
 
-		errand->size = (size_t)status.st_size;
-		read_text(errand, fd);
+		call->size = (size_t)status.st_size;
+		read_text(call, fd);
 	}
 }
 
-static void discard_text_errand(struct errand *errand)
+static void discard_text_call(struct timed_call *call)
 {
-	free(((struct text_errand *)errand)->text);
-	free(errand);
+	free(((struct text_call *)call)->text);
+	free(call);
 }
 
-static enum text_result run_text_errand(struct errands *errands, const struct text_errand *request,
-					size_t *size, char **text)
+static enum text_result run_text_call(struct timed_calls *calls, const struct text_call *request,
+				      size_t *size, char **text)
 {
-	struct text_errand *errand = malloc(sizeof(*errand));
+	struct text_call *call = malloc(sizeof(*call));
 
-	if (!errand)
+	if (!call)
 		return TEXT_NO_ANSWER;
-	memcpy(errand, request, sizeof(*errand));
-	errand->errand.discard = discard_text_errand;
-	errand->size = *size;
-	if (!errands_run(errands, &errand->errand, TEXT_TIMEOUT))
+	memcpy(call, request, sizeof(*call));
+	call->call.discard = discard_text_call;
+	call->size = *size;
+	if (!timed_calls_run(calls, &call->call, TEXT_TIMEOUT))
 		return TEXT_NO_ANSWER;
 
-	enum text_result result = errand->result;
+	enum text_result result = call->result;
 
-	*size = errand->size;
-	*text = result == TEXT_READ ? MOVE(errand->text) : NULL;
-	discard_text_errand(&errand->errand);
+	*size = call->size;
+	*text = result == TEXT_READ ? MOVE(call->text) : NULL;
+	discard_text_call(&call->call);
 	return result;
 }
 
-enum text_result file_errands_read_maps(struct errands *errands, int32_t pid, int32_t tid, char **text)
+enum text_result file_calls_read_maps(struct timed_calls *calls, int32_t pid, int32_t tid, char **text)
 {
-	struct text_errand request = { .errand = { read_maps, .places = { PLACE_PROCESS(pid) } },
-				       .tid = tid };
+	struct text_call request = { .call = { read_maps, .places = { PLACE_PROCESS(pid) } }, .tid = tid };
 
-	return run_text_errand(errands, &request, &(size_t){ 0 }, text);
+	return run_text_call(calls, &request, &(size_t){ 0 }, text);
 }
 
-enum text_result file_errands_read_perf_map(struct errands *errands, const struct stack_record *record,
-					    size_t *size, char **text)
+enum text_result file_calls_read_perf_map(struct timed_calls *calls, const struct stack_record *record,
+					  size_t *size, char **text)
 {
-	struct text_errand request = {
-		.errand = { read_perf_map, .places = { PLACE_PROCESS(record->local_pid) } },
+	struct text_call request = {
+		.call = { read_perf_map, .places = { PLACE_PROCESS(record->local_pid) } },
 		.tid = record->local_tid,
 		.own_pid = record->own_pid,
 		.shares_our_pids = record->own_pid == record->local_pid,
 		.owners = { record->uid, record->effective_uid },
 	};
 
-	return run_text_errand(errands, &request, size, text);
+	return run_text_call(calls, &request, size, text);
 }

@@ -1,8 +1,8 @@
 /* All that stacks do with other people's files. Any of it can hang, so each is an errand. */
 #pragma once
 
-#include "symbols/timed_call.h"
 #include "symbols/elf_image.h"
+#include "symbols/timed_call.h"
 
 /* What the kernel says of a mapping. Ids are those of our pid namespace, and times are on BPF's clock. */
 struct mapped_file {
@@ -30,8 +30,8 @@ struct file_version {
 };
 
 /* An errand may outlive everything else, so it has its own copy of all that it uses. */
-struct file_errand {
-	struct errand errand;
+struct file_call {
+	struct timed_call call;
 	struct mapped_file file;
 	uint64_t clock_offset;
 	int handle;
@@ -40,8 +40,8 @@ struct file_errand {
 	uint64_t device;
 	uint64_t inode;
 	struct file_version version;
-	uint64_t image_key;
-	struct image *image;
+	uint64_t elf_image_key;
+	struct elf_image *image;
 	char path[];
 };
 
@@ -49,17 +49,17 @@ struct file_errand {
  * Starts from a copy of `handle`, which can be -1. Afterwards it has a handle and a version, if it found the
  * file. Like the next, this returns NULL when out of memory.
  */
-struct file_errand *file_errand_find(const struct mapped_file *file, int handle, uint64_t clock_offset);
+struct file_call *file_call_find(const struct mapped_file *file, int handle, uint64_t clock_offset);
 
 /* Afterwards it has an image, unless the file is no longer at that version. */
-struct file_errand *file_errand_load(const struct mapped_file *file, int handle,
-				     const struct file_version *version, uint64_t image_key);
+struct file_call *file_call_load(const struct mapped_file *file, int handle,
+				 const struct file_version *version, uint64_t elf_image_key);
 
 /* Returns NULL for any other kind. */
-struct file_errand *file_errand_from(struct errand *errand);
+struct file_call *file_call_from(struct timed_call *call);
 
 /* Closes the handles, and frees the array. Closing the last one of a deleted file waits for its disk. */
-void file_errands_close(struct errands *errands, int *handles, size_t count);
+void file_calls_close(struct timed_calls *calls, int *handles, size_t count);
 
 enum text_result {
 	TEXT_READ,
@@ -70,8 +70,8 @@ enum text_result {
 };
 
 /* Reads /proc/TID/maps. The caller frees *text, here and below. */
-enum text_result file_errands_read_maps(struct errands *errands, int32_t pid, int32_t tid, char **text);
+enum text_result file_calls_read_maps(struct timed_calls *calls, int32_t pid, int32_t tid, char **text);
 
 /* Reads a process's perf map, unless it has *size bytes still. */
-enum text_result file_errands_read_perf_map(struct errands *errands, const struct stack_record *record,
-					    size_t *size, char **text);
+enum text_result file_calls_read_perf_map(struct timed_calls *calls, const struct stack_record *record,
+					  size_t *size, char **text);

@@ -4,83 +4,82 @@
 
 #include "base/clock.h"
 
-enum errand_state {
-	ERRAND_RUNNING,
-	ERRAND_ENDED,
-	ERRAND_ORPHANED
+enum timed_call_state {
+	TIMED_CALL_RUNNING,
+	TIMED_CALL_ENDED,
+	TIMED_CALL_ORPHANED
 };
 
-static void *run_errand(void *argument)
+static void *run_call(void *argument)
 {
-	struct errand *errand = argument;
+	struct timed_call *call = argument;
 
-	errand->run(errand);
-	if (atomic_exchange(&errand->state, ERRAND_ENDED) == ERRAND_ORPHANED)
-		errand->discard(errand);
+	call->run(call);
+	if (atomic_exchange(&call->state, TIMED_CALL_ENDED) == TIMED_CALL_ORPHANED)
+		call->discard(call);
 	return NULL;
 }
 
-static bool may_start(const struct errands *errands, const struct errand *errand)
+static bool may_start(const struct timed_calls *calls, const struct timed_call *call)
 {
 	size_t stuck = 0;
 
-	for (const struct errand *other = errands->abandoned; other; other = other->next) {
+	for (const struct timed_call *other = calls->abandoned; other; other = other->next) {
 		uint64_t at = other->at;
 
-		if (other->state != ERRAND_RUNNING)
+		if (other->state != TIMED_CALL_RUNNING)
 			continue;
-		if (at && (at == errand->places[0] || at == errand->places[1]))
+		if (at && (at == call->places[0] || at == call->places[1]))
 			return false;
 		stuck++;
 	}
-	return stuck < MOST_STUCK_ERRANDS;
+	return stuck < MOST_STUCK_CALLS;
 }
 
-bool errands_run(struct errands *errands, struct errand *errand, uint64_t timeout_ns)
+bool timed_calls_run(struct timed_calls *calls, struct timed_call *call, uint64_t timeout_ns)
 {
-	uint64_t now = clock_ns(CLOCK_MONOTONIC), last = errands->deadline;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC), last = calls->deadline;
 	uint64_t end = last && last < now + timeout_ns ? last : now + timeout_ns;
 	struct timespec deadline = clock_timespec(end);
 	pthread_t thread;
 
-	errand->at = errand->places[0];
-	if (end <= now || !may_start(errands, errand) ||
-	    pthread_create(&thread, NULL, run_errand, errand) != 0) {
-		ledger_add(errands->ledger, LEFT_OUT_STACK_READS_SKIPPED, 1);
-		errand->discard(errand);
+	call->at = call->places[0];
+	if (end <= now || !may_start(calls, call) || pthread_create(&thread, NULL, run_call, call) != 0) {
+		ledger_add(calls->ledger, LEFT_OUT_STACK_READS_SKIPPED, 1);
+		call->discard(call);
 		return false;
 	}
 	if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
 		return true;
 	pthread_detach(thread);
-	if (errand->state == ERRAND_ENDED)
+	if (call->state == TIMED_CALL_ENDED)
 		return true;
-	ledger_add(errands->ledger, LEFT_OUT_STACK_READS_TIMED_OUT, 1);
-	errand->next = errands->abandoned;
-	errands->abandoned = errand;
+	ledger_add(calls->ledger, LEFT_OUT_STACK_READS_TIMED_OUT, 1);
+	call->next = calls->abandoned;
+	calls->abandoned = call;
 	return false;
 }
 
-struct errand *errands_take_late(struct errands *errands)
+struct timed_call *timed_calls_take_late(struct timed_calls *calls)
 {
-	for (struct errand **link = &errands->abandoned; *link; link = &(*link)->next) {
-		struct errand *errand = *link;
+	for (struct timed_call **link = &calls->abandoned; *link; link = &(*link)->next) {
+		struct timed_call *call = *link;
 
-		if (errand->state == ERRAND_ENDED) {
-			*link = errand->next;
-			return errand;
+		if (call->state == TIMED_CALL_ENDED) {
+			*link = call->next;
+			return call;
 		}
 	}
 	return NULL;
 }
 
-void errands_release(struct errands *errands)
+void timed_calls_release(struct timed_calls *calls)
 {
-	while (errands->abandoned) {
-		struct errand *errand = errands->abandoned;
+	while (calls->abandoned) {
+		struct timed_call *call = calls->abandoned;
 
-		errands->abandoned = errand->next;
-		if (atomic_exchange(&errand->state, ERRAND_ORPHANED) == ERRAND_ENDED)
-			errand->discard(errand);
+		calls->abandoned = call->next;
+		if (atomic_exchange(&call->state, TIMED_CALL_ORPHANED) == TIMED_CALL_ENDED)
+			call->discard(call);
 	}
 }

@@ -9,32 +9,32 @@
 #define PLACE_FILE(key) (UINT64_C(3) << 62 | (key))
 
 enum {
-	MOST_STUCK_ERRANDS = 256
+	MOST_STUCK_CALLS = 256
 };
 
 /* Set the first group, and zero the rest. */
-struct errand {
-	void (*run)(struct errand *errand);
-	void (*discard)(struct errand *errand); /* Frees it, on any thread. */
-	uint64_t places[2];			/* Where it will go; 0 for none. */
+struct timed_call {
+	void (*run)(struct timed_call *call);
+	void (*discard)(struct timed_call *call); /* Frees it, on any thread. */
+	uint64_t places[2];			  /* Where it will go; 0 for none. */
 
 	_Atomic uint64_t at; /* The place that it is at. It starts at the first, and `run` keeps this true. */
 	_Atomic int state;
-	struct errand *next;
+	struct timed_call *next;
 };
 
 /* A zeroed struct is empty. Only `deadline` is for other threads. */
-struct errands {
+struct timed_calls {
 	struct ledger *ledger;
 	_Atomic uint64_t deadline; /* On CLOCK_MONOTONIC, or 0. Nothing is waited for beyond it. */
-	struct errand *abandoned;
+	struct timed_call *abandoned;
 };
 
 /* Returns whether it ran in time. If not, the ledger counts it, and it is no longer the caller's. */
-bool errands_run(struct errands *errands, struct errand *errand, uint64_t timeout_ns);
+bool timed_calls_run(struct timed_calls *calls, struct timed_call *call, uint64_t timeout_ns);
 
 /* Returns an abandoned errand that has ended after all, for the caller to discard; else NULL. */
-struct errand *errands_take_late(struct errands *errands);
+struct timed_call *timed_calls_take_late(struct timed_calls *calls);
 
 /* Those that still hang will discard themselves. */
-void errands_release(struct errands *errands);
+void timed_calls_release(struct timed_calls *calls);

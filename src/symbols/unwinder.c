@@ -31,153 +31,155 @@ static bool enters_interrupt(const char *name)
 						       "__do_softirq", "__softirqentry_text_start", NULL });
 }
 
-static void add_frame(struct stack_tracer *tracer, struct stack_frame frame)
+static void add_frame(struct stack_tracer *unwinder, struct stack_frame frame)
 {
-	tracer->frames[tracer->depth++] = frame;
+	unwinder->frames[unwinder->depth++] = frame;
 }
 
-PRINTF_LIKE(2) static const char *make_name(struct stack_tracer *tracer, const char *format, ...)
+PRINTF_LIKE(2) static const char *make_name(struct stack_tracer *unwinder, const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(tracer->made_names[tracer->depth], MADE_NAME_SIZE, format, args);
+	vsnprintf(unwinder->made_names[unwinder->depth], MADE_NAME_SIZE, format, args);
 	va_end(args);
-	return tracer->made_names[tracer->depth];
+	return unwinder->made_names[unwinder->depth];
 }
 
 /* Returns whether the kernel may have had more frames than it gave. */
-static bool add_kernel_frames(struct stack_tracer *tracer, const struct stack_record *record)
+static bool add_kernel_frames(struct stack_tracer *unwinder, const struct stack_record *record)
 {
 	size_t count = MIN((size_t)MAX(record->kernel_size, 0) / sizeof(*record->kernel), KERNEL_FRAME_LIMIT);
 
 	/* Addresses would give away the layout that the kernel is hiding. */
-	if (count && !tracer->kernel->count) {
-		add_frame(tracer, (struct stack_frame){ KERNEL_FILE, KERNEL_FILE, "", 0 });
+	if (count && !unwinder->kernel->count) {
+		add_frame(unwinder, (struct stack_frame){ KERNEL_FILE, KERNEL_FILE, "", 0 });
 		return false;
 	}
 	for (size_t i = 0; i < count; i++) {
 		bool is_exact = i == 0 && record->header.kind == STACK_RECORD_CPU;
-		const struct symbol *symbol = symbols_find(tracer->kernel, record->kernel[i] - !is_exact);
-		const char *name = symbol ? symbol_name(tracer->kernel, symbol) : "[unknown]";
+		const struct symbol *symbol = symbols_find(unwinder->kernel, record->kernel[i] - !is_exact);
+		const char *name = symbol ? symbol_name(unwinder->kernel, symbol) : "[unknown]";
 
-		if (record->header.kind == STACK_RECORD_WAKER && !tracer->depth &&
+		if (record->header.kind == STACK_RECORD_WAKER && !unwinder->depth &&
 		    (!symbol || is_our_handler(name)))
 			continue;
-		add_frame(tracer, (struct stack_frame){ name, KERNEL_FILE, "", 0 });
+		add_frame(unwinder, (struct stack_frame){ name, KERNEL_FILE, "", 0 });
 		if (record->flags & STACK_IN_INTERRUPT && enters_interrupt(name))
 			return false;
 	}
-	return count && count >= MIN(tracer->kernel_frame_limit, KERNEL_FRAME_LIMIT);
+	return count && count >= MIN(unwinder->kernel_frame_limit, KERNEL_FRAME_LIMIT);
 }
 
-static const struct symbol *find_jit_symbol(struct stack_tracer *tracer, struct space *space,
+static const struct symbol *find_jit_symbol(struct stack_tracer *unwinder, struct address_space *space,
 					    const struct stack_record *record, uint64_t pc, bool may_reload)
 {
-	struct library *library = &tracer->spaces.library;
+	struct dso_cache *dso_cache = &unwinder->spaces.dso_cache;
 	const struct symbol *symbol = symbols_find(&space->jit_symbols, pc);
 
-	if (symbol || !may_reload || library->now < space->jit_retry_after)
+	if (symbol || !may_reload || dso_cache->now < space->jit_retry_after)
 		return symbol;
 
 	uint64_t began = clock_ns(CLOCK_MONOTONIC);
 	SCOPED(free) char *text = NULL;
 	enum text_result result =
-		file_errands_read_perf_map(&library->errands, record, &space->jit_map_size, &text);
+		file_calls_read_perf_map(&dso_cache->calls, record, &space->jit_map_size, &text);
 
-	spaces_count_refusal(&tracer->spaces, space, result);
+	address_spaces_count_refusal(&unwinder->spaces, space, result);
 	if (text) {
 		symbols_release(&space->jit_symbols);
 
 		size_t cut = symbols_add_jit_map(&space->jit_symbols, text);
 
-		ledger_add(library->errands.ledger, LEFT_OUT_FUNCTION_NAME_ENDS,
+		ledger_add(dso_cache->calls.ledger, LEFT_OUT_FUNCTION_NAME_ENDS,
 			   cut - MIN(cut, space->cut_jit_names));
 		space->cut_jit_names = cut;
 	}
 	/* A large map that keeps growing must not take more than a hundredth of our time. */
 	space->jit_retry_after =
-		library->now + MAX(JIT_RETRY_TIME, 100 * (clock_ns(CLOCK_MONOTONIC) - began));
+		dso_cache->now + MAX(JIT_RETRY_TIME, 100 * (clock_ns(CLOCK_MONOTONIC) - began));
 	return symbols_find(&space->jit_symbols, pc);
 }
 
 struct walk {
 	const struct stack_record *record;
 	const struct stack_copy *copy;
-	struct space *space;
+	struct address_space *space;
 	struct unwind_state state;
 	bool uses_jit_names; /* So they must stay as they are. */
 };
 
 /* For code in anonymous memory, or in a file that cannot be read. Returns whether it has a caller. */
-static bool step_without_image(struct stack_tracer *tracer, struct walk *walk, const struct region *region,
+static bool step_without_image(struct stack_tracer *unwinder, struct walk *walk, const struct vma *vma,
 			       uint64_t pc)
 {
 	const struct symbol *symbol =
-		find_jit_symbol(tracer, walk->space, walk->record, pc, !walk->uses_jit_names);
-	const struct binary *binary = region->binary;
-	uint64_t offset = pc - region->start + region->offset;
+		find_jit_symbol(unwinder, walk->space, walk->record, pc, !walk->uses_jit_names);
+	const struct dso *dso = vma->dso;
+	uint64_t offset = pc - vma->start + vma->offset;
 
 	walk->uses_jit_names |= symbol != NULL;
-	if (symbol || !binary) {
-		add_frame(tracer, (struct stack_frame){
-					  symbol ? symbol_name(&walk->space->jit_symbols, symbol) : JIT_FILE,
-					  JIT_FILE, "", 0 });
+	if (symbol || !dso) {
+		add_frame(unwinder,
+			  (struct stack_frame){ symbol ? symbol_name(&walk->space->jit_symbols, symbol)
+						       : JIT_FILE,
+						JIT_FILE, "", 0 });
 		return unwind_by_frame_pointer(&walk->state, walk->copy);
 	}
 	/* Its frame pointer may be any number, and following that could skip callers unnoticed. */
-	add_frame(tracer,
-		  (struct stack_frame){ make_name(tracer, "%.64s+0x%" PRIx64, basename(binary->path), offset),
-					binary->path, binary_build_id(binary, region->time), offset });
+	add_frame(unwinder,
+		  (struct stack_frame){ make_name(unwinder, "%.64s+0x%" PRIx64, basename(dso->path), offset),
+					dso->path, dso_build_id(dso, vma->time), offset });
 	walk->state.ending = ENDING_NO_FILE;
 	return false;
 }
 
 /* Adds the frame that the walk is at. Returns whether it has a caller. */
-static bool step(struct stack_tracer *tracer, struct walk *walk)
+static bool step(struct stack_tracer *unwinder, struct walk *walk)
 {
 	struct unwind_state *state = &walk->state;
 	uint64_t pc = state->pc - state->at_return_address;
-	struct region *region = space_find(walk->space, pc);
+	struct vma *vma = address_space_find(walk->space, pc);
 
-	if (!region) {
+	if (!vma) {
 		state->ending = walk->space->is_whole ? ENDING_NO_TABLE : ENDING_NO_FILE;
 		return false;
 	}
 
-	struct library *library = &tracer->spaces.library;
+	struct dso_cache *dso_cache = &unwinder->spaces.dso_cache;
 	struct mapped_file place = { .tid = walk->record->local_tid,
 				     .pid = walk->record->local_pid,
 				     .parent = walk->space->parent,
-				     .time = region->time,
-				     .start = region->start,
-				     .end = region->end };
-	struct image *image =
-		region->binary ? library_image(library, &region->binary, place, &region->retry_after) : NULL;
-	const struct binary *binary = region->binary;
-	const struct site *site = image ? image_find_site(image, pc - region->start + region->offset) : NULL;
+				     .time = vma->time,
+				     .start = vma->start,
+				     .end = vma->end };
+	struct elf_image *image =
+		vma->dso ? dso_cache_image(dso_cache, &vma->dso, place, &vma->retry_after) : NULL;
+	const struct dso *dso = vma->dso;
+	const struct pc_info *pc_info =
+		image ? elf_image_find_site(image, pc - vma->start + vma->offset) : NULL;
 
-	if (!site)
-		return step_without_image(tracer, walk, region, pc);
-	ledger_add(library->errands.ledger, LEFT_OUT_FUNCTION_NAME_ENDS, image->cut_names);
+	if (!pc_info)
+		return step_without_image(unwinder, walk, vma, pc);
+	ledger_add(dso_cache->calls.ledger, LEFT_OUT_FUNCTION_NAME_ENDS, image->cut_names);
 	image->cut_names = 0;
-	add_frame(tracer,
-		  (struct stack_frame){ *site->name ? site->name
-						    : make_name(tracer, "%.64s+0x%" PRIx64,
-								basename(binary->path), site->function),
-					binary->path, image->build_id.text, site->function });
+	add_frame(unwinder,
+		  (struct stack_frame){ *pc_info->name ? pc_info->name
+						       : make_name(unwinder, "%.64s+0x%" PRIx64,
+								   basename(dso->path), pc_info->function),
+					dso->path, image->build_id.text, pc_info->function });
 	/* The loader's entry has no table, and Go's runtime does not mark where its stacks end. */
-	if (site->is_entry || strcmp(site->name, "runtime.goexit.abi0") == 0 ||
-	    strcmp(site->name, "runtime.mstart.abi0") == 0) {
+	if (pc_info->is_entry || strcmp(pc_info->name, "runtime.goexit.abi0") == 0 ||
+	    strcmp(pc_info->name, "runtime.mstart.abi0") == 0) {
 		state->ending = ENDING_WHOLE;
 		return false;
 	}
-	if (site->row)
-		return unwind_by_row(state, site->row, walk->copy);
-	return site->is_stub ? unwind_stub(state, walk->copy) : unwind_by_frame_pointer(state, walk->copy);
+	if (pc_info->row)
+		return unwind_by_row(state, pc_info->row, walk->copy);
+	return pc_info->is_stub ? unwind_stub(state, walk->copy) : unwind_by_frame_pointer(state, walk->copy);
 }
 
-static enum stack_ending add_user_frames(struct stack_tracer *tracer, const struct stack_record *record,
+static enum stack_ending add_user_frames(struct stack_tracer *unwinder, const struct stack_record *record,
 					 const struct stack_copy *copy)
 {
 	struct walk walk = { .record = record, .copy = copy };
@@ -189,16 +191,16 @@ static enum stack_ending add_user_frames(struct stack_tracer *tracer, const stru
 		return record->kernel_size > 0 ? ENDING_WHOLE : ENDING_NO_MEMORY;
 	if (!unwind_begin(&walk.state, (const uint64_t *)record->registers))
 		return ENDING_NO_TABLE;
-	walk.space = spaces_get(&tracer->spaces, record->local_pid, record->local_tid);
+	walk.space = address_spaces_get(&unwinder->spaces, record->local_pid, record->local_tid);
 	if (!walk.space)
 		return ENDING_NO_FILE;
-	while (step(tracer, &walk))
-		if (tracer->depth == STACK_DEPTH_LIMIT - 1)
+	while (step(unwinder, &walk))
+		if (unwinder->depth == STACK_DEPTH_LIMIT - 1)
 			return ENDING_TOO_DEEP;
 	return walk.state.ending;
 }
 
-struct stack *tracer_trace(struct stack_tracer *tracer, const struct stack_record *record,
+struct stack *unwinder_run(struct stack_tracer *unwinder, const struct stack_record *record,
 			   const struct stack_copy *copy)
 {
 	struct stack header = {
@@ -209,19 +211,19 @@ struct stack *tracer_trace(struct stack_tracer *tracer, const struct stack_recor
 		.io_wait = record->flags & STACK_IO_WAIT,
 	};
 
-	spaces_advance(&tracer->spaces, record->header.time);
-	tracer->depth = 0;
-	ledger_add(tracer->spaces.library.errands.ledger, LEFT_OUT_KERNEL_FRAMES, record->kernel_size < 0);
+	address_spaces_advance(&unwinder->spaces, record->header.time);
+	unwinder->depth = 0;
+	ledger_add(unwinder->spaces.dso_cache.calls.ledger, LEFT_OUT_KERNEL_FRAMES, record->kernel_size < 0);
 
-	bool is_cut = add_kernel_frames(tracer, record);
+	bool is_cut = add_kernel_frames(unwinder, record);
 
-	header.ending = add_user_frames(tracer, record, copy);
+	header.ending = add_user_frames(unwinder, record, copy);
 	if (is_cut && header.ending == ENDING_WHOLE)
 		header.ending = ENDING_TOO_DEEP;
 	if (header.ending != ENDING_WHOLE)
-		add_frame(tracer, (struct stack_frame){ make_name(tracer, "[incomplete: %s]",
-								  stack_ending_name(header.ending)),
-							"", "", 0 });
-	header.depth = tracer->depth;
-	return stack_new(&header, tracer->frames);
+		add_frame(unwinder, (struct stack_frame){ make_name(unwinder, "[incomplete: %s]",
+								    stack_ending_name(header.ending)),
+							  "", "", 0 });
+	header.depth = unwinder->depth;
+	return stack_new(&header, unwinder->frames);
 }

@@ -11,12 +11,12 @@ enum {
 struct stack_tracer {
 	const struct symbols *kernel;
 	size_t kernel_frame_limit; /* The most frames that the kernel gives. */
-	struct spaces spaces;
+	struct address_spaces spaces;
 	struct stack_frame frames[STACK_DEPTH_LIMIT];
 	char made_names[STACK_DEPTH_LIMIT][MADE_NAME_SIZE]; /* For frames with no symbol. */
 	size_t depth;
 };
 
 /* `copy` is NULL if the user stack could not be had. Returns NULL when out of memory. */
-struct stack *tracer_trace(struct stack_tracer *tracer, const struct stack_record *record,
+struct stack *unwinder_run(struct stack_tracer *unwinder, const struct stack_record *record,
 			   const struct stack_copy *copy);

@@ -1,8 +1,8 @@
 /* Any text as a config, and what that chooses as lists of counters. */
 #include <string.h>
 
-#include "session/config.h"
 #include "capture/poller.h"
+#include "session/config.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -16,18 +16,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (fd < 0 || write(fd, data, size) != (ssize_t)size)
 		abort();
 
-	struct image *image = image_load(fd, &(struct debug_search){ { -1, -1 }, "/image" });
+	struct elf_image *image = elf_image_load(fd, &(struct debug_search){ { -1, -1 }, "/image" });
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i] = copy.base + 64;
 	for (uint64_t offset = 0; image && offset < size; offset += 23) {
-		const struct site *site = image_find_site(image, offset);
+		const struct pc_info *pc_info = elf_image_find_site(image, offset);
 		struct unwind_state state = { .pc = offset };
 
 		memcpy(state.registers, words, sizeof(state.registers));
-		if (site && site->row)
-			unwind_by_row(&state, site->row, &copy);
+		if (pc_info && pc_info->row)
+			unwind_by_row(&state, pc_info->row, &copy);
 	}
-	image_free(image);
+	elf_image_free(image);
 	return 0;
 }

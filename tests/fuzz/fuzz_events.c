@@ -49,25 +49,24 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct model model;
-	static struct translation translation;
+	static struct record_decoder decoder;
 	SCOPED(free) char *text = strndup((const char *)data, size);
 	struct format *format = NULL;
 	char buffer[VALUE_TEXT_SIZE];
 
-	if (!translation.format && (format_parse(&(struct format_parser){ .strings = &model.strings }, "test",
-						 format_text, &format, NULL) < 0 ||
-				    !translation_init(&translation, format, &model)))
+	if (!decoder.format && (format_parse(&(struct format_parser){ .strings = &model.strings }, "test",
+					     format_text, &format, NULL) < 0 ||
+				!record_decoder_init(&decoder, format, &model)))
 		abort();
 	if (!text)
 		return 0;
-	try_filter(text, translation.format);
+	try_filter(text, decoder.format);
 	try_patterns(text);
 
 	SCOPED(free)
-	struct tracepoint *tracepoint =
-		size >= translation.format->fixed_size
-			? translation_run(&translation, &(struct symbols){ 0 }, data, size)
-			: NULL;
+	struct tracepoint *tracepoint = size >= decoder.format->fixed_size
+						? record_decode(&decoder, &(struct symbols){ 0 }, data, size)
+						: NULL;
 
 	for (size_t i = 0; tracepoint && i < tracepoint->count; i++)
 		tracepoint_value_text(tracepoint, &tracepoint->values[i], buffer);

@@ -5,8 +5,8 @@
 #include "analysis/sleeps.h"
 #include "analysis/summary.h"
 #include "analysis/why.h"
-#include "script.h"
 #include "perfetto/writer.h"
+#include "script.h"
 #include "unit.h"
 
 enum {
@@ -85,7 +85,7 @@ TEST(every_moment_of_every_cpu_is_counted_once)
 		for (const struct cpu_use *cpu = summary.cpus; cpu < summary.cpus + CPUS; cpu++)
 			assert_int_equal(cpu->ns[TASK_THREAD] + cpu->ns[TASK_IDLE] + cpu->ns[TASK_LOST],
 					 end - START);
-		roster_release(&summary.threads);
+		thread_table_release(&summary.threads);
 		model_release(&model);
 	}
 }
@@ -98,9 +98,9 @@ static void check_stalls(const struct stalls *stalls)
 
 		for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 			explained += stall->breakdown[cause];
-		for (size_t i = 0; i < stall->holder_count; i++) {
-			assert_in_range(stall->holders[i].who.tid, 1, TIDS);
-			blamed += stall->holders[i].ns;
+		for (size_t i = 0; i < stall->occupant_count; i++) {
+			assert_in_range(stall->occupants[i].who.tid, 1, TIDS);
+			blamed += stall->occupants[i].ns;
 		}
 		assert_int_equal(explained, stall->duration);
 		assert_true(blamed <= stall->duration);

@@ -53,15 +53,16 @@ static int tear_down(void **state)
 static uint64_t fire(struct fixture *fixture, const char *name, uint64_t value)
 {
 	struct tracepoint_type *type = tracepoint_type_get(&fixture->model, name, strlen(name));
-	struct tracepoint_draft draft;
+	struct tracepoint_builder builder;
 
 	REQUIRE(type);
-	draft_begin(&draft);
+	tracepoint_builder_begin(&builder);
 	for (size_t i = 0; i < type->field_count; i++)
-		draft_add_number(&draft, i, value);
-	script_event(&fixture->model, (struct event){ .time = fixture->model.now + 1000,
-						      .kind = EVENT_TRACEPOINT,
-						      .tracepoint = draft_finish(&draft, type, true) });
+		tracepoint_builder_add_number(&builder, i, value);
+	script_event(&fixture->model,
+		     (struct event){ .time = fixture->model.now + 1000,
+				     .kind = EVENT_TRACEPOINT,
+				     .tracepoint = tracepoint_builder_finish(&builder, type, true) });
 	return fixture->step.id;
 }
 

@@ -19,7 +19,7 @@
 struct sample {
 	struct model model;
 	char *text;
-	struct translation translation;
+	struct record_decoder decoder;
 	_Alignas(8) uint8_t raw[TRACEPOINT_MAX_SIZE];
 	size_t size;
 	struct tracepoint *tracepoint;
@@ -37,7 +37,7 @@ static struct sample *sample_from(const char *group, char *text)
 	sample->text = text;
 	REQUIRE(format_parse(&(struct format_parser){ .strings = &sample->model.strings }, group, text,
 			     &format, NULL) == 0);
-	REQUIRE(translation_init(&sample->translation, format, &sample->model));
+	REQUIRE(record_decoder_init(&sample->decoder, format, &sample->model));
 	sample->size = format->fixed_size;
 	return sample;
 }
@@ -59,7 +59,7 @@ static struct sample *sample_of(const char *kernel, const char *group, const cha
 static void sample_free(struct sample *sample)
 {
 	free(sample->tracepoint);
-	translation_release(&sample->translation);
+	record_decoder_release(&sample->decoder);
 	model_release(&sample->model);
 	free(sample->text);
 	free(sample);
@@ -100,7 +100,7 @@ static const struct tracepoint *translate(struct sample *sample)
 	struct symbols symbols = { .items = &symbol, .count = 1, .names = (char[]){ "do_work" } };
 
 	free(sample->tracepoint);
-	sample->tracepoint = translation_run(&sample->translation, &symbols, sample->raw, sample->size);
+	sample->tracepoint = record_decode(&sample->decoder, &symbols, sample->raw, sample->size);
 	REQUIRE(sample->tracepoint);
 	return sample->tracepoint;
 }
@@ -253,7 +253,7 @@ TEST(relative_fields_and_arrays)
 
 TEST(globs_match_what_the_c_library_matches)
 {
-	static const char *const pieces[] = {
+	static const char *const parts[] = {
 		"a", "b", "-", "*", "?", "[ab]", "[!a]", "[a-c]", "[]-]", "\\*"
 	};
 	uint64_t seed = 1, matches = 0;
@@ -264,7 +264,7 @@ TEST(globs_match_what_the_c_library_matches)
 		uint64_t reached = 1;
 
 		for (uint32_t count = random_below(&seed, 5); count; count--)
-			end = stpcpy(end, pieces[random_below(&seed, ARRAY_SIZE(pieces))]);
+			end = stpcpy(end, parts[random_below(&seed, ARRAY_SIZE(parts))]);
 		REQUIRE(globs_add(&globs, pattern, strlen(pattern), false, NULL) == 0);
 		for (size_t i = 0, length = random_below(&seed, 5); i < length; i++) {
 			text[i] = "abc-*]"[random_below(&seed, 6)];

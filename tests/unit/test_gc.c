@@ -61,7 +61,7 @@ TEST(a_task_whose_free_was_lost_ends_and_a_zombie_does_not)
 	model_release(&model);
 }
 
-TEST(a_last_turn_that_a_later_event_contradicts_is_a_gap)
+TEST(a_last_slice_that_a_later_event_contradicts_is_a_gap)
 {
 	static const struct {
 		struct event later;
@@ -85,7 +85,7 @@ TEST(a_last_turn_that_a_later_event_contradicts_is_a_gap)
 		sorter_push(&sorter, LANE_FIRST_CPU + cpu,
 			    &(struct event){ .kind = EVENT_RUNNING, .tid = 97 });
 	}
-	streams_check_last_turns(&streams, &model);
+	streams_check_last_slices(&streams, &model);
 	for (uint16_t cpu = 0; cpu < streams.count; cpu++)
 		assert_int_equal(model_current(&model, cpu)->kind, cpus[cpu].holder);
 	assert_int_equal(ledger_get(&model.ledger, LEFT_OUT_SWITCHES), 2);
@@ -98,7 +98,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(affinities_that_no_task_has_are_dropped_and_other_strings_are_not),
 		cmocka_unit_test(a_task_whose_free_was_lost_ends_and_a_zombie_does_not),
-		cmocka_unit_test(a_last_turn_that_a_later_event_contradicts_is_a_gap),
+		cmocka_unit_test(a_last_slice_that_a_later_event_contradicts_is_a_gap),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

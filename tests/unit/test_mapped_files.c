@@ -11,8 +11,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "symbols/files.h"
 #include "symbols/address_spaces.h"
+#include "symbols/files.h"
 #include "unit.h"
 
 enum {
@@ -84,45 +84,45 @@ static struct mapped_file copy_program(const char *name, char path[PATH_MAX])
 				     .path = path };
 }
 
-static struct image *image_of(struct library *library, struct binary **binary, struct mapped_file file)
+static struct elf_image *elf_image_of(struct dso_cache *dso_cache, struct dso **dso, struct mapped_file file)
 {
-	return library_image(library, binary, file, &(uint64_t){ 0 });
+	return dso_cache_image(dso_cache, dso, file, &(uint64_t){ 0 });
 }
 
 TEST(a_file_that_goes_before_any_stack_needs_it_is_still_read)
 {
-	struct library library = { 0 };
+	struct dso_cache dso_cache = { 0 };
 	char path[PATH_MAX];
 	struct mapped_file file = copy_program("brief", path);
-	struct binary *binary = library_acquire(&library, &file, true);
+	struct dso *dso = dso_cache_acquire(&dso_cache, &file, true);
 
 	/* Closing a file that is really open waits for a FUSE or NFS server. */
-	assert_true(fcntl(binary->handle, F_GETFL) & O_PATH);
+	assert_true(fcntl(dso->handle, F_GETFL) & O_PATH);
 	unlink(path);
 	/* However far the unwinder has fallen behind. */
-	library_upkeep(&library, file.time + 1000 * NS_PER_S);
-	assert_non_null(image_of(&library, &binary, file));
-	library_upkeep(&library, file.time + 1001 * NS_PER_S);
-	assert_int_equal(binary->handle, -1);
-	library_release(&library);
+	library_gc(&dso_cache, file.time + 1000 * NS_PER_S);
+	assert_non_null(elf_image_of(&dso_cache, &dso, file));
+	library_gc(&dso_cache, file.time + 1001 * NS_PER_S);
+	assert_int_equal(dso->handle, -1);
+	dso_cache_release(&dso_cache);
 }
 
 TEST(a_file_that_was_written_after_it_was_mapped_lends_no_names)
 {
-	struct library library = { 0 };
+	struct dso_cache dso_cache = { 0 };
 	char path[PATH_MAX];
 	struct mapped_file file = copy_program("rewritten", path), earlier = file;
-	struct binary *binary = library_acquire(&library, &file, true);
+	struct dso *dso = dso_cache_acquire(&dso_cache, &file, true);
 
 	earlier.time = 1;
-	assert_non_null(image_of(&library, &binary, file));
-	assert_null(image_of(&library, &binary, earlier));
-	library_release(&library);
+	assert_non_null(elf_image_of(&dso_cache, &dso, file));
+	assert_null(elf_image_of(&dso_cache, &dso, earlier));
+	dso_cache_release(&dso_cache);
 }
 
 TEST(a_likely_match_is_not_shared_with_other_mappings)
 {
-	struct library library = { 0 };
+	struct dso_cache dso_cache = { 0 };
 	char path[PATH_MAX];
 	struct mapped_file file = copy_program("lookalike", path);
 
@@ -132,62 +132,62 @@ TEST(a_likely_match_is_not_shared_with_other_mappings)
 
 	forger.tid = forger.pid = getpid();
 
-	struct binary *forged = library_acquire(&library, &forger, true);
-	struct binary *binary = library_acquire(&library, &file, true);
+	struct dso *forged = dso_cache_acquire(&dso_cache, &forger, true);
+	struct dso *dso = dso_cache_acquire(&dso_cache, &file, true);
 
-	assert_non_null(image_of(&library, &forged, forger));
-	assert_null(image_of(&library, &binary, file));
-	library_release(&library);
+	assert_non_null(elf_image_of(&dso_cache, &forged, forger));
+	assert_null(elf_image_of(&dso_cache, &dso, file));
+	dso_cache_release(&dso_cache);
 }
 
-static void note_map(struct spaces *spaces, uint64_t time, uint64_t start, bool is_chosen)
+static void note_map(struct address_spaces *spaces, uint64_t time, uint64_t start, bool is_chosen)
 {
-	spaces_note(spaces, (struct change){ .time = time,
-					     .kind = CHANGE_MAP,
-					     .pid = getpid(),
-					     .is_chosen = is_chosen,
-					     .region = { start, start + 1, .time = time } });
+	address_spaces_note(spaces, (struct change){ .time = time,
+						     .kind = CHANGE_MAP,
+						     .pid = getpid(),
+						     .is_chosen = is_chosen,
+						     .vma = { start, start + 1, .time = time } });
 }
 
-TEST(unmapped_regions_do_not_pile_up_and_live_ones_stay)
+TEST(unmapped_vmas_do_not_pile_up_and_live_ones_stay)
 {
 	const uint64_t live = (uintptr_t)note_map, count = 30000;
 
 	for (int is_chosen = 0; is_chosen < 2; is_chosen++) {
-		struct spaces spaces = { 0 };
+		struct address_spaces spaces = { 0 };
 
 		note_map(&spaces, 0, live, is_chosen);
 		for (uint64_t i = 1; i <= count; i++)
 			note_map(&spaces, i * NS_PER_MS, i, is_chosen);
-		spaces_advance(&spaces, UINT64_MAX);
+		address_spaces_advance(&spaces, UINT64_MAX);
 
-		const struct space *space = map_get(&spaces.by_pid, (uint32_t)getpid());
+		const struct address_space *space = map_get(&spaces.by_pid, (uint32_t)getpid());
 
 		REQUIRE(space);
 		assert_true(space->count < count / 3);
-		assert_non_null(space_find(space, count));
+		assert_non_null(address_space_find(space, count));
 		/* To know what is live, we would have to read the maps of a task that is not chosen. */
-		assert_int_equal(space_find(space, live) != NULL, is_chosen);
-		assert_non_null(space_find(spaces_get(&spaces, getpid(), getpid()), live));
-		spaces_release(&spaces);
+		assert_int_equal(address_space_find(space, live) != NULL, is_chosen);
+		assert_non_null(address_space_find(address_spaces_get(&spaces, getpid(), getpid()), live));
+		address_spaces_release(&spaces);
 	}
 }
 
 TEST(maps_do_not_show_a_stack_what_was_mapped_after_it)
 {
 	const uint64_t later = (uintptr_t)note_map;
-	struct spaces spaces = { 0 };
+	struct address_spaces spaces = { 0 };
 
 	note_map(&spaces, 100, later, true);
-	spaces_advance(&spaces, 99);
+	address_spaces_advance(&spaces, 99);
 
-	const struct space *space = spaces_get(&spaces, getpid(), getpid());
+	const struct address_space *space = address_spaces_get(&spaces, getpid(), getpid());
 
-	assert_null(space_find(space, later));
-	assert_non_null(space_find(space, later + 1));
-	spaces_advance(&spaces, 100);
-	assert_non_null(space_find(space, later));
-	spaces_release(&spaces);
+	assert_null(address_space_find(space, later));
+	assert_non_null(address_space_find(space, later + 1));
+	address_spaces_advance(&spaces, 100);
+	assert_non_null(address_space_find(space, later));
+	address_spaces_release(&spaces);
 }
 
 TEST(a_perf_map_that_is_refused_is_counted_once)
@@ -202,14 +202,15 @@ TEST(a_perf_map_that_is_refused_is_counted_once)
 		SCOPED(close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 		bool is_large = expected == TEXT_TOO_LARGE;
 		struct ledger ledger = { 0 };
-		struct spaces spaces = { .library.errands.ledger = &ledger };
-		struct space space = { 0 };
+		struct address_spaces spaces = { .dso_cache.calls.ledger = &ledger };
+		struct address_space space = { 0 };
 
 		REQUIRE(is_large ? ftruncate(fd, 33 * MIB) == 0 : fchmod(fd, 0666) == 0);
 		for (int i = 0; i < 2; i++)
-			spaces_count_refusal(&spaces, &space,
-					     file_errands_read_perf_map(&spaces.library.errands, &record,
-									&(size_t){ 0 }, &text));
+			address_spaces_count_refusal(&spaces, &space,
+						     file_calls_read_perf_map(&spaces.dso_cache.calls,
+									      &record, &(size_t){ 0 },
+									      &text));
 		unlink(path);
 		assert_null(text);
 		assert_int_equal(ledger_get(&ledger, LEFT_OUT_UNTRUSTED_PERF_MAPS), !is_large);
@@ -220,7 +221,7 @@ TEST(a_perf_map_that_is_refused_is_counted_once)
 TEST(a_table_that_is_too_large_is_counted)
 {
 	struct ledger ledger = { 0 };
-	struct library library = { .errands.ledger = &ledger };
+	struct dso_cache dso_cache = { .calls.ledger = &ledger };
 	char path[PATH_MAX];
 	struct mapped_file file = copy_program("large", path);
 	SCOPED(close) int fd = open(path, O_RDWR | O_CLOEXEC);
@@ -234,11 +235,11 @@ TEST(a_table_that_is_too_large_is_counted)
 	REQUIRE(pwrite(fd, &table, sizeof(table), (off_t)(header.e_shoff + index * sizeof(table))) > 0);
 	file.time = clock_kernel_ns(0);
 
-	struct binary *binary = library_acquire(&library, &file, true);
+	struct dso *dso = dso_cache_acquire(&dso_cache, &file, true);
 
-	assert_non_null(image_of(&library, &binary, file));
+	assert_non_null(elf_image_of(&dso_cache, &dso, file));
 	assert_int_equal(ledger_get(&ledger, LEFT_OUT_STACK_TABLES_TOO_LARGE), 1);
-	library_release(&library);
+	dso_cache_release(&dso_cache);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
@@ -253,7 +254,7 @@ int main(void)
 		cmocka_unit_test(a_file_that_goes_before_any_stack_needs_it_is_still_read),
 		cmocka_unit_test(a_file_that_was_written_after_it_was_mapped_lends_no_names),
 		cmocka_unit_test(a_likely_match_is_not_shared_with_other_mappings),
-		cmocka_unit_test(unmapped_regions_do_not_pile_up_and_live_ones_stay),
+		cmocka_unit_test(unmapped_vmas_do_not_pile_up_and_live_ones_stay),
 		cmocka_unit_test(maps_do_not_show_a_stack_what_was_mapped_after_it),
 		cmocka_unit_test(a_perf_map_that_is_refused_is_counted_once),
 		cmocka_unit_test(a_table_that_is_too_large_is_counted),

@@ -13,7 +13,7 @@ struct story {
 #define TELL(story, ...)                                                                                     \
 	snprintf(strchr((story)->text, '\0'), sizeof((story)->text) - strlen((story)->text), __VA_ARGS__)
 
-static void on_span(void *context, const struct span *span)
+static void on_span(void *context, const struct state_span *span)
 {
 	struct story *story = context;
 
@@ -103,7 +103,7 @@ TEST(nobody_is_billed_for_a_gap)
 	ASSERT_STORY("7:X10-20 8:?10-90 9:S90-95 7:?20-100 8:X90-100 9:R95-100 ");
 }
 
-TEST(a_missed_switch_voids_only_the_turn_that_it_would_have_ended)
+TEST(a_missed_switch_voids_only_the_slice_that_it_would_have_ended)
 {
 	script_switch(*state, 10, 0, 8, SWITCH_SLEEPING, 7);
 	script_switch(*state, 90, 0, 0, 0, 9);
@@ -221,7 +221,7 @@ int main(void)
 		MODEL_TEST(a_sleeper_that_is_moved_still_sleeps),
 		MODEL_TEST(a_slow_throttle_clock_is_stretched_to_the_refill_of_the_quota),
 		MODEL_TEST(nobody_is_billed_for_a_gap),
-		MODEL_TEST(a_missed_switch_voids_only_the_turn_that_it_would_have_ended),
+		MODEL_TEST(a_missed_switch_voids_only_the_slice_that_it_would_have_ended),
 		MODEL_TEST(a_second_wakeup_shows_that_the_first_wait_was_none),
 		MODEL_TEST(a_late_free_does_not_end_the_tids_next_owner),
 		MODEL_TEST(a_main_thread_is_freed_after_its_other_threads),

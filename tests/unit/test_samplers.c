@@ -65,37 +65,37 @@ TEST(lost_reports_are_counted_and_put_mappings_in_doubt_from_the_last_that_came)
 	struct samplers samplers = open_samplers();
 	struct perf_event_mmap_page *control = samplers.items[0].sideband;
 	struct ledger ledger = { 0 };
-	struct spaces spaces = { .library.errands.ledger = &ledger };
+	struct address_spaces spaces = { .dso_cache.calls.ledger = &ledger };
 
 	control->data_offset = 4 * KIB;
 	control->data_size = 256 * KIB;
 	control->data_head = sizeof(records);
 	memcpy((char *)control + control->data_offset, records, sizeof(records));
-	spaces_note(&spaces, (struct change){ .time = 50, .kind = CHANGE_EXEC, .pid = 5 });
+	address_spaces_note(&spaces, (struct change){ .time = 50, .kind = CHANGE_EXEC, .pid = 5 });
 	samplers_read_changes(&samplers, &spaces);
-	spaces_advance(&spaces, 99);
+	address_spaces_advance(&spaces, 99);
 	assert_non_null(map_get(&spaces.by_pid, 5));
-	spaces_advance(&spaces, 101);
+	address_spaces_advance(&spaces, 101);
 	assert_null(map_get(&spaces.by_pid, 5));
 	assert_int_equal(ledger_get(&ledger, LEFT_OUT_MAPPING_REPORTS), 42);
-	spaces_release(&spaces);
+	address_spaces_release(&spaces);
 	samplers_close(&samplers);
 }
 
 TEST(a_block_of_any_length_looks_long_and_a_short_one_does_not)
 {
-	const uint32_t longest_minimum = BLOCK_STAMP(SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK) - BLOCK_STAMP(0);
-	_Atomic uint32_t words[] = { BLOCK_STAMP(0), 0, BLOCK_NONE, BLOCK_OWES_USER_STACK };
+	const uint32_t longest_minimum = OFFCPU_STAMP(SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK) - OFFCPU_STAMP(0);
+	_Atomic uint32_t words[] = { OFFCPU_STAMP(0), 0, OFFCPU_NONE, OFFCPU_OWES_USER_STACK };
 
-	for (uint64_t now = BLOCK_AGING_PERIOD; now < 5000 * NS_PER_S; now += NS_PER_S) {
-		words[1] = BLOCK_STAMP(now - NS_PER_MS);
-		if (now % BLOCK_AGING_PERIOD == 0)
-			block_stamps_age_words(words, ARRAY_SIZE(words), now);
-		assert_true(BLOCK_IS_STAMP(words[0]) && BLOCK_STAMP(now) - words[0] >= longest_minimum);
-		assert_int_equal(words[1], BLOCK_STAMP(now - NS_PER_MS));
+	for (uint64_t now = OFFCPU_AGING_PERIOD; now < 5000 * NS_PER_S; now += NS_PER_S) {
+		words[1] = OFFCPU_STAMP(now - NS_PER_MS);
+		if (now % OFFCPU_AGING_PERIOD == 0)
+			offcpu_stamps_age_words(words, ARRAY_SIZE(words), now);
+		assert_true(OFFCPU_IS_STAMP(words[0]) && OFFCPU_STAMP(now) - words[0] >= longest_minimum);
+		assert_int_equal(words[1], OFFCPU_STAMP(now - NS_PER_MS));
 	}
-	assert_int_equal(words[2], BLOCK_NONE);
-	assert_int_equal(words[3], BLOCK_OWES_USER_STACK);
+	assert_int_equal(words[2], OFFCPU_NONE);
+	assert_int_equal(words[3], OFFCPU_OWES_USER_STACK);
 }
 
 int main(void)

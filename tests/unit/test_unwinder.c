@@ -10,21 +10,21 @@ enum {
 /* Traces a kernel thread's stack of `depth` frames. Unless `entry` is 0, that one enters an interrupt. */
 static struct stack *trace_kernel(size_t limit, size_t depth, size_t entry)
 {
-	SCOPED(free) struct stack_tracer *tracer = calloc(1, sizeof(*tracer));
+	SCOPED(free) struct stack_tracer *unwinder = calloc(1, sizeof(*unwinder));
 	struct stack_record record = { .kernel_size = (int32_t)(depth * sizeof(uint64_t)),
 				       .flags = entry ? STACK_IN_INTERRUPT : 0 };
 	struct symbols kernel = { 0 };
 
-	REQUIRE(tracer);
+	REQUIRE(unwinder);
 	REQUIRE(symbols_add(&kernel, (struct symbol){ .address = RECURSION }, "recurse", strlen("recurse")));
 	REQUIRE(symbols_add(&kernel, (struct symbol){ .address = INTERRUPT_ENTRY }, "__do_softirq",
 			    strlen("__do_softirq")));
 	for (size_t i = 0; i < depth; i++)
 		record.kernel[i] = (entry && i == entry ? INTERRUPT_ENTRY : RECURSION) + 1;
-	tracer->kernel = &kernel;
-	tracer->kernel_frame_limit = limit;
+	unwinder->kernel = &kernel;
+	unwinder->kernel_frame_limit = limit;
 
-	struct stack *stack = tracer_trace(tracer, &record, NULL);
+	struct stack *stack = unwinder_run(unwinder, &record, NULL);
 
 	symbols_release(&kernel);
 	REQUIRE(stack);

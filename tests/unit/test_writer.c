@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "perfetto.pb-c.h"
-#include "script.h"
 #include "perfetto/writer.h"
+#include "script.h"
 #include "unit.h"
 
 struct fixture {
