@@ -3,12 +3,13 @@
 import csv
 import functools
 import io
+import json
+import os
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
 TOOLS = Path(__file__).resolve().parent
-MARKER = "next-result"
 
 # Each must return no rows.
 HEALTH = {
@@ -29,6 +30,28 @@ def install():
     subprocess.run([TOOLS / "install-trace-processor"], check=True)
 
 
+@functools.cache
+def engine():
+    """One process serves every query, since starting takes longer than most traces do. It ends with its input."""
+    install()
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen([TOOLS / "trace-query", "--serve"], encoding="latin-1", **pipes)
+
+
+def ask(trace, queries):
+    process = engine()
+    try:
+        print(json.dumps([os.path.abspath(trace), *queries]), file=process.stdin, flush=True)
+        answer = process.stdout.readline()
+        assert answer, process.stderr.read()
+    except BaseException:
+        engine.cache_clear()
+        process.kill()
+        process.communicate()
+        raise
+    return json.loads(answer)
+
+
 def convert(cell):
     try:
         return int(cell)
@@ -38,12 +61,8 @@ def convert(cell):
 
 def query(trace, **queries):
     """Runs all the queries in one load. Rows are tuples; text is latin-1, so that any byte survives."""
-    install()
-    arguments = [part for sql in queries.values() for part in (f"SELECT '{MARKER}' AS \"{MARKER}\"", sql)]
-    done = subprocess.run([TOOLS / "trace-query", trace, *arguments], capture_output=True)
-    assert done.returncode == 0, done.stderr.decode(errors="replace")
     results = []
-    for name, text in zip(queries, done.stdout.decode("latin-1").split(f"{MARKER}\n{MARKER}\n")[1:]):
+    for name, text in zip(queries, ask(trace, queries.values()), strict=True):
         rows = [row for row in csv.reader(io.StringIO(text, newline="")) if row]
         results.append((name, [tuple(map(convert, row)) for row in rows[1:]]))
     return SimpleNamespace(**dict(results))
