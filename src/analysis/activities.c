@@ -93,7 +93,7 @@ static void log_share(struct activities *activities, struct log *log, struct ong
 	if (ARRAY_RESERVE(log->items, log->capacity, MIN(log->count + 1, STRETCHES_KEPT)))
 		log->items[log->count++ % STRETCHES_KEPT] = (struct interval){ what, end, share };
 	else
-		activities->scope->out_of_memory = true;
+		activities->scope->model->out_of_memory = true;
 }
 
 static void log_until(struct activities *activities, struct log *log, struct ongoing what, uint64_t end)
@@ -116,7 +116,7 @@ static void *get_or_add(struct activities *activities, struct map *map, uint64_t
 {
 	void *value = map_get_or_add(map, key, size);
 
-	activities->scope->out_of_memory |= !value;
+	activities->scope->model->out_of_memory |= !value;
 	return value;
 }
 

@@ -39,13 +39,13 @@ void activity_sums_sort(struct activity_sums *sums);
 /* Start with only scope set. */
 struct activities {
 	struct scope *scope;
-	bool bursts_only; /* For an analyst that does not hear every span. */
+	bool bursts_only; /* For an observer that does not hear every span. */
 	struct map cpus;
 	struct map threads; /* What each is inside, by tid. */
 	uint64_t blind_until;
 };
 
-/* Take every event that the analyst hears, and every span. */
+/* Take every event that an observer gets, and every span. */
 void activities_note_event(struct activities *activities, const struct event *event, const struct task *task);
 void activities_note_span(struct activities *activities, const struct state_span *span);
 

@@ -98,7 +98,7 @@ static void remember_exited(struct blamer *blamer, const struct task *task)
 {
 	if (!blamer->exited_tasks &&
 	    !(blamer->exited_tasks = calloc(EXITED_TASKS_KEPT, sizeof(*blamer->exited_tasks)))) {
-		blamer->scope->out_of_memory = true;
+		blamer->scope->model->out_of_memory = true;
 		return;
 	}
 
@@ -108,7 +108,7 @@ static void remember_exited(struct blamer *blamer, const struct task *task)
 	if (map_get(&blamer->exited_by_task, old_key) == exited_task)
 		map_remove(&blamer->exited_by_task, old_key);
 	*exited_task = identity_of(task);
-	blamer->scope->out_of_memory |= !map_put(
+	blamer->scope->model->out_of_memory |= !map_put(
 		&blamer->exited_by_task, task_key(exited_task->tid, exited_task->generation), exited_task);
 }
 
@@ -152,7 +152,7 @@ static struct cpu_occupant *find_occupant(struct blamer *blamer, const struct sc
 	number = blamer->occupant_count + 1;
 	if (!ARRAY_RESERVE(blamer->occupants, blamer->occupant_capacity, number) ||
 	    !map_put(&blamer->occupant_by_task, key, (void *)number)) {
-		blamer->scope->out_of_memory = true;
+		blamer->scope->model->out_of_memory = true;
 		return NULL;
 	}
 	blamer->occupants[blamer->occupant_count] =
@@ -209,14 +209,14 @@ static struct walk walk_begin(const struct model *model, uint16_t number, uint64
 
 	if (!walk.cpu)
 		return walk;
-	walk.index = walk.cpu->slice_count;
-	walk.oldest = walk.index - MIN(walk.index, walk.cpu->slice_mask + 1);
-	if (cpu_slice(walk.cpu, walk.index - 1)->start < to)
+	walk.index = walk.cpu->slices.count;
+	walk.oldest = walk.index - MIN(walk.index, walk.cpu->slices.mask + 1);
+	if (RING_AT(&walk.cpu->slices, walk.index - 1)->start < to)
 		return walk;
 	for (uint64_t low = walk.oldest; low < walk.index;) {
 		uint64_t middle = low + (walk.index - low) / 2;
 
-		if (cpu_slice(walk.cpu, middle)->start < to)
+		if (RING_AT(&walk.cpu->slices, middle)->start < to)
 			low = middle + 1;
 		else
 			walk.index = middle;
@@ -229,7 +229,7 @@ static const struct sched_slice *walk_back(struct blamer *blamer, struct walk *w
 	if (walk->start <= walk->from || walk->index == walk->oldest)
 		return NULL;
 
-	const struct sched_slice *slice = cpu_slice(walk->cpu, --walk->index);
+	const struct sched_slice *slice = RING_AT(&walk->cpu->slices, --walk->index);
 
 	walk->end = walk->start;
 	walk->start = MIN(MAX(slice->start, walk->from), walk->end);

@@ -88,7 +88,7 @@ void blamer_init(struct blamer *blamer, struct scope *scope, bool hears_every_sp
 /* Returns how many turns the model should keep for each CPU, to hold about `total` in all. */
 uint32_t blamer_slices_per_cpu(uint32_t cpus, uint32_t total);
 
-/* Takes every event that the analyst hears. */
+/* Takes every event that an observer gets. */
 void blamer_note_event(struct blamer *blamer, const struct event *event, const struct task *task);
 
 /* An explanation is: clear; add one or more waits, each clipped to [from, to); sort the holders. */

@@ -39,7 +39,7 @@ static void on_span(void *context, const struct state_span *span)
 	if (!record ||
 	    !histogram_add(&record->waits[span->task->preempted ? WAIT_AFTER_PREEMPTION : WAIT_AFTER_WAKEUP],
 			   length)) {
-		scope->out_of_memory = true;
+		scope->model->out_of_memory = true;
 		return;
 	}
 	if (length >= record->worst) {
@@ -58,7 +58,7 @@ static void on_event(void *context, const struct event *event, struct task *task
 
 	losses_note_event(&latency->losses, latency->threads.scope, event);
 	if (event->kind == EVENT_FREE)
-		thread_table_retire(task);
+		thread_table_retire(&latency->threads, task);
 }
 
 static void release_record(void *record)
@@ -69,13 +69,11 @@ static void release_record(void *record)
 
 void latency_begin(struct latency *latency, struct scope *scope, uint64_t long_wait)
 {
-	latency->threads = (struct thread_table){ .scope = scope,
-						  .record_size = sizeof(struct latency_record),
-						  .release = release_record };
+	thread_table_init(&latency->threads, scope, sizeof(struct latency_record), release_record);
 	latency->long_wait = long_wait;
 	latency->slot_ns = 100 * NS_PER_MS / 64;
-	scope->model->analyst =
-		(struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = latency };
+	model_observe(scope->model,
+		      &(struct observer){ .on_span = on_span, .on_event = on_event, .context = latency });
 }
 
 void latency_finish(struct latency *latency)
@@ -88,7 +86,7 @@ void latency_finish(struct latency *latency)
 		struct histogram *waits = ((struct latency_record *)latency->threads.rows[i])->waits;
 
 		for (size_t kind = 0; kind < WAIT_ANY; kind++)
-			scope->out_of_memory |= !histogram_merge(&waits[WAIT_ANY], &waits[kind]);
+			scope->model->out_of_memory |= !histogram_merge(&waits[WAIT_ANY], &waits[kind]);
 	}
 }
 

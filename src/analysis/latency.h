@@ -43,7 +43,7 @@ struct latency {
 	uint64_t slot_ns;
 };
 
-/* Makes a zeroed struct the analyst of the scope's model. */
+/* Makes a zeroed struct an observer of the scope's model. */
 void latency_begin(struct latency *latency, struct scope *scope, uint64_t long_wait);
 void latency_finish(struct latency *latency);
 

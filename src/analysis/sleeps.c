@@ -219,7 +219,7 @@ static void explain(struct sleeps *sleeps, const struct state_span *span, const 
 
 	struct sleep_tally *tally = sleeps_tally(sleeps, &stall);
 
-	scope->out_of_memory |= !tally || !stalls_offer(&sleeps->stalls, &stall);
+	scope->model->out_of_memory |= !tally || !stalls_offer(&sleeps->stalls, &stall);
 	if (tally) {
 		tally->count++;
 		tally->ns += stall.duration;
@@ -275,9 +275,9 @@ static void on_event(void *context, const struct event *event, struct task *task
 
 	losses_note_event(&sleeps->losses, sleeps->threads.scope, event);
 	blamer_note_event(&sleeps->blamer, event, task);
-	sleeps->threads.scope->out_of_memory |= !stack_log_note(&sleeps->stack_log, event, task);
+	sleeps->threads.scope->model->out_of_memory |= !stack_log_note(&sleeps->stack_log, event, task);
 	if (event->kind == EVENT_FREE)
-		thread_table_retire(task);
+		thread_table_retire(&sleeps->threads, task);
 	else if (event->kind == EVENT_NEW_TASK && (thread = thread_table_get(&sleeps->threads, task)))
 		thread->born = task->since;
 	else if (event_affects_path(event, task) && (thread = thread_table_get(&sleeps->threads, task)))
@@ -287,21 +287,20 @@ static void on_event(void *context, const struct event *event, struct task *task
 void sleeps_begin(struct sleeps *sleeps, struct scope *scope, struct sleeps_options options)
 {
 	sleeps->options = options;
-	sleeps->threads = (struct thread_table){ .scope = scope, .record_size = sizeof(struct sleeper) };
+	thread_table_init(&sleeps->threads, scope, sizeof(struct sleeper), NULL);
 	blamer_init(&sleeps->blamer, scope, true);
 	sleeps->stack_log = (struct stack_log){ .stalls = &sleeps->stalls, .are_sleeps = true };
 	sleeps->stalls.limit = options.stall_limit;
 	sleeps->kept_spans = calloc(SPANS_KEPT, sizeof(*sleeps->kept_spans));
 	if (!sleeps->kept_spans) {
-		scope->out_of_memory = true;
+		scope->model->out_of_memory = true;
 		return;
 	}
-	scope->model->analyst = (struct model_analyst){
-		.on_span = on_span,
-		.on_event = on_event,
-		.context = sleeps,
-		.slices_kept = blamer_slices_per_cpu(scope->machine->cpus, SLICES_KEPT),
-	};
+	model_observe(scope->model, &(struct observer){ .on_span = on_span,
+							.on_event = on_event,
+							.context = sleeps,
+							.slices_kept = blamer_slices_per_cpu(
+								scope->machine->cpus, SLICES_KEPT) });
 }
 
 void sleeps_finish(struct sleeps *sleeps)

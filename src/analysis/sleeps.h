@@ -33,7 +33,7 @@ struct sleeps {
 	uint64_t unknown_context; /* Long sleeps whose wakeup does not say if it came from an interrupt. */
 };
 
-/* Makes a zeroed struct the analyst of the scope's model. */
+/* Makes a zeroed struct an observer of the scope's model. */
 void sleeps_begin(struct sleeps *sleeps, struct scope *scope, struct sleeps_options options);
 void sleeps_finish(struct sleeps *sleeps);
 

@@ -15,7 +15,7 @@ struct stack_log {
 	uint64_t count;
 };
 
-/* Takes every event that the analyst hears. False when out of memory. */
+/* Takes every event that an observer gets. False when out of memory. */
 bool stack_log_note(struct stack_log *log, const struct event *event, const struct task *task);
 
 /* Gives the stalls the stacks that they still lack. Call it at the end. */

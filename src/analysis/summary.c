@@ -42,7 +42,7 @@ static void on_event(void *context, const struct event *event, struct task *task
 
 	losses_note_event(&summary->losses, summary->threads.scope, event);
 	if (event->kind == EVENT_FREE)
-		thread_table_retire(task);
+		thread_table_retire(&summary->threads, task);
 }
 
 static void on_switch(void *context, const struct event *event, struct task *next)
@@ -55,11 +55,11 @@ static void on_switch(void *context, const struct event *event, struct task *nex
 
 void summary_begin(struct summary *summary, struct scope *scope)
 {
-	summary->threads =
-		(struct thread_table){ .scope = scope, .record_size = sizeof(struct summary_record) };
-	scope->model->analyst =
-		(struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = summary };
-	scope->model->recorder = (struct model_recorder){ .on_switch = on_switch, .context = summary };
+	thread_table_init(&summary->threads, scope, sizeof(struct summary_record), NULL);
+	model_observe(scope->model, &(struct observer){ .context = summary,
+							.on_switch = on_switch,
+							.on_event = on_event,
+							.on_span = on_span });
 }
 
 bool summary_merge(void *sum, const void *part)

@@ -35,7 +35,7 @@ struct summary {
 	struct cpu_use cpus[TRACE_MAX_CPUS];
 };
 
-/* Makes a zeroed summary the analyst and the recorder of the scope's model. */
+/* Makes a zeroed summary an observer of the scope's model. */
 void summary_begin(struct summary *summary, struct scope *scope);
 
 /* For roster_group() and roster_sort(). */

@@ -4,13 +4,20 @@
 
 #include "base/array.h"
 
+void thread_table_init(struct thread_table *table, struct scope *scope, size_t record_size,
+		       void (*release)(void *record))
+{
+	*table = (struct thread_table){ .scope = scope, .record_size = record_size, .release = release };
+	SLOT_CLAIM(scope->model, table->row_of_task);
+}
+
 static struct thread_row *append(struct thread_table *table)
 {
 	struct thread_row *row = calloc(1, table->record_size);
 
 	if (!row || !ARRAY_RESERVE(table->rows, table->capacity, table->count + 1)) {
 		free(row);
-		table->scope->out_of_memory = true;
+		table->scope->model->out_of_memory = true;
 		return NULL;
 	}
 	row->position = (uint32_t)table->count;
@@ -26,13 +33,13 @@ void *thread_table_add(struct thread_table *table, struct task *task)
 		row->task = task;
 		row->threads = 1;
 	}
-	task->analysis = row;
+	*SLOT_OF(task, table->row_of_task) = row;
 	return row;
 }
 
-void *thread_table_retire(struct task *task)
+void *thread_table_retire(struct thread_table *table, struct task *task)
 {
-	struct thread_row *row = MOVE(task->analysis);
+	struct thread_row *row = MOVE(*SLOT_OF(task, table->row_of_task));
 
 	if (row) {
 		row->who = identity_of(task);
@@ -56,10 +63,10 @@ void thread_table_finish(struct thread_table *table, bool add_inactive_threads)
 {
 	struct task *task;
 
-	MAP_FOR_EACH(&table->scope->model->tasks, task) {
+	MAP_FOR_EACH(&table->scope->model->tasks.by_tid, task) {
 		if (add_inactive_threads)
 			thread_table_get(table, task);
-		thread_table_retire(task);
+		thread_table_retire(table, task);
 	}
 	for (size_t i = table->count; i--;)
 		if (!scope_includes(table->scope, &table->rows[i]->who))
@@ -79,19 +86,21 @@ void thread_table_group(const struct thread_table *threads, enum grouping groupi
 {
 	struct map by_key = { 0 };
 
-	*groups = (struct thread_table){ threads->scope, threads->record_size, threads->release, NULL, 0, 0 };
+	*groups = (struct thread_table){ .scope = threads->scope,
+					 .record_size = threads->record_size,
+					 .release = threads->release };
 	for (size_t i = 0; i < threads->count; i++) {
 		const struct thread_row *thread = threads->rows[i];
 		uint64_t key = group_key(threads->scope, grouping, &thread->who);
 		struct thread_row *group = map_get(&by_key, key);
 
 		if (!group && (!(group = append(groups)) || !map_put(&by_key, key, group))) {
-			threads->scope->out_of_memory = true;
+			threads->scope->model->out_of_memory = true;
 			break;
 		}
 		if (!group->threads++)
 			group->who = thread->who;
-		threads->scope->out_of_memory |= !merge(group, thread);
+		threads->scope->model->out_of_memory |= !merge(group, thread);
 	}
 	map_release(&by_key, NULL);
 }

@@ -12,7 +12,6 @@ struct thread_row {
 	uint32_t threads;  /* More than one in a group's record. */
 };
 
-/* Start with scope and record_size set, and release if records own memory. */
 struct thread_table {
 	struct scope *scope;
 	size_t record_size;
@@ -20,18 +19,25 @@ struct thread_table {
 	struct thread_row **rows;
 	size_t count;
 	size_t capacity;
+	TASK_SLOT(struct thread_row *) row_of_task;
 };
+
+/* `release` frees what a record owns, and can be NULL. */
+void thread_table_init(struct thread_table *table, struct scope *scope, size_t record_size,
+		       void (*release)(void *record));
 
 void *thread_table_add(struct thread_table *table, struct task *task);
 
 /* Returns the task's record, zeroed when new; NULL when out of memory. */
 static inline void *thread_table_get(struct thread_table *table, struct task *task)
 {
-	return task->analysis ? task->analysis : thread_table_add(table, task);
+	struct thread_row *row = *SLOT_OF(task, table->row_of_task);
+
+	return row ? row : thread_table_add(table, task);
 }
 
 /* Call on EVENT_FREE. Returns the task's record, if it has one. */
-void *thread_table_retire(struct task *task);
+void *thread_table_retire(struct thread_table *table, struct task *task);
 
 void thread_table_remove(struct thread_table *table, struct thread_row *row);
 

@@ -22,7 +22,7 @@ static void add_to_sums(struct why *why, struct why_record *record, const struct
 {
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		record->breakdown[cause] += stall->breakdown[cause];
-	why->threads.scope->out_of_memory |=
+	why->threads.scope->model->out_of_memory |=
 		!culprits_add(&record->culprits, stall->occupants, stall->occupant_count);
 	for (size_t i = 0; i < stall->activities.count; i++)
 		activity_sums_add(&record->activities, stall->activities.items[i]);
@@ -78,7 +78,7 @@ static void explain(struct why *why, struct why_record *record, const struct sta
 	if (is_listed) {
 		blamer_sort_occupants(blamer);
 		stall_note_section(&stall, span->task);
-		why->threads.scope->out_of_memory |= !stalls_offer(&why->stalls, &stall);
+		why->threads.scope->model->out_of_memory |= !stalls_offer(&why->stalls, &stall);
 	}
 }
 
@@ -174,9 +174,9 @@ static void on_event(void *context, const struct event *event, struct task *task
 	losses_note_event(&why->losses, why->threads.scope, event);
 	blamer_note_event(&why->blamer, event, task);
 	if (!why->options.live)
-		why->threads.scope->out_of_memory |= !stack_log_note(&why->stack_log, event, task);
+		why->threads.scope->model->out_of_memory |= !stack_log_note(&why->stack_log, event, task);
 	if (event->kind == EVENT_FREE) {
-		record = thread_table_retire(task);
+		record = thread_table_retire(&why->threads, task);
 		if (why->options.live)
 			keep_if_most_delayed(why, record);
 	} else if (event_affects_path(event, task) && (record = thread_table_get(&why->threads, task))) {
@@ -189,24 +189,41 @@ static void release_record(void *record)
 	culprits_release(&((struct why_record *)record)->culprits);
 }
 
+/* With thousands of runnable threads every switch ends a long wait, and each record is a cache miss. */
+static void prefetch(void *context, struct task *const *tasks, size_t count)
+{
+	const struct why *why = context;
+
+	for (size_t i = 0; i < count; i++)
+		if (tasks[i])
+			__builtin_prefetch(SLOT_OF(tasks[i], why->threads.row_of_task));
+	for (size_t i = 0; i < count; i++) {
+		const struct why_record *record =
+			tasks[i] ? (void *)*SLOT_OF(tasks[i], why->threads.row_of_task) : NULL;
+
+		if (record) {
+			__builtin_prefetch(&record->long_waits, 1);
+			__builtin_prefetch(&record->is_estimate, 1);
+		}
+	}
+}
+
 void why_begin(struct why *why, struct scope *scope, struct why_options options)
 {
 	why->options = options;
-	why->threads = (struct thread_table){ .scope = scope,
-					      .record_size = sizeof(struct why_record),
-					      .release = release_record };
+	thread_table_init(&why->threads, scope, sizeof(struct why_record), release_record);
 	blamer_init(&why->blamer, scope, !options.live);
 	why->stack_log = (struct stack_log){ .stalls = &why->stalls };
 	why->stalls.limit = options.stall_limit;
-	scope->model->analyst = (struct model_analyst){
-		.on_span = on_span,
-		.on_event = on_event,
-		.context = why,
-		.busy_offset = offsetof(struct why_record, long_waits),
-		.shortest_span = options.live ? options.long_wait : 0,
-		.slices_kept = blamer_slices_per_cpu(scope->machine->cpus,
-						     options.live ? SLICES_LIVE : SLICES_FOR_A_FILE),
-	};
+	model_observe(scope->model,
+		      &(struct observer){ .on_span = on_span,
+					  .on_event = on_event,
+					  .context = why,
+					  .prefetch = prefetch,
+					  .shortest_span = options.live ? options.long_wait : 0,
+					  .slices_kept = blamer_slices_per_cpu(
+						  scope->machine->cpus,
+						  options.live ? SLICES_LIVE : SLICES_FOR_A_FILE) });
 }
 
 static uint64_t delay_of(const void *record, size_t unused)

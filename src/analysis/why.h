@@ -53,7 +53,7 @@ struct why {
 	struct why_record *departed[WHY_DEPARTED_KEPT]; /* When live, the most delayed of those that ended. */
 };
 
-/* Makes a zeroed struct the analyst of the scope's model. */
+/* Makes a zeroed struct an observer of the scope's model. */
 void why_begin(struct why *why, struct scope *scope, struct why_options options);
 
 /* Sorts the stalls, the threads by their long waits, and each thread's culprits. */

@@ -3,8 +3,8 @@
 
 #include "apps/protocol.h"
 #include "base/ledger.h"
+#include "event/app_event.h"
 #include "event/sorter.h"
-#include "model/app.h"
 
 /* Where events go, and what they may claim. */
 struct app_destination {

@@ -35,7 +35,7 @@ void affinities_forget(struct affinities *affinities, struct model *model)
 	const struct task *task;
 
 	if (affinities->ours.count > ALWAYS_KEPT) {
-		MAP_FOR_EACH(&model->tasks, task)
+		MAP_FOR_EACH(&model->tasks.by_tid, task)
 			if ((affinity = map_get(&affinities->ours, task->traits.affinity)))
 				affinity->last_round = affinities->round;
 		for (size_t cursor = 0; (affinity = map_next(&affinities->ours, &cursor));) {

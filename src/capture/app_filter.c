@@ -16,7 +16,7 @@ static void visit_tasks(struct app_filter *filter, const struct sorter *sorter, 
 	const struct sorter_lane *lane = sorter->lane_count > LANE_TASKS ? &sorter->lanes[LANE_TASKS] : NULL;
 	const struct task *task;
 
-	MAP_FOR_EACH(&filter->model->tasks, task)
+	MAP_FOR_EACH(&filter->model->tasks.by_tid, task)
 		visit(filter, processes, task->pid, task->tid, task->ids.local);
 	for (size_t i = lane ? lane->first : 0; lane && i < lane->end; i++) {
 		const struct event *event = &lane->events[i];

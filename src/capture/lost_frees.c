@@ -16,16 +16,26 @@ static bool has_gone(const struct model *model, const struct task *task)
 	return id ? kill(id, 0) < 0 && errno == ESRCH : task->exited;
 }
 
-void lost_frees_find(struct task_decoder *decoder, const struct model *model, bool after_loss, uint64_t now)
+void lost_frees_init(struct lost_frees *lost, struct model *model)
 {
+	lost->model = model;
+	SLOT_CLAIM(model, lost->gone_at);
+}
+
+void lost_frees_find(const struct lost_frees *lost, struct task_decoder *decoder, bool after_loss,
+		     uint64_t now)
+{
+	const struct model *model = lost->model;
 	struct task *task;
 
-	MAP_FOR_EACH(&model->tasks, task) {
+	MAP_FOR_EACH(&model->tasks.by_tid, task) {
+		uint64_t *gone_at = SLOT_OF(task, lost->gone_at);
+
 		if (task->freed)
 			continue;
-		if (!task->gone_at && (task->exited || after_loss) && has_gone(model, task))
-			task->gone_at = now;
-		if (!task->gone_at || task->gone_at + LONGEST_GRACE_PERIOD > model->now)
+		if (!*gone_at && (task->exited || after_loss) && has_gone(model, task))
+			*gone_at = now;
+		if (!*gone_at || *gone_at + LONGEST_GRACE_PERIOD > model->now)
 			continue;
 
 		struct task_header free = { .time = model->now + 1,

@@ -3,5 +3,13 @@
 
 #include "capture/task_records.h"
 
+struct lost_frees {
+	const struct model *model;
+	TASK_SLOT(uint64_t) gone_at; /* When the task was found not to exist any more; 0 until then. */
+};
+
+void lost_frees_init(struct lost_frees *lost, struct model *model);
+
 /* Without `after_loss`, only tasks that were seen to exit are suspected. */
-void lost_frees_find(struct task_decoder *decoder, const struct model *model, bool after_loss, uint64_t now);
+void lost_frees_find(const struct lost_frees *lost, struct task_decoder *decoder, bool after_loss,
+		     uint64_t now);

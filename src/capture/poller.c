@@ -124,7 +124,7 @@ uint64_t poller_next_due(const struct poller *poller)
 static bool read_processes(struct poller *poller, const struct model *model, struct schedscope_message *stats)
 {
 	for (size_t count = 0; count < PROCESSES_PER_READ;) {
-		const struct task *task = map_next(&model->tasks, &poller->process_cursor);
+		const struct task *task = map_next(&model->tasks.by_tid, &poller->process_cursor);
 
 		if (!task) {
 			poller->process_cursor = 0;

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/machine.h"
-#include "capture/lost_frees.h"
 
 /* Ample time for a handler's stores to become visible, and for clocks to agree across CPUs. */
 #define SETTLE_TIME (100 * NS_PER_US)
@@ -62,7 +61,7 @@ static int snapshot_tasks(struct source *source, struct schedscope_error *err)
 			memcpy(&record, buffer + done, record_size);
 			task_decoder_take(&source->tasks, &record, record_size);
 			if (source->read_cmdlines && programs_chose(&source->programs, record.header.tid))
-				source->tasks.out_of_memory |= !cmdlines_add(&source->cmdlines, &record);
+				source->model->out_of_memory |= !cmdlines_add(&source->cmdlines, &record);
 		}
 		held -= done;
 		memmove(buffer, buffer + done, held);
@@ -98,7 +97,8 @@ static void forget_what_has_gone(struct source *source)
 	source->last_forgetting = source->watermark;
 	model_forget_throttle_clocks(source->model);
 	affinities_forget(&source->tasks.affinities, source->model);
-	lost_frees_find(&source->tasks, source->model, losses != source->losses_swept, source_now(source));
+	lost_frees_find(&source->lost_frees, &source->tasks, losses != source->losses_swept,
+			source_now(source));
 	source->losses_swept = losses;
 	if (task_decoder_forget_cgroups(&source->tasks, source->model))
 		programs_redescribe_cgroups(&source->programs);
@@ -229,7 +229,7 @@ int source_drain(struct source *source, uint64_t limit, struct schedscope_error 
 		streams_check_last_slices(&source->streams, source->model);
 	if (poller_next_due(&source->poller) != UINT64_MAX)
 		poll_counters(source);
-	if (source->sorter.out_of_memory || source->tasks.out_of_memory || source->model->out_of_memory)
+	if (source->sorter.out_of_memory || source->model->out_of_memory)
 		return error_no_memory(err);
 	return repair(source, err);
 }
@@ -302,7 +302,7 @@ int source_start(struct source *source, struct schedscope_error *err)
 	source->model->ledger_from = source->watermark;
 	if (rc < 0 || !source->stack_worker)
 		return rc;
-	source->model->offcpu_from = source->watermark;
+	model_time_offcpu(source->model, source->watermark, source->shortest_offcpu);
 	return stack_worker_start(source->stack_worker, source->model, err);
 }
 
@@ -367,7 +367,8 @@ int source_open(struct source *source, struct model *model, const struct schedsc
 
 	model->in_pid_namespace = programs->in_pid_namespace;
 	source->read_cmdlines = options->flags & SCHEDSCOPE_CAPTURE_CMDLINE;
-	model->shortest_offcpu = options->min_block_ns;
+	source->shortest_offcpu = options->min_block_ns;
+	lost_frees_init(&source->lost_frees, model);
 	source->poller.is_chosen = is_chosen;
 	source->poller.context = programs;
 	source->tasks = (struct task_decoder){

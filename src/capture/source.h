@@ -3,6 +3,7 @@
 
 #include "capture/apps.h"
 #include "capture/cmdlines.h"
+#include "capture/lost_frees.h"
 #include "capture/poller.h"
 #include "capture/stack_worker.h"
 #include "capture/streams.h"
@@ -17,6 +18,7 @@ struct source {
 	struct sorter sorter;
 	struct streams streams;
 	struct task_decoder tasks;
+	struct lost_frees lost_frees;
 	struct cmdlines cmdlines;
 	struct event_set events;
 	struct tracepoint_streams tracepoints;
@@ -28,6 +30,7 @@ struct source {
 	bool output_is_behind; /* Tracepoints are then dropped, so that the scheduler's events need not be. */
 	bool started;
 	bool read_cmdlines;
+	uint64_t shortest_offcpu;
 	uint64_t clock_offset;
 	uint64_t watermark; /* The model has seen every event up to this time. */
 	uint64_t pause_at;  /* If it is above the watermark, one drain ends exactly there. */

@@ -210,10 +210,10 @@ int stack_worker_start(struct stack_worker *stack_worker, struct model *model, s
 	const struct task *task;
 
 	stack_worker->decoder.unwinder.spaces.dso_cache.calls.ledger = &model->ledger;
-	stack_worker->first_pids = calloc(model->tasks.count + 1, sizeof(*stack_worker->first_pids));
+	stack_worker->first_pids = calloc(model->tasks.by_tid.count + 1, sizeof(*stack_worker->first_pids));
 	if (!stack_worker->first_pids)
 		return error_no_memory(err);
-	MAP_FOR_EACH(&model->tasks, task)
+	MAP_FOR_EACH(&model->tasks.by_tid, task)
 		if (task->tid == task->pid && !task->traits.is_kthread &&
 		    programs_chose(stack_worker->programs, task->tid))
 			stack_worker->first_pids[stack_worker->first_pid_count++] =

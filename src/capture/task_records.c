@@ -25,7 +25,7 @@ static struct task_info *push(struct task_decoder *decoder, const struct task_he
 	struct task_info *info = task_info_new(text, (uint32_t)text_size);
 
 	if (!info) {
-		decoder->out_of_memory = true;
+		decoder->sorter->out_of_memory = true;
 		return NULL;
 	}
 	info->start_time = header->start_time;
@@ -104,7 +104,7 @@ static void take_cgroup(struct task_decoder *decoder, const struct cgroup_record
 	bool is_whole;
 
 	if (!cgroup) {
-		decoder->out_of_memory = true;
+		decoder->sorter->out_of_memory = true;
 		return;
 	}
 	while ((is_whole = prepend_names(&part, end - PATH_MAX, &start)) && !part.reaches_root &&
@@ -171,7 +171,7 @@ static void drop_unused_cgroups(struct task_decoder *decoder, struct model *mode
 	struct known_cgroup *cgroup;
 	const struct task *task;
 
-	MAP_FOR_EACH(&model->tasks, task)
+	MAP_FOR_EACH(&model->tasks.by_tid, task)
 		uses[task->traits.cgroup] = PATH_OF_A_TASK;
 	MAP_FOR_EACH(&decoder->cgroups, cgroup)
 		if (!cgroup->on_probation)

@@ -18,7 +18,6 @@ struct task_decoder {
 	size_t cgroups_in_use; /* When last counted. */
 	bool cgroups_on_probation;
 	bool in_pid_namespace;
-	bool out_of_memory;
 };
 
 /* A ring_consumer. */

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/units.h"
-#include "daemon/worker.h"
+#include "base/worker.h"
 
 #define QUEUE_LIMIT MIB
 

@@ -4,12 +4,12 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "base/worker.h"
 #include "cli/output.h"
 #include "cli/record_losses.h"
 #include "cli/record_start.h"
 #include "cli/signals.h"
 #include "cli/ui.h"
-#include "daemon/worker.h"
 
 struct saving {
 	struct job job;

@@ -214,7 +214,7 @@ bool report_check(const struct report *report, const struct thread_table *thread
 {
 	const struct scope *scope = &report->scope;
 
-	if (scope->out_of_memory || report->model.out_of_memory) {
+	if (report->model.out_of_memory) {
 		ui_error("out of memory; report on less with --from and --to");
 		return false;
 	}

@@ -48,7 +48,7 @@ int report_sleeps(struct report *report);
 int report_stacks(struct report *report);
 int report_sections(struct report *report);
 
-/* These print their error and return false. A report opens, sets its analyst, reads, and then checks. */
+/* These print their error and return false. A report opens, sets its observer, reads, and then checks. */
 bool report_open(struct report *report);
 bool report_read(struct report *report);
 bool report_check(const struct report *report, const struct thread_table *threads);

@@ -199,7 +199,7 @@ static int run(struct report *report, struct latency *latency, struct thread_tab
 		thread_table_group(&latency->threads, report->grouping, latency_merge, groups);
 	thread_table_sort(groups, latency_figure, key);
 	for (size_t i = 0; i < latency->threads.count; i++)
-		report->scope.out_of_memory |= !latency_merge(total, latency->threads.rows[i]);
+		report->scope.model->out_of_memory |= !latency_merge(total, latency->threads.rows[i]);
 	if (!report_check(report, &latency->threads))
 		return EXIT_FAILURE;
 	(report->json ? print_json : print_text)(report, latency, groups, total);

@@ -64,7 +64,7 @@ static void on_event(void *context, const struct event *event, struct task *task
 		label = label_group(report, identity_of(task));
 	else
 		snprintf(label.text, sizeof(label.text), "%s", profile_label(event, task));
-	scope->out_of_memory |= !profile_add(&stacks->profile, event->stack, label.text, ns);
+	scope->model->out_of_memory |= !profile_add(&stacks->profile, event->stack, label.text, ns);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -210,8 +210,8 @@ static int run(struct stacks_report *stacks)
 			 report->path);
 		return EXIT_FAILURE;
 	}
-	report->model.analyst =
-		(struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = stacks };
+	model_observe(&report->model,
+		      &(struct observer){ .on_span = on_span, .on_event = on_event, .context = stacks });
 	report->reads_past_window = true;
 	if (!report_read(report) ||
 	    !report_check(report, &(struct thread_table){ .count = stacks->profile.stack_count }))

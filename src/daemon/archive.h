@@ -1,9 +1,9 @@
 /* Sends snapshots, rotating traces and profiles to the store, and says how that went. */
 #pragma once
 
+#include "base/worker.h"
 #include "daemon/flight.h"
 #include "daemon/store.h"
-#include "daemon/worker.h"
 #include "profile/profiles.h"
 
 struct archive_counts {

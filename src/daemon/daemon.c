@@ -269,7 +269,6 @@ static int open_flight(struct daemon *daemon, struct schedscope_error *err)
 		on_snapshot,
 		rotates ? on_part : NULL,
 		daemon,
-		{ .on_span = options->listen ? on_span : NULL, .on_event = on_event, .context = daemon },
 	};
 
 	if (rotates)
@@ -282,6 +281,10 @@ static int open_flight(struct daemon *daemon, struct schedscope_error *err)
 
 	if (rc < 0)
 		return rc;
+	model_observe(capture_model(daemon->flight.capture),
+		      &(struct observer){ .context = daemon,
+					  .on_event = on_event,
+					  .on_span = options->listen ? on_span : NULL });
 	daemon->archive.ledger = &capture_model(daemon->flight.capture)->ledger;
 	if (options->socket_group != (gid_t)-1)
 		capture_trust_group(daemon->flight.capture, options->socket_group);

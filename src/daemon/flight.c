@@ -46,7 +46,7 @@ static struct snapshot *add_snapshot(struct flight *flight)
 		**end = (struct snapshot){ .from = UINT64_MAX,
 					   .pinned = UINT64_MAX,
 					   .pinned_apps = UINT64_MAX };
-	flight->out_of_memory |= !*end;
+	flight->engine.scope.model->out_of_memory |= !*end;
 	return *end;
 }
 
@@ -116,40 +116,6 @@ static uint64_t probe(void *context, uint16_t cpu)
 	return capture_now(flight->capture);
 }
 
-static void tell_span(const struct model_analyst *analyst, const struct state_span *span)
-{
-	if (analyst->on_span && span->end - span->start >= analyst->shortest_span)
-		analyst->on_span(analyst->context, span);
-}
-
-static void on_span(void *context, const struct state_span *span)
-{
-	const struct flight *flight = context;
-
-	tell_span(&flight->trigger_engine_analyst, span);
-	tell_span(&flight->listener.analyst, span);
-}
-
-static void on_event(void *context, const struct event *event, struct task *task)
-{
-	const struct flight *flight = context;
-
-	if (flight->listener.analyst.on_event)
-		flight->listener.analyst.on_event(flight->listener.analyst.context, event, task);
-	if (flight->trigger_engine_analyst.on_event)
-		flight->trigger_engine_analyst.on_event(flight->trigger_engine_analyst.context, event, task);
-}
-
-static void choose_spans(struct flight *flight)
-{
-	const struct model_analyst *other = &flight->listener.analyst;
-
-	flight->trigger_engine_analyst.shortest_span = trigger_engine_shortest_span(&flight->engine);
-	capture_model(flight->capture)->analyst.shortest_span =
-		MIN(flight->trigger_engine_analyst.shortest_span,
-		    other->on_span ? other->shortest_span : UINT64_MAX);
-}
-
 int flight_open(struct flight *flight, const struct schedscope_capture_options *capture,
 		const struct flight_options *options, struct flight_listener listener,
 		struct schedscope_error *err)
@@ -174,10 +140,7 @@ int flight_open(struct flight *flight, const struct schedscope_capture_options *
 	flight->engine.triggers = options->triggers;
 	flight->engine.count = options->trigger_count;
 	flight->engine.listener = (struct trigger_engine_listener){ admit, fire, probe, flight };
-	flight->trigger_engine_analyst = trigger_engine_begin(&flight->engine, model, &flight->machine);
-	model->analyst = (struct model_analyst){ on_span, on_event, flight,
-						 .slices_kept = flight->trigger_engine_analyst.slices_kept };
-	choose_spans(flight);
+	trigger_engine_begin(&flight->engine, model, &flight->machine);
 	return trigger_engine_check_events(&flight->engine, err);
 }
 
@@ -361,7 +324,6 @@ int flight_step(struct flight *flight, int timeout_ms, struct schedscope_error *
 	if (rc < 0)
 		return rc;
 	trigger_engine_sweep(&flight->engine, now);
-	choose_spans(flight);
 	collect(flight);
 	warn_of_short_window(flight, now);
 
@@ -373,7 +335,7 @@ int flight_step(struct flight *flight, int timeout_ms, struct schedscope_error *
 		send_cut(flight, CUT_PLAIN);
 	else if (now > flight->last_cut && (kind != CUT_PLAIN || now - flight->last_cut >= LONGEST_CHUNK))
 		send_cut(flight, kind);
-	return flight->engine.scope.out_of_memory || flight->out_of_memory ? error_no_memory(err) : rc;
+	return flight->engine.scope.model->out_of_memory ? error_no_memory(err) : rc;
 }
 
 uint64_t flight_held_ns(const struct flight *flight)

@@ -29,7 +29,6 @@ struct flight_listener {
 	void (*on_snapshot)(void *context, struct window_range *range, const struct snapshot_cause *cause);
 	void (*on_part)(void *context, struct window_part *part);
 	void *context;
-	struct model_analyst analyst;
 };
 
 struct trigger_tally {
@@ -48,7 +47,6 @@ struct flight {
 	struct machine_info machine;
 	struct history history;
 	struct trigger_engine engine;
-	struct model_analyst trigger_engine_analyst;
 	struct trigger_tally tallies[TRIGGER_LIMIT];
 	struct snapshot *snapshots; /* Those that are not finished, oldest first. */
 	struct snapshot *pending;   /* The one of them that waits for an aftermath, or NULL. */
@@ -58,7 +56,6 @@ struct flight {
 	uint64_t last_preamble;
 	uint64_t next_window_warning;
 	bool awaits_parts;
-	bool out_of_memory;
 };
 
 /* `options` must outlive it. */

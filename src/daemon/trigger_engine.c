@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "daemon/trigger_hit.h"
+#include "event/event_types.h"
 #include "event/tracepoint.h"
 
 /* Shorter spans cost nothing, and are not counted among the worst so far. */
@@ -20,25 +21,25 @@ struct watched {
 	uint32_t fired;	      /* A bit for each trigger. */
 };
 
-/* The tracepoints that the scheduler's handlers record. */
-static const struct {
-	enum event_kind kind;
-	const char *group;
-	const char *name;
-} task_events[] = {
-	{ EVENT_MIGRATE, "sched", "sched_migrate_task" }, { EVENT_EXEC, "sched", "sched_process_exec" },
-	{ EVENT_EXIT, "sched", "sched_process_exit" },	  { EVENT_FREE, "sched", "sched_process_free" },
-	{ EVENT_NEW_TASK, "task", "task_newtask" },	  { EVENT_RENAME, "task", "task_rename" },
-};
+/* Switches and wakeups are too frequent to be triggers. */
+static const struct event_type *triggering_type(enum event_kind kind)
+{
+	const struct event_type *type = event_type_of(kind);
+
+	return kind > EVENT_WAKING && type->group ? type : NULL;
+}
 
 static struct watched *watched_of(struct trigger_engine *engine, struct task *task)
 {
-	if (!task->analysis && !(task->analysis = calloc(1, sizeof(struct watched))))
-		engine->scope.out_of_memory = true;
-	return task->analysis;
+	struct watched **watched = SLOT_OF(task, engine->watched);
+
+	if (!*watched && !(*watched = calloc(1, sizeof(**watched))))
+		engine->scope.model->out_of_memory = true;
+	return *watched;
 }
 
-static uint64_t measure(const struct trigger *trigger, const struct state_span *span)
+static uint64_t measure(const struct trigger_engine *engine, const struct trigger *trigger,
+			const struct state_span *span)
 {
 	static const enum task_state states[TRIGGER_KIND_COUNT] = {
 		[TRIGGER_LATENCY] = STATE_RUNNABLE,
@@ -46,7 +47,7 @@ static uint64_t measure(const struct trigger *trigger, const struct state_span *
 		[TRIGGER_BLOCKED] = STATE_BLOCKED,
 		[TRIGGER_SLEEP] = STATE_SLEEPING,
 	};
-	const struct watched *watched = span->task->analysis;
+	const struct watched *watched = *SLOT_OF(span->task, engine->watched);
 
 	if (span->state == STATE_UNKNOWN || span->state != states[trigger->kind])
 		return 0;
@@ -99,7 +100,7 @@ static void on_span(void *context, const struct state_span *span)
 		return;
 	for (size_t i = 0; i < engine->count; i++) {
 		const struct trigger *trigger = &engine->triggers[i];
-		uint64_t ns = measure(trigger, span);
+		uint64_t ns = measure(engine, trigger, span);
 
 		if (ns <= MIN(trigger->threshold, engine->worst[i]) ||
 		    !trigger_matches_task(trigger, engine->scope.model, span->task))
@@ -120,7 +121,7 @@ static uint32_t triggers_for(struct trigger_engine *engine, const void *key, con
 	if (matches)
 		return *matches;
 	if (!(matches = map_get_or_add(&engine->event_matches, (uintptr_t)key, sizeof(*matches)))) {
-		engine->scope.out_of_memory = true;
+		engine->scope.model->out_of_memory = true;
 		return 0;
 	}
 	for (size_t i = 0; i < engine->count; i++)
@@ -140,10 +141,11 @@ static void fire_on_event(struct trigger_engine *engine, const struct event *eve
 
 		matches = triggers_for(engine, type, type->group, name = type->name);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(task_events); i++)
-		if (event->kind == task_events[i].kind)
-			matches = triggers_for(engine, &task_events[i], task_events[i].group,
-					       name = task_events[i].name);
+
+	const struct event_type *ours = triggering_type(event->kind);
+
+	if (ours)
+		matches = triggers_for(engine, ours, ours->group, name = ours->name);
 	for (size_t i = 0; matches && i < engine->count; i++) {
 		if (!(matches & 1U << i) || !trigger_matches_task(&engine->triggers[i], model, task) ||
 		    !engine->listener.admit(engine->listener.context, i, model->now))
@@ -213,13 +215,25 @@ static void on_event(void *context, const struct event *event, struct task *task
 		return;
 	blamer_note_event(&engine->blamer, event, task);
 	if (event->kind == EVENT_FREE)
-		free(MOVE(task->analysis));
+		free(MOVE(*SLOT_OF(task, engine->watched)));
 	else if (event_affects_path(event, task) && (watched = watched_of(engine, task)))
 		wait_path_note_event(&watched->path, &engine->scope, event, task);
 }
 
-struct model_analyst trigger_engine_begin(struct trigger_engine *engine, struct model *model,
-					  const struct machine_info *machine)
+/* A shorter span can neither fire a trigger nor be its worst so far. */
+static uint64_t shortest_span(const struct trigger_engine *engine)
+{
+	uint64_t shortest = UINT64_MAX;
+
+	for (size_t i = 0; i < engine->count; i++)
+		if (engine->triggers[i].threshold && engine->triggers[i].kind != TRIGGER_SECTION)
+			shortest = MIN(shortest, MIN(engine->triggers[i].threshold,
+						     MAX(engine->worst[i], NOTEWORTHY_SPAN)));
+	return shortest;
+}
+
+void trigger_engine_begin(struct trigger_engine *engine, struct model *model,
+			  const struct machine_info *machine)
 {
 	engine->scope = (struct scope){ .model = model, .machine = machine, .window.to = UINT64_MAX };
 	engine->least_threshold = UINT64_MAX;
@@ -230,16 +244,16 @@ struct model_analyst trigger_engine_begin(struct trigger_engine *engine, struct 
 		if (trigger->threshold)
 			engine->least_threshold = MIN(engine->least_threshold, trigger->threshold);
 	}
-	if (engine->least_threshold == UINT64_MAX)
-		return (struct model_analyst){ .on_event = on_event,
-					       .context = engine,
-					       .shortest_span = UINT64_MAX };
-	return (struct model_analyst){ on_span,
-				       on_event,
-				       engine,
-				       trigger_engine_shortest_span(engine),
-				       blamer_slices_per_cpu(machine->cpus, SLICES_KEPT),
-				       0 };
+
+	struct observer observer = { .context = engine, .on_event = on_event };
+
+	if (engine->least_threshold != UINT64_MAX) {
+		observer.on_span = on_span;
+		observer.shortest_span = shortest_span(engine);
+		observer.slices_kept = blamer_slices_per_cpu(machine->cpus, SLICES_KEPT);
+	}
+	SLOT_CLAIM(model, engine->watched);
+	model_observe(model, &observer);
 }
 
 int trigger_engine_check_events(const struct trigger_engine *engine, struct schedscope_error *err)
@@ -249,8 +263,10 @@ int trigger_engine_check_events(const struct trigger_engine *engine, struct sche
 		bool is_heard = trigger->kind != TRIGGER_EVENT;
 		const struct tracepoint_type *type;
 
-		for (size_t i = 0; i < ARRAY_SIZE(task_events); i++)
-			is_heard |= trigger_matches_event(trigger, task_events[i].group, task_events[i].name);
+		for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+			if (triggering_type(kind))
+				is_heard |= trigger_matches_event(trigger, event_type_of(kind)->group,
+								  event_type_of(kind)->name);
 		MAP_FOR_EACH(&engine->scope.model->tracepoint_types, type)
 			is_heard |= trigger_matches_event(trigger, type->group, type->name);
 		if (is_heard)
@@ -269,26 +285,16 @@ int trigger_engine_check_events(const struct trigger_engine *engine, struct sche
 	return 0;
 }
 
-uint64_t trigger_engine_shortest_span(const struct trigger_engine *engine)
-{
-	uint64_t shortest = UINT64_MAX;
-
-	for (size_t i = 0; i < engine->count; i++)
-		if (engine->triggers[i].threshold && engine->triggers[i].kind != TRIGGER_SECTION)
-			shortest = MIN(shortest, MIN(engine->triggers[i].threshold,
-						     MAX(engine->worst[i], NOTEWORTHY_SPAN)));
-	return shortest;
-}
-
 void trigger_engine_sweep(struct trigger_engine *engine, uint64_t now)
 {
-	const struct model *model = engine->scope.model;
+	struct model *model = engine->scope.model;
 	struct task *task;
 
+	observers_set_shortest_span(&model->observers, engine, shortest_span(engine));
 	if (now < engine->next_sweep || engine->least_threshold == UINT64_MAX)
 		return;
-	engine->next_sweep = now + model->tasks.count * SWEEP_PAUSE_PER_TASK;
-	MAP_FOR_EACH(&model->tasks, task) {
+	engine->next_sweep = now + model->tasks.by_tid.count * SWEEP_PAUSE_PER_TASK;
+	MAP_FOR_EACH(&model->tasks.by_tid, task) {
 		for (struct section *section = task->section; section; section = section->parent)
 			check_section(engine, task, section, now, true);
 		if (task->since && task->since + engine->least_threshold < now)
@@ -302,7 +308,7 @@ size_t trigger_engine_count_threads(const struct trigger_engine *engine, size_t 
 	const struct task *task;
 	size_t count = 0;
 
-	MAP_FOR_EACH(&engine->scope.model->tasks, task)
+	MAP_FOR_EACH(&engine->scope.model->tasks.by_tid, task)
 		count += trigger_matches_task(&engine->triggers[trigger], engine->scope.model, task);
 	return count;
 }
@@ -313,8 +319,8 @@ void trigger_engine_release(struct trigger_engine *engine)
 
 	if (!engine->scope.model)
 		return;
-	MAP_FOR_EACH(&engine->scope.model->tasks, task)
-		free(MOVE(task->analysis));
+	MAP_FOR_EACH(&engine->scope.model->tasks.by_tid, task)
+		free(MOVE(*SLOT_OF(task, engine->watched)));
 	blamer_release(&engine->blamer);
 	map_release(&engine->event_matches, free);
 }

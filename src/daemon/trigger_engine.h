@@ -19,6 +19,7 @@ struct trigger_engine {
 	struct trigger_engine_listener listener;
 	struct scope scope;
 	struct blamer blamer;
+	TASK_SLOT(struct watched *) watched;
 	uint32_t kinds; /* A bit for each trigger_kind in use. */
 	uint64_t least_threshold;
 	uint64_t worst[TRIGGER_LIMIT];
@@ -27,15 +28,12 @@ struct trigger_engine {
 	uint64_t probed_at[TRACE_MAX_CPUS];
 };
 
-/* Takes a zeroed struct with the first three members set. Returns the analyst that the model needs. */
-struct model_analyst trigger_engine_begin(struct trigger_engine *engine, struct model *model,
-					  const struct machine_info *machine);
+/* Takes a zeroed struct with the first three members set. It then observes the model. */
+void trigger_engine_begin(struct trigger_engine *engine, struct model *model,
+			  const struct machine_info *machine);
 
 /* Fails if a trigger waits for a tracepoint that the model will never hear of. */
 int trigger_engine_check_events(const struct trigger_engine *engine, struct schedscope_error *err);
-
-/* A shorter span can neither fire a trigger nor be its worst so far. */
-uint64_t trigger_engine_shortest_span(const struct trigger_engine *engine);
 
 /* Looks for what is still going on at `now`, up to which the model has heard everything. */
 void trigger_engine_sweep(struct trigger_engine *engine, uint64_t now);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "model/app.h"
+#include "event/app_event.h"
 
 enum {
 	BLOCK_SIZE = 32 << 10 /* The largest event takes less than a third. */

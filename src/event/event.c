@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "model/app.h"
+#include "event/app_event.h"
 
 struct task_info *task_info_new(const void *text, uint32_t text_size)
 {

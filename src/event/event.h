@@ -75,6 +75,7 @@ enum event_kind {
 	EVENT_CMDLINE, /* The text is the arguments, separated by NULs. */
 	EVENT_EXIT,
 	EVENT_FREE,
+	EVENT_KIND_COUNT
 };
 
 enum event_flags {

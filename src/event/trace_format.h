@@ -54,13 +54,9 @@ enum trace_feature {
 #define SEQUENCE_OF_STACKS(kind) (1000U * ((kind) + 1))
 #define KERNEL_MAPPING "kernel"
 
-/* Our generic ftrace events. */
-#define GENERIC_LOST "schedscope_lost"
-#define GENERIC_LOST_TRACEPOINT "schedscope_lost_tracepoint"
+/* The generic ftrace event that ends a trace. */
 #define GENERIC_END "schedscope_end"
-#define GENERIC_INTERRUPT "schedscope_interrupt"
-#define GENERIC_THROTTLED "schedscope_throttled"
-/* And a field that we add to others. */
+/* The field that marks a tracepoint as cut. */
 #define GENERIC_TRUNCATED "schedscope_truncated"
 
 enum {

@@ -58,7 +58,7 @@ static int run_parts(struct machine_run *run, const struct plan_part *parts, siz
 	machine.features = features_of(parts, count);
 	if (rc < 0 || (rc = run->format->begin_machine(job, &machine, start, err)) < 0)
 		return rc;
-	MAP_FOR_EACH(&job->model->tasks, task)
+	MAP_FOR_EACH(&job->model->tasks.by_tid, task)
 		sections_clip_open(task, start);
 	run->begun = true;
 	run->covered_until = bounds.to;

@@ -35,7 +35,7 @@ void translate_app_event(struct translator *translator, uint64_t time, const Pb_
 	struct app_event *app = app_event_new(&builder);
 
 	if (!app) {
-		translator->out_of_memory = true;
+		translator->model->out_of_memory = true;
 		return;
 	}
 	translate_push(translator, LANE_TREES,

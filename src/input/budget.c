@@ -50,7 +50,7 @@ void *translate_entry(struct translator *translator, struct map *table, uint64_t
 	if (entry || !translate_charge(translator, (ptrdiff_t)translate_entry_bytes(size)))
 		return entry;
 	entry = map_get_or_add(table, key, size);
-	translator->out_of_memory |= !entry;
+	translator->model->out_of_memory |= !entry;
 	return entry;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/macros.h"
+#include "event/event_types.h"
 #include "input/translate.h"
 #include "input/wire.h"
 
@@ -123,7 +124,7 @@ static void translate_compact(struct translator *translator, uint32_t cpu, const
 		return;
 	}
 	if (!ARRAY_RESERVE(translator->names, translator->name_capacity, compact->n_intern_table)) {
-		translator->out_of_memory = true;
+		translator->model->out_of_memory = true;
 		return;
 	}
 	for (size_t i = 0; i < compact->n_intern_table; i++)
@@ -142,40 +143,26 @@ static const Pb__GenericField *generic_field(const Pb__GenericEvent *generic, co
 	return &absent;
 }
 
-static uint64_t generic_number(const Pb__GenericEvent *generic, const char *name)
-{
-	return generic_field(generic, name)->uint_value;
-}
-
 static bool translate_generic(struct translator *translator, const Pb__GenericEvent *generic,
 			      struct event *event)
 {
-	if (bytes_are(generic->event_name, GENERIC_LOST)) {
-		event->kind = EVENT_LOSS;
-		event->flags = generic_number(generic, "gap") ? EVENT_GAP : 0;
-		event->loss.events = generic_number(generic, "events");
-		event->loss.switches = generic_number(generic, "switches");
-	} else if (bytes_are(generic->event_name, GENERIC_LOST_TRACEPOINT)) {
-		event->kind = EVENT_TRACEPOINT_LOSS;
-		event->tracepoint_loss.events = generic_number(generic, "events");
-		event->tracepoint_loss.name =
-			translate_string(translator, generic_field(generic, "name")->str_value);
-		event->tracepoint_loss.span_us = (uint32_t)generic_number(generic, "within_us");
-	} else if (bytes_are(generic->event_name, GENERIC_THROTTLED)) {
-		event->kind = EVENT_THROTTLED;
-		event->tid = (int32_t)generic_number(generic, "pid");
-		event->throttled.ns = generic_number(generic, "throttled_ns");
-		event->throttled.ended_ago = generic_number(generic, "ended_ns_ago");
-	} else if (bytes_are(generic->event_name, GENERIC_INTERRUPT)) {
-		event->kind = EVENT_INTERRUPT;
-		event->interrupt.ns = generic_number(generic, "duration_ns");
-		event->interrupt.paused_ns = (uint32_t)generic_number(generic, "paused_ns");
-		event->interrupt.source = (uint16_t)generic_number(generic, "source");
-		event->interrupt.number = (uint16_t)generic_number(generic, "number");
-	} else {
-		return false;
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+		const struct event_type *type = event_type_of(kind);
+
+		if (!event_type_is_generic(type) || !bytes_are(generic->event_name, type->name))
+			continue;
+		event->kind = (uint8_t)kind;
+		for (const struct event_field *field = type->fields; field->name; field++) {
+			const Pb__GenericField *in = generic_field(generic, field->name);
+
+			event_field_set(event, field,
+					field->kind == EVENT_FIELD_STRING
+						? translate_string(translator, in->str_value)
+						: in->uint_value);
+		}
+		return true;
 	}
-	return true;
+	return false;
 }
 
 static void take_comm(struct task_info *info, ProtobufCBinaryData comm)

@@ -13,7 +13,7 @@ static void tell(const struct importer *importer, const struct event *event)
 
 static void pass_oldest(struct importer *importer)
 {
-	struct event *event = &importer->delayed[importer->passed++ % IMPORTER_DELAY];
+	struct event *event = RING_AT(&importer->delayed, importer->passed++);
 
 	importer->delayed_bytes -= event_bytes(event);
 	if (UNLIKELY(event->kind == EVENT_WAKING && event->flags)) {
@@ -36,8 +36,8 @@ static void pass_oldest(struct importer *importer)
 /* Android gives the reason for a sleep just after the wakeup that ends it. Returns whether this is so. */
 static bool explain_wakeup(struct importer *importer, int32_t tid)
 {
-	for (uint64_t index = importer->taken; index > importer->passed;) {
-		struct event *event = &importer->delayed[--index % IMPORTER_DELAY];
+	for (uint64_t index = importer->delayed.count; index > importer->passed;) {
+		struct event *event = RING_AT(&importer->delayed, --index);
 
 		if (event->tid == tid && event->kind == EVENT_SWITCH)
 			return false;
@@ -119,9 +119,14 @@ void importer_take(struct importer *importer, const struct event *event)
 	}
 	if (event->kind == EVENT_IO_WAIT && explain_wakeup(importer, event->tid))
 		return;
-	importer->delayed[importer->taken++ % IMPORTER_DELAY] = *event;
+	if (!RING_RESERVE(&importer->delayed, IMPORTER_DELAY)) {
+		importer->translator->model->out_of_memory = true;
+		event_release(event);
+		return;
+	}
+	*RING_PUSH(&importer->delayed) = *event;
 	importer->delayed_bytes += event_bytes(event);
-	while (importer->taken - importer->passed == IMPORTER_DELAY ||
+	while (importer->delayed.count - importer->passed == IMPORTER_DELAY ||
 	       importer->delayed_bytes > MOST_DELAYED_BYTES)
 		pass_oldest(importer);
 }
@@ -130,12 +135,13 @@ void importer_flush(struct importer *importer, uint64_t time)
 {
 	if (!importer->started && time >= importer->translator->info.start)
 		start(importer);
-	while (importer->passed < importer->taken)
+	while (importer->passed < importer->delayed.count)
 		pass_oldest(importer);
 }
 
 void importer_release(struct importer *importer)
 {
-	while (importer->passed < importer->taken)
-		event_release(&importer->delayed[importer->passed++ % IMPORTER_DELAY]);
+	while (importer->passed < importer->delayed.count)
+		event_release(RING_AT(&importer->delayed, importer->passed++));
+	free(importer->delayed.items);
 }

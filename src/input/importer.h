@@ -12,9 +12,8 @@ struct importer {
 	const struct translator *translator;
 	bool started;			      /* It has passed the trace's start. */
 	struct event running[TRACE_MAX_CPUS]; /* Each CPU's last switch or gap before that. */
-	struct event delayed[IMPORTER_DELAY];
-	uint64_t taken;
-	uint64_t passed;
+	RING(struct event) delayed;
+	uint64_t passed; /* How many of those have gone on to the model. */
 	size_t delayed_bytes;
 };
 

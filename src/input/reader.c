@@ -136,7 +136,7 @@ static int read_packet(struct reader *reader, struct schedscope_error *err)
 		reach_end(reader);
 	else if (machine == reader->options.machine)
 		translate_packet(translator, packet);
-	if (reader->model->tasks_added - reader->earlier_tasks >
+	if (reader->model->tasks.added - reader->earlier_tasks >
 	    THREADS_BEYOND_BYTES + reader->unpacker.input.bytes_read)
 		translator->excess = "more threads than a trace of its size can have";
 	if (translator->excess)
@@ -148,7 +148,7 @@ static int read_packet(struct reader *reader, struct schedscope_error *err)
 	if (translator->info.format_version > TRACE_FORMAT_VERSION)
 		return error_set(err, -EPROTO, "%s was written by a later schedscope; upgrade this one",
 				 reader->name);
-	if (translator->out_of_memory || translator->sorter.out_of_memory || reader->model->out_of_memory)
+	if (translator->sorter.out_of_memory || reader->model->out_of_memory)
 		return error_no_memory(err);
 	if (reader->options.on_progress && ++reader->packets % PACKETS_PER_PROGRESS == 0)
 		reader->options.on_progress(reader->options.context, reader->unpacker.input.bytes_read,
@@ -329,7 +329,7 @@ int reader_open(const char *path, struct model *model, const struct reader_optio
 	reader->name = is_stdin ? "standard input" : path;
 	reader->options = *options;
 	reader->model = model;
-	reader->earlier_tasks = model->tasks_added;
+	reader->earlier_tasks = model->tasks.added;
 	reader->translator.model = model;
 	reader->translator.skip_tracepoints = options->skip_tracepoints;
 	reader->translator.skip_stacks = options->skip_stacks;

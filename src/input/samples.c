@@ -198,7 +198,7 @@ static struct held_stack *hold_stack(struct translator *translator, const struct
 
 	struct held_stack *held = malloc(sizeof(*held));
 
-	translator->out_of_memory |= !held;
+	translator->model->out_of_memory |= !held;
 	if (held)
 		*held = (struct held_stack){ tables, iids, header };
 	return held;

@@ -42,7 +42,7 @@ static struct tracepoint_type *type_named(struct translator *translator, Protobu
 			? NULL
 			: tracepoint_type_get(translator->model, (const char *)name.data, name.len);
 
-	translator->out_of_memory |= !type;
+	translator->model->out_of_memory |= !type;
 	translate_charge(translator, bytes_of(translator, NULL) - before);
 	return type;
 }
@@ -64,7 +64,7 @@ static struct value_names *copy_names(struct translator *translator, const Pb__V
 {
 	struct value_names *names = calloc(1, sizeof(*names) + in->n_entry * sizeof(struct value_name));
 
-	translator->out_of_memory |= !names;
+	translator->model->out_of_memory |= !names;
 	if (!names)
 		return NULL;
 	names->mask = in->mask;
@@ -109,7 +109,7 @@ void translate_symbols(struct translator *translator, const Pb__InternedData *ta
 
 		if (!map_get(&translator->symbols, tables->kernel_symbols[i]->iid))
 			translate_charge(translator, (ptrdiff_t)translate_entry_bytes(0));
-		translator->out_of_memory |=
+		translator->model->out_of_memory |=
 			id && !map_put(&translator->symbols, tables->kernel_symbols[i]->iid, (void *)id);
 	}
 }
@@ -246,7 +246,7 @@ static struct tracepoint *read_message(struct translator *translator, struct tra
 
 	struct tracepoint *tracepoint = tracepoint_builder_finish(builder, layout->type, typed);
 
-	translator->out_of_memory |= !tracepoint;
+	translator->model->out_of_memory |= !tracepoint;
 	return tracepoint;
 }
 
@@ -278,7 +278,7 @@ static struct tracepoint *read_generic(struct translator *translator, struct tra
 
 	struct tracepoint *tracepoint = type ? tracepoint_builder_finish(builder, type, false) : NULL;
 
-	translator->out_of_memory |= !tracepoint;
+	translator->model->out_of_memory |= !tracepoint;
 	return tracepoint;
 }
 

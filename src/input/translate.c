@@ -37,7 +37,7 @@ uint32_t translate_string(struct translator *translator, ProtobufCBinaryData tex
 	size_t before = pool->bytes;
 	uint32_t id = translator->excess ? 0 : string_pool_intern(pool, (const char *)text.data, text.len);
 
-	translator->out_of_memory |= !id;
+	translator->model->out_of_memory |= !id;
 	translate_charge(translator, (ptrdiff_t)(pool->bytes - before));
 	return id;
 }
@@ -47,7 +47,7 @@ void translate_push_task(struct translator *translator, size_t lane, struct even
 {
 	event.info = task_info_new(text.data, (uint32_t)text.len);
 	if (!event.info) {
-		translator->out_of_memory = true;
+		translator->model->out_of_memory = true;
 		return;
 	}
 	info.text_size = event.info->text_size;
@@ -219,7 +219,7 @@ static void translate_counters(struct translator *translator, uint64_t time, uin
 	struct counters *counters = counters_new(field, payload.len);
 
 	if (!counters) {
-		translator->out_of_memory = true;
+		translator->model->out_of_memory = true;
 		return;
 	}
 	memcpy(counters->bytes, payload.data, payload.len);
@@ -233,7 +233,7 @@ static void translate_mark(struct translator *translator, uint64_t time, const P
 	struct mark *mark = calloc(1, sizeof(*mark));
 
 	if (!mark) {
-		translator->out_of_memory = true;
+		translator->model->out_of_memory = true;
 		return;
 	}
 	mark->ns = MIN(in->duration, time);
@@ -246,7 +246,7 @@ static void translate_mark(struct translator *translator, uint64_t time, const P
 	    ARRAY_RESERVE(translator->marks, translator->mark_capacity, translator->mark_count + 1))
 		translator->marks[translator->mark_count++] = *mark;
 	else
-		translator->out_of_memory = true;
+		translator->model->out_of_memory = true;
 	translate_push(translator, LANE_TREES,
 		       &(struct event){ .time = time, .kind = EVENT_MARK, .mark = mark });
 }

@@ -63,7 +63,6 @@ struct translator {
 	uint64_t left_out[LEFT_OUT_COUNT]; /* Since translate_flush_left_out(). */
 	const char *damage;		   /* What is wrong with the packet, or NULL. */
 	const char *excess;		   /* Which limit the file is over, or NULL. */
-	bool out_of_memory;
 
 	bool skip_tracepoints;
 	bool skip_stacks;

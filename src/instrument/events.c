@@ -4,12 +4,12 @@
 
 #include "apps/address.h"
 #include "base/clock.h"
+#include "event/app_event.h"
 #include "instrument/host.h"
 #include "instrument/library.h"
 #include "instrument/logger.h"
 #include "instrument/rings.h"
 #include "instrument/thread_counters.h"
-#include "model/app.h"
 
 /* Kept free for the ends of all open sections and for the thread's exit, so that those are never dropped. */
 #define RESERVED_ROOM ((SHM_DEEPEST + 1) * sizeof(struct shm_record))

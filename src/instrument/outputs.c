@@ -37,7 +37,6 @@ struct log_output {
 	size_t sent;
 	int errnum;
 	bool has_begun;
-	struct model_analyst analyst;
 };
 
 struct outputs {
@@ -73,16 +72,6 @@ static int create(struct log_output *file, const char *root, int stem_size, cons
 	return error_no_memory(err);
 }
 
-static void on_event(void *context, const struct event *event, struct task *task)
-{
-	const struct outputs *outputs = context;
-
-	for (const struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds);
-	     file++)
-		if (file->analyst.on_event)
-			file->analyst.on_event(file->analyst.context, event, task);
-}
-
 static int begin_file(struct outputs *outputs, size_t kind, uint64_t now, struct schedscope_error *err)
 {
 	const struct export_format *format = kinds[kind].format;
@@ -104,9 +93,7 @@ static int begin_file(struct outputs *outputs, size_t kind, uint64_t now, struct
 	if ((rc = format->begin(&file->job, err)) < 0)
 		return rc;
 	file->has_begun = true;
-	rc = format->begin_machine(&file->job, &outputs->machine, now, err);
-	file->analyst = outputs->model.analyst;
-	return rc;
+	return format->begin_machine(&file->job, &outputs->machine, now, err);
 }
 
 /* Whoever gives such a name expects a file that we cannot make. */
@@ -152,7 +139,6 @@ int outputs_open(const char *root, unsigned formats, const struct log_naming *na
 		    (rc = create(&outputs->files[i], root, (int)stem,
 				 extension ? extension : kinds[i].extension, naming, err)) == 0)
 			rc = begin_file(outputs, i, now, err);
-	outputs->model.analyst = (struct model_analyst){ .on_event = on_event, .context = outputs };
 	if (rc < 0)
 		outputs_close(outputs, now, 0, NULL);
 	else

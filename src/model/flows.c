@@ -45,28 +45,38 @@ static struct task *doer(struct task *current, uint16_t context)
 	return is_known && !(context & (WAKE_ANY_IRQ | WAKE_UNKNOWN)) ? current : NULL;
 }
 
-struct flow_step flows_on_switch(const struct event *event, struct task *next)
+void flows_init(struct flows *flows, struct model *model, uint64_t last_id)
 {
-	uint64_t id = next->flow.id;
+	*flows = (struct flows){ .model = model, .last_id = last_id };
+	SLOT_CLAIM(model, flows->of_task);
+}
 
-	next->flow.id = 0;
+static uint64_t begin_for_task(struct flows *flows, struct task *task, bool is_fork)
+{
+	*SLOT_OF(task, flows->of_task) = (struct task_flow){ new_id(flows), is_fork };
+	return flows->last_id;
+}
+
+struct flow_step flows_on_switch(struct flows *flows, const struct event *event, struct task *next)
+{
+	struct task_flow flow = *SLOT_OF(next, flows->of_task);
+
+	SLOT_OF(next, flows->of_task)->id = 0;
 	/* Otherwise it has run since, unseen or without ever leaving its CPU. */
 	if (next->state != STATE_RUNNABLE || next->preempted || event->flags & EVENT_SYNTHETIC)
 		return (struct flow_step){ 0 };
-	return (struct flow_step){ id, next->flow.is_fork ? "first run" : "run", doer(next, 0), true };
+	return (struct flow_step){ flow.id, flow.is_fork ? "first run" : "run", doer(next, 0), true };
 }
 
-struct flow_step flows_on_waking(struct flows *flows, const struct model *model, const struct event *event,
-				 struct task *task)
+struct flow_step flows_on_waking(struct flows *flows, const struct event *event, struct task *task)
 {
+	const struct model *model = flows->model;
 	bool took_effect = task->state == STATE_RUNNABLE && task->since == model->now;
 
 	if (task->kind != TASK_THREAD ||
 	    (!took_effect && !(task->woken_early && task->early_wakeup.time == model->now)))
 		return (struct flow_step){ 0 };
-	task->flow.id = new_id(flows);
-	task->flow.is_fork = false;
-	return (struct flow_step){ task->flow.id, "wake",
+	return (struct flow_step){ begin_for_task(flows, task, false), "wake",
 				   doer(model_current(model, event->cpu), event->waking.context), false };
 }
 
@@ -86,17 +96,17 @@ static uint64_t begin(struct flows *flows, struct subject subject, bool queues)
 		flow->count++;
 		return flow->id = 0;
 	}
-	if (!flows->pending && !(flows->pending = calloc(FLOWS_PENDING_LIMIT, sizeof(*flow)))) {
-		flows->out_of_memory = true;
+	if (!RING_RESERVE(&flows->pending, FLOWS_PENDING_LIMIT)) {
+		flows->model->out_of_memory = true;
 		return 0;
 	}
-	flow = &flows->pending[flows->begun++ % FLOWS_PENDING_LIMIT];
+	flow = RING_PUSH(&flows->pending);
 	if (find(flows, flow->subject) == flow) {
 		map_remove(&flows->by_key, key_of(flow->subject));
-		ledger_add(flows->ledger, LEFT_OUT_FLOWS, 1);
+		ledger_add(&flows->model->ledger, LEFT_OUT_FLOWS, 1);
 	}
 	*flow = (struct pending_flow){ subject, new_id(flows), 1 };
-	flows->out_of_memory |= !map_put(&flows->by_key, key_of(subject), flow);
+	flows->model->out_of_memory |= !map_put(&flows->by_key, key_of(subject), flow);
 	return flow->id;
 }
 
@@ -180,17 +190,15 @@ static struct flow_step step_tracepoint(struct flows *flows, const struct model 
 	}
 }
 
-struct flow_step flows_on_other(struct flows *flows, const struct model *model, const struct event *event,
-				struct task *task)
+struct flow_step flows_on_other(struct flows *flows, const struct event *event, struct task *task)
 {
+	const struct model *model = flows->model;
+
 	if (event->kind == EVENT_TRACEPOINT && model->now > flows->blind_until)
 		return step_tracepoint(flows, model, event->tracepoint, task);
-	if (event->kind == EVENT_NEW_TASK) {
-		task->flow.id = new_id(flows);
-		task->flow.is_fork = true;
-		return (struct flow_step){ task->flow.id, "fork",
+	if (event->kind == EVENT_NEW_TASK)
+		return (struct flow_step){ begin_for_task(flows, task, true), "fork",
 					   doer(model_find_task(model, event->info->actor), 0), false };
-	}
 	/* A pending cause may have had its effect, and another taken its place, all unseen. */
 	if (event->kind == EVENT_TRACEPOINT_LOSS) {
 		flows->blind_until = MAX(flows->blind_until, tracepoint_loss_end(event));
@@ -202,5 +210,5 @@ struct flow_step flows_on_other(struct flows *flows, const struct model *model, 
 void flows_release(struct flows *flows)
 {
 	map_release(&flows->by_key, NULL);
-	free(flows->pending);
+	free(flows->pending.items);
 }

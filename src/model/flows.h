@@ -1,4 +1,4 @@
-/* Links causes to their effects. Each function hears what a model's recorder hears, and gives one step. */
+/* Links causes to their effects. Each function takes what an observer gets, and returns one step. */
 #pragma once
 
 #include "model/model.h"
@@ -17,21 +17,26 @@ struct flow_step {
 
 struct pending_flow;
 
-/* Start with only last_id set, at random, so that ids from different traces do not meet. */
-struct flows {
-	uint64_t last_id;
-	uint64_t blind_until; /* Tracepoints were lost until then. */
-	struct pending_flow *pending;
-	uint64_t begun;
-	struct map by_key;
-	struct ledger *ledger; /* Can be NULL. */
-	bool out_of_memory;
+/* The flow that a thread's next slice ends. */
+struct task_flow {
+	uint64_t id; /* 0 for none. */
+	bool is_fork;
 };
 
-struct flow_step flows_on_switch(const struct event *event, struct task *next);
-struct flow_step flows_on_waking(struct flows *flows, const struct model *model, const struct event *event,
-				 struct task *task);
-struct flow_step flows_on_other(struct flows *flows, const struct model *model, const struct event *event,
-				struct task *task);
+struct flows {
+	struct model *model;
+	TASK_SLOT(struct task_flow) of_task;
+	uint64_t last_id;
+	uint64_t blind_until; /* Tracepoints were lost until then. */
+	RING(struct pending_flow) pending;
+	struct map by_key;
+};
+
+/* Choose last_id at random, so that ids from different traces do not meet. */
+void flows_init(struct flows *flows, struct model *model, uint64_t last_id);
+
+struct flow_step flows_on_switch(struct flows *flows, const struct event *event, struct task *next);
+struct flow_step flows_on_waking(struct flows *flows, const struct event *event, struct task *task);
+struct flow_step flows_on_other(struct flows *flows, const struct event *event, struct task *task);
 
 void flows_release(struct flows *flows);

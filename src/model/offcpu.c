@@ -1,28 +1,37 @@
-/* Gives the stack of a block its times. The kernel only knows that the block was long. */
+/* Gives an off-CPU stack the times of its sleep. The kernel only knows that the sleep was long. */
 #include "event/stack.h"
-#include "model/internal.h"
+#include "model/appliers.h"
+#include "model/notify.h"
+#include "model/sched.h"
 
-/* Returns false if the block is not known, as after a gap, or was short after all. */
+void model_time_offcpu(struct model *model, uint64_t from, uint64_t shortest)
+{
+	model->offcpu = (struct offcpu_timing){ .from = from, .shortest = shortest };
+	SLOT_CLAIM(model, model->offcpu.last_sleep);
+}
+
+/* Returns false if the sleep is not known, as after a gap, or was short after all. */
 static bool time_offcpu(struct model *model, const struct event *event, struct task *sleeper)
 {
+	struct last_sleep *last = SLOT_OF(sleeper, model->offcpu.last_sleep);
 	struct stack *stack = event->stack;
-	struct sleep sleep = sleeper->last_sleep;
+	uint64_t start = last->start, end = last->end;
 
 	if (stack->unfinished) {
-		if (sleeper->sampled_at_end || !(task_is_asleep(sleeper) || !sleeper->since))
+		if (last->sampled_at_end || !(task_is_asleep(sleeper) || !sleeper->since))
 			return false;
-		sleeper->sampled_at_end = true;
-		sleep = (struct sleep){ sleep_start(model, sleeper), model->now };
+		last->sampled_at_end = true;
+		start = sched_sleep_start(model, sleeper);
+		end = model->now;
 	} else if (stack->kind == STACK_OFF_CPU) {
-		sleeper->last_sleep.end = 0;
+		last->end = 0;
 	}
-	sleep.start = MAX(sleep.start, model->offcpu_from);
+	start = MAX(start, model->offcpu.from);
 	/* A stack that was long on its way can find a later sleep there. */
-	if (sleep.end <= sleep.start || sleep.end - sleep.start < model->shortest_offcpu ||
-	    (!stack->unfinished && sleep.end > event->time))
+	if (end <= start || end - start < model->offcpu.shortest || (!stack->unfinished && end > event->time))
 		return false;
-	stack->start = sleep.start;
-	stack->ns = sleep.end - sleep.start;
+	stack->start = start;
+	stack->ns = end - start;
 	return true;
 }
 
@@ -32,8 +41,8 @@ void offcpu_apply_stack(struct model *model, const struct event *event)
 	struct task *task = model_find_task(model, event->tid);
 	struct task *sleeper = stack->kind == STACK_WAKER ? model_find_task(model, stack->wakee) : task;
 
-	if (stack->ns || (sleeper && time_offcpu(model, event, sleeper)))
+	if (stack->ns || (sleeper && model->offcpu.from && time_offcpu(model, event, sleeper)))
 		model_notify(model, event, task);
-	else if (event->time > model->offcpu_from && event->time < model->now && !stack->unfinished)
+	else if (event->time > model->offcpu.from && event->time < model->now && !stack->unfinished)
 		ledger_add(&model->ledger, LEFT_OUT_LATE_STACKS, 1);
 }

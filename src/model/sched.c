@@ -1,10 +1,10 @@
-/* The model's CPUs and thread states. */
+#include "model/sched.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "event/tracepoint.h"
-#include "model/internal.h"
+#include "model/notify.h"
 
 /*
  * Perfetto has no unknown state. Parked is the one that nobody counts as running, waiting or sleeping,
@@ -14,14 +14,9 @@ enum {
 	SWITCH_INTO_GAP = SWITCH_PARKED
 };
 
-enum {
-	TASKS_THAT_STAY_CACHED = 1024,
-	PREFETCH_BATCH = 128
-};
-
 static struct cpu_state *add_cpu(struct model *model, uint16_t number)
 {
-	size_t slices = MAX(model->analyst.slices_kept, 1);
+	size_t slices = MAX(model->observers.slices_kept, 1);
 	struct cpu_state *cpu = calloc(1, sizeof(*cpu) + slices * sizeof(struct sched_slice));
 
 	if (!cpu || !ARRAY_RESERVE(model->cpus, model->cpu_capacity, number + 1U)) {
@@ -29,8 +24,8 @@ static struct cpu_state *add_cpu(struct model *model, uint16_t number)
 		model->out_of_memory = true;
 		return NULL;
 	}
-	cpu->slices = (struct sched_slice *)(cpu + 1);
-	cpu->slice_mask = slices - 1;
+	cpu->slices.items = (struct sched_slice *)(cpu + 1);
+	cpu->slices.mask = slices - 1;
 	cpu->idle = (struct task){ .kind = TASK_IDLE, .cpu = number, .prio = PRIO_DEFAULT, .has_comm = true };
 	snprintf(cpu->idle.comm.text, COMM_SIZE, "swapper/%u", number);
 	cpu->lost = (struct task){
@@ -55,6 +50,11 @@ static inline struct cpu_state *get_cpu(struct model *model, uint16_t number)
 								   : add_cpu(model, number);
 }
 
+struct cpu_state *sched_get_cpu(struct model *model, uint16_t number)
+{
+	return get_cpu(model, number);
+}
+
 static inline struct task *get_task(struct model *model, struct cpu_state *cpu, int32_t tid)
 {
 	if ((uint32_t)tid - 1 >= TID_LOST - 1)
@@ -62,17 +62,36 @@ static inline struct task *get_task(struct model *model, struct cpu_state *cpu, 
 
 	struct task *task = model_find_task(model, tid);
 
-	return task ? task : tasks_add(model, tid);
+	if (UNLIKELY(!task) && !(task = task_table_get(&model->tasks, tid)))
+		model->out_of_memory = true;
+	return task;
+}
+
+struct task *sched_get_task(struct model *model, struct cpu_state *cpu, int32_t tid)
+{
+	return get_task(model, cpu, tid);
 }
 
 static inline void take_name(struct model *model, struct task *task, uint32_t name)
 {
-	if (UNLIKELY(name && name != task->name) && task->kind == TASK_THREAD) {
-		task->name = name;
-		task->comm = comm_from(string_pool_get(&model->strings, name), COMM_SIZE);
-		task->has_comm = true;
-		task->interned.bundle = 0;
-	}
+	if (UNLIKELY(name && name != task->name) && task->kind == TASK_THREAD)
+		task_rename(task, comm_from(string_pool_get(&model->strings, name), COMM_SIZE), name);
+}
+
+uint64_t sched_sleep_start(const struct model *model, const struct task *task)
+{
+	bool is_known = (task_is_asleep(task) || !task->since) && !model->dropping_cpus &&
+			model->last_drop_end <= task->since;
+
+	return is_known ? task->since : model->now;
+}
+
+static void note_sleep(const struct model *model, struct task *task, uint64_t start, uint64_t end)
+{
+	struct last_sleep *sleep = SLOT_OF(task, model->offcpu.last_sleep);
+
+	sleep->start = start;
+	sleep->end = end;
 }
 
 /* It may have run unseen in a gap on its CPU, and nothing since has shown that it still waits. */
@@ -107,13 +126,13 @@ static void tell_span(struct model *model, struct task *task, uint64_t end, cons
 		if (UNLIKELY(model->finished || overlaps_loss(model, task)))
 			state = model_known_state(model, task);
 	}
-	model->analyst.on_span(model->analyst.context, &(struct state_span){ task, task->since, end, wakeup,
-									     state, model->finished });
+	observers_tell_span(&model->observers,
+			    &(struct state_span){ task, task->since, end, wakeup, state, model->finished });
 }
 
 static ALWAYS_INLINE bool wants_span(const struct model *model, const struct task *task, uint64_t end)
 {
-	return end - task->since >= model->analyst.shortest_span && model->analyst.on_span;
+	return end - task->since >= model->observers.shortest_span && model->observers.wants_spans;
 }
 
 static ALWAYS_INLINE void end_span(struct model *model, struct task *task, uint64_t end)
@@ -146,13 +165,13 @@ static ALWAYS_INLINE void make_runnable(struct task *task, uint64_t time)
  * A wakeup can reach a thread that is still on its CPU. Either it cancels the sleep or the thread
  * leaves already woken; only a switch-in with no further wakeup shows that it was the latter.
  */
-static void settle_early_wakeup(struct model *model, struct task *task)
+void sched_settle_early_wakeup(struct model *model, struct task *task)
 {
 	if (task->woken_early && task_is_asleep(task)) {
-		if (model->analyst.on_span)
-			tell_span(model, task, task->since, &task->early_wakeup);
+		tell_span(model, task, task->since, &task->early_wakeup);
 		make_runnable(task, task->since);
-		task->last_sleep.end = 0;
+		if (model->offcpu.from)
+			note_sleep(model, task, 0, 0);
 	}
 	task->woken_early = false;
 }
@@ -169,7 +188,7 @@ static ALWAYS_INLINE enum task_state state_after(uint16_t switch_state)
 static ALWAYS_INLINE void begin_slice(struct cpu_state *cpu, struct task *task)
 {
 	cpu->current = task;
-	*cpu_slice(cpu, cpu->slice_count++) =
+	*RING_PUSH(&cpu->slices) =
 		(struct sched_slice){ task->since, task->tid, task->prio, task_generation(task) };
 }
 
@@ -177,8 +196,7 @@ static ALWAYS_INLINE void begin_slice(struct cpu_state *cpu, struct task *task)
 static ALWAYS_INLINE void hand_over(struct model *model, struct cpu_state *cpu, const struct event *event,
 				    struct task *prev, struct task *next)
 {
-	if (model->recorder.on_switch)
-		model->recorder.on_switch(model->recorder.context, event, next);
+	observers_tell(&model->observers.on_switch, event, next);
 	if (prev) {
 		enter_state(model, prev, state_after(event->sw.prev_state));
 		prev->preempted = true;
@@ -199,8 +217,7 @@ static void enter_gap(struct model *model, struct cpu_state *cpu, const struct e
 
 	if (prev == &cpu->lost)
 		return;
-	if (model->recorder.on_switch)
-		model->recorder.on_switch(model->recorder.context, event, &cpu->lost);
+	observers_tell(&model->observers.on_switch, event, &cpu->lost);
 	if (prev) {
 		end_span(model, prev, start);
 		prev->state = STATE_UNKNOWN;
@@ -223,7 +240,7 @@ static void switch_to(struct model *model, struct cpu_state *cpu, const struct e
 	/* How a thread got onto the CPU in a gap was not seen, so its last state is no wait and no sleep. */
 	if (cpu->current == &cpu->lost && next->state != STATE_DEAD)
 		next->state = STATE_UNKNOWN;
-	settle_early_wakeup(model, next);
+	sched_settle_early_wakeup(model, next);
 	if (cpu->dropping) {
 		cpu->dropping = false;
 		model->dropping_cpus--;
@@ -254,12 +271,7 @@ void sched_missed_switch(struct model *model, uint16_t number)
 	synthesize_switch(model, number, cpu->current->since, &cpu->lost, SWITCH_INTO_GAP);
 }
 
-void model_doubt_cpu(struct model *model, uint16_t number)
-{
-	sched_missed_switch(model, number);
-}
-
-static void start_dropping(struct model *model, uint16_t number)
+void sched_start_dropping(struct model *model, uint16_t number)
 {
 	struct cpu_state *cpu = model->cpus[number];
 
@@ -289,7 +301,7 @@ static void resume(struct model *model, uint16_t number, struct task *task)
 	evict_from_other_cpu(model, task, number);
 	if (assumed && swapped_tids(assumed, task))
 		prev_state = SWITCH_DEAD;
-	/* A hidden thread can become a chosen one in the middle of its turn. */
+	/* A hidden thread can become a chosen one in the middle of its slice. */
 	else if (assumed && (assumed->kind != TASK_FILTERED || task->kind != TASK_THREAD || task->since))
 		sched_missed_switch(model, number);
 	if (assumed && task->state != STATE_DEAD)
@@ -347,8 +359,8 @@ static ALWAYS_INLINE void apply_waking(struct model *model, const struct cpu_sta
 		if (UNLIKELY(task->state == STATE_RUNNABLE))
 			task->state = STATE_UNKNOWN;
 		task->prio = event->waking.prio;
-		if (UNLIKELY(model->offcpu_from))
-			task->last_sleep = (struct sleep){ sleep_start(model, task), model->now };
+		if (UNLIKELY(model->offcpu.from))
+			note_sleep(model, task, sched_sleep_start(model, task), model->now);
 		if (wants_span(model, task, model->now)) {
 			struct wakeup wakeup = wakeup_of(model, cpu, event);
 
@@ -357,59 +369,7 @@ static ALWAYS_INLINE void apply_waking(struct model *model, const struct cpu_sta
 		make_runnable(task, model->now);
 		task->cpu = event->waking.target_cpu;
 	}
-	if (model->recorder.on_waking)
-		model->recorder.on_waking(model->recorder.context, event, task);
-}
-
-static void apply_other(struct model *model, const struct event *event, struct task *task)
-{
-	switch (event->kind) {
-	case EVENT_MIGRATE:
-		/* This proves no early wakeup: from Linux 6.12 the balancer moves sleepers that are still
-		 * queued. */
-		if (task->state != STATE_RUNNING)
-			task->cpu = event->migrate.to;
-		model_notify(model, event, task);
-		break;
-	case EVENT_RUNNING:
-		task->prio = event->sw.prio;
-		sched_confirm_running(model, event->cpu, event->tid);
-		break;
-	case EVENT_LOSS:
-		model_leave_out(model, LEFT_OUT_EVENTS, event->loss.events);
-		model_notify(model, event, NULL);
-		if (event->flags & EVENT_GAP)
-			start_dropping(model, event->cpu);
-		break;
-	case EVENT_TRACEPOINT_LOSS:
-		model_leave_out(model, LEFT_OUT_TRACEPOINTS, event->tracepoint_loss.events);
-		model_notify(model, event, NULL);
-		break;
-	case EVENT_STACK_LOSS:
-		model_leave_out(model, LEFT_OUT_STACKS, event->loss.events);
-		model_notify(model, event, NULL);
-		break;
-	case EVENT_LEFT_OUT:
-		model_leave_out(model, event->left_out.row, event->left_out.count);
-		break;
-	case EVENT_IO_WAIT:
-		task->io_wait = true;
-		model_notify(model, event, task);
-		break;
-	case EVENT_THROTTLED:
-		settle_early_wakeup(model, task);
-		model_notify(model, event, task);
-		break;
-	case EVENT_THROTTLE_START:
-		model->cpus[event->cpu]->throttle_start = event->throttle_start;
-		break;
-	case EVENT_THROTTLE_CLOCK:
-		settle_early_wakeup(model, task);
-		throttle_apply_clock(model, event, task);
-		break;
-	default:
-		model_notify(model, event, task);
-	}
+	observers_tell(&model->observers.on_waking, event, task);
 }
 
 static ALWAYS_INLINE bool is_ordinary(const struct event *event, const struct task *prev,
@@ -419,115 +379,39 @@ static ALWAYS_INLINE bool is_ordinary(const struct event *event, const struct ta
 	       (prev->kind | next->kind) < TASK_LOST && next->state != STATE_RUNNING && !next->woken_early;
 }
 
-/* A tracepoint proves nothing about who has the CPU: some fire in the middle of a switch. */
-static void apply_owning(struct model *model, struct cpu_state *cpu, const struct event *event)
+size_t sched_apply_run(struct model *model, const struct event *const *events, size_t count)
 {
-	if (event_has_info(event))
-		tasks_apply(model, event);
-	else if (event->kind == EVENT_STACK)
-		offcpu_apply_stack(model, event);
-	else if (event->kind == EVENT_APP)
-		app_apply(model, event);
-	else if (event->kind == EVENT_TRACEPOINT)
-		model_notify(model, event, event->tid ? model_find_task(model, event->tid) : &cpu->idle);
-	else
-		model_notify(model, event, NULL);
-}
+	size_t done = 0;
 
-static ALWAYS_INLINE void apply(struct model *model, const struct event *event)
-{
-	struct cpu_state *cpu = get_cpu(model, event->cpu);
+	for (; done < count && events[done]->kind <= EVENT_WAKING; done++) {
+		const struct event *event = events[done];
+		struct cpu_state *cpu = get_cpu(model, event->cpu);
+		struct task *task = cpu ? get_task(model, cpu, event->tid) : NULL;
 
-	if (UNLIKELY(event_owns_memory(event))) {
-		if (cpu)
-			apply_owning(model, cpu, event);
-		event_release(event);
-		return;
-	}
-
-	struct task *task = cpu ? get_task(model, cpu, event->tid) : NULL;
-
-	if (UNLIKELY(!task))
-		return;
-	if (event->kind == EVENT_SWITCH) {
+		model->now = MAX(model->now, event->time);
+		if (UNLIKELY(!task))
+			continue;
+		if (event->kind == EVENT_WAKING) {
+			apply_waking(model, cpu, event, task);
+			continue;
+		}
 		take_name(model, task, event->sw.name);
 		if (UNLIKELY(!is_ordinary(event, cpu->current, task)))
 			apply_switch(model, cpu, event, task);
 		else
 			hand_over(model, cpu, event, cpu->current, task);
-	} else if (event->kind == EVENT_WAKING) {
-		apply_waking(model, cpu, event, task);
-	} else {
-		apply_other(model, event, task);
 	}
+	return done;
 }
 
-/* Has the cache misses of a batch overlap: those of the table, of the tasks, and of the analyst's records. */
-static void prefetch_tasks(const struct model *model, const struct event *const *events, size_t count)
-{
-	const struct map *tasks = &model->tasks;
-	const struct task *found[PREFETCH_BATCH];
-	size_t busy_offset = model->analyst.busy_offset;
-
-	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(&tasks->slots[map_home(tasks, (uint32_t)events[i]->tid)]);
-	for (size_t i = 0; i < count; i++) {
-		__builtin_prefetch(found[i] = model_find_task(model, events[i]->tid), 1);
-		__builtin_prefetch(model_current(model, events[i]->cpu), 1);
-		if (busy_offset && found[i])
-			__builtin_prefetch(&found[i]->analysis);
-	}
-	for (size_t i = 0; busy_offset && i < count; i++) {
-		if (found[i] && found[i]->analysis) {
-			__builtin_prefetch((const char *)found[i]->analysis + busy_offset, 1);
-			__builtin_prefetch(
-				(const char *)found[i]->analysis + busy_offset + TASK_ALIGNMENT - 1, 1);
-		}
-	}
-}
-
-void model_consume(void *context, const struct event *const *events, size_t count)
-{
-	struct model *model = context;
-
-	if (UNLIKELY(model->diversion.consume)) {
-		model->diversion.consume(model->diversion.context, events, count);
-		return;
-	}
-	if (model->tasks.count > TASKS_THAT_STAY_CACHED)
-		prefetch_tasks(model, events, MIN(count, PREFETCH_BATCH));
-	for (size_t i = 0; i < count; i++) {
-		model->now = MAX(model->now, events[i]->time);
-		apply(model, events[i]);
-	}
-}
-
-void model_finish(struct model *model, uint64_t time)
+void sched_finish(struct model *model)
 {
 	struct task *task;
 
-	model->now = MAX(model->now, time);
-	model->finished = true;
-	MAP_FOR_EACH(&model->tasks, task)
-		app_end_sections(model, task);
 	for (size_t cpu = 0; cpu < model->cpu_capacity; cpu++)
 		if ((task = model_current(model, cpu)))
 			end_span(model, task, model->now);
-	MAP_FOR_EACH(&model->tasks, task)
+	MAP_FOR_EACH(&model->tasks.by_tid, task)
 		if (task->state != STATE_RUNNING)
 			end_span(model, task, model->now);
-}
-
-void model_release(struct model *model)
-{
-	for (size_t cpu = 0; cpu < model->cpu_capacity; cpu++)
-		free(model->cpus[cpu]);
-	free(model->cpus);
-	map_release(&model->tasks, tasks_free);
-	map_release(&model->tasks_by_inner_id, NULL);
-	sections_free(model->spare_sections);
-	map_release(&model->throttle_clocks, free);
-	map_release(&model->tracepoint_types, tracepoint_type_free);
-	string_pool_release(&model->strings);
-	*model = (struct model){ 0 };
 }

@@ -4,7 +4,8 @@
  * thread of the group takes the CPU, so the first reading after a jump also dates the period's end.
  */
 #include "base/clock.h"
-#include "model/internal.h"
+#include "model/appliers.h"
+#include "model/notify.h"
 
 #define CLOCK_LIFETIME (300 * NS_PER_S)
 
@@ -13,17 +14,24 @@ enum {
 	PERIODS_KEPT = 32
 };
 
+struct throttled_period {
+	uint64_t end;
+	uint64_t ns;
+};
+
 struct throttle_clock {
 	uint64_t key;
 	uint64_t last_read;
 	uint64_t ns;
-	uint64_t forgotten_end; /* Of the latest period that is no longer kept. */
-	uint32_t period_count;
-	struct throttled_period {
-		uint64_t end;
-		uint64_t ns;
-	} periods[PERIODS_KEPT];
+	uint64_t forgotten_end; /* The end of the latest period that is no longer kept. */
+	RING(struct throttled_period) periods;
 };
+
+static void clock_free(void *clock)
+{
+	free(((struct throttle_clock *)clock)->periods.items);
+	free(clock);
+}
 
 /*
  * A clock that runs slow on a slow CPU gives only a least length. Throttling ends at a refill of the quota,
@@ -51,7 +59,7 @@ static void advance(struct throttle_clock *clock, const struct task *task, uint6
 	bool was_zero = task->preempted && !task->clock_seen && ns <= now - task->since + ns / 8;
 
 	if (ns > clock->ns && (clock->ns || was_zero)) {
-		struct throttled_period *oldest = &clock->periods[clock->period_count++ % PERIODS_KEPT];
+		struct throttled_period *oldest = RING_PUSH(&clock->periods);
 
 		clock->forgotten_end = oldest->end;
 		*oldest = period_of(ns - clock->ns, start, now);
@@ -65,7 +73,7 @@ void throttle_apply_clock(struct model *model, const struct event *event, struct
 	struct throttle_clock *clock = map_get_or_add(&model->throttle_clocks, key, sizeof(*clock));
 	uint64_t throttled = 0, last_end = 0;
 
-	if (!clock) {
+	if (!clock || !RING_RESERVE(&clock->periods, PERIODS_KEPT)) {
 		model->out_of_memory = true;
 		return;
 	}
@@ -77,9 +85,8 @@ void throttle_apply_clock(struct model *model, const struct event *event, struct
 	if (task->state != STATE_RUNNABLE)
 		return;
 
-	for (uint32_t age = 1; age <= MIN(clock->period_count, PERIODS_KEPT); age++) {
-		const struct throttled_period *period =
-			&clock->periods[(clock->period_count - age) % PERIODS_KEPT];
+	for (uint64_t index = clock->periods.count; index-- > RING_FIRST(&clock->periods);) {
+		const struct throttled_period *period = RING_AT(&clock->periods, index);
 
 		if (period->end <= task->since)
 			break;
@@ -104,8 +111,13 @@ void model_forget_throttle_clocks(struct model *model)
 	for (size_t cursor = 0; (clock = map_next(&model->throttle_clocks, &cursor));) {
 		if (clock->last_read + CLOCK_LIFETIME < model->now) {
 			map_remove(&model->throttle_clocks, clock->key);
-			free(clock);
+			clock_free(clock);
 			cursor--; /* The removal may have moved another here. */
 		}
 	}
+}
+
+void throttle_release(struct model *model)
+{
+	map_release(&model->throttle_clocks, clock_free);
 }

@@ -94,10 +94,12 @@ void bundle_intern(struct bundle *bundle, struct task *task)
 		*index = (uint32_t)bundle->comm_count++;
 		bundle->comms[*index] = task->comm;
 	}
-	task->interned.bundle = bundle->id;
-	task->interned.index = *index;
-	task->interned.tid_size = (uint32_t)(schedscope_varint_encode(tid, (uint32_t)task->tid) - tid);
-	memcpy(&task->interned.tid_bytes, tid, sizeof(task->interned.tid_bytes));
+
+	struct interned_name name = { .bundle = bundle->id, .index = *index };
+
+	name.tid_size = (uint32_t)(schedscope_varint_encode(tid, (uint32_t)task->tid) - tid);
+	memcpy(&name.tid_bytes, tid, sizeof(name.tid_bytes));
+	memcpy(task->name_cache, &name, sizeof(name));
 }
 
 struct schedscope_message *bundle_begin_event(struct bundle *bundle, struct full_event *event, uint64_t time,

@@ -65,6 +65,23 @@ bool bundle_make_room(struct bundle *bundle, uint32_t rows);
 /* Returns the most bytes that bundle_flush() can write, even once the rows of room are used. */
 size_t bundle_size_bound(const struct bundle *bundle);
 
+/* What the writer keeps in a task's name_cache. */
+struct interned_name {
+	uint32_t bundle;    /* The id of the bundle that `index` holds for. */
+	uint32_t index;	    /* The name's place in that bundle's table. */
+	uint32_t tid_bytes; /* The tid as a varint. */
+	uint32_t tid_size;
+};
+
+static ALWAYS_INLINE struct interned_name interned_name_of(const struct task *task)
+{
+	struct interned_name name;
+
+	_Static_assert(sizeof(name) == sizeof(task->name_cache), "the name should fill the cache");
+	memcpy(&name, task->name_cache, sizeof(name));
+	return name;
+}
+
 void bundle_intern(struct bundle *bundle, struct task *task);
 
 static ALWAYS_INLINE void bundle_put(struct bundle *bundle, enum bundle_column column, uint64_t value)
@@ -99,11 +116,12 @@ static ALWAYS_INLINE void bundle_put_step(struct bundle *bundle, enum bundle_col
 static ALWAYS_INLINE void bundle_put_task(struct bundle *bundle, enum bundle_column tid,
 					  enum bundle_column comm, const struct task *task)
 {
+	struct interned_name name = interned_name_of(task);
 	uint8_t *next = bundle->next[tid];
 
-	bundle->next[tid] = next + task->interned.tid_size;
-	memcpy(next, &task->interned.tid_bytes, sizeof(task->interned.tid_bytes));
-	bundle_put(bundle, comm, task->interned.index);
+	bundle->next[tid] = next + name.tid_size;
+	memcpy(next, &name.tid_bytes, sizeof(name.tid_bytes));
+	bundle_put(bundle, comm, name.index);
 }
 
 /* Each of these two needs a row of room, and the task interned. */

@@ -92,7 +92,7 @@ void chunk_cut(struct writer *writer, uint64_t time)
 		if (bundle->id)
 			bundle_flush(bundle, (uint32_t)cpu, &writer->out);
 		writer->cpus[cpu].charged = 0;
-		writer->out_of_memory |= bundle->out_of_memory;
+		writer->model->out_of_memory |= bundle->out_of_memory;
 	}
 	write_watermark(writer, time);
 	send_packets(writer, time);
@@ -128,7 +128,7 @@ struct cpu_output *chunk_open_output(struct writer *writer, size_t cpu)
 	if (!chunk_make_room(writer, 0))
 		return NULL;
 	if (!ARRAY_RESERVE(writer->cpus, writer->cpu_capacity, cpu + 1)) {
-		writer->out_of_memory = true;
+		writer->model->out_of_memory = true;
 		return NULL;
 	}
 	while (!writer->cpus[cpu].bundle.id)

@@ -1,6 +1,7 @@
 #include "perfetto/full_events.h"
 
 #include "base/macros.h"
+#include "event/event_types.h"
 
 typedef void payload_encoder(struct schedscope_message *out, const struct event *event,
 			     const struct task *task);
@@ -61,38 +62,6 @@ void generic_add_text(struct schedscope_message *generic, const char *name, cons
 	schedscope_message_end(&field);
 }
 
-static void add_unsigned(struct schedscope_message *generic, const char *name, uint64_t value)
-{
-	generic_add_number(generic, name, value, false);
-}
-
-static void encode_loss(struct schedscope_message *out, const struct event *event, const struct task *task)
-{
-	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, GENERIC_LOST);
-	add_unsigned(out, "events", event->loss.events);
-	add_unsigned(out, "switches", event->loss.switches);
-	add_unsigned(out, "gap", !!(event->flags & EVENT_GAP));
-}
-
-static void encode_throttled(struct schedscope_message *out, const struct event *event,
-			     const struct task *task)
-{
-	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, GENERIC_THROTTLED);
-	add_unsigned(out, "pid", (uint32_t)task->tid);
-	add_unsigned(out, "throttled_ns", event->throttled.ns);
-	add_unsigned(out, "ended_ns_ago", event->throttled.ended_ago);
-}
-
-static void encode_interrupt(struct schedscope_message *out, const struct event *event,
-			     const struct task *task)
-{
-	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, GENERIC_INTERRUPT);
-	add_unsigned(out, "duration_ns", event->interrupt.ns);
-	add_unsigned(out, "paused_ns", event->interrupt.paused_ns);
-	add_unsigned(out, "source", event->interrupt.source);
-	add_unsigned(out, "number", event->interrupt.number);
-}
-
 static void encode_migrate(struct schedscope_message *out, const struct event *event, const struct task *task)
 {
 	schedscope_message_string(out, SCHED_MIGRATE_TASK__COMM, task->comm.text);
@@ -141,15 +110,13 @@ static void encode_free(struct schedscope_message *out, const struct event *even
 	schedscope_message_int(out, SCHED_PROCESS_FREE__PRIO, task->prio);
 }
 
+/* The kernel's events have messages of their own in Perfetto. */
 static const struct encoding {
 	uint32_t field;
 	payload_encoder *encode;
-} encodings[] = {
+} encodings[EVENT_KIND_COUNT] = {
 	[EVENT_MIGRATE] = { FTRACE_EVENT__SCHED_MIGRATE_TASK, encode_migrate },
-	[EVENT_LOSS] = { FTRACE_EVENT__GENERIC, encode_loss },
-	[EVENT_THROTTLED] = { FTRACE_EVENT__GENERIC, encode_throttled },
 	[EVENT_IO_WAIT] = { FTRACE_EVENT__SCHED_BLOCKED_REASON, encode_io_wait },
-	[EVENT_INTERRUPT] = { FTRACE_EVENT__GENERIC, encode_interrupt },
 	[EVENT_NEW_TASK] = { FTRACE_EVENT__TASK_NEWTASK, encode_new_task },
 	[EVENT_RENAME] = { FTRACE_EVENT__TASK_RENAME, encode_rename },
 	[EVENT_EXEC] = { FTRACE_EVENT__SCHED_PROCESS_EXEC, encode_exec },
@@ -157,29 +124,36 @@ static const struct encoding {
 	[EVENT_FREE] = { FTRACE_EVENT__SCHED_PROCESS_FREE, encode_free },
 };
 
-void full_event_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct event *event,
-		    const struct task *task)
+static void encode_generic(struct schedscope_message *out, const struct model *model,
+			   const struct event *event)
 {
-	struct full_event full;
+	const struct event_type *type = event_type_of(event->kind);
 
-	if (event->kind >= ARRAY_SIZE(encodings) || !encodings[event->kind].encode ||
-	    !bundle_begin_event(bundle, &full, time, current_tid, encodings[event->kind].field))
-		return;
-	encodings[event->kind].encode(&full.payload, event, task);
-	bundle_end_event(&full);
+	schedscope_message_string(out, GENERIC_EVENT__EVENT_NAME, type->name);
+	for (const struct event_field *field = type->fields; field->name; field++) {
+		uint64_t value = event_field_get(event, field);
+
+		if (field->kind == EVENT_FIELD_STRING)
+			generic_add_text(out, field->name, string_pool_get(&model->strings, (uint32_t)value));
+		else
+			generic_add_number(out, field->name, value, false);
+	}
 }
 
-void full_tracepoint_loss_add(struct bundle *bundle, uint64_t time, int32_t current_tid,
-			      const struct event *event, const char *name)
+void full_event_add(struct bundle *bundle, const struct model *model, uint64_t time, int32_t current_tid,
+		    const struct event *event, const struct task *task)
 {
+	const struct encoding *typed = &encodings[event->kind];
+	uint32_t field =
+		event_type_is_generic(event_type_of(event->kind)) ? FTRACE_EVENT__GENERIC : typed->field;
 	struct full_event full;
 
-	if (!bundle_begin_event(bundle, &full, time, current_tid, FTRACE_EVENT__GENERIC))
+	if (!field || !bundle_begin_event(bundle, &full, time, current_tid, field))
 		return;
-	schedscope_message_string(&full.payload, GENERIC_EVENT__EVENT_NAME, GENERIC_LOST_TRACEPOINT);
-	generic_add_text(&full.payload, "name", name);
-	add_unsigned(&full.payload, "events", event->tracepoint_loss.events);
-	add_unsigned(&full.payload, "within_us", event->tracepoint_loss.span_us);
+	if (typed->encode)
+		typed->encode(&full.payload, event, task);
+	else
+		encode_generic(&full.payload, model, event);
 	bundle_end_event(&full);
 }
 

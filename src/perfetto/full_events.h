@@ -11,11 +11,8 @@ void full_switch_add(struct bundle *bundle, uint64_t time, const struct event *e
 		     const struct task *next);
 
 /* Any other kind of event. */
-void full_event_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct event *event,
-		    const struct task *task);
-
-void full_tracepoint_loss_add(struct bundle *bundle, uint64_t time, int32_t current_tid,
-			      const struct event *event, const char *name);
+void full_event_add(struct bundle *bundle, const struct model *model, uint64_t time, int32_t current_tid,
+		    const struct event *event, const struct task *task);
 
 /* Names the function that a thread is blocked in, by an iid of kernel_symbols. */
 void full_blocked_function_add(struct bundle *bundle, uint64_t time, int32_t tid, uint32_t iid, bool io_wait);

@@ -46,7 +46,7 @@ static ALWAYS_INLINE struct cpu_output *output_for_row(struct writer *writer, ui
 {
 	if (UNLIKELY(cpu >= writer->cpu_capacity || !writer->cpus[cpu].bundle.rows_of_room))
 		return prepare_row(writer, cpu, task);
-	if (UNLIKELY(task->interned.bundle != writer->cpus[cpu].bundle.id))
+	if (UNLIKELY(interned_name_of(task).bundle != writer->cpus[cpu].bundle.id))
 		bundle_intern(&writer->cpus[cpu].bundle, task);
 	return &writer->cpus[cpu];
 }
@@ -54,7 +54,7 @@ static ALWAYS_INLINE struct cpu_output *output_for_row(struct writer *writer, ui
 static void write_backdated(struct writer *writer, const struct backdated *item, uint64_t time)
 {
 	if (!writer->in_parts || time >= writer->last_preamble) {
-		writer->out_of_memory |= !backdated_write(&writer->out, item, writer->stats.start);
+		writer->model->out_of_memory |= !backdated_write(&writer->out, item, writer->stats.start);
 		return;
 	}
 	schedscope_stream_append(writer->side.bytes, item, sizeof(*item));
@@ -125,12 +125,12 @@ static void write_description(struct writer *writer, uint64_t time, struct task 
 		packet_begin(&packet, &writer->out, time, TRACE_PACKET__PROCESS_TREE);
 
 	/* Perfetto would take a parent that it no longer knows for a reused pid, and split the process. */
-	if (task->tid == task->pid && (!task->ppid || model_find_parent(writer->model, task))) {
+	if (task->tid == task->pid && (!task->ppid || task_table_find_parent(&writer->model->tasks, task))) {
 		packets_add_process(tree, task, task->ppid);
-		task->written.namespace_ids = task->ids.nested[0];
+		*SLOT_OF(task, writer->has_namespace_ids) = task->ids.nested[0];
 	}
 	packets_add_thread(tree, writer->model, task,
-			   (task->leader ? task->leader : task)->written.namespace_ids);
+			   *SLOT_OF(task->leader ? task->leader : task, writer->has_namespace_ids));
 	packet_end(&packet);
 }
 
@@ -161,16 +161,14 @@ static bool write_other(struct writer *writer, struct cpu_output *output, const 
 		return false;
 	case EVENT_TRACEPOINT_LOSS:
 		count_loss(writer, output, event->tracepoint_loss.events);
-		full_tracepoint_loss_add(
-			&output->bundle, time, current_tid, event,
-			string_pool_get(&writer->model->strings, event->tracepoint_loss.name));
+		full_event_add(&output->bundle, writer->model, time, current_tid, event, task);
 		return false;
 	case EVENT_LOSS:
 		count_loss(writer, output, event->loss.events);
 		writer->stats.lost_switches += event->loss.switches;
 		/* fall through */
 	default:
-		full_event_add(&output->bundle, time, current_tid, event, task);
+		full_event_add(&output->bundle, writer->model, time, current_tid, event, task);
 		return event->kind != EVENT_LOSS;
 	}
 }
@@ -199,7 +197,7 @@ static void write_stack(struct writer *writer, const struct event *event)
 	if ((stack->kind == STACK_CPU ? stack->start < from : stack->start + stack->ns <= from) ||
 	    !chunk_make_room(writer, writer->size_limit ? sample_size_bound(stack) : 0))
 		return;
-	writer->out_of_memory |=
+	writer->model->out_of_memory |=
 		!sample_write(&writer->samples[stack->kind], &writer->out, event,
 			      (struct sample_times){ from, writer->last_preamble, writer->model->now });
 	writer->stats.stacks[stack->ending]++;
@@ -214,7 +212,9 @@ static void write_stack(struct writer *writer, const struct event *event)
 
 static void write_app_event(struct writer *writer, const struct app_event *app, struct task *task)
 {
-	if (!chunk_make_room(writer, writer->size_limit ? app_event_size_bound(app) : 0))
+	/* A section that is open at the end of a trace stays open in the file. */
+	if (writer->model->finished ||
+	    !chunk_make_room(writer, writer->size_limit ? app_event_size_bound(app) : 0))
 		return;
 	/* A reader takes what has the very time of a head for part of it. */
 	app_event_write(writer->in_parts ? &writer->app_tracks : &writer->tracks, &writer->app_flows,
@@ -285,8 +285,10 @@ static void write_step(struct writer *writer, uint16_t cpu, struct flow_step ste
 
 static void on_switch_with_flows(void *context, const struct event *event, struct task *next)
 {
-	on_switch(context, event, next);
-	write_step(context, event->cpu, flows_on_switch(event, next));
+	struct writer *writer = context;
+
+	on_switch(writer, event, next);
+	write_step(writer, event->cpu, flows_on_switch(&writer->flows, event, next));
 }
 
 static void on_waking_with_flows(void *context, const struct event *event, struct task *task)
@@ -295,7 +297,7 @@ static void on_waking_with_flows(void *context, const struct event *event, struc
 
 	on_waking(writer, event, task);
 	if (writer->recording)
-		write_step(writer, event->cpu, flows_on_waking(&writer->flows, writer->model, event, task));
+		write_step(writer, event->cpu, flows_on_waking(&writer->flows, event, task));
 }
 
 static void on_other_with_flows(void *context, const struct event *event, struct task *task)
@@ -304,13 +306,14 @@ static void on_other_with_flows(void *context, const struct event *event, struct
 
 	on_other(writer, event, task);
 	if (writer->recording)
-		write_step(writer, event->cpu, flows_on_other(&writer->flows, writer->model, event, task));
+		write_step(writer, event->cpu, flows_on_other(&writer->flows, event, task));
 }
 
-struct model_recorder recorder_for(struct writer *writer, bool with_flows)
+void writer_observe(struct writer *writer, bool with_flows)
 {
-	if (with_flows)
-		return (struct model_recorder){ on_switch_with_flows, on_waking_with_flows,
-						on_other_with_flows, writer };
-	return (struct model_recorder){ on_switch, on_waking, on_other, writer };
+	model_observe(writer->model,
+		      &(struct observer){ .context = writer,
+					  .on_switch = with_flows ? on_switch_with_flows : on_switch,
+					  .on_waking = with_flows ? on_waking_with_flows : on_waking,
+					  .on_event = with_flows ? on_other_with_flows : on_other });
 }

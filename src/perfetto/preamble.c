@@ -20,15 +20,16 @@ static void send_if_large(const struct cut *cut, enum window_part_kind kind)
 		send(cut, kind);
 }
 
-static void add_task(struct schedscope_message *tree, const struct model *model, struct task *task,
+static void add_task(struct schedscope_message *tree, const struct cut *cut, struct task *task,
 		     bool as_process, bool is_spare)
 {
+	const struct model *model = cut->model;
 	const struct task *process = task->leader ? task->leader : task;
 
 	if (as_process && task->tid == task->pid) {
-		packets_add_process(tree, task, model_find_parent(model, task) ? task->ppid : 0);
+		packets_add_process(tree, task, task_table_find_parent(&model->tasks, task) ? task->ppid : 0);
 		if (!is_spare)
-			task->written.namespace_ids = task->ids.nested[0];
+			*SLOT_OF(task, cut->has_namespace_ids) = task->ids.nested[0];
 	} else if (!as_process && task->pid) {
 		packets_add_thread(tree, model, task, process->ids.nested[0]);
 	}
@@ -36,7 +37,7 @@ static void add_task(struct schedscope_message *tree, const struct model *model,
 
 static void write_tasks(const struct cut *cut, bool as_processes, bool is_spare)
 {
-	const struct map *tasks = &cut->model->tasks;
+	const struct map *tasks = &cut->model->tasks.by_tid;
 	size_t cursor = 0;
 
 	for (struct task *task = map_next(tasks, &cursor); task;) {
@@ -46,7 +47,7 @@ static void write_tasks(const struct cut *cut, bool as_processes, bool is_spare)
 
 		for (size_t count = 0; task && count < TASKS_PER_TREE;
 		     task = map_next(tasks, &cursor), count++)
-			add_task(tree, cut->model, task, as_processes, is_spare);
+			add_task(tree, cut, task, as_processes, is_spare);
 		packet_end(&packet);
 		send_if_large(cut, WINDOW_PART_PREAMBLE);
 	}
@@ -56,7 +57,7 @@ void preamble_write_sections(const struct cut *cut)
 {
 	const struct task *task;
 
-	MAP_FOR_EACH(&cut->model->tasks, task) {
+	MAP_FOR_EACH(&cut->model->tasks.by_tid, task) {
 		if (task->section) {
 			app_write_open_sections(cut->tracks, cut->out, cut->time, task);
 			send_if_large(cut, WINDOW_PART_SECTIONS);

@@ -14,6 +14,8 @@ struct cpu_counts {
 	uint64_t lost_events;
 };
 
+typedef TASK_SLOT(bool) bool_slot;
+
 /* `counts` returns NULL for a CPU that has had no event. */
 struct cut {
 	const struct model *model;
@@ -24,6 +26,7 @@ struct cut {
 	struct sink *sink;
 	const struct cpu_counts *(*counts)(const void *context, size_t cpu);
 	const void *context;
+	bool_slot has_namespace_ids;
 };
 
 /*

@@ -1,11 +1,13 @@
 #include "perfetto/sink.h"
 
+#include <stdatomic.h>
+
 #include <schedscope/message.h>
 
 #include "base/array.h"
 #include "base/error.h"
-#include "base/thread.h"
 #include "base/units.h"
+#include "base/worker.h"
 #include "event/trace_format.h"
 
 /* Rides out a slow disk for a second or so at full load. Beyond it the kernel's ring takes the strain. */
@@ -15,37 +17,38 @@ enum {
 	WRAPPER_SIZE = 16
 };
 
-struct job {
-	struct job *next;
+struct sink_job {
+	struct job job;
+	struct sink *sink;
 	struct noise noise;
 	struct window_part_label label;
+	struct window_part *part; /* The result, for a sink in memory. */
+	uint64_t written;	  /* How many bytes the job has added to the output. */
 	size_t size;
 	uint8_t bytes[];
 };
 
 struct sink {
-	pthread_t thread;
-	struct schedscope_stream *file; /* In memory, a heap that holds one piece at a time. */
+	struct worker worker;
+	atomic_int error;
 	bool in_memory;
+
+	/* Only the worker uses these. */
+	struct schedscope_stream *file; /* In memory, a heap that holds one part at a time. */
 	const struct compressor *compressor;
 	struct deflater *deflater; /* NULL to write plainly. */
 	uint8_t *compressed;
 	size_t compressed_capacity;
-	uint64_t queue_limit;
 
-	pthread_mutex_t lock; /* Guards the rest. */
-	pthread_cond_t changed;
-	struct job *first; /* Stays in the queue while it is being written. */
-	struct job **tail;
+	/* Only the caller uses these. */
 	struct window_part *parts;
 	struct window_part **parts_tail;
+	uint64_t queue_limit;
 	uint64_t queued;
 	uint64_t written;
-	int error;
-	bool closing;
 };
 
-static int write_job(struct sink *sink, struct job *job)
+static int write_job(struct sink *sink, struct sink_job *job)
 {
 	size_t size = 0;
 
@@ -67,56 +70,47 @@ static int write_job(struct sink *sink, struct job *job)
 	return schedscope_stream_flush(sink->file);
 }
 
-/* Takes the lock held. */
-static int keep_part(struct sink *sink, struct window_part_label label)
+static int keep_part(struct sink *sink, struct sink_job *job)
 {
-	struct window_part *part = window_part_new(label, schedscope_stream_size(sink->file));
-
-	if (!part)
+	if (!(job->part = window_part_new(job->label, schedscope_stream_size(sink->file))))
 		return -ENOMEM;
 
-	int rc = schedscope_stream_heap_copy(sink->file, part->bytes, part->size);
+	int rc = schedscope_stream_heap_copy(sink->file, job->part->bytes, job->part->size);
 
 	schedscope_stream_heap_reset(sink->file);
-	sink->written += part->size;
-	*sink->parts_tail = part;
-	sink->parts_tail = &part->next;
 	return rc;
 }
 
-static void *run(void *argument)
+static void note_error(struct sink *sink, int rc)
 {
-	struct sink *sink = argument;
+	atomic_compare_exchange_strong(&sink->error, &(int){ 0 }, rc);
+}
 
-	pthread_mutex_lock(&sink->lock);
-	while (sink->first || !sink->closing) {
-		struct job *job = sink->first;
-		int rc = sink->error;
+static void run_job(struct job *queued)
+{
+	struct sink_job *job = (struct sink_job *)queued;
+	struct sink *sink = job->sink;
+	uint64_t before = schedscope_stream_size(sink->file);
+	int rc = sink->error;
 
-		if (!job) {
-			pthread_cond_wait(&sink->changed, &sink->lock);
-			continue;
-		}
-		pthread_mutex_unlock(&sink->lock);
-		if (rc == 0)
-			rc = write_job(sink, job);
-		pthread_mutex_lock(&sink->lock);
-
-		if (rc == 0 && sink->in_memory)
-			rc = keep_part(sink, job->label);
-		else if (rc == 0)
-			sink->written = schedscope_stream_size(sink->file);
-		if (rc < 0)
-			sink->error = rc;
-		sink->queued -= job->size;
-		sink->first = job->next;
-		if (!sink->first)
-			sink->tail = &sink->first;
-		free(job);
-		pthread_cond_broadcast(&sink->changed);
+	if (rc == 0 && (rc = write_job(sink, job)) == 0) {
+		job->written = schedscope_stream_size(sink->file) - before;
+		if (sink->in_memory)
+			rc = keep_part(sink, job);
 	}
-	pthread_mutex_unlock(&sink->lock);
-	return NULL;
+	note_error(sink, rc);
+}
+
+static void collect_done_jobs(struct sink *sink)
+{
+	for (struct sink_job *job; (job = (struct sink_job *)worker_take_done(&sink->worker)); free(job)) {
+		sink->queued -= job->size;
+		sink->written += job->written;
+		if (job->part) {
+			*sink->parts_tail = job->part;
+			sink->parts_tail = &job->part->next;
+		}
+	}
 }
 
 static void sink_free(struct sink *sink)
@@ -137,9 +131,6 @@ int sink_open(int fd, struct sink_options options, struct sink **out, struct sch
 	if (!sink)
 		return error_no_memory(err);
 	*sink = (struct sink){
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.changed = PTHREAD_COND_INITIALIZER,
-		.tail = &sink->first,
 		.queue_limit = QUEUE_LIMIT + options.extra_queue,
 		.parts_tail = &sink->parts,
 		.in_memory = fd == SINK_IN_MEMORY,
@@ -151,103 +142,85 @@ int sink_open(int fd, struct sink_options options, struct sink **out, struct sch
 	if ((sink->compressor = options.compressor) && !(sink->deflater = sink->compressor->create()))
 		return error_no_memory(err);
 
-	/* With signals blocked, a closed pipe or a size limit is an error code and not the end of the
-	 * process. */
-	int rc = thread_start(&sink->thread, "schedscope-out", run, sink);
+	/* The worker blocks signals, so a closed pipe or a size limit is an error code and ends no process.
+	 */
+	int rc = worker_start(&sink->worker, "schedscope-out", err);
 
-	if (rc)
-		return error_from_errno(err, rc, "cannot start the thread that writes the trace");
-	*out = MOVE(sink);
-	return 0;
+	if (rc == 0)
+		*out = MOVE(sink);
+	return rc;
 }
 
 void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct noise *noise,
 		 struct window_part_label label)
 {
 	size_t size = schedscope_stream_size(packets);
-	struct job *job = malloc(sizeof(*job) + size);
+	struct sink_job *job = malloc(sizeof(*job) + size);
+
+	if (job)
+		*job = (struct sink_job){ .job = { .run = run_job, .bytes = sizeof(*job) + size },
+					  .sink = sink,
+					  .noise = *noise,
+					  .label = label,
+					  .size = size };
+
 	int rc = job ? schedscope_stream_heap_copy(packets, job->bytes, size) : -ENOMEM;
 
 	schedscope_stream_heap_reset(packets);
-	pthread_mutex_lock(&sink->lock);
-	while (sink->queued >= sink->queue_limit)
-		pthread_cond_wait(&sink->changed, &sink->lock);
-	if (rc == 0) {
-		*job = (struct job){ .noise = *noise, .label = label, .size = size };
-		*sink->tail = job;
-		sink->tail = &job->next;
-		sink->queued += size;
-	} else {
-		free(job);
-		sink->error = sink->error ? sink->error : rc;
-	}
-	pthread_mutex_unlock(&sink->lock);
-	pthread_cond_broadcast(&sink->changed);
 	noise->count = 0;
+	if (rc < 0) {
+		free(job);
+		note_error(sink, rc);
+		return;
+	}
+	worker_await_backlog(&sink->worker, sink->queue_limit);
+	collect_done_jobs(sink);
+	sink->queued += size;
+	worker_submit(&sink->worker, &job->job);
 }
 
 struct window_part *sink_take_parts(struct sink *sink)
 {
-	pthread_mutex_lock(&sink->lock);
-
-	struct window_part *parts = MOVE(sink->parts);
-
+	collect_done_jobs(sink);
 	sink->parts_tail = &sink->parts;
-	pthread_mutex_unlock(&sink->lock);
-	return parts;
+	return MOVE(sink->parts);
 }
 
 void sink_sync(struct sink *sink)
 {
-	pthread_mutex_lock(&sink->lock);
-	while (sink->first)
-		pthread_cond_wait(&sink->changed, &sink->lock);
-	pthread_mutex_unlock(&sink->lock);
+	worker_await_backlog(&sink->worker, 0);
 }
 
 int sink_status(struct sink *sink, struct schedscope_error *err)
 {
-	pthread_mutex_lock(&sink->lock);
-
 	int rc = sink->error;
 
-	pthread_mutex_unlock(&sink->lock);
 	return rc ? error_from_write(err, -rc, "the trace") : 0;
-}
-
-static uint64_t count_bytes(struct sink *sink, bool written, bool queued)
-{
-	pthread_mutex_lock(&sink->lock);
-
-	uint64_t bytes = (written ? sink->written : 0) + (queued ? sink->queued : 0);
-
-	pthread_mutex_unlock(&sink->lock);
-	return bytes;
 }
 
 uint64_t sink_bytes_written(struct sink *sink)
 {
-	return count_bytes(sink, true, false);
+	collect_done_jobs(sink);
+	return sink->written;
 }
 
 uint64_t sink_backlog(struct sink *sink)
 {
-	return count_bytes(sink, false, true);
+	collect_done_jobs(sink);
+	return sink->queued;
 }
 
 uint64_t sink_bytes_bound(struct sink *sink)
 {
-	return count_bytes(sink, true, true);
+	collect_done_jobs(sink);
+	return sink->written + sink->queued;
 }
 
 void sink_close(struct sink *sink)
 {
 	if (!sink)
 		return;
-	pthread_mutex_lock(&sink->lock);
-	sink->closing = true;
-	pthread_cond_broadcast(&sink->changed);
-	pthread_mutex_unlock(&sink->lock);
-	pthread_join(sink->thread, NULL);
+	worker_stop(&sink->worker);
+	collect_done_jobs(sink);
 	sink_free(sink);
 }

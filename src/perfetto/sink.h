@@ -8,6 +8,7 @@
 #include "perfetto/deflate.h"
 #include "perfetto/window_part.h"
 
+/* One thread at a time may call these functions. */
 struct sink;
 
 struct sink_options {
@@ -15,7 +16,7 @@ struct sink_options {
 	uint64_t extra_queue;		     /* Bytes that may wait, beyond the usual. */
 };
 
-/* In place of a descriptor: keep the pieces for sink_take_pieces(). */
+/* In place of a descriptor: keep the parts for sink_take_parts(). */
 enum {
 	SINK_IN_MEMORY = -1000
 };
@@ -30,7 +31,7 @@ int sink_open(int fd, struct sink_options options, struct sink **out, struct sch
 void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct noise *noise,
 		 struct window_part_label label);
 
-/* Returns the list of the pieces that are ready, in order, for the caller to drop. */
+/* Returns the list of the parts that are ready, in order, for the caller to drop. */
 struct window_part *sink_take_parts(struct sink *sink);
 
 /* Waits until the queue is empty. */

@@ -50,9 +50,9 @@ uint64_t tracks_describe_thread(const struct tracks *tracks, const struct packet
 uint64_t tracks_of_thread(struct tracks *tracks, const struct packet_stream *out, uint64_t time,
 			  struct task *task)
 {
-	if (task->written.track_chunk != tracks->chunk)
+	if (*SLOT_OF(task, tracks->described_in) != tracks->chunk)
 		tracks_describe_thread(tracks, out, time, task);
-	task->written.track_chunk = tracks->chunk;
+	*SLOT_OF(task, tracks->described_in) = tracks->chunk;
 	return uuid_of(tracks, task, 0);
 }
 

@@ -5,9 +5,10 @@
 #include "perfetto/packets.h"
 
 struct tracks {
-	uint64_t first_uuid;  /* At random, so that those of different traces do not meet. */
-	uint32_t chunk;	      /* Its number, from 1. */
-	struct map described; /* In this chunk, apart from those of threads. */
+	uint64_t first_uuid;		  /* At random, so that those of different traces do not meet. */
+	uint32_t chunk;			  /* Its number, from 1. */
+	TASK_SLOT(uint32_t) described_in; /* The last chunk that described a thread's track. */
+	struct map described;		  /* In this chunk, apart from those of threads. */
 };
 
 /* These return the track's uuid. */

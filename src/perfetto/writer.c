@@ -19,7 +19,7 @@ static struct cut cut_at(struct writer *writer, uint64_t time)
 {
 	return (struct cut){ writer->model,   time,	     writer->stats.app_events,
 			     &writer->tracks, &writer->side, writer->sink,
-			     counts_of,	      writer };
+			     counts_of,	      writer,	     writer->has_namespace_ids };
 }
 
 static void write_preamble(struct writer *writer, uint64_t time, bool is_spare)
@@ -27,7 +27,7 @@ static void write_preamble(struct writer *writer, uint64_t time, bool is_spare)
 	struct cut cut = cut_at(writer, time);
 
 	if (!ARRAY_RESERVE(writer->cpus, writer->cpu_capacity, writer->model->cpu_capacity)) {
-		writer->out_of_memory = true;
+		writer->model->out_of_memory = true;
 		return;
 	}
 	for (size_t cpu = 0; cpu < writer->model->cpu_capacity; cpu++) {
@@ -37,14 +37,14 @@ static void write_preamble(struct writer *writer, uint64_t time, bool is_spare)
 		}
 	}
 	writer->last_preamble = time;
-	writer->out_of_memory |= !preamble_write(&cut, is_spare);
+	writer->model->out_of_memory |= !preamble_write(&cut, is_spare);
 }
 
 static void write_trailer(struct writer *writer)
 {
 	struct cut cut = cut_at(writer, writer->stats.end);
 
-	writer->out_of_memory |= !trailer_write(&cut);
+	writer->model->out_of_memory |= !trailer_write(&cut);
 }
 
 void writer_begin(struct writer *writer, const struct machine_info *machine, uint64_t time)
@@ -106,9 +106,7 @@ void writer_finish(struct writer *writer, uint64_t time)
 
 int writer_status(const struct writer *writer, struct schedscope_error *err)
 {
-	bool out_of_memory = writer->out_of_memory || writer->flows.out_of_memory;
-
-	return out_of_memory ? error_no_memory(err) : sink_status(writer->sink, err);
+	return writer->model->out_of_memory ? error_no_memory(err) : sink_status(writer->sink, err);
 }
 
 struct writer_stats writer_stats(const struct writer *writer)
@@ -133,11 +131,12 @@ struct writer *writer_new(struct model *model, struct sink *sink, struct writer_
 		writer_free(writer);
 		return NULL;
 	}
-	writer->flows.last_id = random_word();
+	if (options.flows)
+		flows_init(&writer->flows, model, random_word());
 	writer->tracks.first_uuid = writer->app_tracks.first_uuid = random_word();
-	/* A thread notes the chunk that last described it, so the two must never use one number. */
-	writer->app_tracks.chunk = 1U << 31;
-	writer->flows.ledger = &model->ledger;
+	SLOT_CLAIM(model, writer->tracks.described_in);
+	SLOT_CLAIM(model, writer->app_tracks.described_in);
+	SLOT_CLAIM(model, writer->has_namespace_ids);
 	writer->model = model;
 	writer->sink = sink;
 	writer->app_flows.ledger = &model->ledger;
@@ -145,7 +144,7 @@ struct writer *writer_new(struct model *model, struct sink *sink, struct writer_
 	writer->in_parts = options.in_parts;
 	writer->out.machine_id = writer->side.machine_id = options.machine_id;
 	writer->out.shares_file = writer->side.shares_file = options.shares_file;
-	model->recorder = recorder_for(writer, options.flows);
+	writer_observe(writer, options.flows);
 	return writer;
 }
 

@@ -53,7 +53,7 @@ enum cut_kind {
 /* With in_pieces: ends the chunk at the time last advanced to, and sends a tail and what `kind` adds. */
 void writer_cut(struct writer *writer, enum cut_kind kind);
 
-/* The model's analyst may call this. */
+/* The model's observers may call this. */
 void writer_mark(struct writer *writer, const struct mark *mark);
 
 /* Ends the trace, and waits until the sink has written it. */

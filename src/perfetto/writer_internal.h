@@ -27,7 +27,7 @@ struct writer {
 	uint64_t last_preamble;
 	uint64_t size_limit;
 	bool recording;
-	bool out_of_memory;
+	bool_slot has_namespace_ids; /* The trace has described the process with its inner ids. */
 	struct writer_stats stats;
 	uint64_t missed_before;
 	struct ledger written_ledger;
@@ -58,5 +58,5 @@ bool chunk_make_room(struct writer *writer, size_t size);
 /* Returns the CPU's output with its bundle open, in a chunk that has room; NULL if not recording. */
 struct cpu_output *chunk_open_output(struct writer *writer, size_t cpu);
 
-/* recorder.c */
-struct model_recorder recorder_for(struct writer *writer, bool with_flows);
+/* observer.c */
+void writer_observe(struct writer *writer, bool with_flows);

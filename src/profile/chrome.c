@@ -17,6 +17,7 @@ enum {
 struct chrome_export {
 	struct json json; /* First, so that the job's state serves as one. */
 	bool has_states;
+	TASK_SLOT(bool) has_section_track;
 	struct map flows; /* From a program's id to ours, which is never used again. */
 	uintptr_t last_flow;
 };
@@ -178,9 +179,9 @@ static void add_app_event(const struct export_job *job, const struct app_event *
 	if (app->kind == APP_BEGIN || (is_flow && !task->section) ||
 	    (app->kind == APP_FLOW_END && !has_begun))
 		return;
-	if (export->has_states && !task->analysis)
+	if (export->has_states && !*SLOT_OF(task, export->has_section_track))
 		name_track(job, "thread_name", process_of(task), track, task->comm.text);
-	task->analysis = export; /* Only a mark. */
+	*SLOT_OF(task, export->has_section_track) = true;
 	begin_event(job, phase,
 		    app->kind == APP_END    ? task->section->name
 		    : is_flow		    ? "flow"
@@ -253,8 +254,9 @@ static int begin_machine(struct export_job *job, const struct machine_info *mach
 	export->has_states = !(machine->features & FEATURE_NO_SCHEDULER);
 	if (export->has_states)
 		name_track(job, "process_name", PID_OF_CPUS, PID_OF_CPUS, name);
-	job->model->analyst =
-		(struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = job };
+	SLOT_CLAIM(job->model, export->has_section_track);
+	model_observe(job->model,
+		      &(struct observer){ .on_span = on_span, .on_event = on_event, .context = job });
 	return 0;
 }
 
@@ -263,7 +265,7 @@ static int end_machine(struct export_job *job, uint64_t time, struct schedscope_
 	const struct task *task;
 	char name[16];
 
-	MAP_FOR_EACH(&job->model->tasks, task)
+	MAP_FOR_EACH(&job->model->tasks.by_tid, task)
 		name_thread(job, task);
 	for (int cpu = 0; (size_t)cpu < job->model->cpu_capacity; cpu++) {
 		snprintf(name, sizeof(name), "CPU %d", cpu);

@@ -159,8 +159,8 @@ static int begin(struct export_job *job, struct schedscope_error *err)
 static int begin_machine(struct export_job *job, const struct machine_info *machine, uint64_t time,
 			 struct schedscope_error *err)
 {
-	job->model->analyst =
-		(struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = job };
+	model_observe(job->model,
+		      &(struct observer){ .on_span = on_span, .on_event = on_event, .context = job });
 	return 0;
 }
 

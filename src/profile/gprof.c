@@ -115,7 +115,7 @@ static void end(struct export_job *job)
 	fputs("\nCall graph:\n\nindex % time    self  children    called     name\n", job->text);
 	for (size_t i = 0; i < sections->count; i++)
 		write_graph_entry(job->text, sections, sections->sums[i], whole);
-	job->out_of_memory = export->scope.out_of_memory;
+	job->out_of_memory = export->scope.model->out_of_memory;
 	sections_release(sections);
 	free(export);
 }

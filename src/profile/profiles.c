@@ -70,7 +70,7 @@ int profiles_begin_machine(struct export_job *job, const struct machine_info *ma
 
 	if (!export->wall_start && machine->realtime)
 		export->wall_start = machine_wall_time(machine, time);
-	job->model->analyst = (struct model_analyst){ .on_event = on_event, .context = job };
+	model_observe(job->model, &(struct observer){ .on_event = on_event, .context = job });
 	return 0;
 }
 

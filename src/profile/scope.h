@@ -39,7 +39,6 @@ struct scope {
 	const char *const *comms; /* Globs. */
 	bool irq_is_upper_bound;  /* The trace has bursts of interrupts that do not say how long they paused.
 				   */
-	bool out_of_memory;
 };
 
 bool scope_includes(const struct scope *scope, const struct identity *who);

@@ -12,7 +12,7 @@ static uint64_t *states_of(struct sections *sections, const struct task *task)
 	uint64_t *states = map_get_or_add(&sections->threads, (uint32_t)task->tid,
 					  SECTION_STATE_COUNT * sizeof(*states));
 
-	sections->scope->out_of_memory |= !states;
+	sections->scope->model->out_of_memory |= !states;
 	return states;
 }
 
@@ -57,7 +57,7 @@ static struct section_sums *sums_of(struct sections *sections, const char *name)
 	    !(fresh = calloc(1, sizeof(*fresh))) ||
 	    !(fresh->name = string_pool_copy(&sections->names, name, strlen(name)))) {
 		free(fresh);
-		sections->scope->out_of_memory = true;
+		sections->scope->model->out_of_memory = true;
 		return NULL;
 	}
 	return sections->sums[sections->count++] = fresh;
@@ -82,7 +82,7 @@ static void add_counter(struct sections *sections, struct section_sums *sums, co
 		if (!ARRAY_RESERVE(sums->counters, sums->counter_capacity, i + 1) ||
 		    !(sums->counters[i].name =
 			      string_pool_copy(&sections->counter_names, value->name, strlen(value->name)))) {
-			sections->scope->out_of_memory = true;
+			sections->scope->model->out_of_memory = true;
 			return;
 		}
 		/* A trace has the mode only in the name. */
@@ -119,7 +119,7 @@ static void add_call(struct sections *sections, const struct section *section,
 	struct section_call *call =
 		caller ? map_get_or_add(&caller->calls, (uintptr_t)callee, sizeof(*call)) : NULL;
 
-	sections->scope->out_of_memory |= !call;
+	sections->scope->model->out_of_memory |= !call;
 	if (call)
 		*call = (struct section_call){ callee, call->count + 1, call->ns + ns,
 					       call->self_ns + ns - section->child_ns };
@@ -146,7 +146,7 @@ static void add_section(struct sections *sections, const struct app_event *app, 
 	if (section->is_partial || app->is_partial)
 		sums->partial++;
 	else
-		sections->scope->out_of_memory |= !histogram_add(&sums->durations, ns);
+		sections->scope->model->out_of_memory |= !histogram_add(&sums->durations, ns);
 	sums->self_ns += ns - section->child_ns;
 	for (size_t i = 0; i < app->count; i++)
 		add_counter(sections, sums, &app->values[i]);
@@ -200,8 +200,8 @@ static void on_event(void *context, const struct event *event, struct task *task
 void sections_begin(struct sections *sections, struct scope *scope)
 {
 	sections->scope = scope;
-	scope->model->analyst =
-		(struct model_analyst){ .on_span = on_span, .on_event = on_event, .context = sections };
+	model_observe(scope->model,
+		      &(struct observer){ .on_span = on_span, .on_event = on_event, .context = sections });
 }
 
 struct sort_order {

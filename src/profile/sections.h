@@ -78,7 +78,7 @@ struct sections {
 /* Makes the task's sections that began before `from` partial ones that begin there, as a cut does. */
 void sections_clip_open(struct task *task, uint64_t from);
 
-/* Makes a zeroed struct the analyst of the scope's model. */
+/* Makes a zeroed struct an observer of the scope's model. */
 void sections_begin(struct sections *sections, struct scope *scope);
 
 /* Largest key first. Sets each one's rank, from 1. No section can be added afterwards. */

@@ -309,7 +309,7 @@ bool capture_chosen_have_gone(struct schedscope_capture *capture)
 	if (!capture->chooses_by_id ||
 	    is_chosen_and_alive(capture, model_find_task(&capture->model, capture->last_chosen)))
 		return false;
-	MAP_FOR_EACH(&capture->model.tasks, task) {
+	MAP_FOR_EACH(&capture->model.tasks.by_tid, task) {
 		if (is_chosen_and_alive(capture, task)) {
 			capture->last_chosen = task->tid;
 			return false;

@@ -9,7 +9,7 @@
 #include "perfetto/sink.h"
 #include "perfetto/writer.h"
 
-/* Set the model's analyst between opening the capture and starting it. */
+/* Set the model's observers between opening the capture and starting it. */
 struct model *capture_model(struct schedscope_capture *capture);
 
 /* Call it between opening and starting. The group's programs then get app_event.may_trigger. */
@@ -50,5 +50,5 @@ void capture_pause_at(struct schedscope_capture *capture, uint64_t time);
 /* Checks what a CPU runs. The model knows once the watermark has passed this moment. */
 void capture_probe_cpu(const struct schedscope_capture *capture, uint32_t cpu);
 
-/* Like schedscope_capture_stop(), but the analyst is not told of the spans that are still open. */
+/* Like schedscope_capture_stop(), but the observer is not told of the spans that are still open. */
 int capture_stop_events(struct schedscope_capture *capture, struct schedscope_error *err);

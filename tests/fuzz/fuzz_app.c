@@ -40,7 +40,7 @@ static void reclaim(const struct app_reader *reader, size_t index)
 static void run(struct app_reader *reader, struct sink *sink, bool describes_threads)
 {
 	static uint8_t buffer[APP_READ_SIZE];
-	struct model model = { .analyst.on_event = check_thread };
+	struct model model = { 0 };
 	struct sorter sorter = { 0 };
 	struct app_arena arena = { 0 };
 	struct app_destination to = { .sorter = &sorter,
@@ -51,6 +51,7 @@ static void run(struct app_reader *reader, struct sink *sink, bool describes_thr
 				      .describes_threads = true };
 	struct writer *writer = writer_new(&model, sink, (struct writer_options){ 0 });
 
+	model_observe(&model, &(struct observer){ .on_event = check_thread });
 	writer_begin(writer, &(struct machine_info){ 0 }, 1);
 	for (int32_t pid = OUR_PID; pid <= OTHER_PID; pid++)
 		app_records_describe(&to, &(struct app_writer){ .pid = pid, .tid = pid }, "name", 4);

@@ -12,21 +12,23 @@ struct fixture {
 
 static void on_switch(void *context, const struct event *event, struct task *next)
 {
-	((struct fixture *)context)->step = flows_on_switch(event, next);
+	struct fixture *fixture = context;
+
+	fixture->step = flows_on_switch(&fixture->flows, event, next);
 }
 
 static void on_waking(void *context, const struct event *event, struct task *task)
 {
 	struct fixture *fixture = context;
 
-	fixture->step = flows_on_waking(&fixture->flows, &fixture->model, event, task);
+	fixture->step = flows_on_waking(&fixture->flows, event, task);
 }
 
 static void on_other(void *context, const struct event *event, struct task *task)
 {
 	struct fixture *fixture = context;
 
-	fixture->step = flows_on_other(&fixture->flows, &fixture->model, event, task);
+	fixture->step = flows_on_other(&fixture->flows, event, task);
 }
 
 static int set_up(void **state)
@@ -34,8 +36,11 @@ static int set_up(void **state)
 	struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
 
 	REQUIRE(fixture);
-	fixture->flows.last_id = UINT64_MAX - 2;
-	fixture->model.recorder = (struct model_recorder){ on_switch, on_waking, on_other, fixture };
+	flows_init(&fixture->flows, &fixture->model, UINT64_MAX - 2);
+	model_observe(&fixture->model, &(struct observer){ .context = fixture,
+							   .on_switch = on_switch,
+							   .on_waking = on_waking,
+							   .on_event = on_other });
 	return 0;
 }
 

@@ -40,8 +40,10 @@ TEST(a_task_whose_free_was_lost_ends_and_a_zombie_does_not)
 	struct task_decoder decoder = { .sorter = &sorter,
 					.strings = &model.strings,
 					.ledger = &model.ledger };
+	struct lost_frees lost;
 	pid_t children[2];
 
+	lost_frees_init(&lost, &model);
 	for (size_t i = 0; i < 2; i++) {
 		if (!(children[i] = fork()))
 			_exit(0);
@@ -50,7 +52,7 @@ TEST(a_task_whose_free_was_lost_ends_and_a_zombie_does_not)
 	REQUIRE(waitpid(children[0], NULL, 0) > 0);
 	for (uint64_t round = 1; round <= 3; round++) {
 		script_waking(&model, round * 10 * NS_PER_S, 0, getpid(), 0);
-		lost_frees_find(&decoder, &model, round == 1, model.now);
+		lost_frees_find(&lost, &decoder, round == 1, model.now);
 		sorter_drain(&sorter, UINT64_MAX, model_consume, &model);
 		assert_int_equal(model_find_task(&model, children[0]) != NULL, round == 1);
 	}

@@ -4,7 +4,7 @@
 #include "script.h"
 #include "unit.h"
 
-/* The model, and what it has told its analyst about real threads, as text. */
+/* The model, and what it has told its observer about real threads, as text. */
 struct story {
 	struct model model;
 	char text[1024];
@@ -37,7 +37,8 @@ static int set_up(void **state)
 	struct story *story = calloc(1, sizeof(*story));
 
 	REQUIRE(story);
-	story->model.analyst = (struct model_analyst){ on_span, on_event, .context = story };
+	model_observe(&story->model,
+		      &(struct observer){ .context = story, .on_event = on_event, .on_span = on_span });
 	*state = story;
 	return 0;
 }

@@ -1,34 +1,12 @@
 /* Finds the thread that a program's event is of, and keeps its sections balanced. */
-#include "model/app.h"
-
 #include <string.h>
 
-#include "model/internal.h"
+#include "model/appliers.h"
+#include "model/notify.h"
 
 enum {
 	USUAL_NAME_SIZE = 64
 };
-
-/* With a pid of 0, the id is that of the recorder's namespace. */
-static uint64_t key_of(int32_t pid, int32_t id)
-{
-	return (uint64_t)(uint32_t)pid << 32 | (uint32_t)id;
-}
-
-static void index_id(struct model *model, struct task *task, int32_t pid, int32_t id, bool adds)
-{
-	if (id && adds)
-		model->out_of_memory |= !map_put(&model->tasks_by_inner_id, key_of(pid, id), task);
-	else if (id && map_get(&model->tasks_by_inner_id, key_of(pid, id)) == task)
-		map_remove(&model->tasks_by_inner_id, key_of(pid, id));
-}
-
-void app_index_task(struct model *model, struct task *task, bool adds)
-{
-	if (task->pid)
-		index_id(model, task, task->pid, task_innermost_id(task), adds);
-	index_id(model, task, 0, task->ids.local, adds);
-}
 
 /* A program can only ever speak for its own threads. */
 static struct task *find_thread(const struct model *model, int32_t claimed_pid, int32_t tid)
@@ -39,12 +17,12 @@ static struct task *find_thread(const struct model *model, int32_t claimed_pid, 
 		return task;
 
 	const struct task *process = model->in_pid_namespace
-					     ? map_get(&model->tasks_by_inner_id, key_of(0, claimed_pid))
+					     ? task_table_find_inner(&model->tasks, 0, claimed_pid)
 					     : model_find_task(model, claimed_pid);
 
 	if (!process || !process->pid)
 		return NULL;
-	task = process->ids.nested[0] ? map_get(&model->tasks_by_inner_id, key_of(process->pid, tid))
+	task = process->ids.nested[0] ? task_table_find_inner(&model->tasks, process->pid, tid)
 				      : model_find_task(model, tid);
 	return task && task->pid == process->pid ? task : NULL;
 }
@@ -58,14 +36,6 @@ static struct section *section_new(struct model *model, size_t name_size)
 		return malloc(sizeof(*spare) + MAX(name_size, USUAL_NAME_SIZE));
 	model->spare_sections = spare->parent;
 	return spare;
-}
-
-void sections_free(struct section *section)
-{
-	for (struct section *parent; section; section = parent) {
-		parent = section->parent;
-		free(section);
-	}
 }
 
 static bool begin_section(struct model *model, struct task *task, const struct app_event *app)
@@ -110,20 +80,16 @@ static void end_section(struct model *model, struct task *task)
 	}
 }
 
-void app_end_sections(struct model *model, struct task *task)
+void sections_end_all(struct model *model, struct task *task)
 {
 	struct app_event app = { .kind = APP_END, .is_partial = true, .name = "" };
 	struct event event = { .time = model->now, .kind = EVENT_APP, .tid = task->tid, .app = &app };
 
-	for (task->unkept_sections = 0; task->section; end_section(model, task)) {
-		if (!model->finished)
-			model_notify(model, &event, task);
-		else if (model->analyst.on_event)
-			model->analyst.on_event(model->analyst.context, &event, task);
-	}
+	for (task->unkept_sections = 0; task->section; end_section(model, task))
+		model_notify(model, &event, task);
 }
 
-void app_apply(struct model *model, const struct event *claimed)
+void sections_apply(struct model *model, const struct event *claimed)
 {
 	const struct app_event *app = claimed->app;
 	struct task *task = app->claimed_pid ? find_thread(model, app->claimed_pid, claimed->tid)
@@ -132,6 +98,7 @@ void app_apply(struct model *model, const struct event *claimed)
 
 	event.tid = task ? task->tid : 0;
 	if (app->kind == APP_LOSS) {
+		model_leave_out(model, LEFT_OUT_APP_EVENTS, app->number);
 		model_notify(model, &event, task);
 		return;
 	}

@@ -1,42 +1,17 @@
-/* The model's task table: births, names, processes and deaths. */
+/* Applies births, names, execs and deaths to the task table, and to the scheduler's state. */
 #include <sched.h>
 #include <string.h>
 
-#include "model/internal.h"
+#include "model/appliers.h"
+#include "model/notify.h"
+#include "model/sched.h"
 
-struct task *tasks_add(struct model *model, int32_t tid)
+static struct task *get_task(struct model *model, int32_t tid)
 {
-	void *task = model_find_task(model, tid);
+	struct task *task = task_table_get(&model->tasks, tid);
 
-	if (task)
-		return task;
-	if (posix_memalign(&task, TASK_ALIGNMENT, sizeof(struct task)) != 0 ||
-	    !map_put(&model->tasks, (uint32_t)tid, task)) {
-		free(task);
-		model->out_of_memory = true;
-		return NULL;
-	}
-	model->tasks_added++;
-	*(struct task *)task =
-		(struct task){ .tid = tid, .prio = PRIO_DEFAULT, .traits.policy = POLICY_UNKNOWN };
+	model->out_of_memory |= !task;
 	return task;
-}
-
-void tasks_free(void *pointer)
-{
-	struct task *task = pointer;
-
-	for (struct section *section; (section = task->section); free(section))
-		task->section = section->parent;
-	free(task->cmdline);
-	free(task);
-}
-
-struct task *model_find_parent(const struct model *model, const struct task *process)
-{
-	struct task *parent = model_find_task(model, process->ppid);
-
-	return parent && parent->birth <= process->birth ? parent : NULL;
 }
 
 static void remove_task(struct model *model, struct task *task, uint16_t cpu)
@@ -51,14 +26,10 @@ static void remove_task(struct model *model, struct task *task, uint16_t cpu)
 	/* A task that vanishes without having exited did so at an unknown time. */
 	if (task->state != STATE_DEAD)
 		task->state = STATE_UNKNOWN;
-	app_end_sections(model, task);
-	app_index_task(model, task, false);
+	sections_end_all(model, task);
 	sched_enter_state(model, task, STATE_DEAD);
 	model_notify(model, &event, task);
-	if (task->leader)
-		task->leader->followers--;
-	map_remove(&model->tasks, (uint32_t)task->tid);
-	tasks_free(task);
+	task_table_remove(&model->tasks, task);
 }
 
 /*
@@ -80,7 +51,7 @@ static void free_task(struct model *model, struct task *task, uint16_t cpu)
 static void replace_task(struct model *model, struct task *old, uint16_t cpu)
 {
 	for (size_t cursor = 0; old->followers;) {
-		struct task *task = map_next(&model->tasks, &cursor);
+		struct task *task = map_next(&model->tasks.by_tid, &cursor);
 
 		if (!task) /* Removals move entries, so one pass can miss some. */
 			cursor = 0;
@@ -97,29 +68,16 @@ static bool is_real_tid(int32_t tid)
 
 static bool join_process(struct model *model, struct task *task, int32_t pid)
 {
-	if (task->pid || !is_real_tid(pid))
-		return false;
-	if (pid != task->tid) {
-		struct task *leader = tasks_add(model, pid);
+	struct task *leader = task->pid || !is_real_tid(pid) ? NULL : get_task(model, pid);
 
-		if (!leader || leader->leader)
-			return false;
-		leader->pid = pid;
-		leader->followers++;
-		task->leader = leader;
-	}
-	task->pid = pid;
-	return true;
+	return leader && task_join_process(task, leader);
 }
 
 static bool set_comm(struct task *task, const struct task_info *info)
 {
 	if (!info->has_comm || (task->has_comm && memcmp(&task->comm, &info->comm, COMM_SIZE) == 0))
 		return false;
-	task->comm = info->comm;
-	task->has_comm = true;
-	task->name = 0;
-	task->interned.bundle = 0;
+	task_rename(task, info->comm, 0);
 	return true;
 }
 
@@ -152,7 +110,7 @@ static void set_cmdline(struct model *model, struct task *task, const char *text
 		model->out_of_memory = true;
 }
 
-/* Takes over all that the event says about the task, and tells the listeners if any of it is news. */
+/* Takes over all that the event says about the task, and tells the observers if any of it is news. */
 static void describe(struct model *model, const struct event *event, struct task *task, bool changed)
 {
 	const struct task_info *info = event->info;
@@ -161,9 +119,7 @@ static void describe(struct model *model, const struct event *event, struct task
 	changed |= set_comm(task, info);
 	changed |= set_traits(&task->traits, info);
 	if (info->ids.nested[0] && memcmp(&task->ids, &info->ids, sizeof(task->ids)) != 0) {
-		app_index_task(model, task, false);
-		task->ids = info->ids;
-		app_index_task(model, task, true);
+		model->out_of_memory |= !task_table_set_ids(&model->tasks, task, &info->ids);
 		changed = true;
 	}
 	if (!task->ppid)
@@ -173,8 +129,7 @@ static void describe(struct model *model, const struct event *event, struct task
 	if (info->has_prio && info->prio != task->prio) {
 		task->prio = info->prio;
 		if (task->state == STATE_RUNNING) {
-			const struct cpu_state *cpu = model->cpus[task->cpu];
-			struct sched_slice *slice = cpu_slice(cpu, cpu->slice_count - 1);
+			struct sched_slice *slice = RING_LAST(&model->cpus[task->cpu]->slices);
 
 			slice->prio = MIN(slice->prio, task->prio);
 		}
@@ -194,7 +149,7 @@ static void start_task(struct model *model, const struct event *event, struct ta
 	const struct task *creator = model_find_task(model, info->actor);
 	bool is_thread = info->clone_flags & CLONE_THREAD;
 
-	task->birth = ++model->births;
+	task->birth = ++model->tasks.births;
 	task->generation = (uint16_t)task->birth;
 	task->cpu = event->cpu;
 	set_comm(task, info);
@@ -235,7 +190,7 @@ static bool is_other_task(const struct task *task, const struct event *event)
 	       (info->pid && task->pid && info->pid != task->pid && event->kind == EVENT_DESCRIBE);
 }
 
-void tasks_apply(struct model *model, const struct event *event)
+void lifecycle_apply(struct model *model, const struct event *event)
 {
 	const struct task_info *info = event->info;
 
@@ -257,12 +212,12 @@ void tasks_apply(struct model *model, const struct event *event)
 		return;
 	if (task && is_other_task(task, event))
 		replace_task(model, task, event->cpu);
-	task = tasks_add(model, event->tid);
+	task = get_task(model, event->tid);
 	if (!task)
 		return;
 
 	if (event->kind == EVENT_EXEC || event->kind == EVENT_EXIT) {
-		app_end_sections(model, task);
+		sections_end_all(model, task);
 		task->exited = event->kind == EVENT_EXIT;
 	}
 	switch (event->kind) {

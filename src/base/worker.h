@@ -11,7 +11,7 @@
 struct job {
 	struct job *next;
 	void (*run)(struct job *job);
-	uint64_t bytes; /* That it keeps alive. */
+	uint64_t bytes; /* How much memory the job keeps alive. */
 };
 
 struct job_queue {
@@ -34,8 +34,11 @@ struct worker {
 int worker_start(struct worker *worker, const char *name, struct schedscope_error *err);
 void worker_submit(struct worker *worker, struct job *job);
 
-/* The bytes of the jobs that are not done. */
+/* Returns the bytes of the jobs that are not done. */
 uint64_t worker_backlog(struct worker *worker);
+
+/* Waits until the backlog is no larger than that. */
+void worker_await_backlog(struct worker *worker, uint64_t bytes);
 
 /* Gives a job back, or returns NULL. */
 struct job *worker_take_done(struct worker *worker);

@@ -1,4 +1,4 @@
-/* What instrumented programs say, and the sections that they have open. */
+/* What instrumented programs say. */
 #pragma once
 
 #include <stdbool.h>
@@ -39,21 +39,6 @@ struct app_value {
 	const char *text;
 	double number;
 	enum app_value_status status;
-};
-
-struct section {
-	struct section *parent;
-	uint64_t start;
-	uint64_t child_ns;
-	uint32_t depth;	  /* From 1. */
-	bool is_partial;  /* It began before the trace. */
-	bool is_reusable; /* It has the usual size. */
-	uint32_t fired;	  /* For a flight recorder: a bit for each trigger. */
-	uint64_t last_flow;
-	uint64_t serial;	     /* For a merge, like the next. */
-	uint32_t holders;	     /* The inputs that have it open. */
-	uint64_t states_at_start[4]; /* For a report. */
-	char name[];
 };
 
 /* Memory that holds events, and goes with the last of them. One thread at a time uses it. */
@@ -115,6 +100,3 @@ void app_event_release(struct app_event *app);
 
 /* Its events outlive it. */
 void app_arena_release(struct app_arena *arena);
-
-/* Frees a section and all that its parent leads to. */
-void sections_free(struct section *section);

@@ -1,4 +1,4 @@
-#include "daemon/worker.h"
+#include "base/worker.h"
 
 #include "base/error.h"
 #include "base/thread.h"
@@ -36,6 +36,7 @@ static void *run(void *argument)
 		pthread_mutex_lock(&worker->lock);
 		worker->backlog -= job->bytes;
 		push(&worker->done, job);
+		pthread_cond_broadcast(&worker->changed);
 	}
 	pthread_mutex_unlock(&worker->lock);
 	return NULL;
@@ -57,7 +58,7 @@ void worker_submit(struct worker *worker, struct job *job)
 	push(&worker->waiting, job);
 	worker->backlog += job->bytes;
 	pthread_mutex_unlock(&worker->lock);
-	pthread_cond_signal(&worker->changed);
+	pthread_cond_broadcast(&worker->changed);
 }
 
 uint64_t worker_backlog(struct worker *worker)
@@ -68,6 +69,14 @@ uint64_t worker_backlog(struct worker *worker)
 
 	pthread_mutex_unlock(&worker->lock);
 	return backlog;
+}
+
+void worker_await_backlog(struct worker *worker, uint64_t bytes)
+{
+	pthread_mutex_lock(&worker->lock);
+	while (worker->backlog > bytes)
+		pthread_cond_wait(&worker->changed, &worker->lock);
+	pthread_mutex_unlock(&worker->lock);
 }
 
 struct job *worker_take_done(struct worker *worker)
@@ -87,7 +96,7 @@ void worker_stop(struct worker *worker)
 	pthread_mutex_lock(&worker->lock);
 	worker->stopping = true;
 	pthread_mutex_unlock(&worker->lock);
-	pthread_cond_signal(&worker->changed);
+	pthread_cond_broadcast(&worker->changed);
 	pthread_join(worker->thread, NULL);
 	worker->is_running = false;
 }
