@@ -6,6 +6,8 @@
 # make bench       likewise, the benchmarks
 # make soak        likewise, twenty minutes of the daemon under churn
 # make format      reformat the C sources
+# make layers      check that each folder uses only what src/layers.txt allows; part of `make lint`
+# make V=1 ...     print whole commands
 
 BUILD := build
 CLANG ?= clang
@@ -15,6 +17,12 @@ CFLAGS ?= -O3 -g
 LDFLAGS ?= -Wl,-z,relro,-z,now
 # `make lint` sets this to -Werror. A newer compiler's new warning should not stop a user's build.
 WERROR ?=
+
+# A recipe starts with $(call say,VERB), which prints a short line in place of its commands.
+ifneq ($(V),1)
+.SILENT:
+say = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-8s %s\n' $(1) $(or $(2),$@))
+endif
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
 	-Wvla -Wwrite-strings -Wno-unused-parameter $(WERROR)
@@ -29,19 +37,21 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -iquote vmlinux -iquote bpf -idirafter /
 
 sources = $(wildcard $(1:%=src/%/*.c))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
-CODEC := src/codec/isal.c
-PROTOZERO_OBJECTS := $(call objects,$(call sources,protozero))
-CAPTURE_OBJECTS := $(call objects,$(call sources,base protozero event model apps ftrace symbols perfetto capture) $(filter-out %config.c %pbtxt.c,$(call sources,session)) $(CODEC))
-# The application library needs libc alone, so it leaves out what compresses or reads traces.
-INSTRUMENT_SOURCES := $(filter-out src/perfetto/deflate.c src/model/tracepoint_types.c src/event/descriptors.c \
-	src/event/syscalls.c,$(call sources,base protozero event model apps perfetto profile instrument))
-ALL_SOURCES := $(filter-out src/instrument/% src/codec/%,$(call sources,*)) $(CODEC) $(BUILD)/generated/perfetto.pb-c.c
+
+# Each library is a list of whole folders, of which the linker keeps what its interface reaches.
+CAPTURE_SOURCES := $(call sources,base protozero codec codec/isal event model ftrace symbols apps capture perfetto session)
+INSTRUMENT_SOURCES := $(call sources,base protozero event model apps perfetto profile instrument)
+PROGRAM_FOLDERS := $(filter-out instrument,$(patsubst src/%/,%,$(wildcard src/*/)))
+program_sources = $(call sources,$(PROGRAM_FOLDERS) codec/$(1)) $(BUILD)/generated/perfetto.pb-c.c
+ALL_SOURCES := $(call program_sources,isal)
+CODEC := $(call sources,codec codec/isal)
+
 GENERATED := $(addprefix $(BUILD)/generated/,perfetto.fields.h perfetto.pb-c.h capture.skel.h no_stacks.skel.h no_rdonly_cast.skel.h \
 	ftrace-events.inc syscall-names.inc pprof.fields.h flame_graph.inc)
 LIBRARY_NAMES := schedscope schedscope-capture schedscope-protozero
 LIBRARIES := $(foreach name,$(LIBRARY_NAMES),$(BUILD)/lib$(name).a $(BUILD)/lib$(name).so)
 
-.PHONY: all quickstart clean tools-present
+.PHONY: all quickstart clean layers tools-present
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -55,6 +65,10 @@ quickstart:
 clean:
 	rm -rf $(BUILD)
 
+layers: $(call objects,$(wildcard src/*/*.c src/*/*/*.c))
+	$(call say,CHECK,src/layers.txt)
+	scripts/check-layers src/layers.txt $^
+
 tools-present:
 	@command -v $(CLANG) >/dev/null && command -v $(BPFTOOL) >/dev/null && command -v protoc-c >/dev/null && \
 		printf '#include <%s>\n' bpf/libbpf.h isa-l.h protobuf-c/protobuf-c.h traceevent/event-parse.h elfutils/libdw.h \
@@ -63,10 +77,11 @@ tools-present:
 		{ echo "A build tool or library is missing; run 'scripts/install-dependencies build'." >&2; exit 1; }
 
 $(BUILD)/schedscope: $(call objects,$(ALL_SOURCES))
+	$(call say,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BUILD)/libschedscope-protozero.a $(BUILD)/libschedscope-protozero.so.0: $(PROTOZERO_OBJECTS)
-$(BUILD)/libschedscope-capture.a $(BUILD)/libschedscope-capture.so.0: $(CAPTURE_OBJECTS)
+$(BUILD)/libschedscope-protozero.a $(BUILD)/libschedscope-protozero.so.0: $(call objects,$(call sources,protozero))
+$(BUILD)/libschedscope-capture.a $(BUILD)/libschedscope-capture.so.0: $(call objects,$(CAPTURE_SOURCES))
 $(BUILD)/libschedscope.a $(BUILD)/libschedscope.so.0: $(call objects,$(INSTRUMENT_SOURCES))
 $(BUILD)/libschedscope-protozero.so.0: src/protozero/exports.map
 $(BUILD)/libschedscope-capture.so.0: src/session/exports.map
@@ -77,7 +92,8 @@ $(BUILD)/libschedscope.so.0: LIBRARY_LIBS := -Wl,-z,nodelete
 $(BUILD)/libschedscope.a: LOCAL_NAMES := -w -L 'schedscope_stream_*' -L 'schedscope_message_*'
 
 $(BUILD)/%.so.0:
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),--no-undefined,--exclude-libs,ALL \
+	$(call say,LD)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),--no-undefined,--gc-sections,--exclude-libs,ALL \
 		-Wl,--version-script=$(filter %.map,$^) -o $@ $(filter %.o,$^) $(LIBRARY_LIBS)
 
 $(BUILD)/%.so: $(BUILD)/%.so.0
@@ -85,27 +101,33 @@ $(BUILD)/%.so: $(BUILD)/%.so.0
 
 # One object, so that internal names can be made local as they are in the shared library.
 $(BUILD)/%.a:
-	$(CC) -r -nostdlib -o $(BUILD)/objects/$*.o $^
+	$(call say,AR)
+	$(CC) -r -nostdlib -Wl,--gc-sections,--gc-keep-exported -o $(BUILD)/objects/$*.o $^
 	$(OBJCOPY) --localize-hidden $(LOCAL_NAMES) $(BUILD)/objects/$*.o
 	rm -f $@ && $(AR) rcs $@ $(BUILD)/objects/$*.o
 
 $(BUILD)/objects/%.o: %.c | $(GENERATED)
+	$(call say,CC,$<)
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/generated/%.fields.h: proto/%.proto scripts/proto-fields
+	$(call say,GEN)
 	@mkdir -p $(@D)
 	scripts/proto-fields $< >$@
 
 $(BUILD)/generated/ftrace-events.inc: proto/ftrace-events.txt scripts/ftrace-descriptors
+	$(call say,GEN)
 	@mkdir -p $(@D)
 	scripts/ftrace-descriptors $< >$@
 
 $(BUILD)/generated/syscall-names.inc: scripts/syscall-names
+	$(call say,GEN)
 	@mkdir -p $(@D)
 	scripts/syscall-names $(CC) $(CPPFLAGS) >$@
 
 $(BUILD)/generated/flame_graph.inc: src/profile/flame_graph.js
+	$(call say,GEN)
 	@mkdir -p $(@D)
 	od -An -v -td1 $< | sed 's/[0-9]\+/&,/g' >$@
 
@@ -114,11 +136,13 @@ $(BUILD)/objects/$(BUILD)/%.o: WARNINGS :=
 vpath %.proto proto tests/unit
 
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto | tools-present
+	$(call say,PROTOC,$<)
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
 
 # Linking through bpftool drops the DWARF and keeps the BTF.
 define build_skeleton
+	$(call say,BPF,$<)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $(@D)/$*.debug.o $<
 	$(BPFTOOL) gen object $(@D)/$*.bpf.o $(@D)/$*.debug.o

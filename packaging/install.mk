@@ -22,6 +22,7 @@ endef
 .PHONY: install uninstall deb static
 
 install: all
+	$(call say,INSTALL,$(prefix))
 	install -d $(prefix)/share/man/man1 $(libdir)/pkgconfig $(unitdir)
 	install -D -t $(prefix)/bin $(BUILD)/schedscope
 	install -D -m 644 -t $(prefix)/include/schedscope include/schedscope/*.h
@@ -45,6 +46,7 @@ install: all
 
 # Settings that have been changed stay.
 uninstall:
+	$(call say,REMOVE,$(prefix))
 	rm -f $(prefix)/bin/schedscope $(unitdir)/schedscope.service $(prefix)/share/man/man1/schedscope.1 \
 		$(COMMANDS:%=$(prefix)/share/man/man1/schedscope-%.1) $(LIBRARY_NAMES:%=$(libdir)/pkgconfig/%.pc) \
 		$(foreach suffix,a so so.0,$(LIBRARY_NAMES:%=$(libdir)/lib%.$(suffix))) \
@@ -59,6 +61,7 @@ static: $(BUILD)/schedscope-static
 
 UNUSED_TLS = $(shell nm --quiet -uj "$$($(CC) -print-file-name=libmicrohttpd.a)" | grep '^gnutls_' | grep -v _global_ | sort -u)
 
-$(BUILD)/schedscope-static: $(call objects,$(ALL_SOURCES:$(CODEC)=src/codec/zlib.c) packaging/static.c)
+$(BUILD)/schedscope-static: $(call objects,$(call program_sources,zlib) packaging/static.c)
+	$(call say,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s -o $@ $^ $(UNUSED_TLS:%=-Wl,--defsym=%=abort) \
 		$(filter-out -lisal,$(LIBS)) -lz -llzma -lbz2

@@ -1,4 +1,6 @@
-/* Deflate. isal.c is the quicker of its two forms; zlib.c is for the static build, which cannot link ISA-L.
+/*
+ * Deflate and inflate. A program links one of two implementations: isal/ is the quicker, and zlib/ is for
+ * the static build, which cannot link ISA-L.
  */
 #pragma once
 

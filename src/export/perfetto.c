@@ -1,5 +1,6 @@
 /* A Perfetto trace: a fresh head at the window's start, and then the events, for each machine. */
 #include "base/error.h"
+#include "codec/deflate.h"
 #include "export/export.h"
 #include "perfetto/writer.h"
 

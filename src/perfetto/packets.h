@@ -3,9 +3,9 @@
 
 #include <schedscope/message.h>
 
+#include "base/compressor.h"
 #include "event/trace_format.h"
 #include "model/model.h"
-#include "perfetto/deflate.h"
 
 /* A heap stream that collects packets, and whose they are. */
 struct packet_stream {

@@ -5,7 +5,7 @@
 
 #include <schedscope/stream.h>
 
-#include "perfetto/deflate.h"
+#include "base/compressor.h"
 #include "perfetto/window_part.h"
 
 /* One thread at a time may call these functions. */

@@ -10,6 +10,7 @@
 #include "base/machine.h"
 #include "base/units.h"
 #include "capture/source.h"
+#include "codec/deflate.h"
 #include "perfetto/writer.h"
 #include "session/live.h"
 #include "session/options.h"

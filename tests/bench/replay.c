@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "capture/streams.h"
+#include "codec/deflate.h"
 #include "perfetto/writer.h"
 
 enum {

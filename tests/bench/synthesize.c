@@ -2,6 +2,7 @@
 #include <err.h>
 
 #include "base/macros.h"
+#include "codec/deflate.h"
 #include "perfetto/writer.h"
 
 enum {

@@ -5,6 +5,7 @@
 #include "analysis/sleeps.h"
 #include "analysis/summary.h"
 #include "analysis/why.h"
+#include "codec/deflate.h"
 #include "perfetto/writer.h"
 #include "script.h"
 #include "unit.h"

@@ -1,4 +1,4 @@
-#include "perfetto/deflate.h"
+#include "codec/deflate.h"
 
 #include <endian.h>
 #include <string.h>

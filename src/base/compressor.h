@@ -1,4 +1,4 @@
-/* Makes a zlib stream of a run of packets. */
+/* What a sink needs of a compressor. It is handed one, so a program that never compresses links none. */
 #pragma once
 
 #include <stddef.h>
@@ -10,8 +10,8 @@ enum {
 };
 
 /*
- * Long stretches of the input that hold no repeats, in order. Deflating them would take most of the time
- * and save a few percent, so they are stored as they are.
+ * Noise is the long ranges of the input that hold no repeats, in order. Deflating them would take most of the
+ * time and save a few percent, so they are stored as they are.
  */
 struct noise {
 	struct noise_range {
@@ -29,7 +29,6 @@ static inline void noise_add(struct noise *noise, size_t start, size_t end)
 
 struct deflater;
 
-/* Reached only through this table, so that a program which does not compress need not link it. */
 struct compressor {
 	/* Returns NULL when out of memory. free() releases it. */
 	struct deflater *(*create)(void);
@@ -37,5 +36,3 @@ struct compressor {
 	size_t (*run)(struct deflater *deflater, uint8_t *in, size_t size, const struct noise *noise,
 		      uint8_t *out, size_t capacity);
 };
-
-extern const struct compressor deflate_compressor;
