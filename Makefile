@@ -87,8 +87,11 @@ $(BUILD)/libschedscope-protozero.so.0: src/protozero/exports.map
 $(BUILD)/libschedscope-capture.so.0: src/session/exports.map
 $(BUILD)/libschedscope.so.0: src/instrument/exports.map
 $(BUILD)/libschedscope-capture.so.0: LIBRARY_LIBS := $(CAPTURE_LIBS)
-# Threads call into it as they exit, so it is never unloaded. It keeps its copy of the encoder to itself.
+# Threads call into the application library as they exit, so it is never unloaded.
 $(BUILD)/libschedscope.so.0: LIBRARY_LIBS := -Wl,-z,nodelete
+# Its folders also hold parts of the other libraries' interfaces, which it drops or keeps to itself.
+ROOTS = -Wl,--gc-keep-exported
+$(BUILD)/libschedscope.a: ROOTS = $$(nm -gP --defined-only $(call objects,$(call sources,instrument)) | awk 'NF > 1 { print "-u", $$1 }')
 $(BUILD)/libschedscope.a: LOCAL_NAMES := -w -L 'schedscope_stream_*' -L 'schedscope_message_*'
 
 $(BUILD)/%.so.0:
@@ -102,7 +105,7 @@ $(BUILD)/%.so: $(BUILD)/%.so.0
 # One object, so that internal names can be made local as they are in the shared library.
 $(BUILD)/%.a:
 	$(call say,AR)
-	$(CC) -r -nostdlib -Wl,--gc-sections,--gc-keep-exported -o $(BUILD)/objects/$*.o $^
+	$(CC) -r -nostdlib -Wl,--gc-sections $(ROOTS) -o $(BUILD)/objects/$*.o $^
 	$(OBJCOPY) --localize-hidden $(LOCAL_NAMES) $(BUILD)/objects/$*.o
 	rm -f $@ && $(AR) rcs $@ $(BUILD)/objects/$*.o
 
