@@ -25,9 +25,11 @@ void capture_flags_init(struct capture_flags *capture_flags, uint64_t window, ui
 	capture_flags->flight.cooldown = cooldown;
 }
 
-static bool read_ready_fd(const struct flags *flags, int32_t *fd)
+static bool read_ready_fd(const struct flag *flag, char *value, void *target)
 {
-	if (!flags_number(flags, 0, fd))
+	int32_t *fd = target;
+
+	if (!flag_number(flag, value, 0, fd))
 		return false;
 
 	int mode = fcntl(*fd, F_GETFL);
@@ -43,72 +45,88 @@ static bool read_ready_fd(const struct flags *flags, int32_t *fd)
 	return true;
 }
 
-static bool add_trigger(struct flight_options *flight, const struct flags *flags)
+/* Notes that a flag was given which only a flight recorder has. */
+static struct flight_options *flight_for(const struct flag *flag, struct capture_flags *capture_flags)
 {
+	capture_flags->flight_flag = flag->name;
+	return &capture_flags->flight;
+}
+
+static bool add_trigger(const struct flag *flag, char *spec, void *request)
+{
+	struct flight_options *flight = flight_for(flag, request);
 	struct schedscope_error err;
 
 	for (size_t i = 0; i < flight->trigger_count; i++)
-		if (strcmp(flight->triggers[i].spec, optarg) == 0)
+		if (strcmp(flight->triggers[i].spec, spec) == 0)
 			return true;
 	if (flight->trigger_count == TRIGGER_LIMIT) {
 		ui_error("--trigger: more than the limit of %d; cover several names with one glob",
 			 TRIGGER_LIMIT);
 		return false;
 	}
-	return flags_accept(flags, trigger_parse(optarg, &flight->triggers[flight->trigger_count++], &err),
-			    &err);
+	return flag_accept(flag, trigger_parse(spec, &flight->triggers[flight->trigger_count++], &err), &err);
 }
 
-static bool apply_flight_flag(struct flight_options *flight, const struct flags *flags, int flag)
+bool capture_flags_read_window(const struct flag *flag, char *value, void *request)
 {
-	switch (flag) {
-	case FLAG_TRIGGER:
-		return add_trigger(flight, flags);
-	case FLAG_WINDOW:
-		return flags_duration_within(flags, 100 * NS_PER_MS, DAY, &flight->window);
-	case FLAG_MEMORY:
-		return flags_size_within(flags, 256 * KIB, 1024 * GIB, &flight->memory);
-	case FLAG_AFTER:
-		return flags_duration_within(flags, 0, DAY, &flight->after);
-	default:
-		return flags_duration_within(flags, 0, 365 * DAY, &flight->cooldown);
-	}
+	((struct capture_flags *)request)->has_window = true;
+	return flag_duration(flag, value, 100 * NS_PER_MS, DAY, &flight_for(flag, request)->window);
 }
 
-bool capture_flags_apply_flag(struct capture_flags *capture_flags, const struct flags *flags, int flag)
+bool capture_flags_read_memory(const struct flag *flag, char *value, void *request)
 {
-	struct schedscope_capture_options *options = &capture_flags->options;
-
-	if (flag >= FLAG_TRIGGER && flag <= FLAG_COOLDOWN) {
-		capture_flags->flight_flag = flags->name;
-		capture_flags->has_window |= flag == FLAG_WINDOW;
-		return apply_flight_flag(&capture_flags->flight, flags, flag);
-	}
-	switch (flag) {
-	case 'b':
-		return flags_size_within(flags, SCHEDSCOPE_CAPTURE_MIN_BUFFER, SCHEDSCOPE_CAPTURE_MAX_BUFFER,
-					 &options->buffer_bytes);
-	case FLAG_NO_COMPRESS:
-		options->flags |= SCHEDSCOPE_CAPTURE_NO_COMPRESS;
-		return true;
-	case FLAG_NO_INTERRUPTS:
-		options->flags |= SCHEDSCOPE_CAPTURE_NO_INTERRUPTS;
-		return true;
-	case FLAG_NO_APPS:
-		options->flags |= SCHEDSCOPE_CAPTURE_NO_APPS;
-		return true;
-	case FLAG_CMDLINE:
-		options->flags |= SCHEDSCOPE_CAPTURE_CMDLINE;
-		return true;
-	case FLAG_VERBOSE:
-		options->flags |= SCHEDSCOPE_CAPTURE_LIBBPF_LOG;
-		return true;
-	case FLAG_READY_FD:
-		return read_ready_fd(flags, &capture_flags->ready_fd);
-	default:
-		return event_flags_apply_flag(&capture_flags->event_flags, flags, flag);
-	}
+	return flag_size(flag, value, 256 * KIB, 1024 * GIB, &flight_for(flag, request)->memory);
 }
+
+bool capture_flags_read_after(const struct flag *flag, char *value, void *request)
+{
+	return flag_duration(flag, value, 0, DAY, &flight_for(flag, request)->after);
+}
+
+bool capture_flags_read_cooldown(const struct flag *flag, char *value, void *request)
+{
+	return flag_duration(flag, value, 0, 365 * DAY, &flight_for(flag, request)->cooldown);
+}
+
+#define FLAG_REQUEST struct capture_flags
+
+_Static_assert(offsetof(FLAG_REQUEST, event_flags) == 0, "the tables of event_flags.c rely on it");
+
+const struct flag capture_setting_flags[] = {
+	{ "buffer", 'b', "SIZE",
+	  "kernel ring memory, in total (10M, more on large machines); raise it\n"
+	  "if events are lost",
+	  AS_SIZE(options.buffer_bytes, SCHEDSCOPE_CAPTURE_MIN_BUFFER, SCHEDSCOPE_CAPTURE_MAX_BUFFER) },
+	{ "no-compress", 0, NULL, "write a file about three times as large, for a little less CPU",
+	  AS_BITS(options.flags, SCHEDSCOPE_CAPTURE_NO_COMPRESS) },
+	{ "no-interrupts", 0, NULL,
+	  "do not watch interrupts and timers: cheaper under heavy network load,\n"
+	  "but reports cannot name them as causes",
+	  AS_BITS(options.flags, SCHEDSCOPE_CAPTURE_NO_INTERRUPTS) },
+	{ "no-apps", 0, NULL, "do not record the sections of instrumented programs",
+	  AS_BITS(options.flags, SCHEDSCOPE_CAPTURE_NO_APPS) },
+	{ "cmdline", 0, NULL, "record command lines, which can hold secrets, and not only names",
+	  AS_BITS(options.flags, SCHEDSCOPE_CAPTURE_CMDLINE) },
+	{ 0 },
+};
+
+const struct flag startup_flags[] = {
+	{ "ready-fd", 0, "FD", "write a newline to this descriptor once recording has begun",
+	  TO_MEMBER(read_ready_fd, int32_t, ready_fd) },
+	{ "verbose", 0, NULL, "show libbpf's and the verifier's log",
+	  AS_BITS(options.flags, SCHEDSCOPE_CAPTURE_LIBBPF_LOG) },
+	{ 0 },
+};
+
+const struct flag trigger_flag[] = {
+	{ "trigger", 0, "SPEC",
+	  "latency>20ms (a wait for a CPU), blocked>1s (uninterruptible), sleep>1s,\n"
+	  "throttled>50ms, event:GROUP/NAME, section:NAME>5ms or app:NAME; add\n"
+	  ",comm=GLOB ,pid=PID ,tid=TID or ,cgroup=PATH to narrow it. Repeatable",
+	  .parse = add_trigger, .repeats = true },
+	{ 0 },
+};
 
 /*
  * Overload is when a trace matters, and when we would get least CPU to drain the rings with. A nice

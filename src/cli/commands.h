@@ -1,13 +1,16 @@
-/* Each command gets the arguments from its own name on, and returns the exit status. */
+/* The commands. Each is a table of flags and a function that returns the exit status. */
 #pragma once
 
-#define DEFAULT_TRACE_PATH "trace.pftrace"
+#include "cli/flag_table.h"
 
+#define DEFAULT_TRACE_PATH "trace.pftrace"
+#define TRACE_OUTPUT_HELP                                                                                    \
+	"where to write, or - for stdout (" DEFAULT_TRACE_PATH "); an existing file\nbecomes FILE.old"
+
+extern const struct command record_command, report_command, export_command, daemon_command, snapshot_command,
+	status_command, list_command, doctor_command;
+
+int daemon_main(int argc, char **argv);
 int record_main(int argc, char **argv);
 int report_main(int argc, char **argv);
-int list_main(int argc, char **argv);
 int export_main(int argc, char **argv);
-int daemon_main(int argc, char **argv);
-int snapshot_main(int argc, char **argv);
-int status_main(int argc, char **argv);
-int doctor_main(int argc, char **argv);

@@ -1,34 +1,42 @@
 /* schedscope doctor */
 #include <sys/utsname.h>
 
+#include "cli/command_line.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "cli/flag_values.h"
 #include "cli/ui.h"
 #include "render/table.h"
 #include "session/feature_probe.h"
 
-static const char help[] =
-	"Usage: schedscope doctor [OPTIONS]\n"
-	"\n"
-	"Tries each feature on this machine. For one that fails, it says why, and what fixes that.\n"
-	"The exit status is 1 if nothing can be recorded.\n"
-	"\n"
-	"Options:\n"
-	"      --verbose         show libbpf's and the verifier's log\n"
-	"  -h, --help            show this help\n"
-	"\n"
-	"Examples:\n"
-	"  sudo schedscope doctor\n";
-
-enum {
-	FLAG_VERBOSE = FLAGS_LONG_ONLY
+struct doctor_request {
+	bool verbose;
 };
 
-static const struct option options[] = {
-	{ "verbose", no_argument, NULL, FLAG_VERBOSE },
-	{ "help", no_argument, NULL, 'h' },
+#define FLAG_REQUEST struct doctor_request
+
+static const struct flag flags[] = {
+	HELP_TEXT(
+		"Usage: schedscope doctor [OPTIONS]\n"
+		"\n"
+		"Tries each feature on this machine. For one that fails, it says why, and what fixes that.\n"
+		"The exit status is 1 if nothing can be recorded.\n"
+		"\n"
+		"Options:\n",
+		24),
+	{ "verbose", 0, NULL, "show libbpf's and the verifier's log", AS_TRUE(verbose) },
+	HELP_FLAG,
+	HELP_TEXT("\n"
+		  "Examples:\n"
+		  "  sudo schedscope doctor\n",
+		  0),
 	{ 0 },
 };
+
+static bool refuse_operand(const struct flag *flag, char *word, void *request)
+{
+	ui_error("doctor takes no '%s'", word);
+	return false;
+}
 
 static void print_result(void *unused, const char *feature, const char *problem)
 {
@@ -38,23 +46,24 @@ static void print_result(void *unused, const char *feature, const char *problem)
 	fflush(stdout);
 }
 
-int doctor_main(int argc, char **argv)
+static int doctor_main(int argc, char **argv)
 {
-	struct flags flags = { .argc = argc, .argv = argv, .options = options };
+	struct doctor_request request = { 0 };
 	struct utsname names = { 0 };
-	bool verbose = false;
+	int status = command_line_parse(&doctor_command, argc, argv, &request, NULL);
 
-	for (int flag; (flag = flags_next(&flags)) != FLAGS_END; verbose = true) {
-		if (flag == 'h') {
-			fputs(help, stdout);
-			return EXIT_SUCCESS;
-		}
-		if (flag != FLAG_VERBOSE)
-			return flag == FLAGS_OPERAND ? ui_usage_error("doctor takes no '%s'", optarg)
-						     : EXIT_USAGE;
-	}
+	if (status != COMMAND_PROCEED)
+		return status;
 	uname(&names);
 	print_wrapped("schedscope " SCHEDSCOPE_VERSION " on Linux %s, %s, %ld CPUs", names.release,
 		      names.machine, sysconf(_SC_NPROCESSORS_ONLN));
-	return feature_probe_run(verbose, print_result, NULL) ? EXIT_SUCCESS : EXIT_FAILURE;
+	return feature_probe_run(request.verbose, print_result, NULL) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "check what this machine can record",
+	.flags = flags,
+	.take_operand = refuse_operand,
+	.run = doctor_main,
+};

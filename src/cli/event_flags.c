@@ -7,26 +7,21 @@
 #include "event/stack.h"
 #include "ftrace/choice.h"
 
-static bool kept(bool succeeded)
+bool event_flags_add_event(const struct flag *flag, char *patterns, void *target)
 {
-	if (!succeeded)
-		ui_error("out of memory");
-	return succeeded;
-}
+	struct event_flags *event_flags = target;
 
-bool event_flags_add_event(struct event_flag_table *event_flags, const char *patterns)
-{
 	if (!patterns[strspn(patterns, ", ")]) {
 		ui_error("-e needs an event or a preset; 'schedscope list' shows them");
 		return false;
 	}
-	return kept(string_list_add(&event_flags->config.events, "%s", patterns));
+	return flag_was_kept(string_list_add(&event_flags->config.events, "%s", patterns));
 }
 
 /* As in perf, a second filter narrows the first. */
-static bool add_filter(struct event_flag_table *event_flags, const char *filter)
+static bool add_filter(const struct flag *flag, char *filter, void *target)
 {
-	struct string_list *events = &event_flags->config.events;
+	struct string_list *events = target;
 
 	if (!events->count) {
 		ui_error(
@@ -39,35 +34,34 @@ static bool add_filter(struct event_flag_table *event_flags, const char *filter)
 
 	events->count--;
 	if (!first)
-		return kept(string_list_add(events, "%s" FILTER_KEYWORD "%s", entry, filter));
+		return flag_was_kept(string_list_add(events, "%s" FILTER_KEYWORD "%s", entry, filter));
 	first += strlen(FILTER_KEYWORD);
-	return kept(string_list_add(events, "%.*s(%s) && (%s)", (int)(first - entry), entry, first, filter));
+	return flag_was_kept(
+		string_list_add(events, "%.*s(%s) && (%s)", (int)(first - entry), entry, first, filter));
 }
 
-static bool add_stacks(struct event_flag_table *event_flags)
+static const char *stack_kind_at(size_t index)
+{
+	return index < STACK_KIND_COUNT ? stack_kind_names[index] : NULL;
+}
+
+static bool add_stacks(const struct flag *flag, char *kinds, void *target)
 {
 	size_t kind = 0;
 
-	for (char *rest = optarg, *word; (word = strsep(&rest, ","));) {
-		if (!flags_choice("stacks", text_trim(word), stack_kind_names, STACK_KIND_COUNT, &kind))
+	for (char *word; (word = strsep(&kinds, ","));) {
+		if (!flag_choice(flag, text_trim(word), &kind))
 			return false;
-		event_flags->stacks |= 1U << kind;
+		*(uint64_t *)target |= 1U << kind;
 	}
 	return true;
 }
 
-static bool read_frequency(const struct flags *flags, int32_t *frequency)
+static bool read_min_block(const struct flag *flag, char *value, void *target)
 {
-	if (!flags_number(flags, 1, frequency))
-		return false;
-	if (*frequency > SCHEDSCOPE_CAPTURE_MAX_FREQUENCY)
-		ui_error("--frequency must be at most %d", SCHEDSCOPE_CAPTURE_MAX_FREQUENCY);
-	return *frequency <= SCHEDSCOPE_CAPTURE_MAX_FREQUENCY;
-}
+	uint64_t *ns = target;
 
-static bool read_min_block(const struct flags *flags, uint64_t *ns)
-{
-	if (!flags_duration(flags, ns))
+	if (!flag_duration(flag, value, 0, UINT64_MAX, ns))
 		return false;
 	*ns = MAX(*ns, 1); /* Zero would mean the default. */
 	if (*ns > SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK)
@@ -75,42 +69,56 @@ static bool read_min_block(const struct flags *flags, uint64_t *ns)
 	return *ns <= SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK;
 }
 
-bool event_flags_apply_flag(struct event_flag_table *event_flags, const struct flags *flags, int flag)
+static bool keep_config_path(const struct flag *flag, char *path, void *target)
 {
-	switch (flag) {
-	case 'e':
-		return event_flags_add_event(event_flags, optarg);
-	case FLAG_FILTER:
-		return add_filter(event_flags, optarg);
-	case 'c':
-		if (event_flags->config_path)
-			ui_error("-c can be given once; join the configs with cat, and pipe them to -c -");
-		return !event_flags->config_path && (event_flags->config_path = optarg);
-	case FLAG_POLL:
-		return kept(string_list_add(&event_flags->config.counters, "%s", optarg));
-	case FLAG_STACKS:
-		return add_stacks(event_flags);
-	case 'g':
-		event_flags->stacks |= SCHEDSCOPE_STACKS_CPU;
-		return true;
-	case 'F':
-		return read_frequency(flags, &event_flags->frequency);
-	case FLAG_MIN_BLOCK:
-		return read_min_block(flags, &event_flags->min_block);
-	case 'p':
-		return flags_ids(flags, &event_flags->pids);
-	case FLAG_CHOOSE_TID:
-		return flags_ids(flags, &event_flags->tids);
-	case FLAG_CHOOSE_COMM:
-		return kept(string_list_add(&event_flags->comms, "%s", optarg));
-	case FLAG_CHOOSE_CGROUP:
-		return kept(string_list_add(&event_flags->cgroups, "%s", optarg));
-	default:
-		event_flags->capture_flags |= flag == FLAG_FLOWS ? SCHEDSCOPE_CAPTURE_FLOWS : 0;
-		event_flags->capture_flags |= flag == FLAG_HIDE_OTHERS ? SCHEDSCOPE_CAPTURE_HIDE_OTHERS : 0;
-		return flag != FLAGS_ERROR;
-	}
+	if (!*(const char **)target)
+		return flag_keep_text(flag, path, target);
+	ui_error("-c can be given once; join the configs with cat, and pipe them to -c -");
+	return false;
 }
+
+#define FLAG_REQUEST struct event_flags
+
+const struct flag source_flags[] = {
+	{ "event", 'e', "EVENTS",
+	  "tracepoints: GROUP/NAME, globs, lists, !EXCLUDED, or the presets irq,\n"
+	  "syscalls, block, net, memory, power, workqueue and signals; see\n"
+	  "'schedscope list'",
+	  .parse = event_flags_add_event, .repeats = true },
+	{ "filter", 0, "EXPR", "on the fields of the -e before it: 'bytes > 4096 && comm ~ \"redis*\"'",
+	  TO_MEMBER(add_filter, struct string_list, config.events), .repeats = true },
+	{ "poll", 0, "COUNTERS",
+	  "cpu, meminfo, vmstat, pressure, process-memory; each second, or as in\n"
+	  "meminfo/MemFree@100ms",
+	  AS_TEXTS(config.counters) },
+	{ "stacks", 0, "KINDS",
+	  "cpu (also -g): what runs; offcpu: where threads block; waker: what ends that",
+	  TO_MEMBER(add_stacks, uint64_t, stacks), .choices = stack_kind_at, .repeats = true },
+	{ "call-stacks", 'g', AS_BITS(stacks, SCHEDSCOPE_STACKS_CPU) },
+	{ "frequency", 'F', "HZ", "of cpu stacks (99)",
+	  AS_NUMBER(frequency, 1, SCHEDSCOPE_CAPTURE_MAX_FREQUENCY) },
+	{ "min-block", 0, "DURATION", "the shortest block that gets stacks (1ms)",
+	  TO_MEMBER(read_min_block, uint64_t, min_block) },
+	{ "flows", 0, NULL, "draw arrows from wakeups, forks, work, block requests and signals",
+	  AS_BITS(capture_flags, SCHEDSCOPE_CAPTURE_FLOWS) },
+	{ "config", 'c', "FILE", "a Perfetto text config, or - for stdin",
+	  TO_MEMBER(keep_config_path, const char *, config_path), .repeats = true },
+	{ 0 },
+};
+
+const struct flag task_filter_flags[] = {
+	{ "pid", 'p', "PID", AS_THE_NEXT, AS_IDS(pids) },
+	{ "tid", 0, "TID", AS_THE_NEXT, AS_IDS(tids) },
+	{ "comm", 0, "GLOB", AS_THE_NEXT, AS_TEXTS(comms) },
+	{ "cgroup", 0, "PATH", "repeatable; any of them chooses", AS_TEXTS(cgroups) },
+	{ 0 },
+};
+
+const struct flag hide_others_flag[] = {
+	{ "hide-others", 0, NULL, "also leave other tasks' switches out, and draw their time as [filtered]",
+	  AS_BITS(capture_flags, SCHEDSCOPE_CAPTURE_HIDE_OTHERS) },
+	{ 0 },
+};
 
 static bool load_config(struct config *config, const char *path)
 {
@@ -119,8 +127,10 @@ static bool load_config(struct config *config, const char *path)
 
 	if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
 		ui_say("Reading the config from the terminal; end it with Ctrl-D.");
-	if (config_load(config, path, &err) < 0)
-		return !ui_fail(&err);
+	if (config_load(config, path, &err) < 0) {
+		ui_error("%s", err.message);
+		return false;
+	}
 	for (size_t i = 0; (warning = warnings_at(&config->warnings, i)); i++)
 		ui_warn("%s", warning);
 	return true;
@@ -133,8 +143,7 @@ static bool chooses_tasks(const struct schedscope_capture_options *options)
 }
 
 /* Flags that choose tasks override the config's scope. */
-static void choose_tasks(const struct event_flag_table *event_flags,
-			 struct schedscope_capture_options *options)
+static void choose_tasks(const struct event_flags *event_flags, struct schedscope_capture_options *options)
 {
 	const struct config *config = &event_flags->config;
 
@@ -151,7 +160,7 @@ static void choose_tasks(const struct event_flag_table *event_flags,
 			"process-memory. Every task's switches are still recorded.");
 }
 
-bool event_flags_finish(struct event_flag_table *event_flags, struct schedscope_capture_options *options)
+bool event_flags_finish(struct event_flags *event_flags, struct schedscope_capture_options *options)
 {
 	struct config *config = &event_flags->config;
 
@@ -166,7 +175,7 @@ bool event_flags_finish(struct event_flag_table *event_flags, struct schedscope_
 	options->frequency = event_flags->frequency ? (uint32_t)event_flags->frequency : config->frequency;
 	options->min_block_ns = event_flags->min_block;
 	/* As in perf, a frequency asks for samples. */
-	options->stacks = event_flags->stacks | (options->frequency ? SCHEDSCOPE_STACKS_CPU : 0);
+	options->stacks = (uint32_t)event_flags->stacks | (options->frequency ? SCHEDSCOPE_STACKS_CPU : 0);
 	choose_tasks(event_flags, options);
 
 	bool chooses = chooses_tasks(options);
@@ -189,7 +198,7 @@ bool event_flags_finish(struct event_flag_table *event_flags, struct schedscope_
 	return true;
 }
 
-void event_flags_release(struct event_flag_table *event_flags)
+void event_flags_release(struct event_flags *event_flags)
 {
 	config_release(&event_flags->config);
 	free(event_flags->pids.items);

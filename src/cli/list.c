@@ -2,28 +2,46 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
 #include "cli/ui.h"
 #include "ftrace/choice.h"
 #include "ftrace/format.h"
 #include "render/table.h"
 
-static const char help[] =
-	"Usage: schedscope list [PATTERN...]\n"
-	"\n"
-	"Shows the running kernel's tracepoints, one a line, with their fields. With patterns, as 'record -e'\n"
-	"takes them, shows those events with the type of each field. Needs root.\n"
-	"\n"
-	"Options:\n"
-	"  -h, --help   show this help\n"
-	"\n"
-	"Examples:\n"
-	"  sudo schedscope list | grep sector\n"
-	"  sudo schedscope list 'block/block_rq_*'\n"
-	"  sudo schedscope list net\n";
+enum {
+	PATTERNS_SIZE = 4096
+};
 
-static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
+static const struct flag flags[] = {
+	HELP_TEXT(
+		"Usage: schedscope list [PATTERN...]\n"
+		"\n"
+		"Shows the running kernel's tracepoints, one a line, with their fields. With patterns, as 'record -e'\n"
+		"takes them, shows those events with the type of each field. Needs root.\n"
+		"\n"
+		"Options:\n",
+		15),
+	HELP_FLAG,
+	HELP_TEXT("\n"
+		  "Examples:\n"
+		  "  sudo schedscope list | grep sector\n"
+		  "  sudo schedscope list 'block/block_rq_*'\n"
+		  "  sudo schedscope list net\n",
+		  0),
+	{ 0 },
+};
+
+static bool add_pattern(const struct flag *flag, char *word, void *request)
+{
+	char *patterns = request;
+	size_t used = strlen(patterns), room = PATTERNS_SIZE - used;
+
+	if ((size_t)snprintf(patterns + used, room, "%s,", word) < room)
+		return true;
+	ui_error("the patterns are longer than the limit of 4 KiB; use a glob");
+	return false;
+}
 
 static void print_briefly(const struct tracefs_event *event, const struct format *format)
 {
@@ -89,8 +107,10 @@ static int list(struct tracefs *tracefs, const char *patterns, struct warnings *
 
 	SCOPED(free) enum selection *chosen = calloc(2 * tracefs->count, sizeof(*chosen));
 
-	if (!chosen)
-		return ui_error("out of memory"), EXIT_FAILURE;
+	if (!chosen) {
+		ui_error("out of memory");
+		return EXIT_FAILURE;
+	}
 
 	enum selection *excluded = chosen + tracefs->count;
 
@@ -107,30 +127,24 @@ static int list(struct tracefs *tracefs, const char *patterns, struct warnings *
 	return EXIT_SUCCESS;
 }
 
-int list_main(int argc, char **argv)
+static int list_main(int argc, char **argv)
 {
-	struct flags flags = { .argc = argc, .argv = argv, .options = options };
 	struct tracefs tracefs = { .fd = -1 };
 	struct warnings warnings = { 0 };
-	char patterns[4096] = "";
+	char patterns[PATTERNS_SIZE] = "";
+	int status = command_line_parse(&list_command, argc, argv, patterns, NULL);
 
-	for (int flag; (flag = flags_next(&flags)) != FLAGS_END;) {
-		size_t used = strlen(patterns);
-
-		if (flag == 'h') {
-			fputs(help, stdout);
-			return EXIT_SUCCESS;
-		}
-		if (flag != FLAGS_OPERAND)
-			return EXIT_USAGE;
-		if ((size_t)snprintf(patterns + used, sizeof(patterns) - used, "%s,", optarg) >=
-		    sizeof(patterns) - used)
-			return ui_usage_error("the patterns are longer than the limit of 4 KiB; use a glob");
-	}
-
-	int status = list(&tracefs, patterns, &warnings);
-
+	if (status == COMMAND_PROCEED)
+		status = list(&tracefs, patterns, &warnings);
 	tracefs_close(&tracefs);
 	warnings_release(&warnings);
 	return status;
 }
+
+const struct command list_command = {
+	.name = "list",
+	.summary = "show the tracepoints that can be recorded",
+	.flags = flags,
+	.take_operand = add_pattern,
+	.run = list_main,
+};

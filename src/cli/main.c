@@ -3,21 +3,21 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/ui.h"
 
-static const struct command {
-	const char *name;
-	const char *summary;
-	int (*run)(int argc, char **argv);
-} commands[] = {
-	{ "record", "record the scheduler into a Perfetto trace", record_main },
-	{ "report", "say who was delayed, by whom and why", report_main },
-	{ "export", "cut, merge or convert traces", export_main },
-	{ "daemon", "keep recording, and save the moments around a stall", daemon_main },
-	{ "snapshot", "save what the daemon holds", snapshot_main },
-	{ "status", "show how the daemon is doing", status_main },
-	{ "list", "show the tracepoints that can be recorded", list_main },
-	{ "doctor", "check what this machine can record", doctor_main },
+static const struct command report_command_ = { .name = "report",
+						.summary = "say who was delayed, by whom and why",
+						.flags = (const struct flag[]){ { 0 } },
+						.run = report_main };
+static const struct command export_command_ = { .name = "export",
+						.summary = "cut, merge or convert traces",
+						.flags = (const struct flag[]){ { 0 } },
+						.run = export_main };
+
+static const struct command *const commands[] = {
+	&record_command,   &report_command_, &export_command_, &daemon_command,
+	&snapshot_command, &status_command,  &list_command,    &doctor_command,
 };
 
 static void print_help(FILE *out)
@@ -29,7 +29,7 @@ static void print_help(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+		fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n"
 	      "Examples:\n"
 	      "  sudo schedscope record -t 5s\n"
@@ -45,13 +45,25 @@ static int run_command(const char *name, int argc, char **argv)
 	struct suggestion suggestion = { .word = name };
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (strcmp(name, commands[i].name) == 0)
-			return commands[i].run(argc, argv);
-		suggestion_consider(&suggestion, commands[i].name);
+		if (strcmp(name, commands[i]->name) == 0)
+			return commands[i]->run(argc, argv);
+		suggestion_consider(&suggestion, commands[i]->name);
 	}
 	if (suggestion.best)
 		return ui_usage_error("unknown command '%s'; did you mean '%s'?", name, suggestion.best);
 	return ui_usage_error("unknown command '%s'; see 'schedscope --help'", name);
+}
+
+/* Takes the words of a command line after the program's name, up to the one that is being typed. */
+static int complete(int count, char **words)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (count <= 1)
+			puts(commands[i]->name);
+		else if (strcmp(words[0], commands[i]->name) == 0)
+			completion_print(commands[i], words[count - 2], words[count - 1]);
+	}
+	return EXIT_SUCCESS;
 }
 
 static int run(int argc, char **argv)
@@ -64,6 +76,8 @@ static int run(int argc, char **argv)
 		puts("schedscope " SCHEDSCOPE_VERSION);
 		return EXIT_SUCCESS;
 	}
+	if (strcmp(argv[1], "--complete") == 0)
+		return complete(argc - 2, argv + 2);
 	if (strcmp(argv[1], "help") == 0 && argc > 2)
 		return run_command(argv[2], 2, (char *[]){ argv[2], (char[]){ "--help" }, NULL });
 	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/capture_flags.h"
+#include "cli/command_line.h"
 
 struct record_request {
 	struct capture_flags capture_flags;
@@ -11,7 +12,7 @@ struct record_request {
 };
 
 enum {
-	RECORD_PROCEED = -1
+	RECORD_PROCEED = COMMAND_PROCEED
 };
 
 /* Returns RECORD_PROCEED, or the exit status after printing help or an error. */

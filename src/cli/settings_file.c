@@ -1,95 +1,93 @@
 #include "cli/settings_file.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "base/lines.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "cli/ui.h"
 
 #define SIZE_LIMIT (256 * KIB)
 
-static const struct option *find_option(const struct option *options, const char *name)
-{
-	struct suggestion suggestion = { .word = name };
+struct settings_file {
+	const char *path;
+	void *request;
+	struct flag_list flags;
+	unsigned last_lines[FLAG_LIMIT]; /* Where each flag was last set; 0 if it was not. */
+};
 
-	for (; options->name; options++) {
-		if (strcmp(options->name, name) == 0)
-			return options;
-		suggestion_consider(&suggestion, options->name);
-	}
-	if (suggestion.best)
-		ui_error("there is no setting '%.60s'; did you mean '%s'?", name, suggestion.best);
+static void explain_unknown(const struct flag_list *flags, const char *name)
+{
+	const char *meant = flag_list_suggest(flags, name);
+
+	if (meant)
+		ui_error("there is no setting '%.60s'; did you mean '%s'?", name, meant);
 	else
 		ui_error(
 			"there is no setting '%.60s'; a line is a long option and its value, as in 'window = 30s'",
 			name);
-	return NULL;
 }
 
-/* Files that are in use have to keep working, so a second value is not refused as it is on the command line.
- */
-static void warn_if_replaced(const char *path, unsigned line, const struct option *option,
-			     unsigned *last_line)
-{
-	if (*last_line && option->has_arg && !flags_is_repeatable(option->name))
-		ui_warn("%s:%u: %s takes one value, so this replaces that of line %u", path, line,
-			option->name, *last_line);
-	*last_line = line;
-}
-
-static bool apply_setting(struct setting setting, const struct option *option, const struct option *options,
-			  flag_handler *apply, void *context)
+static bool apply_setting(const struct flag *flag, char *value, void *request)
 {
 	bool is_on = true;
 
-	if (option->has_arg && !*setting.value) {
-		ui_error("%s needs a value, after '='", option->name);
-		return false;
-	}
-	if (!option->has_arg && *setting.value && !setting_is_boolean(setting.value, &is_on)) {
-		ui_error("%s is true or false, not '%.60s'", option->name, setting.value);
-		return false;
-	}
-	optarg = setting.value;
-	return !is_on ||
-	       apply(context, &(struct flags){ .options = options, .name = option->name }, option->val);
+	if (flag->value && !*value)
+		ui_error("%s needs a value, after '='", flag->name);
+	else if (!flag->value && *value && !setting_is_boolean(value, &is_on))
+		ui_error("%s is true or false, not '%.60s'", flag->name, value);
+	else if (is_on && flag->is_command_line_only)
+		ui_error("--%s goes on the command line, and only once", flag->name);
+	else
+		return !is_on || flag_apply(flag, flag->value ? value : NULL, request);
+	return false;
 }
 
-static bool apply_text(const char *path, char *text, size_t size, const struct option *options,
-		       flag_handler *apply, void *context)
+static bool apply_line(struct settings_file *file, char *line, unsigned number)
 {
-	unsigned last_lines[FLAGS_MOST_OPTIONS] = { 0 };
+	struct setting setting = setting_split(line);
+	size_t index = flag_list_find(&file->flags, setting.name);
+	bool is_sound = false;
+
+	ui_set_place(file->path, number);
+	if (index < file->flags.count)
+		is_sound = apply_setting(file->flags.items[index], setting.value, file->request);
+	else
+		explain_unknown(&file->flags, setting.name);
+	ui_set_place(NULL, 0);
+	if (!is_sound)
+		return false;
+	if (file->last_lines[index] && flag_is_replaced(file->flags.items[index]))
+		ui_warn("%s:%u: %s takes one value, so this replaces that of line %u", file->path, number,
+			setting.name, file->last_lines[index]);
+	file->last_lines[index] = number;
+	return true;
+}
+
+static bool apply_text(struct settings_file *file, char *text, size_t size)
+{
 	struct lines lines;
-	bool is_sound = true;
 
 	if (!lines_begin(&lines, text, size)) {
-		ui_error("%s is not plain text; save it as UTF-8", path);
+		ui_error("%s is not plain text; save it as UTF-8", file->path);
 		return false;
 	}
-	for (char *line; is_sound && (line = lines_next(&lines));) {
-		ui_set_place(path, lines.number);
-
-		struct setting setting = setting_split(line);
-		const struct option *option = find_option(options, setting.name);
-
-		is_sound = option && apply_setting(setting, option, options, apply, context);
-		ui_set_place(NULL, 0);
-		if (is_sound && option - options < FLAGS_MOST_OPTIONS)
-			warn_if_replaced(path, lines.number, option, &last_lines[option - options]);
-	}
-	return is_sound;
+	for (char *line; (line = lines_next(&lines));)
+		if (!apply_line(file, line, lines.number))
+			return false;
+	return true;
 }
 
-bool settings_file_apply(const char *path, const struct option *options, flag_handler *apply, void *context,
-			 char **text)
+bool settings_file_apply(const char *path, const struct command *command, void *request, char **text)
 {
+	struct settings_file file = { .path = path, .request = request };
 	ssize_t size = file_read_at(AT_FDCWD, path, SIZE_LIMIT, text);
 
 	if (size == -EFBIG)
 		ui_error("%s is larger than the limit of %s for settings", path, units_size(SIZE_LIMIT).text);
 	else if (size < 0)
 		ui_error("cannot read the settings in %s: %s", path, strerror((int)-size));
-	return size >= 0 && apply_text(path, *text, (size_t)size, options, apply, context);
+	flag_list_fill(&file.flags, command->flags);
+	return size >= 0 && apply_text(&file, *text, (size_t)size);
 }

@@ -4,43 +4,15 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
 #include "cli/control_client.h"
-#include "cli/flags.h"
+#include "cli/flag_values.h"
 #include "cli/output.h"
 #include "cli/signals.h"
 #include "cli/ui.h"
 #include "daemon/control.h"
 #include "export/export.h"
-
-static const char help[] =
-	"Usage: schedscope snapshot [OPTIONS]\n"
-	"\n"
-	"Saves what the daemon holds in memory, up to this moment. The daemon goes on recording.\n"
-	"\n"
-	"Options:\n"
-	"  -o, --output FILE     where to write, or - for stdout (trace.pftrace); an existing file\n"
-	"                        becomes FILE.old\n"
-	"      --last DURATION   only this much\n"
-	"      --socket PATH     the daemon's (" DEFAULT_SOCKET_PATH ")\n"
-	"  -h, --help            show this help\n"
-	"\n"
-	"Examples:\n"
-	"  sudo schedscope snapshot --last 5s\n"
-	"  ssh server sudo schedscope snapshot -o - >server.pftrace\n";
-
-enum {
-	FLAG_SOCKET = FLAGS_LONG_ONLY,
-	FLAG_LAST
-};
-
-static const struct option options[] = {
-	{ "output", required_argument, NULL, 'o' },
-	{ "last", required_argument, NULL, FLAG_LAST },
-	{ "socket", required_argument, NULL, FLAG_SOCKET },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
 
 struct snapshot_request {
 	const char *socket;
@@ -48,7 +20,34 @@ struct snapshot_request {
 	uint64_t last; /* UINT64_MAX for all. */
 };
 
-/* The daemon's trace begins at one of its heads, which can be a few seconds early. */
+#define FLAG_REQUEST struct snapshot_request
+
+static const struct flag flags[] = {
+	HELP_TEXT("Usage: schedscope snapshot [OPTIONS]\n"
+		  "\n"
+		  "Saves what the daemon holds in memory, up to this moment. The daemon goes on recording.\n"
+		  "\n"
+		  "Options:\n",
+		  24),
+	{ "output", 'o', "FILE", TRACE_OUTPUT_HELP, AS_TEXT(path) },
+	{ "last", 0, "DURATION", "only this much", AS_DURATION(last, NS_PER_MS, UINT64_MAX) },
+	{ "socket", 0, "PATH", "the daemon's (" DEFAULT_SOCKET_PATH ")", AS_TEXT(socket) },
+	HELP_FLAG,
+	HELP_TEXT("\n"
+		  "Examples:\n"
+		  "  sudo schedscope snapshot --last 5s\n"
+		  "  ssh server sudo schedscope snapshot -o - >server.pftrace\n",
+		  0),
+	{ 0 },
+};
+
+static bool refuse_operand(const struct flag *flag, char *word, void *request)
+{
+	ui_error("to write to '%s', put -o before it", word);
+	return false;
+}
+
+/* The daemon's trace begins at one of its preambles, which can be a few seconds early. */
 static int write_last(int reply, uint64_t last, int fd, struct schedscope_error *err)
 {
 	struct plan_input input = { "the snapshot", fdopen(dup(reply), "r") };
@@ -115,25 +114,18 @@ static int run(const struct snapshot_request *request)
 	return EXIT_SUCCESS;
 }
 
-int snapshot_main(int argc, char **argv)
+static int snapshot_main(int argc, char **argv)
 {
-	struct flags flags = { .argc = argc, .argv = argv, .options = options };
 	struct snapshot_request request = { DEFAULT_SOCKET_PATH, DEFAULT_TRACE_PATH, UINT64_MAX };
+	int status = command_line_parse(&snapshot_command, argc, argv, &request, NULL);
 
-	for (int flag; (flag = flags_next(&flags)) != FLAGS_END;) {
-		if (flag == 'h') {
-			fputs(help, stdout);
-			return EXIT_SUCCESS;
-		}
-		if (flag == FLAGS_OPERAND)
-			return ui_usage_error("to write to '%s', put -o before it", optarg);
-		if (flag == 'o')
-			request.path = optarg;
-		else if (flag == FLAG_SOCKET)
-			request.socket = optarg;
-		else if (flag != FLAG_LAST ||
-			 !flags_duration_within(&flags, NS_PER_MS, UINT64_MAX, &request.last))
-			return EXIT_USAGE;
-	}
-	return run(&request);
+	return status == COMMAND_PROCEED ? run(&request) : status;
 }
+
+const struct command snapshot_command = {
+	.name = "snapshot",
+	.summary = "save what the daemon holds",
+	.flags = flags,
+	.take_operand = refuse_operand,
+	.run = snapshot_main,
+};

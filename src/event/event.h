@@ -78,7 +78,7 @@ enum event_kind {
 	EVENT_KIND_COUNT
 };
 
-enum event_flags {
+enum event_flag {
 	EVENT_SYNTHETIC = 1, /* A switch that the kernel did not make: a trace's start, a gap's edge. */
 	EVENT_GAP = 2,	     /* After this loss, what the CPU runs is unknown. */
 };
