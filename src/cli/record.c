@@ -7,8 +7,8 @@
 #include "cli/output.h"
 #include "cli/record_delays.h"
 #include "cli/record_flags.h"
-#include "cli/record_losses.h"
 #include "cli/record_start.h"
+#include "cli/record_text.h"
 #include "cli/record_window.h"
 #include "cli/ui.h"
 
@@ -49,7 +49,7 @@ static int begin_capture(void *context, struct schedscope_error *err)
 	if (rc < 0)
 		return rc;
 	record_delays_start(&recording->delays, recording->capture);
-	capture_flags_print_warnings(recording->capture);
+	record_print_warnings(recording->capture);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "cli/process.h"
 #include "cli/signals.h"
 #include "cli/ui.h"
 
@@ -27,8 +28,8 @@ int record_start(const struct record_request *request, struct child *child, stru
 
 	child->argv = request->command;
 	child->stdout_to_stderr = output_names_stdout(request->path);
-	child->nice = capture_flags_raise_priority();
-	child->file_limit = capture_flags_raise_file_limit();
+	child->nice = process_raise_priority();
+	child->file_limit = process_raise_file_limit();
 	if (rc < 0 || (rc = steps.open(steps.context, err)) < 0)
 		return rc;
 	signals_install();
@@ -36,7 +37,7 @@ int record_start(const struct record_request *request, struct child *child, stru
 	    (child->argv && (rc = start_command(child, steps, err)) < 0) ||
 	    (steps.commit && (rc = steps.commit(steps.context, err)) < 0))
 		return rc;
-	capture_flags_announce_ready(&request->capture_flags);
+	process_announce_ready(request->capture_flags.ready_fd);
 	return 0;
 }
 

@@ -6,8 +6,8 @@
 #include "base/units.h"
 #include "base/worker.h"
 #include "cli/output.h"
-#include "cli/record_losses.h"
 #include "cli/record_start.h"
+#include "cli/record_text.h"
 #include "cli/signals.h"
 #include "cli/ui.h"
 
@@ -101,7 +101,7 @@ static void print_saved(struct session *session)
 			       output_names_stdout(saving->path) ? "standard output" : saving->path,
 			       window_range_describe(&saving->range, saving->mark.start).text);
 		if (saving->rc == 0)
-			capture_flags_print_left_out(&saving->range.left_out);
+			record_print_left_out(&saving->range.left_out);
 		if (saving->rc == 0 && saving->is_regular)
 			ui_say("Next: schedscope report why %s%s", shell_quote(saving->path).text, tid);
 		window_range_release(&saving->range);
@@ -121,7 +121,7 @@ static int open_flight(void *context, struct schedscope_error *err)
 {
 	struct session *session = context;
 	const struct capture_flags *capture_flags = &session->request->capture_flags;
-	struct flight_listener listener = { .log = capture_flags_log(),
+	struct flight_listener listener = { .log = record_log(),
 					    .on_snapshot = on_snapshot,
 					    .context = session };
 
@@ -135,8 +135,8 @@ static int begin_flight(void *context, struct schedscope_error *err)
 
 	if (rc < 0)
 		return rc;
-	capture_flags_print_warnings(session->flight.capture);
-	capture_flags_print_triggers(&session->flight);
+	record_print_warnings(session->flight.capture);
+	record_print_triggers(&session->flight);
 	return 0;
 }
 

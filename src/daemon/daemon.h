@@ -24,6 +24,9 @@ struct daemon_options {
 		void); /* Raises the calling thread's priority, which the threads that it starts inherit. */
 };
 
+/* Adds what follows from the options that the user gave. Call it once, before daemon_start(). */
+void daemon_options_complete(struct daemon_options *options);
+
 struct daemon;
 
 /* Returns once it records. `options` must outlive it. */

@@ -1,13 +1,13 @@
-#include "cli/record_losses.h"
+#include "cli/record_text.h"
 
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/capture_flags.h"
 #include "cli/ui.h"
 #include "event/trace_format.h"
+#include "render/ledger_text.h"
 #include "render/stack_text.h"
 #include "session/live.h"
 
@@ -116,6 +116,41 @@ void record_print_closing(struct schedscope_capture *capture, const char *file, 
 	       file ? units_size(stats.bytes_written).text : "",
 	       ledger_summarize(&ledger, stats.lost_switches).text,
 	       100 * (double)(end.cpu - start.cpu) / (double)(end.wall - start.wall));
-	capture_flags_print_left_out(&ledger);
+	record_print_left_out(&ledger);
 	print_advice(capture, &stats);
+}
+
+void record_print_warnings(const struct schedscope_capture *capture)
+{
+	const char *warning;
+
+	for (size_t i = 0; (warning = schedscope_capture_warning(capture, i)); i++)
+		ui_warn("%s", warning);
+}
+
+void record_print_triggers(const struct flight *flight)
+{
+	for (size_t i = 0; i < flight->options->trigger_count; i++) {
+		size_t threads = trigger_engine_count_threads(&flight->engine, i);
+
+		if (flight->options->triggers[i].kind == TRIGGER_APP &&
+		    !*flight->options->triggers[i].subject)
+			continue;
+		if (flight->options->triggers[i].threshold >= flight->options->window)
+			ui_warn("a stall of '%s' is longer than the window, so its start will not be saved; raise --window",
+				flight->options->triggers[i].spec);
+		ui_say("Armed %s: %s thread%s%s.", flight->options->triggers[i].spec,
+		       threads ? units_count(threads).text : "no", threads > 1 ? "s match" : " matches",
+		       threads ? "" : " yet");
+	}
+}
+
+void record_print_left_out(const struct ledger *ledger)
+{
+	ledger_text_print(ledger, ui_say);
+}
+
+struct log record_log(void)
+{
+	return (struct log){ ui_say, ui_warn, record_print_left_out };
 }
