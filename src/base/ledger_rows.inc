@@ -19,7 +19,7 @@ LEFT_OUT(DEEP_NAMESPACES, "deep_namespaces", "the inner ids of threads more than
 LEFT_OUT(DESCENDANTS, "descendants", "searches for chosen tasks' descendants that stopped at 16 passes")
 LEFT_OUT(THROTTLED_PERIODS, "throttled_periods", "the earliest throttled periods of waits that had over 32")
 LEFT_OUT(FLOWS, "flows", "arrows whose effect had not come after 16,384 later causes")
-LEFT_OUT(OLD_SLICES, "old_turns", "the culprits of waits that began before the turns that a report keeps")
+LEFT_OUT(OLD_SLICES, "old_turns", "the culprits of waits that began before the CPU slices that a report keeps")
 LEFT_OUT(OLD_ACTIVITIES, "old_activities", "handlers and calls in waits that began before those that a report keeps")
 
 /* Rows for instrumented programs. */
@@ -33,7 +33,7 @@ LEFT_OUT(APP_DEPTH, "app_deep_sections", "sections nested more than 128 deep")
 LEFT_OUT(APP_NAMES, "app_long_names", "ends of programs' names and texts, past 255 bytes")
 LEFT_OUT(APP_VALUES, "app_variables", "variables of markers, past 16 each")
 LEFT_OUT(APP_FLOWS, "app_open_flows", "arrows of programs' flows, beyond 262,144 open ones")
-LEFT_OUT(SECTION_NAMES, "section_names", "names of sections, which past 10,000 names are summed as [other]")
+LEFT_OUT(SECTION_NAMES, "section_names", "the names of sections that are summed as [other], past 10,000 names")
 LEFT_OUT(SECTION_COUNTERS, "section_counters", "readings of counters, past 64 counters for a section's name")
 
 /* Rows for reading traces, polling and reports. */
@@ -60,7 +60,7 @@ LEFT_OUT(UNTRUSTED_DEBUG_FILES, "untrusted_debug_files", "debug files that anoth
 LEFT_OUT(FUNCTION_NAME_ENDS, "function_name_ends", "the ends of function names that reach 1,024 bytes")
 LEFT_OUT(MAPPING_REPORTS, "mapping_reports",
 	 "reports of mappings and processes, for want of room, so that frames of that time can be misnamed")
-LEFT_OUT(UNSAMPLED_CPUS, "unsampled_cpus", "stretches of up to a second in which an online CPU was not sampled")
+LEFT_OUT(UNSAMPLED_CPUS, "unsampled_cpus", "intervals of up to a second in which an online CPU was not sampled")
 LEFT_OUT(KERNEL_FRAMES, "kernel_frames", "kernel parts of stacks, which the kernel did not give")
 LEFT_OUT(LATE_STACKS, "late_stacks", "stacks of blocks that were unwound too late to be matched with their block")
 LEFT_OUT(LAST_PASSES, "last_passes", "passes for the stacks of threads still blocked at the end, which failed")

@@ -6,7 +6,7 @@
 
 struct lines {
 	char *rest;
-	unsigned number; /* Of the line last returned. */
+	unsigned number; /* The number of the line last returned. */
 };
 
 /* The text ends in a NUL after `size`, and is changed in place. False unless it is UTF-8, UTF-16 or the like.
@@ -17,8 +17,8 @@ bool lines_begin(struct lines *lines, char *text, size_t size);
 char *lines_next(struct lines *lines);
 
 struct setting {
-	char *name;  /* In lower case, with '-' for '_' and none in front. */
-	char *value; /* Without its quotes; empty if there is none. */
+	char *name;  /* The name is in lower case, with '-' for '_' and no '-' in front. */
+	char *value; /* The value has lost its quotes, and is empty if there is none. */
 };
 
 /* Takes "name = value", "name: value", "name value" or "name". */

@@ -2,8 +2,34 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
-#include "event/trace_format.h"
+enum {
+	MACHINE_TEXT_SIZE = 65
+};
+
+/* The machine that a trace is of. Empty text and zeros are unknown. */
+struct machine_info {
+	char release[MACHINE_TEXT_SIZE];
+	char version[MACHINE_TEXT_SIZE];
+	char architecture[MACHINE_TEXT_SIZE];
+	char name[MACHINE_TEXT_SIZE];
+	char boot_id[MACHINE_TEXT_SIZE];
+	uint32_t cpus;
+	uint32_t page_size;
+	int32_t timezone_minutes;
+	uint32_t features;
+	/* Readings of three clocks at one moment. */
+	uint64_t boottime;
+	uint64_t monotonic;
+	uint64_t realtime;
+};
+
+/* Takes a time on the trace's clock. */
+static inline uint64_t machine_wall_time(const struct machine_info *machine, uint64_t time)
+{
+	return machine->realtime + time - machine->boottime;
+}
 
 /* Returns `line`, holding the file's first line, or nothing if it cannot be read. */
 char *machine_read_line(const char *path, char *line, size_t size);

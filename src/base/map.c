@@ -4,7 +4,8 @@
 
 #include "base/random.h"
 
-/* Two arrays follow the slots in their allocation, out of the way of lookups. This one is by slot. */
+/* Two arrays follow the slots, out of the way of lookups. This one has each slot's rank in the order of
+ * addition. */
 static uint32_t *ranks_of(const struct map *map)
 {
 	return (uint32_t *)(map->slots + map->capacity);

@@ -21,7 +21,7 @@ struct map {
 };
 
 enum {
-	MAP_LONGEST_RUN = 32 /* Of filled slots, without a seed. */
+	MAP_LONGEST_RUN = 32 /* A longer run of filled slots makes the map take a seed. */
 };
 
 /* SplitMix64's finalizer: each bit of the word changes every bit of the result. */

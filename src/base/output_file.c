@@ -20,7 +20,7 @@ struct walk {
 	struct output_file_options options;
 	int directory;
 	int found;	    /* What the last name stands for, as O_PATH; -1 if there is nothing. */
-	struct stat status; /* Of that. */
+	struct stat status; /* The status of what was found. */
 	bool is_descriptor; /* The last name is one of /proc's links. */
 	int links;
 	char name[NAME_MAX + 1];

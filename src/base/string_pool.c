@@ -8,7 +8,8 @@
 #include "base/siphash.h"
 
 enum {
-	BYTES_PER_STRING = 96 /* Beside its text: about its share of the two tables, and malloc's own. */
+	BYTES_PER_STRING =
+		96 /* About what a string takes in the two tables and in malloc, beside its text. */
 };
 
 /* The key need not be secret: all 64 bits cannot be made to collide often, and the map copes with fewer. */
@@ -77,7 +78,7 @@ void string_pool_remove(struct string_pool *pool, uint32_t id)
 	const char *text = string_pool_get(pool, id);
 	uint64_t key;
 
-	/* One that a later string with the same hash is found through has to stay. */
+	/* A string has to stay while a later one with the same hash is found through it. */
 	if (!text || find(pool, text, strlen(text), &key) != id || map_get(&pool->by_hash, key + 1))
 		return;
 	map_remove(&pool->by_hash, key);

@@ -22,7 +22,7 @@ struct string_pool {
 /* Returns the id of the text, which ends at `size` or a NUL. Ids start at 1; 0 means out of memory. */
 uint32_t string_pool_intern(struct string_pool *pool, const char *text, size_t size);
 
-/* Likewise without adding it: 0 means that the pool lacks it. */
+/* Returns the text's id without adding it; 0 means that the pool lacks it. */
 uint32_t string_pool_find(const struct string_pool *pool, const char *text, size_t size);
 
 /* Does nothing for an id that is not in use. */

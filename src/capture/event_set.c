@@ -156,7 +156,8 @@ static int add_event(struct event_set *set, struct builder *builder, size_t inde
 	event->path = string_pool_copy(&model->strings, path, strlen(path));
 	event->handler = handler_of(path);
 	event->required = request->selection == SELECTED_BY_NAME;
-	if (!record_decoder_init(&event->decoder, MOVE(request->format), model) || !event->path)
+	if (!record_decoder_init(&event->decoder, MOVE(request->format), model_tracepoints(model)) ||
+	    !event->path)
 		return error_no_memory(builder->err);
 	event->plan.wants_context = could_be_interrupt_step(event->decoder.type->role);
 	plan_copy(&event->plan, event->decoder.format);

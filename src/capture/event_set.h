@@ -6,6 +6,7 @@
 #include "base/warnings.h"
 #include "ftrace/glob.h"
 #include "ftrace/record_decode.h"
+#include "model/model.h"
 
 enum handler {
 	HANDLER_PATTERN, /* A copy of one, on the kernel's own record. */

@@ -193,7 +193,7 @@ bool event_flags_finish(struct event_flags *event_flags, struct schedscope_captu
 	}
 	if (chooses && !options->stacks && !options->events && !options->counters &&
 	    !(options->flags & narrowed))
-		ui_warn("choosing tasks limits -e events and stacks. Every task's switches are still recorded, since the culprit "
+		ui_warn("choosing tasks limits -e events, stacks and sections. Every task's switches are still recorded, since the culprit "
 			"is someone else, unless you add --hide-others.");
 	return true;
 }

@@ -66,7 +66,7 @@ static const struct flag flags[] = {
 	{ .table = source_flags },
 
 	HELP_TEXT(
-		"\nChoosing tasks, with their children. This limits -e, stacks, --cmdline and process-memory:\n",
+		"\nChoosing tasks, with their children. This limits -e, stacks, sections, --cmdline and process-memory:\n",
 		24),
 	{ .table = task_filter_flags },
 	{ "only-cmd", 0, NULL, "choose CMD",

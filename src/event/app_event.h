@@ -46,7 +46,8 @@ struct app_block {
 	size_t holders;
 };
 
-/* Its text follows it. Listeners hear of an end while its section is still the task's innermost. */
+/* The event's text follows it in memory. Observers get an end while its section is still the task's
+ * innermost. */
 struct app_event {
 	enum app_kind kind;
 	int32_t claimed_pid; /* If set, the event's tid is that process's own idea of one of its threads. */
@@ -98,5 +99,5 @@ static inline struct app_event *app_event_share(struct app_event *app)
 
 void app_event_release(struct app_event *app);
 
-/* Its events outlive it. */
+/* The arena's events stay valid. */
 void app_arena_release(struct app_arena *arena);

@@ -11,7 +11,7 @@ enum {
 	TID_UNKNOWN = -1,
 	/* Pseudo-threads stand for time that we cannot attribute. They are above any real thread id. */
 	TID_LOST = 1 << 22,		    /* Plus the CPU number. */
-	TID_FILTERED = TID_LOST + MAX_CPUS, /* Likewise. */
+	TID_FILTERED = TID_LOST + MAX_CPUS, /* Plus the CPU number. */
 	NAMESPACE_DEPTH = 4,
 	PRIO_DEFAULT = 120,
 	PRIO_FIRST_NORMAL = 100, /* Lower numbers are real-time; -1 is deadline. */
@@ -63,8 +63,8 @@ enum event_kind {
 	EVENT_LEFT_OUT,	       /* An entry of the ledger that a trace holds. */
 	/* The rest own memory. */
 	EVENT_TRACEPOINT, /* It fired while tid was on the CPU. */
-	EVENT_STACK,	  /* Of tid, or of an interrupt if that is 0. */
-	EVENT_APP,	  /* From an instrumented program. */
+	EVENT_STACK,	  /* The stack of tid, or of an interrupt if tid is 0. */
+	EVENT_APP,	  /* An instrumented program has said something. */
 	EVENT_MARK,	  /* A trigger fired. */
 	EVENT_COUNTERS,	  /* Readings that only Perfetto looks at. */
 	/* The rest own a task_info. */
@@ -90,8 +90,8 @@ struct comm {
 
 /* A thread's other ids. Zero stands for none. */
 struct namespace_ids {
-	int32_t nested[NAMESPACE_DEPTH]; /* In each pid namespace below the root, outermost first. */
-	int32_t local;			 /* In the recorder's, unless that is the root. */
+	int32_t nested[NAMESPACE_DEPTH]; /* Its id in each pid namespace below the root, outermost first. */
+	int32_t local;			 /* Its id in the recorder's namespace, unless that is the root. */
 };
 
 /* The payload of a packet, already encoded. */
@@ -137,8 +137,8 @@ struct task_info {
 /* A zeroed struct stands for none. */
 struct throttle_start {
 	uint64_t ago;
-	uint32_t to_refill; /* From the start to the next refill of the quota. */
-	uint32_t period;    /* Between refills. */
+	uint32_t to_refill; /* The time from the start of throttling to the next refill of the quota. */
+	uint32_t period;    /* The time between refills. */
 };
 
 struct event {
@@ -151,7 +151,7 @@ struct event {
 		struct {
 			int32_t prev_tid; /* Or TID_UNKNOWN. */
 			uint32_t lock;	  /* Tells apart the locks that threads sleep on; 0 for none. */
-			uint32_t name;	  /* Of tid, in the model's string pool; 0 if not said. */
+			uint32_t name;	  /* The name of tid, in the model's string pool; 0 if not said. */
 			int16_t prio;
 			uint16_t prev_state;
 		} sw;
@@ -182,13 +182,14 @@ struct event {
 		struct {
 			uint64_t ns;
 			uint32_t paused_ns; /* The part in which no handler ran. */
-			uint16_t source;    /* Of the last handler, like number. */
+			uint16_t
+				source; /* The source and the number are those of the burst's last handler. */
 			uint16_t number;
 		} interrupt;
 		struct {
 			uint64_t events;
 			uint32_t name;	  /* In the model's string pool. */
-			uint32_t span_us; /* From the event's time, in which they were dropped. */
+			uint32_t span_us; /* They were dropped within this long after the event's time. */
 		} tracepoint_loss;
 		struct {
 			uint64_t count;

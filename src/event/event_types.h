@@ -15,16 +15,15 @@ enum event_field_kind {
 
 struct event_field {
 	const char *name;
-	uint8_t offset; /* In struct event. */
+	uint8_t offset; /* The member's place in struct event. */
 	uint8_t size;
 	uint8_t kind;
 	uint8_t flag;
 };
 
 struct event_type {
-	const char
-		*group;	  /* Of the kernel's tracepoint that the event stands for; NULL for one of our own. */
-	const char *name; /* NULL if the event has no name in a trace. */
+	const char *group; /* The group of the kernel's tracepoint; NULL for an event of our own. */
+	const char *name;  /* NULL if the event has no name in a trace. */
 	/* A trace holds an event of our own as a generic one, with these fields. They end with a NULL name.
 	 */
 	struct event_field fields[EVENT_FIELD_LIMIT + 1];

@@ -18,7 +18,7 @@ enum {
 struct sorter_cursor {
 	const struct event *next;
 	const struct event *end;
-	uint64_t following_key; /* Of the event after `next`, read early to hide a cache miss. */
+	uint64_t following_key; /* The key of the event after `next`, read early to hide a cache miss. */
 };
 
 static void compact(struct sorter_lane *lane)
@@ -69,7 +69,7 @@ void sorter_push(struct sorter *sorter, size_t index, const struct event *event)
 	sorter_commit(sorter, index, copy + 1);
 }
 
-/* A merge sort, since qsort() need not be stable. Stretches that are in order cost one comparison. */
+/* This is a merge sort, since qsort() need not be stable. A run that is in order costs one comparison. */
 static void sort_events(struct event *events, size_t count, struct event *scratch)
 {
 	for (size_t width = 1; width < count; width *= 2) {

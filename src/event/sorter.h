@@ -10,7 +10,7 @@
 
 struct sorter_lane {
 	struct event *events;
-	size_t first; /* Those before it have been released. */
+	size_t first; /* The events before this index have been released. */
 	size_t end;
 	size_t capacity;
 	uint64_t latest;

@@ -34,16 +34,16 @@ struct stack_frame {
 	const char *name;
 	const char *file;     /* KERNEL_FILE, a path, or empty for a frame that is only a remark. */
 	const char *build_id; /* In hex; can be empty. */
-	uint64_t address;     /* Of the function, in the file. */
+	uint64_t address;     /* The function's address in the file. */
 };
 
 struct stack {
-	uint64_t start; /* The sample's time, or when the block began. */
-	uint64_t ns;	/* The time that it stands for. 0 until the model has looked the block up. */
+	uint64_t start; /* The sample's time, or when the sleep began. */
+	uint64_t ns;	/* The time that the stack stands for; 0 until the model has timed the sleep. */
 	int32_t pid;
 	int32_t wakee;
 	enum stack_kind kind;
-	enum stack_ending ending; /* Unless it is whole, the outermost frame says so too. */
+	enum stack_ending ending; /* Unless the stack is whole, its outermost frame says so too. */
 	bool io_wait;
 	bool unfinished; /* The thread was still blocked at the end. */
 	size_t depth;

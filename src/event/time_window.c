@@ -115,7 +115,8 @@ int window_resolve(struct moment from, struct moment to, uint64_t start, const s
 	int64_t first = offset_of(from, start, machine), last = offset_of(to, start, machine);
 	bool is_early = first < 0 && (uint64_t)-first >= from.step;
 
-	/* Alone, it would choose everything, and is more likely the wrong file or time zone than meant. */
+	/* Without --to, such a --from would choose everything, and is more likely the wrong file or time zone
+	 * than meant. */
 	if (is_early && to.kind == MOMENT_UNSET)
 		return before_start("from", first, start, machine, err);
 	if (last < 0)

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/machine.h"
 #include "perfetto.fields.h"
 
 enum {
@@ -16,7 +17,7 @@ enum {
 	IID_FIRST_BLOCKED_FUNCTION = 1 << 30,
 	STATS_PHASE_START = 1,
 	STATS_PHASE_END = 2,
-	APP_KIND_BITS = 4, /* Of TracePacket.app, below the tid. */
+	APP_KIND_BITS = 4, /* TracePacket.app has this many bits for the kind, below the tid. */
 };
 
 enum track_event_type {
@@ -35,12 +36,12 @@ enum trace_feature {
 	FEATURE_INTERRUPTS = 16,
 	FEATURE_FLOWS = 32,
 	FEATURE_OTHERS_HIDDEN = 64,
-	FEATURE_CPU_STACKS = 128,    /* And the next two bits for the other kinds. */
-	FEATURE_NO_SCHEDULER = 1024, /* A program wrote it of itself. */
+	FEATURE_CPU_STACKS = 128,    /* The next two bits stand for the other kinds of stack. */
+	FEATURE_NO_SCHEDULER = 1024, /* A program's own logger wrote the trace. */
 	FEATURE_HANDLER_TIME = 2048, /* Bursts of interrupts say how long they paused. */
 	/* What another collector's trace lacks. An export passes these on. */
 	FEATURE_NO_WAKEUPS = 1 << 24,
-	FEATURE_LATE_WAKEUPS = 1 << 25, /* They are sched_wakeup's, which does not name the waker. */
+	FEATURE_LATE_WAKEUPS = 1 << 25, /* Wakeups come from sched_wakeup, which does not name the waker. */
 	FEATURE_UNCOUNTED_LOSS = 1 << 26,
 	FEATURE_UNALIGNED_CLOCK = 1 << 27, /* Times are not CLOCK_BOOTTIME. */
 	FEATURE_PER_CPU_CLOCK = 1 << 28,
@@ -58,30 +59,3 @@ enum trace_feature {
 #define GENERIC_END "schedscope_end"
 /* The field that marks a tracepoint as cut. */
 #define GENERIC_TRUNCATED "schedscope_truncated"
-
-enum {
-	MACHINE_TEXT_SIZE = 65
-};
-
-/* The machine that a trace is of. Empty text and zeros are unknown. */
-struct machine_info {
-	char release[MACHINE_TEXT_SIZE];
-	char version[MACHINE_TEXT_SIZE];
-	char architecture[MACHINE_TEXT_SIZE];
-	char name[MACHINE_TEXT_SIZE];
-	char boot_id[MACHINE_TEXT_SIZE];
-	uint32_t cpus;
-	uint32_t page_size;
-	int32_t timezone_minutes;
-	uint32_t features;
-	/* Readings of three clocks at one moment. */
-	uint64_t boottime;
-	uint64_t monotonic;
-	uint64_t realtime;
-};
-
-/* Takes a time on the trace's clock. */
-static inline uint64_t machine_wall_time(const struct machine_info *machine, uint64_t time)
-{
-	return machine->realtime + time - machine->boottime;
-}

@@ -1,10 +1,10 @@
 #include "event/tracepoint.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/sysmacros.h>
 
 #include "base/macros.h"
-#include "model/model.h"
 
 void tracepoint_type_free(void *pointer)
 {

@@ -20,8 +20,8 @@ enum field_kind {
 struct value_names {
 	uint64_t mask;
 	uint32_t shift;
-	const char *separator; /* NULL unless they are flags. */
-	const char *otherwise; /* For a value with no name; for flags, for none set. Can be NULL. */
+	const char *separator; /* NULL unless the names are those of flags. */
+	const char *otherwise; /* Is printed for a value with no name, or for no flags set. Can be NULL. */
 	size_t count;
 	struct value_name {
 		uint64_t value;
@@ -31,7 +31,7 @@ struct value_names {
 
 struct tracepoint_field {
 	const char *name;
-	uint32_t id; /* In the typed message; 0 if that lacks it. */
+	uint32_t id; /* The field's id in Perfetto's typed message; 0 if that lacks it. */
 	enum field_kind kind;
 	struct value_names *names; /* Can be NULL. */
 };
@@ -61,7 +61,7 @@ enum tracepoint_role {
 struct tracepoint_type {
 	const char *name;
 	const char *group; /* NULL if unknown. */
-	uint32_t id;	   /* Of the typed message, or 0. */
+	uint32_t id;	   /* The id of Perfetto's typed message, or 0. */
 	enum tracepoint_role role;
 	struct tracepoint_field *fields;
 	size_t field_count;
@@ -90,13 +90,18 @@ struct tracepoint {
 	struct tracepoint_value values[];
 };
 
-struct model;
+/* Where tracepoint types and their text are kept. */
+struct tracepoint_catalog {
+	struct map *types; /* The key is the pool id of the name. */
+	struct string_pool *strings;
+};
 
 /* Returns the type of that name, adding it if need be; NULL when out of memory. */
-struct tracepoint_type *tracepoint_type_get(struct model *model, const char *name, size_t size);
+struct tracepoint_type *tracepoint_type_get(struct tracepoint_catalog catalog, const char *name, size_t size);
 
-/* Likewise for a field of it; also NULL past TRACEPOINT_MAX_FIELDS. Adding one moves the others. */
-struct tracepoint_field *tracepoint_field_get(struct model *model, struct tracepoint_type *type,
+/* Returns the field of that name, adding it if need be; NULL without memory or past TRACEPOINT_MAX_FIELDS.
+ * Adding one moves the others. */
+struct tracepoint_field *tracepoint_field_get(struct tracepoint_catalog catalog, struct tracepoint_type *type,
 					      const char *name, size_t size, enum field_kind kind_if_new);
 
 void tracepoint_type_free(void *type);

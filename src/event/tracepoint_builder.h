@@ -8,11 +8,11 @@ enum {
 	TRACEPOINT_BUILDER_TEXT_LIMIT = 20 << 10
 };
 
-/* Large, so draft_begin() sets only what needs it. */
+/* The struct is large, so tracepoint_builder_begin() sets only what needs it. */
 struct tracepoint_builder {
 	size_t count;
 	size_t text_size;
-	size_t text_start; /* Of the value being put together. */
+	size_t text_start; /* Where the text of the value being built begins. */
 	bool truncated;
 	struct tracepoint_value values[TRACEPOINT_MAX_FIELDS];
 	char text[TRACEPOINT_BUILDER_TEXT_LIMIT + TRACEPOINT_MAX_FIELDS]; /* With room to end every value. */
@@ -34,7 +34,7 @@ static inline void tracepoint_builder_add_number(struct tracepoint_builder *buil
 			(struct tracepoint_value){ .number = number, .field = field };
 }
 
-/* These put text together, and draft_add_text() makes a value of it. */
+/* These put text together, and tracepoint_builder_add_text() makes a value of it. */
 void tracepoint_builder_put_bytes(struct tracepoint_builder *builder, const void *bytes, size_t size);
 void tracepoint_builder_put_hex(struct tracepoint_builder *builder, const uint8_t *bytes, size_t size);
 PRINTF_LIKE(2) void tracepoint_builder_put(struct tracepoint_builder *builder, const char *format, ...);

@@ -42,9 +42,10 @@ static bool fits_message(const struct format_field *field, enum schedscope_ftrac
 	return type != SCHEDSCOPE_FTRACE_NONE && type != SCHEDSCOPE_FTRACE_BYTES && field->shape < SHAPE_TEXT;
 }
 
-bool record_decoder_init(struct record_decoder *decoder, struct format *format, struct model *model)
+bool record_decoder_init(struct record_decoder *decoder, struct format *format,
+			 struct tracepoint_catalog catalog)
 {
-	struct tracepoint_type *type = tracepoint_type_get(model, format->name, strlen(format->name));
+	struct tracepoint_type *type = tracepoint_type_get(catalog, format->name, strlen(format->name));
 	const struct schedscope_ftrace_event *message = type ? schedscope_ftrace_event_by_id(type->id) : NULL;
 
 	*decoder = (struct record_decoder){ format, type, message != NULL, malloc(format->field_count + 1) };
@@ -54,7 +55,7 @@ bool record_decoder_init(struct record_decoder *decoder, struct format *format, 
 	for (size_t i = 0; i < format->field_count; i++) {
 		struct format_field *field = &format->fields[i];
 		struct tracepoint_field *target =
-			tracepoint_field_get(model, type, field->name, strlen(field->name), FIELD_TEXT);
+			tracepoint_field_get(catalog, type, field->name, strlen(field->name), FIELD_TEXT);
 
 		if (!target)
 			return false;

@@ -11,8 +11,9 @@ struct record_decoder {
 	uint8_t *places; /* Of the format's fields, in the type. */
 };
 
-/* Takes over the format, even on failure, and declares its type in the model. False when out of memory. */
-bool record_decoder_init(struct record_decoder *decoder, struct format *format, struct model *model);
+/* Takes over the format, even on failure, and declares its type in the catalog. False when out of memory. */
+bool record_decoder_init(struct record_decoder *decoder, struct format *format,
+			 struct tracepoint_catalog catalog);
 
 /*
  * `raw` holds at least the fixed fields, and is laid out as struct tracepoint_record says.

@@ -1,6 +1,6 @@
-/* Our own track events, into what their program said. */
+/* Translates our own track events into what their program said. */
 #include "base/macros.h"
-#include "input/translate.h"
+#include "input/translator.h"
 
 static struct app_text text_of(ProtobufCBinaryData data)
 {

@@ -1,6 +1,6 @@
 /* Bounds the memory that a translator takes, whatever the file. */
 #include "base/units.h"
-#include "input/translate.h"
+#include "input/translator.h"
 
 #define HELD_LIMIT (32 * MIB)
 /* Our own chunks grow with the machine, and each has to be held whole. */
@@ -9,7 +9,7 @@
 #define MOST_LANE_SLACK (24 * MIB)
 
 enum {
-	BYTES_PER_ENTRY = 80 /* Beside the entry itself: about its share of a map, and malloc's own. */
+	BYTES_PER_ENTRY = 80 /* About what an entry takes in its map and in malloc, beside its own size. */
 };
 
 size_t translate_held_limit(const struct translator *translator)

@@ -1,10 +1,10 @@
-/* Ftrace bundles, compact and full, into events. */
+/* Translates ftrace bundles, compact and full, into events. */
 #include <string.h>
 
 #include "base/array.h"
 #include "base/macros.h"
 #include "event/event_types.h"
-#include "input/translate.h"
+#include "input/translator.h"
 #include "input/wire.h"
 
 enum {
@@ -294,7 +294,8 @@ static uint8_t stands_in(const struct translator *translator, const Pb__FtraceEv
 										  : 0;
 }
 
-/* It can fire on the woken thread's CPU and not on the waker's, so its context is not the waker's. */
+/* sched_wakeup can fire on the woken thread's CPU and not on the waker's, so its context is not the waker's.
+ */
 static void translate_wakeup(struct translator *translator, const ProtobufCMessageUnknownField *field,
 			     struct event event)
 {
@@ -317,7 +318,7 @@ static void translate_wakeup(struct translator *translator, const ProtobufCMessa
 
 static void translate_full_event(struct translator *translator, const Pb__FtraceEvent *in, struct event event)
 {
-	/* A writer makes it anew from the sample. */
+	/* Our writer derives this event from an off-CPU stack, and will do so again. */
 	if (in->sched_blocked_reason && in->sched_blocked_reason->from_stack)
 		return;
 	if (translate_sched_event(translator, in, &event)) {

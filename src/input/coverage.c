@@ -1,13 +1,13 @@
 #include "input/coverage.h"
 
 #include "base/clock.h"
-#include "input/translate.h"
+#include "input/translator.h"
 
 /* No machine is silent for so long after tracing has started, so its first events were overwritten. */
 #define LONGEST_SILENCE NS_PER_S
 
 struct sequence {
-	uint64_t drops; /* How often it has said that packets were dropped. */
+	uint64_t drops; /* How often the sequence has said that packets were dropped. */
 	uint64_t valid_from;
 	uint64_t first_event;
 	uint32_t first_cpu;
@@ -16,8 +16,8 @@ struct sequence {
 
 struct stream {
 	struct sequence *sequence;
-	uint64_t end;	/* Its latest event; 0 before any. */
-	uint64_t drops; /* The sequence's, at its latest bundle. */
+	uint64_t end;	/* The time of the stream's latest event; 0 before any. */
+	uint64_t drops; /* What the sequence's count was at the stream's latest bundle. */
 	uint16_t cpu;
 };
 
@@ -75,7 +75,8 @@ static uint64_t missing_until(const struct coverage *coverage, const struct stre
 	if (bundle->has_previous_bundle_end_timestamp || bundle->has_last_read_event_timestamp)
 		return previous_end;
 
-	/* Collectors before v44 do not say. The CPUs up to the first in the file lost part of that round. */
+	/* Collectors before v44 do not say where a CPU's events begin. The CPUs up to the first in the file
+	 * lost part of that round. */
 	bool has_wrapped = coverage->tracing_started &&
 			   stream->sequence->first_event > coverage->tracing_started + LONGEST_SILENCE;
 

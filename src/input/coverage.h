@@ -12,10 +12,10 @@ struct translator;
 
 /* A zeroed struct has seen nothing. */
 struct coverage {
-	struct map sequences; /* By id: those that hold bundles. */
+	struct map sequences; /* The sequences that hold bundles, by id. */
 	struct map streams;   /* By sequence and CPU. */
 	uint64_t tracing_started;
-	uint64_t start;	    /* Of the trace, once that has been settled. */
+	uint64_t start;	    /* The trace's start, once that has been settled. */
 	bool buffer_filled; /* A buffer that does not overwrite has turned data away. */
 };
 

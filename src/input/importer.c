@@ -19,8 +19,8 @@ static void pass_oldest(struct importer *importer)
 	if (UNLIKELY(event->kind == EVENT_WAKING && event->flags)) {
 		const struct task *task = model_find_task(importer->translator->model, event->tid);
 
-		/* Unlike sched_waking, it follows the switch out if there is one. So this one cancelled a
-		 * sleep. */
+		/* Unlike sched_waking, sched_wakeup follows the switch out if there is one. So this one
+		 * cancelled a sleep. */
 		if (event->flags & WAKING_FROM_WAKEUP && task && task->state == STATE_RUNNING)
 			return;
 		if (event->flags & WAKING_ENDS_IO)
@@ -49,7 +49,7 @@ static bool explain_wakeup(struct importer *importer, int32_t tid)
 	return false;
 }
 
-/* Keeps who a task is, and drops what it says of who ran or waited. */
+/* Keeps what the event says of a task's identity, and drops what it says of who ran or waited. */
 static void take_early_task(const struct importer *importer, struct event event)
 {
 	struct task_info *info = event.info;

@@ -1,7 +1,7 @@
 /* Takes another collector's events in time order, and tells the model the story that ours would have told. */
 #pragma once
 
-#include "input/translate.h"
+#include "input/translator.h"
 
 enum {
 	IMPORTER_DELAY = 1024 /* Events that wait here, so that a later one can still explain them. */
@@ -10,8 +10,8 @@ enum {
 /* Start with only translator set. */
 struct importer {
 	const struct translator *translator;
-	bool started;			      /* It has passed the trace's start. */
-	struct event running[TRACE_MAX_CPUS]; /* Each CPU's last switch or gap before that. */
+	bool started;			      /* An event from after the trace's start has come. */
+	struct event running[TRACE_MAX_CPUS]; /* Each CPU's last switch or gap before the start. */
 	RING(struct event) delayed;
 	uint64_t passed; /* How many of those have gone on to the model. */
 	size_t delayed_bytes;

@@ -16,8 +16,8 @@ struct input {
 	size_t capacity;
 	size_t start; /* The window is buffer[start, end). */
 	size_t end;
-	uint64_t offset;     /* Of the window, in the plain bytes. */
-	uint64_t bytes_read; /* From fd. */
+	uint64_t offset;     /* The window's place in the uncompressed bytes. */
+	uint64_t bytes_read; /* How many bytes have been read from fd. */
 	bool at_end;
 	bool cut_short; /* The gzip stream had no proper end. */
 	struct gunzip *gunzip;

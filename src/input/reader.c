@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "input/importer.h"
-#include "input/translate.h"
+#include "input/translator.h"
 #include "input/unpacker.h"
 
 /*
@@ -38,7 +38,7 @@ struct reader {
 	uint64_t safe_until; /* No earlier event is expected any more. */
 	uint64_t released_until;
 	uint64_t fed_until;	/* The latest event that has been fed. */
-	uint64_t earlier_tasks; /* That the model got from other files. */
+	uint64_t earlier_tasks; /* How many tasks the model got from other files. */
 	uint64_t pushed_at_last_release;
 };
 

@@ -12,7 +12,7 @@ struct reader_options {
 	uint32_t machine; /* Which of a merged trace's machines to read, from 0 in the order of the file. */
 	uint64_t shift;	  /* Added to every time. */
 	int copy_fd;	  /* If not 0, a file to read from its start, in place of the path. */
-	bool skip_tracepoints; /* And counters: only the scheduler matters. */
+	bool skip_tracepoints; /* Counters are then skipped too. */
 	bool skip_stacks;
 	bool skip_cmdlines;
 	void (*on_progress)(void *context, uint64_t bytes_read,
@@ -35,7 +35,7 @@ void reader_set_window(struct reader *reader, struct window window);
 /* Feeds the model every event up to `time`. Returns 0, or 1 if the trace ends before that. */
 int reader_run_until(struct reader *reader, uint64_t time, struct schedscope_error *err);
 
-/* Reads on without feeding the model, so that the facts are complete. */
+/* Reads on without feeding the model, so that reader_info() is complete. */
 int reader_skim(struct reader *reader, struct schedscope_error *err);
 
 const struct trace_info *reader_info(const struct reader *reader);

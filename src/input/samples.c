@@ -1,9 +1,9 @@
-/* Our own stack samples into events. Each kind is on a sequence that interns its frames. */
+/* Translates our own stack samples into events. Each kind is on a sequence that interns its frames. */
 #include <limits.h>
 
 #include "base/macros.h"
 #include "event/stack.h"
-#include "input/translate.h"
+#include "input/translator.h"
 
 enum {
 	NAME_LIMIT = 1024,
@@ -41,7 +41,7 @@ static void free_tables(void *pointer)
 	free(tables);
 }
 
-/* From now on they count as held, since releasing events is what frees them. */
+/* Retired tables count as held, since releasing events is what frees them. */
 static void retire_tables(struct translator *translator, uint32_t sequence)
 {
 	struct sample_tables *tables = map_get(&translator->sample_sequences, sequence);
@@ -174,7 +174,7 @@ static struct held_stack *hold_stack(struct translator *translator, const struct
 				     const Pb__PerfSample *in, uint64_t time)
 {
 	const uint64_t *iids = map_get(&tables->callstacks, in->callstack_iid);
-	uint64_t roots = in->kind != STACK_CPU; /* The writer adds one. */
+	uint64_t roots = in->kind != STACK_CPU; /* The writer adds a root frame to these. */
 	struct stack_frame frame;
 	struct stack header = {
 		.ns = MAX(translate_time(translator, in->timebase_count) - translator->shift, 1),

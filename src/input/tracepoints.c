@@ -1,9 +1,10 @@
-/* Typed and generic ftrace events into tracepoints, with the types and symbols that they refer to. */
+/* Translates typed and generic ftrace events into tracepoints, with the types and symbols that they refer to.
+ */
 #include <schedscope/ftrace.h>
 
 #include "base/macros.h"
 #include "event/tracepoint_builder.h"
-#include "input/translate.h"
+#include "input/translator.h"
 #include "input/wire.h"
 
 enum {
@@ -37,10 +38,10 @@ static ptrdiff_t bytes_of(const struct translator *translator, const struct trac
 static struct tracepoint_type *type_named(struct translator *translator, ProtobufCBinaryData name)
 {
 	ptrdiff_t before = bytes_of(translator, NULL);
-	struct tracepoint_type *type =
-		translator->excess
-			? NULL
-			: tracepoint_type_get(translator->model, (const char *)name.data, name.len);
+	struct tracepoint_type *type = translator->excess
+					       ? NULL
+					       : tracepoint_type_get(model_tracepoints(translator->model),
+								     (const char *)name.data, name.len);
 
 	translator->model->out_of_memory |= !type;
 	translate_charge(translator, bytes_of(translator, NULL) - before);
@@ -53,8 +54,8 @@ static struct tracepoint_field *field_named(struct translator *translator, struc
 	ptrdiff_t before = bytes_of(translator, type);
 	struct tracepoint_field *field =
 		translator->excess ? NULL
-				   : tracepoint_field_get(translator->model, type, (const char *)name.data,
-							  name.len, kind_if_new);
+				   : tracepoint_field_get(model_tracepoints(translator->model), type,
+							  (const char *)name.data, name.len, kind_if_new);
 
 	translate_charge(translator, bytes_of(translator, type) - before);
 	return field;
@@ -197,7 +198,7 @@ static const struct layout *layout_of(struct translator *translator, uint32_t id
 
 /* Returns whether a typed message could still hold the tracepoint. */
 static bool add_field(struct translator *translator, struct tracepoint_builder *builder,
-		      const struct layout *layout, const struct frame *frame, const uint8_t *payload)
+		      const struct layout *layout, const struct wire_field *frame, const uint8_t *payload)
 {
 	uint64_t id = frame->tag >> 3;
 
@@ -233,10 +234,10 @@ static struct tracepoint *read_message(struct translator *translator, struct tra
 	bool typed = layout->message != NULL;
 
 	wire_read_varint(in->data, in->len, &position, &size);
-	for (struct frame frame; position < in->len; position += frame.header_size + frame.size) {
+	for (struct wire_field frame; position < in->len; position += frame.header_size + frame.size) {
 		const uint8_t *bytes = in->data + position;
 
-		if (wire_read_frame(bytes, in->len - position, &frame) != FRAME_WHOLE ||
+		if (wire_read_field(bytes, in->len - position, &frame) != WIRE_FIELD_WHOLE ||
 		    frame.size > in->len - position - frame.header_size) {
 			translator->damage = "a tracepoint that does not decode";
 			return NULL;

@@ -123,9 +123,9 @@ static int next_inflated(struct unpacker *unpacker, const Pb__TracePacket **out,
 {
 	const uint8_t *bytes = unpacker->inflated + unpacker->inflated_next;
 	size_t left = unpacker->inflated_size - unpacker->inflated_next;
-	struct frame frame;
+	struct wire_field frame;
 
-	if (wire_read_frame(bytes, left, &frame) != FRAME_WHOLE || frame.size > left - frame.header_size)
+	if (wire_read_field(bytes, left, &frame) != WIRE_FIELD_WHOLE || frame.size > left - frame.header_size)
 		return unpacker_corrupt(unpacker, "compressed data that is not whole packets", err);
 	unpacker->inflated_next += frame.header_size + frame.size;
 
@@ -142,23 +142,23 @@ static int next_inflated(struct unpacker *unpacker, const Pb__TracePacket **out,
 static int next_in_file(struct unpacker *unpacker, const Pb__TracePacket **out, struct schedscope_error *err)
 {
 	struct input *input = &unpacker->input;
-	struct frame frame;
+	struct wire_field frame;
 	int rc = input_fill(input, HEADER_BOUND, err);
 
 	if (rc < 0)
 		return rc;
 	unpacker->packet_offset = input->offset;
 
-	enum frame_result result =
-		wire_read_frame(input->buffer + input->start, input->end - input->start, &frame);
+	enum wire_result result =
+		wire_read_field(input->buffer + input->start, input->end - input->start, &frame);
 
-	if (result == FRAME_INVALID)
+	if (result == WIRE_FIELD_INVALID)
 		return unpacker_corrupt(unpacker, "bytes that do not begin a packet", err);
-	if (result == FRAME_WHOLE && frame.size > PACKET_LIMIT)
+	if (result == WIRE_FIELD_WHOLE && frame.size > PACKET_LIMIT)
 		return over_limit(unpacker, "is longer than", PACKET_LIMIT, err);
-	if (result == FRAME_WHOLE && (rc = input_fill(input, frame.header_size + frame.size, err)) < 0)
+	if (result == WIRE_FIELD_WHOLE && (rc = input_fill(input, frame.header_size + frame.size, err)) < 0)
 		return rc;
-	if (result == FRAME_SHORT || input->end - input->start < frame.header_size + frame.size) {
+	if (result == WIRE_FIELD_SHORT || input->end - input->start < frame.header_size + frame.size) {
 		unpacker->truncated = input->end > input->start || input->cut_short;
 		return 1;
 	}

@@ -11,20 +11,20 @@ enum wire_type {
 	WIRE_FIXED32 = 5
 };
 
-struct frame {
+struct wire_field {
 	uint64_t tag;
-	size_t header_size; /* With a varint's value. */
-	uint64_t size;	    /* Of what follows the header. */
+	size_t header_size; /* For a varint, the header includes the value. */
+	uint64_t size;	    /* How many bytes follow the header. */
 	uint64_t varint;
 };
 
-enum frame_result {
-	FRAME_WHOLE,
-	FRAME_SHORT,
-	FRAME_INVALID
+enum wire_result {
+	WIRE_FIELD_WHOLE,
+	WIRE_FIELD_SHORT,
+	WIRE_FIELD_INVALID
 };
 
-enum frame_result wire_read_varint(const uint8_t *bytes, size_t size, size_t *position, uint64_t *value);
+enum wire_result wire_read_varint(const uint8_t *bytes, size_t size, size_t *position, uint64_t *value);
 
 /* Reads the header of the field that the bytes start with. The rest of the field need not be there. */
-enum frame_result wire_read_frame(const uint8_t *bytes, size_t size, struct frame *frame);
+enum wire_result wire_read_field(const uint8_t *bytes, size_t size, struct wire_field *field);

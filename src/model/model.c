@@ -1,8 +1,6 @@
 /* Hands each event to the part of the model that applies it. */
 #include "model/model.h"
 
-#include <assert.h>
-
 #include "event/tracepoint.h"
 #include "model/appliers.h"
 #include "model/notify.h"
@@ -16,15 +14,6 @@ enum {
 void model_observe(struct model *model, const struct observer *observer)
 {
 	observers_add(&model->observers, observer);
-}
-
-uint16_t model_claim_slot(struct model *model, size_t size, size_t alignment)
-{
-	size_t offset = roundup(model->slot_bytes_claimed, alignment);
-
-	assert(offset + size <= TASK_SLOT_BYTES);
-	model->slot_bytes_claimed = (uint16_t)(offset + size);
-	return (uint16_t)offset;
 }
 
 void model_doubt_cpu(struct model *model, uint16_t number)

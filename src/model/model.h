@@ -10,6 +10,7 @@
 #include "base/ledger.h"
 #include "base/ring.h"
 #include "base/string_pool.h"
+#include "event/tracepoint.h"
 #include "model/observer.h"
 #include "model/slot.h"
 #include "model/task_table.h"
@@ -107,4 +108,9 @@ static inline struct task *model_find_task(const struct model *model, int32_t ti
 static inline struct task *model_current(const struct model *model, size_t cpu)
 {
 	return cpu < model->cpu_capacity && model->cpus[cpu] ? model->cpus[cpu]->current : NULL;
+}
+
+static inline struct tracepoint_catalog model_tracepoints(struct model *model)
+{
+	return (struct tracepoint_catalog){ &model->tracepoint_types, &model->strings };
 }

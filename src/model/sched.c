@@ -94,7 +94,7 @@ static void note_sleep(const struct model *model, struct task *task, uint64_t st
 	sleep->end = end;
 }
 
-/* It may have run unseen in a gap on its CPU, and nothing since has shown that it still waits. */
+/* The task may have run unseen in a gap on its CPU, and nothing since has shown that it still waits. */
 static bool may_have_run(const struct model *model, const struct task *task)
 {
 	const struct task *current = model_current(model, task->cpu);
@@ -102,7 +102,7 @@ static bool may_have_run(const struct model *model, const struct task *task)
 	return current && (current->kind == TASK_LOST || model->cpus[task->cpu]->lost.since > task->since);
 }
 
-/* While any CPU drops events, it may have been woken and run there. */
+/* While any CPU drops events, the task may have been woken and run there. */
 static bool overlaps_loss(const struct model *model, const struct task *task)
 {
 	return model->dropping_cpus || model->last_drop_end > task->since;

@@ -67,7 +67,7 @@ struct task {
 
 	_Alignas(uint64_t) unsigned char slots[TASK_SLOT_BYTES]; /* See model/slot.h. */
 	struct wakeup early_wakeup;
-	bool clock_seen; /* Its group has a throttle clock that is not zero. */
+	bool clock_seen; /* The task's cgroup has a throttle clock that is not zero. */
 	int32_t pid;	 /* 0 if unknown. */
 	int32_t ppid;
 	struct task_traits traits;

@@ -16,6 +16,6 @@ size_t app_event_size_bound(const struct app_event *app);
 void app_event_write(struct tracks *tracks, struct app_flows *flows, const struct packet_stream *out,
 		     uint64_t time, const struct app_event *app, struct task *task);
 
-/* For a head. */
+/* Writes the task's open sections into a preamble. */
 void app_write_open_sections(const struct tracks *tracks, const struct packet_stream *out, uint64_t time,
 			     const struct task *task);

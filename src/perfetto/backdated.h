@@ -1,12 +1,10 @@
-/*
- * What is known only some time after it began. No packet may be older than the head that it follows, so
- * these are encoded once that head is chosen.
- */
+/* Gaps and stalls are known only some time after they began. No packet may be older than the preamble that it
+ * follows, so they are encoded once that preamble is chosen. */
 #pragma once
 
 #include "perfetto/packets.h"
 
-/* Keeps what is dated back after the switch that it refers to, which a tie may have moved. */
+/* Keeps a backdated event after the switch that it refers to, which a tie may have moved. */
 #define BACKDATE_MARGIN UINT64_C(16)
 
 struct backdated {
@@ -26,5 +24,5 @@ struct backdated {
 	};
 };
 
-/* `from` is the time of the head. False when out of memory. */
+/* `from` is the time of the preamble. False when out of memory. */
 bool backdated_write(struct packet_stream *out, const struct backdated *item, uint64_t from);

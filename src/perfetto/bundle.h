@@ -34,7 +34,7 @@ struct bundle {
 	uint32_t rows_of_room;
 	uint64_t last_switch;
 	uint64_t last_waking;
-	uint8_t *next[COLUMN_COUNT]; /* In `stage`. */
+	uint8_t *next[COLUMN_COUNT]; /* Where each column's next value goes in `stage`. */
 	struct comm *comms;
 	size_t comm_count;
 	size_t comm_capacity;

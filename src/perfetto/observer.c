@@ -1,4 +1,4 @@
-/* Hears the model's events, and puts each in its CPU's bundle or in a packet of its own. */
+/* Observes the model, and puts each event in its CPU's bundle or in a packet of its own. */
 #include "perfetto/backdated.h"
 #include "perfetto/full_events.h"
 #include "perfetto/tracepoints.h"
@@ -149,7 +149,7 @@ static bool write_other(struct writer *writer, struct cpu_output *output, const 
 	uint64_t time = next_time(writer, output);
 	int32_t current_tid = current ? current->tid : 0;
 
-	/* They differ in a gap, where Perfetto still needs to know who forked. */
+	/* In a gap the actor is not the CPU's current task, and Perfetto still needs to know who forked. */
 	if (event_has_info(event) && event->info->actor != TID_UNKNOWN)
 		current_tid = event->info->actor;
 	switch (event->kind) {
@@ -173,7 +173,8 @@ static bool write_other(struct writer *writer, struct cpu_output *output, const 
 	}
 }
 
-/* Goes a little after the switch that began the block, and after what was known of it then. */
+/* The event is dated a little after the switch that began the sleep, so that it follows what was known then.
+ */
 static void write_blocked_function(struct writer *writer, struct cpu_output *output,
 				   const struct event *event)
 {
@@ -216,7 +217,7 @@ static void write_app_event(struct writer *writer, const struct app_event *app, 
 	if (writer->model->finished ||
 	    !chunk_make_room(writer, writer->size_limit ? app_event_size_bound(app) : 0))
 		return;
-	/* A reader takes what has the very time of a head for part of it. */
+	/* A reader takes an event with the very time of a preamble for part of it. */
 	app_event_write(writer->in_parts ? &writer->app_tracks : &writer->tracks, &writer->app_flows,
 			writer->in_parts ? &writer->apps : &writer->out,
 			MAX(writer->model->now, writer->last_preamble + 1), app, task);

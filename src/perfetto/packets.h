@@ -35,7 +35,7 @@ void packet_end(struct packet *packet);
 void packets_write_opening(const struct packet_stream *out, const struct machine_info *machine,
 			   uint64_t start);
 
-/* What a chunk starts with, so that it can follow any head. */
+/* Every chunk starts with this, so that it can follow any preamble. */
 void packets_restart_interning(const struct packet_stream *out);
 
 /* Names a kernel address for the rest of the chunk. */
@@ -43,7 +43,7 @@ void packets_write_symbol(const struct packet_stream *out, uint64_t iid, const c
 
 void packets_write_counters(const struct packet_stream *out, uint64_t time, const struct counters *counters);
 
-/* Goes at the end of what it marks, or at `from` if that is later. */
+/* The packet is dated at the end of what it marks, or at `from` if that is later. */
 void packets_write_mark(const struct packet_stream *out, const struct mark *mark, uint64_t from);
 
 /* Promises that no earlier event follows. */

@@ -1,4 +1,4 @@
-/* What a run of chunks needs before it, and after it. */
+/* The preamble that a run of chunks needs before it, and the trailer after it. */
 #pragma once
 
 #include "perfetto/sink.h"
@@ -29,14 +29,12 @@ struct cut {
 	bool_slot has_namespace_ids;
 };
 
-/*
- * Sends the tasks, their open sections, the tracepoint types in use and what each CPU runs, from the model's
- * present state. A spare head is one that the trace may never get. False when out of memory.
- */
+/* Sends the tasks, their open sections, the tracepoint types in use and what each CPU runs, from the model's
+ * present state. A spare preamble is one that the trace may never get. False when out of memory. */
 bool preamble_write(const struct cut *cut, bool is_spare);
 
 /* Sends the end of a trace. False when out of memory. */
 bool trailer_write(const struct cut *cut);
 
-/* Sends only the part of a head that lists the open sections. */
+/* Sends only the part of a preamble that lists the open sections. */
 void preamble_write_sections(const struct cut *cut);

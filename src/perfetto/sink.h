@@ -16,7 +16,7 @@ struct sink_options {
 	uint64_t extra_queue;		     /* Bytes that may wait, beyond the usual. */
 };
 
-/* In place of a descriptor: keep the parts for sink_take_parts(). */
+/* Given in place of a descriptor, it has the sink keep the parts for sink_take_parts(). */
 enum {
 	SINK_IN_MEMORY = -1000
 };

@@ -41,7 +41,7 @@ uint64_t tracks_describe_thread(const struct tracks *tracks, const struct packet
 	schedscope_message_int(&thread, THREAD_DESCRIPTOR__PID, task->pid);
 	schedscope_message_int(&thread, THREAD_DESCRIPTOR__TID, task->tid);
 	schedscope_message_end(&thread);
-	/* Or sections would have to nest with the slices of system calls. */
+	/* Otherwise sections would have to nest with the slices of system calls. */
 	schedscope_message_uint(track, TRACK_DESCRIPTOR__DISALLOW_MERGING_WITH_SYSTEM_TRACKS, true);
 	packet_end(&packet);
 	return uuid_of(tracks, task, 0);

@@ -5,10 +5,10 @@
 #include "perfetto/packets.h"
 
 struct tracks {
-	uint64_t first_uuid;		  /* At random, so that those of different traces do not meet. */
-	uint32_t chunk;			  /* Its number, from 1. */
+	uint64_t first_uuid; /* It is chosen at random, so that the uuids of different traces do not meet. */
+	uint32_t chunk;	     /* The present chunk's number, from 1. */
 	TASK_SLOT(uint32_t) described_in; /* The last chunk that described a thread's track. */
-	struct map described;		  /* In this chunk, apart from those of threads. */
+	struct map described; /* The tracks that this chunk has described, apart from those of threads. */
 };
 
 /* These return the track's uuid. */
@@ -17,7 +17,7 @@ uint64_t tracks_of_thread(struct tracks *tracks, const struct packet_stream *out
 uint64_t tracks_of_counter(struct tracks *tracks, const struct packet_stream *out, uint64_t time,
 			   const struct task *task, const char *name);
 
-/* For a head, which is no part of a chunk. */
+/* Describes a thread's track in a preamble, which is no part of a chunk. */
 uint64_t tracks_describe_thread(const struct tracks *tracks, const struct packet_stream *out, uint64_t time,
 				const struct task *task);
 

@@ -5,13 +5,11 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-/*
- * A trace is an opening, one head, the chunks that follow that head, and the tail of the last chunk.
- * Programs' events are in pieces of their own, so that a window can drop them sooner than the rest.
- */
+/* A trace is an opening, one preamble, the chunks that follow it, and the trailer of the last chunk.
+ * Programs' events are in parts of their own, so that a window can drop them sooner than the rest. */
 enum window_part_kind {
 	WINDOW_PART_CHUNK,
-	WINDOW_PART_PREAMBLE, /* It is several pieces, with its open sections among them. */
+	WINDOW_PART_PREAMBLE, /* A preamble is several parts, with its open sections among them. */
 	WINDOW_PART_TRAILER,
 	WINDOW_PART_SECTIONS,  /* The open sections at a cut, from which programs' events can be read. */
 	WINDOW_PART_APPS,      /* Programs' events. They belong to the next chunk, like the next two kinds. */
@@ -21,13 +19,13 @@ enum window_part_kind {
 
 struct window_part_label {
 	enum window_part_kind kind;
-	uint64_t time;	     /* Of the cut. */
-	uint64_t app_events; /* Until then, for a head, a tail or open sections. */
+	uint64_t time;	     /* The time of the cut. */
+	uint64_t app_events; /* How many events programs had sent by then. Chunks leave it at 0. */
 };
 
 struct window_part {
 	struct window_part *next; /* For the one list that it is on. */
-	uint64_t number;	  /* Orders it among the pieces of other lists. */
+	uint64_t number;	  /* Orders the part among those of other lists. */
 	_Atomic uint32_t references;
 	struct window_part_label label;
 	size_t size;

@@ -1,4 +1,4 @@
-/* Listens to a model and writes a Perfetto trace of it: one head, then a run of chunks. */
+/* Observes a model and writes a Perfetto trace of it: one preamble, then a run of chunks. */
 #pragma once
 
 #include "event/stack.h"
@@ -7,9 +7,9 @@
 #include "perfetto/sink.h"
 
 struct writer_options {
-	uint64_t size_limit; /* Of the sink's output; 0 for none. */
+	uint64_t size_limit; /* The most bytes that the sink may write; 0 for no limit. */
 	uint32_t machine_id;
-	bool shares_file; /* With the traces of other machines. */
+	bool shares_file; /* The file also holds the traces of other machines. */
 	bool flows;
 	bool in_parts; /* For a sink in memory: no opening is written, and the caller cuts. */
 };
@@ -27,7 +27,7 @@ struct writer_stats {
 	uint64_t lost_stacks;
 	uint64_t app_events;
 	uint64_t lost_app_events;
-	bool full; /* It ended at the size limit. */
+	bool full; /* The trace ended at the size limit. */
 };
 
 struct writer;
@@ -35,7 +35,7 @@ struct writer;
 /* Writes nothing before writer_begin(). Returns NULL when out of memory. */
 struct writer *writer_new(struct model *model, struct sink *sink, struct writer_options options);
 
-/* Writes the head from the model's present state, which must be the state at `time`. */
+/* Writes the preamble from the model's present state, which must be the state at `time`. */
 void writer_begin(struct writer *writer, const struct machine_info *machine, uint64_t time);
 
 /* The model has seen every event up to `time`. Sends the chunk on if it has been open long enough. */
@@ -50,7 +50,8 @@ enum cut_kind {
 	CUT_WITH_PREAMBLE
 };
 
-/* With in_pieces: ends the chunk at the time last advanced to, and sends a tail and what `kind` adds. */
+/* For a writer in parts: ends the chunk at the time last advanced to, and sends a trailer and what `kind`
+ * adds. */
 void writer_cut(struct writer *writer, enum cut_kind kind);
 
 /* The model's observers may call this. */

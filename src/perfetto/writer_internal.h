@@ -12,7 +12,7 @@ struct cpu_output {
 	uint64_t last_time;
 	struct cpu_counts counts;
 	struct bundle bundle;
-	size_t charged; /* Its part of chunk_bound. */
+	size_t charged; /* The bundle's share of chunk_bound. */
 	bool primed;	/* Perfetto knows what the CPU runs, so compact events make sense. */
 };
 
@@ -20,9 +20,9 @@ struct writer {
 	struct model *model;
 	struct sink *sink;
 	struct packet_stream out;
-	struct packet_stream side; /* For what is no part of the chunk. */
-	struct packet_stream apps; /* With in_pieces, the chunk's events of programs. */
-	struct tracks app_tracks;  /* Those that `apps` has described. */
+	struct packet_stream side; /* Collects the packets that are no part of the chunk. */
+	struct packet_stream apps; /* Collects programs' events, for a writer in parts. */
+	struct tracks app_tracks;  /* The tracks that `apps` has described. */
 	bool in_parts;
 	uint64_t last_preamble;
 	uint64_t size_limit;
@@ -37,11 +37,11 @@ struct writer {
 	struct flows flows;
 	struct app_flows app_flows;
 	struct tracks tracks;
-	struct map symbols;		      /* That this chunk has named. */
-	struct string_pool blocked_functions; /* Likewise. */
+	struct map symbols;		      /* The kernel addresses that this chunk has named. */
+	struct string_pool blocked_functions; /* The blocking functions that this chunk has named. */
 	struct sample_tables samples[STACK_KIND_COUNT];
 	uint64_t chunk_start;
-	uint64_t chunk_bound; /* Of the bundles; `out` holds the rest of the chunk. */
+	uint64_t chunk_bound; /* The most that the bundles can take; `out` holds the rest of the chunk. */
 	uint64_t chunk_limit;
 	bool has_large_part; /* One bundle is as large as a packet should be. */
 };

@@ -56,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!decoder.format && (format_parse(&(struct format_parser){ .strings = &model.strings }, "test",
 					     format_text, &format, NULL) < 0 ||
-				!record_decoder_init(&decoder, format, &model)))
+				!record_decoder_init(&decoder, format, model_tracepoints(&model))))
 		abort();
 	if (!text)
 		return 0;

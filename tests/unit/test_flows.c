@@ -57,7 +57,8 @@ static int tear_down(void **state)
 /* Fires a tracepoint whose fields all have one value, and returns the id of its step. */
 static uint64_t fire(struct fixture *fixture, const char *name, uint64_t value)
 {
-	struct tracepoint_type *type = tracepoint_type_get(&fixture->model, name, strlen(name));
+	struct tracepoint_type *type =
+		tracepoint_type_get(model_tracepoints(&fixture->model), name, strlen(name));
 	struct tracepoint_builder builder;
 
 	REQUIRE(type);

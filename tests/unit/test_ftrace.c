@@ -37,7 +37,7 @@ static struct sample *sample_from(const char *group, char *text)
 	sample->text = text;
 	REQUIRE(format_parse(&(struct format_parser){ .strings = &sample->model.strings }, group, text,
 			     &format, NULL) == 0);
-	REQUIRE(record_decoder_init(&sample->decoder, format, &sample->model));
+	REQUIRE(record_decoder_init(&sample->decoder, format, model_tracepoints(&sample->model)));
 	sample->size = format->fixed_size;
 	return sample;
 }

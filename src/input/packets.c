@@ -1,59 +1,14 @@
-#include "input/translate.h"
-
+/* Translates a packet, or hands it to the file that knows its kind. */
 #include <string.h>
 
 #include "base/array.h"
 #include "base/macros.h"
-
-/* Leaves room to add shifts and durations to any time. About 146 years. */
-#define LATEST_TIME (UINT64_C(1) << 62)
+#include "input/translator.h"
 
 enum {
 	CLOCK_ID_MONOTONIC_RAW = 5,
 	CMDLINE_LIMIT = 2048
 };
-
-uint64_t translate_time(struct translator *translator, uint64_t time)
-{
-	if (time > LATEST_TIME)
-		translator->damage = "a time that is out of range";
-	return MIN(time, LATEST_TIME) + translator->shift;
-}
-
-uint64_t translate_ftrace_time(struct translator *translator, uint64_t time)
-{
-	return translate_time(translator, time + translator->clock.offset);
-}
-
-size_t translate_cut(struct translator *translator, size_t length, size_t limit)
-{
-	translator->left_out[LEFT_OUT_LONG_NAMES] += length > limit;
-	return MIN(length, limit);
-}
-
-uint32_t translate_string(struct translator *translator, ProtobufCBinaryData text)
-{
-	struct string_pool *pool = &translator->model->strings;
-	size_t before = pool->bytes;
-	uint32_t id = translator->excess ? 0 : string_pool_intern(pool, (const char *)text.data, text.len);
-
-	translator->model->out_of_memory |= !id;
-	translate_charge(translator, (ptrdiff_t)(pool->bytes - before));
-	return id;
-}
-
-void translate_push_task(struct translator *translator, size_t lane, struct event event,
-			 struct task_info info, ProtobufCBinaryData text)
-{
-	event.info = task_info_new(text.data, (uint32_t)text.len);
-	if (!event.info) {
-		translator->model->out_of_memory = true;
-		return;
-	}
-	info.text_size = event.info->text_size;
-	memcpy(event.info, &info, offsetof(struct task_info, text));
-	translate_push(translator, lane, &event);
-}
 
 static void translate_process(struct translator *translator, uint64_t time, const Pb__Process *process)
 {
@@ -151,30 +106,6 @@ static void note_clocks(struct translator *translator, const Pb__ClockSnapshot *
 	machine->realtime = MIN(readings[CLOCK_ID_REALTIME], LATEST_TIME);
 }
 
-/* What was left out some time from `from` to `to` counts in every window that overlaps that. */
-static void push_left_out(struct translator *translator, uint64_t from, uint64_t to, enum left_out row,
-			  uint64_t count)
-{
-	struct event event = {
-		.time = MIN(MAX(from, translator->model->ledger_from) + 1, to),
-		.kind = EVENT_LEFT_OUT,
-		.left_out = { count, row },
-	};
-
-	translate_push(translator, LANE_TREES, &event);
-}
-
-void translate_flush_left_out(struct translator *translator)
-{
-	uint64_t time = MAX(translator->latest, translator->complete_until);
-
-	for (enum left_out row = LEFT_OUT_OTHER; row < LEFT_OUT_COUNT; row++) {
-		if (translator->left_out[row])
-			push_left_out(translator, time, time, row, translator->left_out[row]);
-		translator->left_out[row] = 0;
-	}
-}
-
 static void note_progress(struct translator *translator, const Pb__Progress *progress)
 {
 	struct trace_info *info = &translator->info;
@@ -193,8 +124,8 @@ static void note_progress(struct translator *translator, const Pb__Progress *pro
 	for (size_t i = 0; i < progress->n_left_out; i++) {
 		const Pb__LeftOut *entry = progress->left_out[i];
 
-		push_left_out(translator, chunk_start, translator->complete_until,
-			      left_out_find(entry->key.data, entry->key.len), entry->count);
+		translate_push_left_out(translator, chunk_start, translator->complete_until,
+					left_out_find(entry->key.data, entry->key.len), entry->count);
 	}
 	translate_flush_left_out(translator);
 	if (progress->has_end) {
@@ -208,7 +139,7 @@ static void translate_counters(struct translator *translator, uint64_t time, uin
 {
 	if (translator->skip_tracepoints || !payload.len)
 		return;
-	/* To release them would move the model past scheduler events that are still to come. */
+	/* Releasing these counters would move the model past scheduler events that are still to come. */
 	if (!translator->info.format_version && time > translator->latest &&
 	    translator->early_counter_bytes + payload.len > translate_held_limit(translator) / 2) {
 		translator->left_out[LEFT_OUT_EARLY_COUNTERS]++;

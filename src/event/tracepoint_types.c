@@ -1,10 +1,9 @@
-/* Adds tracepoint types to a model. */
+/* Adds tracepoint types and their fields to a catalog. */
 #include <schedscope/ftrace.h>
 
 #include "base/array.h"
 #include "base/macros.h"
 #include "event/tracepoint.h"
-#include "model/model.h"
 
 static const char *const role_names[ROLE_COUNT] = {
 	[ROLE_IRQ_ENTER] = "irq_handler_entry",	     [ROLE_IRQ_EXIT] = "irq_handler_exit",
@@ -25,7 +24,7 @@ static enum field_kind kind_of(enum schedscope_ftrace_type type)
 										  : FIELD_UNSIGNED;
 }
 
-static bool describe_type(struct model *model, struct tracepoint_type *type)
+static bool describe_type(struct tracepoint_catalog catalog, struct tracepoint_type *type)
 {
 	const struct schedscope_ftrace_event *message = schedscope_ftrace_event_by_name(type->name);
 
@@ -42,7 +41,7 @@ static bool describe_type(struct model *model, struct tracepoint_type *type)
 		if (!name)
 			continue;
 
-		struct tracepoint_field *field = tracepoint_field_get(model, type, name, strlen(name),
+		struct tracepoint_field *field = tracepoint_field_get(catalog, type, name, strlen(name),
 								      kind_of(message->fields[id].type));
 
 		if (!field)
@@ -52,22 +51,21 @@ static bool describe_type(struct model *model, struct tracepoint_type *type)
 	return true;
 }
 
-struct tracepoint_type *tracepoint_type_get(struct model *model, const char *name, size_t size)
+struct tracepoint_type *tracepoint_type_get(struct tracepoint_catalog catalog, const char *name, size_t size)
 {
-	uint32_t id = string_pool_intern(&model->strings, name, size);
-	struct tracepoint_type *type =
-		id ? map_get_or_add(&model->tracepoint_types, id, sizeof(*type)) : NULL;
+	uint32_t id = string_pool_intern(catalog.strings, name, size);
+	struct tracepoint_type *type = id ? map_get_or_add(catalog.types, id, sizeof(*type)) : NULL;
 
 	if (!type || type->name)
 		return type;
-	type->name = string_pool_get(&model->strings, id);
-	return describe_type(model, type) ? type : NULL;
+	type->name = string_pool_get(catalog.strings, id);
+	return describe_type(catalog, type) ? type : NULL;
 }
 
-struct tracepoint_field *tracepoint_field_get(struct model *model, struct tracepoint_type *type,
+struct tracepoint_field *tracepoint_field_get(struct tracepoint_catalog catalog, struct tracepoint_type *type,
 					      const char *name, size_t size, enum field_kind kind_if_new)
 {
-	const char *pooled = string_pool_copy(&model->strings, name, size);
+	const char *pooled = string_pool_copy(catalog.strings, name, size);
 
 	for (size_t i = 0; i < type->field_count; i++)
 		if (type->fields[i].name == pooled)

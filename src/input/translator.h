@@ -11,6 +11,9 @@
 #include "model/model.h"
 #include "perfetto.pb-c.h"
 
+/* Leaves room to add shifts and durations to any time. About 146 years. */
+#define LATEST_TIME (UINT64_C(1) << 62)
+
 /* Flags of a waking, which the importer takes off. */
 enum {
 	WAKING_FROM_WAKEUP = 0x20,
@@ -20,20 +23,22 @@ enum {
 
 /* How another collector's ftrace clock becomes CLOCK_BOOTTIME. */
 struct ftrace_clock {
-	uint64_t offset; /* To add, modulo 2^64. The first bundle settles it, so that durations stay exact. */
+	uint64_t offset; /* Is added to each time, modulo 2^64. The first bundle settles it, so that durations
+			    stay exact. */
 	bool settled;
-	uint64_t raw_offset; /* Likewise for CLOCK_MONOTONIC_RAW, from a snapshot. */
+	uint64_t raw_offset; /* The offset of CLOCK_MONOTONIC_RAW, from a clock snapshot. */
 	bool has_raw_offset;
 };
 
 struct translated_cpu {
 	uint64_t latest; /* The time of its latest event; 0 before any. */
-	int32_t current; /* According to its last switch in full. */
+	int32_t current; /* What the CPU runs, according to its last switch in full. */
 };
 
 struct translator {
 	struct sorter sorter;
-	struct model *model; /* Only for its strings and types, and for where its ledger begins. */
+	struct model
+		*model; /* The translator uses the model's strings, types and flags, and never feeds it. */
 	struct trace_info info;
 	uint64_t shift; /* Added to every time. */
 	struct ftrace_clock clock;
@@ -48,19 +53,19 @@ struct translator {
 	size_t mark_count;
 	size_t mark_capacity;
 
-	uint64_t earliest; /* Of the events in bundles, like latest. */
+	uint64_t earliest; /* `earliest` and `latest` are the times of events in bundles. */
 	uint64_t latest;
-	uint64_t newest;	 /* Of all events. */
-	uint64_t complete_until; /* As the file promises. */
+	uint64_t newest;	 /* The latest time of any event. */
+	uint64_t complete_until; /* The file promises that no earlier event follows. */
 	struct translated_cpu cpus[TRACE_MAX_CPUS];
-	struct bundle_extent extent; /* Of the current bundle. */
+	struct bundle_extent extent; /* The times of the current bundle's events. */
 	struct coverage coverage;
 
 	uint64_t pushed;
-	size_t held_bytes;	    /* Of the events in the sorter, and of retired tables. */
-	size_t early_counter_bytes; /* Since the last bundle. */
+	size_t held_bytes;	    /* What the events in the sorter and the retired tables take. */
+	size_t early_counter_bytes; /* What polled counters have taken since the last bundle. */
 	ptrdiff_t table_bytes;
-	uint64_t left_out[LEFT_OUT_COUNT]; /* Since translate_flush_left_out(). */
+	uint64_t left_out[LEFT_OUT_COUNT]; /* What has been left out since translate_flush_left_out(). */
 	const char *damage;		   /* What is wrong with the packet, or NULL. */
 	const char *excess;		   /* Which limit the file is over, or NULL. */
 
@@ -74,6 +79,10 @@ struct translator {
 };
 
 void translate_packet(struct translator *translator, const Pb__TracePacket *packet);
+
+/* What was left out some time from `from` to `to` counts in every window that overlaps that. */
+void translate_push_left_out(struct translator *translator, uint64_t from, uint64_t to, enum left_out row,
+			     uint64_t count);
 
 /* Makes events of what has been counted in left_out. */
 void translate_flush_left_out(struct translator *translator);
