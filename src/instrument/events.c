@@ -33,7 +33,7 @@ struct thread {
 	volatile bool is_busy;		/* A signal handler that finds this set drops its records. */
 };
 
-static _Thread_local struct thread self __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL struct thread self;
 
 static ALWAYS_INLINE struct shm_record *place(struct thread *thread)
 {

@@ -8,6 +8,9 @@
 
 #include "base/macros.h"
 
+/* With any other model, the first access of a thread could call malloc(). */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
 struct host_state {
 	int errnum;
 	int cancellation;

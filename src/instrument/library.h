@@ -1,9 +1,11 @@
-/* The library's life in a process: its lock, and what happens at load, fork, thread exit and exit. */
+/* What all parts of the library share: one lock, a hook for the exit of threads, and a way to warn. */
 #pragma once
 
 #include <signal.h>
 
 #include "base/macros.h"
+
+void library_init(void (*on_thread_exit)(void *unused));
 
 sigset_t library_lock(void);
 void library_unlock_scoped(const sigset_t *previous);
@@ -11,8 +13,9 @@ void library_unlock_scoped(const sigset_t *previous);
 /* Holds the lock until the end of the block. Signals are blocked meanwhile, so a handler may take it too. */
 #define LIBRARY_LOCKED SCOPED(library_unlock) const sigset_t locked_ = library_lock()
 
-/* Has the calling thread's ring and counters released when it exits. */
+/* Has on_thread_exit() called when the calling thread exits. */
 void library_watch_thread(void);
+void library_unwatch_threads(void);
 
 /* The one way in which we print: for what goes wrong where there is no caller to tell. */
-void library_complain(const char *message);
+void library_warn(const char *message);

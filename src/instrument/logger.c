@@ -199,7 +199,7 @@ static void open_further_files(void)
 	struct schedscope_error err;
 
 	if (open_files(false, &err) < 0)
-		library_complain(err.message);
+		library_warn(err.message);
 }
 
 void logger_resume(void)
@@ -234,12 +234,12 @@ bool logger_before_leaving(const char *program)
 	return has_finished;
 }
 
-static void close_files_and_complain(void)
+static void close_files_or_warn(void)
 {
 	struct schedscope_error err;
 
 	if (close_files(&err) < 0)
-		library_complain(err.message);
+		library_warn(err.message);
 }
 
 void logger_after_failed_exec(void)
@@ -247,7 +247,7 @@ void logger_after_failed_exec(void)
 	IN_CONTROL;
 
 	if (logger.log) {
-		close_files_and_complain();
+		close_files_or_warn();
 		open_further_files();
 	}
 }
@@ -260,5 +260,5 @@ void logger_leave_thread(void)
 	IN_CONTROL;
 
 	if (logger.log && !log_thread_outlive(logger.log) && gettid() == getpid())
-		close_files_and_complain();
+		close_files_or_warn();
 }

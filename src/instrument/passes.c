@@ -64,5 +64,5 @@ size_t schedscope_passes_result(struct schedscope_profiler *profiler, struct sch
 				size_t capacity)
 {
 	profiler = profiler_or_default(profiler);
-	return values_hand_out(values, capacity, profiler->results, profiler->result_count);
+	return values_copy(values, capacity, profiler->results, profiler->result_count);
 }

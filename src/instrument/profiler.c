@@ -7,8 +7,7 @@
 #include "base/units.h"
 #include "instrument/host.h"
 #include "instrument/library.h"
-#include "instrument/setup.h"
-#include "instrument/thread_counters.h"
+#include "instrument/line_file.h"
 
 #define USUAL_RING (4 * MIB)
 #define OPTIONS_SIZE_MAX 4096
@@ -39,8 +38,8 @@ void profiler_copy_batch(struct schedscope_profiler *profiler, struct batch *bat
 	*batch = profiler_or_default(profiler)->batch;
 }
 
-size_t values_hand_out(struct schedscope_value *out, size_t capacity, const struct schedscope_value *values,
-		       size_t count)
+size_t values_copy(struct schedscope_value *out, size_t capacity, const struct schedscope_value *values,
+		   size_t count)
 {
 	count = MIN(count, capacity);
 	if (count)
@@ -107,17 +106,6 @@ void schedscope_profiler_set_default(struct schedscope_profiler *profiler)
 
 	chosen_default = profiler ? profiler : &built_in;
 	profiler_default_counts = chosen_default->batch.count;
-}
-
-void schedscope_profiler_free(struct schedscope_profiler *profiler)
-{
-	if (!profiler)
-		return;
-	schedscope_counters_read_every(profiler, 0, NULL);
-	schedscope_counters_deregister(profiler);
-	if (chosen_default == profiler)
-		schedscope_profiler_set_default(NULL);
-	free(profiler);
 }
 
 static bool is_same(const struct counter *a, const struct counter *b)
@@ -194,7 +182,7 @@ static int add_line(void *profiler, char *line, struct schedscope_error *err)
 int schedscope_counters_add_file(struct schedscope_profiler *profiler, const char *path,
 				 struct schedscope_error *err)
 {
-	return setup_read_lines(path, add_line, profiler, NULL, err);
+	return line_file_read(path, add_line, profiler, NULL, err);
 }
 
 /* Returns how many are left, after removing those that match, or all for NULL. */
@@ -289,10 +277,8 @@ static void fill_batch(struct schedscope_profiler *profiler)
 		close(group[--grouped]);
 }
 
-size_t schedscope_counters_register(struct schedscope_profiler *profiler)
+size_t profiler_next_batch(struct schedscope_profiler *profiler)
 {
-	thread_counters_release(profiler = profiler_or_default(profiler));
-
 	LIBRARY_LOCKED;
 
 	fill_batch(profiler);
@@ -300,10 +286,8 @@ size_t schedscope_counters_register(struct schedscope_profiler *profiler)
 	return profiler->batch.count;
 }
 
-void schedscope_counters_deregister(struct schedscope_profiler *profiler)
+void profiler_clear_batch(struct schedscope_profiler *profiler)
 {
-	thread_counters_release(profiler = profiler_or_default(profiler));
-
 	LIBRARY_LOCKED;
 
 	profiler->batch.count = profiler->next = 0;

@@ -31,5 +31,12 @@ struct schedscope_profiler *profiler_or_default(struct schedscope_profiler *prof
 uint32_t profiler_ring_size(struct schedscope_profiler *profiler);
 void profiler_copy_batch(struct schedscope_profiler *profiler, struct batch *batch);
 
-size_t values_hand_out(struct schedscope_value *out, size_t capacity, const struct schedscope_value *values,
-		       size_t count);
+/* Replaces the batch with the next counters of the list that fit, and returns how many those are. */
+size_t profiler_next_batch(struct schedscope_profiler *profiler);
+
+/* Empties the batch. The next one starts from the top of the list. */
+void profiler_clear_batch(struct schedscope_profiler *profiler);
+
+/* Copies as many values as fit, and returns how many that is. */
+size_t values_copy(struct schedscope_value *out, size_t capacity, const struct schedscope_value *values,
+		   size_t count);
