@@ -180,7 +180,7 @@ static inline void schedscope_end_scope_(const int *unused)
 		(schedscope_begin(name), 0)
 
 #ifdef __cplusplus
-/* Finds "A::go" in "void A::go(int)". Returns where it ends in the upper half, and where it starts below. */
+/* Finds "A::go" in "void A::go(int)". Returns its end in the upper 32 bits, and its start in the lower. */
 static inline uint64_t schedscope_find_name_(const char *pretty, const char *function)
 {
 	size_t size = strlen(function), end = 0, start, depth = 0;

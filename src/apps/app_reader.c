@@ -23,8 +23,8 @@ static size_t count_rings(struct app_reader *reader)
 	return ARRAY_RESERVE(reader->cursors, reader->cursor_capacity, count) ? count : 0;
 }
 
-/* The thread must be the one that wrote up to the head. */
-static void skip_to_preamble(struct app_reader *reader, size_t index)
+/* The tid is read again after the head, so that it is that of the thread which wrote up to there. */
+static void skip_to_head(struct app_reader *reader, size_t index)
 {
 	struct shm_ring *ring = &reader->header->rings[index];
 	struct ring_cursor *cursor = &reader->cursors[index];
@@ -45,10 +45,12 @@ static void skip_all(struct app_reader *reader, size_t count)
 	reader->cut_names = reader->header->cut_names;
 	reader->cut_values = reader->header->cut_values;
 	for (size_t i = 0; i < count; i++)
-		skip_to_preamble(reader, i);
+		skip_to_head(reader, i);
 }
 
-/* In one step, since the program may give up on the call at any moment. */
+/*
+ * Swaps the call's bit for the reader's in one step, since the program may give up on the call at any moment.
+ */
 static bool answer_call(struct app_reader *reader, size_t count, uint32_t call)
 {
 	struct shm_header *header = reader->header;
@@ -78,13 +80,16 @@ bool app_reader_attach(struct app_reader *reader, uint32_t call)
 	skip_all(reader, count);
 	if (!header->readers)
 		header->epoch++;
-	/* For another reader, the program has gone on writing with no regard for our tails. */
+	/* If there is another reader, the program has been writing meanwhile with no regard for our tails. */
 	if (atomic_fetch_or(&header->readers, 1U << reader->number))
 		skip_all(reader, count_rings(reader));
 	return true;
 }
 
-/* Copies, since the program could change the bytes under us, or take their pages away. */
+/*
+ * The ring is copied and not mapped, since the program could change its bytes under us, or take its pages
+ * away.
+ */
 bool app_reader_copy_from_file(const struct app_reader *reader, size_t ring, int64_t start, void *out,
 			       size_t size)
 {
@@ -125,7 +130,7 @@ static void read_some(struct app_reader *reader, size_t index, struct app_destin
 	struct ring_cursor *cursor = &reader->cursors[index];
 	size_t wanted = MIN(cursor->head - cursor->tail, APP_READ_SIZE);
 	uint64_t resizes = ring->resizes;
-	bool is_sound = copy_out(reader, index, buffer, wanted);
+	bool is_valid = copy_out(reader, index, buffer, wanted);
 
 	*budget -= (int64_t)wanted + READ_COST;
 	/* A resize moves the records, so the copy is then made again. */
@@ -134,7 +139,7 @@ static void read_some(struct app_reader *reader, size_t index, struct app_destin
 		return;
 
 	struct app_names names = { fetch_name, &(struct name_source){ reader, index } };
-	int64_t taken = is_sound ? app_records_decode(to, &cursor->writer, names, buffer, wanted) : -1;
+	int64_t taken = is_valid ? app_records_decode(to, &cursor->writer, names, buffer, wanted) : -1;
 
 	if (taken <= 0)
 		app_records_add_loss(to, &cursor->writer, 1);
@@ -142,7 +147,7 @@ static void read_some(struct app_reader *reader, size_t index, struct app_destin
 	ring->tails[reader->number] = cursor->tail;
 }
 
-static void look_at(struct app_reader *reader, size_t index, struct app_destination *to)
+static void poll_ring(struct app_reader *reader, size_t index, struct app_destination *to)
 {
 	struct shm_ring *ring = &reader->header->rings[index];
 	struct ring_cursor *cursor = &reader->cursors[index];
@@ -211,12 +216,15 @@ uint64_t app_reader_drain(struct app_reader *reader, struct app_destination *to,
 	bool has_news = false;
 
 	for (size_t i = 0; i < count; i++) {
-		look_at(reader, i, to);
+		poll_ring(reader, i, to);
 		has_news |= reader->cursors[i].tail != reader->cursors[i].head;
 	}
 	if (has_news)
 		to->latest = clock_kernel_ns(to->clock_offset);
-	/* One read empties most rings, and says how old the others are. */
+	/*
+	 * Each ring with new records is read once first. That empties most, and shows how old the others'
+	 * records are.
+	 */
 	for (size_t i = 0; *budget > 0 && i < count; i++)
 		if (reader->cursors[i].tail != reader->cursors[i].head &&
 		    reader->cursors[i].writer.may_be_overtaken)

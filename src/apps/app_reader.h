@@ -1,15 +1,15 @@
-/* One reader's hold on one program's shared memory. */
+/* One reader's state for one program's shared memory. */
 #pragma once
 
 #include "apps/records.h"
 
 enum {
-	APP_READ_SIZE = 64 << 10 /* Of the buffer that draining needs. It holds the longest record. */
+	APP_READ_SIZE = 64 << 10 /* The size of a drain's buffer, which holds the longest record. */
 };
 
 struct ring_cursor {
 	uint64_t tail;
-	uint64_t head; /* As this drain found it. */
+	uint64_t head; /* The head as this drain found it. */
 	uint64_t dropped;
 	uint64_t last_busy;
 	struct app_writer writer;
@@ -27,7 +27,7 @@ struct ring_access {
 	void *context;
 };
 
-/* Start with the first six set. The caller keeps the descriptor and the mapping. */
+/* The caller sets the members up to `access`, zeroes the rest, and keeps the descriptor and the mapping. */
 struct app_reader {
 	int fd;
 	struct shm_header *header;
@@ -43,7 +43,7 @@ struct app_reader {
 	uint64_t cut_values;
 };
 
-/* A ring_access.copy through the descriptor. */
+/* Implements ring_access.copy with pread() on the reader's descriptor. */
 bool app_reader_copy_from_file(const struct app_reader *reader, size_t ring, int64_t start, void *out,
 			       size_t size);
 
@@ -60,7 +60,7 @@ bool app_reader_attach(struct app_reader *reader, uint32_t call);
 uint64_t app_reader_drain(struct app_reader *reader, struct app_destination *to, uint8_t *buffer,
 			  int64_t *budget);
 
-/* Call it before detaching, on the thread that drains: it shares memory with the events. */
+/* Releases the events that short records share. Call it before detaching, on the thread that drains. */
 void app_reader_forget_events(struct app_reader *reader);
 
 void app_reader_detach(struct app_reader *reader);

@@ -9,7 +9,10 @@
 
 #define SHM_MAGIC UINT64_C(0x31504f4353444853) /* "SHDSCOP1" */
 #define SHM_FILE_NAME "schedscope"
-/* Abstract socket names. A collector's ends in its number; a program's in the descriptor, and more. */
+/*
+ * These begin the abstract socket names. A collector appends its number; a program its descriptor and a
+ * unique number.
+ */
 #define SHM_COLLECTOR_NAME "schedscope/1/collector/"
 #define SHM_PROGRAM_NAME "schedscope/1/program/"
 /* A program locks the byte at this offset plus its descriptor, which lists it in /proc/locks. */
@@ -20,13 +23,13 @@ enum {
 	SHM_COLLECTORS = 7,
 	SHM_READERS = SHM_COLLECTORS + 1,
 	SHM_RINGS = 4096,
-	SHM_ALIGNMENT = 64 << 10, /* Of rings; the largest page. */
+	SHM_ALIGNMENT = 64 << 10, /* Rings are aligned to the largest page size. */
 	SHM_SMALLEST_RING = 64 << 10,
 	SHM_LARGEST_RING = 256 << 20,
 	SHM_DEEPEST = 128,
 	SHM_MOST_VALUES = 16,
 	SHM_LONGEST_NAME = 255,
-	SHM_NAMES = 64, /* In a ring's table. */
+	SHM_NAMES = 64, /* The slots in a ring's table of names. */
 };
 
 /*
@@ -37,33 +40,36 @@ enum {
 #define SHM_CALLED(socket_number) (1U << (SHM_READERS + (socket_number)))
 #define SHM_ALL_CALLED (SHM_CALLED(SHM_COLLECTORS) - SHM_CALLED(0))
 
-/* Parts of shm_ring.claim. Whoever sets one of the first two flags has the word until they clear it. */
+/*
+ * These are the parts of shm_ring.claim. Whoever sets RESIZING or RECLAIMING owns the word until they clear
+ * it.
+ */
 #define SHM_CLAIM_RESIZING (UINT64_C(1) << 63)
 #define SHM_CLAIM_RECLAIMING (UINT64_C(1) << 62)
 #define SHM_CLAIM_EMPTIED (UINT64_C(1) << 61) /* Its pages were freed, so the writer should shrink it. */
-#define SHM_CLAIM_READER_SHIFT 58	      /* Who reclaims. */
+#define SHM_CLAIM_READER_SHIFT 58	      /* These bits hold the number of the reader that reclaims. */
 #define SHM_CLAIM_POSITION ((UINT64_C(1) << SHM_CLAIM_READER_SHIFT) - 1)
 
-/* One thread writes it at a time. Positions only grow. */
+/* One thread writes a ring at a time. Positions only grow. */
 struct shm_ring {
 	_Atomic uint64_t head;
 	_Atomic uint64_t dropped;
-	uint64_t offset;       /* In the file. */
+	uint64_t offset;       /* Where the ring starts in the file. */
 	_Atomic uint32_t size; /* A power of two; 0 until the ring is ready. */
 	_Atomic int32_t tid;   /* In the program's own pid namespace. */
 	char thread_name[16];
-	_Atomic uint64_t claim;	  /* Up to where the writer goes without looking; 0 if it does not say. */
+	_Atomic uint64_t claim;	  /* The writer may go up to here unchecked. Release 0.1.0 leaves it 0. */
 	_Atomic uint64_t resizes; /* Raised after each change of the size. */
 	_Atomic uint64_t tails[SHM_READERS];
 };
 
 struct shm_header {
 	uint64_t magic;
-	_Atomic uint32_t readers; /* A bit for each. */
+	_Atomic uint32_t readers; /* A bit for each reader, and the SHM_CALLED() bits. */
 	_Atomic uint32_t epoch;	  /* Raised by a reader that finds no other, before it sets its bit. */
 	_Atomic uint32_t ring_count;
 	_Atomic uint32_t short_readers; /* The bits of those that know short records. */
-	_Atomic uint64_t dropped;	/* By threads that got no ring. */
+	_Atomic uint64_t dropped;	/* Events of threads that got no ring. */
 	_Atomic uint64_t cut_names;
 	_Atomic uint64_t cut_values;
 	_Atomic uint32_t given_up; /* The SHM_CALLED() bits that the program has cleared itself. */
@@ -75,15 +81,18 @@ enum shm_kind {
 	SHM_BEGIN = 1,
 	SHM_END,
 	SHM_MARKER,
-	SHM_COUNTER,   /* One value. */
-	SHM_FLOW_STEP, /* The id follows the name, as for the next. */
+	SHM_COUNTER,   /* It has one value. */
+	SHM_FLOW_STEP, /* In both flow records, the id follows the name. */
 	SHM_FLOW_END,
 	SHM_TRIGGER,
-	SHM_THREAD, /* Whose the following records are; `number` is the tid. */
-	SHM_EXIT,   /* Of that thread. */
+	SHM_THREAD, /* The following records are of the thread whose tid is `number`. */
+	SHM_EXIT,   /* That thread has ended. */
 };
 
-/* Then the name, and then `number` values. Each part is padded to 8 bytes. Readers skip unknown kinds. */
+/*
+ * The name follows a record, and then `number` values. Each part is padded to 8 bytes. Readers skip unknown
+ * kinds.
+ */
 struct shm_record {
 	uint64_t time; /* CLOCK_BOOTTIME, in the program's time namespace. */
 	uint8_t kind;
@@ -106,7 +115,7 @@ struct shm_name {
 	char text[63];
 };
 
-/* Then the name, and the text. */
+/* The name follows a value, and then the text. */
 struct shm_value {
 	double number;
 	uint8_t status; /* An app_value_status. */

@@ -11,7 +11,7 @@ static const enum app_kind kinds[] = {
 	[SHM_TRIGGER] = APP_TRIGGER,
 };
 
-static uint64_t time_of(const struct app_destination *to, const struct app_writer *writer)
+static uint64_t event_time(const struct app_destination *to, const struct app_writer *writer)
 {
 	return MIN(MAX(writer->last_time, to->earliest), MAX(to->latest, to->earliest));
 }
@@ -24,8 +24,8 @@ struct batch {
 	uint64_t late;
 };
 
-static struct app_event *claim(const struct app_destination *to, const struct app_writer *writer,
-			       struct app_event *app)
+static struct app_event *set_origin(const struct app_destination *to, const struct app_writer *writer,
+				    struct app_event *app)
 {
 	if (app) {
 		app->claimed_pid = writer->pid;
@@ -35,11 +35,14 @@ static struct app_event *claim(const struct app_destination *to, const struct ap
 	return app;
 }
 
-/* Member by member, since copying a whole struct that was just built stalls the processor. */
+/*
+ * The event is filled member by member, since copying a whole struct that was just built stalls the
+ * processor.
+ */
 static ALWAYS_INLINE void fill_event(struct event *event, const struct app_destination *to,
 				     const struct app_writer *writer, struct app_event *app)
 {
-	event->time = time_of(to, writer);
+	event->time = event_time(to, writer);
 	event->kind = EVENT_APP;
 	event->flags = to->hides_threads || writer->last_time < to->start ? APP_MAY_STRAY : 0;
 	event->cpu = 0;
@@ -55,7 +58,7 @@ void app_records_add_loss(const struct app_destination *to, const struct app_wri
 	struct app_builder builder = { .kind = APP_LOSS, .number = count };
 	struct event event = { 0 };
 
-	fill_event(&event, to, writer, claim(to, writer, app_arena_add(to->arena, &builder)));
+	fill_event(&event, to, writer, set_origin(to, writer, app_arena_add(to->arena, &builder)));
 	if (event.app)
 		sorter_push(to->sorter, to->lane, &event);
 }
@@ -71,7 +74,7 @@ static bool task_event_of(const struct app_destination *to, const struct app_wri
 	info->comm = name;
 	info->has_comm = true;
 	*event = (struct event){
-		.time = time_of(to, writer), .kind = (uint8_t)kind, .tid = writer->tid, .info = info
+		.time = event_time(to, writer), .kind = (uint8_t)kind, .tid = writer->tid, .info = info
 	};
 	return true;
 }
@@ -122,7 +125,8 @@ static ALWAYS_INLINE bool take_time(const struct app_destination *to, struct app
 
 static void add_builder(struct batch *batch, const struct app_builder *builder)
 {
-	struct app_event *app = claim(batch->to, batch->writer, app_arena_add(batch->to->arena, builder));
+	struct app_event *app =
+		set_origin(batch->to, batch->writer, app_arena_add(batch->to->arena, builder));
 
 	if (app)
 		fill_event(batch->next++, batch->to, batch->writer, app);
@@ -185,7 +189,7 @@ static bool decode_long(struct batch *batch, struct shm_record record, const uin
 	return true;
 }
 
-static struct app_event *learn_code(const struct batch *batch, struct app_names names, size_t code)
+static struct app_event *load_short_event(const struct batch *batch, struct app_names names, size_t code)
 {
 	struct app_writer *writer = batch->writer;
 	struct shm_name name = { 0 };
@@ -200,7 +204,7 @@ static struct app_event *learn_code(const struct batch *batch, struct app_names 
 	struct app_builder builder = { .kind = code == SHM_SHORT_END ? APP_END : APP_BEGIN,
 				       .name = { (const uint8_t *)name.text, name.size } };
 
-	return writer->short_events[code] = claim(batch->to, writer, app_event_new_shared(&builder));
+	return writer->short_events[code] = set_origin(batch->to, writer, app_event_new_shared(&builder));
 }
 
 static ALWAYS_INLINE bool decode_short(struct batch *batch, struct app_names names, uint64_t word)
@@ -209,7 +213,10 @@ static ALWAYS_INLINE bool decode_short(struct batch *batch, struct app_names nam
 	const struct app_destination *to = batch->to;
 	struct app_writer *writer = batch->writer;
 	size_t code = (word & ~SHM_SHORT) >> SHM_SHORT_TIME_BITS;
-	/* Of all the times that end in those bits, it has the one nearest to the present. */
+	/*
+	 * The record holds only the low bits of its time. Of all the times that end in them, take the nearest
+	 * to the present.
+	 */
 	int64_t from_now = (int64_t)((word - writer->clock_offset - to->latest) << spare_bits) >> spare_bits;
 
 	if (code > SHM_SHORT_END)
@@ -217,7 +224,7 @@ static ALWAYS_INLINE bool decode_short(struct batch *batch, struct app_names nam
 
 	struct app_event *app = writer->short_events ? writer->short_events[code] : NULL;
 
-	if (UNLIKELY(!app) && !(app = learn_code(batch, names, code)))
+	if (UNLIKELY(!app) && !(app = load_short_event(batch, names, code)))
 		return false;
 	if (admit(batch, app->kind, take_time(to, writer, to->latest + (uint64_t)from_now)))
 		fill_event(batch->next++, to, writer, app_event_share(app));

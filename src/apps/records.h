@@ -12,25 +12,27 @@ struct app_destination {
 	size_t lane;
 	struct app_arena *arena;
 	struct ledger *ledger;
-	uint64_t start; /* Of the recording. What is older is not missed. */
+	uint64_t start; /* When the recording began. Older records are not counted as late. */
 	uint64_t earliest;
 	uint64_t latest;	/* The present; a drain keeps it up to date. */
-	uint64_t clock_offset;	/* Of our own time namespace. */
-	bool describes_threads; /* No kernel tells the model of them. */
-	bool hides_threads;	/* The model is not told of all of them. */
-	bool may_trigger;	/* Of the program that is being read. */
+	uint64_t clock_offset;	/* The offset of the reader's own time namespace. */
+	bool describes_threads; /* No kernel events tell the model of the threads. */
+	bool hides_threads;	/* A task filter hides some threads from the model. */
+	bool may_trigger;	/* The program that is being read may fire triggers. */
 };
 
 struct app_writer {
-	int32_t pid; /* As the reader knows it; never from the ring. */
+	int32_t pid; /* This comes from the reader, never from the ring. */
 	int32_t tid;
 	uint64_t clock_offset;
 	uint64_t last_time;
 	unsigned __int128 skipped; /* A bit for each open section that was left out, the innermost lowest. */
-	/* The next record may have been half written at the last drain, and so be older than the watermark.
+	/*
+	 * The next record may have been half written at the last drain, and so be older than the watermark.
 	 */
 	bool may_be_overtaken;
-	struct app_event **short_events; /* What each code of a short record stands for, once it was met. */
+	/* The event for each code of a short record, once it has been seen. */
+	struct app_event **short_events;
 };
 
 /* Reads a slot of the ring's table of names. */

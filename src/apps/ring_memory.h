@@ -1,4 +1,7 @@
-/* What a program and its readers all do to its memory. Nothing in it is trusted. Safe in a signal handler. */
+/*
+ * Operations on the shared memory that both a program and its readers use. They trust nothing in it, and are
+ * safe in a signal handler.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +11,7 @@
 /* How many bytes before `head` some reader still needs. */
 uint64_t ring_backlog_at(const struct shm_header *header, const struct shm_ring *ring, uint64_t head);
 
-/* Frees the pages of a stretch of the ring. It starts that many bytes into the ring. */
+/* Frees the pages of a range that begins `start` bytes into the ring. */
 typedef void ring_puncher(void *context, uint64_t start, uint64_t size);
 
 /*
@@ -18,7 +21,7 @@ typedef void ring_puncher(void *context, uint64_t start, uint64_t size);
 bool ring_reclaim(const struct shm_header *header, struct shm_ring *ring, uint32_t reader,
 		  ring_puncher *punch, void *context);
 
-/* Takes back what a collector of that number has left behind, if it died while it reclaimed. */
+/* Clears the RECLAIMING flags that a collector of that number left behind, if it died while it reclaimed. */
 void rings_forget_reclaimer(struct shm_header *header, uint32_t reader);
 
 /* Clears the bits of collectors whose lock has gone, other than the caller's own. */

@@ -107,7 +107,7 @@ int catalog_find(const char *name, struct counter *counter, struct schedscope_er
 		name);
 }
 
-/* Without the kernel's part, these would always read 0. */
+/* These events happen in the kernel, so counting only user mode would always give 0. */
 static bool happens_in_kernel(const struct counter *counter)
 {
 	return counter->type == PERF_TYPE_TRACEPOINT ||

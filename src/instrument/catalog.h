@@ -11,15 +11,15 @@ struct counter {
 	uint32_t type;
 	uint64_t config;
 	enum schedscope_mode mode;
-	bool is_missing; /* As found when it was registered. */
+	bool is_missing; /* The counter did not open when it was registered. */
 };
 
 int catalog_find(const char *name, struct counter *counter, struct schedscope_error *err);
 
-/* Gives it the name that catalog_find() would take, if there is one. */
+/* The counter gets the name that catalog_find() would take for it. */
 struct counter catalog_by_id(uint32_t type, uint64_t config);
 
-/* False past the last of those that have names. */
+/* Gives the named counters in turn. Returns false past the last. */
 bool catalog_at(size_t index, struct counter *counter);
 
 /* Counts for one thread, 0 being the caller. Returns a descriptor, or -1. Safe in a signal handler. */

@@ -14,7 +14,9 @@ enum {
 	CAN_READ_DIRECTLY = true
 };
 
-/* False unless the counter is on the hardware now and always has been; the kernel then has to tell the times.
+/*
+ * Reads with rdpmc. Returns false unless the counter is on the hardware now and always has been, since only
+ * the kernel knows the times otherwise.
  */
 static bool read_directly(const volatile struct perf_event_mmap_page *page, struct reading *reading)
 {

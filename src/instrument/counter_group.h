@@ -4,7 +4,7 @@
 #include "instrument/catalog.h"
 
 struct batch {
-	uint64_t generation; /* No other batch has it. */
+	uint64_t generation; /* No two batches have the same generation. */
 	size_t count;
 	struct counter counters[SCHEDSCOPE_MAX_REGISTERED];
 };
@@ -15,7 +15,7 @@ struct readings {
 		uint64_t count;
 		uint64_t enabled_ns;
 		uint64_t running_ns;
-		uint64_t id; /* The kernel's, of the counter that was read. */
+		uint64_t id; /* The kernel's id of the counter that was read. */
 	} items[SCHEDSCOPE_MAX_REGISTERED];
 };
 
@@ -26,7 +26,8 @@ struct counter_group {
 	int fds[SCHEDSCOPE_MAX_REGISTERED];
 	uint64_t ids[SCHEDSCOPE_MAX_REGISTERED];
 	const struct perf_event_mmap_page
-		*pages[SCHEDSCOPE_MAX_REGISTERED]; /* For reading without a system call. */
+		/* With its page, a counter can be read without a system call. */
+		*pages[SCHEDSCOPE_MAX_REGISTERED];
 	struct readings last;
 };
 
@@ -40,7 +41,7 @@ void counter_group_read(struct counter_group *group, struct readings *readings);
 size_t counter_group_measure(struct counter_group *group, struct readings *since,
 			     struct schedscope_value *values);
 
-/* The child of a fork does not have the pages. */
+/* `has_pages` is false in the child of a fork, which does not inherit the counters' pages. */
 void counter_group_close(struct counter_group *group, bool has_pages);
 
 struct schedscope_value value_without_number(const struct counter *counter, enum schedscope_status status);

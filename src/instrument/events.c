@@ -11,7 +11,9 @@
 #include "instrument/rings.h"
 #include "instrument/thread_counters.h"
 
-/* Kept free for the ends of all open sections and for the thread's exit, so that those are never dropped. */
+/*
+ * This much of a ring stays free, so that the ends of open sections and the thread's exit are never dropped.
+ */
 #define RESERVED_ROOM ((SHM_DEEPEST + 1) * sizeof(struct shm_record))
 #define RETRY_PERIOD (100 * NS_PER_MS)
 
@@ -21,13 +23,13 @@ struct thread {
 	uint64_t head;
 	uint64_t limit;
 	struct shm_ring *ring;
-	struct shm_header *header; /* NULL without a ring. */
+	struct shm_header *header; /* It is NULL while the thread has no ring. */
 	struct ring_mapping *mapping;
 	uint64_t retry_at;
 	uint32_t epoch;
 	uint32_t depth;
-	uint32_t dropped_depth;		/* Open sections inside those, which were dropped. */
-	uint32_t measured_depth;	/* Of the innermost section that measures counters. */
+	uint32_t dropped_depth;		/* How many open sections, the innermost, were dropped. */
+	uint32_t measured_depth;	/* The depth of the innermost section that measures counters. */
 	_Atomic uint32_t interruptions; /* Records that signal handlers dropped while there was no ring. */
 	bool may_be_short;		/* Every reader knows short records. */
 	volatile bool is_busy;		/* A signal handler that finds this set drops its records. */
@@ -35,7 +37,7 @@ struct thread {
 
 static THREAD_LOCAL struct thread self;
 
-static ALWAYS_INLINE struct shm_record *place(struct thread *thread)
+static ALWAYS_INLINE struct shm_record *next_record(struct thread *thread)
 {
 	return (struct shm_record *)(thread->bytes + (thread->head & thread->mask));
 }
@@ -58,7 +60,7 @@ static ALWAYS_INLINE void publish(struct thread *thread, size_t size)
 static ALWAYS_INLINE void write_short(struct thread *thread, uint64_t code, uint64_t time)
 {
 	time &= (UINT64_C(1) << SHM_SHORT_TIME_BITS) - 1;
-	*(uint64_t *)place(thread) = SHM_SHORT | code << SHM_SHORT_TIME_BITS | time;
+	*(uint64_t *)next_record(thread) = SHM_SHORT | code << SHM_SHORT_TIME_BITS | time;
 	advance(thread, sizeof(time));
 }
 
@@ -78,7 +80,7 @@ static ALWAYS_INLINE bool has_room(struct thread *thread, size_t size)
 	return !UNLIKELY(thread->head + size > thread->limit) || find_room(thread, size);
 }
 
-/* Short names are the rule, and a call of memcpy() would cost as much as all the rest. */
+/* Most names are short, and a call of memcpy() would cost as much as the rest of the record. */
 static ALWAYS_INLINE void copy_name(uint8_t *to, const char *name, size_t size)
 {
 	if (size > 16) {
@@ -107,7 +109,7 @@ static ALWAYS_INLINE struct shm_record *begin_record(struct thread *thread, enum
 		return NULL;
 	}
 
-	struct shm_record *record = place(thread);
+	struct shm_record *record = next_record(thread);
 
 	*record = (struct shm_record){ .kind = (uint8_t)kind,
 				       .name_size = (uint8_t)name_size,
@@ -131,7 +133,7 @@ static ALWAYS_INLINE void write_reserved(struct thread *thread, enum shm_kind ki
 {
 	uint64_t time = clock_ns(CLOCK_BOOTTIME);
 
-	*place(thread) =
+	*next_record(thread) =
 		(struct shm_record){ .time = time, .kind = (uint8_t)kind, .size = sizeof(struct shm_record) };
 	publish(thread, sizeof(struct shm_record));
 }
@@ -144,7 +146,7 @@ static ALWAYS_INLINE void write_end(struct thread *thread)
 		write_short(thread, SHM_SHORT_END, clock_ns(CLOCK_BOOTTIME));
 }
 
-/* The two ends of a name, which are all of one with up to 16 bytes. */
+/* The first and last bytes of a name. Together they hold all of a name of up to 16 bytes. */
 struct name_ends {
 	uint64_t first;
 	uint64_t last;
@@ -170,9 +172,9 @@ static ALWAYS_INLINE struct name_ends ends_of(const char *name, size_t size)
 /* Returns the name's slot in the ring's table, or SHM_NAMES if another name has that. */
 static ALWAYS_INLINE size_t find_slot(const struct thread *thread, const char *name, size_t size)
 {
-	const uint64_t golden = 0x9e3779b97f4a7c15;
+	const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
 	struct name_ends ends = ends_of(name, size);
-	size_t slot = ((ends.first + 3 * ends.last + size) * golden >> 56) * SHM_NAMES >> 8;
+	size_t slot = ((ends.first + 3 * ends.last + size) * golden_ratio >> 56) * SHM_NAMES >> 8;
 	struct shm_name *entry = (struct shm_name *)thread->bytes - SHM_NAMES + slot;
 
 	if (UNLIKELY(!entry->size)) {
@@ -187,18 +189,18 @@ static ALWAYS_INLINE size_t find_slot(const struct thread *thread, const char *n
 	return is_same ? slot : SHM_NAMES;
 }
 
-static size_t size_of(const char *name)
+static size_t name_length(const char *name)
 {
 	return name ? strnlen(name, SHM_LONGEST_NAME) : 0;
 }
 
 static void count_if_cut(const struct thread *thread, const char *name)
 {
-	if (UNLIKELY(size_of(name) == SHM_LONGEST_NAME && name[SHM_LONGEST_NAME]))
+	if (UNLIKELY(name_length(name) == SHM_LONGEST_NAME && name[SHM_LONGEST_NAME]))
 		thread->mapping->header->cut_names++;
 }
 
-static void introduce(struct thread *thread)
+static void write_thread_record(struct thread *thread)
 {
 	char name[sizeof(thread->ring->thread_name)] = "";
 
@@ -237,17 +239,20 @@ static void take_ring(struct thread *thread, struct shm_header *header, uint32_t
 	thread->header = header;
 	find_room(thread, 0);
 	library_watch_thread();
-	introduce(thread);
+	write_thread_record(thread);
 }
 
-/* While nothing recorded we saw no calls, so we no longer know which sections are open. */
+/*
+ * Gets the thread a ring, and forgets its open sections: while nothing recorded, their ends were not seen.
+ * Returns whether it has a ring.
+ */
 static __attribute__((noinline)) bool prepare(struct thread *thread)
 {
 	HOST_GUARDED;
 	struct shm_header *header = shared_get();
 
 	if (!thread->header)
-		thread->mapping = NULL; /* After a fork it is the parent's. */
+		thread->mapping = NULL; /* After a fork, the old mapping is the parent's. */
 	logger_resume();
 	if (header && header->readers && !thread->mapping) {
 		take_ring(thread, header, profiler_ring_size(NULL));
@@ -316,7 +321,10 @@ static ALWAYS_INLINE bool write_begin(struct thread *thread, const char *name, s
 	if (UNLIKELY(!fits_table))
 		return write_long_begin(thread, name, size, clock_ns(CLOCK_BOOTTIME));
 
-	/* First, since reading the clock waits for all that comes before, and overlaps with what follows. */
+	/*
+	 * The clock is read before the lookup: reading it waits for earlier instructions, but overlaps with
+	 * later ones.
+	 */
 	uint64_t time = clock_ns(CLOCK_BOOTTIME);
 	size_t slot = find_slot(thread, name, size);
 
@@ -343,8 +351,8 @@ void schedscope_begin_(const char *name, size_t size, int with_counters)
 	if (!enter(thread))
 		return;
 	if (begin(thread, name, size) &&
-	    UNLIKELY(atomic_load_explicit(&profiler_default_counts, memory_order_relaxed)) && with_counters &&
-	    thread_counters_begin(THREAD_COUNTERS_SECTIONS, NULL, thread->measured_depth))
+	    UNLIKELY(atomic_load_explicit(&default_profiler_has_counters, memory_order_relaxed)) &&
+	    with_counters && thread_counters_begin(THREAD_COUNTERS_SECTIONS, NULL, thread->measured_depth))
 		thread->measured_depth = thread->depth;
 	leave(thread);
 }
@@ -388,7 +396,7 @@ static size_t size_of_values(const struct value *values, size_t count)
 	size_t size = count * sizeof(struct shm_value);
 
 	for (size_t i = 0; i < count; i++)
-		size += shm_padded(size_of(values[i].name) + size_of(values[i].text));
+		size += shm_padded(name_length(values[i].name) + name_length(values[i].text));
 	return size;
 }
 
@@ -396,7 +404,7 @@ static void write_with_values(struct thread *thread, enum shm_kind kind, const c
 			      const struct value *values, size_t count)
 {
 	struct shm_record *record =
-		begin_record(thread, kind, name, size_of(name), size_of_values(values, count));
+		begin_record(thread, kind, name, name_length(name), size_of_values(values, count));
 
 	if (!record)
 		return;
@@ -406,8 +414,8 @@ static void write_with_values(struct thread *thread, enum shm_kind kind, const c
 	for (const struct value *value = values; value < values + count; value++) {
 		struct shm_value header = { value->number,
 					    (uint8_t)value->status,
-					    (uint8_t)size_of(value->name),
-					    (uint8_t)size_of(value->text),
+					    (uint8_t)name_length(value->name),
+					    (uint8_t)name_length(value->text),
 					    { 0 } };
 
 		count_if_cut(thread, value->name);
@@ -422,7 +430,7 @@ static void write_with_values(struct thread *thread, enum shm_kind kind, const c
 	finish_record(thread, record);
 }
 
-/* Without room for its counters, the section still ends. */
+/* If the ring has no room for the counters, the section ends without them. */
 static void write_measured_end(struct thread *thread, const struct schedscope_value *measured, size_t count)
 {
 	static const enum app_value_status statuses[] = { VALUE_NUMBER, VALUE_MULTIPLEXED, VALUE_MISSING,
@@ -546,12 +554,12 @@ void schedscope_name_thread(const char *name)
 
 	prctl(PR_SET_NAME, name);
 	if (self.header && enter(&self)) {
-		introduce(&self);
+		write_thread_record(&self);
 		leave(&self);
 	}
 }
 
-void events_leave_thread(void)
+void events_thread_exit(void)
 {
 	if (!self.header || !enter(&self))
 		return;
@@ -561,7 +569,7 @@ void events_leave_thread(void)
 	leave(&self);
 }
 
-bool events_forget(void)
+bool events_reset_after_fork(void)
 {
 	self.header = NULL;
 	self.retry_at = 0;

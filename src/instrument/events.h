@@ -5,7 +5,7 @@
 
 #include <schedscope/instrument.h>
 
-/* Begins a section in a ring of at least that size. */
+/* Begins a section, after moving the thread to a ring that can grow to `ring_size`. */
 void events_begin_sized(const char *name, uint32_t ring_size);
 void events_end_with(const struct schedscope_value *values, size_t count);
 
@@ -15,7 +15,10 @@ struct section_name {
 
 struct section_name events_name_of_id(uint32_t id);
 
-void events_leave_thread(void);
+void events_thread_exit(void);
 
-/* For the child of a fork. False if the fork came in the middle of a record, from a signal handler. */
-bool events_forget(void);
+/*
+ * Makes the calling thread start anew in the child of a fork. Returns false if a signal handler forked in the
+ * middle of a record.
+ */
+bool events_reset_after_fork(void);

@@ -10,12 +10,12 @@
 #include "base/macros.h"
 #include "instrument/logger.h"
 
-/* Weak, so that a program's own definition wins. */
-#define STANDS_BEFORE_LIBC __attribute__((weak, visibility("default")))
+/* The definitions are weak, so that a program's own wins. */
+#define INTERPOSED __attribute__((weak, visibility("default")))
 
 typedef int exec_function(const char *path, char *const argv[]);
 
-/* They are NULL in a static program, and before the library has started. */
+/* These are libc's functions. They are NULL in a static program, and before the library has started. */
 static struct {
 	void (*exit)(int status);
 	int (*execve)(const char *path, char *const argv[], char *const envp[]);
@@ -31,28 +31,28 @@ void exits_prepare(void)
 	next.fexecve = (__typeof__(next.fexecve))dlsym(RTLD_NEXT, "fexecve");
 	next.execv = (exec_function *)dlsym(RTLD_NEXT, "execv");
 	next.execvp = (exec_function *)dlsym(RTLD_NEXT, "execvp");
-	/* A failure is not the program's to find. */
+	/* The program's own dlerror() must not report our failure. */
 	if (!next.execvp)
 		dlerror();
 }
 
-static __attribute__((noreturn)) void leave(int status)
+static __attribute__((noreturn)) void exit_now(int status)
 {
-	logger_before_leaving(NULL);
+	logger_before_exec_or_exit(NULL);
 	if (next.exit)
 		next.exit(status);
 	for (;;)
 		syscall(SYS_exit_group, status);
 }
 
-STANDS_BEFORE_LIBC void _exit(int status)
+INTERPOSED void _exit(int status)
 {
-	leave(status);
+	exit_now(status);
 }
 
-STANDS_BEFORE_LIBC void _Exit(int status)
+INTERPOSED void _Exit(int status)
 {
-	leave(status);
+	exit_now(status);
 }
 
 static void resume_scoped(const bool *has_finished)
@@ -61,53 +61,56 @@ static void resume_scoped(const bool *has_finished)
 		logger_after_failed_exec();
 }
 
-#define LEAVING_FOR(path) SCOPED(resume) const bool has_finished = logger_before_leaving(path)
+#define LOGGER_FINISHED_FOR(path) SCOPED(resume) const bool has_finished = logger_before_exec_or_exit(path)
 
-static int exec_with(const char *path, char *const argv[], char *const envp[])
+static int do_execve(const char *path, char *const argv[], char *const envp[])
 {
-	LEAVING_FOR(path);
+	LOGGER_FINISHED_FOR(path);
 
 	return next.execve ? next.execve(path, argv, envp) : (int)syscall(SYS_execve, path, argv, envp);
 }
 
-static int exec_plainly(const char *path, char *const argv[])
+static int do_execv(const char *path, char *const argv[])
 {
-	LEAVING_FOR(path);
+	LOGGER_FINISHED_FOR(path);
 
 	return next.execv ? next.execv(path, argv) : (int)syscall(SYS_execve, path, argv, environ);
 }
 
-static int exec_searching(const char *file, char *const argv[])
+static int do_execvp(const char *file, char *const argv[])
 {
-	LEAVING_FOR(NULL);
+	LOGGER_FINISHED_FOR(NULL);
 
 	return next.execvp ? next.execvp(file, argv) : execvpe(file, argv, environ);
 }
 
-STANDS_BEFORE_LIBC int execve(const char *path, char *const argv[], char *const envp[])
+INTERPOSED int execve(const char *path, char *const argv[], char *const envp[])
 {
-	return exec_with(path, argv, envp);
+	return do_execve(path, argv, envp);
 }
 
-STANDS_BEFORE_LIBC int execv(const char *path, char *const argv[])
+INTERPOSED int execv(const char *path, char *const argv[])
 {
-	return exec_plainly(path, argv);
+	return do_execv(path, argv);
 }
 
-STANDS_BEFORE_LIBC int execvp(const char *file, char *const argv[])
+INTERPOSED int execvp(const char *file, char *const argv[])
 {
-	return exec_searching(file, argv);
+	return do_execvp(file, argv);
 }
 
-STANDS_BEFORE_LIBC int fexecve(int fd, char *const argv[], char *const envp[])
+INTERPOSED int fexecve(int fd, char *const argv[], char *const envp[])
 {
-	LEAVING_FOR(NULL);
+	LOGGER_FINISHED_FOR(NULL);
 
 	return next.fexecve ? next.fexecve(fd, argv, envp)
 			    : (int)syscall(SYS_execveat, fd, "", argv, envp, AT_EMPTY_PATH);
 }
 
-/* Without a function, the environment follows the list. The heap is out of bounds after fork(). */
+/*
+ * A NULL `function` stands for execle(), whose environment follows the list. The list goes on the stack,
+ * since malloc() is not safe after fork().
+ */
 static int exec_list(exec_function *function, const char *path, const char *first, va_list rest)
 {
 	size_t count = 1;
@@ -123,11 +126,11 @@ static int exec_list(exec_function *function, const char *path, const char *firs
 	argv[0] = (char *)first;
 	for (size_t i = 1; i < count; i++)
 		argv[i] = va_arg(rest, char *);
-	return function ? function(path, argv) : exec_with(path, argv, va_arg(rest, char *const *));
+	return function ? function(path, argv) : do_execve(path, argv, va_arg(rest, char *const *));
 }
 
 #define DEFINE_LIST_FORM(name, function)                                                                     \
-	STANDS_BEFORE_LIBC int name(const char *path, const char *arg, ...)                                  \
+	INTERPOSED int name(const char *path, const char *arg, ...)                                          \
 	{                                                                                                    \
 		va_list rest;                                                                                \
                                                                                                              \
@@ -139,6 +142,6 @@ static int exec_list(exec_function *function, const char *path, const char *firs
 		return rc;                                                                                   \
 	}
 
-DEFINE_LIST_FORM(execl, exec_plainly)
-DEFINE_LIST_FORM(execlp, exec_searching)
+DEFINE_LIST_FORM(execl, do_execv)
+DEFINE_LIST_FORM(execlp, do_execvp)
 DEFINE_LIST_FORM(execle, NULL)

@@ -1,8 +1,8 @@
 /*
- * Stands before libc's _exit() and exec functions, which run no exit handlers, so that the logger can finish
- * its files. Without an open logger each call goes straight on.
+ * Interposes libc's _exit() and exec functions, which run no exit handlers, so that the logger can finish its
+ * files. Without an open logger, each call goes straight to libc.
  */
 #pragma once
 
-/* Finds the functions that we stand before. Looking them up later would not be safe in a signal handler. */
+/* Looks up libc's functions, which would not be safe later in a signal handler. */
 void exits_prepare(void);

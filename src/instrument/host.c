@@ -28,7 +28,10 @@ void host_restore_scoped(const struct host_state *state)
 	errno = state->errnum;
 }
 
-/* A table starts with 64 descriptors. Growing one that threads share takes the kernel milliseconds. */
+/*
+ * The highest floor is only for a process with one thread: a descriptor table starts with 64 entries, and
+ * growing one that threads share takes the kernel milliseconds.
+ */
 int host_move_fd(int fd)
 {
 	static const int floors[] = { 960, 48, STDERR_FILENO + 1 };
@@ -48,17 +51,17 @@ int host_move_fd(int fd)
 	return -1;
 }
 
-struct our_fd our_fd_from(int fd)
+struct owned_fd owned_fd_from(int fd)
 {
 	struct stat status;
 
-	return fstat(fd, &status) == 0 ? (struct our_fd){ fd, status.st_dev, status.st_ino }
-				       : (struct our_fd){ .fd = -1 };
+	return fstat(fd, &status) == 0 ? (struct owned_fd){ fd, status.st_dev, status.st_ino }
+				       : (struct owned_fd){ .fd = -1 };
 }
 
-int our_fd_get(const struct our_fd *ours)
+int owned_fd_get(const struct owned_fd *ours)
 {
-	struct our_fd found = our_fd_from(ours->fd);
+	struct owned_fd found = owned_fd_from(ours->fd);
 
 	return found.device == ours->device && found.inode == ours->inode ? found.fd : -1;
 }

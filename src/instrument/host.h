@@ -1,4 +1,4 @@
-/* What keeps the library out of the way of the program that hosts it. All is safe in a signal handler. */
+/* Keeps the library out of the way of the program that hosts it. All of this is safe in a signal handler. */
 #pragma once
 
 #include <locale.h>
@@ -8,7 +8,7 @@
 
 #include "base/macros.h"
 
-/* With any other model, the first access of a thread could call malloc(). */
+/* With any other TLS model, a thread's first access could call malloc(). */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
 struct host_state {
@@ -26,18 +26,24 @@ void host_restore_scoped(const struct host_state *state);
 /* Moves a new descriptor away from the low numbers, which the program expects to get itself. Accepts -1. */
 int host_move_fd(int fd);
 
-/* The program may close any descriptor, and then get its number for a file of its own. */
-struct our_fd {
+/*
+ * A descriptor with its file's identity. The program may close any descriptor, and then get its number for a
+ * file of its own.
+ */
+struct owned_fd {
 	int fd;
 	dev_t device;
 	ino_t inode;
 };
 
-struct our_fd our_fd_from(int fd);
+struct owned_fd owned_fd_from(int fd);
 
 /* Returns -1 if the number no longer stands for that file. */
-int our_fd_get(const struct our_fd *ours);
+int owned_fd_get(const struct owned_fd *ours);
 
-/* These two take no descriptor. The wait ends when the word differs from `seen`, or sooner. */
+/*
+ * These wrap a futex, which needs no descriptor. The wait ends when the word differs from `seen`, after `ns`,
+ * or spuriously.
+ */
 void host_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t ns);
 void host_wake(_Atomic uint32_t *word);

@@ -9,7 +9,7 @@
 #include "base/text.h"
 
 /* A line is "TID (NAME) STATE ...". The kernel's own workers for io_uring do not keep a process alive. */
-static bool keeps_process_alive(pid_t heir, int threads, const char *tid)
+static bool keeps_process_alive(pid_t exiter, int threads, const char *tid)
 {
 	static const char *const ours[] = { " (schedscope-log) ", " (schedscope-out) ", " (schedscope-end) ",
 					    " (iou-" };
@@ -19,8 +19,8 @@ static bool keeps_process_alive(pid_t heir, int threads, const char *tid)
 	snprintf(path, sizeof(path), "%s/stat", tid);
 	if (file_read_at(threads, path, 4096, &stat) < 0 || !strrchr(stat, ')'))
 		return true;
-	/* Each copy of the library has an heir, and only one of them may call exit(). */
-	if (strstr(stat, "(schedscope-end)") && strtol(tid, NULL, 10) < heir)
+	/* Each copy of the library has an exiter thread. Only the one with the lowest id may call exit(). */
+	if (strstr(stat, "(schedscope-end)") && strtol(tid, NULL, 10) < exiter)
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
 		if (text_starts_with(stat + strcspn(stat, " "), ours[i]))
@@ -28,8 +28,11 @@ static bool keeps_process_alive(pid_t heir, int threads, const char *tid)
 	return !text_starts_with(strrchr(stat, ')'), ") Z");
 }
 
-/* A listing can miss a thread that is born meanwhile. The directory has a link for each one. */
-bool host_threads_have_ended(DIR *listing, pid_t heir)
+/*
+ * A listing can miss a thread that starts meanwhile, so its length is compared with the directory's link
+ * count.
+ */
+bool host_threads_have_ended(DIR *listing, pid_t exiter)
 {
 	DIR *threads = listing ? listing : opendir("/proc/self/task");
 	bool is_alive = !threads;
@@ -39,7 +42,8 @@ bool host_threads_have_ended(DIR *listing, pid_t heir)
 	if (threads)
 		rewinddir(threads);
 	for (const struct dirent *entry; !is_alive && (entry = readdir(threads)); count++)
-		is_alive = *entry->d_name != '.' && keeps_process_alive(heir, dirfd(threads), entry->d_name);
+		is_alive =
+			*entry->d_name != '.' && keeps_process_alive(exiter, dirfd(threads), entry->d_name);
 	is_alive = is_alive || fstat(dirfd(threads), &status) < 0 || status.st_nlink != count;
 	if (threads && threads != listing)
 		closedir(threads);

@@ -5,5 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* `listing` is /proc/self/task, or NULL to open it now. `heir` is the thread that would then call exit(). */
-bool host_threads_have_ended(DIR *listing, pid_t heir);
+/*
+ * `listing` is /proc/self/task, or NULL to open it now. `exiter` is the thread that would then call exit().
+ */
+bool host_threads_have_ended(DIR *listing, pid_t exiter);

@@ -9,11 +9,11 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t thread_key;
 static _Atomic bool has_key;
-static struct our_fd standard_error; /* The file that descriptor 2 was when the library was loaded. */
+static struct owned_fd standard_error; /* The file that descriptor 2 was when the library was loaded. */
 
 void library_init(void (*on_thread_exit)(void *unused))
 {
-	standard_error = our_fd_from(STDERR_FILENO);
+	standard_error = owned_fd_from(STDERR_FILENO);
 	has_key = pthread_key_create(&thread_key, on_thread_exit) == 0;
 }
 
@@ -47,7 +47,9 @@ void library_unwatch_threads(void)
 		pthread_key_delete(thread_key);
 }
 
-/* Number 2 may have become a file of the program's. Nor may a closed pipe or a size limit send it a signal.
+/*
+ * Descriptor 2 may have become a file of the program's, and is then left alone. A signal that the write
+ * causes, through a closed pipe or a size limit, is consumed.
  */
 void library_warn(const char *message)
 {
@@ -56,7 +58,7 @@ void library_warn(const char *message)
 	LIBRARY_LOCKED;
 
 	sigpending(&pending);
-	if (our_fd_get(&standard_error) < 0 ||
+	if (owned_fd_get(&standard_error) < 0 ||
 	    dprintf(STDERR_FILENO, "schedscope: %s\n", text_escape(message, escaped, sizeof(escaped))) >= 0)
 		return;
 

@@ -17,5 +17,5 @@ void library_unlock_scoped(const sigset_t *previous);
 void library_watch_thread(void);
 void library_unwatch_threads(void);
 
-/* The one way in which we print: for what goes wrong where there is no caller to tell. */
+/* Prints a problem that has no caller to be returned to. The library prints in no other way. */
 void library_warn(const char *message);

@@ -20,14 +20,14 @@ const char *schedscope_version(void)
 	return SCHEDSCOPE_VERSION;
 }
 
-static void leave_thread(void *unused)
+static void at_thread_exit(void *unused)
 {
 	HOST_GUARDED;
 
 	samplers_stop_of_thread();
-	events_leave_thread();
-	thread_counters_leave_thread(false);
-	logger_leave_thread();
+	events_thread_exit();
+	thread_counters_close_all(false);
+	logger_thread_exit();
 }
 
 static void before_fork(void)
@@ -47,23 +47,23 @@ static void in_parent(void)
 static void in_child(void)
 {
 	HOST_GUARDED;
-	bool is_between_records = events_forget();
+	bool is_between_records = events_reset_after_fork();
 
-	rings_forget(is_between_records ? RELEASE_UNMAP : RELEASE_NOTHING);
-	shared_forget(is_between_records ? RELEASE_UNMAP : RELEASE_NOTHING);
+	rings_release(is_between_records ? RELEASE_UNMAP : RELEASE_NOTHING);
+	shared_release(is_between_records ? RELEASE_UNMAP : RELEASE_NOTHING);
 	if (is_between_records)
-		thread_counters_leave_thread(true);
-	samplers_forget();
+		thread_counters_close_all(true);
+	samplers_reset_after_fork();
 	logger_after_fork(true);
 	library_unlock_scoped(&mask_before_fork);
 }
 
-/* Early, so that the constructors of a program that links us statically can be recorded. */
+/* This runs before the constructors of a program that links us statically, so that they can be recorded. */
 __attribute__((constructor(101))) static void at_load(void)
 {
 	HOST_GUARDED;
 
-	library_init(leave_thread);
+	library_init(at_thread_exit);
 	exits_prepare();
 	pthread_atfork(before_fork, in_parent, in_child);
 	setup_from_environment(library_warn);
@@ -84,13 +84,16 @@ static bool can_be_unloaded(void)
 	return true;
 }
 
-/* In a plugin, this is dlclose() or exit(). Nothing tells which, so other threads may still be in a call. */
+/*
+ * A plugin's destructor runs for dlclose() and for exit() alike. At an exit, other threads may still be in a
+ * call, so the rings are blanked and not unmapped.
+ */
 static void unload(void)
 {
 	library_unwatch_threads();
-	thread_counters_leave_thread(false);
-	rings_forget(RELEASE_BLANK);
-	shared_forget(RELEASE_BLANK);
+	thread_counters_close_all(false);
+	rings_release(RELEASE_BLANK);
+	shared_release(RELEASE_BLANK);
 }
 
 __attribute__((destructor(101))) static void at_exit(void)

@@ -22,7 +22,7 @@ enum {
 	MOST_NAMES = 100000
 };
 
-static ssize_t read_of_process(long pid, const char *name, char **text)
+static ssize_t read_proc_file(long pid, const char *name, char **text)
 {
 	char path[64];
 
@@ -30,7 +30,7 @@ static ssize_t read_of_process(long pid, const char *name, char **text)
 	return file_read_at(AT_FDCWD, path, 8 * MIB, text);
 }
 
-/* The second field is the name, which can hold anything. */
+/* Fields are counted from the end of the second, the name, which can hold any character. */
 static long stat_field(const char *stat, int field)
 {
 	const char *next = strrchr(stat, ')');
@@ -46,7 +46,7 @@ static bool began_with_our_setting(long pid)
 	const char *value = output ? output : secure_getenv("SCHEDSCOPE_SETUP");
 	const char *name = output ? "SCHEDSCOPE_OUTPUT=" : "SCHEDSCOPE_SETUP=";
 	SCOPED(free) char *text = NULL;
-	ssize_t size = value && pid > 0 ? read_of_process(pid, "environ", &text) : 0;
+	ssize_t size = value && pid > 0 ? read_proc_file(pid, "environ", &text) : 0;
 
 	for (const char *entry = text; size > 0 && entry < text + size; entry += strlen(entry) + 1)
 		if (text_starts_with(entry, name))
@@ -54,7 +54,7 @@ static bool began_with_our_setting(long pid)
 	return false;
 }
 
-/* A run goes by its oldest process. An exec changes neither that one's id nor its start. */
+/* A run is identified by the id and the start time of its oldest process. An exec changes neither. */
 struct log_run log_run_find(void)
 {
 	struct log_run run = { .start = UINT64_MAX };
@@ -64,7 +64,7 @@ struct log_run log_run_find(void)
 	for (int depth = 0; depth < MOST_ANCESTORS && (!depth || began_with_our_setting(pid)); depth++) {
 		SCOPED(free) char *stat = NULL;
 
-		if (read_of_process(pid, "stat", &stat) < 0)
+		if (read_proc_file(pid, "stat", &stat) < 0)
 			break;
 
 		long ticks = stat_field(stat, STAT_START);
@@ -77,8 +77,8 @@ struct log_run log_run_find(void)
 	return run;
 }
 
-/* Where files have no attributes, their age has to tell. It lags by up to a tick. */
-static bool is_of_run(int fd, const struct stat *status, const struct log_run *run)
+/* Without extended attributes, the file's time of change has to decide. That lags by up to a tick. */
+static bool belongs_to_run(int fd, const struct stat *status, const struct log_run *run)
 {
 	char id[sizeof(run->id)] = "";
 
@@ -87,7 +87,10 @@ static bool is_of_run(int fd, const struct stat *status, const struct log_run *r
 	return *id && strcmp(id, run->id) == 0;
 }
 
-/* Its lock shows that no logger writes it, and keeps another from doing the same at this moment. */
+/*
+ * Renames the existing file to FILE.old. Getting its lock proves that no logger writes it, and keeps another
+ * logger from moving it at the same moment.
+ */
 static int move_aside(const struct output_file *file, const struct log_naming *naming)
 {
 	const char *name = basename(file->path);
@@ -99,7 +102,7 @@ static int move_aside(const struct output_file *file, const struct log_naming *n
 	    ((flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) || fstat(fd, &status) < 0 ||
 	     fstatat(file->directory, name, &named, AT_SYMLINK_NOFOLLOW) < 0 ||
 	     named.st_ino != status.st_ino ||
-	     (naming->keeps_the_run && is_of_run(fd, &status, &naming->run))))
+	     (naming->keeps_run_files && belongs_to_run(fd, &status, &naming->run))))
 		return -EEXIST;
 	if (fd < 0 && errno == ENOENT)
 		return 0;
@@ -107,7 +110,7 @@ static int move_aside(const struct output_file *file, const struct log_naming *n
 	return renameat(file->directory, name, file->directory, old) < 0 ? -errno : 0;
 }
 
-/* Not every file system can rename without replacing. */
+/* A link is the fallback, since not every file system can rename without replacing. */
 static int take_name(const struct output_file *file)
 {
 	const char *from = basename(file->temporary), *to = basename(file->path);

@@ -18,40 +18,48 @@
 #include "instrument/rings.h"
 
 #define DRAIN_PERIOD (20 * NS_PER_MS)
-/* For a thread that has read the clock, and has yet to publish its record. */
+/*
+ * The watermark stays this far back, for a thread that has read the clock but not yet published its record.
+ */
 #define SETTLE_TIME (10 * NS_PER_MS)
 /* How long a caller waits for a pipe that takes nothing. */
 #define PIPE_TIMEOUT (5 * NS_PER_S)
 
 enum {
 	BYTES_PER_DRAIN = 256 << 10,
-	PLUGGED_DESCRIPTORS = 256
+	RESERVED_DESCRIPTORS = 256
 };
 
-enum verdict {
-	VERDICT_NONE,
-	VERDICT_DISMISSED,
-	VERDICT_HOST_ENDED
+enum exit_order {
+	EXIT_ORDER_NONE,
+	EXIT_ORDER_THREAD,
+	EXIT_ORDER_PROCESS
 };
 
 struct log_thread {
 	pthread_t thread;
-	struct log_request request;
-	_Atomic uint32_t asked; /* The thread answers each increase, with the next two members. */
-	_Atomic uint32_t answered;
+	struct log_options options;
+	/* Each increase is a request. The thread sets `rc` and `err`, and then `replied`. */
+	_Atomic uint32_t requested;
+	_Atomic uint32_t replied;
 	int rc;
 	struct schedscope_error err;
-	_Atomic uint32_t last_question; /* The one that ends it, or 0. */
+	_Atomic uint32_t last_request; /* The request that ends the thread, or 0. */
 
-	pthread_t heir;
-	sigset_t heir_mask;
-	bool has_heir;
-	_Atomic pid_t heir_tid;
-	_Atomic uint32_t verdict;
+	/* The exiter thread ends the process for a program whose threads have all ended. */
+	pthread_t exiter;
+	sigset_t exiter_mask;
+	bool has_exiter;
+	_Atomic pid_t exiter_tid;
+	_Atomic uint32_t exit_order;
 
-	/* The thread's own. */
+	/* Only the logger's thread writes the rest. */
 	bool has_proc;
-	DIR *threads; /* Opened early, since the program may change its root. Only in a table of our own. */
+	/*
+	 * This is opened early, since the program may chroot(). It is NULL unless the descriptors are
+	 * unshared.
+	 */
+	DIR *threads;
 	struct outputs *outputs;
 	struct app_reader reader;
 	struct app_arena arena;
@@ -62,22 +70,23 @@ struct log_thread {
 };
 
 /*
- * The low numbers are plugged, for code of the program that may run on this thread and write to its own, such
- * as an allocator. Where a sandbox refuses all this, each write checks that its descriptor is still ours.
+ * Gives the thread a descriptor table of its own. The low numbers get placeholders, since code of the
+ * program, such as an allocator, may run on this thread and write to its own descriptors. If a sandbox
+ * refuses the table, each write still checks that its descriptor is ours.
  */
-static bool take_own_table(void)
+static bool unshare_descriptors(void)
 {
 	struct rlimit limit;
 
 	if (syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) < 0)
 		return false;
 
-	long plug = syscall(SYS_openat, AT_FDCWD, "/", O_PATH);
+	long placeholder = syscall(SYS_openat, AT_FDCWD, "/", O_PATH);
 	uint64_t count =
-		getrlimit(RLIMIT_NOFILE, &limit) == 0 ? MIN(limit.rlim_cur / 2, PLUGGED_DESCRIPTORS) : 0;
+		getrlimit(RLIMIT_NOFILE, &limit) == 0 ? MIN(limit.rlim_cur / 2, RESERVED_DESCRIPTORS) : 0;
 
 	for (uint64_t fd = 1; fd < count; fd++)
-		syscall(SYS_dup, plug);
+		syscall(SYS_dup, placeholder);
 	return true;
 }
 
@@ -141,7 +150,7 @@ static int flush(struct log_thread *log, struct schedscope_error *err)
 
 	while (outputs_write(log->outputs, PIPE_TIMEOUT) && !drain(log, horizon))
 		continue;
-	/* Losses are entered just after the watermark. */
+	/* Losses are stamped just after the watermark, so it takes one more drain to write them. */
 	if (log->watermark >= horizon)
 		drain(log, now(log));
 	return outputs_flush(log->outputs, log->watermark, PIPE_TIMEOUT, err);
@@ -161,15 +170,15 @@ static int finish(struct log_thread *log, struct schedscope_error *err)
 
 static int open_files(struct log_thread *log, struct schedscope_error *err)
 {
-	const struct log_request *request = &log->request;
-	struct log_naming naming = { request->is_child, request->keeps_the_run, log_run_find() };
+	const struct log_options *options = &log->options;
+	struct log_naming naming = { options->is_child, options->keeps_run_files, log_run_find() };
 	char name[COMM_SIZE];
 
 	log->reader.clock_offset = machine_clock_offset("boottime");
 	log->watermark = now(log);
 	log->start = log->watermark + 1;
 
-	int rc = outputs_open(request->root, request->formats, &naming, log->watermark, &log->outputs, err);
+	int rc = outputs_open(options->root, options->formats, &naming, log->watermark, &log->outputs, err);
 
 	if (rc < 0)
 		return rc;
@@ -184,29 +193,29 @@ static int open_files(struct log_thread *log, struct schedscope_error *err)
 	return error_no_memory(err);
 }
 
-static void give_verdict(struct log_thread *log, enum verdict verdict)
+static void order_exit(struct log_thread *log, enum exit_order order)
 {
-	atomic_compare_exchange_strong(&log->verdict, &(uint32_t){ VERDICT_NONE }, verdict);
-	host_wake(&log->verdict);
+	atomic_compare_exchange_strong(&log->exit_order, &(uint32_t){ EXIT_ORDER_NONE }, order);
+	host_wake(&log->exit_order);
 }
 
-static void answer(struct log_thread *log, uint32_t question, int rc)
+static void reply(struct log_thread *log, uint32_t request, int rc)
 {
 	log->rc = rc;
-	log->answered = question;
-	host_wake(&log->answered);
+	log->replied = request;
+	host_wake(&log->replied);
 }
 
 static void serve(struct log_thread *log)
 {
 	uint64_t last_flush = now(log);
-	uint32_t question;
+	uint32_t request;
 
-	while ((question = log->asked) != log->last_question) {
-		uint64_t time = now(log), period = *log->request.flush_period;
+	while ((request = log->requested) != log->last_request) {
+		uint64_t time = now(log), period = *log->options.flush_period;
 
-		if (question != log->answered) {
-			answer(log, question, flush(log, &log->err));
+		if (request != log->replied) {
+			reply(log, request, flush(log, &log->err));
 			continue;
 		}
 
@@ -216,13 +225,13 @@ static void serve(struct log_thread *log)
 			outputs_flush(log->outputs, log->watermark, 0, NULL);
 			last_flush = time;
 		}
-		if (log->heir_tid && !log->verdict && !is_behind &&
-		    host_threads_have_ended(log->threads, log->heir_tid))
-			give_verdict(log, VERDICT_HOST_ENDED);
+		if (log->exiter_tid && !log->exit_order && !is_behind &&
+		    host_threads_have_ended(log->threads, log->exiter_tid))
+			order_exit(log, EXIT_ORDER_PROCESS);
 		if (!is_behind)
-			host_wait(&log->asked, question, DRAIN_PERIOD);
+			host_wait(&log->requested, request, DRAIN_PERIOD);
 	}
-	answer(log, question, finish(log, &log->err));
+	reply(log, request, finish(log, &log->err));
 }
 
 static void *run(void *argument)
@@ -230,12 +239,12 @@ static void *run(void *argument)
 	struct log_thread *log = argument;
 	HOST_GUARDED;
 
-	log->threads = take_own_table() ? opendir("/proc/self/task") : NULL;
+	log->threads = unshare_descriptors() ? opendir("/proc/self/task") : NULL;
 	log->has_proc = access("/proc/self/task", R_OK) == 0;
 
 	int rc = open_files(log, &log->err);
 
-	answer(log, 1, rc);
+	reply(log, 1, rc);
 	if (rc == 0)
 		serve(log);
 	if (log->threads)
@@ -243,24 +252,24 @@ static void *run(void *argument)
 	return NULL;
 }
 
-static int await_answer(struct log_thread *log, uint32_t question, uint64_t timeout,
-			struct schedscope_error *err)
+static int await_reply(struct log_thread *log, uint32_t request, uint64_t timeout,
+		       struct schedscope_error *err)
 {
 	uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
-	for (uint32_t answered; (answered = log->answered) != question;) {
+	for (uint32_t replied; (replied = log->replied) != request;) {
 		uint64_t waited = clock_ns(CLOCK_MONOTONIC) - start;
 
 		if (waited >= timeout)
 			return -ETIMEDOUT;
-		host_wait(&log->answered, answered, MIN(timeout - waited, NS_PER_S));
+		host_wait(&log->replied, replied, MIN(timeout - waited, NS_PER_S));
 	}
 	if (log->rc < 0 && err)
 		*err = log->err;
 	return log->rc;
 }
 
-int log_thread_start(struct log_request request, struct log_thread **out, struct schedscope_error *err)
+int log_thread_start(struct log_options options, struct log_thread **out, struct schedscope_error *err)
 {
 	struct shm_header *header = shared_get();
 	SCOPED(free) struct log_thread *log = header ? calloc(1, sizeof(*log)) : NULL;
@@ -271,17 +280,17 @@ int log_thread_start(struct log_request request, struct log_thread **out, struct
 				 "file sizes is too low");
 	if (!log)
 		return error_no_memory(err);
-	log->request = request;
+	log->options = options;
 	log->reader = (struct app_reader){
 		.fd = -1, .header = header, .pid = getpid(), .access = { copy_from_ring, reclaim_ring }
 	};
-	log->asked = 1;
+	log->requested = 1;
 
 	int rc = thread_start(&log->thread, "schedscope-log", run, log);
 
 	if (rc)
 		return error_from_errno(err, rc, "cannot start the logger's thread");
-	if ((rc = await_answer(log, 1, LOG_NO_TIMEOUT, err)) < 0)
+	if ((rc = await_reply(log, 1, LOG_NO_TIMEOUT, err)) < 0)
 		pthread_join(log->thread, NULL);
 	else
 		*out = MOVE(log);
@@ -290,43 +299,46 @@ int log_thread_start(struct log_request request, struct log_thread **out, struct
 
 int log_thread_flush(struct log_thread *log, uint64_t timeout, struct schedscope_error *err)
 {
-	uint32_t question = log->last_question ? log->last_question : ++log->asked;
+	uint32_t request = log->last_request ? log->last_request : ++log->requested;
 
-	host_wake(&log->asked);
-	return await_answer(log, question, timeout, err);
+	host_wake(&log->requested);
+	return await_reply(log, request, timeout, err);
 }
 
 int log_thread_finish(struct log_thread *log, uint64_t timeout, struct schedscope_error *err)
 {
-	if (!log->last_question) {
-		log->last_question = log->asked + 1;
-		log->asked++;
+	if (!log->last_request) {
+		log->last_request = log->requested + 1;
+		log->requested++;
 	}
 	return log_thread_flush(log, timeout, err);
 }
 
-/* It does what libc would have done on the program's last thread. */
-static void *inherit(void *argument)
+/*
+ * The exiter thread calls exit() once the program's threads have ended, as libc would have on the last of
+ * them.
+ */
+static void *run_exiter(void *argument)
 {
 	struct log_thread *log = argument;
 
-	log->heir_tid = gettid();
-	while (log->verdict == VERDICT_NONE)
-		host_wait(&log->verdict, VERDICT_NONE, 3600 * NS_PER_S);
-	if (log->verdict == VERDICT_HOST_ENDED) {
-		pthread_sigmask(SIG_SETMASK, &log->heir_mask, NULL);
+	log->exiter_tid = gettid();
+	while (log->exit_order == EXIT_ORDER_NONE)
+		host_wait(&log->exit_order, EXIT_ORDER_NONE, 3600 * NS_PER_S);
+	if (log->exit_order == EXIT_ORDER_PROCESS) {
+		pthread_sigmask(SIG_SETMASK, &log->exiter_mask, NULL);
 		exit(0);
 	}
 	return NULL;
 }
 
-bool log_thread_outlive(struct log_thread *log)
+bool log_thread_exit_with_host(struct log_thread *log)
 {
-	if (!log->has_heir && log->has_proc) {
-		pthread_sigmask(SIG_SETMASK, NULL, &log->heir_mask);
-		log->has_heir = thread_start(&log->heir, "schedscope-end", inherit, log) == 0;
+	if (!log->has_exiter && log->has_proc) {
+		pthread_sigmask(SIG_SETMASK, NULL, &log->exiter_mask);
+		log->has_exiter = thread_start(&log->exiter, "schedscope-end", run_exiter, log) == 0;
 	}
-	return log->has_heir;
+	return log->has_exiter;
 }
 
 int log_thread_close(struct log_thread *log, struct schedscope_error *err)
@@ -334,11 +346,11 @@ int log_thread_close(struct log_thread *log, struct schedscope_error *err)
 	int rc = log_thread_finish(log, LOG_NO_TIMEOUT, err);
 
 	pthread_join(log->thread, NULL);
-	give_verdict(log, VERDICT_DISMISSED);
-	if (log->has_heir && pthread_equal(log->heir, pthread_self()))
-		pthread_detach(log->heir);
-	else if (log->has_heir)
-		pthread_join(log->heir, NULL);
+	order_exit(log, EXIT_ORDER_THREAD);
+	if (log->has_exiter && pthread_equal(log->exiter, pthread_self()))
+		pthread_detach(log->exiter);
+	else if (log->has_exiter)
+		pthread_join(log->exiter, NULL);
 	free(log);
 	return rc;
 }

@@ -16,14 +16,14 @@
 /* The program never asked to wait in these places, so a disk that hangs must not hold it for long. */
 #define FORK_TIMEOUT (100 * NS_PER_MS)
 #define LOCK_TIMEOUT NS_PER_S
-#define LEAVING_TIMEOUT (5 * NS_PER_S)
+#define FINISH_TIMEOUT (5 * NS_PER_S)
 
 static struct {
-	pthread_mutex_t control; /* Guards all but the atomic members. */
-	_Atomic bool is_owed;	 /* The next event opens files. */
+	pthread_mutex_t lock;	  /* Guards all but the atomic members. */
+	_Atomic bool needs_files; /* The next event opens files. */
 	_Atomic uint64_t flush_period;
-	_Atomic pid_t pid;    /* Of the process that has the thread; 0 without one. */
-	_Atomic pid_t opener; /* While that thread lives, ours are not the last ones. */
+	_Atomic pid_t pid;    /* The process that has the logger's thread, or 0. */
+	_Atomic pid_t opener; /* The thread that opened the files. While it lives, ours are not the last. */
 	bool is_open;
 	bool has_had_files;
 	bool is_child;
@@ -40,15 +40,18 @@ static int close_files(struct schedscope_error *err)
 	return logger.log ? log_thread_close(MOVE(logger.log), err) : 0;
 }
 
-/* Files that the program asks for anew replace its earlier ones; all others of the run are kept. */
-static int open_files(bool is_asked_for, struct schedscope_error *err)
+/*
+ * When the program itself opens files again, they replace its earlier ones. All other files of the run are
+ * kept.
+ */
+static int open_files(bool is_explicit, struct schedscope_error *err)
 {
-	struct log_request request = { .root = logger.absolute_root,
+	struct log_options options = { .root = logger.absolute_root,
 				       .formats = logger.formats,
-				       .is_child = logger.is_child && !is_asked_for,
-				       .keeps_the_run = !is_asked_for || !logger.has_had_files,
+				       .is_child = logger.is_child && !is_explicit,
+				       .keeps_run_files = !is_explicit || !logger.has_had_files,
 				       .flush_period = &logger.flush_period };
-	int rc = log_thread_start(request, &logger.log, err);
+	int rc = log_thread_start(options, &logger.log, err);
 
 	if (rc < 0)
 		return rc;
@@ -64,11 +67,11 @@ static void unlock_scoped(pthread_mutex_t **mutex)
 	pthread_mutex_unlock(*mutex);
 }
 
-#define IN_CONTROL                                                                                           \
+#define LOGGER_LOCKED                                                                                        \
 	HOST_GUARDED;                                                                                        \
-	SCOPED(unlock) pthread_mutex_t *held = (pthread_mutex_lock(&logger.control), &logger.control)
+	SCOPED(unlock) pthread_mutex_t *held = (pthread_mutex_lock(&logger.lock), &logger.lock)
 
-/* Later files belong beside the first ones, wherever the program has gone by then. */
+/* The root is made absolute, so that later files lie beside the first ones even after a chdir(). */
 static void set_root(const char *root)
 {
 	char directory[PATH_MAX];
@@ -80,7 +83,7 @@ static void set_root(const char *root)
 		 is_relative ? "/" : "", root);
 }
 
-/* A NULL root stays as it is. */
+/* A NULL root keeps the present one. */
 static int reopen(const char *root, unsigned formats, struct schedscope_error *err)
 {
 	if (root && (!*root || strlen(root) >= sizeof(logger.root)))
@@ -94,7 +97,7 @@ static int reopen(const char *root, unsigned formats, struct schedscope_error *e
 	if (root)
 		set_root(root);
 	logger.formats = formats;
-	logger.is_owed = false;
+	logger.needs_files = false;
 
 	int rc = open_files(true, err);
 
@@ -108,7 +111,7 @@ static int not_open(struct schedscope_error *err)
 
 int schedscope_logger_open(const char *root, unsigned formats, struct schedscope_error *err)
 {
-	IN_CONTROL;
+	LOGGER_LOCKED;
 
 	if (logger.is_open)
 		return error_set(err, -EALREADY,
@@ -123,28 +126,28 @@ int schedscope_logger_open(const char *root, unsigned formats, struct schedscope
 
 int schedscope_logger_set_root(const char *root, struct schedscope_error *err)
 {
-	IN_CONTROL;
+	LOGGER_LOCKED;
 
 	return logger.is_open ? reopen(root ? root : "", logger.formats, err) : not_open(err);
 }
 
 int schedscope_logger_set_formats(unsigned formats, struct schedscope_error *err)
 {
-	IN_CONTROL;
+	LOGGER_LOCKED;
 
 	return logger.is_open ? reopen(NULL, formats, err) : not_open(err);
 }
 
 size_t schedscope_logger_get_root(char *out, size_t size)
 {
-	IN_CONTROL;
+	LOGGER_LOCKED;
 
 	return (size_t)snprintf(out, size, "%s", logger.is_open ? logger.root : "");
 }
 
 int schedscope_logger_flush(struct schedscope_error *err)
 {
-	IN_CONTROL;
+	LOGGER_LOCKED;
 
 	if (!logger.log)
 		return logger.is_open ? 0 : not_open(err);
@@ -158,40 +161,46 @@ void schedscope_logger_flush_every(uint64_t ns)
 
 int schedscope_logger_close_files(struct schedscope_error *err)
 {
-	IN_CONTROL;
+	LOGGER_LOCKED;
 
-	logger.is_owed = false;
+	logger.needs_files = false;
 	return logger.is_open ? close_files(err) : not_open(err);
 }
 
 int schedscope_logger_close(struct schedscope_error *err)
 {
-	IN_CONTROL;
+	LOGGER_LOCKED;
 
 	logger.is_open = false;
-	logger.is_owed = false;
+	logger.needs_files = false;
 	return close_files(err);
 }
 
-/* The parent in daemon() ends in a way that we do not see. */
+/*
+ * The files are flushed first, since the parent in daemon() ends through an _exit() that cannot be
+ * interposed.
+ */
 void logger_before_fork(void)
 {
-	pthread_mutex_lock(&logger.control);
+	pthread_mutex_lock(&logger.lock);
 	if (logger.log && logger.written_at_fork != rings_bytes_written()) {
 		logger.written_at_fork = rings_bytes_written();
 		log_thread_flush(logger.log, FORK_TIMEOUT, NULL);
 	}
 }
 
-/* The child has neither the thread nor its descriptors, and what that thread was changing is left alone. */
+/*
+ * The child has neither the logger's thread nor its descriptors. That thread's memory may be half changed, so
+ * it is not freed.
+ */
 void logger_after_fork(bool in_child)
 {
 	if (in_child) {
-		logger.is_owed |= MOVE(logger.log) != NULL;
+		logger.needs_files |= MOVE(logger.log) != NULL;
 		logger.is_child = true;
 		logger.pid = logger.opener = 0;
 	}
-	pthread_mutex_unlock(&logger.control);
+	pthread_mutex_unlock(&logger.lock);
 }
 
 static void open_further_files(void)
@@ -204,18 +213,18 @@ static void open_further_files(void)
 
 void logger_resume(void)
 {
-	if (!logger.is_owed)
+	if (!logger.needs_files)
 		return;
 
-	IN_CONTROL;
+	LOGGER_LOCKED;
 
-	if (logger.is_owed)
+	if (logger.needs_files)
 		open_further_files();
-	logger.is_owed = false;
+	logger.needs_files = false;
 }
 
-/* A signal handler may have interrupted the holder of the lock. */
-bool logger_before_leaving(const char *program)
+/* The wait for the lock is bounded, since a signal handler may have interrupted its holder. */
+bool logger_before_exec_or_exit(const char *program)
 {
 	if (!logger.pid || logger.pid != getpid())
 		return false;
@@ -225,12 +234,12 @@ bool logger_before_leaving(const char *program)
 
 	/* A program that searches a path by trying each place should not get a set of files for each. */
 	if ((program && faccessat(AT_FDCWD, program, X_OK, AT_EACCESS) < 0) ||
-	    pthread_mutex_timedlock(&logger.control, &due) != 0)
+	    pthread_mutex_timedlock(&logger.lock, &due) != 0)
 		return false;
 
-	bool has_finished = logger.log && log_thread_finish(logger.log, LEAVING_TIMEOUT, NULL) != -ETIMEDOUT;
+	bool has_finished = logger.log && log_thread_finish(logger.log, FINISH_TIMEOUT, NULL) != -ETIMEDOUT;
 
-	pthread_mutex_unlock(&logger.control);
+	pthread_mutex_unlock(&logger.lock);
 	return has_finished;
 }
 
@@ -244,7 +253,7 @@ static void close_files_or_warn(void)
 
 void logger_after_failed_exec(void)
 {
-	IN_CONTROL;
+	LOGGER_LOCKED;
 
 	if (logger.log) {
 		close_files_or_warn();
@@ -252,13 +261,13 @@ void logger_after_failed_exec(void)
 	}
 }
 
-void logger_leave_thread(void)
+void logger_thread_exit(void)
 {
 	if (logger.opener != gettid())
 		return;
 
-	IN_CONTROL;
+	LOGGER_LOCKED;
 
-	if (logger.log && !log_thread_outlive(logger.log) && gettid() == getpid())
+	if (logger.log && !log_thread_exit_with_host(logger.log) && gettid() == getpid())
 		close_files_or_warn();
 }

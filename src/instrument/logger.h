@@ -6,7 +6,7 @@
 void logger_before_fork(void);
 void logger_after_fork(bool in_child);
 
-/* A child logs to files of its own, from its first event on. */
+/* Opens a forked child's own files, if that is still to do. Call it before writing an event. */
 void logger_resume(void);
 
 /*
@@ -14,8 +14,8 @@ void logger_resume(void);
  * handler and after vfork(). It does nothing if `program` is given and cannot be run. If it returns true and
  * the program goes on, call logger_after_failed_exec().
  */
-bool logger_before_leaving(const char *program);
+bool logger_before_exec_or_exit(const char *program);
 void logger_after_failed_exec(void);
 
-/* For each thread that library_watch_thread() was called on. */
-void logger_leave_thread(void);
+/* Call this at the exit of each thread that library_watch_thread() was called on. */
+void logger_thread_exit(void);

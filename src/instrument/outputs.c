@@ -16,7 +16,8 @@ enum {
 	BUFFER_SIZE = 64 << 10
 };
 
-/* In the order of schedscope_format. Perfetto's is written without compression, which would need a library.
+/*
+ * These are in the order of schedscope_format. Traces are not compressed, which would need another library.
  */
 static const struct {
 	const char *name;
@@ -30,9 +31,9 @@ static const struct {
 
 struct log_output {
 	char path[PATH_MAX];
-	struct export_job job; /* Without `text` if that format is not wanted. */
-	struct our_fd file;
-	char *bytes; /* What the text holds. */
+	struct export_job job; /* Its `text` is NULL if this format is not wanted. */
+	struct owned_fd file;
+	char *bytes; /* The buffer behind job.text. */
 	size_t size;
 	size_t sent;
 	int errnum;
@@ -44,7 +45,7 @@ struct outputs {
 	struct machine_info machine;
 	struct sink *sink;
 	struct writer *writer;
-	bool is_held_up;
+	bool is_blocked;
 	struct log_output files[ARRAY_SIZE(kinds)];
 };
 
@@ -65,7 +66,7 @@ static int create(struct log_output *file, const char *root, int stem_size, cons
 
 	if (fd < 0)
 		return fd;
-	file->file = our_fd_from(host_move_fd(fd));
+	file->file = owned_fd_from(host_move_fd(fd));
 	if ((file->job.text = open_memstream(&file->bytes, &file->size)))
 		return 0;
 	close_scoped(&file->file.fd);
@@ -96,7 +97,7 @@ static int begin_file(struct outputs *outputs, size_t kind, uint64_t now, struct
 	return format->begin_machine(&file->job, &outputs->machine, now, err);
 }
 
-/* Whoever gives such a name expects a file that we cannot make. */
+/* These extensions promise a compressed file, which this library cannot write. */
 static bool needs_compression(const char *extension)
 {
 	static const char *const extensions[] = { ".pprof", ".prof", ".gz" };
@@ -151,7 +152,7 @@ struct model *outputs_model(struct outputs *outputs)
 	return &outputs->model;
 }
 
-static bool can_pass(int errnum)
+static bool is_transient(int errnum)
 {
 	return errnum == ENOSPC || errnum == EDQUOT || errnum == EAGAIN || errnum == ENOMEM;
 }
@@ -162,10 +163,10 @@ static void write_file(struct log_output *file, size_t least, uint64_t timeout)
 		file->errnum = ENOBUFS;
 	if (!file->errnum && file->size < least)
 		return;
-	if (can_pass(file->errnum))
+	if (is_transient(file->errnum))
 		file->errnum = 0;
 	while (!file->errnum && file->sent < file->size) {
-		int fd = our_fd_get(&file->file);
+		int fd = owned_fd_get(&file->file);
 		ssize_t count = write(fd, file->bytes + file->sent, file->size - file->sent);
 		int errnum = count < 0 ? errno : 0;
 
@@ -174,17 +175,17 @@ static void write_file(struct log_output *file, size_t least, uint64_t timeout)
 		    poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, (int)(timeout / NS_PER_MS)) <= 0)
 			file->errnum = errnum;
 	}
-	/* After an error that will not pass, the rest is discarded. */
-	if (!can_pass(file->errnum)) {
+	/* After a permanent error, the rest is discarded. */
+	if (!is_transient(file->errnum)) {
 		fseek(file->job.text, 0, SEEK_SET);
 		file->sent = 0;
 	}
 }
 
-/* Returns false if any is held up. */
+/* Returns false if a full disk or pipe blocks any file. */
 static bool write_files(struct outputs *outputs, size_t least, uint64_t timeout)
 {
-	bool is_free = true;
+	bool is_writable = true;
 
 	for (struct window_part *part = outputs->sink ? sink_take_parts(outputs->sink) : NULL, *next; part;
 	     part = next) {
@@ -195,23 +196,23 @@ static bool write_files(struct outputs *outputs, size_t least, uint64_t timeout)
 	for (struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds); file++) {
 		if (file->job.text)
 			write_file(file, least, timeout);
-		is_free &= !can_pass(file->errnum);
+		is_writable &= !is_transient(file->errnum);
 	}
-	return is_free;
+	return is_writable;
 }
 
 bool outputs_write(struct outputs *outputs, uint64_t timeout)
 {
-	outputs->is_held_up = !write_files(outputs, BUFFER_SIZE, timeout);
-	return !outputs->is_held_up;
+	outputs->is_blocked = !write_files(outputs, BUFFER_SIZE, timeout);
+	return !outputs->is_blocked;
 }
 
 static int write_all(struct outputs *outputs, uint64_t timeout, struct schedscope_error *err)
 {
 	int rc = outputs->model.out_of_memory ? error_no_memory(err) : 0;
 
-	/* Whoever was held up has waited already. */
-	outputs->is_held_up = !write_files(outputs, 0, outputs->is_held_up ? 0 : timeout);
+	/* If the files are blocked, the caller has already waited for them once. */
+	outputs->is_blocked = !write_files(outputs, 0, outputs->is_blocked ? 0 : timeout);
 	for (const struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds);
 	     file++) {
 		if (file->errnum == EAGAIN)
@@ -227,7 +228,7 @@ static int write_all(struct outputs *outputs, uint64_t timeout, struct schedscop
 
 int outputs_flush(struct outputs *outputs, uint64_t time, uint64_t timeout, struct schedscope_error *err)
 {
-	if (outputs->writer && !outputs->is_held_up)
+	if (outputs->writer && !outputs->is_blocked)
 		writer_flush(outputs->writer, time);
 	return write_all(outputs, timeout, err);
 }
@@ -254,7 +255,7 @@ int outputs_close(struct outputs *outputs, uint64_t time, uint64_t timeout, stru
 	sink_close(outputs->sink);
 	model_release(&outputs->model);
 	for (struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds); file++) {
-		int fd = file->job.text ? our_fd_get(&file->file) : -1;
+		int fd = file->job.text ? owned_fd_get(&file->file) : -1;
 
 		if (fd >= 0 && close(fd) < 0 && rc == 0)
 			rc = error_from_write(err, errno, file->path);

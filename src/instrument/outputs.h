@@ -20,7 +20,7 @@ struct model *outputs_model(struct outputs *outputs);
  */
 bool outputs_write(struct outputs *outputs, uint64_t timeout);
 
-/* The model has heard everything up to `time`. */
+/* For both, the model must have had every event up to `time`. */
 int outputs_flush(struct outputs *outputs, uint64_t time, uint64_t timeout, struct schedscope_error *err);
 int outputs_close(struct outputs *outputs, uint64_t time, uint64_t timeout, struct schedscope_error *err);
 

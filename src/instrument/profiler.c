@@ -13,7 +13,7 @@
 #define OPTIONS_SIZE_MAX 4096
 #define SEPARATORS ", \t\r\n"
 
-_Atomic bool profiler_default_counts;
+_Atomic bool default_profiler_has_counters;
 
 static struct schedscope_profiler built_in;
 static struct schedscope_profiler *_Atomic chosen_default = &built_in;
@@ -47,10 +47,10 @@ size_t values_copy(struct schedscope_value *out, size_t capacity, const struct s
 	return count;
 }
 
-static void announce_batch(struct schedscope_profiler *profiler)
+static void publish_batch(struct schedscope_profiler *profiler)
 {
 	profiler->generation = profiler->batch.generation = ++last_generation;
-	profiler_default_counts = chosen_default->batch.count;
+	default_profiler_has_counters = chosen_default->batch.count;
 }
 
 int schedscope_profiler_configure(struct schedscope_profiler *profiler,
@@ -105,7 +105,7 @@ void schedscope_profiler_set_default(struct schedscope_profiler *profiler)
 	LIBRARY_LOCKED;
 
 	chosen_default = profiler ? profiler : &built_in;
-	profiler_default_counts = chosen_default->batch.count;
+	default_profiler_has_counters = chosen_default->batch.count;
 }
 
 static bool is_same(const struct counter *a, const struct counter *b)
@@ -223,7 +223,7 @@ int schedscope_counters_remove(struct schedscope_profiler *profiler, const char 
 		profiler->next -= !unwanted || is_same(&profiler->list[i], unwanted);
 	profiler->count = remove_from(profiler->list, profiler->count, unwanted);
 	profiler->batch.count = remove_from(profiler->batch.counters, profiler->batch.count, unwanted);
-	announce_batch(profiler);
+	publish_batch(profiler);
 	return 0;
 }
 
@@ -245,7 +245,7 @@ int schedscope_counters_set_mode(struct schedscope_profiler *profiler, const cha
 
 		each->mode = !name || is_same(each, &counter) ? mode : each->mode;
 	}
-	announce_batch(profiler);
+	publish_batch(profiler);
 	return 0;
 }
 
@@ -282,7 +282,7 @@ size_t profiler_next_batch(struct schedscope_profiler *profiler)
 	LIBRARY_LOCKED;
 
 	fill_batch(profiler);
-	announce_batch(profiler);
+	publish_batch(profiler);
 	return profiler->batch.count;
 }
 
@@ -291,7 +291,7 @@ void profiler_clear_batch(struct schedscope_profiler *profiler)
 	LIBRARY_LOCKED;
 
 	profiler->batch.count = profiler->next = 0;
-	announce_batch(profiler);
+	publish_batch(profiler);
 }
 
 size_t schedscope_counters_left(struct schedscope_profiler *profiler)

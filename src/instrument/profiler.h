@@ -10,13 +10,13 @@ struct schedscope_profiler {
 	struct schedscope_profiler_options options;
 	_Atomic uint32_t ring_size; /* 0 for the default. */
 	_Atomic uint64_t generation;
-	enum schedscope_mode mode; /* For counters that are added. */
+	enum schedscope_mode mode; /* Counters that are added get this mode. */
 	struct counter list[SCHEDSCOPE_MAX_COUNTERS];
 	size_t count;
-	size_t next; /* The first that has not had its turn. */
+	size_t next; /* The first counter of the list that has not been in a batch. */
 	struct batch batch;
 
-	/* Of the thread that runs passes. */
+	/* Only the thread that runs passes uses the rest. */
 	struct schedscope_value results[SCHEDSCOPE_MAX_COUNTERS];
 	size_t result_count;
 	uint64_t passes_start;
@@ -24,7 +24,7 @@ struct schedscope_profiler {
 };
 
 /* Whether the default profiler has registered counters. */
-extern _Atomic bool profiler_default_counts;
+extern _Atomic bool default_profiler_has_counters;
 
 /* These three take NULL for the default profiler, and are safe in a signal handler. */
 struct schedscope_profiler *profiler_or_default(struct schedscope_profiler *profiler);

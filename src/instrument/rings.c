@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "instrument/host.h"
 
-/* What all rings together may grow by: this, or RINGS_IN_BUDGET whole ones if that is more. */
+/* All rings together may grow by this much, or by RINGS_IN_BUDGET whole rings if that is more. */
 #define LEAST_BUDGET (32 * MIB)
 #define SUSPICIOUS_BACKLOG MIB
 #define RECLAIM_TIMEOUT (5 * NS_PER_MS)
@@ -18,7 +18,7 @@
 enum {
 	RINGS_IN_BUDGET = 8,
 	CLAIM_SIZE = SHM_SMALLEST_RING / 2,
-	MARGIN = SHM_ALIGNMENT /* Of a mapping, on each side of its ring. */
+	MARGIN = SHM_ALIGNMENT /* A mapping has this much room on each side of its ring. */
 };
 
 static struct {
@@ -72,7 +72,7 @@ static struct ring_mapping *add_ring(struct shm_header *header, uint32_t capacit
 	return mapping;
 }
 
-/* A new thread should have nearly the whole ring to itself. */
+/* A free ring is reused only if it has been nearly read, since a new thread should have all of its room. */
 struct ring_mapping *rings_take(struct shm_header *header, uint32_t capacity)
 {
 	for (struct ring_mapping *mapping = NULL; (mapping = next_ring(mapping));) {
@@ -87,8 +87,11 @@ struct ring_mapping *rings_take(struct shm_header *header, uint32_t capacity)
 	return add_ring(header, capacity);
 }
 
-/* Only whole pages go. The kernel refuses pages that mlockall() has locked since they were mapped. */
-static void punch(void *context, uint64_t start, uint64_t size)
+/*
+ * Frees the whole pages of a range. The kernel refuses those that mlockall() has locked since they were
+ * mapped.
+ */
+static void punch_hole(void *context, uint64_t start, uint64_t size)
 {
 	const struct ring_mapping *mapping = context;
 	uint64_t page = (uint64_t)getpagesize(), first = roundup(start, page),
@@ -103,7 +106,7 @@ void rings_reclaim(struct ring_mapping *only)
 {
 	for (struct ring_mapping *mapping = NULL; (mapping = next_ring(mapping));)
 		if (!only || mapping == only)
-			ring_reclaim(mapping->header, mapping->ring, 0, punch, mapping);
+			ring_reclaim(mapping->header, mapping->ring, 0, punch_hole, mapping);
 }
 
 /* No unread record moves onto another, since they all fit the smaller of the two sizes. */
@@ -125,7 +128,7 @@ static void resize(struct ring_mapping *mapping, uint64_t head, uint64_t backlog
 	atomic_thread_fence(memory_order_seq_cst);
 	mapping->charge = size - SHM_SMALLEST_RING;
 	if (size < old_size)
-		punch(mapping, size, old_size - size + MARGIN);
+		punch_hole(mapping, size, old_size - size + MARGIN);
 }
 
 static uint64_t charge_of(const struct ring_mapping *mapping)
@@ -133,22 +136,25 @@ static uint64_t charge_of(const struct ring_mapping *mapping)
 	return mapping->ring->claim & SHM_CLAIM_EMPTIED ? 0 : mapping->charge;
 }
 
-/* The charge is entered first, so that threads which grow at the same time see each other. */
-static bool afford(struct ring_mapping *grower, uint32_t size)
+/*
+ * Returns whether the budget lets the ring grow to `size`, if need be after reclaiming idle rings. The charge
+ * is entered first, so that threads which grow at the same time see each other.
+ */
+static bool charge_budget(struct ring_mapping *growing, uint32_t size)
 {
-	uint64_t budget = MAX(LEAST_BUDGET, (uint64_t)RINGS_IN_BUDGET * grower->capacity), total = 0;
+	uint64_t budget = MAX(LEAST_BUDGET, (uint64_t)RINGS_IN_BUDGET * growing->capacity), total = 0;
 
-	grower->charge = size - SHM_SMALLEST_RING;
+	growing->charge = size - SHM_SMALLEST_RING;
 	for (struct ring_mapping *mapping = NULL; (mapping = next_ring(mapping));)
 		total += charge_of(mapping);
 	for (struct ring_mapping *mapping = NULL; (mapping = next_ring(mapping));) {
 		uint64_t charge = total > budget ? charge_of(mapping) : 0;
 
-		if (charge && ring_reclaim(mapping->header, mapping->ring, 0, punch, mapping))
+		if (charge && ring_reclaim(mapping->header, mapping->ring, 0, punch_hole, mapping))
 			total -= MIN(charge, total);
 	}
 	if (total > budget)
-		grower->charge = grower->size - SHM_SMALLEST_RING;
+		growing->charge = growing->size - SHM_SMALLEST_RING;
 	return total <= budget;
 }
 
@@ -170,11 +176,11 @@ static void shrink(struct ring_mapping *mapping, uint64_t head, size_t needed)
 		resize(mapping, head, backlog, size);
 }
 
-static void relieve(struct ring_mapping *mapping, uint64_t head, size_t needed)
+static void try_to_grow(struct ring_mapping *mapping, uint64_t head, size_t needed)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	/* That takes system calls, which an ordinary burst should not. */
+	/* Looking for dead readers takes system calls, which an ordinary burst should not make. */
 	if (mapping->size >= MIN(SUSPICIOUS_BACKLOG, mapping->capacity) || now < mapping->next_try)
 		shared_drop_dead_readers(now);
 
@@ -182,7 +188,7 @@ static void relieve(struct ring_mapping *mapping, uint64_t head, size_t needed)
 
 	if (backlog + needed <= mapping->size || now < mapping->next_try)
 		return;
-	if (mapping->size < mapping->capacity && afford(mapping, 2 * mapping->size)) {
+	if (mapping->size < mapping->capacity && charge_budget(mapping, 2 * mapping->size)) {
 		resize(mapping, head, backlog, 2 * mapping->size);
 	} else {
 		mapping->next_try = now + RETRY_AFTER_GROWING;
@@ -190,7 +196,10 @@ static void relieve(struct ring_mapping *mapping, uint64_t head, size_t needed)
 	}
 }
 
-/* Reclaiming takes about a millisecond, and a page fault would wait for it too. */
+/*
+ * Waits for whoever frees the ring's pages. That takes about a millisecond, and a page fault would wait for
+ * it too.
+ */
 static bool await_reclaimer(struct ring_mapping *mapping)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), end = now + RECLAIM_TIMEOUT;
@@ -227,12 +236,12 @@ uint64_t ring_make_room(struct ring_mapping *mapping, uint64_t head, size_t need
 	if (claim & SHM_CLAIM_EMPTIED)
 		shrink(mapping, head, needed);
 	if (backlog_of(mapping, head) + needed > mapping->size)
-		relieve(mapping, head, needed);
+		try_to_grow(mapping, head, needed);
 
 	uint64_t room = mapping->size - backlog_of(mapping, head);
 
 	ring->claim = head + CLAIM_SIZE;
-	/* No call will come in which to do this later. */
+	/* With the last reader gone, no later call will reach the library, so the pages are freed now. */
 	if (!mapping->header->readers)
 		rings_reclaim(NULL);
 	return head + MIN(room, CLAIM_SIZE);
@@ -247,10 +256,10 @@ uint64_t rings_bytes_written(void)
 	return bytes;
 }
 
-void rings_forget(enum release how)
+void rings_release(enum release how)
 {
 	for (struct ring_mapping *mapping = NULL; (mapping = next_ring(mapping));) {
-		shared_release(mapping->bytes - MARGIN, (size_t)mapping->capacity + 2 * MARGIN, how);
+		shared_release_mapping(mapping->bytes - MARGIN, (size_t)mapping->capacity + 2 * MARGIN, how);
 		mapping->capacity = 0;
 	}
 	rings.count = 0;

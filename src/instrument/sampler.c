@@ -58,7 +58,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
-/* NULL and 0 match any. */
+/* Unlinks one sampler of that profiler and thread. NULL and 0 match any. */
 static struct sampler *take_one(const struct schedscope_profiler *profiler, pid_t tid)
 {
 	LIBRARY_LOCKED;
@@ -98,7 +98,7 @@ int schedscope_counters_read_every(struct schedscope_profiler *profiler, uint64_
 		return error_no_memory(err);
 	*sampler = (struct sampler){ .profiler = profiler, .tid = gettid(), .period = ns };
 
-	/* Here, so that they count from this call on. */
+	/* The caller opens the counters, so that they count from this call on. */
 	open_counters(sampler);
 
 	int rc = thread_start(&sampler->thread, "schedscope-ctr", run, sampler);
@@ -116,7 +116,7 @@ int schedscope_counters_read_every(struct schedscope_profiler *profiler, uint64_
 	return 0;
 }
 
-void samplers_forget(void)
+void samplers_reset_after_fork(void)
 {
 	samplers = NULL;
 }

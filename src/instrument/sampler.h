@@ -1,10 +1,10 @@
 /* Reads threads' counters periodically, each on a background thread. */
 #pragma once
 
-/* For the child of a fork, which has none of those threads. */
-void samplers_forget(void);
+/* Forgets the samplers in the child of a fork, which has none of their threads. */
+void samplers_reset_after_fork(void);
 
-/* Stops those of the calling thread. */
+/* Stops the samplers that read the calling thread. */
 void samplers_stop_of_thread(void);
 
 void samplers_stop_all(void);

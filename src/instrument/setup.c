@@ -11,7 +11,7 @@
 #include "instrument/outputs.h"
 #include "instrument/profiler.h"
 
-/* What takes effect after the last line, so that the order of the lines does not matter. */
+/* These settings take effect after the last line, so that the order of the lines does not matter. */
 struct setup {
 	struct schedscope_profiler_options options;
 	char output[PATH_MAX];
@@ -172,7 +172,7 @@ void setup_from_environment(problem_handler *on_problem)
 	struct schedscope_error err;
 
 	if (path && *path)
-		apply_file(path, on_problem, NULL); /* That opens the output too. */
+		apply_file(path, on_problem, NULL); /* This also opens SCHEDSCOPE_OUTPUT. */
 	else if (output && *output && !schedscope_logger_get_root(NULL, 0) &&
 		 schedscope_logger_open(output, 0, &err) < 0)
 		on_problem(err.message);

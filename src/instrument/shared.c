@@ -32,7 +32,7 @@ const uint32_t *schedscope_readers_ = &flag_on;
 static struct {
 	_Atomic enum phase phase;
 	struct shm_header *header;
-	struct our_fd file;
+	struct owned_fd file;
 	uint64_t file_size;
 	_Atomic uint64_t called_at;
 	_Atomic uint64_t used_size;
@@ -52,7 +52,7 @@ uint64_t shared_process_id(void)
 	return atomic_compare_exchange_strong(&shared.process_id, &id, fresh | 1) ? fresh | 1 : id;
 }
 
-/* It starts without access, or mlockall() would fill it. A core dump would fill it too. */
+/* The mapping starts without access, or mlockall() would fill its holes. A core dump would fill them too. */
 static void *map_file(int fd, uint64_t offset, size_t size)
 {
 	void *bytes = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, (off_t)offset);
@@ -86,19 +86,22 @@ uint8_t *shared_map(size_t size, uint64_t *offset)
 	if (*offset + size > shared.file_size)
 		return NULL;
 
-	int fd = our_fd_get(&shared.file);
+	int fd = owned_fd_get(&shared.file);
 	uint8_t *bytes = fd >= 0 ? map_file(fd, *offset, size) : NULL;
 
-	/* Another thread can have closed it meanwhile, and opened a file in its place. */
-	if (our_fd_get(&shared.file) >= 0)
+	/* Another thread may have closed the descriptor meanwhile, and opened a file in its place. */
+	if (owned_fd_get(&shared.file) >= 0)
 		return bytes;
 	if (bytes)
 		munmap(bytes, size);
 	return map_without_descriptor(*offset, size);
 }
 
-/* The descriptor keeps the memory alive in the socket's queue, also if we end before it is taken. */
-static void hand_over(int socket)
+/*
+ * In the socket's queue, the descriptor keeps the memory alive even if the program ends before it is
+ * received.
+ */
+static void send_memfd(int socket)
 {
 	union {
 		struct cmsghdr header;
@@ -128,8 +131,8 @@ static int open_socket(uint32_t number)
 }
 
 /*
- * Returns whether to record for it. Anyone can take such a name, so the memory goes only to those who could
- * read it anyway. A socket that has connected is used up.
+ * Returns whether to record for that collector. Anyone can bind such a name, so the memory is sent only to
+ * users who could read it anyway. A socket that has connected cannot be used again, and is closed.
  */
 static bool call_collector(int *fd, uint32_t number)
 {
@@ -138,7 +141,7 @@ static bool call_collector(int *fd, uint32_t number)
 
 	if (*fd < 0 && (*fd = open_socket(number)) < 0)
 		return false;
-	/* One whose queue is full still finds us by our locks. */
+	/* A collector whose queue is full still finds the program by its locks. */
 	if (connect(*fd, (void *)&theirs.socket, theirs.size) < 0)
 		return errno == EAGAIN;
 
@@ -147,13 +150,16 @@ static bool call_collector(int *fd, uint32_t number)
 		(peer.uid == 0 || peer.uid == geteuid());
 
 	if (is_trusted)
-		hand_over(*fd);
+		send_memfd(*fd);
 	close(*fd);
 	*fd = -1;
 	return is_trusted;
 }
 
-/* The first lock names the descriptor, and ends with it. The second lasts as long as the mapping. */
+/*
+ * Two locks list the program in /proc/locks. The record lock names the descriptor, and ends when that is
+ * closed. The flock lasts as long as the mapping.
+ */
 static void announce(struct shm_header *header, int fd)
 {
 	SCOPED(close) int socket = -1;
@@ -169,7 +175,7 @@ static void announce(struct shm_header *header, int fd)
 			header->readers &= ~SHM_CALLED(number);
 }
 
-/* Past the limit on file sizes, the kernel would send a fatal signal. */
+/* The file stays within RLIMIT_FSIZE, beyond which the kernel would send a fatal signal. */
 static struct shm_header *create(void)
 {
 	int fd = host_move_fd(memfd_create(SHM_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING));
@@ -185,7 +191,7 @@ static struct shm_header *create(void)
 		close_scoped(&fd);
 		return NULL;
 	}
-	shared.file = our_fd_from(fd);
+	shared.file = owned_fd_from(fd);
 	announce(header, fd);
 	return header;
 }
@@ -214,13 +220,16 @@ void shared_drop_dead_readers(uint64_t now)
 	shared.next_liveness_check = now + LIVENESS_PERIOD;
 
 	HOST_GUARDED;
-	int fd = our_fd_get(&shared.file);
+	int fd = owned_fd_get(&shared.file);
 
 	if (fd >= 0)
 		rings_drop_dead_readers(shared.header, fd, 0);
 }
 
-/* A collector that knows no short records does not answer calls either, and attaches without. */
+/*
+ * A collector of release 0.1.0 attaches without answering the call, so calls are given up while such a reader
+ * is there.
+ */
 void shared_repeat_calls(uint64_t now)
 {
 	struct shm_header *header = shared.header;
@@ -232,7 +241,7 @@ void shared_repeat_calls(uint64_t now)
 
 	HOST_GUARDED;
 	SCOPED(close) int socket = -1;
-	bool can_call = our_fd_get(&shared.file) >= 0 &&
+	bool can_call = owned_fd_get(&shared.file) >= 0 &&
 			!(header->readers & SHM_ALL_READERS & ~header->short_readers);
 
 	for (uint32_t number = 0; number < SHM_COLLECTORS; number++)
@@ -241,7 +250,7 @@ void shared_repeat_calls(uint64_t now)
 				atomic_fetch_and(&header->readers, ~SHM_CALLED(number)) & SHM_CALLED(number);
 }
 
-void shared_release(void *bytes, size_t size, enum release how)
+void shared_release_mapping(void *bytes, size_t size, enum release how)
 {
 	if (how == RELEASE_UNMAP)
 		munmap(bytes, size);
@@ -250,10 +259,10 @@ void shared_release(void *bytes, size_t size, enum release how)
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
 }
 
-void shared_forget(enum release how)
+void shared_release(enum release how)
 {
 	struct shm_header *header = shared.phase == PHASE_SET ? shared.header : NULL;
-	int fd = header ? our_fd_get(&shared.file) : -1;
+	int fd = header ? owned_fd_get(&shared.file) : -1;
 
 	close_scoped(&fd);
 	if (how != RELEASE_BLANK) {
@@ -263,5 +272,5 @@ void shared_forget(enum release how)
 		shared.phase = PHASE_UNSET;
 	}
 	if (header)
-		shared_release(header, sizeof(*header), how);
+		shared_release_mapping(header, sizeof(*header), how);
 }

@@ -16,7 +16,7 @@ struct shm_header *shared_get(void);
 /* Maps a new part of the memory, also if the program has closed its descriptor. NULL if there is no room. */
 uint8_t *shared_map(size_t size, uint64_t *offset);
 
-/* Stops waiting for collectors that have died. It looks only now and then. */
+/* Stops keeping records for collectors that have died. It checks at most every 100 ms. */
 void shared_drop_dead_readers(uint64_t now);
 
 /* Calls the collectors that have long not answered, and stops keeping records for those that have gone. */
@@ -25,13 +25,16 @@ void shared_repeat_calls(uint64_t now);
 enum release {
 	RELEASE_NOTHING,
 	RELEASE_UNMAP,
-	RELEASE_BLANK /* Leaves empty pages of the process's own, for threads that may still write there. */
+	RELEASE_BLANK /* This leaves private, empty pages, for threads that may still write there. */
 };
 
-void shared_release(void *bytes, size_t size, enum release how);
+void shared_release_mapping(void *bytes, size_t size, enum release how);
 
-/* For the child of a fork, which starts again at its next call; and, with RELEASE_BLANK, for unloading. */
-void shared_forget(enum release how);
+/*
+ * Lets go of the memory. The child of a fork then starts anew at its next call. RELEASE_BLANK is for
+ * unloading, and is final.
+ */
+void shared_release(enum release how);
 
-/* Random, and never 0. */
+/* Returns a random number that stands for this process. It is never 0. */
 uint64_t shared_process_id(void);

@@ -15,7 +15,7 @@ enum {
 struct frame {
 	struct counter_group *group;
 	uint64_t generation;
-	uint32_t note;
+	uint32_t outer_depth;
 	struct readings start;
 };
 
@@ -59,7 +59,7 @@ static struct counter_group *counter_group_of(struct schedscope_profiler *profil
 }
 
 bool thread_counters_begin(enum thread_counters_stack stack, struct schedscope_profiler *profiler,
-			   uint32_t note)
+			   uint32_t outer_depth)
 {
 	int errnum = errno;
 	struct counter_group *group = counter_group_of(profiler);
@@ -70,7 +70,7 @@ bool thread_counters_begin(enum thread_counters_stack stack, struct schedscope_p
 
 		frame->group = group;
 		frame->generation = group->batch.generation;
-		frame->note = note;
+		frame->outer_depth = outer_depth;
 		counter_group_read(group, &frame->start);
 	}
 	errno = errnum;
@@ -78,9 +78,9 @@ bool thread_counters_begin(enum thread_counters_stack stack, struct schedscope_p
 }
 
 size_t thread_counters_end(enum thread_counters_stack stack,
-			   struct schedscope_value values[SCHEDSCOPE_MAX_REGISTERED], uint32_t *note)
+			   struct schedscope_value values[SCHEDSCOPE_MAX_REGISTERED], uint32_t *outer_depth)
 {
-	*note = 0;
+	*outer_depth = 0;
 	if (!self || !self->depths[stack])
 		return 0;
 
@@ -90,7 +90,7 @@ size_t thread_counters_end(enum thread_counters_stack stack,
 			       ? counter_group_measure(frame->group, &frame->start, values)
 			       : 0;
 
-	*note = frame->note;
+	*outer_depth = frame->outer_depth;
 	errno = errnum;
 	return count;
 }
@@ -108,7 +108,7 @@ void thread_counters_release(const struct schedscope_profiler *profiler)
 			counter_group_close(&self->groups[i], true);
 }
 
-void thread_counters_leave_thread(bool after_fork)
+void thread_counters_close_all(bool after_fork)
 {
 	struct thread_counters *counters = MOVE(self);
 

@@ -3,24 +3,30 @@
 
 #include "instrument/profiler.h"
 
-/* Plain sections come and go with the recording, so they do not nest with those that the caller measures. */
+/*
+ * There are two stacks: plain sections are measured only while something records, so they do not nest with
+ * those of schedscope_measure_begin().
+ */
 enum thread_counters_stack {
 	THREAD_COUNTERS_SECTIONS,
 	THREAD_COUNTERS_CALLER,
 	THREAD_COUNTERS_STACK_COUNT
 };
 
-/* False if there is no room, and meter_end() is then not to be called. `note` comes back from there. */
+/*
+ * Returns false if there is no room, and thread_counters_end() must then not be called. That function hands
+ * `outer_depth` back.
+ */
 bool thread_counters_begin(enum thread_counters_stack stack, struct schedscope_profiler *profiler,
-			   uint32_t note);
+			   uint32_t outer_depth);
 
 /* Returns how many values there are: none if the counters have changed since. */
 size_t thread_counters_end(enum thread_counters_stack stack,
-			   struct schedscope_value values[SCHEDSCOPE_MAX_REGISTERED], uint32_t *note);
+			   struct schedscope_value values[SCHEDSCOPE_MAX_REGISTERED], uint32_t *outer_depth);
 
 void thread_counters_forget_sections(void);
 
 /* Closes this thread's counters of that profiler. Other threads do when they next use it. */
 void thread_counters_release(const struct schedscope_profiler *profiler);
 
-void thread_counters_leave_thread(bool after_fork);
+void thread_counters_close_all(bool after_fork);
