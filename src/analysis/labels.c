@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-const char *name_or_unknown(const char *name)
+static const char *name_or_unknown(const char *name)
 {
 	return name && *name ? name : "(unknown)";
 }
@@ -12,6 +12,23 @@ struct label label_thread(const struct identity *who)
 	struct label label;
 
 	snprintf(label.text, sizeof(label.text), "%s %d", name_or_unknown(who->comm.text), who->tid);
+	return label;
+}
+
+struct label label_group(const struct model *model, enum grouping grouping, const struct identity *who)
+{
+	struct label label;
+
+	if (grouping == BY_THREAD)
+		return label_thread(who);
+	if (grouping == BY_PROCESS)
+		snprintf(label.text, sizeof(label.text), "%s %d", name_or_unknown(who->process_name.text),
+			 who->pid ? who->pid : who->tid);
+	else if (grouping == BY_COMM)
+		snprintf(label.text, sizeof(label.text), "%s", name_or_unknown(who->comm.text));
+	else
+		snprintf(label.text, sizeof(label.text), "%.600s",
+			 name_or_unknown(string_pool_get(&model->strings, who->cgroup)));
 	return label;
 }
 

@@ -2,7 +2,16 @@
 
 #include "base/clock.h"
 
-static void widen_timeline(struct latency *latency, uint64_t offset)
+/* The timeline covers this much at first. */
+#define SHORTEST_TIMELINE (100 * NS_PER_MS)
+
+const char *const latency_sort_keys[LATENCY_STAT_COUNT] = {
+	[LATENCY_WAITS] = "waits", [LATENCY_TOTAL] = "total", [LATENCY_P50] = "p50",
+	[LATENCY_P99] = "p99",	   [LATENCY_P999] = "p999",   [LATENCY_MAX] = "max",
+};
+
+/* Doubles the slots' width until the timeline reaches that far into the window. */
+static void widen_timeline(struct latency_result *latency, uint64_t offset)
 {
 	for (; offset / TIMELINE_SLOTS >= latency->slot_ns; latency->slot_ns *= 2)
 		for (size_t i = 0; i < TIMELINE_SLOTS; i++)
@@ -11,7 +20,7 @@ static void widen_timeline(struct latency *latency, uint64_t offset)
 								      : 0;
 }
 
-static void note_long_wait(struct latency *latency, const struct state_span *span)
+static void note_long_wait(struct latency_result *latency, const struct state_span *span)
 {
 	struct identity who = identity_of(span->task);
 	uint64_t offset = span->end - latency->threads.scope->window.from;
@@ -27,98 +36,133 @@ static void note_long_wait(struct latency *latency, const struct state_span *spa
 
 static void on_span(void *context, const struct state_span *span)
 {
-	struct latency *latency = context;
+	struct latency_result *latency = context;
 	struct scope *scope = latency->threads.scope;
 	uint64_t length = span->end - span->start;
 
-	if (!losses_screen_span(&latency->losses, scope, span) || span->state != STATE_RUNNABLE)
+	if (!losses_screen_span(&latency->report->losses, scope, span) || span->state != STATE_RUNNABLE)
 		return;
 
-	struct latency_record *record = thread_table_get(&latency->threads, span->task);
+	struct latency_row *row = thread_table_get(&latency->threads, span->task);
 
-	if (!record ||
-	    !histogram_add(&record->waits[span->task->preempted ? WAIT_AFTER_PREEMPTION : WAIT_AFTER_WAKEUP],
+	if (!row ||
+	    !histogram_add(&row->waits[span->task->preempted ? WAIT_AFTER_PREEMPTION : WAIT_AFTER_WAKEUP],
 			   length)) {
 		scope->model->out_of_memory = true;
 		return;
 	}
-	if (length >= record->worst) {
-		record->worst = length;
-		record->worst_start = span->start;
+	if (length >= row->worst) {
+		row->worst = length;
+		row->worst_start = span->start;
 	}
-	if (length >= latency->long_wait) {
-		record->long_waits++;
+	if (length >= latency->report->options.min) {
+		row->long_waits++;
 		note_long_wait(latency, span);
 	}
 }
 
 static void on_event(void *context, const struct event *event, struct task *task)
 {
-	struct latency *latency = context;
+	struct latency_result *latency = context;
 
-	losses_note_event(&latency->losses, latency->threads.scope, event);
+	losses_note_event(&latency->report->losses, latency->threads.scope, event);
 	if (event->kind == EVENT_FREE)
 		thread_table_retire(&latency->threads, task);
 }
 
-static void release_record(void *record)
+static void release_row(void *row)
 {
 	for (size_t kind = 0; kind < WAIT_KIND_COUNT; kind++)
-		histogram_release(&((struct latency_record *)record)->waits[kind]);
+		histogram_release(&((struct latency_row *)row)->waits[kind]);
 }
 
-void latency_begin(struct latency *latency, struct scope *scope, uint64_t long_wait)
+static int begin(void *context, struct report *report, struct schedscope_error *err)
 {
-	thread_table_init(&latency->threads, scope, sizeof(struct latency_record), release_record);
-	latency->long_wait = long_wait;
-	latency->slot_ns = 100 * NS_PER_MS / 64;
-	model_observe(scope->model,
+	struct latency_result *latency = context;
+
+	latency->report = report;
+	latency->slot_ns = SHORTEST_TIMELINE / TIMELINE_SLOTS;
+	thread_table_init(&latency->threads, &report->scope, sizeof(struct latency_row), release_row);
+	model_observe(report->scope.model,
 		      &(struct observer){ .on_span = on_span, .on_event = on_event, .context = latency });
+	return 0;
 }
 
-void latency_finish(struct latency *latency)
-{
-	struct scope *scope = latency->threads.scope;
-
-	thread_table_finish(&latency->threads, true);
-	widen_timeline(latency, scope->model->now - scope->window.from);
-	for (size_t i = 0; i < latency->threads.count; i++) {
-		struct histogram *waits = ((struct latency_record *)latency->threads.rows[i])->waits;
-
-		for (size_t kind = 0; kind < WAIT_ANY; kind++)
-			scope->model->out_of_memory |= !histogram_merge(&waits[WAIT_ANY], &waits[kind]);
-	}
-}
-
-uint64_t latency_of(const struct histogram *waits, enum latency_figure figure)
+uint64_t latency_of(const struct histogram *waits, enum latency_stat stat)
 {
 	static const uint32_t per_mille[] = {
 		[LATENCY_P50] = 500, [LATENCY_P99] = 990, [LATENCY_P999] = 999, [LATENCY_MAX] = 1000
 	};
 
-	if (figure == LATENCY_WAITS)
+	if (stat == LATENCY_WAITS)
 		return waits->count;
-	return figure == LATENCY_TOTAL ? waits->total : histogram_percentile(waits, per_mille[figure]);
+	return stat == LATENCY_TOTAL ? waits->total : histogram_percentile(waits, per_mille[stat]);
 }
 
-bool latency_merge(void *sum, const void *part)
+static uint64_t row_stat(const void *row, size_t stat)
 {
-	struct latency_record *total = sum;
-	const struct latency_record *record = part;
+	return latency_of(&((const struct latency_row *)row)->waits[WAIT_ANY], (enum latency_stat)stat);
+}
+
+static bool merge_rows(void *sum, const void *part)
+{
+	struct latency_row *total = sum;
+	const struct latency_row *row = part;
 
 	for (size_t kind = 0; kind < WAIT_KIND_COUNT; kind++)
-		if (!histogram_merge(&total->waits[kind], &record->waits[kind]))
+		if (!histogram_merge(&total->waits[kind], &row->waits[kind]))
 			return false;
-	total->long_waits += record->long_waits;
-	if (record->worst > total->worst) {
-		total->worst = record->worst;
-		total->worst_start = record->worst_start;
+	total->long_waits += row->long_waits;
+	if (row->worst > total->worst) {
+		total->worst = row->worst;
+		total->worst_start = row->worst_start;
 	}
 	return true;
 }
 
-uint64_t latency_figure(const void *record, size_t figure)
+/* If any wait was long, only the rows with long waits matter, unless --top asks for a number of rows. */
+static bool is_dull(const void *pointer, size_t row_count, const void *context)
 {
-	return latency_of(&((const struct latency_record *)record)->waits[WAIT_ANY],
-			  (enum latency_figure)figure);
+	const struct latency_result *latency = context;
+	const struct latency_row *row = pointer;
+
+	return !row->waits[WAIT_ANY].count ||
+	       (latency->total.long_waits && !row->long_waits && !latency->report->options.top);
 }
+
+static int finish(void *context, struct report *report, struct schedscope_error *err)
+{
+	struct latency_result *latency = context;
+	struct model *model = report->scope.model;
+
+	thread_table_finish(&latency->threads, true);
+	widen_timeline(latency, model->now - report->scope.window.from);
+	for (size_t i = 0; i < latency->threads.count; i++) {
+		struct latency_row *row = (struct latency_row *)latency->threads.rows[i];
+
+		for (size_t kind = 0; kind < WAIT_ANY; kind++)
+			model->out_of_memory |= !histogram_merge(&row->waits[WAIT_ANY], &row->waits[kind]);
+		model->out_of_memory |= !merge_rows(&latency->total, row);
+	}
+	ranking_make(&latency->ranking, &latency->threads, report,
+		     &(struct ranking_rules){ row_stat, merge_rows, is_dull, latency });
+	report->matches_no_thread = !latency->threads.count;
+	return 0;
+}
+
+static void release(void *context)
+{
+	struct latency_result *latency = context;
+
+	ranking_release(&latency->ranking);
+	thread_table_release(&latency->threads);
+	release_row(&latency->total);
+}
+
+const struct analysis latency_analysis = {
+	.result_size = sizeof(struct latency_result),
+	.needs_scheduler = true,
+	.begin = begin,
+	.finish = finish,
+	.release = release,
+};

@@ -1,8 +1,7 @@
 /* The distribution of waits for a CPU. A wait counts, whole, if it ends inside the window. */
 #pragma once
 
-#include "analysis/losses.h"
-#include "analysis/thread_table.h"
+#include "analysis/ranking.h"
 #include "profile/histogram.h"
 
 enum wait_kind {
@@ -12,19 +11,19 @@ enum wait_kind {
 	WAIT_KIND_COUNT
 };
 
-enum latency_figure {
+enum latency_stat {
 	LATENCY_WAITS,
 	LATENCY_TOTAL,
 	LATENCY_P50,
 	LATENCY_P99,
 	LATENCY_P999,
 	LATENCY_MAX,
-	LATENCY_FIGURE_COUNT
+	LATENCY_STAT_COUNT
 };
 
-struct latency_record {
-	struct thread_row row;
-	struct histogram waits[WAIT_KIND_COUNT]; /* WAIT_ANY is filled in by latency_finish(). */
+struct latency_row {
+	struct thread_row thread;
+	struct histogram waits[WAIT_KIND_COUNT]; /* WAIT_ANY is summed at the end. */
 	uint64_t long_waits;
 	uint64_t worst_start;
 	uint64_t worst;
@@ -34,21 +33,17 @@ enum {
 	TIMELINE_SLOTS = 64
 };
 
-struct latency {
+struct latency_result {
+	struct report *report;
 	struct thread_table threads;
-	struct losses losses;
-	uint64_t long_wait;
-	/* The longest wait of any chosen thread that ended in each slot. Slots widen as the trace goes on. */
+	struct ranking ranking;
+	struct latency_row total; /* Of all the threads. */
+	/* Each slot has the longest of the long waits that ended in it. Slots widen as the trace goes on. */
 	uint64_t timeline[TIMELINE_SLOTS];
 	uint64_t slot_ns;
 };
 
-/* Makes a zeroed struct an observer of the scope's model. */
-void latency_begin(struct latency *latency, struct scope *scope, uint64_t long_wait);
-void latency_finish(struct latency *latency);
+uint64_t latency_of(const struct histogram *waits, enum latency_stat stat);
 
-uint64_t latency_of(const struct histogram *waits, enum latency_figure figure);
-
-/* For roster_group() and roster_sort(). */
-bool latency_merge(void *sum, const void *part);
-uint64_t latency_figure(const void *record, size_t figure);
+extern const char *const latency_sort_keys[LATENCY_STAT_COUNT];
+extern const struct analysis latency_analysis;

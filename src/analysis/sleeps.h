@@ -1,9 +1,9 @@
 /* Why threads slept: what ended each long sleep, and the chain of wakers back to whoever was late. */
 #pragma once
 
-#include "analysis/losses.h"
 #include "analysis/stack_log.h"
 #include "analysis/thread_table.h"
+#include "profile/losses.h"
 
 struct sleeps_options {
 	uint64_t shortest;
@@ -15,6 +15,7 @@ struct sleeps_options {
 struct sleep_tally {
 	uint64_t count;
 	uint64_t ns;
+	bool has_finding; /* The result shows one of these sleeps already. */
 };
 
 struct kept_span;

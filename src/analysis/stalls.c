@@ -91,6 +91,8 @@ void stalls_sort(struct stalls *stalls)
 {
 	if (stalls->count)
 		qsort(stalls->items, stalls->count, sizeof(*stalls->items), compare);
+	for (size_t i = 0; i < stalls->count; i++)
+		activity_sums_sort(&stalls->items[i].activities);
 }
 
 void stalls_release(struct stalls *stalls)

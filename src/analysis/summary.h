@@ -1,10 +1,9 @@
-/* Time in each state, for threads and for CPUs. Spans are clipped to the window. */
+/* The time that threads and CPUs spent in each state. Spans are clipped to the window. */
 #pragma once
 
-#include "analysis/losses.h"
-#include "analysis/thread_table.h"
+#include "analysis/ranking.h"
 
-enum summary_figure {
+enum summary_stat {
 	SUMMARY_RUNNING,
 	SUMMARY_RUNNABLE,
 	SUMMARY_SLEEPING,
@@ -14,30 +13,37 @@ enum summary_figure {
 	SUMMARY_WAKEUPS,
 	SUMMARY_PREEMPTIONS,
 	SUMMARY_MAX_LATENCY,
-	SUMMARY_FIGURE_COUNT,
+	SUMMARY_STAT_COUNT,
 };
 
-struct summary_record {
-	struct thread_row row;
-	uint64_t stats[SUMMARY_FIGURE_COUNT];
-	bool woken_early;
+struct summary_row {
+	struct thread_row thread;
+	uint64_t stats[SUMMARY_STAT_COUNT];
+	bool woken_early; /* The wakeup for the open span came before the thread had left its CPU. */
 };
 
 struct cpu_use {
-	uint64_t ns[TASK_KIND_COUNT]; /* By the kind of task that held it. */
+	uint64_t ns[TASK_KIND_COUNT]; /* By the kind of task that ran. */
 	uint64_t switches;
 	bool seen;
 };
 
-struct summary {
+static inline uint64_t cpu_use_busy_ns(const struct cpu_use *cpu)
+{
+	return cpu->ns[TASK_THREAD] + cpu->ns[TASK_FILTERED];
+}
+
+struct summary_result {
+	struct report *report;
 	struct thread_table threads;
-	struct losses losses;
+	struct ranking ranking;
 	struct cpu_use cpus[TRACE_MAX_CPUS];
+	struct cpu_use all_cpus;
+	uint32_t cpu_count; /* Of those that were seen. */
+	bool shows_each_cpu;
 };
 
-/* Makes a zeroed summary an observer of the scope's model. */
-void summary_begin(struct summary *summary, struct scope *scope);
+/* A stat that cannot be sorted by has NULL. */
+extern const char *const summary_sort_keys[SUMMARY_STAT_COUNT];
 
-/* For roster_group() and roster_sort(). */
-bool summary_merge(void *sum, const void *part);
-uint64_t summary_figure(const void *record, size_t figure);
+extern const struct analysis summary_analysis;

@@ -4,16 +4,16 @@
 
 #include "base/array.h"
 
-void thread_table_init(struct thread_table *table, struct scope *scope, size_t record_size,
-		       void (*release)(void *record))
+void thread_table_init(struct thread_table *table, struct scope *scope, size_t row_size,
+		       void (*release)(void *row))
 {
-	*table = (struct thread_table){ .scope = scope, .record_size = record_size, .release = release };
+	*table = (struct thread_table){ .scope = scope, .row_size = row_size, .release = release };
 	SLOT_CLAIM(scope->model, table->row_of_task);
 }
 
 static struct thread_row *append(struct thread_table *table)
 {
-	struct thread_row *row = calloc(1, table->record_size);
+	struct thread_row *row = calloc(1, table->row_size);
 
 	if (!row || !ARRAY_RESERVE(table->rows, table->capacity, table->count + 1)) {
 		free(row);
@@ -81,13 +81,13 @@ static uint64_t group_key(struct scope *scope, enum grouping grouping, const str
 	return grouping == BY_CGROUP ? who->cgroup : (uint32_t)(who->pid ? who->pid : who->tid);
 }
 
-void thread_table_group(const struct thread_table *threads, enum grouping grouping,
-			bool (*merge)(void *sum, const void *part), struct thread_table *groups)
+void thread_table_group(const struct thread_table *threads, enum grouping grouping, thread_row_merge *merge,
+			struct thread_table *groups)
 {
 	struct map by_key = { 0 };
 
 	*groups = (struct thread_table){ .scope = threads->scope,
-					 .record_size = threads->record_size,
+					 .row_size = threads->row_size,
 					 .release = threads->release };
 	for (size_t i = 0; i < threads->count; i++) {
 		const struct thread_row *thread = threads->rows[i];
@@ -106,7 +106,7 @@ void thread_table_group(const struct thread_table *threads, enum grouping groupi
 }
 
 struct sort_order {
-	uint64_t (*key)(const void *record, size_t which);
+	thread_row_stat *stat;
 	size_t which;
 };
 
@@ -115,17 +115,16 @@ static int compare(const void *left, const void *right, void *context)
 	const struct thread_row *a = *(struct thread_row *const *)left,
 				*b = *(struct thread_row *const *)right;
 	const struct sort_order *order = context;
-	uint64_t key_a = order->key(a, order->which), key_b = order->key(b, order->which);
+	uint64_t key_a = order->stat(a, order->which), key_b = order->stat(b, order->which);
 
 	return key_a != key_b ? COMPARE(key_b, key_a) : COMPARE(a->who.tid, b->who.tid);
 }
 
-void thread_table_sort(struct thread_table *table, uint64_t (*key)(const void *record, size_t which),
-		       size_t which)
+void thread_table_sort(struct thread_table *table, thread_row_stat *stat, size_t which)
 {
 	if (table->count)
 		qsort_r(table->rows, table->count, sizeof(struct thread_row *), compare,
-			&(struct sort_order){ key, which });
+			&(struct sort_order){ stat, which });
 	for (size_t i = 0; i < table->count; i++)
 		table->rows[i]->position = (uint32_t)i;
 }

@@ -17,30 +17,30 @@ static bool can_afford_explanation(const struct why *why)
 	return !why->options.live || why->spent_until < why->threads.scope->model->now + LIVE_SAVINGS;
 }
 
-static void add_to_sums(struct why *why, struct why_record *record, const struct stall *stall,
+static void add_to_sums(struct why *why, struct why_row *row, const struct stall *stall,
 			const struct task *task)
 {
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-		record->breakdown[cause] += stall->breakdown[cause];
+		row->breakdown[cause] += stall->breakdown[cause];
 	why->threads.scope->model->out_of_memory |=
-		!culprits_add(&record->culprits, stall->occupants, stall->occupant_count);
+		!culprits_add(&row->culprits, stall->occupants, stall->occupant_count);
 	for (size_t i = 0; i < stall->activities.count; i++)
-		activity_sums_add(&record->activities, stall->activities.items[i]);
-	if (stall->duration == record->worst_wait)
-		record->worst_wait_khz = stall->cpu_khz;
+		activity_sums_add(&row->activities, stall->activities.items[i]);
+	if (stall->duration == row->worst_wait)
+		row->worst_wait_khz = stall->cpu_khz;
 	if (stall->idle_ns) {
-		record->several_idle_cpus |= record->idle_ns && record->idle_cpu != stall->idle_cpu;
-		record->idle_cpu = stall->idle_cpu;
-		record->idle_ns += stall->idle_ns;
-		record->affinity = task->traits.affinity;
+		row->several_idle_cpus |= row->idle_ns && row->idle_cpu != stall->idle_cpu;
+		row->idle_cpu = stall->idle_cpu;
+		row->idle_ns += stall->idle_ns;
+		row->affinity = task->traits.affinity;
 	}
 }
 
 /* With a `sample_weight`, only a sample of the wait is looked at, and stands for that much time. */
-static void explain(struct why *why, struct why_record *record, const struct state_span *span, bool is_long,
+static void explain(struct why *why, struct why_row *row, const struct state_span *span, bool is_long,
 		    bool is_listed, uint64_t sample_weight)
 {
-	struct wait wait = wait_from_span(why->threads.scope, span, &record->path, record->last_cpu);
+	struct wait wait = wait_from_span(why->threads.scope, span, &row->path, row->last_cpu);
 	struct blamer *blamer = &why->blamer;
 	struct stall stall = {
 		.who = identity_of(span->task),
@@ -74,7 +74,7 @@ static void explain(struct why *why, struct why_record *record, const struct sta
 	    (cause == CAUSE_CONTENTION || cause == CAUSE_REALTIME || cause == CAUSE_IRQ))
 		stall.idle_ns = blamer_forbidden_idle(blamer, span->task, &wait, &stall.idle_cpu);
 	if (is_long)
-		add_to_sums(why, record, &stall, span->task);
+		add_to_sums(why, row, &stall, span->task);
 	if (is_listed) {
 		blamer_sort_occupants(blamer);
 		stall_note_section(&stall, span->task);
@@ -86,28 +86,28 @@ static void explain(struct why *why, struct why_record *record, const struct sta
  * A thread gets a sample whenever a third of its waiting is unexplained, so their number grows only with the
  * logarithm of its waits. A wait that is that large by itself speaks for no other.
  */
-static void sample(struct why *why, struct why_record *record, const struct state_span *span)
+static void sample(struct why *why, struct why_row *row, const struct state_span *span)
 {
-	uint64_t length = span->end - span->start, due = record->long_wait_ns / 3;
+	uint64_t length = span->end - span->start, due = row->long_wait_ns / 3;
 
-	record->is_estimate = true;
-	record->unexplained_ns += length;
-	if (record->unexplained_ns < due)
+	row->is_estimate = true;
+	row->unexplained_ns += length;
+	if (row->unexplained_ns < due)
 		return;
 
-	uint64_t weight = length >= due ? length : record->unexplained_ns;
+	uint64_t weight = length >= due ? length : row->unexplained_ns;
 
-	record->unexplained_ns -= weight;
-	explain(why, record, span, true, false, weight);
+	row->unexplained_ns -= weight;
+	explain(why, row, span, true, false, weight);
 }
 
-static void take_wait(struct why *why, struct why_record *record, const struct state_span *span)
+static void take_wait(struct why *why, struct why_row *row, const struct state_span *span)
 {
 	uint64_t length = span->end - span->start;
 	bool is_long = length >= why->options.long_wait;
 	bool is_listed = length >= why->options.shortest_stall && stalls_want(&why->stalls, length);
 
-	record->worst_wait = MAX(record->worst_wait, length);
+	row->worst_wait = MAX(row->worst_wait, length);
 	if (!is_long && !is_listed)
 		return;
 	if (!why->options.live) {
@@ -117,13 +117,13 @@ static void take_wait(struct why *why, struct why_record *record, const struct s
 			return;
 	}
 	if (is_long) {
-		record->cpu = record->long_waits++ && record->cpu != span->task->cpu ? -1 : span->task->cpu;
-		record->long_wait_ns += length;
+		row->cpu = row->long_waits++ && row->cpu != span->task->cpu ? -1 : span->task->cpu;
+		row->long_wait_ns += length;
 	}
 	if (can_afford_explanation(why))
-		explain(why, record, span, is_long, is_listed, 0);
+		explain(why, row, span, is_long, is_listed, 0);
 	else
-		sample(why, record, span);
+		sample(why, row, span);
 }
 
 /* A capture's model hears events before the trace begins. The file cannot show a wait that began then. */
@@ -135,58 +135,58 @@ static bool is_wait_in_trace(const struct why *why, const struct state_span *spa
 static void on_span(void *context, const struct state_span *span)
 {
 	struct why *why = context;
-	struct why_record *record;
+	struct why_row *row;
 
 	if (!why->options.live)
 		activities_note_span(&why->blamer.activities, span);
 	if (!losses_screen_span(&why->losses, why->threads.scope, span) ||
 	    (why->options.live && !is_wait_in_trace(why, span)) ||
-	    !(record = thread_table_get(&why->threads, span->task)))
+	    !(row = thread_table_get(&why->threads, span->task)))
 		return;
 	if (span->state == STATE_RUNNABLE)
-		take_wait(why, record, span);
+		take_wait(why, row, span);
 	else if (span->state == STATE_RUNNING)
-		record->last_cpu = span->task->cpu;
+		row->last_cpu = span->task->cpu;
 	else if (span->wakeup && span->wakeup->waker > 0 && !(span->wakeup->context & WAKE_ANY_IRQ) &&
 		 span->state != STATE_UNKNOWN)
-		record->worst_sleep = MAX(record->worst_sleep, span->end - span->start);
+		row->worst_sleep = MAX(row->worst_sleep, span->end - span->start);
 }
 
-static void keep_if_most_delayed(struct why *why, struct why_record *record)
+static void keep_if_most_delayed(struct why *why, struct why_row *row)
 {
-	for (size_t i = 0; i < WHY_DEPARTED_KEPT && record; i++) {
-		struct why_record *kept = why->departed[i];
+	for (size_t i = 0; i < WHY_DEPARTED_KEPT && row; i++) {
+		struct why_row *kept = why->departed[i];
 
-		if (!kept || record->long_wait_ns > kept->long_wait_ns) {
-			why->departed[i] = record;
-			record = kept;
+		if (!kept || row->long_wait_ns > kept->long_wait_ns) {
+			why->departed[i] = row;
+			row = kept;
 		}
 	}
-	if (record)
-		thread_table_remove(&why->threads, &record->row);
+	if (row)
+		thread_table_remove(&why->threads, &row->thread);
 }
 
 static void on_event(void *context, const struct event *event, struct task *task)
 {
 	struct why *why = context;
-	struct why_record *record;
+	struct why_row *row;
 
 	losses_note_event(&why->losses, why->threads.scope, event);
 	blamer_note_event(&why->blamer, event, task);
 	if (!why->options.live)
 		why->threads.scope->model->out_of_memory |= !stack_log_note(&why->stack_log, event, task);
 	if (event->kind == EVENT_FREE) {
-		record = thread_table_retire(&why->threads, task);
+		row = thread_table_retire(&why->threads, task);
 		if (why->options.live)
-			keep_if_most_delayed(why, record);
-	} else if (event_affects_path(event, task) && (record = thread_table_get(&why->threads, task))) {
-		wait_path_note_event(&record->path, why->threads.scope, event, task);
+			keep_if_most_delayed(why, row);
+	} else if (event_affects_path(event, task) && (row = thread_table_get(&why->threads, task))) {
+		wait_path_note_event(&row->path, why->threads.scope, event, task);
 	}
 }
 
-static void release_record(void *record)
+static void release_row(void *row)
 {
-	culprits_release(&((struct why_record *)record)->culprits);
+	culprits_release(&((struct why_row *)row)->culprits);
 }
 
 /* With thousands of runnable threads every switch ends a long wait, and each record is a cache miss. */
@@ -198,12 +198,12 @@ static void prefetch(void *context, struct task *const *tasks, size_t count)
 		if (tasks[i])
 			__builtin_prefetch(SLOT_OF(tasks[i], why->threads.row_of_task));
 	for (size_t i = 0; i < count; i++) {
-		const struct why_record *record =
+		const struct why_row *row =
 			tasks[i] ? (void *)*SLOT_OF(tasks[i], why->threads.row_of_task) : NULL;
 
-		if (record) {
-			__builtin_prefetch(&record->long_waits, 1);
-			__builtin_prefetch(&record->is_estimate, 1);
+		if (row) {
+			__builtin_prefetch(&row->long_waits, 1);
+			__builtin_prefetch(&row->is_estimate, 1);
 		}
 	}
 }
@@ -211,7 +211,7 @@ static void prefetch(void *context, struct task *const *tasks, size_t count)
 void why_begin(struct why *why, struct scope *scope, struct why_options options)
 {
 	why->options = options;
-	thread_table_init(&why->threads, scope, sizeof(struct why_record), release_record);
+	thread_table_init(&why->threads, scope, sizeof(struct why_row), release_row);
 	blamer_init(&why->blamer, scope, !options.live);
 	why->stack_log = (struct stack_log){ .stalls = &why->stalls };
 	why->stalls.limit = options.stall_limit;
@@ -226,9 +226,9 @@ void why_begin(struct why *why, struct scope *scope, struct why_options options)
 						  options.live ? SLICES_LIVE : SLICES_FOR_A_FILE) });
 }
 
-static uint64_t delay_of(const void *record, size_t unused)
+static uint64_t delay_of(const void *row, size_t unused)
 {
-	const struct why_record *thread = record;
+	const struct why_row *thread = row;
 
 	return thread->long_waits ? thread->long_wait_ns : thread->worst_wait;
 }
@@ -239,8 +239,12 @@ void why_finish(struct why *why)
 	thread_table_sort(&why->threads, delay_of, 0);
 	stack_log_attach(&why->stack_log);
 	stalls_sort(&why->stalls);
-	for (size_t i = 0; i < why->threads.count; i++)
-		culprits_sort(&((struct why_record *)why->threads.rows[i])->culprits);
+	for (size_t i = 0; i < why->threads.count; i++) {
+		struct why_row *row = (struct why_row *)why->threads.rows[i];
+
+		culprits_sort(&row->culprits);
+		activity_sums_sort(&row->activities);
+	}
 }
 
 void why_release(struct why *why)

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "analysis/culprits.h"
-#include "analysis/losses.h"
 #include "analysis/stack_log.h"
 #include "analysis/thread_table.h"
+#include "profile/losses.h"
 
 struct why_options {
 	uint64_t long_wait;	 /* Waits from this length on are summed. */
@@ -14,8 +14,8 @@ struct why_options {
 		      threads. */
 };
 
-struct why_record {
-	struct thread_row row;
+struct why_row {
+	struct thread_row thread;
 	/* What every long wait touches comes first. */
 	uint64_t long_waits;
 	uint64_t long_wait_ns;
@@ -50,13 +50,18 @@ struct why {
 	struct stalls stalls;
 	struct stack_log stack_log;
 	uint64_t spent_until; /* When live, the time at which the work so far will have been earned. */
-	struct why_record *departed[WHY_DEPARTED_KEPT]; /* When live, the most delayed of those that ended. */
+	struct why_row *departed[WHY_DEPARTED_KEPT]; /* When live, the most delayed of those that ended. */
 };
+
+static inline const struct why_row *why_row_at(const struct why *why, size_t position)
+{
+	return (const struct why_row *)why->threads.rows[position];
+}
 
 /* Makes a zeroed struct an observer of the scope's model. */
 void why_begin(struct why *why, struct scope *scope, struct why_options options);
 
-/* Sorts the stalls, the threads by their long waits, and each thread's culprits. */
+/* Sorts the stalls, the threads by their long waits, and each thread's culprits and activities. */
 void why_finish(struct why *why);
 
 void why_release(struct why *why);

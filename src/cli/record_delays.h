@@ -3,13 +3,14 @@
 
 #include <schedscope/capture.h>
 
-#include "analysis/why.h"
+#include "analysis/delays.h"
 
 /* It must not move between the calls. */
 struct record_delays {
-	struct machine_info machine;
-	struct scope scope;
-	struct why why;
+	union {
+		struct delays delays;
+		struct why why; /* The first member of that, which is all that needs releasing. */
+	};
 };
 
 /* Call between opening the capture and starting it. */

@@ -1,10 +1,10 @@
-/* schedscope report: its flags, and reading the trace. */
-#include "cli/report.h"
-
-#include <string.h>
-
+/* schedscope report: its flags. */
+#include "base/string_list.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/input_flags.h"
+#include "export/report_run.h"
+#include "render/words.h"
 
 static const char help[] =
 	"Usage: schedscope report [summary|latency|why|stacks|sections] [FILE] [OPTIONS]\n"
@@ -73,221 +73,197 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-enum kind {
-	KIND_SUMMARY,
-	KIND_LATENCY,
-	KIND_WHY,
-	KIND_STACKS,
-	KIND_SECTIONS,
-	KIND_UNSET
+/* The command line, as far as it has been read. */
+struct report_flags {
+	struct report_request request;
+	const char *name; /* These three are NULL until they are given. */
+	const char *variant;
+	const char *sort;
+	struct id_list tids;
+	struct id_list pids;
+	struct string_list comms;
 };
-static const char *const kind_names[] = { "summary", "latency", "why", "stacks", "sections" };
-static const char *const grouping_names[] = { "thread", "process", "comm", "cgroup" };
 
-static bool take_path(struct report *report)
+static struct words list_reports(void)
 {
-	if (report->path)
-		ui_error(
-			"a report is summary, latency, why, stacks or sections, and reads one file, not both '%s' and '%s'; "
-			"'schedscope export' merges traces",
-			report->path, optarg);
-	return !report->path && (report->path = optarg);
+	const char *names[REPORT_TYPE_LIMIT];
+
+	for (size_t i = 0; i < report_type_count; i++)
+		names[i] = report_types[i].variant ? NULL : report_types[i].name;
+	return words_list(names, report_type_count, "or");
 }
 
-static bool take_operand(struct report *report, enum kind *kind)
+static struct words list_reports_with_min(void)
+{
+	char commands[REPORT_TYPE_LIMIT][32];
+	const char *names[REPORT_TYPE_LIMIT];
+
+	for (size_t i = 0; i < report_type_count; i++) {
+		snprintf(commands[i], sizeof(commands[i]), "'report %s'", report_types[i].name);
+		names[i] = report_types[i].takes_min && !report_types[i].variant ? commands[i] : NULL;
+	}
+	return words_list(names, report_type_count, "and");
+}
+
+static bool take_path(struct report_request *request)
+{
+	if (request->path) {
+		ui_error("a report is %s, and reads one file, not both '%s' and '%s'; "
+			 "'schedscope export' merges traces",
+			 list_reports().text, request->path, optarg);
+		return false;
+	}
+	request->path = optarg;
+	return true;
+}
+
+/* An operand is the name of a report, or else the file. */
+static bool take_operand(struct report_flags *given)
 {
 	struct suggestion suggestion = { .word = optarg };
 
-	for (enum kind candidate = 0; *kind == KIND_UNSET && candidate < KIND_UNSET; candidate++) {
-		if (strcmp(optarg, kind_names[candidate]) == 0) {
-			*kind = candidate;
-			return true;
-		}
-		suggestion_consider(&suggestion, kind_names[candidate]);
+	if (!given->name && report_type_find(optarg, NULL)) {
+		given->name = optarg;
+		return true;
 	}
-	if (suggestion.best && access(optarg, F_OK) != 0)
+	for (size_t i = 0; !given->name && i < report_type_count; i++)
+		suggestion_consider(&suggestion, report_types[i].name);
+	if (suggestion.best && access(optarg, F_OK) != 0) {
 		ui_error("there is no report or file '%s'; did you mean '%s'?", optarg, suggestion.best);
-	else
-		return take_path(report);
+		return false;
+	}
+	return take_path(&given->request);
+}
+
+static bool take_comm(struct string_list *comms)
+{
+	if (string_list_add(comms, "%s", optarg))
+		return true;
+	ui_error("out of memory");
 	return false;
 }
 
-static bool apply_flag(const struct flags *flags, int flag, struct report *report)
+static bool take_grouping(struct report_options *asked)
 {
+	static const char *const names[GROUPING_COUNT] = { "thread", "process", "comm", "cgroup" };
 	size_t choice = 0;
 
+	asked->has_grouping = flags_choice("by", optarg, names, GROUPING_COUNT, &choice);
+	asked->grouping = (enum grouping)choice;
+	return asked->has_grouping;
+}
+
+static bool apply_flag(const struct flags *flags, int flag, struct report_flags *given)
+{
+	struct report_request *request = &given->request;
+
 	switch (flag) {
-	case FLAG_TID:
-		return flags_ids(flags, &report->tids);
-	case 'p':
-		return flags_ids(flags, &report->pids);
-	case FLAG_COMM:
-		if (string_list_add(&report->comms, "%s", optarg))
-			return true;
-		ui_error("out of memory");
-		return false;
-	case FLAG_FROM:
-		return input_flags_moment(flags, &report->from);
-	case FLAG_TO:
-		return input_flags_moment(flags, &report->to);
-	case FLAG_BY:
-		if (!flags_choice("by", optarg, grouping_names, ARRAY_SIZE(grouping_names), &choice))
-			return false;
-		report->grouping = (enum grouping)choice;
-		report->has_grouping = true;
-		return true;
-	case FLAG_SORT:
-		return (report->sort = optarg);
-	case FLAG_MIN:
-		return (report->has_min = flags_duration(flags, &report->min));
-	case FLAG_TOP:
-		return flags_number(flags, 1, &report->top);
-	case FLAG_MACHINE:
-		return flags_number(flags, 0, &report->machine);
+	case FLAGS_OPERAND:
+		return take_operand(given);
 	case 'i':
-		return take_path(report);
+		return take_path(request);
+	case FLAG_TID:
+		return flags_ids(flags, &given->tids);
+	case 'p':
+		return flags_ids(flags, &given->pids);
+	case FLAG_COMM:
+		return take_comm(&given->comms);
+	case FLAG_FROM:
+		return input_flags_moment(flags, &request->from);
+	case FLAG_TO:
+		return input_flags_moment(flags, &request->to);
+	case FLAG_BY:
+		return take_grouping(&request->options);
+	case FLAG_SORT:
+		given->sort = optarg;
+		return true;
+	case FLAG_MIN:
+		request->options.has_min = true;
+		return flags_duration(flags, &request->options.min);
+	case FLAG_TOP:
+		return flags_number(flags, 1, &request->options.top);
+	case FLAG_MACHINE:
+		request->has_machine = true;
+		return flags_number(flags, 0, &request->machine);
+	case FLAG_ALL:
+		request->options.all = true;
+		return true;
+	case FLAG_JSON:
+		request->form = REPORT_JSON;
+		return true;
+	case FLAG_SLEEPS:
+		given->variant = "sleeps";
+		return true;
 	default:
-		report->all |= flag == FLAG_ALL;
-		report->json |= flag == FLAG_JSON;
-		report->sleeps |= flag == FLAG_SLEEPS;
-		return flag != FLAGS_ERROR;
-	}
-}
-
-bool report_open(struct report *report)
-{
-	struct reader_options reading = input_flags_with_progress(&report->progress);
-	struct schedscope_error err;
-
-	reading.skip_tracepoints = !report->uses_tracepoints;
-	reading.skip_cmdlines = true;
-	reading.machine = (uint32_t)MAX(report->machine, 0);
-
-	int rc = reader_open(report->path, &report->model, &reading, &report->reader, &err);
-
-	if (rc == 0) {
-		report->info = reader_info(report->reader);
-		report->scope.tids = report->tids.items;
-		report->scope.pids = report->pids.items;
-		report->scope.comms = (const char *const *)report->comms.items;
-		report->scope.model = &report->model;
-		report->scope.machine = &report->info->machine;
-		rc = window_resolve(report->from, report->to, report->info->start, report->scope.machine,
-				    &report->scope.window, &err);
-	}
-	if (rc == 0 && report->needs_scheduler && scope_has(&report->scope, FEATURE_NO_SCHEDULER))
-		rc = error_set(
-			&err, -ENODATA,
-			"%s is a program's own trace, with no scheduler events; use 'report sections', or run the program under 'schedscope record'",
-			report->path);
-	progress_clear(&report->progress);
-	if (rc < 0)
-		return !ui_fail(&err);
-	reader_set_window(report->reader, report->scope.window);
-	input_flags_warn_of_window(report->from, report->scope.window, report->info->start);
-	return true;
-}
-
-bool report_read(struct report *report)
-{
-	const struct window *window = &report->scope.window;
-	const struct trace_info *info = report->info;
-	struct schedscope_error err;
-	int rc = reader_run_until(report->reader, report->reads_past_window ? UINT64_MAX : window->to, &err);
-	uint64_t end = rc > 0 ? info->end : window->to;
-
-	progress_clear(&report->progress);
-	if (rc >= 0 && end < window->from)
-		rc = window_past_end(info->start, end, &err);
-	if (rc < 0)
-		return !ui_fail(&err);
-	model_finish(&report->model, end);
-	report->duration = MIN(end, window->to) - window->from;
-	input_flags_warn(report->path, info);
-	if (info->machines > 1 && report->machine < 0)
-		ui_warn("%s holds %u machines; this is machine 0. Choose another with --machine.",
-			report->path, info->machines);
-	return true;
-}
-
-bool report_check(const struct report *report, const struct thread_table *threads)
-{
-	const struct scope *scope = &report->scope;
-
-	if (report->model.out_of_memory) {
-		ui_error("out of memory; report on less with --from and --to");
 		return false;
 	}
-	if (threads && !threads->count && (scope->tids || scope->pids || scope->comms)) {
-		ui_error("no thread matches; 'schedscope report summary %s --all' lists them",
-			 shell_quote(report->path).text);
-		return false;
-	}
-	return true;
 }
 
-bool report_sort_key(const struct report *report, const char *const *names, size_t count, size_t *key)
+/* Finds the report's row, and checks the flags against what that takes. Returns an exit status. */
+static int choose_report(struct report_flags *given)
 {
-	return !report->sort || flags_choice("sort", report->sort, names, count, key);
+	const struct report_type *type = report_type_find(given->name, given->variant);
+	struct report_options *asked = &given->request.options;
+
+	if (!type)
+		return ui_usage_error("--%s goes with 'report %s'", given->variant,
+				      report_type_find(NULL, given->variant)->name);
+	if (given->sort && !type->sort_keys)
+		return ui_usage_error("%s", type->sort_refusal);
+	if (asked->has_min && !type->takes_min)
+		return ui_usage_error("--min goes with %s", list_reports_with_min().text);
+	if (asked->has_grouping && !(type->groupings & 1U << asked->grouping))
+		return ui_usage_error("%s", type->grouping_refusal);
+	if (given->sort &&
+	    !flags_choice("sort", given->sort, type->sort_keys, type->sort_key_count, &asked->sort_key))
+		return EXIT_USAGE;
+	asked->has_sort_key = given->sort != NULL;
+	given->request.type = type;
+	return EXIT_SUCCESS;
 }
 
-static int run(struct report *report, enum kind kind)
+static int run(struct report_flags *given)
 {
-	if (kind == KIND_UNSET)
-		kind = report->sleeps ? KIND_WHY : KIND_SUMMARY;
-	if (report->sleeps && kind != KIND_WHY)
-		return ui_usage_error("--sleeps goes with 'report why'");
-	if (kind == KIND_WHY && (report->sort || report->grouping != BY_THREAD))
-		return ui_usage_error(
-			"'report why' lists single waits, longest first; --by and --sort go with the other reports");
-	if (kind == KIND_STACKS && report->sort)
-		return ui_usage_error(
-			"'report stacks' lists the largest first; --sort goes with summary, latency and sections");
-	if (kind != KIND_LATENCY && kind != KIND_WHY && report->has_min)
-		return ui_usage_error("--min goes with 'report latency' and 'report why'");
-	if (strcmp(report->path, "-") == 0 && isatty(STDIN_FILENO))
+	struct report_request request = given->request;
+	struct progress progress = { 0 };
+	struct schedscope_error err;
+
+	if (!request.path)
+		request.path = DEFAULT_TRACE_PATH;
+	if (strcmp(request.path, "-") == 0 && isatty(STDIN_FILENO))
 		return ui_usage_error("standard input is a terminal; pipe a trace in, or name a file");
-	report->needs_scheduler = kind != KIND_SECTIONS;
-	report->uses_tracepoints = kind == KIND_WHY;
-	if (kind == KIND_WHY)
-		return report->sleeps ? report_sleeps(report) : report_why(report);
-	if (kind == KIND_SECTIONS)
-		return report->has_grouping
-			       ? ui_usage_error(
-					 "'report sections' groups by name; narrow it with --tid, --pid or --comm")
-			       : report_sections(report);
-	if (kind == KIND_STACKS)
-		return report_stacks(report);
-	return kind == KIND_LATENCY ? report_latency(report) : report_summary(report);
+	request.tids = given->tids.items;
+	request.pids = given->pids.items;
+	request.comms = (const char *const *)given->comms.items;
+	request.feedback = input_flags_feedback(&progress);
+	return report_run(&request, stdout, &err) < 0 ? ui_fail(&err) : EXIT_SUCCESS;
 }
 
-static int parse_and_run(int argc, char **argv, struct report *report)
+static int parse_and_run(int argc, char **argv, struct report_flags *given)
 {
 	struct flags flags = { .argc = argc, .argv = argv, .options = options };
-	enum kind kind = KIND_UNSET;
 
 	for (int flag; (flag = flags_next(&flags)) != FLAGS_END;) {
 		if (flag == 'h') {
 			fputs(help, stdout);
 			return EXIT_SUCCESS;
 		}
-		if (!(flag == FLAGS_OPERAND ? take_operand(report, &kind) : apply_flag(&flags, flag, report)))
+		if (!apply_flag(&flags, flag, given))
 			return EXIT_USAGE;
 	}
-	if (!report->path)
-		report->path = DEFAULT_TRACE_PATH;
-	return run(report, kind);
+
+	int status = choose_report(given);
+
+	return status == EXIT_SUCCESS ? run(given) : status;
 }
 
 int report_main(int argc, char **argv)
 {
-	struct report report = { .min = 1000000, .machine = -1 };
-	int status = parse_and_run(argc, argv, &report);
+	struct report_flags given = { 0 };
+	int status = parse_and_run(argc, argv, &given);
 
-	free(report.tids.items);
-	free(report.pids.items);
-	string_list_release(&report.comms);
-	reader_close(report.reader);
-	model_release(&report.model);
+	free(given.tids.items);
+	free(given.pids.items);
+	string_list_release(&given.comms);
 	return status;
 }

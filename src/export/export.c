@@ -36,7 +36,8 @@ static int run_parts(struct machine_run *run, const struct plan_part *parts, siz
 {
 	struct export_job *job = run->job;
 	/* A block's stack comes when the block ends, which can be after the window. */
-	uint64_t last = run->format->is_profile && !job->of_sections ? UINT64_MAX : job->window.to;
+	uint64_t last =
+		run->format->content == CONTENT_PROFILE && !job->of_sections ? UINT64_MAX : job->window.to;
 	struct overlap_counts unwanted = { 0 };
 	SCOPED(merge_free)
 	struct merge *merge =
@@ -93,7 +94,7 @@ static int run_machine(struct machine_run run, const struct plan_part *parts, si
 }
 
 int export_run(const struct plan *plan, const struct export_format *format, struct export_job job,
-	       const struct reader_options *progress, struct schedscope_error *err)
+	       const struct reader_options *options, struct schedscope_error *err)
 {
 	SCOPED(fclose) FILE *text = fdopen(fcntl(job.fd, F_DUPFD_CLOEXEC, 0), "w");
 
@@ -109,12 +110,10 @@ int export_run(const struct plan *plan, const struct export_format *format, stru
 	for (size_t first = 0, end = 0; first < plan->count && rc == 0; first = end) {
 		while (end < plan->count && plan->parts[end].machine == plan->parts[first].machine)
 			end++;
-		rc = run_machine((struct machine_run){ .format = format, .job = &job, .options = *progress },
+		rc = run_machine((struct machine_run){ .format = format, .job = &job, .options = *options },
 				 plan->parts + first, end - first, err);
 	}
-	if (format->end)
-		format->end(&job);
-	if (rc == 0 && job.out_of_memory)
+	if (format->end && !format->end(&job) && rc == 0)
 		return error_no_memory(err);
 	if (rc == 0 && !job.machine)
 		return error_set(err, -ERANGE, "no input covers any of the time between --from and --to");

@@ -1,7 +1,7 @@
-/* A Perfetto trace: a fresh head at the window's start, and then the events, for each machine. */
+/* A Perfetto trace: a fresh preamble at the window's start, and then the events, for each machine. */
 #include "base/error.h"
 #include "codec/deflate.h"
-#include "export/export.h"
+#include "export/formats.h"
 #include "perfetto/writer.h"
 
 struct perfetto_export {
@@ -48,13 +48,20 @@ static int end_machine(struct export_job *job, uint64_t time, struct schedscope_
 	return rc;
 }
 
-static void end(struct export_job *job)
+static bool end(struct export_job *job)
 {
 	sink_close(((struct perfetto_export *)job->state)->sink);
 	free(job->state);
+	return true;
 }
 
 const struct export_format export_perfetto = {
-	"perfetto", ".pftrace.perfetto-trace.perfetto.pb.", true, false, begin, begin_machine, end_machine,
-	end,
+	.name = "perfetto",
+	.extensions = EXTENSIONS(".pftrace", ".perfetto-trace", ".perfetto", ".pb"),
+	.content = CONTENT_EVERYTHING,
+	.is_binary = true,
+	.begin = begin,
+	.begin_machine = begin_machine,
+	.end_machine = end_machine,
+	.end = end,
 };

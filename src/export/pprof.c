@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "codec/codec.h"
+#include "export/formats.h"
 #include "pprof.fields.h"
 #include "profile/profiles.h"
 
@@ -60,7 +61,7 @@ static void add_sample(struct schedscope_message *root, struct profile_export *e
 	schedscope_message_begin(root, PPROF__SAMPLE, &sample);
 	schedscope_message_begin(&sample, PPROF_SAMPLE__LOCATION_ID, &locations);
 	for (size_t i = 0; i < stack->depth; i++)
-		schedscope_message_raw_varint(&locations, stack->frames[i] + 1U);
+		schedscope_message_raw_varint(&locations, stack->frames[i]);
 	schedscope_message_end(&locations);
 	schedscope_message_uint(&sample, PPROF_SAMPLE__VALUE, stack->samples);
 	schedscope_message_uint(&sample, PPROF_SAMPLE__VALUE, stack->ns);
@@ -68,14 +69,14 @@ static void add_sample(struct schedscope_message *root, struct profile_export *e
 	schedscope_message_end(&sample);
 }
 
-static uint64_t mapping_key(const struct profile_frame *frame)
+static uint64_t mapping_key(const struct interned_frame *frame)
 {
 	return (uint64_t)frame->file << 32 | frame->build_id;
 }
 
 /* Returns the mapping's id, or 0 when out of memory. */
 static uintptr_t add_mapping(struct schedscope_message *root, struct map *mappings,
-			     const struct profile_frame *frame)
+			     const struct interned_frame *frame)
 {
 	uint64_t key = mapping_key(frame);
 	uintptr_t id = (uintptr_t)map_get(mappings, key);
@@ -105,7 +106,7 @@ static bool is_program(const char *path)
 }
 
 /* Finds a frame of the program that has the most time under it. Leaves *found alone if no stack has one. */
-static bool find_main_program(const struct profile *profile, struct profile_frame *found)
+static bool find_main_program(const struct profile *profile, struct interned_frame *found)
 {
 	struct map totals = { 0 };
 	uint64_t most = 0;
@@ -121,7 +122,7 @@ static bool find_main_program(const struct profile *profile, struct profile_fram
 		if (!depth)
 			continue;
 
-		const struct profile_frame *frame = profile_frame(profile, stack, depth - 1);
+		const struct interned_frame *frame = profile_frame(profile, stack, depth - 1);
 		uint64_t *total = map_get_or_add(&totals, mapping_key(frame), sizeof(*total));
 
 		ok = total != NULL;
@@ -137,12 +138,12 @@ static bool find_main_program(const struct profile *profile, struct profile_fram
 /* pprof takes the first mapping for the main program. Without one, that mapping has no name. */
 static bool add_frames(struct schedscope_message *root, const struct profile *profile)
 {
-	struct profile_frame program = { 0 };
+	struct interned_frame program = { 0 };
 	struct map mappings = { 0 };
 	bool ok = find_main_program(profile, &program) && add_mapping(root, &mappings, &program);
 
-	for (size_t id = 1; ok && id <= profile->frame_keys.count; id++) {
-		const struct profile_frame *frame = &profile->frames[id - 1];
+	for (size_t id = 1; ok && id <= frame_table_count(&profile->frames); id++) {
+		const struct interned_frame *frame = frame_table_get(&profile->frames, id);
 		uintptr_t mapping = add_mapping(root, &mappings, frame);
 		struct schedscope_message location, line;
 
@@ -225,9 +226,15 @@ bool pprof_write(struct profile_export *export, FILE *out)
 	       write_gzipped(bytes, (uint32_t)size, out);
 }
 
-static void end_pprof(struct export_job *job)
+static bool end(struct export_job *job)
 {
-	profiles_end(job, pprof_write);
+	return profiles_end(job, pprof_write);
 }
 
-const struct export_format export_pprof = PROFILE_FORMAT("pprof", ".pprof.prof.", true, end_pprof);
+const struct export_format export_pprof = {
+	.name = "pprof",
+	.extensions = EXTENSIONS(".pprof", ".prof", ".pb.gz"),
+	.is_binary = true,
+	PROFILE_STEPS,
+	.end = end,
+};

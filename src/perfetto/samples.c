@@ -1,7 +1,5 @@
 #include "perfetto/samples.h"
 
-#include <inttypes.h>
-
 #include "base/macros.h"
 
 enum {
@@ -12,10 +10,10 @@ enum {
 	COUNTER_CPU_CLOCK = 1
 };
 
+/* The intern functions add what is new to `out`, and return an iid; 0 when out of memory. */
 struct interning {
 	struct sample_tables *tables;
 	struct schedscope_message *out;
-	bool out_of_memory;
 };
 
 static const char *const timebase_names[STACK_KIND_COUNT] = { "cpu_ns", "offcpu_ns", "waker_ns" };
@@ -40,12 +38,11 @@ size_t sample_size_bound(const struct stack *stack)
 }
 
 /* Sets *iid, and returns whether the text is new. */
-static bool intern(struct interning *interning, struct string_pool *pool, const char *text, uint32_t *iid)
+static bool intern(struct string_pool *pool, const char *text, uint32_t *iid)
 {
 	size_t before = pool->count;
 
 	*iid = string_pool_intern(pool, text, strlen(text));
-	interning->out_of_memory |= !*iid;
 	return pool->count > before;
 }
 
@@ -60,13 +57,23 @@ static void add_string(struct interning *interning, uint32_t table, uint32_t iid
 	schedscope_message_end(&entry);
 }
 
+static uint32_t intern_text(struct interning *interning, struct string_pool *pool, uint32_t table,
+			    const char *text)
+{
+	uint32_t iid;
+
+	if (intern(pool, text, &iid))
+		add_string(interning, table, iid, text, strlen(text));
+	return iid;
+}
+
 static uint32_t intern_build_id(struct interning *interning, const char *hex)
 {
 	uint8_t bytes[64];
 	size_t size = MIN(strlen(hex) / 2, sizeof(bytes));
-	uint32_t iid = 0;
+	uint32_t iid;
 
-	if (!size || !intern(interning, &interning->tables->build_ids, hex, &iid))
+	if (!intern(&interning->tables->build_ids, hex, &iid))
 		return iid;
 	for (size_t i = 0; i < size; i++)
 		bytes[i] = (uint8_t)strtoul((char[]){ hex[2 * i], hex[2 * i + 1], '\0' }, NULL, 16);
@@ -74,18 +81,23 @@ static uint32_t intern_build_id(struct interning *interning, const char *hex)
 	return iid;
 }
 
-/* Perfetto puts a slash before each part of a path, so the whole path is one part without its first. */
+/* Perfetto puts a slash before each part of a path, so the path goes in as one part, without its first slash.
+ */
 static uint32_t intern_mapping(struct interning *interning, const struct stack_frame *frame)
 {
 	const char *path = frame_is_kernel(frame) ? KERNEL_MAPPING : frame->file + (*frame->file == '/');
-	uint32_t build_id = intern_build_id(interning, frame->build_id), path_iid, iid;
+	bool has_build_id = strlen(frame->build_id) >= 2;
+	uint32_t build_id = has_build_id ? intern_build_id(interning, frame->build_id) : 0;
+	uint32_t path_iid =
+		intern_text(interning, &interning->tables->paths, INTERNED_DATA__MAPPING_PATHS, path);
 	struct schedscope_message entry;
 	char key[32];
+	uint32_t iid;
 
-	if (intern(interning, &interning->tables->paths, path, &path_iid))
-		add_string(interning, INTERNED_DATA__MAPPING_PATHS, path_iid, path, strlen(path));
+	if (!path_iid || (has_build_id && !build_id))
+		return 0;
 	snprintf(key, sizeof(key), "%x %x", build_id, path_iid);
-	if (!intern(interning, &interning->tables->mappings, key, &iid))
+	if (!intern(&interning->tables->mappings, key, &iid))
 		return iid;
 	schedscope_message_begin(interning->out, INTERNED_DATA__MAPPINGS, &entry);
 	schedscope_message_uint(&entry, MAPPING__IID, iid);
@@ -96,48 +108,37 @@ static uint32_t intern_mapping(struct interning *interning, const struct stack_f
 	return iid;
 }
 
-static uint32_t intern_frame(struct interning *interning, const struct stack_frame *frame, uint32_t mapping)
+/* The mapping stands for both the file and the build id. */
+static uint32_t intern_frame(struct interning *interning, const struct stack_frame *in, uint32_t mapping)
 {
+	struct sample_tables *tables = interning->tables;
+	struct interned_frame frame = {
+		.name = intern_text(interning, &tables->names, INTERNED_DATA__FUNCTION_NAMES, in->name),
+		.file = mapping,
+		.address = in->address,
+	};
+	size_t known = frame_table_count(&tables->frames);
+	uint32_t iid = frame.name && mapping ? frame_table_add(&tables->frames, &frame) : 0;
 	struct schedscope_message entry;
-	uint32_t name, iid;
-	char key[48];
 
-	if (intern(interning, &interning->tables->names, frame->name, &name))
-		add_string(interning, INTERNED_DATA__FUNCTION_NAMES, name, frame->name, strlen(frame->name));
-	snprintf(key, sizeof(key), "%x %x %" PRIx64, name, mapping, frame->address);
-	if (!intern(interning, &interning->tables->frames, key, &iid))
+	if (iid <= known)
 		return iid;
 	schedscope_message_begin(interning->out, INTERNED_DATA__FRAMES, &entry);
 	schedscope_message_uint(&entry, FRAME__IID, iid);
-	schedscope_message_uint(&entry, FRAME__FUNCTION_NAME_ID, name);
+	schedscope_message_uint(&entry, FRAME__FUNCTION_NAME_ID, frame.name);
 	schedscope_message_uint(&entry, FRAME__MAPPING_ID, mapping);
-	schedscope_message_uint(&entry, FRAME__REL_PC, frame->address);
+	schedscope_message_uint(&entry, FRAME__REL_PC, frame.address);
 	schedscope_message_end(&entry);
 	return iid;
 }
 
-static uint32_t intern_stack(struct interning *interning, const struct stack *stack)
+static uint32_t intern_callstack(struct interning *interning, const uint32_t *frames, size_t count)
 {
-	uint32_t frames[STACK_DEPTH_LIMIT + 1], mapping = 0, iid;
-	char key[ARRAY_SIZE(frames) * SCHEDSCOPE_VARINT_MAX_SIZE / 2 + 1], *end = key;
-	const struct stack_frame *root = &root_frames[stack->kind];
+	size_t known = frame_table_stack_count(&interning->tables->frames);
+	uint32_t iid = frame_table_add_stack(&interning->tables->frames, frames, count);
 	struct schedscope_message entry;
-	size_t count = 0;
 
-	if (root->name)
-		frames[count++] = intern_frame(interning, root, intern_mapping(interning, root));
-	for (size_t i = stack->depth; i--;) {
-		const struct stack_frame *frame = &stack->frames[i];
-
-		if (i + 1 == stack->depth || frame->file != frame[1].file)
-			mapping = intern_mapping(interning, frame);
-		frames[count++] = intern_frame(interning, frame, mapping);
-	}
-	/* No iid is zero, so no byte of their varints is. */
-	for (size_t i = 0; i < count; i++)
-		end = (char *)schedscope_varint_encode((uint8_t *)end, frames[i]);
-	*end = '\0';
-	if (!intern(interning, &interning->tables->stacks, key, &iid))
+	if (iid <= known)
 		return iid;
 	schedscope_message_begin(interning->out, INTERNED_DATA__CALLSTACKS, &entry);
 	schedscope_message_uint(&entry, CALLSTACK__IID, iid);
@@ -145,6 +146,26 @@ static uint32_t intern_stack(struct interning *interning, const struct stack *st
 		schedscope_message_uint(&entry, CALLSTACK__FRAME_IDS, frames[i]);
 	schedscope_message_end(&entry);
 	return iid;
+}
+
+/* Perfetto lists the outermost frame first. */
+static uint32_t intern_stack(struct interning *interning, const struct stack *stack)
+{
+	const struct stack_frame *root = &root_frames[stack->kind];
+	uint32_t frames[STACK_DEPTH_LIMIT + 1], mapping = 0;
+	size_t count = 0;
+
+	if (root->name && !(frames[count++] = intern_frame(interning, root, intern_mapping(interning, root))))
+		return 0;
+	for (size_t i = stack->depth; i--;) {
+		const struct stack_frame *frame = &stack->frames[i];
+
+		if (i + 1 == stack->depth || frame->file != frame[1].file)
+			mapping = intern_mapping(interning, frame);
+		if (!(frames[count++] = intern_frame(interning, frame, mapping)))
+			return 0;
+	}
+	return intern_callstack(interning, frames, count);
 }
 
 static struct packet_stream sequence_of(const struct packet_stream *out, enum stack_kind kind)
@@ -171,7 +192,7 @@ static void begin_sequence(const struct packet_stream *sequence, enum stack_kind
 	schedscope_message_end(&packet.envelope);
 }
 
-/* A waker's stack stands at the moment of the wakeup, and a block's at its start. */
+/* A waker's stack gets the time of the wakeup, and an off-CPU stack that of the sleep's start. */
 bool sample_write(struct sample_tables *tables, const struct packet_stream *out, const struct event *event,
 		  struct sample_times times)
 {
@@ -186,8 +207,7 @@ bool sample_write(struct sample_tables *tables, const struct packet_stream *out,
 	tables->begun = true;
 
 	struct interning interning = { tables,
-				       packet_begin(&packet, &sequence, stamp, TRACE_PACKET__INTERNED_DATA),
-				       false };
+				       packet_begin(&packet, &sequence, stamp, TRACE_PACKET__INTERNED_DATA) };
 	uint32_t callstack = intern_stack(&interning, stack);
 	struct schedscope_message *sample = &packet.payload;
 
@@ -215,7 +235,7 @@ bool sample_write(struct sample_tables *tables, const struct packet_stream *out,
 		if (extras[i][1])
 			schedscope_message_uint(sample, (uint32_t)extras[i][0], extras[i][1]);
 	packet_end(&packet);
-	return !interning.out_of_memory;
+	return callstack != 0;
 }
 
 void sample_write_loss(const struct packet_stream *out, uint64_t time, uint64_t count)
@@ -235,7 +255,6 @@ void sample_tables_release(struct sample_tables *tables)
 	string_pool_release(&tables->paths);
 	string_pool_release(&tables->build_ids);
 	string_pool_release(&tables->mappings);
-	string_pool_release(&tables->frames);
-	string_pool_release(&tables->stacks);
+	frame_table_release(&tables->frames);
 	tables->begun = false;
 }

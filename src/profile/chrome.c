@@ -2,7 +2,8 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "event/tracepoint.h"
-#include "export/export.h"
+#include "profile/plain_formats.h"
+#include "profile/spans.h"
 
 #define LOSS_NAME "[lost events]"
 
@@ -275,14 +276,22 @@ static int end_machine(struct export_job *job, uint64_t time, struct schedscope_
 	return 0;
 }
 
-static void end(struct export_job *job)
+static bool end(struct export_job *job)
 {
 	json_end_array(job->state);
 	json_end_object(job->state);
 	fputc('\n', job->text);
 	map_release(&((struct chrome_export *)job->state)->flows, NULL);
 	free(job->state);
+	return true;
 }
 
-const struct export_format export_chrome = { "json", ".json.",	    false,	 false,
-					     begin,  begin_machine, end_machine, end };
+const struct export_format export_chrome = {
+	.name = "json",
+	.extensions = EXTENSIONS(".json"),
+	.content = CONTENT_TIMELINE,
+	.begin = begin,
+	.begin_machine = begin_machine,
+	.end_machine = end_machine,
+	.end = end,
+};

@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 #include "event/tracepoint.h"
-#include "export/export.h"
+#include "profile/plain_formats.h"
+#include "profile/spans.h"
 
 /* For inside quotes. */
 static void put_escaped(FILE *out, const char *text)
@@ -165,5 +166,9 @@ static int begin_machine(struct export_job *job, const struct machine_info *mach
 }
 
 const struct export_format export_csv = {
-	.name = "csv", .extensions = ".csv.", .begin = begin, .begin_machine = begin_machine
+	.name = "csv",
+	.extensions = EXTENSIONS(".csv"),
+	.content = CONTENT_TIMELINE,
+	.begin = begin,
+	.begin_machine = begin_machine,
 };

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "profile/plain_formats.h"
 #include "profile/profiles.h"
 
 enum {
@@ -106,7 +107,7 @@ static void close_level(struct drawing *drawing)
 static void add_stack(struct drawing *drawing, const struct profile_stack *stack)
 {
 	for (size_t depth = 1; depth < stack->depth + OUTER_LEVELS; depth++) {
-		const struct profile_frame *frame =
+		const struct interned_frame *frame =
 			depth < OUTER_LEVELS
 				? NULL
 				: profile_frame(&drawing->export->profile, stack, stack->depth + 1 - depth);
@@ -145,7 +146,7 @@ static void put_header(const struct profile_export *export, size_t rows, FILE *o
 		units_count(export->profile.counts[export->kind].all).text);
 }
 
-bool flame_graph_write(struct profile_export *export, FILE *out)
+static bool flame_graph_write(struct profile_export *export, FILE *out)
 {
 	const struct profile *profile = &export->profile;
 	struct drawing drawing = { .export = export, .out = out, .depth = 1 };
@@ -167,3 +168,15 @@ bool flame_graph_write(struct profile_export *export, FILE *out)
 	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
 	return true;
 }
+
+static bool end(struct export_job *job)
+{
+	return profiles_end(job, flame_graph_write);
+}
+
+const struct export_format export_svg = {
+	.name = "svg",
+	.extensions = EXTENSIONS(".svg"),
+	PROFILE_STEPS,
+	.end = end,
+};

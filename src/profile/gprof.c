@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "export/export.h"
+#include "profile/plain_formats.h"
 #include "profile/sections.h"
 
 struct gprof_export {
@@ -101,7 +101,7 @@ static int begin_machine(struct export_job *job, const struct machine_info *mach
 	return 0;
 }
 
-static void end(struct export_job *job)
+static bool end(struct export_job *job)
 {
 	struct gprof_export *export = job->state;
 	struct sections *sections = &export->sections;
@@ -115,11 +115,16 @@ static void end(struct export_job *job)
 	fputs("\nCall graph:\n\nindex % time    self  children    called     name\n", job->text);
 	for (size_t i = 0; i < sections->count; i++)
 		write_graph_entry(job->text, sections, sections->sums[i], whole);
-	job->out_of_memory = export->scope.model->out_of_memory;
 	sections_release(sections);
 	free(export);
+	return true;
 }
 
 const struct export_format export_gprof = {
-	.name = "gprof", .extensions = ".gprof.", .begin = begin, .begin_machine = begin_machine, .end = end
+	.name = "gprof",
+	.extensions = EXTENSIONS(".gprof"),
+	.content = CONTENT_SECTIONS,
+	.begin = begin,
+	.begin_machine = begin_machine,
+	.end = end,
 };

@@ -1,10 +1,7 @@
 #include "profile/profile.h"
 
-#include <inttypes.h>
-
-#include <schedscope/message.h>
-
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/macros.h"
 
 static uint32_t intern(struct profile *profile, const char *text)
@@ -12,62 +9,68 @@ static uint32_t intern(struct profile *profile, const char *text)
 	return string_pool_intern(&profile->strings, text, strlen(text));
 }
 
-/* Returns one more than its index, or 0. */
+/* Returns the frame's id, or 0 when out of memory. */
 static uint32_t add_frame(struct profile *profile, const struct stack_frame *in)
 {
-	struct profile_frame frame = { intern(profile, in->name), intern(profile, in->file),
-				       intern(profile, in->build_id), in->address, frame_is_kernel(in) };
-	char key[64];
+	struct interned_frame frame = { .is_kernel = frame_is_kernel(in), .address = in->address };
 
-	snprintf(key, sizeof(key), "%x %x %x %" PRIx64, frame.name, frame.file, frame.build_id,
-		 frame.address);
-	if (!frame.name || !frame.file || !frame.build_id ||
-	    !ARRAY_RESERVE(profile->frames, profile->frame_capacity, profile->frame_keys.count + 1))
-		return 0;
+	frame.name = intern(profile, in->name);
+	frame.file = intern(profile, in->file);
+	frame.build_id = intern(profile, in->build_id);
+	return frame.name && frame.file && frame.build_id ? frame_table_add(&profile->frames, &frame) : 0;
+}
 
-	uint32_t id = string_pool_intern(&profile->frame_keys, key, sizeof(key));
+/* Stacks with the same frames are summed apart if any of these differs. */
+enum tag {
+	TAG_KIND,
+	TAG_LABEL,
+	TAG_PROCESS,
+	TAG_CGROUP,
+	TAG_PID,
+	TAG_COUNT
+};
 
-	if (id)
-		profile->frames[id - 1] = frame;
-	return id;
+_Static_assert((int)TAG_COUNT <= (int)FRAME_TABLE_TAG_LIMIT, "the frame table must have room for the tags");
+
+/* `key` has the tags, and then the frames. */
+static struct profile_stack *new_stack(const uint32_t *key, size_t depth)
+{
+	struct profile_stack *entry = malloc(sizeof(*entry) + depth * sizeof(*entry->frames));
+
+	if (!entry)
+		return NULL;
+	*entry = (struct profile_stack){ .kind = (enum stack_kind)key[TAG_KIND],
+					 .label = key[TAG_LABEL],
+					 .process = key[TAG_PROCESS],
+					 .cgroup = key[TAG_CGROUP],
+					 .pid = (int32_t)key[TAG_PID],
+					 .depth = depth };
+	memcpy(entry->frames, key + TAG_COUNT, depth * sizeof(*entry->frames));
+	return entry;
 }
 
 static struct profile_stack *find_stack(struct profile *profile, const struct stack *stack,
 					struct profile_owner owner)
 {
-	uint32_t label = intern(profile, owner.thread),
-		 process = owner.process ? intern(profile, owner.process) : 0;
-	uint32_t cgroup = owner.cgroup ? intern(profile, owner.cgroup) : 0;
-	SCOPED(free)
-	struct profile_stack *entry = calloc(1, sizeof(*entry) + stack->depth * sizeof(*entry->frames));
-	/* None of the numbers is zero, so no byte of their varints is. */
-	uint8_t key[(STACK_DEPTH_LIMIT + 5) * SCHEDSCOPE_VARINT_MAX_SIZE / 2] = { (uint8_t)(stack->kind +
-											    1) };
-	uint8_t *end = schedscope_varint_encode(key + 1, label);
+	uint32_t key[TAG_COUNT + STACK_DEPTH_LIMIT];
 
-	end = schedscope_varint_encode(end, process + UINT64_C(1));
-	end = schedscope_varint_encode(end, cgroup + UINT64_C(1));
-	end = schedscope_varint_encode(end, (uint32_t)owner.pid + UINT64_C(1));
+	key[TAG_KIND] = stack->kind;
+	key[TAG_LABEL] = intern(profile, owner.thread);
+	key[TAG_PROCESS] = owner.process ? intern(profile, owner.process) : 0;
+	key[TAG_CGROUP] = owner.cgroup ? intern(profile, owner.cgroup) : 0;
+	key[TAG_PID] = (uint32_t)owner.pid;
+	for (size_t i = 0; i < stack->depth; i++)
+		if (!(key[TAG_COUNT + i] = add_frame(profile, &stack->frames[i])))
+			return NULL;
 
-	if (!entry || !label ||
+	/* The entry comes before the id, so that no id is ever without its entry. */
+	SCOPED(free) struct profile_stack *entry = new_stack(key, stack->depth);
+
+	if (!entry || !entry->label ||
 	    !ARRAY_RESERVE(profile->stacks, profile->stack_capacity, profile->stack_count + 1))
 		return NULL;
-	*entry = (struct profile_stack){ .kind = stack->kind,
-					 .label = label,
-					 .process = process,
-					 .cgroup = cgroup,
-					 .pid = owner.pid,
-					 .depth = stack->depth };
-	for (size_t i = 0; i < stack->depth; i++) {
-		uint32_t frame = add_frame(profile, &stack->frames[i]);
 
-		if (!frame)
-			return NULL;
-		entry->frames[i] = frame - 1;
-		end = schedscope_varint_encode(end, frame);
-	}
-
-	uint32_t id = string_pool_intern(&profile->stack_keys, (const char *)key, (size_t)(end - key));
+	uint32_t id = frame_table_add_stack(&profile->frames, key, TAG_COUNT + stack->depth);
 
 	if (id > profile->stack_count) {
 		profile->stacks[profile->stack_count++] = MOVE(entry);
@@ -98,7 +101,7 @@ struct profile_stack *profile_add(struct profile *profile, const struct stack *s
 
 uint64_t profile_size(const struct profile *profile)
 {
-	return 160 * (profile->stack_count + profile->frame_keys.count + profile->strings.count) +
+	return 160 * (profile->stack_count + frame_table_count(&profile->frames) + profile->strings.count) +
 	       6 * profile->frames_in_stacks;
 }
 
@@ -107,6 +110,29 @@ const char *profile_label(const struct event *event, const struct task *task)
 	if (!event->tid)
 		return INTERRUPT_NAME;
 	return task && task->comm.text[0] ? task->comm.text : "[unknown]";
+}
+
+uint64_t profile_weight(const struct profile_stack *stack)
+{
+	return stack->kind == STACK_CPU ? stack->samples : (stack->ns + NS_PER_US / 2) / NS_PER_US;
+}
+
+int profile_compare_names(const void *left, const void *right, void *context)
+{
+	const struct profile_stack *a = *(const struct profile_stack *const *)left;
+	const struct profile_stack *b = *(const struct profile_stack *const *)right;
+	const struct profile *profile = context;
+	int order = strcmp(profile_text(profile, a->label), profile_text(profile, b->label));
+
+	for (size_t i = 1; !order && i <= MIN(a->depth, b->depth); i++) {
+		const struct interned_frame *x = profile_frame(profile, a, a->depth - i);
+		const struct interned_frame *y = profile_frame(profile, b, b->depth - i);
+
+		order = x->name == y->name
+				? COMPARE(x->is_kernel, y->is_kernel)
+				: strcmp(profile_text(profile, x->name), profile_text(profile, y->name));
+	}
+	return order ? order : COMPARE(a->depth, b->depth);
 }
 
 void profile_sort(struct profile *profile, int (*compare)(const void *a, const void *b, void *profile))
@@ -121,8 +147,6 @@ void profile_release(struct profile *profile)
 	for (size_t i = 0; i < profile->stack_count; i++)
 		free(profile->stacks[i]);
 	free(profile->stacks);
-	free(profile->frames);
+	frame_table_release(&profile->frames);
 	string_pool_release(&profile->strings);
-	string_pool_release(&profile->frame_keys);
-	string_pool_release(&profile->stack_keys);
 }

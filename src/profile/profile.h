@@ -1,39 +1,28 @@
 /* Stacks, summed: each distinct one once, with its samples and its time. */
 #pragma once
 
-#include "analysis/stack_counts.h"
-#include "event/stack.h"
+#include "event/frame_table.h"
 #include "model/model.h"
+#include "profile/stack_counts.h"
 
-/* Text is in the profile's pool. */
-struct profile_frame {
-	uint32_t name;
-	uint32_t file;
-	uint32_t build_id;
-	uint64_t address;
-	bool is_kernel;
-};
-
+/* Its texts, and those of its frames, are ids in the profile's pool. */
 struct profile_stack {
 	enum stack_kind kind;
-	uint32_t label;	  /* Whose it is. */
+	uint32_t label;	  /* Names the thread, or the group of threads. */
 	uint32_t process; /* These three are 0 unless given. */
 	uint32_t cgroup;
 	int32_t pid;
 	uint64_t samples;
 	uint64_t ns;
 	size_t depth;
-	uint32_t frames[]; /* Indexes, innermost first. */
+	uint32_t frames[]; /* Ids in the frame table, innermost first. */
 };
 
 /* A zeroed struct is empty. */
 struct profile {
 	struct string_pool strings;
-	struct string_pool frame_keys; /* An id is one more than the index, as for stacks. */
-	struct profile_frame *frames;
-	size_t frame_capacity;
-	struct string_pool stack_keys;
-	struct profile_stack **stacks;
+	struct frame_table frames;
+	struct profile_stack **stacks; /* In the order of their ids, until they are sorted. */
 	size_t stack_count;
 	size_t stack_capacity;
 	struct stack_counts counts[STACK_KIND_COUNT];
@@ -41,7 +30,7 @@ struct profile {
 	uint64_t frames_in_stacks;
 };
 
-/* Only `thread` is needed. */
+/* Says whose a stack is. Only `thread` must be set. */
 struct profile_owner {
 	const char *thread;
 	const char *process;
@@ -55,7 +44,7 @@ struct profile_stack *profile_add_owned(struct profile *profile, const struct st
 struct profile_stack *profile_add(struct profile *profile, const struct stack *stack, const char *label,
 				  uint64_t ns);
 
-/* Roughly, in bytes. */
+/* Returns roughly how many bytes the profile takes. */
 uint64_t profile_size(const struct profile *profile);
 
 /* Returns the name that a stack goes under by default. `task` is as the model gives it. */
@@ -66,13 +55,25 @@ static inline const char *profile_text(const struct profile *profile, uint32_t i
 	return string_pool_get(&profile->strings, id);
 }
 
-static inline const struct profile_frame *profile_frame(const struct profile *profile,
-							const struct profile_stack *stack, size_t depth)
+static inline const struct interned_frame *profile_frame(const struct profile *profile,
+							 const struct profile_stack *stack, size_t depth)
 {
-	return &profile->frames[stack->frames[depth]];
+	return frame_table_get(&profile->frames, stack->frames[depth]);
 }
 
-/* No stack can be added afterwards. */
+/* A frame with no file is only a remark, such as why the stack ends. */
+static inline bool profile_is_user_code(const struct profile *profile, const struct interned_frame *frame)
+{
+	return !frame->is_kernel && *profile_text(profile, frame->file);
+}
+
+/* Returns a stack's weight in a flame graph: samples on CPU, and otherwise microseconds. */
+uint64_t profile_weight(const struct profile_stack *stack);
+
+/* Orders two stacks by their labels and then their frames' names, outermost first. */
+int profile_compare_names(const void *left, const void *right, void *context);
+
+/* `compare` gets pointers into `stacks`. No stack can be added afterwards. */
 void profile_sort(struct profile *profile, int (*compare)(const void *a, const void *b, void *profile));
 
 void profile_release(struct profile *profile);

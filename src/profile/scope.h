@@ -26,7 +26,8 @@ enum grouping {
 	BY_THREAD,
 	BY_PROCESS,
 	BY_COMM,
-	BY_CGROUP
+	BY_CGROUP,
+	GROUPING_COUNT
 };
 
 struct scope {

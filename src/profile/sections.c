@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/error.h"
 
 _Static_assert(STATE_BLOCKED - STATE_RUNNING == SECTION_BLOCKED, "the states are in the same order");
 
@@ -227,6 +228,12 @@ void sections_sort(struct sections *sections, uint64_t (*key)(const struct secti
 			&(struct sort_order){ key, which });
 	for (size_t i = 0; i < sections->count; i++)
 		sections->sums[i]->rank = i + 1;
+}
+
+int sections_missing(const char *path, struct schedscope_error *err)
+{
+	return error_set(err, -ENODATA,
+			 "%s has no sections; a program marks them with <schedscope/instrument.h>", path);
 }
 
 void sections_release(struct sections *sections)

@@ -1,8 +1,8 @@
 /* The sections of instrumented programs, summed by name. They are clipped to the window. */
 #pragma once
 
-#include "analysis/losses.h"
 #include "profile/histogram.h"
+#include "profile/losses.h"
 
 enum section_state {
 	SECTION_RUNNING,
@@ -84,5 +84,8 @@ void sections_begin(struct sections *sections, struct scope *scope);
 /* Largest key first. Sets each one's rank, from 1. No section can be added afterwards. */
 void sections_sort(struct sections *sections, uint64_t (*key)(const struct section_sums *sums, size_t which),
 		   size_t which);
+
+/* Returns the error for a trace that has no sections. */
+int sections_missing(const char *path, struct schedscope_error *err);
 
 void sections_release(struct sections *sections);

@@ -1,5 +1,4 @@
-/* What the formats that list spans share. */
-#include "export/export.h"
+#include "profile/spans.h"
 
 const char *export_clip_span(const struct export_job *job, const struct state_span *span, uint64_t *start)
 {

@@ -1,21 +1,21 @@
 #include "render/ledger_text.h"
 
+#include <stdio.h>
+
 #include "base/units.h"
 
-static void print_from(enum left_out row, const struct ledger *ledger, void (*print)(const char *format, ...))
+struct ledger_line ledger_text_line(const struct ledger *ledger, enum left_out row)
 {
-	for (; row < LEFT_OUT_COUNT; row++)
-		if (ledger_get(ledger, row))
-			print("Left out: %s: %s.", left_out_text(row),
-			      units_count(ledger_get(ledger, row)).text);
+	struct ledger_line line;
+
+	snprintf(line.text, sizeof(line.text), "Left out: %s: %s.", left_out_text(row),
+		 units_count(ledger_get(ledger, row)).text);
+	return line;
 }
 
 void ledger_text_print(const struct ledger *ledger, void (*print)(const char *format, ...))
 {
-	print_from(LEFT_OUT_OTHER, ledger, print);
-}
-
-void ledger_text_print_all(const struct ledger *ledger, void (*print)(const char *format, ...))
-{
-	print_from(0, ledger, print);
+	for (enum left_out row = LEFT_OUT_OTHER; row < LEFT_OUT_COUNT; row++)
+		if (ledger_get(ledger, row))
+			print("%s", ledger_text_line(ledger, row).text);
 }

@@ -3,8 +3,15 @@
 
 #include "base/ledger.h"
 
-/* Prints "Left out: WHAT: N." for each row from LEFT_OUT_OTHER on that is not zero. `print` ends the line. */
-void ledger_text_print(const struct ledger *ledger, void (*print)(const char *format, ...));
+struct ledger_line {
+	char text[512];
+};
 
-/* Also prints the rows before that, for a command that has no sentences of its own for them. */
-void ledger_text_print_all(const struct ledger *ledger, void (*print)(const char *format, ...));
+/* Returns "Left out: WHAT: N." */
+struct ledger_line ledger_text_line(const struct ledger *ledger, enum left_out row);
+
+/*
+ * Prints that for each row from LEFT_OUT_OTHER on that is not zero. The rows before it are losses, for which
+ * commands have sentences of their own. `print` ends the line.
+ */
+void ledger_text_print(const struct ledger *ledger, void (*print)(const char *format, ...));

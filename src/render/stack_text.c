@@ -1,22 +1,11 @@
 #include "render/stack_text.h"
 
-#include <string.h>
-
-#include "base/macros.h"
-#include "base/text.h"
 #include "base/units.h"
+#include "render/page.h"
 
 enum {
 	LONGEST_NAME = 60
 };
-
-#define APPEND(line, ...) text_append((line)->text, sizeof((line)->text), __VA_ARGS__)
-
-/* Frames with no file are remarks, such as why the stack ends. */
-static bool is_user_code(const struct profile *profile, const struct profile_frame *frame)
-{
-	return !frame->is_kernel && *profile_text(profile, frame->file);
-}
 
 struct stack_line stack_line(const struct profile *profile, const struct profile_stack *stack,
 			     size_t most_frames)
@@ -26,9 +15,9 @@ struct stack_line stack_line(const struct profile *profile, const struct profile
 	size_t shown = 0;
 
 	for (size_t i = 0; i < stack->depth; i++)
-		has_user_code |= is_user_code(profile, profile_frame(profile, stack, i));
+		has_user_code |= profile_is_user_code(profile, profile_frame(profile, stack, i));
 	for (size_t i = 0; i < stack->depth; i++) {
-		const struct profile_frame *frame = profile_frame(profile, stack, i);
+		const struct interned_frame *frame = profile_frame(profile, stack, i);
 		const char *name = profile_text(profile, frame->name);
 
 		/* Every waker ends up in the same function. */
@@ -51,7 +40,7 @@ struct stack_line stack_counts_line(const struct stack_counts *counts)
 	struct stack_line line = { "" };
 	bool has_faults = false;
 
-	APPEND(&line, "%s sample%s", units_count(counts->all).text, counts->all == 1 ? "" : "s");
+	APPEND(&line, "%s sample%s", units_count(counts->all).text, plural(counts->all));
 	if (counts->all)
 		APPEND(&line, ", %.1f%% whole", per_cent * (double)counts->by_ending[ENDING_WHOLE]);
 	for (enum stack_ending ending = ENDING_WHOLE + 1; ending < ENDING_COUNT; ending++) {

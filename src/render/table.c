@@ -1,53 +1,27 @@
 #include "render/table.h"
 
-#include <string.h>
-
 #include "base/array.h"
 #include "base/text.h"
-#include "cli/ui.h"
+#include "base/units.h"
 
 enum {
 	MAX_COLUMNS = 16,
 	GUTTER = 2,
-	FIRST_WIDE_CHARACTER = 0x1100
+	NARROWEST_CUT = 8
 };
-
-/* Returns how many bytes fit in `*width` columns, and lowers that to the columns they take. */
-static size_t fit(const char *text, size_t *width)
-{
-	size_t size = 0, used = 0;
-
-	for (uint32_t character; text[size];) {
-		size_t length = text_decode_utf8(text + size, &character);
-		size_t columns = character >= FIRST_WIDE_CHARACTER ? 2 : 1;
-
-		if (used + columns > *width)
-			break;
-		used += columns;
-		size += MAX(length, 1);
-	}
-	*width = used;
-	return size;
-}
-
-static size_t width_of(const char *text)
-{
-	size_t width = SIZE_MAX;
-
-	fit(text, &width);
-	return width;
-}
 
 void table_add(struct table *table, const char *format, ...)
 {
 	char text[TEXT_LINE_SIZE];
 
 	TEXT_FORMAT(text, format);
-	if (!ARRAY_RESERVE(table->cells, table->capacity, table->count + 1) ||
-	    !(table->cells[table->count++] = strdup(text))) {
-		ui_error("out of memory");
-		exit(EXIT_FAILURE);
-	}
+
+	char *cell = ARRAY_RESERVE(table->cells, table->capacity, table->count + 1) ? strdup(text) : NULL;
+
+	if (cell)
+		table->cells[table->count++] = cell;
+	else
+		table->model->out_of_memory = true;
 }
 
 void table_add_headings(struct table *table, const char *headings)
@@ -60,74 +34,76 @@ void table_add_headings(struct table *table, const char *headings)
 	}
 }
 
-/* Cuts from the middle, since an id follows a name and paths differ at their ends. */
+void table_add_count(struct table *table, uint64_t count)
+{
+	table_add(table, "%s", units_count(count).text);
+}
+
+void table_add_duration(struct table *table, uint64_t ns)
+{
+	table_add(table, "%s", units_duration(ns).text);
+}
+
+static size_t width_of(const char *text)
+{
+	size_t width = SIZE_MAX;
+
+	page_fit(text, &width);
+	return width;
+}
+
+/* The cut is in the middle, since an id follows a name and paths differ at their ends. */
 static void print_cut(FILE *out, const char *text, size_t width)
 {
 	size_t head = (width - strlen("..")) / 3;
 	const char *tail = text;
 
-	fprintf(out, "%.*s..", (int)fit(text, &head), text);
+	fprintf(out, "%.*s..", (int)page_fit(text, &head), text);
 	while (width_of(tail) > width - strlen("..") - head || (*tail & 0xc0) == 0x80)
 		tail++;
 	fprintf(out, "%s%*s", tail, (int)(width - strlen("..") - head - width_of(tail)), "");
 }
 
-void table_print(struct table *table)
+static void measure(const struct table *table, size_t columns, size_t *widths)
 {
-	size_t columns = strlen(table->alignment), widths[MAX_COLUMNS] = { 0 },
-	       total = GUTTER * (columns - 1);
+	const char *marked = strchr(table->columns, 'L');
+	size_t *flexible = &widths[marked ? marked - table->columns : 0], total = GUTTER * (columns - 1);
 
 	for (size_t i = 0; i < table->count; i++)
 		widths[i % columns] = MAX(widths[i % columns], width_of(table->cells[i]));
 	for (size_t i = 0; i < columns; i++)
 		total += widths[i];
 	if (total > PAGE_WIDTH)
-		widths[table->flexible] -=
-			MIN(total - PAGE_WIDTH, widths[table->flexible] - MIN(widths[table->flexible], 8));
+		*flexible -= MIN(total - PAGE_WIDTH, *flexible - MIN(*flexible, NARROWEST_CUT));
+}
 
+static void print_cells(FILE *out, const struct table *table)
+{
+	size_t columns = strlen(table->columns), widths[MAX_COLUMNS] = { 0 };
+
+	measure(table, columns, widths);
 	for (size_t i = 0; i < table->count; i++) {
 		size_t column = i % columns, width = width_of(table->cells[i]);
-		bool last = column == columns - 1, right = table->alignment[column] == 'r';
+		bool last = column == columns - 1, right = table->columns[column] == 'r';
 		int padding = (int)(widths[column] - MIN(width, widths[column]));
 
 		if (width > widths[column])
-			print_cut(table->out, table->cells[i], widths[column]);
+			print_cut(out, table->cells[i], widths[column]);
 		else
-			fprintf(table->out, "%*s%s%*s", right ? padding : 0, "", table->cells[i],
+			fprintf(out, "%*s%s%*s", right ? padding : 0, "", table->cells[i],
 				right || last ? 0 : padding, "");
 		if (last)
-			fputc('\n', table->out);
+			fputc('\n', out);
 		else if (column + 2 < columns || *table->cells[i + 1])
-			fprintf(table->out, "%*s", GUTTER, "");
-		free(table->cells[i]);
+			fprintf(out, "%*s", GUTTER, "");
 	}
+}
+
+void table_print(FILE *out, struct table *table)
+{
+	if (!table->model->out_of_memory)
+		print_cells(out, table);
+	for (size_t i = 0; i < table->count; i++)
+		free(table->cells[i]);
 	free(table->cells);
-}
-
-void print_wrapped(const char *format, ...)
-{
-	char text[TEXT_LINE_SIZE];
-
-	TEXT_FORMAT(text, format);
-
-	size_t indent = MIN(strspn(text, " "), PAGE_WIDTH / 2);
-	const char *rest = text + indent;
-
-	do {
-		size_t width = PAGE_WIDTH - indent, size = fit(rest, &width);
-		const char *space = rest[size] ? memrchr(rest, ' ', size + 1) : NULL;
-
-		if (space)
-			size = (size_t)(space - rest);
-		printf("%*s%.*s\n", (int)indent, "", (int)size, rest);
-		rest += size + (space != NULL);
-	} while (*rest);
-}
-
-void print_command(const char *format, ...)
-{
-	char text[TEXT_LINE_SIZE];
-
-	TEXT_FORMAT(text, format);
-	puts(text);
 }

@@ -1,23 +1,25 @@
-/* Text on standard output that fits 100 columns. Everything printed through here is escaped first. */
+/* Tables whose columns are as wide as their cells, and that fit the page. Cells are escaped. */
 #pragma once
 
-#include <stddef.h>
+#include "model/model.h"
+#include "render/page.h"
 
-#include "base/macros.h"
-
-enum {
-	PAGE_WIDTH = 100
-};
-
-/* Start with the first three set. */
 struct table {
-	FILE *out;
-	const char *alignment; /* 'l' or 'r' for each column. */
-	size_t flexible;       /* The column that is cut short if the table is too wide. */
+	struct model *model;
+	const char *columns;
 	char **cells;
 	size_t count;
 	size_t capacity;
 };
+
+/*
+ * `columns` has 'l' or 'r' for the alignment of each. If the table is too wide, the column with an 'L' is
+ * cut short, or else the first. When memory runs out, the table sets the model's flag and prints nothing.
+ */
+static inline struct table table_begin(struct model *model, const char *columns)
+{
+	return (struct table){ .model = model, .columns = columns };
+}
 
 /* Adds the next cell, row by row. */
 PRINTF_LIKE(2) void table_add(struct table *table, const char *format, ...);
@@ -25,11 +27,11 @@ PRINTF_LIKE(2) void table_add(struct table *table, const char *format, ...);
 /* Adds a cell for each word of a list that commas separate. */
 void table_add_headings(struct table *table, const char *headings);
 
-/* Also frees the cells. */
-void table_print(struct table *table);
+void table_add_count(struct table *table, uint64_t count);
+void table_add_duration(struct table *table, uint64_t ns);
 
-/* Prints a line, wrapped at spaces. Leading spaces indent what wraps, too. */
-PRINTF_LIKE(1) void print_wrapped(const char *format, ...);
+/* Prints the table, and frees its cells. */
+void table_print(FILE *out, struct table *table);
 
-/* Prints a line whole, so that it can be pasted into a shell. */
-PRINTF_LIKE(1) void print_command(const char *format, ...);
+#define print_wrapped(...) page_print(stdout, __VA_ARGS__)
+#define print_command(...) page_print_whole(stdout, __VA_ARGS__)

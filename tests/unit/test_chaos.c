@@ -76,17 +76,17 @@ TEST(every_moment_of_every_cpu_is_counted_once)
 {
 	for (uint64_t round = 0; round < ROUNDS; round++) {
 		struct model model = { 0 };
-		struct scope scope = { .model = &model, .machine = &machine };
-		struct summary summary = { 0 };
+		struct report report = { .scope = { .model = &model, .machine = &machine } };
+		struct summary_result summary = { 0 };
 
-		summary_begin(&summary, &scope);
+		assert_int_equal(summary_analysis.begin(&summary, &report, NULL), 0);
 
 		uint64_t end = feed_chaos(&model, round);
 
 		for (const struct cpu_use *cpu = summary.cpus; cpu < summary.cpus + CPUS; cpu++)
 			assert_int_equal(cpu->ns[TASK_THREAD] + cpu->ns[TASK_IDLE] + cpu->ns[TASK_LOST],
 					 end - START);
-		thread_table_release(&summary.threads);
+		summary_analysis.release(&summary);
 		model_release(&model);
 	}
 }

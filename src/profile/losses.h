@@ -1,8 +1,8 @@
 /* What is missing from the part of a trace that a report covers. Every analysis keeps one. */
 #pragma once
 
-#include "analysis/stack_counts.h"
 #include "profile/scope.h"
+#include "profile/stack_counts.h"
 
 struct losses {
 	uint64_t events;

@@ -1,0 +1,38 @@
+/* The most delayed threads of a live capture, with which a recording ends. */
+#pragma once
+
+#include "analysis/why.h"
+
+enum {
+	DELAYS_SHOWN = 3
+};
+
+struct delay {
+	const struct why_row *row;
+	enum cause cause; /* The largest. */
+	bool has_culprit; /* Other threads are the cause, and `culprit` is the largest of them. */
+	struct culprit culprit;
+	uint64_t ns;	       /* The culprit's time if there is one, and otherwise the cause's. */
+	uint64_t explained_ns; /* The time of all causes. */
+};
+
+/* It must not move once it has begun. */
+struct delays {
+	struct why why;
+	struct machine_info machine;
+	struct scope scope;
+	struct delay items[DELAYS_SHOWN]; /* The result, with the most delayed first. */
+	size_t count;
+};
+
+/* Makes a zeroed struct an observer of a capture's model, before its first event. */
+void delays_begin(struct delays *delays, struct model *model, uint32_t features);
+
+/* Counts the waits of 1 ms or more that begin after that time. */
+void delays_start(struct delays *delays, uint64_t start);
+
+/* Selects the result, once the capture has stopped. It leaves out the threads of this process. */
+void delays_finish(struct delays *delays);
+
+/* Accepts a zeroed struct. */
+void delays_release(struct delays *delays);

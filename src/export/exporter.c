@@ -1,0 +1,136 @@
+#include "export/exporter.h"
+
+#include "base/error.h"
+#include "base/units.h"
+#include "profile/sections.h"
+#include "render/lacks.h"
+#include "render/ledger_text.h"
+
+static bool has_subject(const struct plan *plan, size_t subject)
+{
+	for (const struct plan_part *part = plan->parts; part < plan->parts + plan->count; part++)
+		if (subject == SUBJECT_SECTIONS
+			    ? part->info.sections > 0
+			    : (part->info.machine.features & FEATURE_STACKS(subject)) != 0)
+			return true;
+	return false;
+}
+
+static int require_subject(const struct plan *plan, size_t subject, struct schedscope_error *err)
+{
+	const char *path = plan->inputs[0].path;
+
+	if (has_subject(plan, subject))
+		return 0;
+	if (subject == SUBJECT_SECTIONS)
+		return sections_missing(path, err);
+	return error_set(err, -ENODATA,
+			 "%s has no %s stacks; record them with 'schedscope record --stacks %s'", path,
+			 stack_kind_names[subject], stack_kind_names[subject]);
+}
+
+/* If nothing was recorded, the error is best about stacks on CPU. */
+static size_t first_subject(const struct plan *plan)
+{
+	for (size_t subject = 0; subject < SUBJECT_COUNT; subject++)
+		if (has_subject(plan, subject))
+			return subject;
+	return STACK_CPU;
+}
+
+static int choose_subject(struct exporter *exporter, struct schedscope_error *err)
+{
+	const struct export_request *request = exporter->request;
+	size_t subject = request->has_subject ? request->subject : first_subject(&exporter->plan);
+
+	if (subject == SUBJECT_SECTIONS)
+		exporter->job.of_sections = true;
+	else
+		exporter->job.stack_kind = (enum stack_kind)subject;
+	return require_subject(&exporter->plan, subject, err);
+}
+
+int exporter_prepare(struct exporter *exporter, const struct export_request *request,
+		     struct schedscope_error *err)
+{
+	enum export_content content = request->format->content;
+	struct export_job *job = &exporter->job;
+	struct plan *plan = &exporter->plan;
+
+	*exporter = (struct exporter){ .request = request,
+				       .options = feedback_reader_options(&request->feedback) };
+	exporter->options.skip_tracepoints = content == CONTENT_PROFILE;
+	exporter->options.skip_stacks = content != CONTENT_PROFILE && content != CONTENT_EVERYTHING;
+
+	int rc = plan_make(plan, request->inputs, request->input_count, &exporter->options, err);
+
+	if (rc == 0)
+		rc = plan_window(plan, request->from, request->to, &job->window, &job->start, err);
+	if (rc < 0)
+		return rc;
+	feedback_check_window(&request->feedback, request->from, job->window, job->start);
+	if (content == CONTENT_PROFILE)
+		return choose_subject(exporter, err);
+	return content == CONTENT_SECTIONS ? require_subject(plan, SUBJECT_SECTIONS, err) : 0;
+}
+
+int exporter_write(struct exporter *exporter, int fd, struct schedscope_error *err)
+{
+	exporter->job.fd = fd;
+	exporter->job.overlaps = &exporter->overlaps;
+	exporter->job.left_out = &exporter->left_out;
+
+	int rc = export_run(&exporter->plan, exporter->request->format, exporter->job, &exporter->options,
+			    err);
+
+	feedback_end_progress(&exporter->request->feedback);
+	return rc;
+}
+
+static void say_part_notes(const struct feedback *feedback, const struct plan_part *part,
+			   enum export_content content)
+{
+	const char *path = part->input->path;
+	uint32_t features = part->info.machine.features;
+
+	feedback_check_file(feedback, path, &part->info);
+	if (content == CONTENT_PROFILE || content == CONTENT_SECTIONS)
+		return;
+	if (content == CONTENT_TIMELINE && features & FEATURE_ANY_STACKS)
+		feedback_say(feedback, "Warning: the stacks of %s are left out; %s hold them.", path,
+			     export_formats_holding(CONTENT_PROFILE).text);
+	for (const struct lack *lack = lacks; lack->feature; lack++)
+		if (features & lack->feature)
+			feedback_say(feedback, "%s%s%s", lack->before, path, lack->after);
+	if (content == CONTENT_TIMELINE && part->info.counter_readings)
+		feedback_say(feedback,
+			     "Warning: the polled counters of %s are left out; only --format %s holds them.",
+			     path, export_formats_holding(CONTENT_EVERYTHING).text);
+}
+
+void exporter_say_notes(const struct exporter *exporter)
+{
+	const struct feedback *feedback = &exporter->request->feedback;
+	const struct overlap_counts *overlaps = &exporter->overlaps;
+
+	for (size_t i = 0; i < exporter->plan.count; i++)
+		say_part_notes(feedback, &exporter->plan.parts[i], exporter->request->format->content);
+	if (overlaps->repeats)
+		feedback_say(feedback,
+			     "The inputs overlap: %s events that were recorded twice are used once.",
+			     units_count(overlaps->repeats).text);
+	if (overlaps->unmerged)
+		feedback_say(
+			feedback,
+			"Warning: inputs that each hide other tasks overlap; the scheduler events of the first "
+			"are used there, and %s of the others' are left out.",
+			units_count(overlaps->unmerged).text);
+	for (enum left_out row = 0; row < LEFT_OUT_COUNT; row++)
+		if (ledger_get(&exporter->left_out, row))
+			feedback_say(feedback, "%s", ledger_text_line(&exporter->left_out, row).text);
+}
+
+void exporter_release(struct exporter *exporter)
+{
+	plan_release(&exporter->plan);
+}

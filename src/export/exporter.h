@@ -1,0 +1,45 @@
+/* Runs any export. It comes in steps, so that the caller creates a file only for inputs that are good. */
+#pragma once
+
+#include "export/export.h"
+#include "export/feedback.h"
+#include "export/overlap.h"
+
+/* What a profile sums: an enum stack_kind, or else this. */
+enum {
+	SUBJECT_SECTIONS = STACK_KIND_COUNT,
+	SUBJECT_COUNT
+};
+
+/* Only the format and the inputs must be set. */
+struct export_request {
+	const struct export_format *format;
+	struct plan_input *inputs;
+	size_t input_count;
+	size_t subject;
+	bool has_subject; /* Otherwise it is the first that was recorded. */
+	struct moment from;
+	struct moment to;
+	struct feedback feedback;
+};
+
+struct exporter {
+	const struct export_request *request;
+	struct reader_options options;
+	struct plan plan;
+	struct export_job job;
+	struct overlap_counts overlaps;
+	struct ledger left_out;
+};
+
+/* Reads the inputs through, and checks that they have what the format needs. Release it even if this fails.
+ */
+int exporter_prepare(struct exporter *exporter, const struct export_request *request,
+		     struct schedscope_error *err);
+
+int exporter_write(struct exporter *exporter, int fd, struct schedscope_error *err);
+
+/* Tells the request's feedback what the inputs lack, and what the export has left out. */
+void exporter_say_notes(const struct exporter *exporter);
+
+void exporter_release(struct exporter *exporter);

@@ -1,0 +1,55 @@
+#include "render/delays.h"
+
+#include "analysis/labels.h"
+#include "render/table.h"
+#include "render/words.h"
+
+static void add_delay(struct table *table, const struct delay *delay)
+{
+	const struct why_row *row = delay->row;
+	const char *about = row->is_estimate ? "about " : "";
+	double share = percent(delay->ns, delay->explained_ns);
+
+	table_add(table, "  %s", label_thread(&row->thread.who).text);
+	table_add_count(table, row->long_waits);
+	table_add_duration(table, row->long_wait_ns);
+	table_add_duration(table, row->worst_wait);
+	if (delay->has_culprit)
+		table_add(table, "%s, %s%.0f%%", label_culprit(&delay->culprit, &row->thread.who).text, about,
+			  share);
+	else
+		table_add(table, "(%s), %s%.0f%%", cause_name(delay->cause), about, share);
+}
+
+static void print_table(FILE *out, const struct delays *delays)
+{
+	struct table table = table_begin(delays->scope.model, "lrrrL");
+
+	table_add_headings(&table, "Most delayed,waits >1ms,total,worst,mostly behind");
+	for (size_t i = 0; i < delays->count; i++)
+		add_delay(&table, &delays->items[i]);
+	table_print(out, &table);
+}
+
+static void print_next(FILE *out, const struct delays *delays, const char *path)
+{
+	struct words file = words_for_shell(path);
+
+	if (scope_has(&delays->scope, FEATURE_ANY_STACKS))
+		page_print_whole(out, "Next: schedscope report stacks %s", file.text);
+	else if (delays->count)
+		page_print_whole(out, "Next: schedscope report why %s --tid %d", file.text,
+				 delays->items[0].row->thread.who.tid);
+	else
+		page_print_whole(out, "Next: schedscope report summary %s", file.text);
+}
+
+void delays_render_text(FILE *out, const struct delays *delays, const char *path)
+{
+	if (delays->count)
+		print_table(out, delays);
+	else
+		page_print(out, "No thread waited 1 ms for a CPU.");
+	if (path)
+		print_next(out, delays, path);
+}

@@ -1,0 +1,95 @@
+#include "render/reports.h"
+
+#include <string.h>
+
+#include "render/latency.h"
+#include "render/sections.h"
+#include "render/sleeps.h"
+#include "render/stacks.h"
+#include "render/summary.h"
+#include "render/why.h"
+
+static const char why_refusal[] =
+	"'report why' lists single waits, longest first; --by and --sort go with the other reports";
+
+const struct report_type report_types[] = {
+	{
+		.name = "summary",
+		.sort_keys = summary_sort_keys,
+		.sort_key_count = SUMMARY_STAT_COUNT,
+		.default_sort_key = SUMMARY_RUNNING,
+		.groupings = ANY_GROUPING,
+		.analysis = &summary_analysis,
+		.render_text = summary_render_text,
+		.render_json = summary_render_json,
+	},
+	{
+		.name = "latency",
+		.sort_keys = latency_sort_keys,
+		.sort_key_count = LATENCY_STAT_COUNT,
+		.default_sort_key = LATENCY_MAX,
+		.groupings = ANY_GROUPING,
+		.takes_min = true,
+		.analysis = &latency_analysis,
+		.render_text = latency_render_text,
+		.render_json = latency_render_json,
+	},
+	{
+		.name = "why",
+		.sort_refusal = why_refusal,
+		.groupings = 1 << BY_THREAD,
+		.grouping_refusal = why_refusal,
+		.takes_min = true,
+		.analysis = &why_analysis,
+		.render_text = why_render_text,
+		.render_json = why_render_json,
+	},
+	{
+		.name = "why",
+		.variant = "sleeps",
+		.sort_refusal = why_refusal,
+		.groupings = 1 << BY_THREAD,
+		.grouping_refusal = why_refusal,
+		.takes_min = true,
+		.analysis = &sleeps_analysis,
+		.render_text = sleeps_render_text,
+		.render_json = sleeps_render_json,
+	},
+	{
+		.name = "stacks",
+		.sort_refusal =
+			"'report stacks' lists the largest first; --sort goes with summary, latency and sections",
+		.groupings = ANY_GROUPING,
+		.analysis = &stacks_analysis,
+		.render_text = stacks_render_text,
+		.render_json = stacks_render_json,
+	},
+	{
+		.name = "sections",
+		.sort_keys = sections_sort_keys,
+		.sort_key_count = SECTION_STAT_COUNT,
+		.default_sort_key = SECTION_TOTAL,
+		.grouping_refusal = "'report sections' groups by name; narrow it with --tid, --pid or --comm",
+		.analysis = &sections_analysis,
+		.render_text = sections_render_text,
+		.render_json = sections_render_json,
+	},
+};
+
+const size_t report_type_count = ARRAY_SIZE(report_types);
+
+_Static_assert(ARRAY_SIZE(report_types) <= REPORT_TYPE_LIMIT,
+	       "arrays of that size hold an item for each row");
+
+static bool is_same_variant(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+const struct report_type *report_type_find(const char *name, const char *variant)
+{
+	for (const struct report_type *type = report_types; type < report_types + report_type_count; type++)
+		if ((!name || strcmp(name, type->name) == 0) && is_same_variant(variant, type->variant))
+			return type;
+	return NULL;
+}
