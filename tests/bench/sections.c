@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <schedscope/instrument.h>
@@ -121,21 +122,45 @@ static void measure_new_threads(void)
 	}
 }
 
+struct first_call {
+	uint64_t wall_ns;
+	uint64_t cpu_ns;
+	long sleeps;
+};
+
+static long count_sleeps(void)
+{
+	struct rusage usage;
+
+	return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : 0;
+}
+
+/* In a call that never sleeps, the wall time beyond the CPU time is a wait for a CPU. */
+static struct first_call time_first_call(void)
+{
+	uint64_t start = clock_ns(CLOCK_MONOTONIC), cpu_start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	long sleeps = count_sleeps();
+
+	schedscope_begin("first");
+
+	uint64_t wall_ns = clock_ns(CLOCK_MONOTONIC) - start;
+
+	return (struct first_call){ wall_ns, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_start,
+				    count_sleeps() - sleeps };
+}
+
 /* The workers are started as fast as fork() allows, and all stay until the last has begun. */
 static void measure_first_calls(size_t workers)
 {
-	uint64_t *times = mmap(NULL, workers * sizeof(*times), PROT_READ | PROT_WRITE,
-			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct first_call *calls = mmap(NULL, workers * sizeof(*calls), PROT_READ | PROT_WRITE,
+					MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int gate[2];
 
-	if (times == MAP_FAILED || pipe(gate) < 0)
+	if (calls == MAP_FAILED || pipe(gate) < 0)
 		exit(1);
 	for (size_t i = 0; i < workers; i++) {
 		if (fork() == 0) {
-			uint64_t start = clock_ns(CLOCK_MONOTONIC);
-
-			schedscope_begin("first");
-			times[i] = clock_ns(CLOCK_MONOTONIC) - start;
+			calls[i] = time_first_call();
 			schedscope_end();
 			close(gate[1]);
 			_exit(read(gate[0], &(char){ 0 }, 1) != 0);
@@ -145,7 +170,8 @@ static void measure_first_calls(size_t workers)
 	while (wait(NULL) > 0)
 		continue;
 	for (size_t i = 0; i < workers; i++)
-		printf("%.3f\n", (double)times[i] / NS_PER_MS);
+		printf("%.3f %.3f %ld\n", (double)calls[i].wall_ns / NS_PER_MS,
+		       (double)calls[i].cpu_ns / NS_PER_MS, calls[i].sleeps);
 }
 
 static void write_steadily(uint64_t events_per_second, uint64_t seconds)

@@ -82,12 +82,18 @@ def first_calls(work):
     for workers, is_stopped in (200, False), (1000, False), (200, True):
         with tracing([SCHEDSCOPE, "record", "-o", work / "workers"]) as recorder:
             recorder.send_signal(signal.SIGSTOP if is_stopped else signal.SIGCONT)
-            times = list(figures(PROGRAM[-1], "workers", str(workers)))
+            values = list(figures(PROGRAM[-1], "workers", str(workers)))
             recorder.send_signal(signal.SIGCONT)
         name = f"First call among {workers:,}" + ", collector stopped" * is_stopped
+        times, cpu_times, sleeps = values[0::3], values[1::3], values[2::3]
+        longest = times.index(max(times))
         median, missing = statistics.median(times), workers - summary(work / "workers")[0]
         show(f"{name}: median", f"{median:.2f} ms", "under 1 ms", median < 1)
         show(f"{name}: longest", f"{max(times):.2f} ms", "at most 10 ms", max(times) <= 10)
+        rest = "asleep or waiting for a CPU" if sleeps[longest] else "waiting for a CPU"
+        show(f"  of which {rest}", f"{max(times[longest] - cpu_times[longest], 0):.2f} ms")
+        show("  the most CPU time of any", f"{max(cpu_times):.2f} ms")
+        show("  calls that slept", sum(map(bool, sleeps)))
         show(f"{name}: missing", missing, "none", not missing)
 
 
