@@ -1,6 +1,6 @@
 /*
  * The memory that an instrumented program shares with its readers. Released programs depend on every byte
- * of it; docs/instrumenting.md describes how the two sides meet.
+ * of it; docs/app-protocol.md describes how the two sides meet.
  */
 #pragma once
 

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -26,6 +27,29 @@ void host_restore_scoped(const struct host_state *state)
 	uselocale(state->locale);
 	pthread_setcancelstate(state->cancellation, NULL);
 	errno = state->errnum;
+}
+
+void *host_alloc(size_t size)
+{
+	HOST_GUARDED;
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+void host_free(void *memory, size_t size)
+{
+	if (memory)
+		munmap(memory, size);
+}
+
+sigset_t host_block_signals(void)
+{
+	sigset_t all, previous;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	return previous;
 }
 
 /*

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <locale.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -22,6 +23,16 @@ void host_restore_scoped(const struct host_state *state);
 
 /* Until the end of the block, the locale is C and the thread cannot be cancelled. Then errno is put back. */
 #define HOST_GUARDED SCOPED(host_restore) const struct host_state guarded_ = host_save()
+
+/*
+ * These get and free zeroed memory without malloc(). A signal handler that interrupts malloc() may record, or
+ * call exit(), and must not then wait for its lock. host_alloc() returns NULL when out of memory.
+ */
+void *host_alloc(size_t size);
+void host_free(void *memory, size_t size);
+
+/* Blocks every signal, and returns the mask as it was. */
+sigset_t host_block_signals(void);
 
 /* Moves a new descriptor away from the low numbers, which the program expects to get itself. Accepts -1. */
 int host_move_fd(int fd);

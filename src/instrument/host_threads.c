@@ -11,7 +11,7 @@
 /* A line is "TID (NAME) STATE ...". The kernel's own workers for io_uring do not keep a process alive. */
 static bool keeps_process_alive(pid_t exiter, int threads, const char *tid)
 {
-	static const char *const ours[] = { " (schedscope-log) ", " (schedscope-out) ", " (schedscope-end) ",
+	static const char *const ours[] = { " (schedscope-log) ", " (schedscope-out) ", " (" EXITER_NAME ") ",
 					    " (iou-" };
 	SCOPED(free) char *stat = NULL;
 	char path[NAME_MAX + sizeof("/stat")];
@@ -20,7 +20,7 @@ static bool keeps_process_alive(pid_t exiter, int threads, const char *tid)
 	if (file_read_at(threads, path, 4096, &stat) < 0 || !strrchr(stat, ')'))
 		return true;
 	/* Each copy of the library has an exiter thread. Only the one with the lowest id may call exit(). */
-	if (strstr(stat, "(schedscope-end)") && strtol(tid, NULL, 10) < exiter)
+	if (strstr(stat, "(" EXITER_NAME ")") && strtol(tid, NULL, 10) < exiter)
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
 		if (text_starts_with(stat + strcspn(stat, " "), ours[i]))

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#define EXITER_NAME "schedscope-end"
+
 /*
  * `listing` is /proc/self/task, or NULL to open it now. `exiter` is the thread that would then call exit().
  */

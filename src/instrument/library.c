@@ -19,10 +19,8 @@ void library_init(void (*on_thread_exit)(void *unused))
 
 sigset_t library_lock(void)
 {
-	sigset_t all, previous;
+	sigset_t previous = host_block_signals();
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
 	pthread_mutex_lock(&lock);
 	return previous;
 }

@@ -4,6 +4,7 @@
 #include <linux/close_range.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -252,12 +253,13 @@ static void *run(void *argument)
 	return NULL;
 }
 
+/* The reply to a later request counts too. A signal handler can make one meanwhile. */
 static int await_reply(struct log_thread *log, uint32_t request, uint64_t timeout,
 		       struct schedscope_error *err)
 {
 	uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
-	for (uint32_t replied; (replied = log->replied) != request;) {
+	for (uint32_t replied; (int32_t)(request - (replied = log->replied)) > 0;) {
 		uint64_t waited = clock_ns(CLOCK_MONOTONIC) - start;
 
 		if (waited >= timeout)
@@ -272,7 +274,7 @@ static int await_reply(struct log_thread *log, uint32_t request, uint64_t timeou
 int log_thread_start(struct log_options options, struct log_thread **out, struct schedscope_error *err)
 {
 	struct shm_header *header = shared_get();
-	SCOPED(free) struct log_thread *log = header ? calloc(1, sizeof(*log)) : NULL;
+	struct log_thread *log = header ? host_alloc(sizeof(*log)) : NULL;
 
 	if (!header)
 		return error_set(err, -EBADF,
@@ -289,11 +291,13 @@ int log_thread_start(struct log_options options, struct log_thread **out, struct
 	int rc = thread_start(&log->thread, "schedscope-log", run, log);
 
 	if (rc)
-		return error_from_errno(err, rc, "cannot start the logger's thread");
-	if ((rc = await_reply(log, 1, LOG_NO_TIMEOUT, err)) < 0)
+		rc = error_from_errno(err, rc, "cannot start the logger's thread");
+	else if ((rc = await_reply(log, 1, LOG_NO_TIMEOUT, err)) < 0)
 		pthread_join(log->thread, NULL);
+	if (rc < 0)
+		host_free(log, sizeof(*log));
 	else
-		*out = MOVE(log);
+		*out = log;
 	return rc;
 }
 
@@ -322,6 +326,8 @@ static void *run_exiter(void *argument)
 {
 	struct log_thread *log = argument;
 
+	/* The thread is known by its name, and after a chroot() only it can set that. */
+	prctl(PR_SET_NAME, EXITER_NAME);
 	log->exiter_tid = gettid();
 	while (log->exit_order == EXIT_ORDER_NONE)
 		host_wait(&log->exit_order, EXIT_ORDER_NONE, 3600 * NS_PER_S);
@@ -336,7 +342,7 @@ bool log_thread_exit_with_host(struct log_thread *log)
 {
 	if (!log->has_exiter && log->has_proc) {
 		pthread_sigmask(SIG_SETMASK, NULL, &log->exiter_mask);
-		log->has_exiter = thread_start(&log->exiter, "schedscope-end", run_exiter, log) == 0;
+		log->has_exiter = thread_start(&log->exiter, EXITER_NAME, run_exiter, log) == 0;
 	}
 	return log->has_exiter;
 }
@@ -351,6 +357,6 @@ int log_thread_close(struct log_thread *log, struct schedscope_error *err)
 		pthread_detach(log->exiter);
 	else if (log->has_exiter)
 		pthread_join(log->exiter, NULL);
-	free(log);
+	host_free(log, sizeof(*log));
 	return rc;
 }

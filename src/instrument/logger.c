@@ -32,7 +32,8 @@ static struct {
 	unsigned formats;
 	struct log_thread *log; /* NULL while there are no files. */
 	uint64_t written_at_fork;
-} logger = { PTHREAD_MUTEX_INITIALIZER, .flush_period = 500 * NS_PER_MS };
+	bool has_locked_for_fork;
+} logger = { PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP, .flush_period = 500 * NS_PER_MS };
 
 static int close_files(struct schedscope_error *err)
 {
@@ -62,14 +63,24 @@ static int open_files(bool is_explicit, struct schedscope_error *err)
 	return 0;
 }
 
-static void unlock_scoped(pthread_mutex_t **mutex)
+/*
+ * Returns false if the thread already holds the lock. The caller is then a signal handler that has
+ * interrupted the logger, most often to call exit(), and goes on in the holder's place.
+ */
+static bool lock_logger(void)
 {
-	pthread_mutex_unlock(*mutex);
+	return pthread_mutex_lock(&logger.lock) == 0;
+}
+
+static void unlock_scoped(const bool *has_locked)
+{
+	if (*has_locked)
+		pthread_mutex_unlock(&logger.lock);
 }
 
 #define LOGGER_LOCKED                                                                                        \
 	HOST_GUARDED;                                                                                        \
-	SCOPED(unlock) pthread_mutex_t *held = (pthread_mutex_lock(&logger.lock), &logger.lock)
+	SCOPED(unlock) const bool has_locked_ = lock_logger()
 
 /* The root is made absolute, so that later files lie beside the first ones even after a chdir(). */
 static void set_root(const char *root)
@@ -182,7 +193,7 @@ int schedscope_logger_close(struct schedscope_error *err)
  */
 void logger_before_fork(void)
 {
-	pthread_mutex_lock(&logger.lock);
+	logger.has_locked_for_fork = lock_logger();
 	if (logger.log && logger.written_at_fork != rings_bytes_written()) {
 		logger.written_at_fork = rings_bytes_written();
 		log_thread_flush(logger.log, FORK_TIMEOUT, NULL);
@@ -199,8 +210,11 @@ void logger_after_fork(bool in_child)
 		logger.needs_files |= MOVE(logger.log) != NULL;
 		logger.is_child = true;
 		logger.pid = logger.opener = 0;
+		/* The thread has a new id, so it could not unlock the mutex. */
+		logger.lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+	} else if (logger.has_locked_for_fork) {
+		pthread_mutex_unlock(&logger.lock);
 	}
-	pthread_mutex_unlock(&logger.lock);
 }
 
 static void open_further_files(void)
@@ -223,7 +237,7 @@ void logger_resume(void)
 	logger.needs_files = false;
 }
 
-/* The wait for the lock is bounded, since a signal handler may have interrupted its holder. */
+/* The wait for the lock is bounded, since its holder may be waiting for a disk or a pipe. */
 bool logger_before_exec_or_exit(const char *program)
 {
 	if (!logger.pid || logger.pid != getpid())
@@ -233,12 +247,19 @@ bool logger_before_exec_or_exit(const char *program)
 	struct timespec due = clock_timespec(clock_ns(CLOCK_REALTIME) + LOCK_TIMEOUT);
 
 	/* A program that searches a path by trying each place should not get a set of files for each. */
-	if ((program && faccessat(AT_FDCWD, program, X_OK, AT_EACCESS) < 0) ||
-	    pthread_mutex_timedlock(&logger.lock, &due) != 0)
+	if (program && faccessat(AT_FDCWD, program, X_OK, AT_EACCESS) < 0)
+		return false;
+
+	int rc = pthread_mutex_timedlock(&logger.lock, &due);
+
+	if (rc != 0 && rc != EDEADLK)
 		return false;
 
 	bool has_finished = logger.log && log_thread_finish(logger.log, FINISH_TIMEOUT, NULL) != -ETIMEDOUT;
 
+	/* The call that a signal handler has interrupted still uses these files, so they are not replaced. */
+	if (rc == EDEADLK)
+		return false;
 	pthread_mutex_unlock(&logger.lock);
 	return has_finished;
 }

@@ -92,6 +92,7 @@ int schedscope_profiler_configure(struct schedscope_profiler *profiler,
 int schedscope_profiler_new(const struct schedscope_profiler_options *options,
 			    struct schedscope_profiler **out, struct schedscope_error *err)
 {
+	HOST_GUARDED;
 	SCOPED(free) struct schedscope_profiler *profiler = calloc(1, sizeof(*profiler));
 	int rc = profiler ? schedscope_profiler_configure(profiler, options, err) : error_no_memory(err);
 

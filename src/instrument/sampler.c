@@ -74,7 +74,8 @@ static struct sampler *take_one(const struct schedscope_profiler *profiler, pid_
 
 static void stop(const struct schedscope_profiler *profiler, pid_t tid)
 {
-	for (struct sampler *sampler; (sampler = take_one(profiler, tid)); free(sampler)) {
+	for (struct sampler *sampler; (sampler = take_one(profiler, tid));
+	     host_free(sampler, sizeof(*sampler))) {
 		sampler->is_stopping = true;
 		host_wake(&sampler->is_stopping);
 		pthread_join(sampler->thread, NULL);
@@ -92,7 +93,7 @@ int schedscope_counters_read_every(struct schedscope_profiler *profiler, uint64_
 	if (!ns)
 		return 0;
 
-	SCOPED(free) struct sampler *sampler = malloc(sizeof(*sampler));
+	struct sampler *sampler = host_alloc(sizeof(*sampler));
 
 	if (!sampler)
 		return error_no_memory(err);
@@ -105,13 +106,14 @@ int schedscope_counters_read_every(struct schedscope_profiler *profiler, uint64_
 
 	if (rc) {
 		counter_group_close(&sampler->group, true);
+		host_free(sampler, sizeof(*sampler));
 		return error_from_errno(err, rc, "cannot start the thread that reads counters");
 	}
 
 	LIBRARY_LOCKED;
 
 	sampler->next = samplers;
-	samplers = MOVE(sampler);
+	samplers = sampler;
 	library_watch_thread();
 	return 0;
 }

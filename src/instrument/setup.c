@@ -180,6 +180,8 @@ void setup_from_environment(problem_handler *on_problem)
 
 int schedscope_setup(const char *path, struct schedscope_error *err)
 {
+	HOST_GUARDED;
+
 	return apply_file(path, NULL, err);
 }
 

@@ -52,7 +52,10 @@ uint64_t shared_process_id(void)
 	return atomic_compare_exchange_strong(&shared.process_id, &id, fresh | 1) ? fresh | 1 : id;
 }
 
-/* The mapping starts without access, or mlockall() would fill its holes. A core dump would fill them too. */
+/*
+ * The mapping starts without access, or mlockall() would fill its holes. A core dump would fill them too, and
+ * so would huge pages.
+ */
 static void *map_file(int fd, uint64_t offset, size_t size)
 {
 	void *bytes = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, (off_t)offset);
@@ -61,6 +64,7 @@ static void *map_file(int fd, uint64_t offset, size_t size)
 		return NULL;
 	munlock(bytes, size);
 	madvise(bytes, size, MADV_DONTDUMP);
+	madvise(bytes, size, MADV_NOHUGEPAGE);
 	if (mprotect(bytes, size, PROT_READ | PROT_WRITE) == 0)
 		return bytes;
 	munmap(bytes, size);
@@ -196,18 +200,26 @@ static struct shm_header *create(void)
 	return header;
 }
 
-struct shm_header *shared_get(void)
+/* Signals are blocked, since a handler that records would wait for the thread that it has interrupted. */
+static void create_once(void)
 {
+	sigset_t mask = host_block_signals();
 	enum phase expected = PHASE_UNSET;
 
-	if (shared.phase != PHASE_SET &&
-	    atomic_compare_exchange_strong(&shared.phase, &expected, PHASE_STARTING)) {
+	if (atomic_compare_exchange_strong(&shared.phase, &expected, PHASE_STARTING)) {
 		shared.header = create();
 		__atomic_store_n(&schedscope_readers_,
 				 shared.header ? (const uint32_t *)&shared.header->readers : &flag_off,
 				 __ATOMIC_RELEASE);
 		shared.phase = PHASE_SET;
 	}
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+struct shm_header *shared_get(void)
+{
+	if (shared.phase == PHASE_UNSET)
+		create_once();
 	while (shared.phase != PHASE_SET)
 		clock_sleep(50 * NS_PER_US);
 	return shared.header;

@@ -1,7 +1,6 @@
 #include "instrument/thread_counters.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 #include "apps/protocol.h"
 #include "base/macros.h"
@@ -34,12 +33,8 @@ static struct counter_group *counter_group_of(struct schedscope_profiler *profil
 	size_t index = 0;
 
 	if (!self) {
-		void *pages =
-			mmap(NULL, sizeof(*self), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-		if (pages == MAP_FAILED)
+		if (!(self = host_alloc(sizeof(*self))))
 			return NULL;
-		self = pages;
 		library_watch_thread();
 	}
 	profiler = profiler_or_default(profiler);
@@ -114,8 +109,7 @@ void thread_counters_close_all(bool after_fork)
 
 	for (size_t i = 0; counters && i < GROUPS_PER_THREAD; i++)
 		counter_group_close(&counters->groups[i], !after_fork);
-	if (counters)
-		munmap(counters, sizeof(*counters));
+	host_free(counters, sizeof(*counters));
 }
 
 size_t schedscope_counters_read(struct schedscope_profiler *profiler, struct schedscope_value *out,
