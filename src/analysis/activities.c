@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/macros.h"
+#include "base/ring.h"
 #include "event/syscalls.h"
 #include "event/tracepoint.h"
 #include "tracepoint_records.h"
@@ -11,97 +12,78 @@
 #define IDLE_STATE_NONE UINT32_MAX
 
 enum {
-	STRETCHES_KEPT = 16384
+	FEWEST_INTERVALS = 64,
+	INTERVALS_KEPT = 16384
 };
 
-/* Something that has begun, and has not been seen to end. */
+/* An activity that has begun, and has not been seen to end. */
 struct ongoing {
 	uint64_t since; /* 0 if there is none. */
 	enum activity_kind kind;
 	uint32_t name;
 };
 
-/* A ring of stretches, in order and apart. It grows until it is full. */
-struct log {
-	struct interval {
-		struct ongoing what;
-		uint64_t end;
-		float share; /* Of that time: a burst has pauses. */
-	} * items;
-	size_t capacity;
-	uint64_t count;
+struct interval {
+	struct ongoing what;
+	uint64_t end;
+	float share; /* The part of that time that counts, since a burst has pauses. */
 };
 
+/* The intervals are in order, and do not overlap. */
+typedef RING(struct interval) interval_ring;
+
 struct cpu_activities {
-	struct log handlers;
-	struct log tasks;
+	interval_ring handlers;
+	interval_ring tasks; /* System calls, work and idle states. */
 	struct ongoing irq;
 	struct ongoing softirq;
 	struct ongoing idle_state;
 	uint32_t khz;
 };
 
-const char *activity_kind_name(enum activity_kind kind)
+/* A ring starts small, since a trace can have thousands of CPUs. It can grow until it first wraps. */
+static bool make_room(interval_ring *log)
 {
-	static const char *const names[] = { "interrupts", "irq", "softirq", "syscall", "work", "idle" };
+	if (!log->items)
+		return RING_RESERVE(log, FEWEST_INTERVALS);
 
-	return names[kind];
+	uint64_t capacity = log->mask + 1;
+
+	if (log->count < capacity || capacity == INTERVALS_KEPT)
+		return true;
+
+	struct interval *items = reallocarray(log->items, 2 * capacity, sizeof(*items));
+
+	if (!items)
+		return false;
+	log->items = items;
+	log->mask = 2 * capacity - 1;
+	return true;
 }
 
-void activity_sums_add(struct activity_sums *sums, struct activity activity)
-{
-	struct activity *smallest = sums->items;
-
-	for (struct activity *item = sums->items; item < sums->items + sums->count; item++) {
-		if (item->kind == activity.kind && item->name == activity.name) {
-			item->ns += activity.ns;
-			return;
-		}
-		smallest = item->ns < smallest->ns ? item : smallest;
-	}
-	if (sums->count < ACTIVITY_LIMIT)
-		sums->items[sums->count++] = activity;
-	else if (activity.ns > smallest->ns)
-		*smallest = activity;
-}
-
-static int compare_activities(const void *a, const void *b)
-{
-	return COMPARE(((const struct activity *)b)->ns, ((const struct activity *)a)->ns);
-}
-
-void activity_sums_sort(struct activity_sums *sums)
-{
-	qsort(sums->items, sums->count, sizeof(*sums->items), compare_activities);
-}
-
-static const struct interval *interval_at(const struct log *log, uint64_t index)
-{
-	return &log->items[index % STRETCHES_KEPT];
-}
-
-/* Leaves out the part that the log already covers. */
-static void log_share(struct activities *activities, struct log *log, struct ongoing what, uint64_t end,
+/* Logs an activity up to `end`, without the part that the log already covers. */
+static void log_share(struct activities *activities, interval_ring *log, struct ongoing what, uint64_t end,
 		      float share)
 {
 	if (!what.since)
 		return;
 	if (log->count)
-		what.since = MAX(what.since, interval_at(log, log->count - 1)->end);
+		what.since = MAX(what.since, RING_LAST(log)->end);
 	if (what.since >= end)
 		return;
-	if (ARRAY_RESERVE(log->items, log->capacity, MIN(log->count + 1, STRETCHES_KEPT)))
-		log->items[log->count++ % STRETCHES_KEPT] = (struct interval){ what, end, share };
+	if (make_room(log))
+		*RING_PUSH(log) = (struct interval){ what, end, share };
 	else
 		activities->scope->model->out_of_memory = true;
 }
 
-static void log_until(struct activities *activities, struct log *log, struct ongoing what, uint64_t end)
+static void log_until(struct activities *activities, interval_ring *log, struct ongoing what, uint64_t end)
 {
 	log_share(activities, log, what, end, 1);
 }
 
-/* A handler that tracepoints show is logged by name, and exactly, when it ends. */
+/* A burst is passed over inside a handler that tracepoints show, since that is logged by name when it ends.
+ */
 static void log_burst(struct activities *activities, struct cpu_activities *cpu, const struct event *burst)
 {
 	uint64_t now = activities->scope->model->now, ns = MIN(burst->interrupt.ns, now);
@@ -125,7 +107,7 @@ static struct cpu_activities *cpu_of(struct activities *activities, uint64_t cpu
 	return get_or_add(activities, &activities->cpus, cpu, sizeof(struct cpu_activities));
 }
 
-/* `name` can be NULL, and then the number stands for it. */
+/* Returns an activity that begins now. If `name` is NULL, the number stands for it. */
 static struct ongoing begin(struct activities *activities, const struct tracepoint *tracepoint,
 			    enum activity_kind kind, const char *name, uint64_t number)
 {
@@ -170,7 +152,7 @@ static void note_handler(struct activities *activities, struct cpu_activities *c
 		cpu->softirq.since = 0;
 }
 
-/* Logs the part of the task's present turn that it spent on `what`. */
+/* Logs the part of the task's present slice that it spent on `what`. */
 static void log_slice(struct activities *activities, const struct task *task, struct ongoing what,
 		      uint64_t end)
 {
@@ -252,7 +234,7 @@ static void note_tracepoint(struct activities *activities, const struct event *e
 	}
 }
 
-/* Whatever had begun may have ended unseen. */
+/* After a loss, whatever had begun may have ended unseen. */
 static void forget_ongoing(struct activities *activities)
 {
 	struct cpu_activities *cpu;
@@ -301,21 +283,15 @@ void activities_note_span(struct activities *activities, const struct state_span
 	}
 }
 
-/* `sums` can be NULL. */
-static uint64_t overlap(const struct log *log, uint64_t from, uint64_t to, struct activity_sums *sums)
+/* Returns the logged time within [from, to). Adds its named parts to `sums`, unless that is NULL. */
+static uint64_t overlap(const interval_ring *log, uint64_t from, uint64_t to, struct activity_sums *sums)
 {
-	uint64_t first = log->count - MIN(log->count, STRETCHES_KEPT), total = 0;
+	uint64_t oldest = RING_FIRST(log), total = 0;
+	uint64_t first =
+		oldest + PARTITION_POINT(i, log->count - oldest, RING_AT(log, oldest + i)->end <= from);
 
-	for (uint64_t high = log->count; first < high;) {
-		uint64_t middle = first + (high - first) / 2;
-
-		if (interval_at(log, middle)->end <= from)
-			first = middle + 1;
-		else
-			high = middle;
-	}
-	for (uint64_t i = first; i < log->count && interval_at(log, i)->what.since < to; i++) {
-		const struct interval *interval = interval_at(log, i);
+	for (uint64_t i = first; i < log->count && RING_AT(log, i)->what.since < to; i++) {
+		const struct interval *interval = RING_AT(log, i);
 		uint64_t ns = MIN(interval->end, to) - MAX(interval->what.since, from);
 
 		if (interval->share < 1)
@@ -336,9 +312,9 @@ uint64_t activities_interrupted(const struct activities *activities, uint16_t nu
 	return cpu ? overlap(&cpu->handlers, from, to, NULL) : 0;
 }
 
-static bool has_forgotten(const struct log *log, uint64_t time)
+static bool has_forgotten(const interval_ring *log, uint64_t time)
 {
-	return log->count > STRETCHES_KEPT && interval_at(log, log->count)->what.since > time;
+	return RING_FIRST(log) && RING_AT(log, RING_FIRST(log))->what.since > time;
 }
 
 void activities_sum(const struct activities *activities, uint16_t number, uint64_t from, uint64_t to,

@@ -5,7 +5,9 @@
 #include "base/array.h"
 #include "base/macros.h"
 
-static struct culprit *find(struct culprits *culprits, const struct cpu_occupant *occupant)
+/* Returns the culprit with the occupant's name, which may take the smallest one's place; NULL without memory.
+ */
+static struct culprit *find_or_add(struct culprits *culprits, const struct cpu_occupant *occupant)
 {
 	size_t slot = 0;
 
@@ -45,7 +47,7 @@ static void note_thread(struct culprit *culprit, const struct identity *who)
 bool culprits_add(struct culprits *culprits, const struct cpu_occupant *occupants, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		struct culprit *culprit = find(culprits, &occupants[i]);
+		struct culprit *culprit = find_or_add(culprits, &occupants[i]);
 
 		if (!culprit)
 			return false;

@@ -1,4 +1,4 @@
-/* Holders of a CPU, summed by name. Past a limit, the smallest names give way. */
+/* The occupants of a CPU, summed by name. Past a limit, the smallest names give way. */
 #pragma once
 
 #include "analysis/blame.h"
@@ -13,9 +13,9 @@ struct culprit {
 	uint64_t ns;
 	int16_t prio; /* The most favoured one seen. */
 	bool one_process;
-	bool more_threads; /* Than `tids` holds. */
+	bool more_threads; /* There were more threads than `tids` holds. */
 	int32_t pid;
-	int32_t parent_pid; /* 0 unless they share one. */
+	int32_t parent_pid; /* 0 unless all the threads have the same parent. */
 	uint32_t thread_count;
 	int32_t tids[CULPRIT_IDS];
 };
@@ -28,10 +28,10 @@ struct culprits {
 	uint64_t total_ns; /* Includes the names that gave way. */
 };
 
-/* False when out of memory. */
+/* Returns false when out of memory. */
 bool culprits_add(struct culprits *culprits, const struct cpu_occupant *occupants, size_t count);
 
-/* The part of CAUSE_IRQ that no culprit has: threads that serve interrupts are among them. */
+/* Returns the time in interrupt handlers: CAUSE_IRQ, less the culprits that are interrupt threads. */
 static inline uint64_t culprits_handler_ns(const struct culprits *culprits,
 					   const uint64_t breakdown[CAUSE_COUNT])
 {
@@ -41,7 +41,7 @@ static inline uint64_t culprits_handler_ns(const struct culprits *culprits,
 	return breakdown[CAUSE_IRQ] - by_irq_threads;
 }
 
-/* Largest first. */
+/* Puts the largest first. */
 void culprits_sort(struct culprits *culprits);
 
 void culprits_release(struct culprits *culprits);

@@ -43,16 +43,19 @@ struct short_text label_priority(int prio)
 	return out;
 }
 
+static const char *describe_children(const struct culprit *culprit, const struct identity *waiter)
+{
+	/* Being a child of the first process means nothing, since that adopts every orphan. */
+	if (waiter->pid <= 1 || waiter->is_kthread || culprit->parent_pid != waiter->pid)
+		return "";
+	return culprit->one_process ? "its child, " : "its children, ";
+}
+
 struct label label_culprit(const struct culprit *culprit, const struct identity *waiter)
 {
 	const char *name = name_or_unknown(culprit->comm.text), *more = culprit->more_threads ? "+" : "";
 	bool is_own = waiter->pid && culprit->one_process && culprit->pid == waiter->pid;
-	/* The first process adopts every orphan. */
-	bool is_child = waiter->pid > 1 && !waiter->is_kthread && culprit->parent_pid == waiter->pid;
-	const char *kin = is_own		 ? "same process, "
-			  : !is_child		 ? ""
-			  : culprit->one_process ? "its child, "
-						 : "its children, ";
+	const char *kin = is_own ? "same process, " : describe_children(culprit, waiter);
 	struct short_text priority = label_priority(culprit->prio);
 	struct label label;
 

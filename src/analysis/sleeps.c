@@ -6,19 +6,19 @@ enum {
 	SMALLEST_CONVOY = 3
 };
 
-struct sleeper {
-	struct thread_row row;
+struct sleeps_row {
+	struct thread_row thread;
 	struct wait_path path;
 	uint16_t last_cpu;
-	uint64_t born;		 /* 0 if before the trace. */
-	uint64_t last_kept_span; /* Episodes are numbered from 1. */
+	uint64_t born;		 /* 0 for a thread that is older than the trace. */
+	uint64_t last_kept_span; /* A span's number is one more than its index; 0 is none. */
 };
 
 /* A span, kept for the chains that may lead through it. */
 struct kept_span {
-	struct wait wait;      /* Only a wait for a CPU uses more than its times and its CPU. */
-	uint64_t previous;     /* Of the same thread. */
-	struct sleeper *waker; /* Of a sleep that a thread ended. */
+	struct wait wait;	  /* Only a wait for a CPU uses more than its times and its CPU. */
+	uint64_t previous;	  /* The number of the same thread's span before this. */
+	struct sleeps_row *waker; /* Is set for a sleep that a thread ended. */
 	uint32_t lock;
 	int16_t prio;
 	uint8_t state;
@@ -26,35 +26,34 @@ struct kept_span {
 
 /* The time in which a chain was waiting for one of its threads. */
 struct interval {
-	struct sleeper *thread;
+	struct sleeps_row *row;
 	uint64_t from;
 	uint64_t to;
 };
 
 static const struct kept_span *kept_span_at(const struct sleeps *sleeps, uint64_t number)
 {
-	return number && sleeps->kept_span_count - number < SPANS_KEPT
-		       ? &sleeps->kept_spans[number % SPANS_KEPT]
-		       : NULL;
+	return number > RING_FIRST(&sleeps->kept_spans) ? RING_AT(&sleeps->kept_spans, number - 1) : NULL;
 }
 
-/* Returns the thread's latest episode before `after` that overlaps the stretch. NULL `after`: its last. */
+/* Walks back through the thread's spans that overlap the interval. `after` is the last one, or NULL at first.
+ */
 static const struct kept_span *earlier_in(const struct sleeps *sleeps, struct interval interval,
 					  const struct kept_span *after)
 {
 	const struct kept_span *kept_span =
-		kept_span_at(sleeps, after ? after->previous : interval.thread->last_kept_span);
+		kept_span_at(sleeps, after ? after->previous : interval.row->last_kept_span);
 
 	while (kept_span && kept_span->wait.start >= interval.to)
 		kept_span = kept_span_at(sleeps, kept_span->previous);
 	return kept_span && kept_span->wait.end > interval.from ? kept_span : NULL;
 }
 
-/* Returns whether a state of the thread that reached into the stretch may have left the ring. */
+/* Returns whether a span of the thread that reached into the interval may have left the ring. */
 static bool is_partly_forgotten(const struct sleeps *sleeps, struct interval interval)
 {
-	const struct task *task = interval.thread->row.task;
-	uint64_t number = interval.thread->last_kept_span, known_from = task ? task->since : UINT64_MAX;
+	const struct task *task = interval.row->thread.task;
+	uint64_t number = interval.row->last_kept_span, known_from = task ? task->since : UINT64_MAX;
 
 	for (const struct kept_span *kept_span;
 	     known_from > interval.from && (kept_span = kept_span_at(sleeps, number));
@@ -68,15 +67,15 @@ static uint64_t overlap(struct interval interval, uint64_t start, uint64_t end)
 	return MAX(MIN(end, interval.to), MAX(start, interval.from)) - MAX(start, interval.from);
 }
 
-/* Fills in what a thread did in its stretch. Returns the sleep that leads further back, if one does. */
+/* Fills in what a thread did in its interval. Returns the sleep that leads further back, if one does. */
 static const struct kept_span *examine(const struct sleeps *sleeps, struct interval interval, uint32_t lock,
 				       struct link *link)
 {
-	const struct task *task = interval.thread->row.task;
+	const struct task *task = interval.row->thread.task;
 	const struct kept_span *lead = NULL;
 	uint64_t lead_ns = 0, longest_wait = 0;
 
-	*link = (struct link){ .who = task ? identity_of(task) : interval.thread->row.who,
+	*link = (struct link){ .who = task ? identity_of(task) : interval.row->thread.who,
 			       .prio = PRIO_DEFAULT };
 	if (task) {
 		link->prio = task->prio;
@@ -109,14 +108,27 @@ static const struct kept_span *examine(const struct sleeps *sleeps, struct inter
 }
 
 /*
- * A thread of lower priority kept the sleeper waiting, and was itself kept from its CPU by one that the
- * sleeper would not have had to wait for.
+ * In a priority inversion, a thread of lower priority kept the sleeper waiting, and was itself kept from its
+ * CPU by one that the sleeper would not have had to wait for.
  */
 static bool is_inversion(const struct stall *stall, const struct link *late)
 {
 	return late->prio > stall->prio && late->ns[STATE_RUNNABLE] > stall->duration / 2 &&
 	       stall->occupant_count && stall->occupants[0].prio >= stall->prio &&
 	       stall->occupants[0].prio <= late->prio && stall->occupants[0].ns > stall->duration / 4;
+}
+
+/* Finds who kept the late thread from a CPU, in the interval in which the chain waited for it. */
+static void blame_late_thread(struct sleeps *sleeps, struct interval late, struct stall *stall)
+{
+	blamer_clear(&sleeps->blamer);
+	for (const struct kept_span *kept_span = NULL; (kept_span = earlier_in(sleeps, late, kept_span));)
+		if (kept_span->state == STATE_RUNNABLE)
+			blamer_add_wait(&sleeps->blamer, &kept_span->wait, late.from, late.to);
+	blamer_sort_occupants(&sleeps->blamer);
+	stall->occupants = sleeps->blamer.occupants;
+	stall->occupant_count = sleeps->blamer.occupant_count;
+	stall->chain->late_cause = cause_largest(sleeps->blamer.breakdown);
 }
 
 static void follow_wakers(struct sleeps *sleeps, const struct kept_span *sleep, struct stall *stall)
@@ -126,7 +138,7 @@ static void follow_wakers(struct sleeps *sleeps, const struct kept_span *sleep, 
 
 	chain->convoy = sleep->lock != 0;
 	while (chain->length < CHAIN_LIMIT) {
-		interval.from = MIN(MAX(interval.from, interval.thread->born), interval.to);
+		interval.from = MIN(MAX(interval.from, interval.row->born), interval.to);
 
 		struct link *link = &chain->links[chain->length++];
 		const struct kept_span *lead = examine(sleeps, interval, sleep->lock, link);
@@ -145,14 +157,7 @@ static void follow_wakers(struct sleeps *sleeps, const struct kept_span *sleep, 
 	}
 
 	chain->late_until = late.to;
-	blamer_clear(&sleeps->blamer);
-	for (const struct kept_span *kept_span = NULL; (kept_span = earlier_in(sleeps, late, kept_span));)
-		if (kept_span->state == STATE_RUNNABLE)
-			blamer_add_wait(&sleeps->blamer, &kept_span->wait, late.from, late.to);
-	blamer_sort_occupants(&sleeps->blamer);
-	stall->occupants = sleeps->blamer.occupants;
-	stall->occupant_count = sleeps->blamer.occupant_count;
-	chain->late_cause = cause_largest(sleeps->blamer.breakdown);
+	blame_late_thread(sleeps, late, stall);
 	if (is_inversion(stall, &chain->links[chain->late]))
 		chain->pattern = PATTERN_PRIORITY_INVERSION;
 	else if (chain->convoy >= SMALLEST_CONVOY)
@@ -173,7 +178,7 @@ static enum cause cause_of_sleep(const struct scope *scope, const struct state_s
 	/* An idle CPU also fires sched_wakeup for a waker on another. */
 	if (scope_has(scope, FEATURE_LATE_WAKEUPS) && wakeup->context & WAKE_UNKNOWN)
 		return CAUSE_UNKNOWN;
-	/* The idle task wakes nobody but from an interrupt. */
+	/* The idle task wakes a thread only from an interrupt. */
 	return wakeup->context & WAKE_ANY_IRQ || wakeup->waker == 0 ? CAUSE_INTERRUPT : CAUSE_UNKNOWN;
 }
 
@@ -227,7 +232,7 @@ static void explain(struct sleeps *sleeps, const struct state_span *span, const 
 }
 
 /* A wakeup from an interrupt is never the doing of the thread that it interrupted. */
-static struct sleeper *waker_of(struct sleeps *sleeps, const struct state_span *span)
+static struct sleeps_row *waker_of(struct sleeps *sleeps, const struct state_span *span)
 {
 	if (!span->wakeup || span->wakeup->context & (WAKE_ANY_IRQ | WAKE_UNKNOWN) ||
 	    span->state == STATE_UNKNOWN)
@@ -243,26 +248,26 @@ static void on_span(void *context, const struct state_span *span)
 {
 	struct sleeps *sleeps = context;
 	bool in_window = losses_screen_span(&sleeps->losses, sleeps->threads.scope, span);
-	struct sleeper *thread =
+	struct sleeps_row *row =
 		span->task->kind == TASK_THREAD ? thread_table_get(&sleeps->threads, span->task) : NULL;
 
 	activities_note_span(&sleeps->blamer.activities, span);
-	if (!thread)
+	if (!row)
 		return;
 
-	struct kept_span *kept_span = &sleeps->kept_spans[++sleeps->kept_span_count % SPANS_KEPT];
+	struct kept_span *kept_span = RING_PUSH(&sleeps->kept_spans);
 
 	*kept_span = (struct kept_span){
-		.wait = wait_from_span(sleeps->threads.scope, span, &thread->path, thread->last_cpu),
-		.previous = thread->last_kept_span,
+		.wait = wait_from_span(sleeps->threads.scope, span, &row->path, row->last_cpu),
+		.previous = row->last_kept_span,
 		.waker = waker_of(sleeps, span),
 		.lock = span->task->lock,
 		.prio = span->task->prio,
 		.state = (uint8_t)span->state,
 	};
-	thread->last_kept_span = sleeps->kept_span_count;
+	row->last_kept_span = sleeps->kept_spans.count;
 	if (span->state == STATE_RUNNING)
-		thread->last_cpu = span->task->cpu;
+		row->last_cpu = span->task->cpu;
 	if (in_window && span->wakeup && span->state != STATE_UNKNOWN && span->end > span->start &&
 	    span->end - span->start >= sleeps->options.shortest)
 		explain(sleeps, span, kept_span);
@@ -271,28 +276,28 @@ static void on_span(void *context, const struct state_span *span)
 static void on_event(void *context, const struct event *event, struct task *task)
 {
 	struct sleeps *sleeps = context;
-	struct sleeper *thread;
+	struct sleeps_row *row;
 
 	losses_note_event(&sleeps->losses, sleeps->threads.scope, event);
 	blamer_note_event(&sleeps->blamer, event, task);
-	sleeps->threads.scope->model->out_of_memory |= !stack_log_note(&sleeps->stack_log, event, task);
+	stack_log_note(&sleeps->stack_log, event, task);
 	if (event->kind == EVENT_FREE)
 		thread_table_retire(&sleeps->threads, task);
-	else if (event->kind == EVENT_NEW_TASK && (thread = thread_table_get(&sleeps->threads, task)))
-		thread->born = task->since;
-	else if (event_affects_path(event, task) && (thread = thread_table_get(&sleeps->threads, task)))
-		wait_path_note_event(&thread->path, sleeps->threads.scope, event, task);
+	else if (event->kind == EVENT_NEW_TASK && (row = thread_table_get(&sleeps->threads, task)))
+		row->born = task->since;
+	else if (event_affects_path(event, task) && (row = thread_table_get(&sleeps->threads, task)))
+		wait_path_note_event(&row->path, sleeps->threads.scope, event, task);
 }
 
 void sleeps_begin(struct sleeps *sleeps, struct scope *scope, struct sleeps_options options)
 {
 	sleeps->options = options;
-	thread_table_init(&sleeps->threads, scope, sizeof(struct sleeper), NULL);
+	thread_table_init(&sleeps->threads, scope, sizeof(struct sleeps_row), NULL);
 	blamer_init(&sleeps->blamer, scope, true);
-	sleeps->stack_log = (struct stack_log){ .stalls = &sleeps->stalls, .are_sleeps = true };
+	sleeps->stack_log =
+		(struct stack_log){ .model = scope->model, .stalls = &sleeps->stalls, .are_sleeps = true };
 	sleeps->stalls.limit = options.stall_limit;
-	sleeps->kept_spans = calloc(SPANS_KEPT, sizeof(*sleeps->kept_spans));
-	if (!sleeps->kept_spans) {
+	if (!RING_RESERVE(&sleeps->kept_spans, SPANS_KEPT)) {
 		scope->model->out_of_memory = true;
 		return;
 	}
@@ -317,5 +322,5 @@ void sleeps_release(struct sleeps *sleeps)
 	stalls_release(&sleeps->stalls);
 	stack_log_release(&sleeps->stack_log);
 	map_release(&sleeps->tallies, free);
-	free(sleeps->kept_spans);
+	free(sleeps->kept_spans.items);
 }

@@ -6,12 +6,13 @@
 #include "profile/losses.h"
 
 struct sleeps_options {
-	uint64_t shortest;
+	uint64_t shortest; /* Shorter sleeps are not explained. */
 	size_t stall_limit;
-	bool list_timers;
+	bool list_timers; /* Otherwise the sleeps that a timer ended are only counted. */
 };
 
-/* Sleeps of threads with one name that a late thread of one name explains in the same way. */
+/* Sums the sleeps of one kind: they share the sleeper's name, the late thread's, the cause and the pattern.
+ */
 struct sleep_tally {
 	uint64_t count;
 	uint64_t ns;
@@ -27,8 +28,7 @@ struct sleeps {
 	struct blamer blamer;
 	struct stalls stalls;
 	struct stack_log stack_log;
-	struct kept_span *kept_spans; /* A ring of every thread's latest spans. */
-	uint64_t kept_span_count;
+	RING(struct kept_span) kept_spans; /* The latest spans of all threads. */
 	struct map tallies;
 	uint64_t unlisted_timers;
 	uint64_t unknown_context; /* Long sleeps whose wakeup does not say if it came from an interrupt. */
@@ -36,9 +36,11 @@ struct sleeps {
 
 /* Makes a zeroed struct an observer of the scope's model. */
 void sleeps_begin(struct sleeps *sleeps, struct scope *scope, struct sleeps_options options);
+
+/* Gives the stalls their stacks, and sorts them. */
 void sleeps_finish(struct sleeps *sleeps);
 
-/* Returns the tally that a listed stall is part of. Stalls alike share one; NULL only without memory. */
+/* Returns the tally of the stall's kind; NULL when out of memory. */
 struct sleep_tally *sleeps_tally(struct sleeps *sleeps, const struct stall *stall);
 
 void sleeps_release(struct sleeps *sleeps);

@@ -1,22 +1,28 @@
-/* The latest stacks, to go with stalls. A block's comes only after the stall that it belongs to. */
+/* The latest stacks, to go with stalls. An off-CPU stack comes only after the stall that it belongs to. */
 #pragma once
 
 #include "analysis/stalls.h"
+#include "base/ring.h"
 #include "profile/profile.h"
 
-struct logged_stack;
-
-/* Start with only stalls and are_sleeps set. */
-struct stack_log {
-	struct stalls *stalls;
-	bool are_sleeps;
-	struct profile profile;
-	struct logged_stack *items; /* A ring. */
-	uint64_t count;
+struct logged_stack {
+	const struct profile_stack *stack;
+	uint64_t time; /* When the sample was taken, or the sleep ended. */
+	uint64_t start;
+	int32_t tid; /* A waker's stack has that of the thread that it woke. */
 };
 
-/* Takes every event that an observer gets. False when out of memory. */
-bool stack_log_note(struct stack_log *log, const struct event *event, const struct task *task);
+/* Start with only the first three set. */
+struct stack_log {
+	struct model *model;
+	struct stalls *stalls;
+	bool are_sleeps; /* The stalls are sleeps, and not waits for a CPU. */
+	struct profile profile;
+	RING(struct logged_stack) ring;
+};
+
+/* Takes every event that an observer gets. */
+void stack_log_note(struct stack_log *log, const struct event *event, const struct task *task);
 
 /* Gives the stalls the stacks that they still lack. Call it at the end. */
 void stack_log_attach(const struct stack_log *log);

@@ -34,6 +34,7 @@ static size_t sink_hole(struct stalls *stalls, uint64_t duration)
 	return hole;
 }
 
+/* Returns the place where an item of that duration belongs, in a heap that grows by one. */
 static size_t raise_hole(struct stalls *stalls, uint64_t duration)
 {
 	size_t hole = stalls->count++;

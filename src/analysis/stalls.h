@@ -2,19 +2,19 @@
 #pragma once
 
 #include "analysis/blame.h"
-#include "event/stack.h"
+#include "profile/profile.h"
 
 enum {
 	CHAIN_LIMIT = 16
 };
 
-/* A thread in a chain of wakers. Times cover the part of the stall in which the chain waited for it. */
+/* A thread in a chain of wakers. Its times cover the part of the stall in which the chain waited for it. */
 struct link {
 	struct identity who;
 	int16_t prio;
 	uint16_t cpu;
-	uint64_t ns[STATE_COUNT]; /* Without the sleep that leads to the next link. */
-	bool on_same_lock;
+	uint64_t ns[STATE_COUNT]; /* Leaves out the sleep that leads to the next link. */
+	bool on_same_lock;	  /* That sleep was on the same lock as the stall. */
 };
 
 static inline uint64_t link_own_ns(const struct link *link)
@@ -33,15 +33,15 @@ enum pattern {
 };
 
 struct chain {
-	struct link links[CHAIN_LIMIT]; /* Nearest first. */
+	struct link links[CHAIN_LIMIT]; /* The sleeper's own waker comes first. */
 	uint32_t length;
 	uint32_t late;	     /* The link that took the longest itself. */
-	uint64_t late_until; /* When that link woke the next. */
+	uint64_t late_until; /* When that link woke the thread that waited for it. */
 	uint32_t convoy;     /* Threads that queued on the sleeper's lock, the sleeper included. */
 	enum pattern pattern;
-	bool is_cut;	       /* It goes on past CHAIN_LIMIT. */
-	bool lacks_states;     /* Some that it needed were no longer kept. */
-	enum cause late_cause; /* Of that link's waits for a CPU. */
+	bool is_cut;	       /* The chain goes on past CHAIN_LIMIT. */
+	bool lacks_states;     /* Some spans that the chain needed were no longer kept. */
+	enum cause late_cause; /* The main cause of the late link's waits for a CPU. */
 };
 
 struct stall {
@@ -52,20 +52,23 @@ struct stall {
 	uint64_t duration;
 	bool preempted;
 	bool unfinished;
-	char section[64]; /* The innermost that it fell in; can be empty. */
+	char section[64]; /* The innermost section that the stall fell in; can be empty. */
 	uint64_t breakdown[CAUSE_COUNT];
-	struct activity_sums activities; /* Of the CPU in a wait; of the thread in a sleep. */
-	const struct profile_stack
-		*stacks[STACK_KIND_COUNT];	 /* The holder's, its own and the waker's; or NULL. */
-	const struct profile_stack *late_offcpu; /* Where the late thread slept; or NULL. */
-	bool stacks_sought;
-	bool lacks_stacks; /* Those of its start were no longer kept by then. */
+	struct activity_sums activities; /* The CPU's for a wait, and the thread's for a sleep. */
+
+	/* These are the stacks of the occupant, the thread itself and its waker. Any can be NULL. */
+	const struct profile_stack *stacks[STACK_KIND_COUNT];
+	const struct profile_stack *late_offcpu; /* Where the late thread slept; can be NULL. */
+	bool stacks_sought;			 /* The stack log has been searched for this stall. */
+	bool lacks_stacks; /* By then, the log had lost the stacks from the stall's start. */
+
 	uint32_t cpu_khz;
-	uint16_t idle_cpu; /* One that was idle for idle_ns, but that affinity forbade. */
+	uint16_t idle_cpu; /* A CPU outside the thread's affinity that was idle for idle_ns. */
 	uint64_t idle_ns;
-	struct chain *chain; /* Of a sleep that a thread ended. */
-	struct cpu_occupant
-		*occupants; /* Largest first. For a sleep, those that kept the late thread waiting. */
+	struct chain *chain; /* Is set for a sleep that a thread ended. */
+
+	/* The largest comes first. For a sleep, these kept the late thread waiting. */
+	struct cpu_occupant *occupants;
 	size_t occupant_count;
 };
 
@@ -84,13 +87,14 @@ static inline bool stalls_want(const struct stalls *stalls, uint64_t duration)
 
 void stall_note_section(struct stall *stall, const struct task *task);
 
-/* Keeps a copy, of the chain and the holders too, if it is wanted. False when out of memory. */
+/* Keeps a copy, with the chain and the occupants, if the stall is wanted. Returns false when out of memory.
+ */
 bool stalls_offer(struct stalls *stalls, const struct stall *stall);
 
-/* Enters the stalls whose explanation a limit has cut short. */
+/* Enters in the ledger the stalls whose explanation a limit has cut short. */
 void stalls_count_left_out(const struct stalls *stalls, struct ledger *ledger);
 
-/* Longest first. */
+/* Puts the longest first, and sorts each one's activities. No stall can be offered afterwards. */
 void stalls_sort(struct stalls *stalls);
 
 void stalls_release(struct stalls *stalls);

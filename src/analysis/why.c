@@ -7,9 +7,9 @@ enum {
 	SLICES_LIVE = 1 << 14
 };
 
-/* A live capture may look at one turn for each of these, which is about 0.1% of a CPU. */
+/* A live capture may look at one slice in each such period, which is about 0.1% of a CPU. */
 #define LIVE_NS_PER_SLICE (500 * NS_PER_US)
-/* What it has not used is saved up to this. */
+/* It can save up this much of the time that it has not used. */
 #define LIVE_SAVINGS (8 * NS_PER_S)
 
 static bool can_afford_explanation(const struct why *why)
@@ -126,7 +126,7 @@ static void take_wait(struct why *why, struct why_row *row, const struct state_s
 		sample(why, row, span);
 }
 
-/* A capture's model hears events before the trace begins. The file cannot show a wait that began then. */
+/* A capture's model gets events before the trace begins. The file cannot show a wait that began then. */
 static bool is_wait_in_trace(const struct why *why, const struct state_span *span)
 {
 	return span->state == STATE_RUNNABLE && span->start > why->threads.scope->window.from;
@@ -152,13 +152,14 @@ static void on_span(void *context, const struct state_span *span)
 		row->worst_sleep = MAX(row->worst_sleep, span->end - span->start);
 }
 
+/* A live capture keeps the rows of only a few exited threads, so that its memory stays bounded. */
 static void keep_if_most_delayed(struct why *why, struct why_row *row)
 {
-	for (size_t i = 0; i < WHY_DEPARTED_KEPT && row; i++) {
-		struct why_row *kept = why->departed[i];
+	for (size_t i = 0; i < WHY_EXITED_KEPT && row; i++) {
+		struct why_row *kept = why->most_delayed_exited[i];
 
 		if (!kept || row->long_wait_ns > kept->long_wait_ns) {
-			why->departed[i] = row;
+			why->most_delayed_exited[i] = row;
 			row = kept;
 		}
 	}
@@ -174,7 +175,7 @@ static void on_event(void *context, const struct event *event, struct task *task
 	losses_note_event(&why->losses, why->threads.scope, event);
 	blamer_note_event(&why->blamer, event, task);
 	if (!why->options.live)
-		why->threads.scope->model->out_of_memory |= !stack_log_note(&why->stack_log, event, task);
+		stack_log_note(&why->stack_log, event, task);
 	if (event->kind == EVENT_FREE) {
 		row = thread_table_retire(&why->threads, task);
 		if (why->options.live)
@@ -189,7 +190,7 @@ static void release_row(void *row)
 	culprits_release(&((struct why_row *)row)->culprits);
 }
 
-/* With thousands of runnable threads every switch ends a long wait, and each record is a cache miss. */
+/* With thousands of runnable threads every switch ends a long wait, and each row is a cache miss. */
 static void prefetch(void *context, struct task *const *tasks, size_t count)
 {
 	const struct why *why = context;
@@ -213,7 +214,7 @@ void why_begin(struct why *why, struct scope *scope, struct why_options options)
 	why->options = options;
 	thread_table_init(&why->threads, scope, sizeof(struct why_row), release_row);
 	blamer_init(&why->blamer, scope, !options.live);
-	why->stack_log = (struct stack_log){ .stalls = &why->stalls };
+	why->stack_log = (struct stack_log){ .model = scope->model, .stalls = &why->stalls };
 	why->stalls.limit = options.stall_limit;
 	model_observe(scope->model,
 		      &(struct observer){ .on_span = on_span,
@@ -226,11 +227,11 @@ void why_begin(struct why *why, struct scope *scope, struct why_options options)
 						  options.live ? SLICES_LIVE : SLICES_FOR_A_FILE) });
 }
 
-static uint64_t delay_of(const void *row, size_t unused)
+static uint64_t delay_of(const void *pointer, size_t unused)
 {
-	const struct why_row *thread = row;
+	const struct why_row *row = pointer;
 
-	return thread->long_waits ? thread->long_wait_ns : thread->worst_wait;
+	return row->long_waits ? row->long_wait_ns : row->worst_wait;
 }
 
 void why_finish(struct why *why)

@@ -7,11 +7,11 @@
 #include "profile/losses.h"
 
 struct why_options {
-	uint64_t long_wait;	 /* Waits from this length on are summed. */
-	uint64_t shortest_stall; /* And from this one on, listed. */
+	uint64_t long_wait;	 /* Waits of this length or more are summed. */
+	uint64_t shortest_stall; /* Waits of this length or more can be listed. */
 	size_t stall_limit;
-	bool live; /* Keep cost and memory bounded: take every thread, sample under overload, and forget
-		      threads. */
+	/* A live capture bounds its cost: it ignores filters, samples under overload, and forgets threads. */
+	bool live;
 };
 
 struct why_row {
@@ -20,26 +20,28 @@ struct why_row {
 	uint64_t long_waits;
 	uint64_t long_wait_ns;
 	uint64_t worst_wait;
-	uint64_t unexplained_ns; /* Of the long waits that a live capture has passed over since its last
-				    sample. */
-	int32_t cpu;		 /* Of all the long waits, or -1 if they were on several. */
-	uint16_t last_cpu;
-	bool is_estimate; /* The breakdown and the culprits come from samples. */
+	uint64_t unexplained_ns; /* The long waits that a live capture has passed over since its last sample.
+				  */
+	int32_t cpu;		 /* Where the long waits were, or -1 if on several CPUs. */
+	uint16_t last_cpu;	 /* Where the thread last ran. */
+	bool is_estimate;	 /* The breakdown and the culprits come from samples. */
 
 	struct wait_path path;
-	uint64_t worst_sleep; /* That another thread ended. */
+	uint64_t worst_sleep; /* The longest sleep that another thread ended. */
 	uint64_t breakdown[CAUSE_COUNT];
 	struct culprits culprits;
 	struct activity_sums activities;
 	uint32_t worst_wait_khz;
+
+	/* For idle_ns of the long waits, a CPU outside the thread's affinity was idle. */
 	uint32_t affinity;
-	uint16_t idle_cpu; /* Outside the affinity, and idle for idle_ns of them; the others count too. */
+	uint16_t idle_cpu;
 	bool several_idle_cpus;
 	uint64_t idle_ns;
 };
 
 enum {
-	WHY_DEPARTED_KEPT = 8
+	WHY_EXITED_KEPT = 8
 };
 
 struct why {
@@ -49,8 +51,10 @@ struct why {
 	struct blamer blamer;
 	struct stalls stalls;
 	struct stack_log stack_log;
-	uint64_t spent_until; /* When live, the time at which the work so far will have been earned. */
-	struct why_row *departed[WHY_DEPARTED_KEPT]; /* When live, the most delayed of those that ended. */
+
+	/* Only a live capture uses these. */
+	uint64_t spent_until; /* The work so far has used up the budget until this time. */
+	struct why_row *most_delayed_exited[WHY_EXITED_KEPT];
 };
 
 static inline const struct why_row *why_row_at(const struct why *why, size_t position)

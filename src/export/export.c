@@ -14,7 +14,10 @@ struct machine_run {
 	bool begun;
 };
 
-/* A trace that a program wrote of itself says nothing of what the scheduler's events can tell. */
+/*
+ * The parts together can tell only what each of them can, but have every kind of data and every lack that
+ * any of them has. A program's own trace has no scheduler events, so it takes nothing away.
+ */
 static uint32_t features_of(const struct plan_part *parts, size_t count)
 {
 	uint32_t features = UINT32_MAX, in_any_part = 0;
@@ -35,7 +38,7 @@ static int run_parts(struct machine_run *run, const struct plan_part *parts, siz
 		     struct schedscope_error *err)
 {
 	struct export_job *job = run->job;
-	/* A block's stack comes when the block ends, which can be after the window. */
+	/* An off-CPU stack comes when its sleep ends, which can be after the window. */
 	uint64_t last =
 		run->format->content == CONTENT_PROFILE && !job->of_sections ? UINT64_MAX : job->window.to;
 	struct overlap_counts unwanted = { 0 };

@@ -17,10 +17,11 @@ struct source {
 	struct merge *merge;
 	const struct plan_part *part;
 	uint64_t end;
-	size_t lane; /* Its place among the open ones. */
+	size_t lane; /* Its index among the open sources. */
 	struct reader *reader;
 	struct overlap_input input;
-	/* Its events of this step. An event has no room to name its source, so the sorter orders tickets. */
+	/* Holds the events of this step. An event cannot name its source, so the sorter orders tickets that
+	 * do. */
 	struct event *queue;
 	size_t queued;
 	size_t taken;
@@ -92,6 +93,7 @@ static int open_next(struct merge *merge, struct schedscope_error *err)
 	return 0;
 }
 
+/* The events of a source that is open alone need no sorting. */
 static void take_at_once(void *context, const struct event *const *events, size_t count)
 {
 	struct source *source = context;
@@ -111,7 +113,7 @@ static void enqueue(void *context, const struct event *const *events, size_t cou
 
 	for (size_t i = 0; i < count; i++) {
 		if (!ARRAY_RESERVE(source->queue, source->capacity, source->queued + 1)) {
-			merge->sorter.out_of_memory = true;
+			merge->request.model->out_of_memory = true;
 			event_release(events[i]);
 			continue;
 		}
@@ -122,7 +124,8 @@ static void enqueue(void *context, const struct event *const *events, size_t cou
 	}
 }
 
-static void redeem(void *context, const struct event *const *tickets, size_t count)
+/* A ticket's tid is the lane of a source, and stands for the next event in its queue. */
+static void take_tickets(void *context, const struct event *const *tickets, size_t count)
 {
 	struct merge *merge = context;
 
@@ -152,7 +155,7 @@ static int read_step(struct merge *merge, uint64_t time, struct schedscope_error
 		queued += source->queued;
 	}
 	model->diversion.consume = NULL;
-	sorter_drain(&merge->sorter, UINT64_MAX, redeem, merge);
+	sorter_drain(&merge->sorter, UINT64_MAX, take_tickets, merge);
 	merge->step = queued > EVENTS_PER_STEP ? MAX(merge->step / 2, SHORTEST_STEP)
 					       : MIN(merge->step * 2, LONGEST_STEP);
 	merge->now = time;

@@ -9,7 +9,7 @@ struct merge_request {
 	const struct plan_part *parts;
 	size_t count;
 	struct window window; /* Parts outside it are not read. */
-	uint64_t last;	      /* Nor is anything after this. */
+	uint64_t last;	      /* Nothing after this time is read. */
 	struct reader_options options;
 	struct overlap_counts *counts;
 };
@@ -19,7 +19,7 @@ struct merge;
 /* Returns NULL when out of memory. */
 struct merge *merge_new(const struct merge_request *request);
 
-/* The time that its parts cover, with the gaps between them. False if none is inside the window. */
+/* Finds the time from the first part to the last. Returns false if none is inside the window. */
 bool merge_bounds(const struct merge *merge, struct window *bounds);
 
 /* Feeds the model every event up to `time`, which is within the bounds. */

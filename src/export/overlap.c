@@ -20,13 +20,15 @@ static void use(const struct overlap *overlap, const struct event *event)
 	model_consume(overlap->model, &event, 1);
 }
 
+/* Releases an event that is not used, and adds it to the count if it `counts`. */
 static void drop(const struct event *event, uint64_t *count, bool counts)
 {
 	*count += counts;
 	event_release(event);
 }
 
-static void end_unheld_sections(const struct overlap *overlap, const struct task *task, uint64_t time)
+/* Ends the task's innermost sections, as long as no input has them open. */
+static void end_abandoned_sections(const struct overlap *overlap, const struct task *task, uint64_t time)
 {
 	while (task && task->section && !task->section->holders && !overlap->model->out_of_memory) {
 		struct app_event *app =
@@ -45,8 +47,9 @@ static void end_unheld_sections(const struct overlap *overlap, const struct task
 }
 
 /*
- * Every reader of a program gets the same time for a beginning, unless that was half written at a drain, or
- * came before the trace. `after` is the innermost section that the input already has.
+ * Returns the open section that another input has begun for the same event, or NULL. All inputs have the
+ * same time for a beginning, unless it was half written at a drain or came before the trace. `after` is the
+ * serial number of the innermost section that this input already has.
  */
 static struct section *find_twin(const struct task *task, const struct event *event, uint64_t after)
 {
@@ -101,7 +104,7 @@ static void end_section(struct overlap *overlap, struct open_sections *open, con
 		use(overlap, event);
 	else
 		drop(event, &overlap->counts->repeats, !section && !event->app->is_partial);
-	end_unheld_sections(overlap, task, event->time);
+	end_abandoned_sections(overlap, task, event->time);
 }
 
 static void take_section(struct overlap *overlap, struct overlap_input *input, const struct event *event)
@@ -240,7 +243,7 @@ void overlap_end(struct overlap *overlap, struct overlap_input *input, uint64_t 
 			if (section && section->holders)
 				section->holders--;
 		}
-		end_unheld_sections(overlap, task, time);
+		end_abandoned_sections(overlap, task, time);
 	}
 }
 

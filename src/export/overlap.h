@@ -17,8 +17,8 @@ struct overlap_input {
 	uint32_t features;
 	uint64_t start;
 	bool has_ended;
-	struct map sections;	     /* By tid: those that it has open. */
-	struct event *last_switches; /* By CPU, of those that were not used. */
+	struct map sections;	     /* By tid: the sections that this input has open. */
+	struct event *last_switches; /* By CPU: the last switch that was passed over. */
 	size_t cpu_capacity;
 };
 
@@ -26,9 +26,9 @@ struct overlap_input {
 struct overlap {
 	struct model *model;
 	struct overlap_counts *counts;
-	struct overlap_input *scheduler; /* Whose switches and tasks are used; NULL for none. */
-	struct map owners;		 /* Of each series of other events. */
-	size_t input_count;		 /* That have begun and not ended. */
+	struct overlap_input *scheduler; /* The input whose switches and tasks are used, or NULL. */
+	struct map owners;		 /* By series: the input whose events are used. */
+	size_t input_count;		 /* Counts the inputs that have begun and not ended. */
 	uint64_t last_serial;
 };
 
@@ -40,7 +40,7 @@ void overlap_take(struct overlap *overlap, struct overlap_input *input, const st
 /* Ends the sections that no other input has open. */
 void overlap_end(struct overlap *overlap, struct overlap_input *input, uint64_t time);
 
-/* Whether the input's scheduler events would serve better than those of `other`, which can be NULL. */
+/* Returns whether the input's scheduler events are better than those of `other`, which can be NULL. */
 bool overlap_is_better(const struct overlap_input *input, const struct overlap_input *other);
 
 /* Uses that input's scheduler events after `time`. NULL opens a gap. */

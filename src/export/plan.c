@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-/* The wall-clock time at which the machine's trace clock read zero. */
+/* Returns the wall-clock time at which the machine's trace clock read zero. */
 static uint64_t boot_moment(const struct machine_info *machine)
 {
 	return machine->realtime - MIN(machine->boottime, machine->realtime);
@@ -71,6 +71,21 @@ static int add_part(struct plan *plan, const struct plan_input *input, struct re
 	return 0;
 }
 
+/* Adds a part for each machine in the file. How many there are is known once the first has been read. */
+static int add_input(struct plan *plan, struct plan_input *input, struct reader_options options,
+		     struct schedscope_error *err)
+{
+	int rc = copy_if_pipe(input, err);
+
+	options.skip_stacks = true; /* Stacks say nothing about the timeline. */
+	while (rc == 0 &&
+	       (!options.machine || options.machine < plan->parts[plan->count - 1].info.machines)) {
+		rc = add_part(plan, input, options, err);
+		options.machine++;
+	}
+	return rc;
+}
+
 static void number_machines(struct plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++) {
@@ -113,22 +128,13 @@ static int compare_parts(const void *left, const void *right)
 }
 
 int plan_make(struct plan *plan, struct plan_input *inputs, size_t count,
-	      const struct reader_options *progress, struct schedscope_error *err)
+	      const struct reader_options *options, struct schedscope_error *err)
 {
 	plan->inputs = inputs;
 	plan->input_count = count;
 	for (size_t i = 0; i < count; i++) {
-		struct reader_options options = *progress;
+		int rc = add_input(plan, &inputs[i], *options, err);
 
-		options.skip_stacks = true; /* They say nothing about the timeline. */
-
-		int rc = copy_if_pipe(&inputs[i], err);
-
-		while (rc == 0 &&
-		       (!options.machine || options.machine < plan->parts[plan->count - 1].info.machines)) {
-			rc = add_part(plan, &inputs[i], options, err);
-			options.machine++;
-		}
 		if (rc < 0)
 			return rc;
 	}

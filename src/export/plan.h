@@ -8,16 +8,16 @@
 
 struct plan_input {
 	const char *path; /* "-" is standard input. */
-	FILE *copy;	  /* Of a pipe, which could not be read twice. */
+	FILE *copy;	  /* Holds what came from a pipe, which cannot be read twice. */
 };
 
 /* One machine's part of one file. */
 struct plan_part {
 	const struct plan_input *input;
 	uint32_t index_in_file;
-	uint32_t machine; /* Parts are in order of this, and then of their start. */
-	uint64_t shift;
-	struct trace_info info; /* Before the shift. */
+	uint32_t machine;	/* Parts are in order of this, and then of their start. */
+	uint64_t shift;		/* Is added to the part's times. */
+	struct trace_info info; /* Its times are without the shift. */
 };
 
 struct plan {
@@ -29,9 +29,9 @@ struct plan {
 	size_t input_count;
 };
 
-/* Reads each input through. Their paths are set, and perhaps a copy. They must outlive the plan. */
+/* Reads each input through. An input has its path set, and may have a copy. It must outlive the plan. */
 int plan_make(struct plan *plan, struct plan_input *inputs, size_t count,
-	      const struct reader_options *progress, struct schedscope_error *err);
+	      const struct reader_options *options, struct schedscope_error *err);
 
 /* Finds the window on the shared timeline, and that timeline's start. */
 int plan_window(const struct plan *plan, struct moment from, struct moment to, struct window *window,

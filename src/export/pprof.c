@@ -1,5 +1,6 @@
-/* pprof's gzipped protobuf. A frame is a location and a function with one id; the pool's ids are the
- * strings'. */
+/* A frame becomes a location and a function, both with its id. A string keeps its id in the pool. */
+#include "export/pprof.h"
+
 #include <endian.h>
 
 #include <schedscope/message.h>
@@ -8,7 +9,6 @@
 #include "codec/codec.h"
 #include "export/formats.h"
 #include "pprof.fields.h"
-#include "profile/profiles.h"
 
 DEFINE_SCOPED(struct schedscope_stream, schedscope_stream_free)
 
@@ -17,7 +17,7 @@ static uint32_t text_id(struct profile *profile, const char *text)
 	return string_pool_intern(&profile->strings, text, strlen(text));
 }
 
-/* For the messages that are two numbers, in fields 1 and 2. */
+/* Adds a message that consists of two numbers, in fields 1 and 2. */
 static void add_pair(struct schedscope_message *parent, uint32_t field, uint64_t first, uint64_t second)
 {
 	struct schedscope_message pair;
@@ -105,7 +105,7 @@ static bool is_program(const char *path)
 	return name != NULL;
 }
 
-/* Finds a frame of the program that has the most time under it. Leaves *found alone if no stack has one. */
+/* Finds a frame of the program with the most time, if there is one. Returns false when out of memory. */
 static bool find_main_program(const struct profile *profile, struct interned_frame *found)
 {
 	struct map totals = { 0 };
@@ -135,7 +135,7 @@ static bool find_main_program(const struct profile *profile, struct interned_fra
 	return ok;
 }
 
-/* pprof takes the first mapping for the main program. Without one, that mapping has no name. */
+/* pprof takes the first mapping for the main program. If there is none, that mapping has no name. */
 static bool add_frames(struct schedscope_message *root, const struct profile *profile)
 {
 	struct interned_frame program = { 0 };

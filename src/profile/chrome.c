@@ -1,4 +1,4 @@
-/* Chrome's trace events: a track of turns for each CPU, and of states and tracepoints for each thread. */
+/* Chrome's trace events: a track of slices for each CPU, and of states and tracepoints for each thread. */
 #include "base/error.h"
 #include "base/json.h"
 #include "event/tracepoint.h"
@@ -16,10 +16,10 @@ enum {
 };
 
 struct chrome_export {
-	struct json json; /* First, so that the job's state serves as one. */
+	struct json json; /* Comes first, so that the job's state can be used as a struct json. */
 	bool has_states;
 	TASK_SLOT(bool) has_section_track;
-	struct map flows; /* From a program's id to ours, which is never used again. */
+	struct map flows; /* Maps a program's ids to ours, which are never reused. */
 	uintptr_t last_flow;
 };
 
@@ -163,48 +163,75 @@ static void add_app_values(struct json *json, const struct app_event *app)
 	json_end_object(json);
 }
 
+static bool is_flow(const struct app_event *app)
+{
+	return app->kind == APP_FLOW_STEP || app->kind == APP_FLOW_END;
+}
+
+static const char *phase_of(const struct app_event *app, bool flow_has_begun)
+{
+	switch (app->kind) {
+	case APP_END:
+		return "X";
+	case APP_COUNTER:
+		return "C";
+	case APP_FLOW_STEP:
+		return flow_has_begun ? "t" : "s";
+	case APP_FLOW_END:
+		return "f";
+	default:
+		return "i";
+	}
+}
+
+static const char *name_of(const struct app_event *app, const struct task *task)
+{
+	if (app->kind == APP_END)
+		return task->section->name;
+	if (app->kind == APP_LOSS)
+		return LOSS_NAME;
+	return is_flow(app) ? "flow" : app->name;
+}
+
+/* Writes the members that tie an event to its flow, which it may begin or end. */
+static void add_flow(const struct export_job *job, const struct app_event *app, bool has_begun)
+{
+	struct chrome_export *export = job->state;
+
+	if (!has_begun && export->flows.count >= APP_OPEN_FLOW_LIMIT) {
+		ledger_add(&job->model->ledger, LEFT_OUT_APP_FLOWS, export->flows.count);
+		map_release(&export->flows, NULL);
+	}
+	if (!has_begun)
+		job->model->out_of_memory |=
+			!map_put(&export->flows, app->number, (void *)++export->last_flow);
+	json_uint(&export->json, "id", (uintptr_t)map_get(&export->flows, app->number));
+	json_string(&export->json, "bp", "e");
+	if (app->kind == APP_FLOW_END)
+		map_remove(&export->flows, app->number);
+}
+
+/* A section is written whole when it ends. A flow needs a section to attach to. */
 static void add_app_event(const struct export_job *job, const struct app_event *app, struct task *task)
 {
 	struct chrome_export *export = job->state;
 	struct json *json = &export->json;
-	bool is_flow = app->kind == APP_FLOW_STEP || app->kind == APP_FLOW_END;
-	bool has_begun = is_flow && map_get(&export->flows, app->number);
-	const char *phase = app->kind == APP_END	? "X"
-			    : app->kind == APP_COUNTER	? "C"
-			    : app->kind == APP_FLOW_END ? "f"
-			    : !is_flow			? "i"
-			    : has_begun			? "t"
-							: "s";
+	bool has_begun = is_flow(app) && map_get(&export->flows, app->number);
 	int32_t track = task->tid + (export->has_states ? SECTION_TRACKS : 0);
 
-	if (app->kind == APP_BEGIN || (is_flow && !task->section) ||
+	if (app->kind == APP_BEGIN || (is_flow(app) && !task->section) ||
 	    (app->kind == APP_FLOW_END && !has_begun))
 		return;
 	if (export->has_states && !*SLOT_OF(task, export->has_section_track))
 		name_track(job, "thread_name", process_of(task), track, task->comm.text);
 	*SLOT_OF(task, export->has_section_track) = true;
-	begin_event(job, phase,
-		    app->kind == APP_END    ? task->section->name
-		    : is_flow		    ? "flow"
-		    : app->kind == APP_LOSS ? LOSS_NAME
-					    : app->name,
-		    process_of(task), track);
+	begin_event(job, phase_of(app, has_begun), name_of(app, task), process_of(task), track);
 	json_string(json, "cat", "app");
 	json_thousandths(json, "ts", app->kind == APP_END ? task->section->start : job->model->now);
 	if (app->kind == APP_END)
 		json_thousandths(json, "dur", job->model->now - task->section->start);
-	if (is_flow) {
-		if (!has_begun && export->flows.count >= APP_OPEN_FLOW_LIMIT) {
-			ledger_add(&job->model->ledger, LEFT_OUT_APP_FLOWS, export->flows.count);
-			map_release(&export->flows, NULL);
-		}
-		if (!has_begun)
-			map_put(&export->flows, app->number, (void *)++export->last_flow);
-		json_uint(json, "id", (uintptr_t)map_get(&export->flows, app->number));
-		json_string(json, "bp", "e");
-	}
-	if (app->kind == APP_FLOW_END)
-		map_remove(&export->flows, app->number);
+	if (is_flow(app))
+		add_flow(job, app, has_begun);
 	add_app_values(json, app);
 	json_end_object(json);
 }

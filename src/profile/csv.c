@@ -7,7 +7,7 @@
 #include "profile/plain_formats.h"
 #include "profile/spans.h"
 
-/* For inside quotes. */
+/* Writes text inside a quoted field. */
 static void put_escaped(FILE *out, const char *text)
 {
 	while (*text) {
@@ -21,7 +21,7 @@ static void put_escaped(FILE *out, const char *text)
 	}
 }
 
-/* With an apostrophe before whatever a spreadsheet would run as a formula. */
+/* Opens a field. An apostrophe goes before a text that a spreadsheet would run as a formula. */
 static void open_quote(FILE *out, const char *text)
 {
 	text += strspn(text, " ");

@@ -1,4 +1,4 @@
-/* A flame graph in one SVG file, with callers on top. It reads without its script too. */
+/* A flame graph in one SVG file, with callers on top. It is readable without its script too. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -13,6 +13,7 @@ enum {
 	HEADER_HEIGHT = 56,
 	/* Frames narrower than this part of the whole are left out, to keep the file quick in a browser. */
 	FINEST_PART = 20000,
+	/* So many characters fit the whole width, until the script has measured it. */
 	STILL_CHARACTERS = 150,
 	/* The whole and the thread come before the frames. */
 	OUTER_LEVELS = 2
@@ -48,7 +49,7 @@ static void put_text(FILE *out, const char *text, size_t most_characters)
 		uint32_t character;
 
 		length = MAX(text_decode_utf8(text, &character), 1);
-		/* XML has no way to write these two. */
+		/* XML has no way to write these two characters. */
 		if (character == 0xfffe || character == 0xffff)
 			character = 0xfffd;
 		if (character >= 0x80 || strchr("<>&\"", (int)character))

@@ -24,6 +24,7 @@ static uint64_t middle_of(uint32_t bucket)
 	return ((uint64_t)(bucket - shift * SPLIT) << shift) + (UINT64_C(1) << shift) / 2;
 }
 
+/* Widens the histogram to hold the buckets from `first` up to `end`. */
 static bool cover(struct histogram *histogram, uint32_t first, uint32_t end)
 {
 	if (histogram->size) {

@@ -10,7 +10,7 @@ struct histogram {
 	uint64_t count;
 	uint64_t total;
 	uint64_t max;
-	uint64_t *counts; /* Of the buckets from `first` on. */
+	uint64_t *counts; /* Holds `size` buckets, from number `first` on. */
 	uint32_t first;
 	uint32_t size;
 };

@@ -9,13 +9,14 @@ struct losses {
 	uint64_t tracepoints;
 	uint64_t stacks;
 	uint64_t app_events;
-	struct stack_counts kept_stacks; /* Some of which may be cut short. */
+	struct stack_counts kept_stacks; /* These were not lost, but some may be cut short. */
 	uint64_t gaps;
 	uint64_t gap_ns; /* Summed over CPUs. */
 	uint64_t first_gap;
 	uint64_t last_gap_end;
 };
 
+/* Takes every event that an observer gets. */
 static inline void losses_note_event(struct losses *losses, const struct scope *scope,
 				     const struct event *event)
 {
@@ -35,7 +36,7 @@ static inline void losses_note_event(struct losses *losses, const struct scope *
 static inline void losses_note_gap(struct losses *losses, const struct scope *scope,
 				   const struct state_span *span)
 {
-	uint64_t start = span->start > scope->window.from ? span->start : scope->window.from;
+	uint64_t start = MAX(span->start, scope->window.from);
 
 	if (!losses->gaps++ || start < losses->first_gap)
 		losses->first_gap = start;
@@ -43,7 +44,7 @@ static inline void losses_note_gap(struct losses *losses, const struct scope *sc
 	losses->last_gap_end = span->end;
 }
 
-/* The start of every on_span(): returns whether the span is a real thread's, and ends inside the window. */
+/* Counts a span that is a gap. Returns whether the span is a real thread's, and ends inside the window. */
 static inline bool losses_screen_span(struct losses *losses, const struct scope *scope,
 				      const struct state_span *span)
 {

@@ -101,8 +101,14 @@ struct profile_stack *profile_add(struct profile *profile, const struct stack *s
 
 uint64_t profile_size(const struct profile *profile)
 {
-	return 160 * (profile->stack_count + frame_table_count(&profile->frames) + profile->strings.count) +
-	       6 * profile->frames_in_stacks;
+	enum {
+		BYTES_PER_ENTRY = 160,
+		BYTES_PER_FRAME_OF_STACK = 6
+	};
+
+	return BYTES_PER_ENTRY *
+		       (profile->stack_count + frame_table_count(&profile->frames) + profile->strings.count) +
+	       BYTES_PER_FRAME_OF_STACK * profile->frames_in_stacks;
 }
 
 const char *profile_label(const struct event *event, const struct task *task)

@@ -8,7 +8,7 @@ struct profile_export {
 	struct profile profile;
 	enum stack_kind kind;
 	bool of_sections;
-	uint64_t wall_start; /* 0 if unknown. */
+	uint64_t wall_start; /* The wall-clock time of the window's start; 0 if unknown. */
 	uint64_t duration;
 	char host[MACHINE_TEXT_SIZE]; /* A label for pprof; can be empty. */
 	bool out_of_memory;

@@ -9,9 +9,9 @@ struct identity {
 	int32_t tid;
 	int32_t pid;
 	int32_t parent_pid;
-	int32_t own_tid; /* In its innermost pid namespace; 0 if that is the root. */
+	int32_t own_tid; /* The ids in its innermost pid namespace; 0 if that is the root. */
 	int32_t own_pid;
-	int32_t local_tid; /* In the recorder's, likewise. */
+	int32_t local_tid; /* The ids in the recorder's pid namespace; 0 if that is the root. */
 	int32_t local_pid;
 	uint32_t cgroup;
 	uint16_t generation;
@@ -38,8 +38,8 @@ struct scope {
 	const int32_t *tids;
 	const int32_t *pids;
 	const char *const *comms; /* Globs. */
-	bool irq_is_upper_bound;  /* The trace has bursts of interrupts that do not say how long they paused.
-				   */
+	/* The trace has bursts of interrupts that do not say how long they paused. */
+	bool irq_is_upper_bound;
 };
 
 bool scope_includes(const struct scope *scope, const struct identity *who);

@@ -32,7 +32,7 @@ static void on_span(void *context, const struct state_span *span)
 		states[span->state - STATE_RUNNING] += ns_in_window(sections, span->start, span->end);
 }
 
-/* Includes the span that is still open. */
+/* Reads the thread's time in each state so far, with the span that is still open. */
 static void read_states(struct sections *sections, const struct task *task, uint64_t out[SECTION_STATE_COUNT])
 {
 	const struct model *model = sections->scope->model;
@@ -86,7 +86,7 @@ static void add_counter(struct sections *sections, struct section_sums *sums, co
 			sections->scope->model->out_of_memory = true;
 			return;
 		}
-		/* A trace has the mode only in the name. */
+		/* A trace gives a counter's mode only in its name. */
 		sums->counters[i].is_raw = ends_with(value->name, " (raw)");
 		sums->counters[i].is_rate = ends_with(value->name, "/s");
 		sums->counter_count++;

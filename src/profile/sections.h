@@ -19,16 +19,16 @@ enum {
 
 struct section_counter {
 	const char *name;
-	bool is_raw;
+	bool is_raw; /* The values are the counter's own readings, and not differences. */
 	bool is_rate;
 	double sum;
 	double max;
-	uint64_t readings; /* In the sum. */
+	uint64_t readings; /* How many values the sum has. */
 	uint64_t multiplexed;
 	uint64_t missing;
 };
 
-/* NaN where a figure would mean nothing: raw counts and rates do not add up, and raw counts have no mean. */
+/* A stat is NaN if it means nothing: raw counts and rates do not add up, and raw counts have no mean. */
 struct counter_stats {
 	double total;
 	double mean;
@@ -47,10 +47,10 @@ struct section_call {
 struct section_sums {
 	const char *name;
 	size_t rank;
-	struct histogram durations; /* Of those that were seen whole. */
-	uint64_t partial;
-	uint64_t total_ns; /* A section inside one of its own name is not added again, here or to the states.
-			    */
+	struct histogram durations; /* Holds the sections that were seen whole. */
+	uint64_t partial;	    /* Counts the others. */
+	/* A section inside one of its own name is not added again, here or to the states. */
+	uint64_t total_ns;
 	uint64_t self_ns;
 	uint64_t state_ns[SECTION_STATE_COUNT];
 	struct section_counter *counters;
@@ -81,7 +81,7 @@ void sections_clip_open(struct task *task, uint64_t from);
 /* Makes a zeroed struct an observer of the scope's model. */
 void sections_begin(struct sections *sections, struct scope *scope);
 
-/* Largest key first. Sets each one's rank, from 1. No section can be added afterwards. */
+/* Puts the largest key first, and sets each one's rank, from 1. No section can be added afterwards. */
 void sections_sort(struct sections *sections, uint64_t (*key)(const struct section_sums *sums, size_t which),
 		   size_t which);
 

@@ -1,3 +1,4 @@
+/* Counts of stacks, and their time within a window. */
 #pragma once
 
 #include "base/macros.h"
@@ -15,7 +16,7 @@ static inline void stack_counts_add(struct stack_counts *counts, const struct st
 	counts->by_ending[stack->ending]++;
 }
 
-/* How much of a stack's time falls in a window. A sample on CPU is a moment, so it is in or out. */
+/* Returns how much of a stack's time falls in a window. A sample on CPU is a moment, so it is in or out. */
 static inline uint64_t stack_ns_within(const struct stack *stack, struct window window)
 {
 	uint64_t start = MAX(stack->start, window.from), end = MIN(stack->start + stack->ns, window.to);

@@ -20,7 +20,7 @@ struct stack_line stack_line(const struct profile *profile, const struct profile
 		const struct interned_frame *frame = profile_frame(profile, stack, i);
 		const char *name = profile_text(profile, frame->name);
 
-		/* Every waker ends up in the same function. */
+		/* A waker's innermost kernel frame is always the same, so it is left out too. */
 		if (frame->is_kernel && has_user_code && (i || stack->kind == STACK_WAKER))
 			continue;
 		if (shown++ == most_frames) {
