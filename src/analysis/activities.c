@@ -82,8 +82,7 @@ static void log_until(struct activities *activities, interval_ring *log, struct 
 	log_share(activities, log, what, end, 1);
 }
 
-/* A burst is passed over inside a handler that tracepoints show, since that is logged by name when it ends.
- */
+/* A burst inside a handler that tracepoints show is skipped: that is logged by name when it ends. */
 static void log_burst(struct activities *activities, struct cpu_activities *cpu, const struct event *burst)
 {
 	uint64_t now = activities->scope->model->now, ns = MIN(burst->interrupt.ns, now);

@@ -5,8 +5,7 @@
 #include "base/array.h"
 #include "base/macros.h"
 
-/* Returns the culprit with the occupant's name, which may take the smallest one's place; NULL without memory.
- */
+/* A new culprit may take the smallest one's place. Returns NULL when out of memory. */
 static struct culprit *find_or_add(struct culprits *culprits, const struct cpu_occupant *occupant)
 {
 	size_t slot = 0;

@@ -14,7 +14,7 @@ struct report_options {
 	uint64_t min; /* The shortest wait or sleep that counts as long. */
 	bool has_min;
 	int32_t top;	   /* How many rows to show; 0 for the usual number. */
-	bool all;	   /* Show every row, however dull. */
+	bool all;	   /* Show every row, even those with nothing to tell. */
 	bool for_programs; /* A program reads the result, so it keeps more stalls, and may be empty. */
 };
 

@@ -36,8 +36,7 @@ static const struct kept_span *kept_span_at(const struct sleeps *sleeps, uint64_
 	return number > RING_FIRST(&sleeps->kept_spans) ? RING_AT(&sleeps->kept_spans, number - 1) : NULL;
 }
 
-/* Walks back through the thread's spans that overlap the interval. `after` is the last one, or NULL at first.
- */
+/* Walks back through the thread's spans in the interval. `after` is the last result, or NULL at first. */
 static const struct kept_span *earlier_in(const struct sleeps *sleeps, struct interval interval,
 					  const struct kept_span *after)
 {

@@ -11,8 +11,7 @@ struct sleeps_options {
 	bool list_timers; /* Otherwise the sleeps that a timer ended are only counted. */
 };
 
-/* Sums the sleeps of one kind: they share the sleeper's name, the late thread's, the cause and the pattern.
- */
+/* Sleeps are of one kind if they share the sleeper's name, the late thread's, the cause and the pattern. */
 struct sleep_tally {
 	uint64_t count;
 	uint64_t ns;

@@ -37,7 +37,7 @@ static void take_heaviest(struct stack_weights *weights, uint64_t least, const s
 		*out = weights->heaviest;
 }
 
-/* The ring holds this many stacks. Those who look at them all need not go in order. */
+/* Returns how many places of the ring are filled. The searches visit them all, in no order of time. */
 static uint64_t stacks_held(const struct stack_log *log)
 {
 	return log->ring.count - RING_FIRST(&log->ring);

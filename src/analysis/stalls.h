@@ -87,8 +87,7 @@ static inline bool stalls_want(const struct stalls *stalls, uint64_t duration)
 
 void stall_note_section(struct stall *stall, const struct task *task);
 
-/* Keeps a copy, with the chain and the occupants, if the stall is wanted. Returns false when out of memory.
- */
+/* Keeps a deep copy of the stall, if it is wanted. Returns false when out of memory. */
 bool stalls_offer(struct stalls *stalls, const struct stall *stall);
 
 /* Enters in the ledger the stalls whose explanation a limit has cut short. */

@@ -20,8 +20,7 @@ struct why_row {
 	uint64_t long_waits;
 	uint64_t long_wait_ns;
 	uint64_t worst_wait;
-	uint64_t unexplained_ns; /* The long waits that a live capture has passed over since its last sample.
-				  */
+	uint64_t unexplained_ns; /* The waiting that a live capture has skipped since its last sample. */
 	int32_t cpu;		 /* Where the long waits were, or -1 if on several CPUs. */
 	uint16_t last_cpu;	 /* Where the thread last ran. */
 	bool is_estimate;	 /* The breakdown and the culprits come from samples. */

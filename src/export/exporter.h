@@ -32,8 +32,7 @@ struct exporter {
 	struct ledger left_out;
 };
 
-/* Reads the inputs through, and checks that they have what the format needs. Release it even if this fails.
- */
+/* Reads the inputs, and checks that they suit the format. Release the exporter even if this fails. */
 int exporter_prepare(struct exporter *exporter, const struct export_request *request,
 		     struct schedscope_error *err);
 

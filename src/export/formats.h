@@ -20,5 +20,5 @@ extern const struct export_format *const export_formats[EXPORT_FORMAT_COUNT];
 /* Returns the format that a file's extension names, or NULL. A name with no extension gets the default. */
 const struct export_format *export_format_of_path(const char *path);
 
-/* Returns "pprof, folded and svg" for the formats of profiles. */
+/* Lists the formats with that content, such as "pprof, folded and svg". */
 struct words export_formats_holding(enum export_content content);

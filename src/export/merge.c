@@ -20,8 +20,7 @@ struct source {
 	size_t lane; /* Its index among the open sources. */
 	struct reader *reader;
 	struct overlap_input input;
-	/* Holds the events of this step. An event cannot name its source, so the sorter orders tickets that
-	 * do. */
+	/* Holds this step's events. An event cannot name its source, so the sorter orders tickets. */
 	struct event *queue;
 	size_t queued;
 	size_t taken;

@@ -81,8 +81,7 @@ static uint32_t intern_build_id(struct interning *interning, const char *hex)
 	return iid;
 }
 
-/* Perfetto puts a slash before each part of a path, so the path goes in as one part, without its first slash.
- */
+/* The path goes in as one part and without its first slash, since Perfetto puts one before each part. */
 static uint32_t intern_mapping(struct interning *interning, const struct stack_frame *frame)
 {
 	const char *path = frame_is_kernel(frame) ? KERNEL_MAPPING : frame->file + (*frame->file == '/');

@@ -18,7 +18,7 @@ struct export_job {
 	struct window window;
 	uint64_t start;		    /* Of the timeline. */
 	enum stack_kind stack_kind; /* What a profile sums, unless it sums sections. */
-	bool of_sections;	    /* A profile sums sections in place of stacks. */
+	bool of_sections;	    /* The profile sums sections in place of stacks. */
 	bool out_of_memory;
 
 	/* export_run() adds to these two, which can be NULL. */

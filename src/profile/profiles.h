@@ -30,6 +30,5 @@ int profiles_end_machine(struct export_job *job, uint64_t time, struct schedscop
 	.content = CONTENT_PROFILE, .begin = profiles_begin, .begin_machine = profiles_begin_machine,        \
 	.end_machine = profiles_end_machine
 
-/* A format's end() calls this. `write` gets the stacks in order of their names, and fails only without
- * memory. */
+/* A format's end() calls this. `write` gets the stacks sorted by name, and fails only without memory. */
 bool profiles_end(struct export_job *job, bool (*write)(struct profile_export *export, FILE *out));

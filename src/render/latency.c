@@ -4,7 +4,6 @@
 #include "render/report_text.h"
 
 enum {
-
 	BAR_WIDTH = 40,
 	OCTAVES = 63,
 	FIRST_OCTAVE = 9

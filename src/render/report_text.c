@@ -67,7 +67,8 @@ static void print_losses(FILE *out, const struct report *report)
 	if (losses->app_events)
 		page_print(
 			out,
-			"Warning: instrumented programs dropped %s events, so sections are missing. Give their profiler a larger buffer.",
+			"Warning: instrumented programs dropped %s events, so sections are missing. If their "
+			"rings were full, raise the setting 'buffer'; docs/limits.md has the other causes.",
 			units_count(losses->app_events).text);
 }
 
