@@ -8,16 +8,10 @@
 #include "task_filter.h"
 
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
-#define SIGNATURE_SLOTS 65536
-#define CGROUP_SLOTS 4096
-
-/* Both are caches: a collision only repeats a record. */
-__u32 signatures[SIGNATURE_SLOTS];
-__u64 described_cgroups[CGROUP_SLOTS];
 
 static __always_inline __u32 *signature_slot(int tid)
 {
-	return &signatures[(__u32)tid % SIGNATURE_SLOTS];
+	return &shared.signatures[(__u32)tid % SIGNATURE_SLOTS];
 }
 
 /* Spelled out, since each index needs a relocation of its own. */
@@ -86,16 +80,14 @@ static __noinline bool send_cgroup(struct cgroup *cgroup, __u64 id)
 	return true;
 }
 
-struct cgroup_record probed_cgroup;
-
 /* Not attached: user space runs it to go on with a path. The id shows whether the ancestor is still there. */
 SEC("raw_tp")
 int probe_cgroup(void *ctx)
 {
-	struct cgroup *cgroup = (struct cgroup *)probed_cgroup.ancestor_address;
+	struct cgroup *cgroup = (struct cgroup *)shared.probed_cgroup.ancestor_address;
 
-	if (BPF_CORE_READ(cgroup, kn, id) == probed_cgroup.ancestor_id)
-		fill_cgroup_names(&probed_cgroup, cgroup);
+	if (BPF_CORE_READ(cgroup, kn, id) == shared.probed_cgroup.ancestor_id)
+		fill_cgroup_names(&shared.probed_cgroup, cgroup);
 	return 0;
 }
 
@@ -118,7 +110,7 @@ static __always_inline __u64 describe_cgroup(struct task_struct *task)
 	}
 
 	__u64 id = BPF_CORE_READ(cgroup, kn, id) ^ hierarchy;
-	__u64 *slot = &described_cgroups[(id * GOLDEN_RATIO >> 32) % CGROUP_SLOTS];
+	__u64 *slot = &shared.described_cgroups[(id * GOLDEN_RATIO >> 32) % CGROUP_SLOTS];
 
 	if (*slot != id && !send_cgroup(cgroup, id))
 		return 0;
@@ -147,12 +139,12 @@ static __always_inline void fill_namespace_ids(struct task_record *record, struc
 	__u32 levels = BPF_CORE_READ(pid, level);
 
 	if (!levels) {
-		record->local_tid = our_namespace_level ? 0 : task->pid;
+		record->local_tid = shared.our_namespace_level ? 0 : task->pid;
 		return;
 	}
 	record->local_tid = local_id(task);
 	if (levels > NESTED_NAMESPACES)
-		__sync_fetch_and_add(&limits_met[LIMIT_NAMESPACE_DEPTH], 1);
+		__sync_fetch_and_add(&shared.limits_met[LIMIT_NAMESPACE_DEPTH], 1);
 	for (__u32 i = 0; i < NESTED_NAMESPACES && i < levels; i++) {
 		struct upid *number = number_at(pid, i + 1);
 
@@ -168,7 +160,7 @@ static __always_inline void name_and_filter(struct task_record *record, struct t
 		bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), name);
 	else
 		bpf_core_read(record->comm, sizeof(record->comm), &task->comm);
-	if (OPTIONAL(chooses_tasks))
+	if (OPTIONAL(has_task_filter))
 		task_filter_eval(task, record->comm);
 }
 

@@ -220,9 +220,41 @@ struct capture_settings {
 	__u8 switch_has_state;
 	__u8 futex_waits_freeze;
 	__u8 record_cmdline;
-	__u8 chooses_tasks;
-	__u8 chooses_children; /* The recorder's. */
-	__u8 chooses_cgroups;
-	__u8 chosen_names;
+	__u8 has_task_filter;
+	__u8 filter_takes_children; /* The recorder's. */
+	__u8 filter_has_cgroups;
+	__u8 filter_name_count;
 	__u8 hides_others;
+	struct tracepoint_plan syscall_enter_plan;
+	struct tracepoint_plan syscall_exit_plan;
+	struct tracepoint_plan marker_plan;
+};
+
+#define SIGNATURE_SLOTS 65536
+#define CGROUP_SLOTS 4096
+
+/* The variables of the BPF programs, which user space maps. */
+struct capture_shared {
+	/* Attaching and detaching tracepoints can take minutes, so this flag is what starts and stops them.
+	 */
+	__u8 tracepoints_on;
+
+	/* probe_recorder() describes the recording process here. */
+	__u32 our_namespace_level;
+	__u64 our_namespace;
+	__s32 our_pid;
+	char host_name[65]; /* It is empty unless we have a name of our own, as a container does. */
+
+	/* The counters have a cache line of their own, since hot paths read the fields above. */
+	__u64 new_matches
+		__attribute__((aligned(64))); /* Counts the tasks that snapshots added to the filter. */
+	__u64 lost_stacks;
+	__u64 limits_met[LIMIT_COUNT];
+
+	struct cgroup_record probed_cgroup;   /* Holds the argument and the result of probe_cgroup(). */
+	struct stack_record last_pass_record; /* It is too large for a BPF stack. */
+
+	/* These caches say what user space has been told. A collision only repeats a record. */
+	__u32 signatures[SIGNATURE_SLOTS];
+	__u64 described_cgroups[CGROUP_SLOTS];
 };

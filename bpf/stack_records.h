@@ -11,9 +11,9 @@
 
 enum stack_record_kind {
 	STACK_RECORD_CPU,
-	STACK_RECORD_BLOCKED, /* As a thread gets its CPU back. Its user stack cannot be read yet. */
+	STACK_RECORD_OFFCPU, /* As a thread gets its CPU back. Its user stack cannot be read yet. */
 	STACK_RECORD_WAKER,
-	STACK_RECORD_RESUMED, /* The user stack for the thread's last STACK_RECORD_BLOCKED. */
+	STACK_RECORD_RESUMED, /* The user stack for the thread's last STACK_RECORD_OFFCPU. */
 	STACK_RECORD_PAGE,
 };
 

@@ -21,14 +21,11 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct offcpu_page);
-} blocks SEC(".maps");
+} offcpu_stamps SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } stack_ring SEC(".maps");
-
-__u64 lost_stacks;
-struct stack_record last_pass_record;
 
 static __always_inline bool wants_stacks(enum stack_record_kind kind)
 {
@@ -38,8 +35,8 @@ static __always_inline bool wants_stacks(enum stack_record_kind kind)
 static __always_inline __u32 *offcpu_word(int tid)
 {
 	__u32 index = (__u32)tid / OFFCPU_WORDS_PER_PAGE;
-	bool is_needed = wants_stacks(STACK_RECORD_BLOCKED) || wants_stacks(STACK_RECORD_WAKER);
-	struct offcpu_page *page = is_needed && tid ? bpf_map_lookup_elem(&blocks, &index) : NULL;
+	bool is_needed = wants_stacks(STACK_RECORD_OFFCPU) || wants_stacks(STACK_RECORD_WAKER);
+	struct offcpu_page *page = is_needed && tid ? bpf_map_lookup_elem(&offcpu_stamps, &index) : NULL;
 
 	return page ? &page->words[(__u32)tid % OFFCPU_WORDS_PER_PAGE] : NULL;
 }
@@ -116,8 +113,8 @@ static __noinline void fill_stack_ids(struct stack_record *record, struct task_s
 	record->tid = BPF_CORE_READ(task, pid);
 	record->pid = BPF_CORE_READ(task, tgid);
 	record->own_pid = BPF_CORE_READ(innermost, nr);
-	record->local_tid = our_namespace_level ? local_id(task) : record->tid;
-	record->local_pid = our_namespace_level ? local_id(leader) : record->pid;
+	record->local_tid = shared.our_namespace_level ? local_id(task) : record->tid;
+	record->local_pid = shared.our_namespace_level ? local_id(leader) : record->pid;
 	record->uid = BPF_CORE_READ(cred, uid.val);
 	record->effective_uid = BPF_CORE_READ(effective, euid.val);
 	record->wakee = 0;
@@ -158,7 +155,7 @@ static __always_inline struct stack_record *begin_stack(struct stack_header head
 		record = bpf_ringbuf_reserve(&stack_ring, sizeof(*record), 0);
 	if (!record) {
 		if (header.kind != STACK_RECORD_RESUMED)
-			__sync_fetch_and_add(&lost_stacks, 1);
+			__sync_fetch_and_add(&shared.lost_stacks, 1);
 		return NULL;
 	}
 	record->header = header;
@@ -180,7 +177,7 @@ static __always_inline struct task_struct *current_task(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
-static __always_inline void fill_blocked_frames(struct stack_record *record, struct task_struct *task)
+static __always_inline void fill_offcpu_frames(struct stack_record *record, struct task_struct *task)
 {
 	record->kernel_size = (__s32)bpf_get_task_stack(task, record->kernel, sizeof(record->kernel), 0);
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
@@ -200,13 +197,13 @@ static __noinline void send_resumed_stack(void)
 		submit_stack(record);
 }
 
-static __noinline void send_blocked_stack(struct task_struct *task, __u64 time)
+static __noinline void send_offcpu_stack(struct task_struct *task, __u64 time)
 {
 	struct stack_record *record =
-		begin_stack(stack_header(STACK_RECORD_BLOCKED, time), task, user_registers(task), false);
+		begin_stack(stack_header(STACK_RECORD_OFFCPU, time), task, user_registers(task), false);
 
 	if (record) {
-		fill_blocked_frames(record, task);
+		fill_offcpu_frames(record, task);
 		submit_stack(record);
 	}
 }
@@ -227,12 +224,12 @@ static __always_inline void stacks_on_switch(int prev_tid, __u32 state, struct t
 	if (!word)
 		return;
 
-	bool is_wanted =
-		wants_stacks(STACK_RECORD_BLOCKED) && is_long_offcpu(*word, time) && is_chosen(next_tid);
+	bool is_wanted = wants_stacks(STACK_RECORD_OFFCPU) && is_long_offcpu(*word, time) &&
+			 task_filter_matches(next_tid);
 
 	*word = is_wanted ? OFFCPU_OWES_USER_STACK : OFFCPU_NONE;
 	if (is_wanted)
-		send_blocked_stack(next, time);
+		send_offcpu_stack(next, time);
 }
 
 static __noinline void send_waker_stack(void *ctx, int wakee, bool in_interrupt, __u64 time)
@@ -240,7 +237,7 @@ static __noinline void send_waker_stack(void *ctx, int wakee, bool in_interrupt,
 	struct task_struct *current = current_task();
 	int tid = (int)bpf_get_current_pid_tgid();
 	const __u64 *registers = in_interrupt ? NULL : user_registers(current);
-	bool withheld = registers && !is_chosen(tid);
+	bool withheld = registers && !task_filter_matches(tid);
 
 	if (!in_interrupt && is_hidden(tid))
 		return;
@@ -260,7 +257,7 @@ static __always_inline void stacks_on_waking(void *ctx, int wakee, __u32 context
 {
 	const __u32 *word = wants_stacks(STACK_RECORD_WAKER) ? offcpu_word(wakee) : NULL;
 
-	if (!word || !OFFCPU_IS_STAMP(*word) || !is_chosen(wakee))
+	if (!word || !OFFCPU_IS_STAMP(*word) || !task_filter_matches(wakee))
 		return;
 
 	__u64 time = bpf_ktime_get_boot_ns();
@@ -278,7 +275,7 @@ static __always_inline void stacks_note_sleeper(int tid, __u32 state, __u64 time
 		*word = OFFCPU_STAMP(time);
 }
 
-static __always_inline int pay_user_stack(void)
+static __always_inline int send_owed_user_stack(void)
 {
 	__u32 *word = offcpu_word((int)current_tid());
 
@@ -293,13 +290,13 @@ static __always_inline int pay_user_stack(void)
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(stack_on_resume)
 {
-	return pay_user_stack();
+	return send_owed_user_stack();
 }
 
 SEC("tp_btf/sys_exit")
 int BPF_PROG(stack_on_syscall_exit)
 {
-	return pay_user_stack();
+	return send_owed_user_stack();
 }
 
 SEC("perf_event")
@@ -307,7 +304,7 @@ int stack_on_sample(void *ctx)
 {
 	int tid = (int)current_tid();
 
-	if (!tid || !is_chosen(tid))
+	if (!tid || !task_filter_matches(tid))
 		return 0;
 
 	struct task_struct *current = current_task();
@@ -325,7 +322,7 @@ int stack_on_sample(void *ctx)
 SEC("iter/task")
 int stack_last_pass(struct bpf_iter__task *ctx)
 {
-	struct stack_record *record = &last_pass_record;
+	struct stack_record *record = &shared.last_pass_record;
 	struct task_struct *task = ctx->task;
 	__u64 time = bpf_ktime_get_boot_ns();
 
@@ -334,17 +331,17 @@ int stack_last_pass(struct bpf_iter__task *ctx)
 
 	const __u32 *word = offcpu_word(task->pid);
 
-	if (!word || !is_long_offcpu(*word, time) || !is_chosen(task->pid))
+	if (!word || !is_long_offcpu(*word, time) || !task_filter_matches(task->pid))
 		return 0;
 
 	const __u64 *registers = user_registers(task);
 
-	record->header = stack_header(STACK_RECORD_BLOCKED, time);
+	record->header = stack_header(STACK_RECORD_OFFCPU, time);
 	fill_stack_ids(record, task);
 	fill_registers(record, registers);
 	if (registers)
 		record->stack_top = stack_top(task, user_sp(registers));
-	fill_blocked_frames(record, task);
+	fill_offcpu_frames(record, task);
 	bpf_seq_write(ctx->meta->seq, record, sizeof(*record));
 	return 0;
 }

@@ -11,7 +11,9 @@
 
 #define compiler_barrier() asm volatile("" ::: "memory")
 
+/* These are the only variables, so that every build of the object lays its data out alike. */
 const volatile struct capture_settings settings = {};
+struct capture_shared shared;
 
 #ifndef HAS_OPTIONAL_CODE
 #define HAS_OPTIONAL_CODE 1
@@ -34,8 +36,6 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } task_ring SEC(".maps");
-
-__u64 limits_met[LIMIT_COUNT];
 
 /* A plain mention of a function that the kernel lacks would keep the programs from loading. */
 #define OPTIONAL_CALL(number)                                                                                \

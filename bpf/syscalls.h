@@ -13,8 +13,6 @@
 #define TRACEFS_MAGIC 0x74726163
 #define MARKER_TEXT_OFFSET (COMMON_FIELDS_SIZE + sizeof(struct marker_fields))
 
-const volatile struct tracepoint_plan syscall_enter_plan = {}, syscall_exit_plan = {}, marker_plan = {};
-
 static __always_inline void *fields_of(const struct staging *staging)
 {
 	return TRACEPOINT_RAW(staging->record) + COMMON_FIELDS_SIZE;
@@ -64,7 +62,7 @@ static __always_inline void read_arguments(__u64 *out, const void *regs)
 SEC("tp_btf/sys_enter")
 int BPF_PROG(event_syscall_enter, void *regs, long id)
 {
-	const struct tracepoint_plan *plan = opaque(&syscall_enter_plan);
+	const struct tracepoint_plan *plan = opaque(&settings.syscall_enter_plan);
 	struct staging staging;
 
 	if (!staging_begin(&staging, plan, true))
@@ -81,7 +79,7 @@ int BPF_PROG(event_syscall_enter, void *regs, long id)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(event_syscall_exit, void *regs, long result)
 {
-	const struct tracepoint_plan *plan = opaque(&syscall_exit_plan);
+	const struct tracepoint_plan *plan = opaque(&settings.syscall_exit_plan);
 	struct staging staging;
 
 	if (!staging_begin(&staging, plan, true))
@@ -120,12 +118,12 @@ static __always_inline bool is_trace_marker(struct task_struct *current, __u32 f
 SEC("tp_btf/sys_enter")
 int BPF_PROG(event_marker, void *regs, long id)
 {
-	const struct tracepoint_plan *plan = opaque(&marker_plan);
+	const struct tracepoint_plan *plan = opaque(&settings.marker_plan);
 	struct staging staging;
 	__u64 arguments[6];
 
 	if (id != (is_x86(regs) ? X86_64_NR_WRITE : ARM64_NR_WRITE) || in_32_bit_call() ||
-	    !is_chosen((int)current_tid()))
+	    !task_filter_matches((int)current_tid()))
 		return 0;
 	read_arguments(arguments, regs);
 

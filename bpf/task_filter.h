@@ -3,7 +3,7 @@
 
 #include "filter.h"
 
-#define CHOSEN_CGROUP_DEPTH 64
+#define CGROUP_SEARCH_DEPTH 64
 
 struct mark_page {
 	__u8 marks[MARKS_PER_PAGE];
@@ -20,17 +20,9 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
-	__type(key, struct chosen_key);
+	__type(key, struct task_key);
 	__type(value, __u8);
-} chosen_ids SEC(".maps");
-
-/* Of the recorder. */
-__u32 our_namespace_level;
-__u64 our_namespace;
-__s32 our_pid;
-char host_name[65]; /* Empty unless we have a name of our own, as a container does. */
-
-__u64 newly_chosen;
+} task_keys SEC(".maps");
 
 static __always_inline struct upid *number_at(struct pid *pid, __u64 level)
 {
@@ -44,18 +36,18 @@ int probe_recorder(void *ctx)
 	struct task_struct *current = (struct task_struct *)bpf_get_current_task();
 	struct pid *pid = BPF_CORE_READ(current, thread_pid);
 
-	our_pid = BPF_CORE_READ(current, tgid);
-	our_namespace_level = BPF_CORE_READ(pid, level);
+	shared.our_pid = BPF_CORE_READ(current, tgid);
+	shared.our_namespace_level = BPF_CORE_READ(pid, level);
 
-	struct upid *number = number_at(pid, our_namespace_level);
+	struct upid *number = number_at(pid, shared.our_namespace_level);
 
-	our_namespace = (__u64)BPF_CORE_READ(number, ns);
+	shared.our_namespace = (__u64)BPF_CORE_READ(number, ns);
 
 	struct upid *outermost = number_at(pid, 0);
 	struct uts_namespace *host = BPF_CORE_READ(outermost, ns, child_reaper, nsproxy, uts_ns);
 
 	if (host != BPF_CORE_READ(current, nsproxy, uts_ns))
-		bpf_core_read_str(host_name, sizeof(host_name), &host->name.nodename);
+		bpf_core_read_str(shared.host_name, sizeof(shared.host_name), &host->name.nodename);
 	return 0;
 }
 
@@ -63,10 +55,10 @@ int probe_recorder(void *ctx)
 static __noinline int local_id(struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct upid *number = number_at(pid, our_namespace_level);
+	struct upid *number = number_at(pid, shared.our_namespace_level);
 
-	if (BPF_CORE_READ(pid, level) < our_namespace_level ||
-	    (__u64)BPF_CORE_READ(number, ns) != our_namespace)
+	if (BPF_CORE_READ(pid, level) < shared.our_namespace_level ||
+	    (__u64)BPF_CORE_READ(number, ns) != shared.our_namespace)
 		return 0;
 	return BPF_CORE_READ(number, nr);
 }
@@ -86,9 +78,9 @@ static __always_inline __u8 marks_of(int tid)
 	return slot ? *slot : 0;
 }
 
-static __always_inline bool is_chosen(int tid)
+static __always_inline bool task_filter_matches(int tid)
 {
-	return !OPTIONAL(chooses_tasks) || marks_of(tid) & MARK_CHOSEN;
+	return !OPTIONAL(has_task_filter) || marks_of(tid) & MARK_MATCHES;
 }
 
 static __always_inline bool is_hidden(int tid)
@@ -96,40 +88,40 @@ static __always_inline bool is_hidden(int tid)
 	return OPTIONAL(hides_others) && tid && !marks_of(tid);
 }
 
-static __always_inline bool id_is_chosen(enum chosen_kind kind, __u64 id)
+static __always_inline bool has_key(enum task_key_kind kind, __u64 id)
 {
-	struct chosen_key key = { id, kind };
+	struct task_key key = { id, kind };
 
-	return bpf_map_lookup_elem(&chosen_ids, &key);
+	return bpf_map_lookup_elem(&task_keys, &key);
 }
 
-static __noinline bool is_under_chosen(struct cgroup *cgroup, enum chosen_kind kind)
+static __noinline bool has_ancestor_key(struct cgroup *cgroup, enum task_key_kind kind)
 {
 #pragma nounroll
-	for (int depth = 0; cgroup && depth < CHOSEN_CGROUP_DEPTH; depth++) {
-		if (id_is_chosen(kind, BPF_CORE_READ(cgroup, kn, id)))
+	for (int depth = 0; cgroup && depth < CGROUP_SEARCH_DEPTH; depth++) {
+		if (has_key(kind, BPF_CORE_READ(cgroup, kn, id)))
 			return true;
 		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
 	}
 	if (cgroup)
-		__sync_fetch_and_add(&limits_met[LIMIT_CGROUP_DEPTH], 1);
+		__sync_fetch_and_add(&shared.limits_met[LIMIT_CGROUP_DEPTH], 1);
 	return false;
 }
 
-static __always_inline bool is_in_chosen_cgroup(struct task_struct *task)
+static __always_inline bool cgroup_matches(struct task_struct *task)
 {
-	if (!settings.chooses_cgroups || !bpf_core_field_exists(task->cgroups))
+	if (!settings.filter_has_cgroups || !bpf_core_field_exists(task->cgroups))
 		return false;
-	return is_under_chosen(BPF_CORE_READ(task, cgroups, dfl_cgrp), CHOSEN_CGROUP) ||
+	return has_ancestor_key(BPF_CORE_READ(task, cgroups, dfl_cgrp), TASK_KEY_CGROUP) ||
 	       (bpf_core_field_exists(task->sched_task_group) &&
-		is_under_chosen(BPF_CORE_READ(task, sched_task_group, css.cgroup), CHOSEN_CPU_CGROUP));
+		has_ancestor_key(BPF_CORE_READ(task, sched_task_group, css.cgroup), TASK_KEY_CPU_CGROUP));
 }
 
 /* The globs of chosen names come first in their map. */
-static __always_inline bool name_is_chosen(const char *name)
+static __always_inline bool comm_matches(const char *name)
 {
 #pragma nounroll
-	for (__u32 i = 0; i < MAX_CHOSEN_NAMES && i < settings.chosen_names; i++)
+	for (__u32 i = 0; i < TASK_FILTER_MAX_NAMES && i < settings.filter_name_count; i++)
 		if (name_matches(i, name))
 			return true;
 	return false;
@@ -142,12 +134,11 @@ static __noinline void task_filter_eval(struct task_struct *task, const char *na
 
 	if (!slot)
 		return;
-	if (id_is_chosen(CHOSEN_TID, (__u64)local_id(task)))
+	if (has_key(TASK_KEY_TID, (__u64)local_id(task)))
 		*slot |= MARK_THREAD | MARK_SHOWN;
-	if (id_is_chosen(CHOSEN_PID, (__u64)local_id(BPF_CORE_READ(task, group_leader))) ||
-	    name_is_chosen(name))
+	if (has_key(TASK_KEY_PID, (__u64)local_id(BPF_CORE_READ(task, group_leader))) || comm_matches(name))
 		*slot |= MARK_PROCESS | MARK_SHOWN;
-	if (is_in_chosen_cgroup(task))
+	if (cgroup_matches(task))
 		*slot |= MARK_CGROUP | MARK_SHOWN;
 	else
 		*slot &= ~MARK_CGROUP;
@@ -157,13 +148,13 @@ static __noinline void task_filter_eval(struct task_struct *task, const char *na
 static __always_inline void inherit_marks(struct task_struct *task)
 {
 	__u64 creator = bpf_get_current_pid_tgid();
-	bool is_our_child = (int)(creator >> 32) == our_pid && task->tgid != our_pid;
-	__u8 *slot = OPTIONAL(chooses_tasks) ? mark_slot((__u32)task->pid) : NULL;
+	bool is_our_child = (int)(creator >> 32) == shared.our_pid && task->tgid != shared.our_pid;
+	__u8 *slot = OPTIONAL(has_task_filter) ? mark_slot((__u32)task->pid) : NULL;
 
 	if (!slot)
 		return;
 	if (marks_of((int)creator) & (MARK_THREAD | MARK_PROCESS) ||
-	    (settings.chooses_children && is_our_child))
+	    (settings.filter_takes_children && is_our_child))
 		*slot = MARK_PROCESS | MARK_SHOWN;
 	else
 		*slot = 0;
@@ -172,7 +163,7 @@ static __always_inline void inherit_marks(struct task_struct *task)
 /* For a task in a snapshot. A child can come before its parent, so user space repeats until none is new. */
 static __always_inline void inherit_older_marks(struct task_struct *task)
 {
-	__u8 *slot = OPTIONAL(chooses_tasks) ? mark_slot((__u32)task->pid) : NULL;
+	__u8 *slot = OPTIONAL(has_task_filter) ? mark_slot((__u32)task->pid) : NULL;
 
 	if (slot && (marks_of(task->tgid) & MARK_PROCESS ||
 		     marks_of(BPF_CORE_READ(task, real_parent, pid)) & (MARK_THREAD | MARK_PROCESS)))
@@ -182,7 +173,7 @@ static __always_inline void inherit_older_marks(struct task_struct *task)
 /* An exec from a secondary thread gives it the process's id. */
 static __always_inline void carry_marks(int from, int to)
 {
-	__u8 *slot = OPTIONAL(chooses_tasks) ? mark_slot((__u32)to) : NULL;
+	__u8 *slot = OPTIONAL(has_task_filter) ? mark_slot((__u32)to) : NULL;
 
 	if (slot)
 		*slot |= marks_of(from);

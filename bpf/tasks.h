@@ -102,7 +102,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm
 		sent = send_exec(task, time, old_tid, program->filename, EXEC_PATH_SIZE);
 	if (!sent)
 		return task_handler_leave(stage, false);
-	return task_handler_leave(stage, !settings.record_cmdline || !is_chosen(task->pid) ||
+	return task_handler_leave(stage, !settings.record_cmdline || !task_filter_matches(task->pid) ||
 						 send_cmdline(task, time));
 }
 
@@ -155,13 +155,13 @@ int snapshot_tasks(struct bpf_iter__task *ctx)
 	if (!task || task->exit_state == EXIT_DEAD)
 		return 0;
 
-	bool was_chosen = is_chosen(task->pid);
+	bool matched_before = task_filter_matches(task->pid);
 
 	inherit_older_marks(task);
 	fill_header(&record.header, TASK_RECORD_DESCRIBE, bpf_ktime_get_boot_ns(), task);
 	*signature_slot(task->pid) = fill_description(&record, task, NULL);
 	stacks_note_sleeper(task->pid, state_index(state_word(task), task), record.header.time);
-	newly_chosen += !was_chosen && is_chosen(task->pid);
+	shared.new_matches += !matched_before && task_filter_matches(task->pid);
 	if (!is_hidden(task->pid))
 		bpf_seq_write(ctx->meta->seq, &record, description_size());
 	return 0;

@@ -134,22 +134,22 @@ enum task_mark {
 	MARK_THREAD = 1,  /* It passes to the tasks that it makes. */
 	MARK_PROCESS = 2, /* Also to those that it made before the start. */
 	MARK_CGROUP = 4,  /* Only while it is in a chosen cgroup. */
-	MARK_CHOSEN = MARK_THREAD | MARK_PROCESS | MARK_CGROUP,
+	MARK_MATCHES = MARK_THREAD | MARK_PROCESS | MARK_CGROUP,
 	MARK_SHOWN = 8, /* It has been chosen at some time. */
 };
 
 #define MARKS_PER_PAGE 4096
 #define MARK_PAGES 1024
-#define MAX_CHOSEN_NAMES 8
+#define TASK_FILTER_MAX_NAMES 8
 
-enum chosen_kind {
-	CHOSEN_TID,
-	CHOSEN_PID,
-	CHOSEN_CGROUP,
-	CHOSEN_CPU_CGROUP /* Of cgroup v1's cpu controller. */
+enum task_key_kind {
+	TASK_KEY_TID,
+	TASK_KEY_PID,
+	TASK_KEY_CGROUP,
+	TASK_KEY_CPU_CGROUP /* Of cgroup v1's cpu controller. */
 };
 
-struct chosen_key {
+struct task_key {
 	__u64 id;
 	__u64 kind;
 };

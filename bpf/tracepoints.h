@@ -28,9 +28,6 @@ struct {
 	__type(value, __u64);
 } tracepoint_losses SEC(".maps");
 
-/* Attaching and detaching can take minutes, so this is what starts and stops them. */
-bool tracepoints_on;
-
 struct staging {
 	struct tracepoint_stage *stage;
 	struct tracepoint_record *record;
@@ -52,10 +49,10 @@ static __always_inline void count_loss(const struct tracepoint_plan *plan)
 static __always_inline bool staging_begin(struct staging *staging, const struct tracepoint_plan *plan,
 					  const bool is_preemptible)
 {
-	if (!tracepoints_on)
+	if (!shared.tracepoints_on)
 		return false;
 	staging->tid = current_tid();
-	if (!is_chosen((int)staging->tid))
+	if (!task_filter_matches((int)staging->tid))
 		return false;
 	staging->is_preemptible = is_preemptible;
 	if (is_preemptible)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "apps/app_reader.h"
+#include "capture/app_credentials.h"
 #include "capture/app_janitor.h"
-#include "capture/credentials.h"
 
 enum app_stage {
 	APP_UNDECIDED, /* The task filter has yet to choose it. */
@@ -14,7 +14,7 @@ enum app_stage {
 
 struct app {
 	struct app *next;
-	struct app *next_order;
+	struct app *next_request;
 	_Atomic enum app_stage stage;
 	uint64_t since; /* It has recorded nothing for us before that. */
 	uint64_t inode;

@@ -26,10 +26,10 @@ static void visit_tasks(struct app_filter *filter, const struct sorter *sorter, 
 	}
 }
 
-static void note_chosen(struct app_filter *filter, struct map *processes, int32_t pid, int32_t tid,
-			int32_t local_tid)
+static void note_match(struct app_filter *filter, struct map *processes, int32_t pid, int32_t tid,
+		       int32_t local_tid)
 {
-	if (pid && programs_chose(filter->programs, tid))
+	if (pid && programs_filter_matches(filter->programs, tid))
 		map_put(processes, (uint32_t)pid, filter);
 }
 
@@ -37,31 +37,31 @@ static void note_local_pid(struct app_filter *filter, struct map *processes, int
 			   int32_t local_tid)
 {
 	if (tid == pid && local_tid && map_get(processes, (uint32_t)pid))
-		map_put(&filter->chosen, (uint32_t)local_tid, filter);
+		map_put(&filter->matches, (uint32_t)local_tid, filter);
 }
 
 /* The kernel's marks go by the ids of the root namespace. */
-static void list_chosen(struct app_filter *filter, const struct sorter *sorter)
+static void list_matches(struct app_filter *filter, const struct sorter *sorter)
 {
 	struct map processes = { 0 };
 
-	map_release(&filter->chosen, NULL);
-	visit_tasks(filter, sorter, note_chosen,
-		    filter->model->in_pid_namespace ? &processes : &filter->chosen);
+	map_release(&filter->matches, NULL);
+	visit_tasks(filter, sorter, note_match,
+		    filter->model->in_pid_namespace ? &processes : &filter->matches);
 	if (filter->model->in_pid_namespace)
 		visit_tasks(filter, sorter, note_local_pid, &processes);
 	map_release(&processes, NULL);
 }
 
-bool app_filter_chose(struct app_filter *filter, const struct sorter *sorter, int32_t pid, uint64_t now)
+bool app_filter_matches(struct app_filter *filter, const struct sorter *sorter, int32_t pid, uint64_t now)
 {
-	if (!filter->model->in_pid_namespace && programs_chose(filter->programs, pid))
+	if (!filter->model->in_pid_namespace && programs_filter_matches(filter->programs, pid))
 		return true;
 	if (now >= filter->listed_at + LISTING_PERIOD) {
-		list_chosen(filter, sorter);
+		list_matches(filter, sorter);
 		filter->listed_at = now;
 	}
-	return map_get(&filter->chosen, (uint32_t)pid);
+	return map_get(&filter->matches, (uint32_t)pid);
 }
 
 bool app_filter_knows(const struct app_filter *filter, uint64_t time)
@@ -71,5 +71,5 @@ bool app_filter_knows(const struct app_filter *filter, uint64_t time)
 
 void app_filter_release(struct app_filter *filter)
 {
-	map_release(&filter->chosen, NULL);
+	map_release(&filter->matches, NULL);
 }

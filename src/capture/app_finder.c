@@ -32,7 +32,7 @@ struct app_finder {
 	pthread_t thread;
 	struct app_janitor janitor;
 	int socket_fd;
-	int order_fd;
+	int request_fd;
 	int news_fd;
 	uint32_t called; /* The SHM_CALLED() bit of our socket, or 0. */
 	bool asks_first;
@@ -47,7 +47,7 @@ struct app_finder {
 	_Atomic uint64_t surplus;
 	_Atomic uint64_t unattached;
 	struct app *_Atomic news;
-	struct app *_Atomic orders;
+	struct app *_Atomic requests;
 	struct app *leftovers;
 
 	/* The thread's own, all by key_of(). */
@@ -238,13 +238,13 @@ static void scan(struct app_finder *finder)
 }
 
 /* Returns whether it has tried to open any. */
-static bool carry_out_orders(struct app_finder *finder)
+static bool serve_requests(struct app_finder *finder)
 {
 	bool has_news = false;
 
-	eventfd_read(finder->order_fd, &(eventfd_t){ 0 });
-	for (struct app *app = atomic_exchange(&finder->orders, NULL), *next; app; app = next) {
-		next = app->next_order;
+	eventfd_read(finder->request_fd, &(eventfd_t){ 0 });
+	for (struct app *app = atomic_exchange(&finder->requests, NULL), *next; app; app = next) {
+		next = app->next_request;
 		if (app->stage == APP_OPENING) {
 			attach(finder, app);
 			has_news = true;
@@ -265,7 +265,7 @@ static void discard_all(struct app_finder *finder, struct app *list)
 static void finder_free(struct app_finder *finder)
 {
 	close_scoped(&finder->socket_fd);
-	close_scoped(&finder->order_fd);
+	close_scoped(&finder->request_fd);
 	close_scoped(&finder->news_fd);
 	map_release(&finder->known, NULL);
 	map_release(&finder->refused[0], NULL);
@@ -276,7 +276,7 @@ static void finder_free(struct app_finder *finder)
 static void *run(void *argument)
 {
 	struct app_finder *finder = argument;
-	struct pollfd fds[] = { { finder->socket_fd, POLLIN, 0 }, { finder->order_fd, POLLIN, 0 } };
+	struct pollfd fds[] = { { finder->socket_fd, POLLIN, 0 }, { finder->request_fd, POLLIN, 0 } };
 
 	/* Otherwise each call would have us preempt the caller. */
 	pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){ 0 });
@@ -293,13 +293,13 @@ static void *run(void *argument)
 			answer_calls(finder, CALLS_PER_ROUND);
 			finder->is_answering = false;
 		}
-		if ((carry_out_orders(finder) || finder->news) &&
+		if ((serve_requests(finder) || finder->news) &&
 		    (now = clock_ns(CLOCK_MONOTONIC)) >= next_signal) {
 			eventfd_write(finder->news_fd, 1);
 			next_signal = now + SIGNAL_PAUSE;
 		}
 	}
-	carry_out_orders(finder);
+	serve_requests(finder);
 	discard_all(finder, finder->leftovers);
 	discard_all(finder, app_finder_take(finder));
 	app_janitor_stop(&finder->janitor);
@@ -336,10 +336,10 @@ int app_finder_open(bool asks_first, struct app_finder **out, struct schedscope_
 	finder->clock_offset = machine_clock_offset("boottime");
 	finder->socket_fd = -1;
 	listen_for_calls(finder);
-	finder->order_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	finder->request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	finder->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-	int rc = finder->order_fd < 0 || finder->news_fd < 0 ? errno : app_janitor_start(&finder->janitor);
+	int rc = finder->request_fd < 0 || finder->news_fd < 0 ? errno : app_janitor_start(&finder->janitor);
 
 	if (rc == 0 && (rc = thread_start(&finder->thread, "schedscope-app", run, finder)))
 		app_janitor_stop(&finder->janitor);
@@ -351,11 +351,9 @@ int app_finder_open(bool asks_first, struct app_finder **out, struct schedscope_
 	return 0;
 }
 
-void app_finder_await_first_scan(struct app_finder *finder)
+bool app_finder_has_scanned(const struct app_finder *finder)
 {
-	for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + NS_PER_S;
-	     !finder->has_scanned && clock_ns(CLOCK_MONOTONIC) < end;)
-		clock_sleep(CALL_PAUSE);
+	return finder->has_scanned;
 }
 
 int app_finder_fd(const struct app_finder *finder)
@@ -386,13 +384,13 @@ void app_finder_count_left_out(struct app_finder *finder, struct ledger *ledger)
 
 void app_finder_let_go(struct app_finder *finder, struct app *app)
 {
-	struct app *first = finder->orders;
+	struct app *first = finder->requests;
 
 	do
-		app->next_order = first;
-	while (!atomic_compare_exchange_weak(&finder->orders, &first, app));
+		app->next_request = first;
+	while (!atomic_compare_exchange_weak(&finder->requests, &first, app));
 	if (!first)
-		eventfd_write(finder->order_fd, 1);
+		eventfd_write(finder->request_fd, 1);
 }
 
 /* The stage tells the two kinds of order apart. */
@@ -411,7 +409,7 @@ void app_finder_close(struct app_finder *finder, struct app *list)
 
 	finder->leftovers = list;
 	finder->is_stopping = true;
-	eventfd_write(finder->order_fd, 1);
+	eventfd_write(finder->request_fd, 1);
 	if (pthread_clockjoin_np(finder->thread, NULL, CLOCK_MONOTONIC, &due) != 0)
 		pthread_detach(finder->thread);
 	if (atomic_exchange(&finder->has_one_owner, true))

@@ -13,8 +13,8 @@ struct app_finder;
 /* With `asks_first`, programs come undecided, and none is opened before app_finder_admit(). */
 int app_finder_open(bool asks_first, struct app_finder **out, struct schedscope_error *err);
 
-/* Waits, briefly, until the programs that were already running have been found. */
-void app_finder_await_first_scan(struct app_finder *finder);
+/* Returns whether the programs that were already running have been found. */
+bool app_finder_has_scanned(const struct app_finder *finder);
 
 /* It is signalled when there are new programs, or admitted ones have been opened. */
 int app_finder_fd(const struct app_finder *finder);

@@ -12,6 +12,6 @@ struct btf_enums {
 };
 
 /* For format_parser. False if the name is unknown, or BTF cannot be read. */
-bool btf_enums_find(void *btf_enums, const char *name, uint64_t *value);
+bool btf_enums_find(void *enums, const char *name, uint64_t *value);
 
-void btf_enums_release(struct btf_enums *btf_enums);
+void btf_enums_release(struct btf_enums *enums);

@@ -1,5 +1,6 @@
 #include "capture/kernel.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <linux/capability.h>
 #include <stdio.h>
@@ -238,4 +239,14 @@ int kernel_explain_perf_refusal(int code, const char *action, struct schedscope_
 		err, -EPERM,
 		"the kernel did not permit us to %s; add CAP_SYS_ADMIN, or run 'sysctl kernel.perf_event_paranoid=2'",
 		action);
+}
+
+uint64_t kernel_missed_runs(int program_fd)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+
+	return program_fd >= 0 && bpf_obj_get_info_by_fd(program_fd, &info, &size) == 0
+		       ? info.recursion_misses
+		       : 0;
 }

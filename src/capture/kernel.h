@@ -34,3 +34,6 @@ int kernel_check_lockdown(struct schedscope_error *err);
 
 /* Whether we have that capability. */
 bool kernel_grants(int capability);
+
+/* Returns how often the kernel has skipped a program because it was already running on that CPU. */
+uint64_t kernel_missed_runs(int program_fd);

@@ -26,7 +26,7 @@ void offcpu_stamps_age_words(_Atomic uint32_t *words, size_t count, uint64_t now
 
 bool offcpu_stamps_age(const struct programs *programs, uint64_t now)
 {
-	const struct bpf_map *map = programs->skeleton->maps.blocks;
+	const struct bpf_map *map = programs->skeleton->maps.offcpu_stamps;
 	size_t size = (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
 
 	for (size_t offset = 0; offset < size; offset += PART_SIZE) {

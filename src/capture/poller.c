@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "capture/proc_counters.h"
+#include "capture/poll_proc.h"
 #include "perfetto.fields.h"
 
 #define DEFAULT_PERIOD NS_PER_S
@@ -13,23 +13,23 @@ enum {
 	PROCESSES_PER_READ = 128
 };
 
-static const struct source_info {
+static const struct group_info {
 	const char *name;
 	const char *const *keys;
 	bool (*read)(struct schedscope_message *stats, const bool *wanted);
 	const char *needs;
-} sources[POLL_SOURCE_COUNT] = {
-	[POLL_CPU] = { "cpu", NULL, read_cpu_times, "/proc/stat" },
-	[POLL_MEMINFO] = { "meminfo", meminfo_keys, read_meminfo, "/proc/meminfo" },
-	[POLL_VMSTAT] = { "vmstat", vmstat_keys, read_vmstat, "/proc/vmstat" },
-	[POLL_PRESSURE] = { "pressure", NULL, read_pressure, "/proc/pressure; boot with psi=1" },
+} groups[POLL_GROUP_COUNT] = {
+	[POLL_CPU] = { "cpu", NULL, poll_cpu_times, "/proc/stat" },
+	[POLL_MEMINFO] = { "meminfo", meminfo_keys, poll_meminfo, "/proc/meminfo" },
+	[POLL_VMSTAT] = { "vmstat", vmstat_keys, poll_vmstat, "/proc/vmstat" },
+	[POLL_PRESSURE] = { "pressure", NULL, poll_pressure, "/proc/pressure; boot with psi=1" },
 	[POLL_PROCESS_MEMORY] = { "process-memory", NULL, NULL, "a /proc of our own pid namespace" },
 };
 
-static int choose_key(struct poll_schedule *schedule, const struct source_info *source, const char *name,
+static int choose_key(struct poll_schedule *schedule, const struct group_info *group, const char *name,
 		      struct schedscope_error *err)
 {
-	size_t key = name && source->keys ? counter_key(source->keys, name, strlen(name)) : 0;
+	size_t key = name && group->keys ? counter_key(group->keys, name, strlen(name)) : 0;
 	struct suggestion suggestion = { .word = name };
 
 	if (!name)
@@ -37,13 +37,13 @@ static int choose_key(struct poll_schedule *schedule, const struct source_info *
 	schedule->wanted[key] = true;
 	if (key || !name)
 		return 0;
-	for (const char *const *candidate = source->keys; candidate && *candidate; candidate++)
+	for (const char *const *candidate = group->keys; candidate && *candidate; candidate++)
 		suggestion_consider(&suggestion, *candidate);
 	if (suggestion.best)
-		return error_set(err, -EINVAL, "%s has no counter '%s'; did you mean '%s'?", source->name,
+		return error_set(err, -EINVAL, "%s has no counter '%s'; did you mean '%s'?", group->name,
 				 name, suggestion.best);
 	return error_set(err, -EINVAL, "%s has no counter '%s' that a trace can hold; poll all of %s",
-			 source->name, name, source->name);
+			 group->name, name, group->name);
 }
 
 static int add_item(struct poller *poller, char *item, struct schedscope_error *err)
@@ -56,12 +56,12 @@ static int add_item(struct poller *poller, char *item, struct schedscope_error *
 		return -EINVAL;
 	if (period < POLL_SHORTEST_PERIOD || period > POLL_LONGEST_PERIOD)
 		return error_set(err, -EINVAL, "the period of %s must be from 10ms to 24h", name);
-	for (size_t i = 0; i < POLL_SOURCE_COUNT; i++) {
+	for (size_t i = 0; i < POLL_GROUP_COUNT; i++) {
 		struct poll_schedule *schedule = &poller->schedules[i];
 
-		if (strcmp(name, sources[i].name) == 0) {
+		if (strcmp(name, groups[i].name) == 0) {
 			schedule->period = schedule->period ? MIN(schedule->period, period) : period;
-			return choose_key(schedule, &sources[i], counter, err);
+			return choose_key(schedule, &groups[i], counter, err);
 		}
 	}
 	return error_set(
@@ -97,13 +97,13 @@ int poller_prepare(struct poller *poller, struct warnings *warnings, struct sche
 	if (!poller->scratch)
 		return error_no_memory(err);
 	schedscope_message_init(&stats, poller->scratch);
-	for (size_t i = 0; i < POLL_SOURCE_COUNT; i++) {
+	for (size_t i = 0; i < POLL_GROUP_COUNT; i++) {
 		struct poll_schedule *schedule = &poller->schedules[i];
 
 		if (schedule->period &&
-		    !(sources[i].read ? sources[i].read(&stats, schedule->wanted) : proc_is_ours())) {
-			warnings_add(warnings, "the %s counters are left out; they need %s", sources[i].name,
-				     sources[i].needs);
+		    !(groups[i].read ? groups[i].read(&stats, schedule->wanted) : proc_is_ours())) {
+			warnings_add(warnings, "the %s counters are left out; they need %s", groups[i].name,
+				     groups[i].needs);
 			schedule->period = 0;
 		}
 	}
@@ -114,7 +114,7 @@ uint64_t poller_next_due(const struct poller *poller)
 {
 	uint64_t due = UINT64_MAX;
 
-	for (size_t i = 0; i < POLL_SOURCE_COUNT; i++)
+	for (size_t i = 0; i < POLL_GROUP_COUNT; i++)
 		if (poller->schedules[i].period)
 			due = MIN(due, poller->schedules[i].due);
 	return due;
@@ -134,25 +134,25 @@ static bool read_processes(struct poller *poller, const struct model *model, str
 		int32_t local_pid = model->in_pid_namespace ? task->ids.local : task->tid;
 
 		if (task->tid == task->pid && local_pid && !task->traits.is_kthread &&
-		    poller->is_chosen(poller->context, task->pid))
-			count += read_process_memory(stats, task->pid, local_pid);
+		    poller->matches_filter(poller->context, task->pid))
+			count += poll_process_memory(stats, task->pid, local_pid);
 	}
 	return false;
 }
 
-bool poller_read(struct poller *poller, enum poll_source source, struct model *model, uint64_t now,
+bool poller_read(struct poller *poller, enum poll_group group, struct model *model, uint64_t now,
 		 struct counters **out)
 {
-	struct poll_schedule *schedule = &poller->schedules[source];
+	struct poll_schedule *schedule = &poller->schedules[group];
 	struct schedscope_message stats;
 
 	if (!schedule->period || schedule->due > now)
 		return true;
 	schedscope_stream_heap_reset(poller->scratch);
 	schedscope_message_init(&stats, poller->scratch);
-	if (sources[source].read)
-		sources[source].read(&stats, schedule->wanted);
-	if (sources[source].read || read_processes(poller, model, &stats)) {
+	if (groups[group].read)
+		groups[group].read(&stats, schedule->wanted);
+	if (groups[group].read || read_processes(poller, model, &stats)) {
 		uint64_t missed = (now - schedule->due) / schedule->period;
 
 		ledger_add(&model->ledger, LEFT_OUT_POLLS, schedule->due ? missed : 0);
@@ -166,7 +166,7 @@ bool poller_read(struct poller *poller, enum poll_source source, struct model *m
 
 	SCOPED(free)
 	struct counters *counters = counters_new(
-		sources[source].read ? TRACE_PACKET__SYS_STATS : TRACE_PACKET__PROCESS_STATS, size);
+		groups[group].read ? TRACE_PACKET__SYS_STATS : TRACE_PACKET__PROCESS_STATS, size);
 
 	if (!counters || schedscope_stream_heap_copy(poller->scratch, counters->bytes, size) < 0)
 		return false;

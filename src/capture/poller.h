@@ -11,13 +11,13 @@
 #define POLL_SHORTEST_PERIOD (10 * NS_PER_MS)
 #define POLL_LONGEST_PERIOD (86400 * NS_PER_S)
 
-enum poll_source {
+enum poll_group {
 	POLL_CPU,
 	POLL_MEMINFO,
 	POLL_VMSTAT,
 	POLL_PRESSURE,
 	POLL_PROCESS_MEMORY,
-	POLL_SOURCE_COUNT
+	POLL_GROUP_COUNT
 };
 
 /* A zeroed struct polls nothing. */
@@ -26,10 +26,10 @@ struct poller {
 		uint64_t period; /* 0 if it is not polled. */
 		uint64_t due;
 		bool wanted[MOST_COUNTER_KEYS];
-	} schedules[POLL_SOURCE_COUNT];
+	} schedules[POLL_GROUP_COUNT];
 	struct schedscope_stream *scratch;
 	size_t process_cursor; /* In the model's tasks, while a pass over them is under way. */
-	bool (*is_chosen)(const void *context, int32_t pid); /* Set before running. */
+	bool (*matches_filter)(const void *context, int32_t pid); /* Set before running. */
 	const void *context;
 };
 
@@ -43,7 +43,7 @@ int poller_prepare(struct poller *poller, struct warnings *warnings, struct sche
 uint64_t poller_next_due(const struct poller *poller);
 
 /* Reads one source that is due, and leaves *out alone if it gave nothing. False when out of memory. */
-bool poller_read(struct poller *poller, enum poll_source source, struct model *model, uint64_t now,
+bool poller_read(struct poller *poller, enum poll_group group, struct model *model, uint64_t now,
 		 struct counters **out);
 
 void poller_release(struct poller *poller);

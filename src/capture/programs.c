@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "capture.skel.h"
-#include "capture/object.h"
+#include "capture/programs_object.h"
 #include "event/trace_format.h"
 #include "symbols/unwind.h"
 
@@ -23,7 +23,7 @@
 #define STACK_PROGRAMS "stack_"
 #define TRACEPOINT_PROGRAMS "event_"
 
-_Static_assert(SCHEDSCOPE_STACKS_OFF_CPU == STACK_BIT(STACK_RECORD_BLOCKED) &&
+_Static_assert(SCHEDSCOPE_STACKS_OFF_CPU == STACK_BIT(STACK_RECORD_OFFCPU) &&
 		       SCHEDSCOPE_STACKS_WAKER == STACK_BIT(STACK_RECORD_WAKER),
 	       "the set is copied as it is");
 
@@ -59,17 +59,18 @@ static void size_rings(struct capture_bpf *skeleton, uint64_t total, bool has_tr
 static void size_maps(struct programs *programs, struct programs_request *request)
 {
 	struct capture_bpf *skeleton = programs->skeleton;
-	uint32_t events = (uint32_t)request->events->count;
+	uint32_t events = (uint32_t)request->tracepoints->count;
 
 	size_rings(skeleton, request->options->buffer_bytes, events > 0, &request->settings);
 	bpf_map__set_max_entries(skeleton->maps.stages, programs->cpus);
 	bpf_map__set_max_entries(skeleton->maps.tracepoint_stages,
 				 events ? programs->cpus * TRACEPOINT_STAGES_PER_CPU : 1);
 	bpf_map__set_max_entries(skeleton->maps.tracepoint_losses, MAX(events, 1));
-	bpf_map__set_max_entries(skeleton->maps.task_marks, request->settings.chooses_tasks ? MARK_PAGES : 1);
-	bpf_map__set_max_entries(skeleton->maps.blocks,
+	bpf_map__set_max_entries(skeleton->maps.task_marks,
+				 request->settings.has_task_filter ? MARK_PAGES : 1);
+	bpf_map__set_max_entries(skeleton->maps.offcpu_stamps,
 				 request->settings.stacks > SCHEDSCOPE_STACKS_CPU ? OFFCPU_PAGES : 1);
-	bpf_map__set_max_entries(skeleton->maps.chosen_ids, (uint32_t)MAX(request->tasks.count, 1));
+	bpf_map__set_max_entries(skeleton->maps.task_keys, (uint32_t)MAX(request->tasks.count, 1));
 	bpf_map__set_max_entries(skeleton->maps.globs, (uint32_t)MAX(request->globs.count, 1));
 }
 
@@ -84,9 +85,9 @@ static int map_array(struct mapping *mapping, const struct bpf_map *map)
 	return 0;
 }
 
-static int map_ring(struct ring *ring, const struct bpf_map *map)
+static int map_ring(struct ringbuf *ring, const struct bpf_map *map)
 {
-	return ring_map(ring, bpf_map__fd(map), bpf_map__max_entries(map));
+	return ringbuf_map(ring, bpf_map__fd(map), bpf_map__max_entries(map));
 }
 
 static int map_shared_memory(struct programs *programs, const struct programs_request *request)
@@ -94,23 +95,19 @@ static int map_shared_memory(struct programs *programs, const struct programs_re
 	const struct capture_bpf *skeleton = programs->skeleton;
 	int rc;
 
-	programs->ring_fds[0] = bpf_map__fd(skeleton->maps.event_ring);
-	programs->ring_fds[1] = bpf_map__fd(skeleton->maps.task_ring);
-	programs->ring_fds[2] = bpf_map__fd(skeleton->maps.tracepoint_ring);
 	if ((rc = map_array(&programs->stages, skeleton->maps.stages)) < 0 ||
 	    (rc = map_ring(&programs->event_ring, skeleton->maps.event_ring)) < 0 ||
 	    (rc = map_ring(&programs->task_ring, skeleton->maps.task_ring)) < 0)
 		return rc;
-	if (request->events->count &&
+	if (request->tracepoints->count &&
 	    ((rc = map_array(&programs->tracepoint_stages, skeleton->maps.tracepoint_stages)) < 0 ||
 	     (rc = map_array(&programs->tracepoint_losses, skeleton->maps.tracepoint_losses)) < 0 ||
 	     (rc = map_ring(&programs->tracepoint_ring, skeleton->maps.tracepoint_ring)) < 0))
 		return rc;
-	programs->stack_ring_fd = bpf_map__fd(skeleton->maps.stack_ring);
 	if (request->settings.stacks && (rc = map_ring(&programs->stack_ring, skeleton->maps.stack_ring)) < 0)
 		return rc;
-	return request->settings.chooses_tasks ? map_array(&programs->task_marks, skeleton->maps.task_marks)
-					       : 0;
+	return request->settings.has_task_filter ? map_array(&programs->task_marks, skeleton->maps.task_marks)
+						 : 0;
 }
 
 static int fill_maps(struct programs *programs, const struct programs_request *request)
@@ -119,12 +116,12 @@ static int fill_maps(struct programs *programs, const struct programs_request *r
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 	int rc = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.probe_recorder), &run);
 
-	programs->in_pid_namespace = skeleton->bss->our_namespace_level > 0;
+	programs->in_pid_namespace = programs->shared->our_namespace_level > 0;
 	for (uint32_t i = 0; rc == 0 && i < request->globs.count; i++)
 		rc = bpf_map_update_elem(bpf_map__fd(skeleton->maps.globs), &i, &request->globs.items[i],
 					 BPF_ANY);
 	for (size_t i = 0; rc == 0 && i < request->tasks.count; i++)
-		rc = bpf_map_update_elem(bpf_map__fd(skeleton->maps.chosen_ids), &request->tasks.keys[i],
+		rc = bpf_map_update_elem(bpf_map__fd(skeleton->maps.task_keys), &request->tasks.keys[i],
 					 &(uint8_t){ 1 }, BPF_ANY);
 	return rc;
 }
@@ -153,7 +150,7 @@ static void choose_programs(struct programs *programs, const struct programs_req
 
 	bpf_program__set_autoload(skeleton->progs.on_waking, programs->support.can_cast);
 	bpf_program__set_autoload(skeleton->progs.on_waking_without_cast, !programs->support.can_cast);
-	bpf_program__set_autoload(skeleton->progs.on_cgroup_move, request->settings.chooses_cgroups);
+	bpf_program__set_autoload(skeleton->progs.on_cgroup_move, request->settings.filter_has_cgroups);
 	for (struct bpf_program *program = NULL;
 	     (program = bpf_object__next_program(skeleton->obj, program));) {
 		if (has_prefix(program, INTERRUPT_PROGRAMS))
@@ -162,7 +159,7 @@ static void choose_programs(struct programs *programs, const struct programs_req
 			bpf_program__set_autoload(program, false);
 	}
 	choose_stack_programs(programs, request->options->stacks);
-	attachments_configure(skeleton, request->events);
+	attachments_configure(skeleton, request->tracepoints);
 	if (interrupts)
 		programs->support.features |= FEATURE_INTERRUPTS | FEATURE_HANDLER_TIME;
 }
@@ -201,6 +198,7 @@ static int load(struct programs *programs, struct programs_request *request, str
 	programs->skeleton = object_open(settings, programs->support.can_cast);
 	if (!programs->skeleton)
 		return error_from_errno(err, errno, "cannot open the embedded BPF programs");
+	programs->shared = &programs->skeleton->bss->shared;
 	size_maps(programs, request);
 	programs->skeleton->rodata->settings = *settings;
 	choose_programs(programs, request);
@@ -214,7 +212,7 @@ static int load(struct programs *programs, struct programs_request *request, str
 	rc = map_shared_memory(programs, request);
 	if (rc < 0)
 		return kernel_explain_refusal(rc, "map the ring buffers", err);
-	return attachments_open(&programs->attachments, programs->skeleton, request->events,
+	return attachments_open(&programs->attachments, programs->skeleton, request->tracepoints,
 				request->warnings, err);
 }
 
@@ -246,23 +244,23 @@ int programs_attach(struct programs *programs, struct schedscope_error *err)
 
 void programs_switch_on_tracepoints(struct programs *programs)
 {
-	programs->skeleton->bss->tracepoints_on = true;
+	programs->shared->tracepoints_on = true;
 }
 
 void programs_redescribe_cgroups(struct programs *programs)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(programs->skeleton->bss->described_cgroups); i++)
-		__atomic_store_n(&programs->skeleton->bss->described_cgroups[i], 0, __ATOMIC_RELAXED);
+	for (size_t i = 0; i < ARRAY_SIZE(programs->shared->described_cgroups); i++)
+		__atomic_store_n(&programs->shared->described_cgroups[i], 0, __ATOMIC_RELAXED);
 }
 
-bool programs_chose(const struct programs *programs, int32_t tid)
+bool programs_filter_matches(const struct programs *programs, int32_t tid)
 {
 	const uint8_t *marks = programs->task_marks.bytes;
 
-	return !marks || ((size_t)tid < programs->task_marks.size && marks[tid] & MARK_CHOSEN);
+	return !marks || ((size_t)tid < programs->task_marks.size && marks[tid] & MARK_MATCHES);
 }
 
-bool programs_chose_any(const struct programs *programs)
+bool programs_filter_matched_any(const struct programs *programs)
 {
 	const uint8_t *marks = programs->task_marks.bytes;
 
@@ -270,9 +268,9 @@ bool programs_chose_any(const struct programs *programs)
 	return !marks || marks[0] || memcmp(marks, marks + 1, programs->task_marks.size - 1) != 0;
 }
 
-uint64_t programs_newly_chosen(const struct programs *programs)
+uint64_t programs_new_matches(const struct programs *programs)
 {
-	return programs->skeleton->bss->newly_chosen;
+	return programs->shared->new_matches;
 }
 
 int programs_open_snapshot(const struct programs *programs)
@@ -294,7 +292,7 @@ int programs_sampler_fd(const struct programs *programs)
 
 uint64_t programs_lost_stacks(const struct programs *programs)
 {
-	return __atomic_load_n(&programs->skeleton->bss->lost_stacks, __ATOMIC_RELAXED);
+	return __atomic_load_n(&programs->shared->lost_stacks, __ATOMIC_RELAXED);
 }
 
 int programs_probe_cpu(const struct programs *programs, uint32_t cpu)
@@ -307,7 +305,7 @@ int programs_probe_cpu(const struct programs *programs, uint32_t cpu)
 
 bool programs_probe_cgroup(const struct programs *programs, struct cgroup_record *record)
 {
-	struct cgroup_record *probed = &programs->skeleton->bss->probed_cgroup;
+	struct cgroup_record *probed = &programs->shared->probed_cgroup;
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 
 	*probed = (struct cgroup_record){ .ancestor_address = record->ancestor_address,
@@ -319,20 +317,12 @@ bool programs_probe_cgroup(const struct programs *programs, struct cgroup_record
 
 const char *programs_host_name(const struct programs *programs)
 {
-	return programs->skeleton->bss->host_name;
+	return programs->shared->host_name;
 }
 
 uint64_t programs_take_limits_met(const struct programs *programs, enum handler_limit limit)
 {
-	return __atomic_exchange_n(&programs->skeleton->bss->limits_met[limit], 0, __ATOMIC_RELAXED);
-}
-
-uint64_t program_missed_runs(int fd)
-{
-	struct bpf_prog_info info = { 0 };
-	uint32_t size = sizeof(info);
-
-	return fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 ? info.recursion_misses : 0;
+	return __atomic_exchange_n(&programs->shared->limits_met[limit], 0, __ATOMIC_RELAXED);
 }
 
 uint64_t programs_missed_runs(const struct programs *programs)
@@ -343,13 +333,13 @@ uint64_t programs_missed_runs(const struct programs *programs)
 	for (struct bpf_program *program = NULL; (program = bpf_object__next_program(object, program));)
 		if (!has_prefix(program, INTERRUPT_PROGRAMS) && !has_prefix(program, TRACEPOINT_PROGRAMS) &&
 		    !has_prefix(program, STACK_PROGRAMS))
-			missed += program_missed_runs(bpf_program__fd(program));
+			missed += kernel_missed_runs(bpf_program__fd(program));
 	return missed;
 }
 
 void programs_detach(struct programs *programs)
 {
-	programs->skeleton->bss->tracepoints_on = false;
+	programs->shared->tracepoints_on = false;
 	capture_bpf__detach(programs->skeleton);
 }
 
@@ -363,10 +353,10 @@ void programs_unload(struct programs *programs)
 {
 	if (programs->skeleton)
 		programs_detach(programs);
-	ring_unmap(&programs->event_ring);
-	ring_unmap(&programs->task_ring);
-	ring_unmap(&programs->tracepoint_ring);
-	ring_unmap(&programs->stack_ring);
+	ringbuf_unmap(&programs->event_ring);
+	ringbuf_unmap(&programs->task_ring);
+	ringbuf_unmap(&programs->tracepoint_ring);
+	ringbuf_unmap(&programs->stack_ring);
 	unmap(&programs->stages);
 	unmap(&programs->tracepoint_stages);
 	unmap(&programs->tracepoint_losses);

@@ -3,10 +3,10 @@
 
 #include <schedscope/capture.h>
 
-#include "capture/attachments.h"
 #include "capture/kernel.h"
-#include "capture/ring.h"
+#include "capture/ringbuf.h"
 #include "capture/task_filter.h"
+#include "capture/tracepoint_attachments.h"
 
 /* What the user's options come to. */
 struct programs_request {
@@ -14,7 +14,7 @@ struct programs_request {
 	struct capture_settings settings; /* Those about tasks. */
 	struct task_filter tasks;
 	struct globs globs;
-	const struct event_set *events;
+	const struct tracepoint_set *tracepoints;
 	struct warnings *warnings;
 };
 
@@ -26,6 +26,7 @@ struct mapping {
 /* A zeroed struct can be unloaded. */
 struct programs {
 	struct capture_bpf *skeleton;
+	struct capture_shared *shared;
 	struct kernel_support support;
 	uint32_t cpus;	/* Possible ones. */
 	bool shows_log; /* libbpf's. */
@@ -33,12 +34,10 @@ struct programs {
 	struct mapping tracepoint_stages; /* Empty without tracepoints, like the next and their ring. */
 	struct mapping tracepoint_losses;
 	struct mapping task_marks; /* Empty unless tasks are chosen. */
-	struct ring event_ring;
-	struct ring task_ring;
-	struct ring tracepoint_ring;
-	struct ring stack_ring; /* Empty without stacks. */
-	int ring_fds[3];
-	int stack_ring_fd;
+	struct ringbuf event_ring;
+	struct ringbuf task_ring;
+	struct ringbuf tracepoint_ring;
+	struct ringbuf stack_ring; /* Empty without stacks. */
 	struct attachments attachments;
 	size_t description_size;
 	bool in_pid_namespace;
@@ -53,11 +52,11 @@ void programs_switch_on_tracepoints(struct programs *programs);
 /* Has the handlers send the path of each cgroup again, before they next mention it. */
 void programs_redescribe_cgroups(struct programs *programs);
 
-bool programs_chose(const struct programs *programs, int32_t tid);
-bool programs_chose_any(const struct programs *programs);
+bool programs_filter_matches(const struct programs *programs, int32_t tid);
+bool programs_filter_matched_any(const struct programs *programs);
 
 /* Returns how many tasks snapshots have found to be chosen. */
-uint64_t programs_newly_chosen(const struct programs *programs);
+uint64_t programs_new_matches(const struct programs *programs);
 
 /* Returns a descriptor from which to read a description of every task, or a negative errno value. */
 int programs_open_snapshot(const struct programs *programs);
@@ -82,10 +81,7 @@ const char *programs_host_name(const struct programs *programs);
 /* Returns how often handlers have met that limit since the last call. */
 uint64_t programs_take_limits_met(const struct programs *programs, enum handler_limit limit);
 
-/* Returns how often the kernel has skipped a handler because that one was already running on the CPU. */
-uint64_t program_missed_runs(int fd);
-
-/* The sum of that over the scheduler's handlers. */
+/* Returns the sum of kernel_missed_runs() over the scheduler's handlers. */
 uint64_t programs_missed_runs(const struct programs *programs);
 
 void programs_detach(struct programs *programs);

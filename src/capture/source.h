@@ -1,59 +1,89 @@
-/* The kernel as a source of events for a model. */
+/*
+ * A source turns one kind of input into events in the sorter, and says up to when they are complete. To add
+ * one, define a struct source in a file of its own, declare it below, and give it a row in capture.c.
+ */
 #pragma once
 
-#include "capture/apps.h"
-#include "capture/cmdlines.h"
-#include "capture/lost_frees.h"
-#include "capture/poller.h"
-#include "capture/stack_worker.h"
-#include "capture/streams.h"
-#include "capture/task_records.h"
-#include "capture/tracepoint_streams.h"
-#include "model/model.h"
+#include "capture/capture.h"
 
-/* A zeroed struct can be closed. It must not move once open. */
-struct source {
-	struct programs programs;
-	struct model *model;
-	struct sorter sorter;
-	struct streams streams;
-	struct task_decoder tasks;
-	struct lost_frees lost_frees;
-	struct cmdlines cmdlines;
-	struct event_set events;
-	struct tracepoint_streams tracepoints;
-	struct symbols kernel_symbols;
-	struct stack_worker *stack_worker; /* NULL without stacks. */
-	struct apps apps;
-	struct poller poller;
-	struct warnings warnings;
-	bool output_is_behind; /* Tracepoints are then dropped, so that the scheduler's events need not be. */
-	bool started;
-	bool read_cmdlines;
-	uint64_t shortest_offcpu;
-	uint64_t clock_offset;
-	uint64_t watermark; /* The model has seen every event up to this time. */
-	uint64_t pause_at;  /* If it is above the watermark, one drain ends exactly there. */
-	uint64_t last_gc;
-	uint64_t last_forgetting;
-	uint64_t missed_runs;
-	uint64_t losses_swept; /* How many there had been at the last search for lost frees. */
-	uint64_t probed_at;    /* When every CPU had last been asked what it runs. */
+/* Ample time for a handler's stores to become visible, and for clocks to agree across CPUs. */
+#define SETTLE_TIME (100 * NS_PER_US)
+
+/* One pass over the rings. */
+struct round {
+	uint64_t horizon; /* Every store from before this time is visible. */
+	bool is_strained; /* The scheduler's events are at risk, so others should be dropped. */
 };
 
-int source_open(struct source *source, struct model *model, const struct schedscope_capture_options *options,
-		struct schedscope_error *err);
+/* One drain: up to a few rounds, and then the release of events to the model. */
+struct drain {
+	uint64_t limit;	    /* The trace ends at this time. */
+	uint64_t pause_at;  /* The watermark stops here once; UINT64_MAX for no such time. */
+	bool counts_misses; /* It is time to read the counters that cost a system call. */
+};
 
-/* Attaches, and brings the model up to date with every task and CPU as of source->watermark. */
-int source_start(struct source *source, struct schedscope_error *err);
+/*
+ * The functions are listed in the order of a capture's life. Any can be NULL. They run on the draining
+ * thread, so none from `read_ring` to `next_due` may wait for anything outside the process.
+ */
+struct source {
+	size_t state_size; /* The capture allocates `state`, and zeroes it. */
 
-/* Returns the time on the events' clock. */
-uint64_t source_now(const struct source *source);
+	/* Returns whether the options ask for this source. If they do not, nothing else is called. */
+	bool (*is_wanted)(const struct schedscope_capture_options *options);
 
-/* Feeds the model what has arrived, but nothing after `limit`. */
-int source_drain(struct source *source, uint64_t limit, struct schedscope_error *err);
+	/* Checks the options, and adds what the source needs to the request for the BPF programs. */
+	int (*prepare)(void *state, struct capture *capture, struct programs_request *request,
+		       struct schedscope_error *err);
 
-/* Feeds the model every event up to `time`, which must not lie in the future, and detaches. */
-int source_stop(struct source *source, uint64_t time, struct schedscope_error *err);
+	/* Is called once the programs are loaded. A source claims its lanes and watches its descriptors here.
+	 */
+	int (*open)(void *state, struct capture *capture, const struct schedscope_capture_options *options,
+		    struct schedscope_error *err);
 
-void source_close(struct source *source);
+	/* Is called once the programs are attached. Events from now on only bring the model up to date. */
+	int (*start)(void *state, struct capture *capture, struct schedscope_error *err);
+
+	/* The trace does not begin while this returns true, so it must give up after a while. */
+	bool (*is_starting)(void *state, struct capture *capture);
+
+	/* Is called once the model is up to date. The trace begins at the watermark. */
+	int (*begin)(void *state, struct capture *capture, struct schedscope_error *err);
+
+	/*
+	 * These two push events to the sorter, and return the time up to which the source has pushed them
+	 * all, or UINT64_MAX. The first is for a ring with stages, and is repeated while it falls short of
+	 * the horizon. The second follows once.
+	 */
+	uint64_t (*read_ring)(void *state, struct capture *capture, const struct round *round);
+	uint64_t (*drain)(void *state, struct capture *capture, const struct drain *drain);
+
+	/* Is called once the model has caught up with the new watermark. */
+	int (*after_drain)(void *state, struct capture *capture, const struct drain *drain,
+			   struct schedscope_error *err);
+
+	/* Returns when the source next needs a drain that no descriptor will ask for, or UINT64_MAX. */
+	uint64_t (*next_due)(const void *state, uint64_t now);
+
+	/* Finishes what is under way, so that the last drains get it. */
+	void (*stop)(void *state, struct capture *capture);
+
+	/* Is called after the last drain. It lets go of whatever would still burden the machine. */
+	void (*detach)(void *state);
+
+	/* Releases what the state holds, however far the functions above have come. */
+	void (*close)(void *state);
+};
+
+extern const struct source sched_source, task_source, poll_source, tracepoint_source, stack_source,
+	app_source;
+
+/* Returns the first of `count` new lanes of the sorter. At equal times, lanes that were claimed earlier go
+ * first. */
+size_t source_claim_lanes(struct capture *capture, size_t count);
+
+/* Has each wakeup of the descriptor lead to a drain. */
+int source_watch(const struct capture *capture, int fd, struct schedscope_error *err);
+
+/* Returns the kernel's symbols, which the first call loads. If they are hidden, it adds a warning. */
+const struct symbols *source_kernel_symbols(struct capture *capture);

@@ -10,7 +10,7 @@
 #define USER_STACK_TIMEOUT (100 * NS_PER_MS)
 #define READ_TIMEOUT NS_PER_S
 
-_Static_assert((int)STACK_RECORD_BLOCKED == STACK_OFF_CPU && (int)STACK_RECORD_WAKER == STACK_WAKER,
+_Static_assert((int)STACK_RECORD_OFFCPU == STACK_OFF_CPU && (int)STACK_RECORD_WAKER == STACK_WAKER,
 	       "a record's kind is copied as it is");
 
 struct pending_copy {
@@ -37,7 +37,7 @@ static void finish(struct stack_decoder *decoder, const struct stack_record *rec
 	struct stack *stack = unwinder_run(&decoder->unwinder, record, copy);
 
 	if (!stack || !ARRAY_RESERVE(decoder->events, decoder->capacity, decoder->count + 1)) {
-		decoder->out_of_memory = true;
+		decoder->lacked_memory = true;
 		free(stack);
 		return;
 	}
@@ -59,7 +59,7 @@ static void take_page(struct stack_decoder *decoder, const struct stack_page *pa
 	if (!pending) {
 		pending = decoder->spare ? MOVE(decoder->spare) : malloc(sizeof(*pending));
 		if (!pending || !map_put(&decoder->copies, page->header.handler, pending)) {
-			decoder->out_of_memory = true;
+			decoder->lacked_memory = true;
 			free(pending);
 			return;
 		}
@@ -80,19 +80,19 @@ static void take_page(struct stack_decoder *decoder, const struct stack_page *pa
 }
 
 /* `resumed` can be NULL. With other registers, it shows where the thread went afterwards. */
-static void finish_blocked(struct stack_decoder *decoder, int32_t tid, const struct stack_record *resumed,
-			   const struct stack_copy *copy)
+static void finish_offcpu(struct stack_decoder *decoder, int32_t tid, const struct stack_record *resumed,
+			  const struct stack_copy *copy)
 {
-	SCOPED(free) struct stack_record *blocked = map_get(&decoder->blocked, (uint32_t)tid);
+	SCOPED(free) struct stack_record *offcpu = map_get(&decoder->offcpu, (uint32_t)tid);
 
-	if (!blocked)
+	if (!offcpu)
 		return;
-	map_remove(&decoder->blocked, (uint32_t)tid);
+	map_remove(&decoder->offcpu, (uint32_t)tid);
 
-	bool is_same = resumed && resumed->registers[WORD_PC] == blocked->registers[WORD_PC] &&
-		       resumed->registers[WORD_SP] == blocked->registers[WORD_SP];
+	bool is_same = resumed && resumed->registers[WORD_PC] == offcpu->registers[WORD_PC] &&
+		       resumed->registers[WORD_SP] == offcpu->registers[WORD_SP];
 
-	finish(decoder, blocked, is_same ? copy : NULL);
+	finish(decoder, offcpu, is_same ? copy : NULL);
 }
 
 static void take_record(struct stack_decoder *decoder, const struct stack_record *record,
@@ -101,12 +101,12 @@ static void take_record(struct stack_decoder *decoder, const struct stack_record
 	struct stack_record *kept;
 
 	if (record->header.kind == STACK_RECORD_RESUMED) {
-		finish_blocked(decoder, record->tid, record, copy);
+		finish_offcpu(decoder, record->tid, record, copy);
 		return;
 	}
-	if (record->header.kind == STACK_RECORD_BLOCKED && record->flags & STACK_HAS_USER_PART) {
-		finish_blocked(decoder, record->tid, NULL, NULL);
-		if ((kept = map_get_or_add(&decoder->blocked, (uint32_t)record->tid, sizeof(*kept)))) {
+	if (record->header.kind == STACK_RECORD_OFFCPU && record->flags & STACK_HAS_USER_PART) {
+		finish_offcpu(decoder, record->tid, NULL, NULL);
+		if ((kept = map_get_or_add(&decoder->offcpu, (uint32_t)record->tid, sizeof(*kept)))) {
 			*kept = *record;
 			return;
 		}
@@ -134,15 +134,15 @@ void stack_decoder_take(void *context, const void *record, size_t size)
 
 uint64_t stack_decoder_expire(struct stack_decoder *decoder, uint64_t now)
 {
-	const struct stack_record *blocked;
+	const struct stack_record *offcpu;
 	uint64_t first = now;
 
-	for (size_t cursor = 0; (blocked = map_next(&decoder->blocked, &cursor));) {
-		if (blocked->header.time + USER_STACK_TIMEOUT > now) {
-			first = MIN(first, blocked->header.time);
+	for (size_t cursor = 0; (offcpu = map_next(&decoder->offcpu, &cursor));) {
+		if (offcpu->header.time + USER_STACK_TIMEOUT > now) {
+			first = MIN(first, offcpu->header.time);
 			continue;
 		}
-		finish_blocked(decoder, blocked->tid, NULL, NULL);
+		finish_offcpu(decoder, offcpu->tid, NULL, NULL);
 		cursor--; /* The removal may have moved another here. */
 	}
 	return first;
@@ -197,6 +197,6 @@ void stack_decoder_release(struct stack_decoder *decoder)
 	free(decoder->events);
 	free(decoder->spare);
 	map_release(&decoder->copies, free);
-	map_release(&decoder->blocked, free);
+	map_release(&decoder->offcpu, free);
 	address_spaces_release(&decoder->unwinder.spaces);
 }

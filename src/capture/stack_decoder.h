@@ -1,26 +1,26 @@
 /* Puts the records of the stack ring together, and has them unwound. */
 #pragma once
 
-#include "capture/samplers.h"
+#include "capture/stack_samplers.h"
 #include "event/event.h"
 #include "symbols/unwinder.h"
 
 /* Start with samplers, sample_ns and what the tracer needs set. It is large. */
 struct stack_decoder {
 	struct samplers *samplers;
-	struct stack_tracer unwinder;
+	struct unwinder unwinder;
 	uint64_t sample_ns;
 	uint64_t changes_read_at;
 	struct map copies; /* By handler: the pages that have come for its next record. */
 	struct pending_copy *spare;
-	struct map blocked;   /* By tid: records that wait for their user stack. */
+	struct map offcpu;    /* By tid: records that wait for their user stack. */
 	struct event *events; /* Finished, for the owner to take. */
 	size_t count;
 	size_t capacity;
-	bool out_of_memory;
+	_Atomic bool lacked_memory; /* Any thread may read this. */
 };
 
-/* A ring_consumer. */
+/* A ringbuf_consumer. */
 void stack_decoder_take(void *decoder, const void *record, size_t size);
 
 /* Gives up on user stacks that are overdue. Returns the time of the first record that still waits, or `now`.

@@ -275,6 +275,15 @@ void streams_confirm_tasks(struct streams *streams)
 			stream->tasks_complete_until = MIN(streams->horizon, stream->complete_until);
 }
 
+uint64_t streams_sched_watermark(const struct streams *streams)
+{
+	uint64_t watermark = streams->horizon;
+
+	for (uint32_t cpu = 0; cpu < streams->count; cpu++)
+		watermark = MIN(watermark, streams->cpus[cpu].complete_until);
+	return watermark;
+}
+
 uint64_t streams_watermark(const struct streams *streams)
 {
 	uint64_t watermark = streams->horizon;

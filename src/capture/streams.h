@@ -46,7 +46,10 @@ void streams_take_record(void *streams, const void *record, size_t size);
 void streams_take_stages(struct streams *streams);
 void streams_confirm_tasks(struct streams *streams);
 
-/* Returns the time up to which every event has reached the sorter. */
+/* Returns the time up to which the scheduler's records have all reached the sorter. */
+uint64_t streams_sched_watermark(const struct streams *streams);
+
+/* Returns the time up to which the task records have too. */
 uint64_t streams_watermark(const struct streams *streams);
 
 /* Reports events that were lost without breaking the chain of switches. */

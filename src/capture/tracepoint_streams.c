@@ -1,32 +1,32 @@
 #include "capture/tracepoint_streams.h"
 
 #include "base/clock.h"
-#include "capture/markers.h"
+#include "capture/tracepoint_markers.h"
 
 #define BLOCK_HEADER_SIZE offsetof(struct tracepoint_block, bytes)
 
 static void take_record(struct tracepoint_streams *streams, size_t stage,
 			const struct tracepoint_record *record)
 {
-	struct chosen_event *chosen = &streams->set->events[record->index];
+	struct selected_tracepoint *selected = &streams->set->events[record->index];
 
 	if (streams->shedding) {
-		chosen->shed++;
+		selected->shed++;
 		return;
 	}
 
 	struct tracepoint *tracepoint =
-		chosen->handler == HANDLER_MARKER
-			? marker_translate(&chosen->decoder, TRACEPOINT_RAW(record), record->size)
-			: record_decode(&chosen->decoder, streams->symbols, TRACEPOINT_RAW(record),
+		selected->handler == HANDLER_MARKER
+			? marker_decode(&selected->decoder, TRACEPOINT_RAW(record), record->size)
+			: record_decode(&selected->decoder, &streams->symbolizer, TRACEPOINT_RAW(record),
 					record->size);
 
 	if (!tracepoint) {
-		streams->sorter->out_of_memory = true;
+		streams->model->out_of_memory = true;
 		return;
 	}
-	chosen->truncated += tracepoint->truncated;
-	ledger_add(streams->ledger, LEFT_OUT_CUT_TRACEPOINTS, tracepoint->truncated);
+	selected->truncated += tracepoint->truncated;
+	ledger_add(&streams->model->ledger, LEFT_OUT_CUT_TRACEPOINTS, tracepoint->truncated);
 	tracepoint->context = (uint16_t)(record->who >> TRACEPOINT_CONTEXT_SHIFT);
 	sorter_push(streams->sorter, streams->first_lane + stage,
 		    &(struct event){ .time = record->time,
@@ -119,27 +119,26 @@ uint64_t tracepoint_streams_watermark(const struct tracepoint_streams *streams)
 	return watermark;
 }
 
-void tracepoint_streams_report_losses(struct tracepoint_streams *streams, struct string_pool *strings,
-				      uint64_t from, uint64_t to)
+void tracepoint_streams_report_losses(struct tracepoint_streams *streams, uint64_t from, uint64_t to)
 {
 	for (size_t i = 0; i < streams->set->count; i++) {
-		struct chosen_event *chosen = &streams->set->events[i];
-		uint64_t lost = __atomic_load_n(&streams->ring_losses[i], __ATOMIC_RELAXED) + chosen->shed +
-				chosen->skipped;
+		struct selected_tracepoint *selected = &streams->set->events[i];
+		uint64_t lost = __atomic_load_n(&streams->ring_losses[i], __ATOMIC_RELAXED) + selected->shed +
+				selected->skipped;
 
-		if (lost == chosen->reported)
+		if (lost == selected->reported)
 			continue;
 
 		struct event event = {
 			.time = from,
 			.kind = EVENT_TRACEPOINT_LOSS,
-			.tracepoint_loss.events = lost - chosen->reported,
-			.tracepoint_loss.name =
-				string_pool_intern(strings, chosen->path, strlen(chosen->path)),
+			.tracepoint_loss.events = lost - selected->reported,
+			.tracepoint_loss.name = string_pool_intern(&streams->model->strings, selected->path,
+								   strlen(selected->path)),
 			.tracepoint_loss.span_us = (uint32_t)MIN(howmany(to - from, NS_PER_US), UINT32_MAX),
 		};
 
 		sorter_push(streams->sorter, streams->first_lane + streams->count, &event);
-		chosen->reported = lost;
+		selected->reported = lost;
 	}
 }

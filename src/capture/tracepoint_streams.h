@@ -1,9 +1,9 @@
 /* Turns the records of the user's tracepoints, from ring blocks and from the stages, into events. */
 #pragma once
 
-#include "base/ledger.h"
-#include "capture/event_set.h"
+#include "capture/tracepoint_set.h"
 #include "event/sorter.h"
+#include "model/model.h"
 
 struct tracepoint_stream {
 	uint64_t taken; /* The position after the last record taken, like a stage's head. */
@@ -18,10 +18,10 @@ struct tracepoint_streams {
 	const __u64 *ring_losses; /* By event. */
 	struct tracepoint_stream *streams;
 	size_t count; /* Of stages and streams. */
-	struct event_set *set;
-	const struct symbols *symbols;
+	struct tracepoint_set *set;
+	struct symbolizer symbolizer;
 	struct sorter *sorter;
-	struct ledger *ledger;
+	struct model *model;
 	size_t first_lane;
 	uint64_t horizon;
 	bool shedding; /* Count records as lost, and do not decode them. */
@@ -35,5 +35,4 @@ void tracepoint_streams_take_stages(struct tracepoint_streams *streams);
 uint64_t tracepoint_streams_watermark(const struct tracepoint_streams *streams);
 
 /* Adds an event for each tracepoint with new losses, which happened between the two times. */
-void tracepoint_streams_report_losses(struct tracepoint_streams *streams, struct string_pool *strings,
-				      uint64_t from, uint64_t to);
+void tracepoint_streams_report_losses(struct tracepoint_streams *streams, uint64_t from, uint64_t to);

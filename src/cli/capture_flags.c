@@ -5,15 +5,9 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/messages.h"
 #include "cli/ui.h"
-#include "render/ledger_text.h"
 
 #define DAY (86400 * NS_PER_S)
-
-enum {
-	NICE_MOST_FAVOURED = -20
-};
 
 void capture_flags_init(struct capture_flags *capture_flags, uint64_t window, uint64_t cooldown)
 {
@@ -127,72 +121,3 @@ const struct flag trigger_flag[] = {
 	  .parse = add_trigger, .repeats = true },
 	{ 0 },
 };
-
-/*
- * Overload is when a trace matters, and when we would get least CPU to drain the rings with. A nice
- * value that the user chose stands.
- */
-int capture_flags_raise_priority(void)
-{
-	int nice = getpriority(PRIO_PROCESS, 0);
-
-	if (nice == 0)
-		setpriority(PRIO_PROCESS, 0, NICE_MOST_FAVOURED);
-	return nice;
-}
-
-/* Each tracepoint takes two descriptors. */
-struct rlimit capture_flags_raise_file_limit(void)
-{
-	struct rlimit limit = { 0 };
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-	return limit;
-}
-
-void capture_flags_announce_ready(const struct capture_flags *capture_flags)
-{
-	int fd = capture_flags->ready_fd;
-
-	/* Through the queue, so that whoever hears of it finds our first messages written. */
-	if (fd >= 0)
-		messages_write(fd, "\n");
-	if (fd > STDERR_FILENO)
-		messages_close(fd);
-}
-
-void capture_flags_print_warnings(const struct schedscope_capture *capture)
-{
-	const char *warning;
-
-	for (size_t i = 0; (warning = schedscope_capture_warning(capture, i)); i++)
-		ui_warn("%s", warning);
-}
-
-void capture_flags_print_triggers(const struct flight *flight)
-{
-	for (size_t i = 0; i < flight->options->trigger_count; i++) {
-		size_t threads = trigger_engine_count_threads(&flight->engine, i);
-
-		if (flight->options->triggers[i].kind == TRIGGER_APP &&
-		    !*flight->options->triggers[i].subject)
-			continue;
-		if (flight->options->triggers[i].threshold >= flight->options->window)
-			ui_warn("a stall of '%s' is longer than the window, so its start will not be saved; raise --window",
-				flight->options->triggers[i].spec);
-		ui_say("Armed %s: %s thread%s%s.", flight->options->triggers[i].spec,
-		       threads ? units_count(threads).text : "no", threads > 1 ? "s match" : " matches",
-		       threads ? "" : " yet");
-	}
-}
-
-void capture_flags_print_left_out(const struct ledger *ledger)
-{
-	ledger_text_print(ledger, ui_say);
-}
-
-struct log capture_flags_log(void)
-{
-	return (struct log){ ui_say, ui_warn, capture_flags_print_left_out };
-}

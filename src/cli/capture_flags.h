@@ -1,7 +1,5 @@
-/* What `record` and `daemon` share: the flags that shape a capture, and preparing the process for it. */
+/* What `record` and `daemon` share: the flags that shape a capture. */
 #pragma once
-
-#include <sys/resource.h>
 
 #include "cli/event_flags.h"
 #include "daemon/flight.h"
@@ -22,16 +20,3 @@ extern const struct flag capture_setting_flags[], startup_flags[], trigger_flag[
 
 flag_parser capture_flags_read_window, capture_flags_read_memory, capture_flags_read_after,
 	capture_flags_read_cooldown;
-
-/* These two return what the process started with. */
-int capture_flags_raise_priority(void);
-struct rlimit capture_flags_raise_file_limit(void);
-
-void capture_flags_announce_ready(const struct capture_flags *capture_flags);
-
-void capture_flags_print_warnings(const struct schedscope_capture *capture);
-void capture_flags_print_triggers(const struct flight *flight);
-void capture_flags_print_left_out(const struct ledger *ledger);
-
-/* For the daemon's parts to print through. */
-struct log capture_flags_log(void);

@@ -1,9 +1,11 @@
-/* schedscope daemon */
+/* schedscope daemon: runs it in this process, with our signals and with its log on standard error. */
 #include "base/clock.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/daemon_flags.h"
 #include "cli/messages.h"
+#include "cli/process.h"
+#include "cli/record_text.h"
 #include "cli/signals.h"
 #include "cli/ui.h"
 
@@ -11,34 +13,42 @@
 
 static void raise_priority(void)
 {
-	capture_flags_raise_priority();
+	process_raise_priority();
+}
+
+static bool goes_on(void *context)
+{
+	struct flight *flight = context;
+
+	messages_account(&flight->session->model.ledger);
+	if (signals_take_snapshot_request())
+		flight_request_snapshot(flight, UINT64_MAX, 0);
+	return !signals_stop_requested();
 }
 
 static int run(const struct daemon_request *request)
 {
-	const struct daemon_options *settings = &request->options;
+	const struct daemon_options *options = &request->options;
 	struct schedscope_error err;
 	struct daemon *daemon = NULL;
 
-	capture_flags_raise_file_limit();
+	process_raise_file_limit();
 	signals_install();
 
 	int rc = messages_defer(&err);
 
-	if (rc < 0 || (rc = daemon_start(settings, &daemon, &err)) < 0)
+	if (rc < 0 || (rc = daemon_start(options, &daemon, &err)) < 0)
 		return rc == -EINVAL ? ui_usage_error("%s", err.message) : ui_fail(&err);
-	capture_flags_print_triggers(daemon_flight(daemon));
+
+	struct flight *flight = daemon_flight(daemon);
+
+	record_print_triggers(flight);
 	ui_say("Recording. Keeping the last %s, in at most %s. The socket is %s",
-	       units_duration(settings->flight.window).text, units_size(settings->flight.memory).text,
-	       settings->socket);
-	capture_flags_announce_ready(&request->capture_flags);
-	while (rc == 0 && !signals_stop_requested()) {
-		rc = daemon_step(daemon, &err);
-		messages_account(&capture_model(daemon_flight(daemon)->capture)->ledger);
-		if (signals_take_snapshot_request())
-			daemon_request_snapshot(daemon);
-	}
-	if (rc >= 0)
+	       units_duration(options->flight.window).text, units_size(options->flight.memory).text,
+	       options->socket);
+	process_announce_ready(request->capture_flags.ready_fd);
+	rc = session_run(flight->session, goes_on, flight, &err);
+	if (rc == 0)
 		rc = daemon_stop(daemon, &err);
 	daemon_free(daemon);
 	return rc < 0 ? ui_fail(&err) : EXIT_SUCCESS;
@@ -50,7 +60,7 @@ int daemon_main(int argc, char **argv)
 
 	if (!flag_was_kept(request))
 		return EXIT_FAILURE;
-	request->options.log = capture_flags_log();
+	request->options.log = record_log();
 	request->options.raise_priority = raise_priority;
 
 	int status = daemon_parse_flags(argc, argv, request);

@@ -7,7 +7,7 @@
 
 bool output_names_stdout(const char *path);
 
-/* That, another descriptor, a pipe or a device. */
+/* Returns whether the path names standard output, another descriptor, a pipe or a device. */
 bool output_names_stream(const char *path);
 
 /* "-" is stdout. A new file is private, and belongs to the user who called sudo. */
@@ -16,14 +16,8 @@ int output_open(struct output_file *output, const char *path, struct schedscope_
 /* Fails now if output_open() would fail later. Pipes and devices are left alone. */
 int output_check(const char *path, struct schedscope_error *err);
 
-/* Whoever called sudo, or -1 for both. */
+/* Gives the ids of whoever called sudo, or -1 for both. */
 void output_find_owner(uid_t *owner, gid_t *group);
 
-/* Call before the first write to a file that others can reach while it grows. */
-void output_guard(const struct output_file *output);
-
-/*
- * Fails if a guarded file does not hold the `size` bytes that were written. If it has lost its name
- * meanwhile, says so and points the label to where it is now; one with no name left is written anew.
- */
-int output_verify(struct output_file *output, uint64_t size, struct schedscope_error *err);
+/* Returns the options that output_open() gives a file. */
+struct output_file_options output_options(void);

@@ -1,134 +1,128 @@
-/* schedscope record */
+/* schedscope record: writes a trace as it goes, unless the flags ask for a window. */
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/output.h"
-#include "cli/record_delays.h"
-#include "cli/record_flags.h"
-#include "cli/record_start.h"
-#include "cli/record_text.h"
 #include "cli/record_window.h"
-#include "cli/ui.h"
+#include "cli/signals.h"
+#include "render/delays.h"
+#include "session/stats.h"
+#include "session/trace_file.h"
 
-struct recording {
-	struct record_request request;
-	struct schedscope_capture *capture;
-	struct output_file output;
-	struct child child;
-	struct record_delays delays;
-	struct record_clocks start;
-};
-
-static struct schedscope_capture_stats get_stats(const struct recording *recording)
+/* Returns once the trace has begun, the command runs, and the file has its name. */
+static int start(struct recording *recording, struct output_file *output, struct delays *delays,
+		 struct schedscope_error *err)
 {
-	struct schedscope_capture_stats stats = { .size = sizeof(stats) };
-
-	schedscope_capture_get_stats(recording->capture, &stats);
-	return stats;
-}
-
-static int open_capture(void *context, struct schedscope_error *err)
-{
-	struct recording *recording = context;
-	int rc = schedscope_capture_open(&recording->request.capture_flags.options, &recording->capture, err);
-
-	if (rc < 0 || (rc = output_open(&recording->output, recording->request.path, err)) < 0)
-		return rc;
-	output_guard(&recording->output);
-	record_delays_watch(&recording->delays, recording->capture);
-	return 0;
-}
-
-static int begin_capture(void *context, struct schedscope_error *err)
-{
-	struct recording *recording = context;
-	int rc = schedscope_capture_start(recording->capture, recording->output.fd, err);
+	struct session *session = &recording->session;
+	int rc = output_open(output, recording->request.path, err);
 
 	if (rc < 0)
 		return rc;
-	record_delays_start(&recording->delays, recording->capture);
-	record_print_warnings(recording->capture);
+	trace_file_guard(output);
+	delays_begin(delays, &session->model, session_features(session));
+	signals_install();
+	if ((rc = session_start(session, output->fd, err)) < 0)
+		return rc;
+	delays_start(delays, session_watermark(session));
+	record_print_warnings(session);
+	rc = recording_start_command(recording, err);
+	return rc < 0 ? rc : output_file_commit(output, err);
+}
+
+static bool goes_on(void *context)
+{
+	struct recording *recording = context;
+
+	if (!recording_goes_on(recording))
+		return false;
+
+	struct schedscope_capture_stats stats = session_stats(&recording->session);
+
+	/* A command has the terminal to itself. */
+	if (!recording->request.command)
+		progress_show(&recording->progress,
+			      "Recording: %.1f s, %s switches, %s, %s lost. Ctrl-C stops.",
+			      (double)stats.duration_ns / NS_PER_S, units_count(stats.switches).text,
+			      units_size(stats.bytes_written).text, units_count(stats.lost_events).text);
+	return true;
+}
+
+/* If the file has lost its name, this says so, and points the label to where the trace is now. */
+static int verify_output(struct output_file *output, uint64_t size, struct schedscope_error *err)
+{
+	int fate = trace_file_verify(output, size, output_options(), err);
+
+	if (fate == TRACE_FILE_MOVED)
+		ui_warn("%s was moved during the recording, to %s", output->label, output->path);
+	else if (fate == TRACE_FILE_REWRITTEN)
+		ui_warn("%s was removed during the recording, so it is written anew as %s", output->label,
+			output->path);
+	else
+		return fate;
+	output->label = output->path;
 	return 0;
 }
 
-static int drain_capture(void *recording, struct schedscope_error *err)
+static int record_to_file(struct recording *recording, struct output_file *output, struct delays *delays)
 {
-	return schedscope_capture_poll(((struct recording *)recording)->capture, 0, err);
-}
+	struct session *session = &recording->session;
+	struct schedscope_error err;
+	int rc = recording_prepare(recording, &err);
 
-static int commit_output(void *recording, struct schedscope_error *err)
-{
-	return output_file_commit(&((struct recording *)recording)->output, err);
-}
-
-static int record(struct recording *recording, struct schedscope_error *err)
-{
-	struct progress progress = { 0 };
-	int rc = 0;
-
-	recording->start = record_read_clocks();
-	while (rc == 0 && record_goes_on(&recording->child, recording->capture)) {
-		struct schedscope_capture_stats stats = get_stats(recording);
-
-		/* A command has the terminal to itself. */
-		if (!recording->request.command)
-			progress_show(&progress, "Recording: %.1f s, %s switches, %s, %s lost. Ctrl-C stops.",
-				      (double)stats.duration_ns / NS_PER_S, units_count(stats.switches).text,
-				      units_size(stats.bytes_written).text,
-				      units_count(stats.lost_events).text);
-		rc = schedscope_capture_poll(recording->capture, -1, err);
+	if (rc < 0 || (rc = session_open(session, &recording->request.capture_flags.options, &err)) < 0)
+		return rc == -EINVAL ? ui_usage_error("%s", err.message) : ui_fail(&err);
+	if (start(recording, output, delays, &err) < 0)
+		return ui_fail(&err);
+	rc = recording_run(recording, goes_on, recording, &err);
+	if (rc == 0)
+		rc = session_stop(session, &err);
+	if (rc == 0 && verify_output(output, session_stats(session).bytes_written, &err) < 0)
+		return ui_fail(&err);
+	if (rc < 0 || output_file_close(output, &err) < 0) {
+		if (!output->is_regular)
+			return ui_fail(&err);
+		ui_error("%s. %s holds what came before.", err.message, output->label);
+		return EXIT_FAILURE;
 	}
-	progress_clear(&progress);
-	return rc < 0 ? rc : schedscope_capture_stop(recording->capture, err);
+	messages_flush(UINT64_MAX);
+	record_print_closing(session, output->label, recording->start);
+
+	int status = child_report_status(&recording->child);
+
+	delays_finish(delays);
+	delays_render_text(stderr, delays, output->is_regular ? output->label : NULL);
+	if (output->is_regular)
+		ui_say("To see the timeline, open the file at https://ui.perfetto.dev");
+	return status;
 }
 
 static int run(struct recording *recording)
 {
-	struct record_steps steps = { open_capture, begin_capture, drain_capture, commit_output, recording };
+	struct output_file output = { .fd = -1 };
+	struct delays delays = { 0 };
 	struct schedscope_error err;
 
 	if (recording->request.user && child_set_user(&recording->child, recording->request.user, &err) < 0)
 		return ui_usage_error("--user: %s", err.message);
 	if (recording->request.capture_flags.flight_flag)
-		return record_window(&recording->request, &recording->child);
-	if (record_start(&recording->request, &recording->child, steps, &err) < 0)
-		return err.code == -EINVAL && !recording->capture ? ui_usage_error("%s", err.message)
-								  : ui_fail(&err);
+		return record_window(recording);
 
-	int rc = record(recording, &err);
+	int status = record_to_file(recording, &output, &delays);
 
-	if (rc == 0 && output_verify(&recording->output, get_stats(recording).bytes_written, &err) < 0)
-		return ui_fail(&err);
-	if (rc < 0 || output_file_close(&recording->output, &err) < 0) {
-		if (!recording->output.is_regular)
-			return ui_fail(&err);
-		ui_error("%s. %s holds what came before.", err.message, recording->output.label);
-		return EXIT_FAILURE;
-	}
-	messages_flush(UINT64_MAX);
-	record_print_closing(recording->capture, recording->output.label, recording->start);
-
-	int status = child_report_status(&recording->child);
-
-	record_delays_print(&recording->delays,
-			    recording->output.is_regular ? recording->output.label : NULL);
-	if (recording->output.is_regular)
-		ui_say("To see the timeline, open the file at https://ui.perfetto.dev");
+	session_close(&recording->session);
+	delays_release(&delays);
+	output_file_close(&output, NULL);
 	return status;
 }
 
 int record_main(int argc, char **argv)
 {
-	struct recording recording = { .output.fd = -1 };
+	struct recording recording = { 0 };
 	int status = record_parse_flags(argc, argv, &recording.request);
 
-	if (status == RECORD_PROCEED)
+	if (status == COMMAND_PROCEED)
 		status = run(&recording);
-	schedscope_capture_close(recording.capture);
-	why_release(&recording.delays.why);
-	output_file_close(&recording.output, NULL);
 	child_finish(&recording.child);
 	messages_flush(UINT64_MAX);
 	child_release(&recording.child);

@@ -121,7 +121,7 @@ static int check(const struct record_request *request)
 			"a trace is binary and standard output is a terminal; redirect it, or use -o FILE");
 	if (to_stdout && request->capture_flags.ready_fd == STDOUT_FILENO)
 		return ui_usage_error("--ready-fd 1 would write into the trace; choose another descriptor");
-	return RECORD_PROCEED;
+	return COMMAND_PROCEED;
 }
 
 int record_parse_flags(int argc, char **argv, struct record_request *request)

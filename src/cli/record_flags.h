@@ -11,9 +11,5 @@ struct record_request {
 	int32_t count;	/* Of triggered traces. */
 };
 
-enum {
-	RECORD_PROCEED = COMMAND_PROCEED
-};
-
-/* Returns RECORD_PROCEED, or the exit status after printing help or an error. */
+/* Returns COMMAND_PROCEED, or the exit status after printing help or an error. */
 int record_parse_flags(int argc, char **argv, struct record_request *request);

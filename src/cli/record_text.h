@@ -1,4 +1,4 @@
-/* The lines that close a recording: what it holds, what it cost, and what is missing from it. */
+/* What `record` and the daemon say about a recording: its warnings, its triggers, its cost and its losses. */
 #pragma once
 
 #include "daemon/flight.h"
@@ -11,10 +11,10 @@ struct record_clocks {
 
 struct record_clocks record_read_clocks(void);
 
-/* `file` is the label of the one that holds the whole capture, or NULL. */
-void record_print_closing(struct schedscope_capture *capture, const char *file, struct record_clocks start);
+/* `file` is the label of the file that holds the whole recording, or NULL if there is none. */
+void record_print_closing(const struct session *session, const char *file, struct record_clocks start);
 
-void record_print_warnings(const struct schedscope_capture *capture);
+void record_print_warnings(const struct session *session);
 void record_print_triggers(const struct flight *flight);
 void record_print_left_out(const struct ledger *ledger);
 

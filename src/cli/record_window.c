@@ -1,227 +1,125 @@
 #include "cli/record_window.h"
 
-#include <string.h>
-
-#include "base/clock.h"
 #include "base/units.h"
-#include "base/worker.h"
 #include "cli/output.h"
-#include "cli/record_start.h"
-#include "cli/record_text.h"
 #include "cli/signals.h"
-#include "cli/ui.h"
+#include "daemon/saver.h"
+#include "render/words.h"
 
-struct saving {
-	struct job job;
-	struct window_range range;
-	struct mark mark; /* Zeroed if nothing fired. */
-	char path[PATH_MAX];
-	bool is_regular;
-	int rc;
-	struct schedscope_error err;
-};
-
-struct session {
-	const struct record_request *request;
-	struct child *child;
+struct window_recording {
+	struct recording *recording;
 	struct flight flight;
-	struct worker worker;
-	struct progress progress;
-	struct record_clocks start;
-	int32_t triggered; /* Traces that a trigger asked for. */
-	int32_t taken;	   /* All of them. */
-	bool is_stream;	   /* The output can take only one. */
-	bool failed;
+	struct saver saver;
 };
 
-static void save(struct job *job)
+static void print_saved(const struct saved_trace *trace)
 {
-	struct saving *saving = (struct saving *)job;
-	struct output_file output;
-	int rc = output_open(&output, saving->path, &saving->err);
+	char tid[32] = "";
 
-	if (rc == 0 && (rc = window_range_write(&saving->range, output.fd)) < 0)
-		error_from_write(&saving->err, -rc, output.label);
-	if (rc == 0)
-		rc = output_file_commit(&output, &saving->err);
-	saving->is_regular = output.is_regular;
-	saving->rc = output_file_close(&output, rc < 0 ? NULL : &saving->err);
-	saving->rc = rc < 0 ? rc : saving->rc;
-}
-
-/* The second trace of "a.pftrace" is "a-2.pftrace". */
-static void name_trace(char out[PATH_MAX], const char *path, int32_t number)
-{
-	const char *name = strrchr(path, '/'), *dot = strrchr(name ? name : path, '.');
-	size_t stem = dot ? (size_t)(dot - path) : strlen(path);
-
-	if (number == 1)
-		snprintf(out, PATH_MAX, "%s", path);
-	else
-		snprintf(out, PATH_MAX, "%.*s-%d%s", (int)stem, path, number, path + stem);
-}
-
-static bool wants_more(const struct session *session)
-{
-	return session->triggered < session->request->count && !(session->is_stream && session->taken);
-}
-
-static void on_snapshot(void *context, struct window_range *range, const struct snapshot_cause *cause)
-{
-	struct session *session = context;
-	bool is_wanted = wants_more(session) || !(cause->trigger || session->is_stream);
-	struct saving *saving = is_wanted ? calloc(1, sizeof(*saving)) : NULL;
-
-	if (!saving) {
-		ledger_add(&capture_model(session->flight.capture)->ledger, LEFT_OUT_WRITES, is_wanted);
-		window_range_release(range);
+	if (trace->rc < 0) {
+		ui_fail(&trace->err);
 		return;
 	}
-	saving->job = (struct job){ .run = save, .bytes = range->bytes };
-	saving->mark = cause->mark;
-	saving->range = window_range_take(range);
-	session->triggered += cause->trigger != NULL;
-	name_trace(saving->path, session->request->path, ++session->taken);
-	worker_submit(&session->worker, &saving->job);
+	if (trace->mark.tid)
+		snprintf(tid, sizeof(tid), " --tid %d", trace->mark.tid);
+	ui_say("Wrote %s: %s", output_names_stdout(trace->path) ? "standard output" : trace->path,
+	       window_range_describe(&trace->range, trace->mark.start).text);
+	record_print_left_out(&trace->range.left_out);
+	if (trace->is_regular)
+		ui_say("Next: schedscope report why %s%s", words_for_shell(trace->path).text, tid);
 }
 
-static void print_saved(struct session *session)
+static int start(struct window_recording *window, struct schedscope_error *err)
 {
-	for (struct saving *saving; (saving = (struct saving *)worker_take_done(&session->worker));
-	     free(saving)) {
-		char tid[32] = "";
-
-		session->failed |= saving->rc < 0;
-		if (saving->mark.tid)
-			snprintf(tid, sizeof(tid), " --tid %d", saving->mark.tid);
-		if (saving->rc < 0)
-			ui_fail(&saving->err);
-		else
-			ui_say("Wrote %s: %s",
-			       output_names_stdout(saving->path) ? "standard output" : saving->path,
-			       window_range_describe(&saving->range, saving->mark.start).text);
-		if (saving->rc == 0)
-			record_print_left_out(&saving->range.left_out);
-		if (saving->rc == 0 && saving->is_regular)
-			ui_say("Next: schedscope report why %s%s", shell_quote(saving->path).text, tid);
-		window_range_release(&saving->range);
-	}
-}
-
-static uint64_t worst_so_far(const struct flight *flight)
-{
-	uint64_t worst = 0;
-
-	for (size_t i = 0; i < flight->options->trigger_count; i++)
-		worst = MAX(worst, flight->engine.worst[i]);
-	return worst;
-}
-
-static int open_flight(void *context, struct schedscope_error *err)
-{
-	struct session *session = context;
-	const struct capture_flags *capture_flags = &session->request->capture_flags;
+	struct recording *recording = window->recording;
+	const struct capture_flags *flags = &recording->request.capture_flags;
 	struct flight_listener listener = { .log = record_log(),
-					    .on_snapshot = on_snapshot,
-					    .context = session };
+					    .on_snapshot = saver_take_snapshot,
+					    .context = &window->saver };
+	int rc = output_check(recording->request.path, err);
 
-	return flight_open(&session->flight, &capture_flags->options, &capture_flags->flight, listener, err);
-}
-
-static int begin_flight(void *context, struct schedscope_error *err)
-{
-	struct session *session = context;
-	int rc = flight_start(&session->flight, err);
-
+	/* The saver starts first, so that it does not write at the priority of the draining. */
+	if (rc < 0 || (rc = saver_start(&window->saver, err)) < 0 ||
+	    (rc = recording_prepare(recording, err)) < 0)
+		return rc;
+	rc = flight_open(&window->flight, &recording->session, &flags->options, &flags->flight, listener,
+			 err);
 	if (rc < 0)
 		return rc;
-	record_print_warnings(session->flight.capture);
-	record_print_triggers(&session->flight);
-	return 0;
-}
-
-static int drain_flight(void *session, struct schedscope_error *err)
-{
-	return flight_step(&((struct session *)session)->flight, 0, err);
-}
-
-/* The worker comes first, so that it does not write at the priority of the draining. */
-static int start(struct session *session, struct schedscope_error *err)
-{
-	struct record_steps steps = {
-		.open = open_flight, .begin = begin_flight, .drain = drain_flight, .context = session
-	};
-	int rc = output_check(session->request->path, err);
-
-	if (rc < 0 || (rc = worker_start(&session->worker, "schedscope-disk", err)) < 0)
+	signals_install();
+	if ((rc = flight_start(&window->flight, err)) < 0)
 		return rc;
-	return record_start(session->request, session->child, steps, err);
+	record_print_warnings(&recording->session);
+	record_print_triggers(&window->flight);
+	return recording_start_command(recording, err);
 }
 
-static int keep_watch(struct session *session, struct schedscope_error *err)
+static bool goes_on(void *context)
 {
-	struct flight *flight = &session->flight;
-	int rc = 0;
+	struct window_recording *window = context;
+	struct flight *flight = &window->flight;
+	uint64_t worst = trigger_engine_worst(&flight->engine);
 
-	session->start = record_read_clocks();
-	while (rc == 0 && wants_more(session) && !session->failed &&
-	       record_goes_on(session->child, flight->capture)) {
-		uint64_t worst = worst_so_far(flight);
-
-		if (!session->request->command)
-			progress_show(&session->progress, "Keeping the last %s (%s). %s%s%sCtrl-C stops.",
-				      units_duration(flight_held_ns(flight)).text,
-				      units_size(history_bytes(&flight->history)).text,
-				      worst ? "Worst so far: " : "", worst ? units_duration(worst).text : "",
-				      worst ? ". " : "");
-		if (signals_take_snapshot_request())
-			flight_ask(flight, UINT64_MAX, 0);
-		flight_pause_at(flight, UINT64_MAX);
-		rc = flight_step(flight, flight_timeout_ms(flight), err);
-		print_saved(session);
-	}
-	progress_clear(&session->progress);
-	if (signals_take_snapshot_request() || !flight->options->trigger_count)
-		flight_ask(flight, UINT64_MAX, 0);
-	return rc < 0 ? rc : flight_stop(flight, err);
+	saver_collect(&window->saver);
+	if (!saver_wants_more(&window->saver) || window->saver.failed ||
+	    !recording_goes_on(window->recording))
+		return false;
+	/* A command has the terminal to itself. */
+	if (!window->recording->request.command)
+		progress_show(&window->recording->progress, "Keeping the last %s (%s). %s%s%sCtrl-C stops.",
+			      units_duration(flight_held_ns(flight)).text,
+			      units_size(history_bytes(&flight->history)).text, worst ? "Worst so far: " : "",
+			      worst ? units_duration(worst).text : "", worst ? ". " : "");
+	if (signals_take_snapshot_request())
+		flight_request_snapshot(flight, UINT64_MAX, 0);
+	return true;
 }
 
-static void print_closing(struct session *session)
+static int run(struct window_recording *window)
 {
-	uint64_t worst = worst_so_far(&session->flight);
-
-	if (session->flight.options->trigger_count && !session->triggered)
-		ui_say("No trigger fired%s.%s%s%s", session->taken ? "" : ", so nothing was written",
-		       worst ? " The worst was " : "", worst ? units_duration(worst).text : "",
-		       worst ? "." : "");
-	record_print_closing(session->flight.capture, NULL, session->start);
-}
-
-static int run(struct session *session)
-{
+	struct flight *flight = &window->flight;
 	struct schedscope_error err;
 
-	if (start(session, &err) < 0)
+	if (start(window, &err) < 0)
 		return err.code == -EINVAL ? ui_usage_error("%s", err.message) : ui_fail(&err);
-	return keep_watch(session, &err) < 0 ? ui_fail(&err) : EXIT_SUCCESS;
+	if (recording_run(window->recording, goes_on, window, &err) < 0)
+		return ui_fail(&err);
+	if (signals_take_snapshot_request() || !flight->options->trigger_count)
+		flight_request_snapshot(flight, UINT64_MAX, 0);
+	return flight_stop(flight, &err) < 0 ? ui_fail(&err) : EXIT_SUCCESS;
 }
 
-int record_window(const struct record_request *request, struct child *child)
+static void print_closing(const struct window_recording *window)
 {
-	SCOPED(free) struct session *session = calloc(1, sizeof(*session));
+	uint64_t worst = trigger_engine_worst(&window->flight.engine);
 
-	if (!session)
-		return ui_error("out of memory"), EXIT_FAILURE;
-	session->request = request;
-	session->child = child;
-	session->is_stream = output_names_stream(request->path);
+	if (window->flight.options->trigger_count && !window->saver.triggered)
+		ui_say("No trigger fired%s.%s%s%s", window->saver.taken ? "" : ", so nothing was written",
+		       worst ? " The worst was " : "", worst ? units_duration(worst).text : "",
+		       worst ? "." : "");
+	record_print_closing(&window->recording->session, NULL, window->recording->start);
+}
 
-	int status = run(session);
+int record_window(struct recording *recording)
+{
+	const struct record_request *request = &recording->request;
+	struct window_recording window = {
+		.recording = recording,
+		.saver = { .path = request->path,
+			   .is_stream = output_names_stream(request->path),
+			   .trigger_limit = request->count,
+			   .ledger = &recording->session.model.ledger,
+			   .open = output_open,
+			   .on_saved = print_saved },
+	};
+	int status = run(&window);
 
-	worker_stop(&session->worker);
-	print_saved(session);
+	saver_stop(&window.saver);
 	if (status == EXIT_SUCCESS)
-		print_closing(session);
-	flight_close(&session->flight);
-	return status ? status : session->failed ? EXIT_FAILURE : child_report_status(child);
+		print_closing(&window);
+	flight_close(&window.flight);
+	session_close(&recording->session);
+	if (status != EXIT_SUCCESS)
+		return status;
+	return window.saver.failed ? EXIT_FAILURE : child_report_status(&recording->child);
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "export/pprof.h"
 
 /* Stands for a delivery's own memory, so that many small ones are bounded too. */
 #define DELIVERY_OVERHEAD (16 * KIB)

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-#define ASKING_TIMEOUT (2 * NS_PER_S)
+#define REQUEST_TIMEOUT (2 * NS_PER_S)
 #define TIMEOUT (20 * NS_PER_S)
 
 /* Each can keep a whole window in memory. */
@@ -247,7 +247,7 @@ void control_serve(struct control *control, const struct pollfd fds[CONTROL_POLL
 		else if (client->phase == CLIENT_RECEIVING && fds[i].revents)
 			transmit(client);
 		if (client->phase != CLIENT_NONE &&
-		    now > client->since + (client->phase == CLIENT_ASKING ? ASKING_TIMEOUT : TIMEOUT))
+		    now > client->since + (client->phase == CLIENT_ASKING ? REQUEST_TIMEOUT : TIMEOUT))
 			drop(client);
 	}
 	if (fds[CLIENT_LIMIT].revents)

@@ -20,8 +20,8 @@ struct daemon_options {
 	const char *token;
 	uint32_t cgroup_limit;
 	struct log log;
-	void (*raise_priority)(
-		void); /* Raises the calling thread's priority, which the threads that it starts inherit. */
+	/* Raises the calling thread's priority, which the threads that it starts inherit. */
+	void (*raise_priority)(void);
 };
 
 /* Adds what follows from the options that the user gave. Call it once, before daemon_start(). */
@@ -32,15 +32,10 @@ struct daemon;
 /* Returns once it records. `options` must outlive it. */
 int daemon_start(const struct daemon_options *options, struct daemon **out, struct schedscope_error *err);
 
-const struct flight *daemon_flight(const struct daemon *daemon);
+/* The caller runs this flight recorder's session, and that does all of the daemon's work. */
+struct flight *daemon_flight(struct daemon *daemon);
 
-/* Waits for work or a signal, and does it. Returns 0, 1 once the capture's duration is over, or an error. */
-int daemon_step(struct daemon *daemon, struct schedscope_error *err);
-
-/* Has the window written to the directory. */
-void daemon_request_snapshot(struct daemon *daemon);
-
-/* Finishes every file. */
+/* Ends the recording, and finishes every file. */
 int daemon_stop(struct daemon *daemon, struct schedscope_error *err);
 
 /* Accepts NULL. */

@@ -31,11 +31,6 @@ struct snapshot {
 	uint8_t hits[TRIGGER_LIMIT];
 };
 
-static struct ledger *ledger_of(const struct flight *flight)
-{
-	return &capture_model(flight->capture)->ledger;
-}
-
 static struct snapshot *add_snapshot(struct flight *flight)
 {
 	struct snapshot **end = &flight->snapshots;
@@ -46,7 +41,7 @@ static struct snapshot *add_snapshot(struct flight *flight)
 		**end = (struct snapshot){ .from = UINT64_MAX,
 					   .pinned = UINT64_MAX,
 					   .pinned_apps = UINT64_MAX };
-	flight->engine.scope.model->out_of_memory |= !*end;
+	flight->session->model.out_of_memory |= !*end;
 	return *end;
 }
 
@@ -61,7 +56,7 @@ static bool admit(void *context, size_t index, uint64_t time)
 	if (flight->pending ? flight->pending->hits[index] < HITS_PER_SNAPSHOT : time >= tally->quiet_until)
 		return true;
 	tally->suppressed++;
-	ledger_add(ledger_of(flight), LEFT_OUT_TRIGGER_HITS, 1);
+	ledger_add(&flight->session->model.ledger, LEFT_OUT_TRIGGER_HITS, 1);
 	return false;
 }
 
@@ -76,7 +71,7 @@ static void join_snapshot(struct flight *flight, size_t index, const struct mark
 			return;
 		flight->pending->from = time - MIN(time, options->window);
 		flight->pending->cause = (struct snapshot_cause){ trigger, *mark, 0 };
-		flight->machine = capture_machine(flight->capture);
+		flight->machine = session_machine(flight->session);
 	}
 
 	struct snapshot *snapshot = flight->pending;
@@ -103,7 +98,7 @@ static void fire(void *context, size_t index, const struct mark *mark)
 		tally->quiet_until = time + flight->options->cooldown;
 	tally->last = *mark;
 	tally->last_wall_time = machine_wall_time(&flight->machine, mark->start);
-	writer_mark(capture_writer(flight->capture), mark);
+	writer_mark(flight->session->writer, mark);
 	flight->listener.log.say("%s  %s. Trigger: %s", units_wall_time(tally->last_wall_time).text,
 				 mark->text, flight->options->triggers[index].spec);
 }
@@ -112,36 +107,8 @@ static uint64_t probe(void *context, uint16_t cpu)
 {
 	const struct flight *flight = context;
 
-	capture_probe_cpu(flight->capture, cpu);
-	return capture_now(flight->capture);
-}
-
-int flight_open(struct flight *flight, const struct schedscope_capture_options *capture,
-		const struct flight_options *options, struct flight_listener listener,
-		struct schedscope_error *err)
-{
-	struct schedscope_capture_options with_events = *capture;
-	struct string_list events = { 0 };
-	int rc =
-		trigger_events_list(&events, capture->events, options->triggers, options->trigger_count, err);
-
-	with_events.events = (const char *const *)events.items;
-	if (rc == 0)
-		rc = schedscope_capture_open(&with_events, &flight->capture, err);
-	string_list_release(&events);
-	if (rc < 0)
-		return rc;
-
-	struct model *model = capture_model(flight->capture);
-
-	flight->options = options;
-	flight->listener = listener;
-	flight->machine = capture_machine(flight->capture);
-	flight->engine.triggers = options->triggers;
-	flight->engine.count = options->trigger_count;
-	flight->engine.listener = (struct trigger_engine_listener){ admit, fire, probe, flight };
-	trigger_engine_begin(&flight->engine, model, &flight->machine);
-	return trigger_engine_check_events(&flight->engine, err);
+	programs_probe_cpu(&flight->session->capture.programs, cpu);
+	return capture_now(&flight->session->capture);
 }
 
 static void deliver(struct flight *flight, const struct snapshot *snapshot)
@@ -151,8 +118,8 @@ static void deliver(struct flight *flight, const struct snapshot *snapshot)
 	struct window_range range = { 0 };
 
 	ledger_add(&left_out, LEFT_OUT_SHORT_SNAPSHOTS, is_short);
-	ledger_add(ledger_of(flight), LEFT_OUT_SHORT_SNAPSHOTS, is_short);
-	flight->machine = capture_machine(flight->capture);
+	ledger_add(&flight->session->model.ledger, LEFT_OUT_SHORT_SNAPSHOTS, is_short);
+	flight->machine = session_machine(flight->session);
 	history_range(&flight->history, snapshot->from, &flight->machine, &left_out, &range);
 	flight->listener.on_snapshot(flight->listener.context, &range, &snapshot->cause);
 }
@@ -183,7 +150,7 @@ static void take_part(struct flight *flight, struct window_part *part)
 /* An aftermath that would push out its stall, or most of what led up to it, ends at once. */
 static void trim(struct flight *flight)
 {
-	uint64_t now = capture_watermark(flight->capture);
+	uint64_t now = session_watermark(flight->session);
 	struct history_needs needs = { now - MIN(now, flight->options->window), flight->options->memory,
 				       UINT64_MAX, UINT64_MAX };
 	struct snapshot *pending = flight->pending;
@@ -194,7 +161,7 @@ static void trim(struct flight *flight)
 		needs.pinned_apps = MIN(needs.pinned_apps, snapshot->pinned_apps);
 	}
 
-	bool fits = history_trim(&flight->history, needs, ledger_of(flight));
+	bool fits = history_trim(&flight->history, needs, &flight->session->model.ledger);
 
 	if (pending && pending->due > now &&
 	    (!fits || (flight->history.evicted_until > pending->from &&
@@ -206,7 +173,7 @@ static void trim(struct flight *flight)
 
 static void collect(struct flight *flight)
 {
-	struct sink *sink = capture_sink(flight->capture);
+	struct sink *sink = flight->session->sink;
 
 	flight->awaits_parts &= sink_backlog(sink) > 0;
 	for (struct window_part *part = sink_take_parts(sink), *next; part; part = next) {
@@ -216,37 +183,24 @@ static void collect(struct flight *flight)
 	trim(flight);
 }
 
-int flight_start(struct flight *flight, struct schedscope_error *err)
+static void before_wait(void *context, struct session_wait *wait, struct pollfd *fds)
 {
-	int rc = schedscope_capture_start(flight->capture, SINK_IN_MEMORY, err);
+	const struct flight *flight = context;
 
-	if (rc < 0)
-		return rc;
-	flight->last_preamble = capture_watermark(flight->capture);
-	collect(flight);
-	return 0;
-}
-
-void flight_pause_at(struct flight *flight, uint64_t time)
-{
 	for (const struct snapshot *snapshot = flight->snapshots; snapshot; snapshot = snapshot->next)
 		if (!snapshot->cut)
-			time = MIN(time, snapshot->due);
-	capture_pause_at(flight->capture, time);
-}
-
-int flight_timeout_ms(const struct flight *flight)
-{
-	return flight->awaits_parts ? COMPRESSOR_POLL_MS : -1;
+			wait->pause_at = MIN(wait->pause_at, snapshot->due);
+	if (flight->awaits_parts && (wait->timeout_ms < 0 || wait->timeout_ms > COMPRESSOR_POLL_MS))
+		wait->timeout_ms = COMPRESSOR_POLL_MS;
 }
 
 static void send_cut(struct flight *flight, enum cut_kind kind)
 {
-	flight->last_cut = capture_watermark(flight->capture);
+	flight->last_cut = session_watermark(flight->session);
 	if (kind == CUT_WITH_PREAMBLE)
 		flight->last_preamble = flight->last_cut;
 	flight->cuts_sent++;
-	writer_cut(capture_writer(flight->capture), kind);
+	writer_cut(flight->session->writer, kind);
 }
 
 void flight_cut(struct flight *flight)
@@ -255,21 +209,21 @@ void flight_cut(struct flight *flight)
 	flight->awaits_parts = true;
 }
 
-void flight_ask(struct flight *flight, uint64_t ns, uint64_t asker)
+void flight_request_snapshot(struct flight *flight, uint64_t ns, uint64_t ticket)
 {
 	struct snapshot *snapshot = add_snapshot(flight);
 
 	if (!snapshot)
 		return;
-	snapshot->cause.asker = asker;
-	snapshot->due = capture_now(flight->capture);
+	snapshot->cause.ticket = ticket;
+	snapshot->due = capture_now(&flight->session->capture);
 	snapshot->ns = MIN(ns, flight->options->window);
 }
 
 /* Has the next cut end the snapshots that are due by `time`. Returns whether there are any. */
 static bool end_snapshots(struct flight *flight, uint64_t time)
 {
-	uint64_t now = capture_watermark(flight->capture);
+	uint64_t now = session_watermark(flight->session);
 	bool has_any = false;
 
 	for (struct snapshot *snapshot = flight->snapshots; snapshot; snapshot = snapshot->next) {
@@ -316,13 +270,11 @@ static void warn_of_short_window(struct flight *flight, uint64_t now)
 				  units_size(flight->options->memory).text);
 }
 
-int flight_step(struct flight *flight, int timeout_ms, struct schedscope_error *err)
+static void after_drain(void *context)
 {
-	int rc = schedscope_capture_poll(flight->capture, timeout_ms, err);
-	uint64_t now = capture_watermark(flight->capture);
+	struct flight *flight = context;
+	uint64_t now = session_watermark(flight->session);
 
-	if (rc < 0)
-		return rc;
 	trigger_engine_sweep(&flight->engine, now);
 	collect(flight);
 	warn_of_short_window(flight, now);
@@ -335,19 +287,58 @@ int flight_step(struct flight *flight, int timeout_ms, struct schedscope_error *
 		send_cut(flight, CUT_PLAIN);
 	else if (now > flight->last_cut && (kind != CUT_PLAIN || now - flight->last_cut >= LONGEST_CHUNK))
 		send_cut(flight, kind);
-	return flight->engine.scope.model->out_of_memory ? error_no_memory(err) : rc;
+}
+
+int flight_open(struct flight *flight, struct session *session,
+		const struct schedscope_capture_options *capture, const struct flight_options *options,
+		struct flight_listener listener, struct schedscope_error *err)
+{
+	struct schedscope_capture_options with_events = *capture;
+	struct string_list events = { 0 };
+	int rc =
+		trigger_events_list(&events, capture->events, options->triggers, options->trigger_count, err);
+
+	with_events.events = (const char *const *)events.items;
+	if (rc == 0)
+		rc = session_open(session, &with_events, err);
+	string_list_release(&events);
+	if (rc < 0)
+		return rc;
+	flight->session = session;
+	flight->options = options;
+	flight->listener = listener;
+	flight->machine = session_machine(flight->session);
+	flight->engine.triggers = options->triggers;
+	flight->engine.count = options->trigger_count;
+	flight->engine.listener = (struct trigger_engine_listener){ admit, fire, probe, flight };
+	trigger_engine_begin(&flight->engine, &session->model, &flight->machine);
+	session_add_hook(session, &(struct session_hook){ .context = flight,
+							  .before_wait = before_wait,
+							  .after_drain = after_drain });
+	return trigger_engine_check_events(&flight->engine, err);
+}
+
+int flight_start(struct flight *flight, struct schedscope_error *err)
+{
+	int rc = session_start(flight->session, SINK_IN_MEMORY, err);
+
+	if (rc < 0)
+		return rc;
+	flight->last_preamble = session_watermark(flight->session);
+	collect(flight);
+	return 0;
 }
 
 uint64_t flight_held_ns(const struct flight *flight)
 {
-	uint64_t now = capture_watermark(flight->capture);
+	uint64_t now = session_watermark(flight->session);
 
 	return now - MIN(now, flight->history.sched.first->label.time);
 }
 
 int flight_stop(struct flight *flight, struct schedscope_error *err)
 {
-	int rc = capture_stop_events(flight->capture, err);
+	int rc = session_stop_events(flight->session, err);
 
 	if (rc == 0)
 		end_snapshots(flight, UINT64_MAX);
@@ -360,6 +351,5 @@ void flight_close(struct flight *flight)
 	for (struct snapshot *snapshot; (snapshot = flight->snapshots); free(snapshot))
 		flight->snapshots = snapshot->next;
 	trigger_engine_release(&flight->engine);
-	schedscope_capture_close(flight->capture);
 	history_release(&flight->history);
 }

@@ -4,7 +4,7 @@
 #include "daemon/history.h"
 #include "daemon/log.h"
 #include "daemon/trigger_engine.h"
-#include "session/live.h"
+#include "session/session.h"
 
 struct flight_options {
 	uint64_t window;
@@ -19,7 +19,7 @@ struct flight_options {
 struct snapshot_cause {
 	const struct trigger *trigger; /* The rarest of those that fired; NULL for a request. */
 	struct mark mark;	       /* The first firing; zeroed for a request. */
-	uint64_t asker;		       /* As given to flight_ask(). */
+	uint64_t ticket;	       /* As given to flight_request_snapshot(). */
 };
 
 /* on_piece can be NULL. */
@@ -43,7 +43,7 @@ struct trigger_tally {
 struct flight {
 	const struct flight_options *options;
 	struct flight_listener listener;
-	struct schedscope_capture *capture;
+	struct session *session;
 	struct machine_info machine;
 	struct history history;
 	struct trigger_engine engine;
@@ -58,26 +58,22 @@ struct flight {
 	bool awaits_parts;
 };
 
-/* `options` must outlive it. */
-int flight_open(struct flight *flight, const struct schedscope_capture_options *capture,
-		const struct flight_options *options, struct flight_listener listener,
-		struct schedscope_error *err);
+/*
+ * Opens the session, with the tracepoints that the triggers need, and hooks into its steps. The caller runs
+ * the session, and closes it after the flight recorder. `options` must outlive both.
+ */
+int flight_open(struct flight *flight, struct session *session,
+		const struct schedscope_capture_options *capture, const struct flight_options *options,
+		struct flight_listener listener, struct schedscope_error *err);
+
+/* Starts the session, with its trace kept in memory. */
 int flight_start(struct flight *flight, struct schedscope_error *err);
-
-/* Has a step end at exactly that time, as soon as it can. Call it before each wait. */
-void flight_pause_at(struct flight *flight, uint64_t time);
-
-/* The longest that the caller may wait for the capture before the next step; -1 for no limit. */
-int flight_timeout_ms(const struct flight *flight);
-
-/* Like schedscope_capture_poll(). */
-int flight_step(struct flight *flight, int timeout_ms, struct schedscope_error *err);
 
 /* Cuts at the watermark, with a head. The listener gets the pieces soon. */
 void flight_cut(struct flight *flight);
 
 /* Has the listener get a snapshot of at least the last `ns` up to this moment, as far as they are held. */
-void flight_ask(struct flight *flight, uint64_t ns, uint64_t asker);
+void flight_request_snapshot(struct flight *flight, uint64_t ns, uint64_t ticket);
 
 uint64_t flight_held_ns(const struct flight *flight);
 

@@ -33,8 +33,8 @@ void history_add(struct history *history, struct window_part *part)
 	part->next = NULL;
 	part->number = ++history->parts;
 	if (kind == WINDOW_PART_TRAILER) {
-		window_part_drop(history->tail);
-		history->tail = part;
+		window_part_drop(history->trailer);
+		history->trailer = part;
 		return;
 	}
 	if (!is_start(part)) {
@@ -66,11 +66,11 @@ static struct window_part *next_start(struct window_part *part)
 }
 
 /* Returns the open sections of that head, or else the earliest after it; NULL if they have yet to come. */
-static struct window_part *sections_from(const struct history *history, const struct window_part *head)
+static struct window_part *sections_from(const struct history *history, const struct window_part *preamble)
 {
 	struct window_part *part = history->apps.first;
 
-	while (part && part->number < head->number)
+	while (part && part->number < preamble->number)
 		part = next_start(part);
 	return part;
 }
@@ -86,11 +86,11 @@ static void drop_before(struct window_part_list *list, const struct window_part 
 	}
 }
 
-static void begin_at(struct history *history, const struct window_part *head)
+static void begin_at(struct history *history, const struct window_part *preamble)
 {
-	const struct window_part *sections = sections_from(history, head);
+	const struct window_part *sections = sections_from(history, preamble);
 
-	drop_before(&history->sched, head);
+	drop_before(&history->sched, preamble);
 	if (sections)
 		drop_before(&history->apps, sections);
 }
@@ -99,11 +99,11 @@ bool history_trim(struct history *history, struct history_needs needs, struct le
 {
 	uint64_t share = needs.memory / APP_SHARE_DIVISOR;
 
-	for (struct window_part *head;
-	     (head = next_start(history->sched.first)) && head->label.time <= needs.from;)
-		begin_at(history, head);
+	for (struct window_part *preamble;
+	     (preamble = next_start(history->sched.first)) && preamble->label.time <= needs.from;)
+		begin_at(history, preamble);
 	while (history_bytes(history) > needs.memory) {
-		struct window_part *head = next_start(history->sched.first),
+		struct window_part *preamble = next_start(history->sched.first),
 				   *sections = next_start(history->apps.first);
 		bool sched_is_over = history->sched.bytes + MIN(history->apps.bytes, share) > needs.memory;
 
@@ -111,11 +111,11 @@ bool history_trim(struct history *history, struct history_needs needs, struct le
 			ledger_add(ledger, LEFT_OUT_EVICTED_APP_EVENTS,
 				   sections->label.app_events - history->apps.first->label.app_events);
 			drop_before(&history->apps, sections);
-		} else if (sched_is_over && head && head->label.time <= needs.pinned) {
-			history->evicted_until = head->label.time;
-			begin_at(history, head);
+		} else if (sched_is_over && preamble && preamble->label.time <= needs.pinned) {
+			history->evicted_until = preamble->label.time;
+			begin_at(history, preamble);
 		} else {
-			return sched_is_over ? !head : !sections;
+			return sched_is_over ? !preamble : !sections;
 		}
 	}
 	return true;
@@ -124,17 +124,17 @@ bool history_trim(struct history *history, struct history_needs needs, struct le
 void history_range(const struct history *history, uint64_t from, const struct machine_info *machine,
 		   struct ledger *left_out, struct window_range *range)
 {
-	struct window_part *head = history->sched.first;
+	struct window_part *preamble = history->sched.first;
 
-	for (struct window_part *later; (later = next_start(head)) && later->label.time <= from;)
-		head = later;
+	for (struct window_part *later; (later = next_start(preamble)) && later->label.time <= from;)
+		preamble = later;
 
-	struct window_part *sections = sections_from(history, head), *next[] = { head, sections };
-	const struct window_part *start_ends[] = { after_start(head), after_start(sections) };
+	struct window_part *sections = sections_from(history, preamble), *next[] = { preamble, sections };
+	const struct window_part *start_ends[] = { after_start(preamble), after_start(sections) };
 	bool in_start[] = { true, true };
 
 	/* The two lists are merged back into the order of their making, without their later starts. */
-	window_range_open(range, machine, head->label);
+	window_range_open(range, machine, preamble->label);
 	while (next[0] || next[1]) {
 		size_t list = !next[0] || (next[1] && next[1]->number < next[0]->number);
 
@@ -144,14 +144,14 @@ void history_range(const struct history *history, uint64_t from, const struct ma
 		next[list] = next[list]->next;
 	}
 	ledger_add(left_out, LEFT_OUT_EVICTED_APP_EVENTS,
-		   sections->label.app_events - head->label.app_events);
-	window_range_add_left_out(range, left_out, history->tail->label.time);
-	window_range_add(range, history->tail);
+		   sections->label.app_events - preamble->label.app_events);
+	window_range_add_left_out(range, left_out, history->trailer->label.time);
+	window_range_add(range, history->trailer);
 }
 
 void history_release(struct history *history)
 {
 	drop_before(&history->sched, NULL);
 	drop_before(&history->apps, NULL);
-	window_part_drop(history->tail);
+	window_part_drop(history->trailer);
 }

@@ -14,10 +14,10 @@ struct window_part_list {
 struct history {
 	struct window_part_list sched; /* All but the programs' pieces. */
 	struct window_part_list
-		apps;		  /* It begins with open sections: those of the first head, or later ones. */
-	struct window_part *tail; /* Of the latest cut. */
-	uint64_t parts;		  /* Ever added. */
-	uint64_t evicted_until;	  /* Earlier time was dropped for want of memory. */
+		apps; /* It begins with open sections: those of the first head, or later ones. */
+	struct window_part *trailer; /* Of the latest cut. */
+	uint64_t parts;		     /* Ever added. */
+	uint64_t evicted_until;	     /* Earlier time was dropped for want of memory. */
 };
 
 /* What a history is to keep. */

@@ -30,7 +30,7 @@ struct http {
 	int fd; /* Until the library has it. */
 	char address[NI_MAXHOST + NI_MAXSERV + sizeof("[]:")];
 	struct MHD_Daemon *server;
-	struct http_shared *http_shared;
+	struct http_shared *shared;
 	struct ledger *ledger;
 	const char *token;
 	bool is_on_loopback;
@@ -240,18 +240,18 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		return MHD_NO;
 	ours->deadline = UINT64_MAX;
 
-	struct reply reply = routes_answer(http->http_shared, &request, out);
+	struct reply reply = routes_answer(http->shared, &request, out);
 
 	ours->deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
 	return fclose(out) == 0 ? respond(connection, reply, body, size) : MHD_NO;
 }
 
-int http_start(struct http *http, struct http_shared *http_shared, struct ledger *ledger,
+int http_start(struct http *http, struct http_shared *shared, struct ledger *ledger,
 	       struct schedscope_error *err)
 {
 	sigset_t all, previous;
 
-	http->http_shared = http_shared;
+	http->shared = shared;
 	http->ledger = ledger;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
@@ -293,7 +293,7 @@ void http_close(struct http *http)
 	if (!http)
 		return;
 	if (http->server) {
-		http_shared_refuse_requests(http->http_shared);
+		http_shared_refuse_requests(http->shared);
 		MHD_stop_daemon(http->server);
 	}
 	close_scoped(&http->fd);

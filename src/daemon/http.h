@@ -11,7 +11,7 @@ int http_check_address(const char *address, struct schedscope_error *err);
 int http_open(const char *address, const char *token, struct http **out, struct schedscope_error *err);
 
 /* The board must have had an update. It and the ledger must outlive the server. */
-int http_start(struct http *http, struct http_shared *http_shared, struct ledger *ledger,
+int http_start(struct http *http, struct http_shared *shared, struct ledger *ledger,
 	       struct schedscope_error *err);
 
 /* Whether nobody can get a profile, since the server is off loopback and has no token. */

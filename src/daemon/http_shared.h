@@ -46,21 +46,21 @@ struct http_shared {
 struct http_shared *http_shared_new(const struct cgroup_stats *cgroups, uint32_t features);
 
 /* For the draining thread. board_update() returns when a step should next end. */
-uint64_t http_shared_update(struct http_shared *http_shared, const struct schedscope_capture *capture,
+uint64_t http_shared_update(struct http_shared *shared, const struct session *session,
 			    const struct status *status, const struct cgroup_stats *cgroups);
-void http_shared_note_stack(struct http_shared *http_shared, const struct model *model,
-			    const struct event *event, const struct task *task);
-void http_shared_refuse_requests(struct http_shared *http_shared);
+void http_shared_note_stack(struct http_shared *shared, struct model *model, const struct event *event,
+			    const struct task *task);
+void http_shared_refuse_requests(struct http_shared *shared);
 
 /* For the others. False when out of memory. */
-bool http_shared_write_metrics(struct http_shared *http_shared, FILE *out);
+bool http_shared_write_metrics(struct http_shared *shared, FILE *out);
 
 /*
  * Waits for a profile of the next `ns`, unless the client on that socket leaves. Returns 0, -EBUSY if too
  * many are being made, or another negative errno value.
  */
-int http_shared_request_profile(struct http_shared *http_shared, enum stack_kind kind, uint64_t ns,
-				int client_fd, struct profile_export **out);
+int http_shared_request_profile(struct http_shared *shared, enum stack_kind kind, uint64_t ns, int client_fd,
+				struct profile_export **out);
 
 /* Accepts NULL. */
-void http_shared_free(struct http_shared *http_shared);
+void http_shared_free(struct http_shared *shared);

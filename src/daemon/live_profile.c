@@ -6,13 +6,12 @@
 
 #define PROFILE_SIZE_LIMIT (32 * MIB)
 
-void live_profile_begin(struct live_profile *profile, const struct schedscope_capture *capture,
-			enum stack_kind kind)
+void live_profile_begin(struct live_profile *profile, const struct session *session, enum stack_kind kind)
 {
-	struct machine_info machine = capture_machine(capture);
+	struct machine_info machine = session_machine(session);
 	struct profile_export *export = profile->export = calloc(1, sizeof(*export));
 
-	profile->from = capture_watermark(capture);
+	profile->from = session_watermark(session);
 	if (!export)
 		return;
 	export->kind = kind;
@@ -30,7 +29,7 @@ static bool add_overflow(struct profile *profile, const struct stack *stack, uin
 	return rest && profile_add(profile, rest, remark.name, ns);
 }
 
-void live_profile_note(struct live_profile *profile, const struct model *model, const struct event *event,
+void live_profile_note(struct live_profile *profile, struct model *model, const struct event *event,
 		       const struct task *task)
 {
 	struct profile_export *export = profile->export;
@@ -51,24 +50,22 @@ void live_profile_note(struct live_profile *profile, const struct model *model, 
 		owner.process = process->comm.text;
 		owner.cgroup = string_pool_get(&model->strings, task->traits.cgroup);
 	}
-	if (profile_size(&export->profile) <= PROFILE_SIZE_LIMIT) {
-		export->out_of_memory |= !profile_add_owned(&export->profile, stack, owner, ns);
-		return;
-	}
-	export->out_of_memory |= !add_overflow(&export->profile, stack, ns);
-	/* Anyone may add to the ledger, also those who only read the rest of the model. */
-	ledger_add((struct ledger *)&model->ledger, LEFT_OUT_PROFILE_STACKS, 1);
+
+	bool is_full = profile_size(&export->profile) > PROFILE_SIZE_LIMIT;
+	bool is_added = is_full ? add_overflow(&export->profile, stack, ns)
+				: profile_add_owned(&export->profile, stack, owner, ns) != NULL;
+
+	ledger_add(&model->ledger, LEFT_OUT_PROFILE_STACKS, is_full);
+	/* A profile with holes would mislead, so it is given up when memory runs out. */
+	if (!is_added)
+		profile_export_free(MOVE(profile->export));
 }
 
-struct profile_export *live_profile_end(struct live_profile *profile,
-					const struct schedscope_capture *capture)
+struct profile_export *live_profile_end(struct live_profile *profile, const struct session *session)
 {
 	struct profile_export *export = MOVE(profile->export);
 
-	if (!export || export->out_of_memory) {
-		profile_export_free(export);
-		return NULL;
-	}
-	export->duration = capture_watermark(capture) - profile->from;
+	if (export)
+		export->duration = session_watermark(session) - profile->from;
 	return export;
 }

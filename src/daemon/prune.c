@@ -36,7 +36,7 @@ static int by_trigger_newest_first(const void *left, const void *right)
 }
 
 /* The trigger with the most snapshots gives way first, so that a noisy one cannot push out another's. */
-static int by_turn_to_go(const void *left, const void *right)
+static int by_removal_order(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
 
@@ -64,7 +64,7 @@ static size_t rank(int directory, const struct store_listing *listing, struct ca
 	for (size_t i = 1; i < count; i++)
 		if (out[i].file->series == out[i - 1].file->series && out[i].trigger == out[i - 1].trigger)
 			out[i].newer = out[i - 1].newer + 1;
-	qsort(out, count, sizeof(*out), by_turn_to_go);
+	qsort(out, count, sizeof(*out), by_removal_order);
 	return count;
 }
 

@@ -14,23 +14,23 @@ static bool is_due(const struct rotation *rotation, uint64_t time)
 
 void rotation_finish(struct rotation *rotation)
 {
-	if (rotation->is_open && rotation->tail) {
-		window_range_add(&rotation->unsent, rotation->tail);
+	if (rotation->is_open && rotation->trailer) {
+		window_range_add(&rotation->unsent, rotation->trailer);
 		send(rotation, true);
 	}
 	rotation->is_open = false;
 }
 
-static void begin_file(struct rotation *rotation, struct window_part_label head)
+static void begin_file(struct rotation *rotation, struct window_part_label preamble)
 {
-	struct machine_info machine = capture_machine(rotation->flight->capture);
+	struct machine_info machine = session_machine(rotation->flight->session);
 
 	rotation_finish(rotation);
-	window_range_open(&rotation->unsent, &machine, head);
+	window_range_open(&rotation->unsent, &machine, preamble);
 	rotation->is_open = rotation->is_new = true;
 	rotation->awaits_preamble = false;
 	rotation->bytes = 0;
-	rotation->due = head.time + rotation->period;
+	rotation->due = preamble.time + rotation->period;
 }
 
 void rotation_take_part(struct rotation *rotation, struct window_part *part)
@@ -48,8 +48,8 @@ void rotation_take_part(struct rotation *rotation, struct window_part *part)
 	}
 	rotation->in_preamble = is_preamble;
 	if (part->label.kind == WINDOW_PART_TRAILER) {
-		window_part_drop(rotation->tail);
-		rotation->tail = window_part_hold(part);
+		window_part_drop(rotation->trailer);
+		rotation->trailer = window_part_hold(part);
 	} else if (!is_preamble || rotation->takes_preamble) {
 		window_range_add(&rotation->unsent, part);
 		/* A head that is larger than the limit must not make a file of each. */
@@ -59,7 +59,7 @@ void rotation_take_part(struct rotation *rotation, struct window_part *part)
 
 uint64_t rotation_advance(struct rotation *rotation)
 {
-	uint64_t now = capture_watermark(rotation->flight->capture);
+	uint64_t now = session_watermark(rotation->flight->session);
 
 	if (!rotation->awaits_preamble && is_due(rotation, now) && now > rotation->flight->last_preamble) {
 		flight_cut(rotation->flight);
@@ -72,5 +72,5 @@ uint64_t rotation_advance(struct rotation *rotation)
 void rotation_release(struct rotation *rotation)
 {
 	window_range_release(&rotation->unsent);
-	window_part_drop(rotation->tail);
+	window_part_drop(rotation->trailer);
 }

@@ -14,7 +14,7 @@ struct rotation {
 	uint64_t due; /* The time of the next file. */
 	uint64_t bytes;
 	struct window_range unsent;
-	struct window_part *tail;
+	struct window_part *trailer;
 	bool is_open;
 	bool awaits_preamble; /* The next file's is with the compressor. */
 	bool is_new;	      /* The archive has had nothing of this file. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "export/pprof.h"
 
 #define LONGEST_SILENCE (10 * NS_PER_S)
 
@@ -19,16 +20,16 @@ static struct reply text(FILE *body, unsigned code, const char *line)
 	return (struct reply){ code, "text/plain; charset=utf-8" };
 }
 
-static struct reply answer_health(struct http_shared *http_shared, FILE *body)
+static struct reply answer_health(struct http_shared *shared, FILE *body)
 {
-	uint64_t last_progress = http_shared->last_progress;
+	uint64_t last_progress = shared->last_progress;
 
 	return clock_ns(CLOCK_MONOTONIC) - last_progress < LONGEST_SILENCE
 		       ? text(body, MHD_HTTP_OK, "ok")
 		       : text(body, MHD_HTTP_SERVICE_UNAVAILABLE, "no events have been drained for 10 s");
 }
 
-static struct reply answer_profile(struct http_shared *http_shared, const struct request *request,
+static struct reply answer_profile(struct http_shared *shared, const struct request *request,
 				   enum stack_kind kind, FILE *body)
 {
 	char *end = NULL;
@@ -41,7 +42,7 @@ static struct reply answer_profile(struct http_shared *http_shared, const struct
 	if (request->clearance == NO_TOKEN_SET)
 		return text(body, MHD_HTTP_FORBIDDEN,
 			    "off loopback, profiles need a token; start the daemon with --token-file");
-	if (!(http_shared->features & FEATURE_STACKS(kind)))
+	if (!(shared->features & FEATURE_STACKS(kind)))
 		return text(body, MHD_HTTP_NOT_FOUND,
 			    kind == STACK_CPU
 				    ? "these stacks are not recorded; start the daemon with --stacks cpu"
@@ -49,7 +50,7 @@ static struct reply answer_profile(struct http_shared *http_shared, const struct
 	if ((end && *end) || seconds < 1 || seconds > MOST_SECONDS)
 		return text(body, MHD_HTTP_BAD_REQUEST, "seconds must be a whole number from 1 to 300");
 
-	int rc = http_shared_request_profile(http_shared, kind, (uint64_t)seconds * NS_PER_S, request->fd,
+	int rc = http_shared_request_profile(shared, kind, (uint64_t)seconds * NS_PER_S, request->fd,
 					     &profile);
 	bool is_written = rc == 0 && pprof_write(profile, body);
 
@@ -63,22 +64,22 @@ static struct reply answer_profile(struct http_shared *http_shared, const struct
 		    rc == -ECANCELED ? "the daemon is stopping" : "out of memory");
 }
 
-struct reply routes_answer(struct http_shared *http_shared, const struct request *request, FILE *body)
+struct reply routes_answer(struct http_shared *shared, const struct request *request, FILE *body)
 {
 	const char *path = request->path;
 
 	if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
 		return text(body, MHD_HTTP_METHOD_NOT_ALLOWED, "this server is read-only; use GET");
 	if (strcmp(path, "/metrics") == 0)
-		return http_shared_write_metrics(http_shared, body)
+		return http_shared_write_metrics(shared, body)
 			       ? (struct reply){ MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8" }
 			       : text(body, MHD_HTTP_SERVICE_UNAVAILABLE, "out of memory");
 	if (strcmp(path, "/healthz") == 0)
-		return answer_health(http_shared, body);
+		return answer_health(shared, body);
 	if (strcmp(path, "/debug/pprof/profile") == 0)
-		return answer_profile(http_shared, request, STACK_CPU, body);
+		return answer_profile(shared, request, STACK_CPU, body);
 	if (strcmp(path, "/debug/pprof/offcpu") == 0)
-		return answer_profile(http_shared, request, STACK_OFF_CPU, body);
+		return answer_profile(shared, request, STACK_OFF_CPU, body);
 	return text(
 		body, strcmp(path, "/") == 0 ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND,
 		"schedscope serves /metrics, /healthz, /debug/pprof/profile?seconds=N and /debug/pprof/offcpu?seconds=N");

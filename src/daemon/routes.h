@@ -23,4 +23,4 @@ struct reply {
 	const char *type;
 };
 
-struct reply routes_answer(struct http_shared *http_shared, const struct request *request, FILE *body);
+struct reply routes_answer(struct http_shared *shared, const struct request *request, FILE *body);

@@ -15,7 +15,7 @@ enum {
 	SLICES_KEPT = 1 << 16
 };
 
-struct watched {
+struct task_triggers {
 	struct wait_path path;
 	uint64_t fired_since; /* The start of the span that `fired` is about. */
 	uint32_t fired;	      /* A bit for each trigger. */
@@ -29,13 +29,13 @@ static const struct event_type *triggering_type(enum event_kind kind)
 	return kind > EVENT_WAKING && type->group ? type : NULL;
 }
 
-static struct watched *watched_of(struct trigger_engine *engine, struct task *task)
+static struct task_triggers *state_of(struct trigger_engine *engine, struct task *task)
 {
-	struct watched **watched = SLOT_OF(task, engine->watched);
+	struct task_triggers **state = SLOT_OF(task, engine->task_triggers);
 
-	if (!*watched && !(*watched = calloc(1, sizeof(**watched))))
+	if (!*state && !(*state = calloc(1, sizeof(**state))))
 		engine->scope.model->out_of_memory = true;
-	return *watched;
+	return *state;
 }
 
 static uint64_t measure(const struct trigger_engine *engine, const struct trigger *trigger,
@@ -47,14 +47,14 @@ static uint64_t measure(const struct trigger_engine *engine, const struct trigge
 		[TRIGGER_BLOCKED] = STATE_BLOCKED,
 		[TRIGGER_SLEEP] = STATE_SLEEPING,
 	};
-	const struct watched *watched = *SLOT_OF(span->task, engine->watched);
+	const struct task_triggers *state = *SLOT_OF(span->task, engine->task_triggers);
 
 	if (span->state == STATE_UNKNOWN || span->state != states[trigger->kind])
 		return 0;
 	if (trigger->kind != TRIGGER_THROTTLED)
 		return span->end - span->start;
-	return watched && watched->path.wait_start == span->start
-		       ? watched->path.throttled_end - watched->path.throttled_start
+	return state && state->path.wait_start == span->start
+		       ? state->path.throttled_end - state->path.throttled_start
 		       : 0;
 }
 
@@ -72,21 +72,21 @@ static bool is_confirmed(struct trigger_engine *engine, const struct state_span 
 
 static void fire_on_span(struct trigger_engine *engine, size_t index, const struct state_span *span)
 {
-	struct watched *watched = watched_of(engine, span->task);
+	struct task_triggers *state = state_of(engine, span->task);
 	struct mark mark;
 
-	if (!watched)
+	if (!state)
 		return;
-	if (watched->fired_since != span->start)
-		watched->fired = 0;
-	if (watched->fired & 1U << index || !is_confirmed(engine, span, engine->triggers[index].threshold))
+	if (state->fired_since != span->start)
+		state->fired = 0;
+	if (state->fired & 1U << index || !is_confirmed(engine, span, engine->triggers[index].threshold))
 		return;
-	watched->fired_since = span->start;
-	watched->fired |= 1U << index;
+	state->fired_since = span->start;
+	state->fired |= 1U << index;
 	if (!engine->listener.admit(engine->listener.context, index, span->end))
 		return;
 	if (span->state == STATE_RUNNABLE)
-		trigger_hit_describe_wait(&mark, &engine->blamer, span, &watched->path);
+		trigger_hit_describe_wait(&mark, &engine->blamer, span, &state->path);
 	else
 		trigger_hit_describe_sleep(&mark, engine->scope.model, span);
 	engine->listener.fire(engine->listener.context, index, &mark);
@@ -205,7 +205,7 @@ static void fire_on_app_event(struct trigger_engine *engine, const struct app_ev
 static void on_event(void *context, const struct event *event, struct task *task)
 {
 	struct trigger_engine *engine = context;
-	struct watched *watched;
+	struct task_triggers *state;
 
 	if (engine->kinds & 1U << TRIGGER_EVENT)
 		fire_on_event(engine, event, task);
@@ -215,9 +215,9 @@ static void on_event(void *context, const struct event *event, struct task *task
 		return;
 	blamer_note_event(&engine->blamer, event, task);
 	if (event->kind == EVENT_FREE)
-		free(MOVE(*SLOT_OF(task, engine->watched)));
-	else if (event_affects_path(event, task) && (watched = watched_of(engine, task)))
-		wait_path_note_event(&watched->path, &engine->scope, event, task);
+		free(MOVE(*SLOT_OF(task, engine->task_triggers)));
+	else if (event_affects_path(event, task) && (state = state_of(engine, task)))
+		wait_path_note_event(&state->path, &engine->scope, event, task);
 }
 
 /* A shorter span can neither fire a trigger nor be its worst so far. */
@@ -252,7 +252,7 @@ void trigger_engine_begin(struct trigger_engine *engine, struct model *model,
 		observer.shortest_span = shortest_span(engine);
 		observer.slices_kept = blamer_slices_per_cpu(machine->cpus, SLICES_KEPT);
 	}
-	SLOT_CLAIM(model, engine->watched);
+	SLOT_CLAIM(model, engine->task_triggers);
 	model_observe(model, &observer);
 }
 
@@ -303,6 +303,15 @@ void trigger_engine_sweep(struct trigger_engine *engine, uint64_t now)
 	}
 }
 
+uint64_t trigger_engine_worst(const struct trigger_engine *engine)
+{
+	uint64_t worst = 0;
+
+	for (size_t i = 0; i < engine->count; i++)
+		worst = MAX(worst, engine->worst[i]);
+	return worst;
+}
+
 size_t trigger_engine_count_threads(const struct trigger_engine *engine, size_t trigger)
 {
 	const struct task *task;
@@ -320,7 +329,7 @@ void trigger_engine_release(struct trigger_engine *engine)
 	if (!engine->scope.model)
 		return;
 	MAP_FOR_EACH(&engine->scope.model->tasks.by_tid, task)
-		free(MOVE(*SLOT_OF(task, engine->watched)));
+		free(MOVE(*SLOT_OF(task, engine->task_triggers)));
 	blamer_release(&engine->blamer);
 	map_release(&engine->event_matches, free);
 }

@@ -19,7 +19,7 @@ struct trigger_engine {
 	struct trigger_engine_listener listener;
 	struct scope scope;
 	struct blamer blamer;
-	TASK_SLOT(struct watched *) watched;
+	TASK_SLOT(struct task_triggers *) task_triggers;
 	uint32_t kinds; /* A bit for each trigger_kind in use. */
 	uint64_t least_threshold;
 	uint64_t worst[TRIGGER_LIMIT];
@@ -38,6 +38,10 @@ int trigger_engine_check_events(const struct trigger_engine *engine, struct sche
 /* Looks for what is still going on at `now`, up to which the model has heard everything. */
 void trigger_engine_sweep(struct trigger_engine *engine, uint64_t now);
 
+/* Returns the longest finished stall that any trigger has measured, or 0. */
+uint64_t trigger_engine_worst(const struct trigger_engine *engine);
+
+/* Counts the threads that the trigger's task terms match now. */
 size_t trigger_engine_count_threads(const struct trigger_engine *engine, size_t trigger);
 
 void trigger_engine_release(struct trigger_engine *engine);

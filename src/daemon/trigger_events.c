@@ -6,7 +6,7 @@
 #include "ftrace/choice.h"
 
 /* Sets, for each of the kernel's events, whether an entry with a filter chooses it. */
-static int find_filtered(const struct tracefs *tracefs, const char *const *chosen, bool *filtered,
+static int find_filtered(const struct tracefs *tracefs, const char *const *entries, bool *filtered,
 			 struct schedscope_error *err)
 {
 	SCOPED(free) enum selection *selections = calloc(tracefs->count, sizeof(*selections));
@@ -16,8 +16,8 @@ static int find_filtered(const struct tracefs *tracefs, const char *const *chose
 
 	if (!selections)
 		return error_no_memory(err);
-	for (; rc == 0 && *chosen; chosen++) {
-		rc = choice_select(tracefs, *chosen, selections, &filter, &unheard, err);
+	for (; rc == 0 && *entries; entries++) {
+		rc = choice_select(tracefs, *entries, selections, &filter, &unheard, err);
 		for (size_t i = 0; filter && i < tracefs->count; i++)
 			filtered[i] |= selections[i] != NOT_SELECTED;
 	}
@@ -26,7 +26,7 @@ static int find_filtered(const struct tracefs *tracefs, const char *const *chose
 }
 
 static int add_unfiltered(struct string_list *events, const struct tracefs *tracefs,
-			  const char *const *chosen, const struct trigger *trigger,
+			  const char *const *entries, const struct trigger *trigger,
 			  struct schedscope_error *err)
 {
 	SCOPED(free) bool *filtered = calloc(tracefs->count, sizeof(*filtered));
@@ -35,7 +35,7 @@ static int add_unfiltered(struct string_list *events, const struct tracefs *trac
 	if (!filtered)
 		return error_no_memory(err);
 
-	int rc = find_filtered(tracefs, chosen, filtered, err);
+	int rc = find_filtered(tracefs, entries, filtered, err);
 
 	if (rc < 0)
 		return rc;
@@ -55,14 +55,14 @@ static int add_unfiltered(struct string_list *events, const struct tracefs *trac
 	return is_whole ? 0 : error_no_memory(err);
 }
 
-int trigger_events_list(struct string_list *events, const char *const *chosen, const struct trigger *triggers,
-			size_t count, struct schedscope_error *err)
+int trigger_events_list(struct string_list *events, const char *const *entries,
+			const struct trigger *triggers, size_t count, struct schedscope_error *err)
 {
 	struct tracefs tracefs = { .fd = -1 };
 	bool has_filter = false;
 	int rc = 0;
 
-	for (const char *const *entry = chosen; entry && *entry; entry++) {
+	for (const char *const *entry = entries; entry && *entry; entry++) {
 		has_filter |= strstr(*entry, FILTER_KEYWORD) != NULL;
 		if (!string_list_add(events, "%s", *entry))
 			return error_no_memory(err);
@@ -73,7 +73,7 @@ int trigger_events_list(struct string_list *events, const char *const *chosen, c
 		if (!has_filter)
 			rc = string_list_add(events, "%s", trigger->subject) ? 0 : error_no_memory(err);
 		else if (tracefs.fd >= 0 || (rc = tracefs_open(&tracefs, err)) == 0)
-			rc = add_unfiltered(events, &tracefs, chosen, trigger, err);
+			rc = add_unfiltered(events, &tracefs, entries, trigger, err);
 	}
 	tracefs_close(&tracefs);
 	return rc;

@@ -8,5 +8,5 @@
  * Lists the entries that were `chosen`, which can be NULL, and then the triggers' tracepoints. One that has a
  * filter is not listed again, since that would undo the filter.
  */
-int trigger_events_list(struct string_list *events, const char *const *chosen, const struct trigger *triggers,
-			size_t count, struct schedscope_error *err);
+int trigger_events_list(struct string_list *events, const char *const *entries,
+			const struct trigger *triggers, size_t count, struct schedscope_error *err);

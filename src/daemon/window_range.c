@@ -36,14 +36,14 @@ static void add_packets(struct window_range *range, struct schedscope_stream *pa
 }
 
 void window_range_open(struct window_range *range, const struct machine_info *machine,
-		       struct window_part_label head)
+		       struct window_part_label preamble)
 {
 	struct packet_stream out = { .bytes = schedscope_stream_new_heap(SMALL_CHUNK) };
 
-	range->first = range->last = head;
-	range->wall_start = machine_wall_time(machine, head.time);
+	range->first = range->last = preamble;
+	range->wall_start = machine_wall_time(machine, preamble.time);
 	if (out.bytes)
-		packets_write_opening(&out, machine, head.time);
+		packets_write_opening(&out, machine, preamble.time);
 	add_packets(range, out.bytes);
 }
 

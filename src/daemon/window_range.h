@@ -22,7 +22,7 @@ struct window_range {
 
 /* Adds the opening of a trace whose head has that label. */
 void window_range_open(struct window_range *range, const struct machine_info *machine,
-		       struct window_part_label head);
+		       struct window_part_label preamble);
 
 /* Takes a reference of its own. */
 void window_range_add(struct window_range *range, struct window_part *part);

@@ -135,14 +135,6 @@ int format_load(const struct format_parser *parser, const struct tracefs *tracef
 	return rc < 0 ? rc : format_parse(parser, event->group, text, out, err);
 }
 
-const struct format_field *format_find_field(const struct format *format, const char *name)
-{
-	for (size_t i = 0; i < format->field_count; i++)
-		if (strcmp(format->fields[i].name, name) == 0)
-			return &format->fields[i];
-	return NULL;
-}
-
 void format_free(struct format *format)
 {
 	for (size_t i = 0; format && i < format->field_count; i++)

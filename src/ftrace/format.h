@@ -1,6 +1,8 @@
 /* Where a tracepoint's record holds each field, and how the kernel shows it. */
 #pragma once
 
+#include <string.h>
+
 #include <schedscope/common.h>
 
 #include "base/macros.h"
@@ -67,8 +69,14 @@ int format_parse(const struct format_parser *parser, const char *group, const ch
 int format_load(const struct format_parser *parser, const struct tracefs *tracefs,
 		const struct tracefs_event *event, struct format **out, struct schedscope_error *err);
 
-/* Returns NULL if there is none. */
-const struct format_field *format_find_field(const struct format *format, const char *name);
+/* Returns NULL if the format has no such field. */
+static inline const struct format_field *format_find_field(const struct format *format, const char *name)
+{
+	for (size_t i = 0; i < format->field_count; i++)
+		if (strcmp(format->fields[i].name, name) == 0)
+			return &format->fields[i];
+	return NULL;
+}
 
 static inline bool field_is_symbol(const struct format_field *field)
 {

@@ -6,7 +6,7 @@
 
 #include "tracepoint_records.h"
 
-struct print_fmt {
+struct interpreter {
 	const struct format_parser *parser;
 	struct format *format;
 	size_t string_pointers;
@@ -32,9 +32,9 @@ static bool is_operator(const struct tep_print_arg *arg, const char *op)
 	return arg && arg->type == TEP_PRINT_OP && strcmp(arg->op.op, op) == 0;
 }
 
-static bool value_of_word(const struct print_fmt *format_args, const char *word, uint64_t *value)
+static bool value_of_word(const struct interpreter *interpreter, const char *word, uint64_t *value)
 {
-	const struct format_parser *parser = format_args->parser;
+	const struct format_parser *parser = interpreter->parser;
 
 	if (word && isdigit((unsigned char)word[*word == '-'])) {
 		*value = strtoull(word, NULL, 0);
@@ -45,15 +45,16 @@ static bool value_of_word(const struct print_fmt *format_args, const char *word,
 
 /* Enough for how masks are written: 0xff, (1 << 3) - 1, A | B. */
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than the library's own parser went.
-static bool constant_of(const struct print_fmt *format_args, const struct tep_print_arg *arg, uint64_t *value)
+static bool constant_of(const struct interpreter *interpreter, const struct tep_print_arg *arg,
+			uint64_t *value)
 {
 	uint64_t left, right;
 
 	arg = uncast(arg);
 	if (arg && arg->type == TEP_PRINT_ATOM)
-		return value_of_word(format_args, arg->atom.atom, value);
-	if (!arg || arg->type != TEP_PRINT_OP || !constant_of(format_args, arg->op.left, &left) ||
-	    !constant_of(format_args, arg->op.right, &right))
+		return value_of_word(interpreter, arg->atom.atom, value);
+	if (!arg || arg->type != TEP_PRINT_OP || !constant_of(interpreter, arg->op.left, &left) ||
+	    !constant_of(interpreter, arg->op.right, &right))
 		return false;
 	*value = is_operator(arg, "<<")	 ? left << right % 64
 		 : is_operator(arg, "-") ? left - right
@@ -61,49 +62,49 @@ static bool constant_of(const struct print_fmt *format_args, const struct tep_pr
 	return is_operator(arg, "<<") || is_operator(arg, "-") || is_operator(arg, "|");
 }
 
-static struct format_field *field_named(const struct print_fmt *format_args, const char *name)
+static struct format_field *field_named(const struct interpreter *interpreter, const char *name)
 {
-	return name ? (struct format_field *)format_find_field(format_args->format, name) : NULL;
+	return name ? (struct format_field *)format_find_field(interpreter->format, name) : NULL;
 }
 
-static struct format_field *field_of(const struct print_fmt *format_args, const struct tep_print_arg *arg)
+static struct format_field *field_of(const struct interpreter *interpreter, const struct tep_print_arg *arg)
 {
 	arg = uncast(arg);
 	if (arg && arg->type == TEP_PRINT_DYNAMIC_ARRAY && arg->dynarray.field)
-		return field_named(format_args, arg->dynarray.field->name);
-	return arg && arg->type == TEP_PRINT_FIELD ? field_named(format_args, arg->field.name) : NULL;
+		return field_named(interpreter, arg->dynarray.field->name);
+	return arg && arg->type == TEP_PRINT_FIELD ? field_named(interpreter, arg->field.name) : NULL;
 }
 
-static struct operand operand_of(const struct print_fmt *format_args, const struct tep_print_arg *arg)
+static struct operand operand_of(const struct interpreter *interpreter, const struct tep_print_arg *arg)
 {
 	uint64_t mask = UINT64_MAX, shift = 0;
 
-	if (is_operator(arg = uncast(arg), "&") && constant_of(format_args, arg->op.right, &mask))
+	if (is_operator(arg = uncast(arg), "&") && constant_of(interpreter, arg->op.right, &mask))
 		arg = uncast(arg->op.left);
-	if (is_operator(arg, ">>") && constant_of(format_args, arg->op.right, &shift))
+	if (is_operator(arg, ">>") && constant_of(interpreter, arg->op.right, &shift))
 		arg = arg->op.left;
 
-	struct format_field *field = field_of(format_args, arg);
+	struct format_field *field = field_of(interpreter, arg);
 
 	if (!field || field->shape > SHAPE_HEX || field->names || shift >= 64)
 		return (struct operand){ 0 };
 	return (struct operand){ field, mask & UINT64_MAX >> (64 - 8 * field->size), (uint32_t)shift };
 }
 
-static const char *keep(struct print_fmt *format_args, const char *text)
+static const char *keep(struct interpreter *interpreter, const char *text)
 {
-	const char *copy = text ? string_pool_copy(format_args->parser->strings, text, strlen(text)) : NULL;
+	const char *copy = text ? string_pool_copy(interpreter->parser->strings, text, strlen(text)) : NULL;
 
-	format_args->out_of_memory |= text && !copy;
+	interpreter->out_of_memory |= text && !copy;
 	return copy;
 }
 
-static struct value_names *add_names(struct print_fmt *format_args, struct operand operand, size_t capacity)
+static struct value_names *add_names(struct interpreter *interpreter, struct operand operand, size_t capacity)
 {
 	struct value_names *names =
 		operand.field ? calloc(1, sizeof(*names) + capacity * sizeof(struct value_name)) : NULL;
 
-	format_args->out_of_memory |= operand.field && !names;
+	interpreter->out_of_memory |= operand.field && !names;
 	if (!names)
 		return NULL;
 	names->mask = operand.mask;
@@ -112,7 +113,7 @@ static struct value_names *add_names(struct print_fmt *format_args, struct opera
 }
 
 /* Takes __print_flags() or __print_symbolic(). */
-static struct value_names *take_table(struct print_fmt *format_args, const struct tep_print_arg *arg)
+static struct value_names *take_table(struct interpreter *interpreter, const struct tep_print_arg *arg)
 {
 	bool are_flags = arg->type == TEP_PRINT_FLAGS;
 	const struct tep_print_flag_sym *entries = are_flags ? arg->flags.flags : arg->symbol.symbols;
@@ -122,17 +123,17 @@ static struct value_names *take_table(struct print_fmt *format_args, const struc
 		count++;
 
 	struct value_names *names =
-		add_names(format_args,
-			  operand_of(format_args, are_flags ? arg->flags.field : arg->symbol.field), count);
+		add_names(interpreter,
+			  operand_of(interpreter, are_flags ? arg->flags.field : arg->symbol.field), count);
 
 	if (names && are_flags)
-		names->separator = keep(format_args, arg->flags.delim ? arg->flags.delim : "");
+		names->separator = keep(interpreter, arg->flags.delim ? arg->flags.delim : "");
 	for (const struct tep_print_flag_sym *entry = entries; names && entry; entry = entry->next) {
 		struct value_name *item = &names->items[names->count];
 
 		/* A table can end with a null name, which the library reads as "0". */
-		if (value_of_word(format_args, entry->value, &item->value) &&
-		    (item->name = keep(format_args, entry->str)))
+		if (value_of_word(interpreter, entry->value, &item->value) &&
+		    (item->name = keep(interpreter, entry->str)))
 			names->count += strcmp(item->name, "0") != 0;
 	}
 	return names;
@@ -144,24 +145,24 @@ static bool is_table(const struct tep_print_arg *arg)
 }
 
 /* Takes `field ? TABLE : "none"` and `field ? "handled" : "unhandled"`. */
-static void take_choice(struct print_fmt *format_args, const struct tep_print_arg *arg)
+static void take_choice(struct interpreter *interpreter, const struct tep_print_arg *arg)
 {
 	if (!is_operator(arg->op.right, ":"))
 		return;
 
 	const struct tep_print_arg *yes = uncast(arg->op.right->op.left),
 				   *no = uncast(arg->op.right->op.right);
-	struct operand condition = operand_of(format_args, arg->op.left);
-	const char *if_zero = no && no->type == TEP_PRINT_ATOM ? keep(format_args, no->atom.atom) : NULL;
+	struct operand condition = operand_of(interpreter, arg->op.left);
+	const char *if_zero = no && no->type == TEP_PRINT_ATOM ? keep(interpreter, no->atom.atom) : NULL;
 	struct value_names *names;
 
-	if (is_table(yes) && (names = take_table(format_args, yes))) {
+	if (is_table(yes) && (names = take_table(interpreter, yes))) {
 		if (names->separator && condition.field && condition.field->names == names)
 			names->otherwise = if_zero;
 	} else if (yes && yes->type == TEP_PRINT_ATOM && if_zero && *if_zero && *yes->atom.atom &&
-		   field_of(format_args, arg->op.left) && (names = add_names(format_args, condition, 1))) {
+		   field_of(interpreter, arg->op.left) && (names = add_names(interpreter, condition, 1))) {
 		names->items[names->count++].name = if_zero;
-		names->otherwise = keep(format_args, yes->atom.atom);
+		names->otherwise = keep(interpreter, yes->atom.atom);
 	}
 }
 
@@ -180,16 +181,17 @@ static void take_array_conversion(struct format_field *field, const char *conver
 }
 
 /* `conversion` starts at the letter that ends a %. */
-static void take_conversion(struct print_fmt *format_args, struct format_field *field, const char *conversion)
+static void take_conversion(struct interpreter *interpreter, struct format_field *field,
+			    const char *conversion)
 {
 	bool is_pointer =
-		field->size == sizeof(uint64_t) && strcmp(format_args->format->group, "syscalls") != 0;
+		field->size == sizeof(uint64_t) && strcmp(interpreter->format->group, "syscalls") != 0;
 
 	if (field->shape >= SHAPE_TEXT) {
 		take_array_conversion(field, conversion);
 	} else if (is_pointer && *conversion == 's' &&
-		   format_args->string_pointers < TRACEPOINT_MAX_STRINGS) {
-		format_args->string_pointers++;
+		   interpreter->string_pointers < TRACEPOINT_MAX_STRINGS) {
+		interpreter->string_pointers++;
 		field->storage = STORED_POINTER;
 		field->shape = SHAPE_TEXT;
 	} else if (is_pointer && (text_starts_with(conversion, "ps") || text_starts_with(conversion, "pS"))) {
@@ -199,31 +201,31 @@ static void take_conversion(struct print_fmt *format_args, struct format_field *
 	}
 }
 
-static void take_argument(struct print_fmt *format_args, const struct tep_print_arg *arg,
+static void take_argument(struct interpreter *interpreter, const struct tep_print_arg *arg,
 			  const char *conversion)
 {
 	struct format_field *field;
 
 	if (is_table(arg)) {
-		take_table(format_args, arg);
+		take_table(interpreter, arg);
 	} else if (is_operator(arg, "?") && *conversion == 's') {
-		take_choice(format_args, arg);
+		take_choice(interpreter, arg);
 	} else if (arg->type == TEP_PRINT_BITMASK || arg->type == TEP_PRINT_CPUMASK) {
-		if ((field = field_named(format_args, arg->bitmask.bitmask)) &&
+		if ((field = field_named(interpreter, arg->bitmask.bitmask)) &&
 		    field->storage == STORED_DYNAMIC)
 			field->shape = SHAPE_CPUS;
 	} else if (arg->type == TEP_PRINT_HEX || arg->type == TEP_PRINT_HEX_STR) {
-		if ((field = field_of(format_args, arg->hex.field)) && field->shape == SHAPE_TEXT)
+		if ((field = field_of(interpreter, arg->hex.field)) && field->shape == SHAPE_TEXT)
 			field->shape = SHAPE_BYTES;
-	} else if ((field = field_of(format_args, arg))) {
-		take_conversion(format_args, field, conversion);
+	} else if ((field = field_of(interpreter, arg))) {
+		take_conversion(interpreter, field, conversion);
 	}
 }
 
 bool print_fmt_apply(const struct format_parser *parser, const struct tep_print_fmt *print,
 		     struct format *format)
 {
-	struct print_fmt format_args = { .parser = parser, .format = format };
+	struct interpreter interpreter = { .parser = parser, .format = format };
 	const struct tep_print_arg *arg = print->args;
 
 	for (const char *next = print->format; arg && next && (next = strchr(next, '%')); next++) {
@@ -235,8 +237,8 @@ bool print_fmt_apply(const struct format_parser *parser, const struct tep_print_
 		if (*next == '%')
 			continue;
 		if (uncast(arg))
-			take_argument(&format_args, uncast(arg), next);
+			take_argument(&interpreter, uncast(arg), next);
 		arg = arg->next;
 	}
-	return !format_args.out_of_memory;
+	return !interpreter.out_of_memory;
 }

@@ -158,11 +158,11 @@ static bool put_shaped(struct tracepoint_builder *builder, const struct format_f
 }
 
 static void put_symbol(struct tracepoint_builder *builder, const struct format_field *field,
-		       const struct symbols *symbols, uint64_t address)
+		       const struct symbolizer *symbolizer, uint64_t address)
 {
-	const struct symbol *symbol = symbols_find(symbols, address);
-	const char *name = symbol ? symbol_name(symbols, symbol) : NULL;
-	uint64_t offset = symbol ? address - symbol->address : 0;
+	uint64_t start = address;
+	const char *name = symbolizer->find(symbolizer->context, address, &start);
+	uint64_t offset = address - start;
 
 	if (!name)
 		tracepoint_builder_put(builder, "0x%" PRIx64, address);
@@ -188,7 +188,7 @@ static struct bytes bytes_of(struct tracepoint_builder *builder, const struct fo
 }
 
 static void add_value(struct tracepoint_builder *builder, const struct format_field *field, size_t place,
-		      const struct symbols *symbols, struct bytes record)
+		      const struct symbolizer *symbolizer, struct bytes record)
 {
 	if (field->shape >= SHAPE_TEXT) {
 		struct bytes bytes = bytes_of(builder, field, record);
@@ -205,14 +205,14 @@ static void add_value(struct tracepoint_builder *builder, const struct format_fi
 		number = makedev((unsigned)(number >> KERNEL_MINOR_BITS),
 				 (unsigned)number % (1U << KERNEL_MINOR_BITS));
 	if (field_is_symbol(field)) {
-		put_symbol(builder, field, symbols, number);
+		put_symbol(builder, field, symbolizer, number);
 		tracepoint_builder_add_text(builder, place, number);
 	} else {
 		tracepoint_builder_add_number(builder, place, number);
 	}
 }
 
-struct tracepoint *record_decode(const struct record_decoder *decoder, const struct symbols *symbols,
+struct tracepoint *record_decode(const struct record_decoder *decoder, const struct symbolizer *symbolizer,
 				 const uint8_t *raw, size_t size)
 {
 	const struct format *format = decoder->format;
@@ -223,7 +223,8 @@ struct tracepoint *record_decode(const struct record_decoder *decoder, const str
 		const struct format_field *field = &format->fields[i];
 
 		if (field->shape != SHAPE_ARRAY || !decoder->typed) {
-			add_value(&builder, field, decoder->places[i], symbols, (struct bytes){ raw, size });
+			add_value(&builder, field, decoder->places[i], symbolizer,
+				  (struct bytes){ raw, size });
 			continue;
 		}
 		for (size_t at = 0; at + field->element_size <= field->size; at += field->element_size)

@@ -2,7 +2,13 @@
 #pragma once
 
 #include "ftrace/format.h"
-#include "symbols/symbols.h"
+
+/* Names the kernel's functions. */
+struct symbolizer {
+	/* Returns the function at that address and sets where it starts, or returns NULL. */
+	const char *(*find)(const void *context, uint64_t address, uint64_t *start);
+	const void *context;
+};
 
 struct record_decoder {
 	struct format *format;
@@ -19,7 +25,7 @@ bool record_decoder_init(struct record_decoder *decoder, struct format *format,
  * `raw` holds at least the fixed fields, and is laid out as struct tracepoint_record says.
  * Returns NULL when out of memory.
  */
-struct tracepoint *record_decode(const struct record_decoder *decoder, const struct symbols *symbols,
+struct tracepoint *record_decode(const struct record_decoder *decoder, const struct symbolizer *symbolizer,
 				 const uint8_t *raw, size_t size);
 
 void record_decoder_release(struct record_decoder *decoder);

@@ -11,14 +11,10 @@ struct profile_export {
 	uint64_t wall_start; /* The wall-clock time of the window's start; 0 if unknown. */
 	uint64_t duration;
 	char host[MACHINE_TEXT_SIZE]; /* A label for pprof; can be empty. */
-	bool out_of_memory;
 };
 
 /* Accepts NULL. */
 void profile_export_free(struct profile_export *export);
-
-/* Returns false when out of memory. */
-bool pprof_write(struct profile_export *export, FILE *out);
 
 /* These are the steps of an export_format that all profiles share. */
 int profiles_begin(struct export_job *job, struct schedscope_error *err);

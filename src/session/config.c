@@ -158,8 +158,8 @@ static const char *counter_name(const char *const *keys, const char *value)
 }
 
 /* With keys, the block may list the counters that it wants. */
-static int poll_source(struct reading *reading, const struct pbtxt_node *period, const char *source,
-		       const char *list_key, const char *const *keys)
+static int poll_group(struct reading *reading, const struct pbtxt_node *period, const char *source,
+		      const char *list_key, const char *const *keys)
 {
 	struct string_list *counters = &reading->config->counters;
 	uint64_t ns;
@@ -189,27 +189,27 @@ static int poll_source(struct reading *reading, const struct pbtxt_node *period,
 
 static int poll_cpu(struct reading *reading, const struct pbtxt_node *node)
 {
-	return poll_source(reading, node, "cpu", NULL, NULL);
+	return poll_group(reading, node, "cpu", NULL, NULL);
 }
 
 static int poll_meminfo(struct reading *reading, const struct pbtxt_node *node)
 {
-	return poll_source(reading, node, "meminfo", "meminfo_counters", meminfo_keys);
+	return poll_group(reading, node, "meminfo", "meminfo_counters", meminfo_keys);
 }
 
 static int poll_vmstat(struct reading *reading, const struct pbtxt_node *node)
 {
-	return poll_source(reading, node, "vmstat", "vmstat_counters", vmstat_keys);
+	return poll_group(reading, node, "vmstat", "vmstat_counters", vmstat_keys);
 }
 
 static int poll_pressure(struct reading *reading, const struct pbtxt_node *node)
 {
-	return poll_source(reading, node, "pressure", NULL, NULL);
+	return poll_group(reading, node, "pressure", NULL, NULL);
 }
 
 static int poll_processes(struct reading *reading, const struct pbtxt_node *node)
 {
-	return poll_source(reading, node, "process-memory", NULL, NULL);
+	return poll_group(reading, node, "process-memory", NULL, NULL);
 }
 
 static int check_stat_counter(struct reading *reading, const struct pbtxt_node *node)

@@ -39,7 +39,7 @@ static int check_stacks(struct schedscope_capture *capture, struct schedscope_er
 }
 
 /* Records for a moment, into nothing. */
-static bool try_capture(struct feature_probe *feature_probe, const char *feature,
+static bool try_capture(struct feature_probe *probe, const char *feature,
 			struct schedscope_capture_options options)
 {
 	SCOPED(close) int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -48,8 +48,7 @@ static bool try_capture(struct feature_probe *feature_probe, const char *feature
 	const char *warning;
 
 	options.size = sizeof(options);
-	options.flags |=
-		SCHEDSCOPE_CAPTURE_NO_APPS | (feature_probe->verbose ? SCHEDSCOPE_CAPTURE_LIBBPF_LOG : 0);
+	options.flags |= SCHEDSCOPE_CAPTURE_NO_APPS | (probe->verbose ? SCHEDSCOPE_CAPTURE_LIBBPF_LOG : 0);
 
 	int rc = schedscope_capture_open(&options, &capture, &err);
 
@@ -59,13 +58,13 @@ static bool try_capture(struct feature_probe *feature_probe, const char *feature
 	}
 	if (rc == 0 && options.stacks)
 		rc = check_stacks(capture, &err);
-	feature_probe->tell(feature_probe->context, feature, rc < 0 ? err.message : NULL);
+	probe->tell(probe->context, feature, rc < 0 ? err.message : NULL);
 	for (size_t i = 0; capture && (warning = schedscope_capture_warning(capture, i)); i++) {
-		size_t before = feature_probe->told.lines.count;
+		size_t before = probe->told.lines.count;
 
-		warnings_add(&feature_probe->told, "%s", warning);
-		if (feature_probe->told.lines.count > before)
-			feature_probe->tell(feature_probe->context, "detail in that", warning);
+		warnings_add(&probe->told, "%s", warning);
+		if (probe->told.lines.count > before)
+			probe->tell(probe->context, "detail in that", warning);
 	}
 	schedscope_capture_close(capture);
 	return rc == 0;
@@ -98,18 +97,18 @@ static pid_t start_sleeper(void)
 }
 
 /* A process that is older than the capture takes the most to unwind, since all about it comes from /proc. */
-static void try_stacks(struct feature_probe *feature_probe)
+static void try_stacks(struct feature_probe *probe)
 {
 	static const char feature[] = "stacks (--stacks)";
 	const int32_t sleeper[] = { start_sleeper(), 0 };
 
 	if (*sleeper < 0) {
-		feature_probe->tell(
-			feature_probe->context, feature,
+		probe->tell(
+			probe->context, feature,
 			"we cannot start a process to try them on; raise 'ulimit -u', or the cgroup's pids.max");
 		return;
 	}
-	try_capture(feature_probe, feature,
+	try_capture(probe, feature,
 		    (struct schedscope_capture_options){ .pids = sleeper,
 							 .stacks = 2 * SCHEDSCOPE_STACKS_WAKER - 1,
 							 .min_block_ns = SHORTEST_OFFCPU });
@@ -139,20 +138,20 @@ static const char *check_priority(void)
 
 bool feature_probe_run(bool verbose, feature_probe_listener *tell, void *context)
 {
-	struct feature_probe feature_probe = { .verbose = verbose, .tell = tell, .context = context };
+	struct feature_probe probe = { .verbose = verbose, .tell = tell, .context = context };
 	/* Only our own events are taken. */
 	const int32_t ourselves[] = { getpid(), 0 };
 	const char *const events[] = { "signal/signal_generate", NULL };
-	bool can_record = try_capture(&feature_probe, "recording the scheduler",
-				      (struct schedscope_capture_options){ 0 });
+	bool can_record =
+		try_capture(&probe, "recording the scheduler", (struct schedscope_capture_options){ 0 });
 
 	if (can_record) {
-		try_capture(&feature_probe, "other tracepoints (-e, --flows)",
+		try_capture(&probe, "other tracepoints (-e, --flows)",
 			    (struct schedscope_capture_options){ .pids = ourselves, .events = events });
-		try_stacks(&feature_probe);
+		try_stacks(&probe);
 		tell(context, "other users' stacks and instrumented programs", check_other_processes());
 		tell(context, "draining under overload", check_priority());
 	}
-	warnings_release(&feature_probe.told);
+	warnings_release(&probe.told);
 	return can_record;
 }

@@ -152,19 +152,19 @@ static int add_node(struct parser *parser, const char *key, const char *value, s
 static int read_field(struct parser *parser);
 
 /* `closer` is a NUL for the whole text. */
-static int read_block(struct parser *parser, const char *key, char closing_process, struct place start)
+static int read_block(struct parser *parser, const char *key, char closer, struct place start)
 {
 	size_t index = parser->tree->count;
 	int rc = add_node(parser, key, NULL, start);
 
 	if (++parser->depth > MAX_DEPTH)
 		return mistake_at(parser, start, "blocks are nested deeper than the limit of 32");
-	for (skip_space(parser); rc == 0 && *parser->next != closing_process; skip_space(parser))
+	for (skip_space(parser); rc == 0 && *parser->next != closer; skip_space(parser))
 		rc = *parser->next ? read_field(parser)
 				   : mistake_at(parser, start, "this block is never closed");
 	if (rc < 0)
 		return rc;
-	if (closing_process)
+	if (closer)
 		advance(parser);
 	parser->depth--;
 	parser->tree->nodes[index].end = parser->tree->count;

@@ -149,7 +149,7 @@ static void prune(struct address_spaces *spaces, struct address_space *space, co
 	struct address_space listed = { 0 };
 	size_t kept = 0;
 
-	if (!change->is_chosen || read_maps(spaces, change->pid, change->pid, &listed) != TEXT_READ) {
+	if (!change->matches_filter || read_maps(spaces, change->pid, change->pid, &listed) != TEXT_READ) {
 		/* Its maps are read if a stack ever needs them. */
 		clear(space);
 		return;

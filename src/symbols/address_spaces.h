@@ -40,9 +40,9 @@ struct change {
 	} kind;
 	int32_t pid;
 	int32_t parent;
-	bool is_chosen;	 /* So its maps may be read. */
-	uint64_t number; /* spaces_note() sets it, to keep the order of changes with one time. */
-	struct vma vma;	 /* Its binary has this as a user. */
+	bool matches_filter; /* So its maps may be read. */
+	uint64_t number;     /* spaces_note() sets it, to keep the order of changes with one time. */
+	struct vma vma;	     /* Its binary has this as a user. */
 };
 
 /* A zeroed struct is empty. Pids are those of our namespace. */

@@ -49,54 +49,52 @@ static uint64_t mix_text(uint64_t key, const char *text)
 	return key;
 }
 
-static uint64_t elf_image_key_of(const struct dso_cache *dso_cache, const struct file_version *version)
+static uint64_t image_key_of(const struct dso_cache *cache, const struct file_version *version)
 {
-	uint64_t key = mix(dso_cache->seed, version->modified);
+	uint64_t key = mix(cache->seed, version->modified);
 
 	for (size_t i = 0; i < ARRAY_SIZE(version->identity); i++)
 		key = mix(key, version->identity[i]);
 	return mix_text(key, version->build_id.text);
 }
 
-static void close_later(struct dso_cache *dso_cache, int *handle)
+static void close_later(struct dso_cache *cache, int *handle)
 {
-	if (*handle >= 0 &&
-	    ARRAY_RESERVE(dso_cache->closing, dso_cache->closing_capacity, dso_cache->closing_count + 1))
-		dso_cache->closing[dso_cache->closing_count++] = *handle;
+	if (*handle >= 0 && ARRAY_RESERVE(cache->closing, cache->closing_capacity, cache->closing_count + 1))
+		cache->closing[cache->closing_count++] = *handle;
 	else
 		close_scoped(handle);
 	*handle = -1;
 }
 
-static void close_now(struct dso_cache *dso_cache)
+static void close_now(struct dso_cache *cache)
 {
-	file_calls_close(&dso_cache->calls, MOVE(dso_cache->closing), dso_cache->closing_count);
-	dso_cache->closing_count = dso_cache->closing_capacity = 0;
+	file_calls_close(&cache->calls, MOVE(cache->closing), cache->closing_count);
+	cache->closing_count = cache->closing_capacity = 0;
 }
 
-static void let_go(struct dso_cache *dso_cache, struct dso *dso)
+static void let_go(struct dso_cache *cache, struct dso *dso)
 {
-	dso_cache->held_files -= dso->handle >= 0;
-	close_later(dso_cache, &dso->handle);
+	cache->held_files -= dso->handle >= 0;
+	close_later(cache, &dso->handle);
 }
 
 /* Keeps the image that the errand loaded, if any. */
-static void retire(struct dso_cache *dso_cache, struct file_call *call)
+static void retire(struct dso_cache *cache, struct file_call *call)
 {
 	struct elf_image *image = call->image;
 
-	if (image && !map_get(&dso_cache->images, call->elf_image_key) &&
-	    map_put(&dso_cache->images, call->elf_image_key, image)) {
+	if (image && !map_get(&cache->images, call->image_key) &&
+	    map_put(&cache->images, call->image_key, image)) {
 		call->image = NULL;
-		image->last_used = dso_cache->now;
-		ledger_add(dso_cache->calls.ledger, LEFT_OUT_STACK_TABLES_TOO_LARGE, image->oversized_tables);
-		ledger_add(dso_cache->calls.ledger, LEFT_OUT_UNTRUSTED_DEBUG_FILES,
-			   image->refused_debug_file);
+		image->last_used = cache->now;
+		ledger_add(cache->calls.ledger, LEFT_OUT_STACK_TABLES_TOO_LARGE, image->oversized_tables);
+		ledger_add(cache->calls.ledger, LEFT_OUT_UNTRUSTED_DEBUG_FILES, image->refused_debug_file);
 	}
-	close_later(dso_cache, &call->handle);
+	close_later(cache, &call->handle);
 	call->call.discard(&call->call);
-	if (dso_cache->closing_count >= MOST_UNCLOSED_FILES)
-		close_now(dso_cache);
+	if (cache->closing_count >= MOST_UNCLOSED_FILES)
+		close_now(cache);
 }
 
 static const struct dso_version *version_at(const struct dso *dso, uint64_t time)
@@ -104,7 +102,7 @@ static const struct dso_version *version_at(const struct dso *dso, uint64_t time
 	for (size_t i = 0; i < REMEMBERED_VERSIONS; i++) {
 		const struct dso_version *version = &dso->versions[i];
 
-		if (version->elf_image_key && version->file.from <= time && time <= version->file.until)
+		if (version->image_key && version->file.from <= time && time <= version->file.until)
 			return version;
 	}
 	return NULL;
@@ -117,24 +115,24 @@ const char *dso_build_id(const struct dso *dso, uint64_t time)
 	return version ? version->file.build_id.text : "";
 }
 
-static void add_version(struct dso *dso, uint64_t elf_image_key, const struct file_version *file)
+static void add_version(struct dso *dso, uint64_t image_key, const struct file_version *file)
 {
 	struct dso_version *latest = &dso->versions[REMEMBERED_VERSIONS - 1];
 
-	if (latest->elf_image_key == elf_image_key) {
+	if (latest->image_key == image_key) {
 		latest->file.from = MIN(latest->file.from, file->from);
 		latest->file.until = file->until;
 		return;
 	}
 	memmove(dso->versions, dso->versions + 1, (REMEMBERED_VERSIONS - 1) * sizeof(*latest));
-	*latest = (struct dso_version){ elf_image_key, *file };
+	*latest = (struct dso_version){ image_key, *file };
 }
 
 /* Returns it with one more user, or NULL. */
-static struct dso *get_dso(struct dso_cache *dso_cache, uint64_t key, uint64_t mapping_key,
+static struct dso *get_dso(struct dso_cache *cache, uint64_t key, uint64_t mapping_key,
 			   const struct mapped_file *file)
 {
-	struct dso *dso = map_get_or_add(&dso_cache->dsos, key, sizeof(*dso) + strlen(file->path) + 1);
+	struct dso *dso = map_get_or_add(&cache->dsos, key, sizeof(*dso) + strlen(file->path) + 1);
 
 	if (!dso)
 		return NULL;
@@ -155,7 +153,7 @@ static struct dso *get_dso(struct dso_cache *dso_cache, uint64_t key, uint64_t m
  * A process can arrange its mounts so that any file looks like a likely match. So such a file is shared only
  * by the mappings that were each found to lead to it. Returns false when out of memory.
  */
-static bool move_to_found(struct dso_cache *dso_cache, struct dso **dso, const struct file_call *found)
+static bool move_to_found(struct dso_cache *cache, struct dso **dso, const struct file_call *found)
 {
 	const struct mapped_file *file = &found->file;
 	uint64_t key = (*dso)->mapping_key;
@@ -163,7 +161,7 @@ static bool move_to_found(struct dso_cache *dso_cache, struct dso **dso, const s
 	if (!found->is_certain)
 		key = mix(mix(key, found->device), found->inode);
 
-	struct dso *target = get_dso(dso_cache, key, (*dso)->mapping_key, file);
+	struct dso *target = get_dso(cache, key, (*dso)->mapping_key, file);
 
 	if (!target)
 		return false;
@@ -172,33 +170,32 @@ static bool move_to_found(struct dso_cache *dso_cache, struct dso **dso, const s
 	return true;
 }
 
-static void take_found(struct dso_cache *dso_cache, struct dso *dso, struct file_call *found, bool renews)
+static void take_found(struct dso_cache *cache, struct dso *dso, struct file_call *found, bool renews)
 {
 	if (!found->is_elf) {
-		dso->ignored_until = dso_cache->now + RETRY_TIME;
+		dso->ignored_until = cache->now + RETRY_TIME;
 		return;
 	}
-	add_version(dso, elf_image_key_of(dso_cache, &found->version), &found->version);
+	add_version(dso, image_key_of(cache, &found->version), &found->version);
 	if (!renews && dso->handle >= 0)
 		return;
-	let_go(dso_cache, dso);
+	let_go(cache, dso);
 	dso->handle = found->handle;
 	dso->found_at = found->version.until;
 	found->handle = -1;
-	dso_cache->held_files++;
+	cache->held_files++;
 }
 
 /* Finds out what the file holds now and since when. Going by `handle` does not prolong its hold. */
-static void look_for(struct dso_cache *dso_cache, struct dso **dso, const struct mapped_file *file,
-		     int handle)
+static void look_for(struct dso_cache *cache, struct dso **dso, const struct mapped_file *file, int handle)
 {
-	struct file_call *call = file_call_find(file, handle, dso_cache->clock_offset);
+	struct file_call *call = file_call_find(file, handle, cache->clock_offset);
 
-	if (!call || !timed_calls_run(&dso_cache->calls, &call->call, FIND_TIMEOUT))
+	if (!call || !timed_calls_run(&cache->calls, &call->call, FIND_TIMEOUT))
 		return;
-	if (call->handle >= 0 && move_to_found(dso_cache, dso, call))
-		take_found(dso_cache, *dso, call, handle < 0);
-	retire(dso_cache, call);
+	if (call->handle >= 0 && move_to_found(cache, dso, call))
+		take_found(cache, *dso, call, handle < 0);
+	retire(cache, call);
 }
 
 /* The handle will show, once a stack needs it, whether the file was the same at `time`. */
@@ -209,145 +206,145 @@ static bool can_wait(const struct dso *dso, uint64_t time)
 		dso->versions[REMEMBERED_VERSIONS - 1].file.from + SETTLED_AGE < dso->found_at);
 }
 
-struct dso *dso_cache_acquire(struct dso_cache *dso_cache, const struct mapped_file *file, bool may_be_needed)
+struct dso *dso_cache_acquire(struct dso_cache *cache, const struct mapped_file *file, bool may_be_needed)
 {
 	bool is_file = file->path[0] == '/' && file->path[1] != '/';
 
 	if (!is_file && strcmp(file->path, VDSO_PATH) != 0)
 		return NULL;
 
-	uint64_t key = mix_text(mix(mix(mix(dso_cache->seed, file->device), file->inode), file->generation),
-				file->path);
-	struct dso *dso = get_dso(dso_cache, key, key, file);
+	uint64_t key =
+		mix_text(mix(mix(mix(cache->seed, file->device), file->inode), file->generation), file->path);
+	struct dso *dso = get_dso(cache, key, key, file);
 
-	if (dso && is_file && may_be_needed && dso_cache->now >= dso->ignored_until &&
-	    !can_wait(dso, file->time) && (dso->handle >= 0 || dso_cache->held_files < MOST_HELD_FILES))
-		look_for(dso_cache, &dso, file, -1);
+	if (dso && is_file && may_be_needed && cache->now >= dso->ignored_until &&
+	    !can_wait(dso, file->time) && (dso->handle >= 0 || cache->held_files < MOST_HELD_FILES))
+		look_for(cache, &dso, file, -1);
 	return dso;
 }
 
-static struct elf_image *cached_image(const struct dso_cache *dso_cache, const struct dso *dso, uint64_t time)
+static struct elf_image *cached_image(const struct dso_cache *cache, const struct dso *dso, uint64_t time)
 {
 	const struct dso_version *version = version_at(dso, time);
 
 	if (dso->path[0] != '/')
-		return map_get(&dso_cache->images, VDSO_KEY);
-	return version ? map_get(&dso_cache->images, version->elf_image_key) : NULL;
+		return map_get(&cache->images, VDSO_KEY);
+	return version ? map_get(&cache->images, version->image_key) : NULL;
 }
 
-static void load_image(struct dso_cache *dso_cache, struct dso **slot, const struct mapped_file *file)
+static void load_image(struct dso_cache *cache, struct dso **slot, const struct mapped_file *file)
 {
 	const struct dso *dso = *slot;
 
 	if (dso->path[0] != '/') {
 		struct elf_image *image = elf_image_load_vdso();
 
-		if (image && !map_put(&dso_cache->images, VDSO_KEY, image))
+		if (image && !map_put(&cache->images, VDSO_KEY, image))
 			elf_image_free(image);
 		return;
 	}
 	if (dso->handle < 0 || !version_at(dso, file->time))
-		look_for(dso_cache, slot, file, dso->handle);
+		look_for(cache, slot, file, dso->handle);
 	dso = *slot;
 
 	const struct dso_version *version = version_at(dso, file->time);
 
-	if (!version || dso->handle < 0 || cached_image(dso_cache, dso, file->time))
+	if (!version || dso->handle < 0 || cached_image(cache, dso, file->time))
 		return;
 
-	struct file_call *call = file_call_load(file, dso->handle, &version->file, version->elf_image_key);
+	struct file_call *call = file_call_load(file, dso->handle, &version->file, version->image_key);
 
-	if (call && timed_calls_run(&dso_cache->calls, &call->call, LOAD_TIMEOUT))
-		retire(dso_cache, call);
+	if (call && timed_calls_run(&cache->calls, &call->call, LOAD_TIMEOUT))
+		retire(cache, call);
 }
 
-struct elf_image *dso_cache_image(struct dso_cache *dso_cache, struct dso **dso, struct mapped_file file,
+struct elf_image *dso_cache_image(struct dso_cache *cache, struct dso **dso, struct mapped_file file,
 				  uint64_t *retry_after)
 {
-	struct elf_image *image = cached_image(dso_cache, *dso, file.time);
+	struct elf_image *image = cached_image(cache, *dso, file.time);
 
-	if (!image && dso_cache->now >= MAX(*retry_after, (*dso)->ignored_until)) {
+	if (!image && cache->now >= MAX(*retry_after, (*dso)->ignored_until)) {
 		file.device = (*dso)->device;
 		file.inode = (*dso)->inode;
 		file.generation = (*dso)->generation;
 		file.path = (*dso)->path;
-		load_image(dso_cache, dso, &file);
-		image = cached_image(dso_cache, *dso, file.time);
+		load_image(cache, dso, &file);
+		image = cached_image(cache, *dso, file.time);
 		if (!image)
-			*retry_after = dso_cache->now + RETRY_TIME;
-		if (dso_cache->held_files > MOST_HELD_FILES)
-			let_go(dso_cache, *dso);
+			*retry_after = cache->now + RETRY_TIME;
+		if (cache->held_files > MOST_HELD_FILES)
+			let_go(cache, *dso);
 	}
 	if (image)
-		image->last_used = dso_cache->now;
+		image->last_used = cache->now;
 	return image;
 }
 
 /* Returns whether it evicted one. Those in use this very round stay, whatever they take. */
-static bool evict_if_over_budget(struct dso_cache *dso_cache)
+static bool evict_if_over_budget(struct dso_cache *cache)
 {
 	const struct map_slot *oldest = NULL;
 	size_t memory = 0;
 
-	for (size_t i = 0; i < dso_cache->images.capacity; i++) {
-		const struct map_slot *slot = &dso_cache->images.slots[i];
+	for (size_t i = 0; i < cache->images.capacity; i++) {
+		const struct map_slot *slot = &cache->images.slots[i];
 		struct elf_image *image = slot->value;
 
 		if (!image)
 			continue;
 		if (image->pc_infos_memory > PC_INFOS_BUDGET)
-			elf_image_forget_sites(image);
+			elf_image_forget_pc_infos(image);
 		memory += elf_image_memory(image);
 		if (!oldest || image->last_used < ((const struct elf_image *)oldest->value)->last_used)
 			oldest = slot;
 	}
 	if (!oldest || memory <= ELF_IMAGE_BUDGET ||
-	    ((const struct elf_image *)oldest->value)->last_used >= dso_cache->now)
+	    ((const struct elf_image *)oldest->value)->last_used >= cache->now)
 		return false;
 	elf_image_free(oldest->value);
-	map_remove(&dso_cache->images, oldest->key);
+	map_remove(&cache->images, oldest->key);
 	return true;
 }
 
-void library_gc(struct dso_cache *dso_cache, uint64_t now)
+void dso_cache_gc(struct dso_cache *cache, uint64_t now)
 {
 	/* Only the stacks up to the last upkeep have been unwound, so holds are measured against that. */
-	uint64_t done_until = dso_cache->now;
+	uint64_t done_until = cache->now;
 	struct dso *dso;
 
-	while (evict_if_over_budget(dso_cache))
+	while (evict_if_over_budget(cache))
 		continue;
-	dso_cache->now = now;
-	for (struct timed_call *late; (late = timed_calls_take_late(&dso_cache->calls));) {
+	cache->now = now;
+	for (struct timed_call *late; (late = timed_calls_take_late(&cache->calls));) {
 		if (file_call_from(late))
-			retire(dso_cache, file_call_from(late));
+			retire(cache, file_call_from(late));
 		else
 			late->discard(late);
 	}
 	/* A removal can move an entry past the cursor. The next upkeep gets it. */
-	for (size_t cursor = 0; (dso = map_next(&dso_cache->dsos, &cursor));) {
+	for (size_t cursor = 0; (dso = map_next(&cache->dsos, &cursor));) {
 		if (dso->handle >= 0 && dso->found_at + HOLD_TIME > done_until)
 			continue;
-		let_go(dso_cache, dso);
+		let_go(cache, dso);
 		if (!dso->users) {
-			map_remove(&dso_cache->dsos, dso->key);
+			map_remove(&cache->dsos, dso->key);
 			free(dso);
 		}
 	}
-	close_now(dso_cache);
+	close_now(cache);
 }
 
-void dso_cache_release(struct dso_cache *dso_cache)
+void dso_cache_release(struct dso_cache *cache)
 {
 	struct dso *dso;
 
-	MAP_FOR_EACH(&dso_cache->dsos, dso)
-		let_go(dso_cache, dso);
+	MAP_FOR_EACH(&cache->dsos, dso)
+		let_go(cache, dso);
 	/* The ledger may have gone, and the handles need a thread however late it is. */
-	dso_cache->calls.ledger = NULL;
-	dso_cache->calls.deadline = 0;
-	close_now(dso_cache);
-	timed_calls_release(&dso_cache->calls);
-	map_release(&dso_cache->dsos, free);
-	map_release(&dso_cache->images, elf_image_free);
+	cache->calls.ledger = NULL;
+	cache->calls.deadline = 0;
+	close_now(cache);
+	timed_calls_release(&cache->calls);
+	map_release(&cache->dsos, free);
+	map_release(&cache->images, elf_image_free);
 }

@@ -11,7 +11,7 @@ enum {
 char *path_without_deleted(char *path);
 
 struct dso_version {
-	uint64_t elf_image_key; /* 0 if the slot is free. */
+	uint64_t image_key; /* 0 if the slot is free. */
 	struct file_version file;
 };
 
@@ -45,8 +45,7 @@ struct dso_cache {
 };
 
 /* Returns the binary with one more user, or NULL for memory that is no file. May look for it at once. */
-struct dso *dso_cache_acquire(struct dso_cache *dso_cache, const struct mapped_file *file,
-			      bool may_be_needed);
+struct dso *dso_cache_acquire(struct dso_cache *cache, const struct mapped_file *file, bool may_be_needed);
 
 static inline void dso_drop(struct dso *dso)
 {
@@ -61,10 +60,10 @@ const char *dso_build_id(const struct dso *dso, uint64_t time);
  * Loads it if need be, by the ids, range and time in `file`. If it cannot, it returns NULL and sets
  * *retry_after. The image lasts until the next upkeep. The mapping can move to another binary.
  */
-struct elf_image *dso_cache_image(struct dso_cache *dso_cache, struct dso **dso, struct mapped_file file,
+struct elf_image *dso_cache_image(struct dso_cache *cache, struct dso **dso, struct mapped_file file,
 				  uint64_t *retry_after);
 
 /* Closes and evicts what is due. */
-void library_gc(struct dso_cache *dso_cache, uint64_t now);
+void dso_cache_gc(struct dso_cache *cache, uint64_t now);
 
-void dso_cache_release(struct dso_cache *dso_cache);
+void dso_cache_release(struct dso_cache *cache);

@@ -201,27 +201,27 @@ static bool address_of(const struct elf_image *image, uint64_t offset, uint64_t 
 }
 
 /* Returns the name of the site's function, or "". */
-static const char *identify(const struct elf_image *image, uint64_t address, struct pc_info *pc_info)
+static const char *identify(const struct elf_image *image, uint64_t address, struct pc_info *info)
 {
 	const struct symbol *symbol = symbols_find(&image->symbols, address);
 
-	pc_info->function = address;
-	pc_info->row = cfi_find_row(&image->cfi, address, &pc_info->function);
-	pc_info->is_entry = !pc_info->row && image->entry && address - image->entry < ENTRY_CODE_SIZE;
-	if (pc_info->is_entry)
-		pc_info->function = image->entry;
+	info->function = address;
+	info->row = cfi_find_row(&image->cfi, address, &info->function);
+	info->is_entry = !info->row && image->entry && address - image->entry < ENTRY_CODE_SIZE;
+	if (info->is_entry)
+		info->function = image->entry;
 	for (const GElf_Shdr *stubs = image->stubs; stubs < image->stubs + STUB_SECTIONS; stubs++) {
 		if (address - stubs->sh_addr < stubs->sh_size) {
-			pc_info->is_stub = true;
-			pc_info->function = stubs->sh_addr;
+			info->is_stub = true;
+			info->function = stubs->sh_addr;
 			return "[plt]";
 		}
 	}
 	/* A symbol with no size must not lend its name to stripped code after it. */
-	if (!symbol || (!symbol->size && (pc_info->row ? symbol->address < pc_info->function
-						       : address - symbol->address > LARGEST_BARE_FUNCTION)))
+	if (!symbol || (!symbol->size && (info->row ? symbol->address < info->function
+						    : address - symbol->address > LARGEST_BARE_FUNCTION)))
 		return "";
-	pc_info->function = symbol->address;
+	info->function = symbol->address;
 	return symbol_name(&image->symbols, symbol);
 }
 
@@ -232,39 +232,39 @@ static char *demangle(const char *name)
 	return plain || *name != '_' ? plain : cplus_demangle_v3(name, DMGL_ANSI);
 }
 
-const struct pc_info *elf_image_find_site(struct elf_image *image, uint64_t offset)
+const struct pc_info *elf_image_find_pc_info(struct elf_image *image, uint64_t offset)
 {
-	struct pc_info *pc_info = map_get(&image->pc_infos, offset), found = { 0 };
+	struct pc_info *info = map_get(&image->pc_infos, offset), found = { 0 };
 	uint64_t address;
 
-	if (pc_info || !address_of(image, offset, &address))
-		return pc_info;
+	if (info || !address_of(image, offset, &address))
+		return info;
 
 	const char *name = identify(image, address, &found);
 	SCOPED(free) char *plain = demangle(name);
 	size_t length = strnlen(plain ? plain : name, SYMBOL_NAME_LIMIT);
 
-	pc_info = map_get_or_add(&image->pc_infos, offset, sizeof(*pc_info) + length + 1);
-	if (!pc_info) {
+	info = map_get_or_add(&image->pc_infos, offset, sizeof(*info) + length + 1);
+	if (!info) {
 		free(found.row);
 		return NULL;
 	}
-	*pc_info = found;
-	memcpy(pc_info->name, plain ? plain : name, length);
-	pc_info->name[length] = '\0';
+	*info = found;
+	memcpy(info->name, plain ? plain : name, length);
+	info->name[length] = '\0';
 	image->cut_names += length == SYMBOL_NAME_LIMIT;
-	image->pc_infos_memory += PC_INFO_OVERHEAD + length +
-				  (pc_info->row ? pc_info->row->count * sizeof(struct unwind_op) : 0);
-	return pc_info;
+	image->pc_infos_memory +=
+		PC_INFO_OVERHEAD + length + (info->row ? info->row->count * sizeof(struct unwind_op) : 0);
+	return info;
 }
 
-static void free_pc_info(void *pc_info)
+static void free_pc_info(void *info)
 {
-	free(((struct pc_info *)pc_info)->row);
-	free(pc_info);
+	free(((struct pc_info *)info)->row);
+	free(info);
 }
 
-void elf_image_forget_sites(struct elf_image *image)
+void elf_image_forget_pc_infos(struct elf_image *image)
 {
 	map_release(&image->pc_infos, free_pc_info);
 	image->pc_infos_memory = 0;
@@ -281,7 +281,7 @@ void elf_image_free(void *pointer)
 
 	if (!image)
 		return;
-	elf_image_forget_sites(image);
+	elf_image_forget_pc_infos(image);
 	symbols_release(&image->symbols);
 	cfi_release(&image->cfi);
 	elf_end(image->elf);

@@ -48,8 +48,8 @@ struct elf_image *elf_image_load(int fd, const struct debug_search *search);
 struct elf_image *elf_image_load_vdso(void);
 
 /* The site lasts until image_forget_sites(). Returns NULL if the offset is not in code, or out of memory. */
-const struct pc_info *elf_image_find_site(struct elf_image *image, uint64_t offset);
-void elf_image_forget_sites(struct elf_image *image);
+const struct pc_info *elf_image_find_pc_info(struct elf_image *image, uint64_t offset);
+void elf_image_forget_pc_infos(struct elf_image *image);
 
 size_t elf_image_memory(const struct elf_image *image);
 

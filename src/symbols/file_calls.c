@@ -71,7 +71,7 @@ static uint64_t on_our_clock(struct timespec wall_time, uint64_t now)
 	return now - MIN(age, now);
 }
 
-enum wait_path {
+enum lookup_method {
 	BY_HANDLE,
 	BY_MAPPING,
 	BY_OWN_PATH,
@@ -80,10 +80,10 @@ enum wait_path {
 
 /* On btrfs, stat() and a mapping disagree about the device; on overlayfs, about the inode too. */
 static bool is_mapped_inode(const struct mapped_file *file, int handle, const struct stat *status,
-			    enum wait_path route)
+			    enum lookup_method method)
 {
-	if (route == BY_HANDLE ||
-	    (status->st_ino == file->inode && (status->st_dev == file->device || route != BY_OTHERS_PATH)))
+	if (method == BY_HANDLE ||
+	    (status->st_ino == file->inode && (status->st_dev == file->device || method != BY_OTHERS_PATH)))
 		return true;
 
 	uint32_t system = files_system_of(handle);
@@ -92,7 +92,7 @@ static bool is_mapped_inode(const struct mapped_file *file, int handle, const st
 		char link[32], path[PATH_MAX] = "";
 
 		snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-		return route == BY_MAPPING && readlink(link, path, sizeof(path) - 1) > 0 &&
+		return method == BY_MAPPING && readlink(link, path, sizeof(path) - 1) > 0 &&
 		       strstr(path, strrchr(file->path, '/'));
 	}
 	return system == OVERLAYFS_SUPER_MAGIC ||
@@ -112,7 +112,7 @@ static bool is_certain(const struct mapped_file *file, uint32_t system, const st
 }
 
 /* Takes over the handle. Nothing is read of a file that is not the mapped one. Returns whether to stop. */
-static bool examine(struct file_call *call, int candidate, enum wait_path route)
+static bool examine(struct file_call *call, int candidate, enum lookup_method method)
 {
 	const struct mapped_file *file = &call->file;
 	uint64_t now = clock_kernel_ns(call->clock_offset);
@@ -122,7 +122,7 @@ static bool examine(struct file_call *call, int candidate, enum wait_path route)
 	/* A wrong candidate that hangs must not bar the mapped file's device. */
 	if (handle >= 0 && files_device_of(handle) == file->device)
 		call->call.at = PLACE_DEVICE(file->device);
-	if (handle < 0 || fstat(handle, &status) < 0 || !is_mapped_inode(file, handle, &status, route))
+	if (handle < 0 || fstat(handle, &status) < 0 || !is_mapped_inode(file, handle, &status, method))
 		return false;
 
 	uint64_t checked = clock_kernel_ns(call->clock_offset), from = on_our_clock(status.st_ctim, checked);
@@ -132,7 +132,7 @@ static bool examine(struct file_call *call, int candidate, enum wait_path route)
 	if (fd < 0)
 		return false;
 	/* Renaming or deleting a file changes its ctime too. A file that is still mapped was not replaced. */
-	if (route == BY_MAPPING && on_our_clock(status.st_mtim, checked) <= file->time)
+	if (method == BY_MAPPING && on_our_clock(status.st_mtim, checked) <= file->time)
 		from = MIN(from, file->time);
 
 	uint32_t system = files_system_of(handle);
@@ -229,14 +229,14 @@ static void load_file(struct timed_call *pointer)
 }
 
 struct file_call *file_call_load(const struct mapped_file *file, int handle,
-				 const struct file_version *version, uint64_t elf_image_key)
+				 const struct file_version *version, uint64_t image_key)
 {
 	struct file_call *call = file_call_new(load_file, file, handle);
 
 	if (call) {
-		call->call.places[0] = PLACE_FILE(elf_image_key);
+		call->call.places[0] = PLACE_FILE(image_key);
 		call->version = *version;
-		call->elf_image_key = elf_image_key;
+		call->image_key = image_key;
 	}
 	return call;
 }

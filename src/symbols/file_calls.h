@@ -40,7 +40,7 @@ struct file_call {
 	uint64_t device;
 	uint64_t inode;
 	struct file_version version;
-	uint64_t elf_image_key;
+	uint64_t image_key;
 	struct elf_image *image;
 	char path[];
 };
@@ -53,7 +53,7 @@ struct file_call *file_call_find(const struct mapped_file *file, int handle, uin
 
 /* Afterwards it has an image, unless the file is no longer at that version. */
 struct file_call *file_call_load(const struct mapped_file *file, int handle,
-				 const struct file_version *version, uint64_t elf_image_key);
+				 const struct file_version *version, uint64_t image_key);
 
 /* Returns NULL for any other kind. */
 struct file_call *file_call_from(struct timed_call *call);

@@ -49,6 +49,16 @@ const struct symbol *symbols_find(const struct symbols *symbols, uint64_t addres
 												      : NULL;
 }
 
+const char *symbols_find_name(const void *symbols, uint64_t address, uint64_t *start)
+{
+	const struct symbol *symbol = symbols_find(symbols, address);
+
+	if (!symbol)
+		return NULL;
+	*start = symbol->address;
+	return symbol_name(symbols, symbol);
+}
+
 bool symbols_load_kernel(struct symbols *symbols)
 {
 	SCOPED(fclose) FILE *file = fopen("/proc/kallsyms", "re");

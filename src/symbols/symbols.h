@@ -38,6 +38,9 @@ static inline const char *symbol_name(const struct symbols *symbols, const struc
 	return symbols->names + symbol->name;
 }
 
+/* Like symbols_find(), but returns the symbol's name and sets its start. `symbols` is a struct symbols. */
+const char *symbols_find_name(const void *symbols, uint64_t address, uint64_t *start);
+
 /* Reads /proc/kallsyms. Returns false if it cannot, or if the addresses are hidden. */
 bool symbols_load_kernel(struct symbols *symbols);
 

@@ -31,12 +31,12 @@ static bool enters_interrupt(const char *name)
 						       "__do_softirq", "__softirqentry_text_start", NULL });
 }
 
-static void add_frame(struct stack_tracer *unwinder, struct stack_frame frame)
+static void add_frame(struct unwinder *unwinder, struct stack_frame frame)
 {
 	unwinder->frames[unwinder->depth++] = frame;
 }
 
-PRINTF_LIKE(2) static const char *make_name(struct stack_tracer *unwinder, const char *format, ...)
+PRINTF_LIKE(2) static const char *make_name(struct unwinder *unwinder, const char *format, ...)
 {
 	va_list args;
 
@@ -47,7 +47,7 @@ PRINTF_LIKE(2) static const char *make_name(struct stack_tracer *unwinder, const
 }
 
 /* Returns whether the kernel may have had more frames than it gave. */
-static bool add_kernel_frames(struct stack_tracer *unwinder, const struct stack_record *record)
+static bool add_kernel_frames(struct unwinder *unwinder, const struct stack_record *record)
 {
 	size_t count = MIN((size_t)MAX(record->kernel_size, 0) / sizeof(*record->kernel), KERNEL_FRAME_LIMIT);
 
@@ -71,19 +71,19 @@ static bool add_kernel_frames(struct stack_tracer *unwinder, const struct stack_
 	return count && count >= MIN(unwinder->kernel_frame_limit, KERNEL_FRAME_LIMIT);
 }
 
-static const struct symbol *find_jit_symbol(struct stack_tracer *unwinder, struct address_space *space,
+static const struct symbol *find_jit_symbol(struct unwinder *unwinder, struct address_space *space,
 					    const struct stack_record *record, uint64_t pc, bool may_reload)
 {
-	struct dso_cache *dso_cache = &unwinder->spaces.dso_cache;
+	struct dso_cache *cache = &unwinder->spaces.dso_cache;
 	const struct symbol *symbol = symbols_find(&space->jit_symbols, pc);
 
-	if (symbol || !may_reload || dso_cache->now < space->jit_retry_after)
+	if (symbol || !may_reload || cache->now < space->jit_retry_after)
 		return symbol;
 
 	uint64_t began = clock_ns(CLOCK_MONOTONIC);
 	SCOPED(free) char *text = NULL;
 	enum text_result result =
-		file_calls_read_perf_map(&dso_cache->calls, record, &space->jit_map_size, &text);
+		file_calls_read_perf_map(&cache->calls, record, &space->jit_map_size, &text);
 
 	address_spaces_count_refusal(&unwinder->spaces, space, result);
 	if (text) {
@@ -91,13 +91,12 @@ static const struct symbol *find_jit_symbol(struct stack_tracer *unwinder, struc
 
 		size_t cut = symbols_add_jit_map(&space->jit_symbols, text);
 
-		ledger_add(dso_cache->calls.ledger, LEFT_OUT_FUNCTION_NAME_ENDS,
+		ledger_add(cache->calls.ledger, LEFT_OUT_FUNCTION_NAME_ENDS,
 			   cut - MIN(cut, space->cut_jit_names));
 		space->cut_jit_names = cut;
 	}
 	/* A large map that keeps growing must not take more than a hundredth of our time. */
-	space->jit_retry_after =
-		dso_cache->now + MAX(JIT_RETRY_TIME, 100 * (clock_ns(CLOCK_MONOTONIC) - began));
+	space->jit_retry_after = cache->now + MAX(JIT_RETRY_TIME, 100 * (clock_ns(CLOCK_MONOTONIC) - began));
 	return symbols_find(&space->jit_symbols, pc);
 }
 
@@ -110,7 +109,7 @@ struct walk {
 };
 
 /* For code in anonymous memory, or in a file that cannot be read. Returns whether it has a caller. */
-static bool step_without_image(struct stack_tracer *unwinder, struct walk *walk, const struct vma *vma,
+static bool step_without_image(struct unwinder *unwinder, struct walk *walk, const struct vma *vma,
 			       uint64_t pc)
 {
 	const struct symbol *symbol =
@@ -135,7 +134,7 @@ static bool step_without_image(struct stack_tracer *unwinder, struct walk *walk,
 }
 
 /* Adds the frame that the walk is at. Returns whether it has a caller. */
-static bool step(struct stack_tracer *unwinder, struct walk *walk)
+static bool step(struct unwinder *unwinder, struct walk *walk)
 {
 	struct unwind_state *state = &walk->state;
 	uint64_t pc = state->pc - state->at_return_address;
@@ -146,7 +145,7 @@ static bool step(struct stack_tracer *unwinder, struct walk *walk)
 		return false;
 	}
 
-	struct dso_cache *dso_cache = &unwinder->spaces.dso_cache;
+	struct dso_cache *cache = &unwinder->spaces.dso_cache;
 	struct mapped_file place = { .tid = walk->record->local_tid,
 				     .pid = walk->record->local_pid,
 				     .parent = walk->space->parent,
@@ -154,32 +153,32 @@ static bool step(struct stack_tracer *unwinder, struct walk *walk)
 				     .start = vma->start,
 				     .end = vma->end };
 	struct elf_image *image =
-		vma->dso ? dso_cache_image(dso_cache, &vma->dso, place, &vma->retry_after) : NULL;
+		vma->dso ? dso_cache_image(cache, &vma->dso, place, &vma->retry_after) : NULL;
 	const struct dso *dso = vma->dso;
-	const struct pc_info *pc_info =
-		image ? elf_image_find_site(image, pc - vma->start + vma->offset) : NULL;
+	const struct pc_info *info =
+		image ? elf_image_find_pc_info(image, pc - vma->start + vma->offset) : NULL;
 
-	if (!pc_info)
+	if (!info)
 		return step_without_image(unwinder, walk, vma, pc);
-	ledger_add(dso_cache->calls.ledger, LEFT_OUT_FUNCTION_NAME_ENDS, image->cut_names);
+	ledger_add(cache->calls.ledger, LEFT_OUT_FUNCTION_NAME_ENDS, image->cut_names);
 	image->cut_names = 0;
 	add_frame(unwinder,
-		  (struct stack_frame){ *pc_info->name ? pc_info->name
-						       : make_name(unwinder, "%.64s+0x%" PRIx64,
-								   basename(dso->path), pc_info->function),
-					dso->path, image->build_id.text, pc_info->function });
+		  (struct stack_frame){ *info->name ? info->name
+						    : make_name(unwinder, "%.64s+0x%" PRIx64,
+								basename(dso->path), info->function),
+					dso->path, image->build_id.text, info->function });
 	/* The loader's entry has no table, and Go's runtime does not mark where its stacks end. */
-	if (pc_info->is_entry || strcmp(pc_info->name, "runtime.goexit.abi0") == 0 ||
-	    strcmp(pc_info->name, "runtime.mstart.abi0") == 0) {
+	if (info->is_entry || strcmp(info->name, "runtime.goexit.abi0") == 0 ||
+	    strcmp(info->name, "runtime.mstart.abi0") == 0) {
 		state->ending = ENDING_WHOLE;
 		return false;
 	}
-	if (pc_info->row)
-		return unwind_by_row(state, pc_info->row, walk->copy);
-	return pc_info->is_stub ? unwind_stub(state, walk->copy) : unwind_by_frame_pointer(state, walk->copy);
+	if (info->row)
+		return unwind_by_row(state, info->row, walk->copy);
+	return info->is_stub ? unwind_stub(state, walk->copy) : unwind_by_frame_pointer(state, walk->copy);
 }
 
-static enum stack_ending add_user_frames(struct stack_tracer *unwinder, const struct stack_record *record,
+static enum stack_ending add_user_frames(struct unwinder *unwinder, const struct stack_record *record,
 					 const struct stack_copy *copy)
 {
 	struct walk walk = { .record = record, .copy = copy };
@@ -200,7 +199,7 @@ static enum stack_ending add_user_frames(struct stack_tracer *unwinder, const st
 	return walk.state.ending;
 }
 
-struct stack *unwinder_run(struct stack_tracer *unwinder, const struct stack_record *record,
+struct stack *unwinder_run(struct unwinder *unwinder, const struct stack_record *record,
 			   const struct stack_copy *copy)
 {
 	struct stack header = {

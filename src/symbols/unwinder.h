@@ -8,7 +8,7 @@ enum {
 };
 
 /* Start with only the first two set. It is large. */
-struct stack_tracer {
+struct unwinder {
 	const struct symbols *kernel;
 	size_t kernel_frame_limit; /* The most frames that the kernel gives. */
 	struct address_spaces spaces;
@@ -18,5 +18,5 @@ struct stack_tracer {
 };
 
 /* `copy` is NULL if the user stack could not be had. Returns NULL when out of memory. */
-struct stack *unwinder_run(struct stack_tracer *unwinder, const struct stack_record *record,
+struct stack *unwinder_run(struct unwinder *unwinder, const struct stack_record *record,
 			   const struct stack_copy *copy);

@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i] = copy.base + 64;
 	for (uint64_t offset = 0; image && offset < size; offset += 23) {
-		const struct pc_info *pc_info = elf_image_find_site(image, offset);
+		const struct pc_info *pc_info = elf_image_find_pc_info(image, offset);
 		struct unwind_state state = { .pc = offset };
 
 		memcpy(state.registers, words, sizeof(state.registers));

@@ -3,6 +3,7 @@
 #include "ftrace/filter.h"
 #include "ftrace/record_decode.h"
 #include "model/model.h"
+#include "symbols/symbols.h"
 
 #define FIELD(declaration, offset, size)                                                                     \
 	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:1;\n"
@@ -18,6 +19,9 @@ static const char format_text[] = "name: sample\nID: 1\nformat:\n" FIELD("int co
 
 static struct tracefs_event events[] = { { "irq", "softirq_entry", "irq/softirq_entry" },
 					 { "signal", "signal_deliver", "signal/signal_deliver" } };
+
+static const struct symbols no_symbols;
+static const struct symbolizer symbolizer = { symbols_find_name, &no_symbols };
 
 static void try_filter(const char *text, const struct format *format)
 {
@@ -64,9 +68,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	try_patterns(text);
 
 	SCOPED(free)
-	struct tracepoint *tracepoint = size >= decoder.format->fixed_size
-						? record_decode(&decoder, &(struct symbols){ 0 }, data, size)
-						: NULL;
+	struct tracepoint *tracepoint =
+		size >= decoder.format->fixed_size ? record_decode(&decoder, &symbolizer, data, size) : NULL;
 
 	for (size_t i = 0; tracepoint && i < tracepoint->count; i++)
 		tracepoint_value_text(tracepoint, &tracepoint->values[i], buffer);

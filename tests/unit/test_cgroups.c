@@ -1,5 +1,5 @@
 /* A capture that outlives many cgroups keeps only those in use. */
-#include "capture/task_records.h"
+#include "capture/task_decoder.h"
 #include "unit.h"
 
 struct fixture {
@@ -34,7 +34,7 @@ static const char *join(struct fixture *fixture, int32_t tid, uint64_t cgroup)
 
 TEST(paths_of_dead_cgroups_are_dropped_and_their_ids_used_again)
 {
-	struct fixture fixture = { .decoder = { &fixture.sorter, &fixture.model.strings, .cpus = 1 } };
+	struct fixture fixture = { .decoder = { &fixture.sorter, &fixture.model, .cpus = 1 } };
 	uint64_t id = 2;
 
 	describe_cgroup(&fixture, 1, 0);
@@ -43,9 +43,9 @@ TEST(paths_of_dead_cgroups_are_dropped_and_their_ids_used_again)
 		/* Half of them take the path of the first again. */
 		for (unsigned i = 0; i < 3000; i++, id++)
 			describe_cgroup(&fixture, id, i % 2 ? (unsigned)id : 0);
-		assert_true(task_decoder_forget_cgroups(&fixture.decoder, &fixture.model));
+		assert_true(task_decoder_forget_cgroups(&fixture.decoder));
 		describe_cgroup(&fixture, id, 7777777);
-		assert_false(task_decoder_forget_cgroups(&fixture.decoder, &fixture.model));
+		assert_false(task_decoder_forget_cgroups(&fixture.decoder));
 		assert_string_equal(join(&fixture, 200, id++), "/job-7777777");
 		assert_string_equal(join(&fixture, 100, 0), "/job-0");
 		assert_in_range(fixture.decoder.cgroups.count, 2, 3);

@@ -10,6 +10,7 @@
 #include "ftrace/glob.h"
 #include "ftrace/record_decode.h"
 #include "model/model.h"
+#include "symbols/symbols.h"
 #include "unit.h"
 
 #define FUNCTION_ADDRESS 0xffffffff81001000
@@ -100,7 +101,9 @@ static const struct tracepoint *translate(struct sample *sample)
 	struct symbols symbols = { .items = &symbol, .count = 1, .names = (char[]){ "do_work" } };
 
 	free(sample->tracepoint);
-	sample->tracepoint = record_decode(&sample->decoder, &symbols, sample->raw, sample->size);
+	sample->tracepoint =
+		record_decode(&sample->decoder, &(struct symbolizer){ symbols_find_name, &symbols },
+			      sample->raw, sample->size);
 	REQUIRE(sample->tracepoint);
 	return sample->tracepoint;
 }

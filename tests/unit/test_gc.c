@@ -2,8 +2,8 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "capture/lost_frees.h"
 #include "capture/streams.h"
+#include "capture/task_lost_frees.h"
 #include "script.h"
 #include "unit.h"
 
@@ -37,9 +37,7 @@ TEST(a_task_whose_free_was_lost_ends_and_a_zombie_does_not)
 {
 	struct sorter sorter = { 0 };
 	struct model model = { 0 };
-	struct task_decoder decoder = { .sorter = &sorter,
-					.strings = &model.strings,
-					.ledger = &model.ledger };
+	struct task_decoder decoder = { .sorter = &sorter, .model = &model };
 	struct lost_frees lost;
 	pid_t children[2];
 

@@ -100,9 +100,9 @@ TEST(a_file_that_goes_before_any_stack_needs_it_is_still_read)
 	assert_true(fcntl(dso->handle, F_GETFL) & O_PATH);
 	unlink(path);
 	/* However far the unwinder has fallen behind. */
-	library_gc(&dso_cache, file.time + 1000 * NS_PER_S);
+	dso_cache_gc(&dso_cache, file.time + 1000 * NS_PER_S);
 	assert_non_null(elf_image_of(&dso_cache, &dso, file));
-	library_gc(&dso_cache, file.time + 1001 * NS_PER_S);
+	dso_cache_gc(&dso_cache, file.time + 1001 * NS_PER_S);
 	assert_int_equal(dso->handle, -1);
 	dso_cache_release(&dso_cache);
 }
@@ -140,12 +140,12 @@ TEST(a_likely_match_is_not_shared_with_other_mappings)
 	dso_cache_release(&dso_cache);
 }
 
-static void note_map(struct address_spaces *spaces, uint64_t time, uint64_t start, bool is_chosen)
+static void note_map(struct address_spaces *spaces, uint64_t time, uint64_t start, bool matches_filter)
 {
 	address_spaces_note(spaces, (struct change){ .time = time,
 						     .kind = CHANGE_MAP,
 						     .pid = getpid(),
-						     .is_chosen = is_chosen,
+						     .matches_filter = matches_filter,
 						     .vma = { start, start + 1, .time = time } });
 }
 
@@ -153,12 +153,12 @@ TEST(unmapped_vmas_do_not_pile_up_and_live_ones_stay)
 {
 	const uint64_t live = (uintptr_t)note_map, count = 30000;
 
-	for (int is_chosen = 0; is_chosen < 2; is_chosen++) {
+	for (int matches_filter = 0; matches_filter < 2; matches_filter++) {
 		struct address_spaces spaces = { 0 };
 
-		note_map(&spaces, 0, live, is_chosen);
+		note_map(&spaces, 0, live, matches_filter);
 		for (uint64_t i = 1; i <= count; i++)
-			note_map(&spaces, i * NS_PER_MS, i, is_chosen);
+			note_map(&spaces, i * NS_PER_MS, i, matches_filter);
 		address_spaces_advance(&spaces, UINT64_MAX);
 
 		const struct address_space *space = map_get(&spaces.by_pid, (uint32_t)getpid());
@@ -167,7 +167,7 @@ TEST(unmapped_vmas_do_not_pile_up_and_live_ones_stay)
 		assert_true(space->count < count / 3);
 		assert_non_null(address_space_find(space, count));
 		/* To know what is live, we would have to read the maps of a task that is not chosen. */
-		assert_int_equal(address_space_find(space, live) != NULL, is_chosen);
+		assert_int_equal(address_space_find(space, live) != NULL, matches_filter);
 		assert_non_null(address_space_find(address_spaces_get(&spaces, getpid(), getpid()), live));
 		address_spaces_release(&spaces);
 	}

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "capture/offcpu_stamps.h"
-#include "capture/samplers.h"
+#include "capture/stack_samplers.h"
 #include "unit.h"
 
 static struct perf_event_attr opened[2];

@@ -10,7 +10,7 @@ enum {
 /* Traces a kernel thread's stack of `depth` frames. Unless `entry` is 0, that one enters an interrupt. */
 static struct stack *trace_kernel(size_t limit, size_t depth, size_t entry)
 {
-	SCOPED(free) struct stack_tracer *unwinder = calloc(1, sizeof(*unwinder));
+	SCOPED(free) struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
 	struct stack_record record = { .kernel_size = (int32_t)(depth * sizeof(uint64_t)),
 				       .flags = entry ? STACK_IN_INTERRUPT : 0 };
 	struct symbols kernel = { 0 };

@@ -1,0 +1,35 @@
+/* Turns task records, from the ring and from a snapshot, into events. */
+#pragma once
+
+#include "capture/task_affinities.h"
+#include "event/sorter.h"
+#include "records.h"
+
+struct task_decoder {
+	struct sorter *sorter;
+	struct model *model; /* The decoder uses its strings, its ledger and its out-of-memory flag. */
+	/* Like programs_probe_cgroup(). */
+	bool (*probe_cgroup)(const void *context, struct cgroup_record *record);
+	const void *context;
+	struct affinities affinities;
+	uint32_t cpus;	       /* Possible ones. */
+	struct map cgroups;    /* By the kernel's id. */
+	size_t cgroups_in_use; /* When last counted. */
+	bool cgroups_on_probation;
+	bool in_pid_namespace;
+};
+
+/* A ringbuf_consumer. */
+void task_decoder_take(void *decoder, const void *record, size_t size);
+
+/* Adds the command line of the process that the header describes, as of the header's time. */
+void task_decoder_take_cmdline(struct task_decoder *decoder, const struct task_header *header,
+			       const char *text, size_t size);
+
+/*
+ * Call now and then. Once there are many cgroups, one call returns true, and the kernel must then describe
+ * them all again; the next drops those that it has not and that no task is in.
+ */
+bool task_decoder_forget_cgroups(struct task_decoder *decoder);
+
+void task_decoder_release(struct task_decoder *decoder);
