@@ -46,25 +46,25 @@ static uint64_t per_second(uint64_t count, uint64_t ns)
 
 static void read_status(const struct daemon *daemon, struct status *status)
 {
-	const struct schedscope_capture_stats *now = &status->capture, *then = &daemon->earlier[1];
+	const struct schedscope_capture_stats now = session_stats(&daemon->session),
+					      *then = &daemon->earlier[1];
 	const struct flight *flight = &daemon->flight;
+	uint64_t ns = now.duration_ns - then->duration_ns;
 
-	status->capture = session_stats(&daemon->session);
-	status->options = flight->options;
-	status->directory = daemon->options->store.path;
-	status->held_ns = flight_held_ns(flight);
-	status->left_out = (struct ledger){ 0 };
+	*status = (struct status){
+		.options = flight->options,
+		.directory = daemon->options->store.path,
+		.capture = now,
+		.held_ns = flight_held_ns(flight),
+		.held_bytes = history_bytes(&flight->history),
+		.switches_per_second = per_second(now.switches - then->switches, ns),
+		.events_per_second = per_second(now.events - then->events, ns),
+		.bytes_per_second = per_second(now.bytes_written - then->bytes_written, ns),
+		.archive = daemon->archive.counts,
+		.snapshots_sent = daemon->snapshots_sent,
+	};
 	ledger_merge(&status->left_out, &daemon->session.model.ledger);
-	status->held_bytes = history_bytes(&flight->history);
-	status->switches_per_second =
-		per_second(now->switches - then->switches, now->duration_ns - then->duration_ns);
-	status->events_per_second =
-		per_second(now->events - then->events, now->duration_ns - then->duration_ns);
-	status->bytes_per_second =
-		per_second(now->bytes_written - then->bytes_written, now->duration_ns - then->duration_ns);
-	status->archive = daemon->archive.counts;
-	status->snapshots_sent = daemon->snapshots_sent;
-	memcpy(status->triggers, flight->tallies, flight->options->trigger_count * sizeof(*status->triggers));
+	memcpy(status->triggers, flight->tallies, sizeof(status->triggers));
 	memcpy(status->worst, flight->engine.worst, sizeof(status->worst));
 }
 
@@ -73,7 +73,10 @@ static void write_status(void *daemon, bool as_json, FILE *out)
 	struct status status;
 
 	read_status(daemon, &status);
-	(as_json ? status_write_json : status_write_text)(&status, out);
+	if (as_json)
+		status_write_json(&status, out);
+	else
+		status_write_text(&status, out);
 }
 
 static void request_for_client(void *daemon, uint64_t ns, uint64_t ticket)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/live_profile.h"
-#include "daemon/status.h"
+#include "daemon/status_forms.h"
 
 enum {
 	PROFILES_AT_ONCE = 4

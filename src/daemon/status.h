@@ -1,8 +1,7 @@
-/* The daemon's state at one moment, and its forms for people, programs and Prometheus. */
+/* The daemon's state at one moment. status.c describes it once, and its three forms follow from that. */
 #pragma once
 
 #include "daemon/archive.h"
-#include "daemon/cgroup_stats.h"
 #include "daemon/flight.h"
 
 struct status {
@@ -12,7 +11,7 @@ struct status {
 	struct ledger left_out;
 	uint64_t held_ns;
 	uint64_t held_bytes;
-	uint64_t switches_per_second; /* These are of the last few seconds. */
+	uint64_t switches_per_second; /* The three rates are those of the last few seconds. */
 	uint64_t events_per_second;
 	uint64_t bytes_per_second;
 	struct archive_counts archive;
@@ -21,15 +20,45 @@ struct status {
 	uint64_t worst[TRIGGER_LIMIT];
 };
 
-/* What the calling process has used. */
-struct usage {
-	uint64_t cpu_ns;
-	uint64_t resident_bytes;
+enum status_unit {
+	STATUS_COUNT,
+	STATUS_ID,
+	STATUS_NS,
+	STATUS_BYTES,
+	STATUS_WALL_TIME, /* The value is in ns, and JSON has it in ms. */
+	STATUS_TEXT
 };
 
-struct usage usage_read(void);
+/* Metrics are listed group by group, in this order. */
+enum metric_group {
+	METRICS_RECORDING,
+	METRICS_WINDOW,
+	METRICS_PROCESS,
+	METRIC_GROUP_COUNT
+};
 
-void status_write_text(const struct status *status, FILE *out);
-void status_write_json(const struct status *status, FILE *out);
-void status_write_metrics(const struct status *status, const struct cgroup_series *cgroups, size_t count,
-			  FILE *out);
+struct status_field {
+	const char *key; /* It names the field in JSON and in the lines of text. */
+	enum status_unit unit;
+	uint64_t value;
+	const char *text; /* A STATUS_TEXT has this in place of a value. It can be NULL. */
+	bool is_unlisted; /* JSON leaves the field out. */
+	struct metric {
+		const char *name; /* It is NULL if the field is no metric. A counter's ends in _total. */
+		const char *help;
+		enum metric_group group;
+	} metric;
+};
+
+enum {
+	STATUS_FIELD_LIMIT = 48
+};
+
+/* The fields come in the order of JSON, and end with a NULL key. */
+struct status_fields {
+	struct status_field items[STATUS_FIELD_LIMIT + 1];
+};
+
+/* The fields point into the status. Those about the process are read by this call. */
+struct status_fields status_describe(const struct status *status);
+struct status_fields status_describe_trigger(const struct status *status, size_t index);

@@ -1,9 +1,9 @@
-/* Prometheus's text format. */
+/* The status in Prometheus's text format: each field that names a metric, and the labelled series. */
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "daemon/status.h"
+#include "daemon/status_forms.h"
 
 #define LATENCY "schedscope_runqueue_latency_seconds"
 #define LEDGER "schedscope_left_out_total"
@@ -14,7 +14,7 @@ static void declare(FILE *out, const char *name, const char *type, const char *h
 	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-/* Leaves the braces open. `value` has no control characters. */
+/* The braces are left open for more labels. `value` must have no control characters. */
 static void begin_sample(FILE *out, const char *name, const char *label, const char *value)
 {
 	fprintf(out, "%s{%s=\"", name, label);
@@ -50,15 +50,38 @@ static void write_histogram(FILE *out, const struct cgroup_series *series)
 	fprintf(out, "} %" PRIu64 "\n", count);
 }
 
-static void write_triggers(FILE *out, const struct status *status, const char *name, bool fired)
+static void declare_field(FILE *out, const struct metric *metric)
 {
+	declare(out, metric->name, strstr(metric->name, "_total") ? "counter" : "gauge", metric->help);
+}
+
+static void put_value(FILE *out, const char *before, const struct status_field *field)
+{
+	if (field->unit == STATUS_NS)
+		put_seconds(out, before, field->value);
+	else
+		fprintf(out, "%s %" PRIu64 "\n", before, field->value);
+}
+
+/* Every trigger has the same fields. Their metrics are declared even if there is no trigger. */
+static void write_triggers(FILE *out, const struct status *status)
+{
+	const struct status_fields first = status_describe_trigger(status, 0);
 	char spec[4 * TRIGGER_TEXT_SIZE];
 
-	for (size_t i = 0; i < status->options->trigger_count; i++) {
-		begin_sample(out, name, "trigger",
-			     text_escape(status->options->triggers[i].spec, spec, sizeof(spec)));
-		fprintf(out, "} %" PRIu64 "\n",
-			fired ? status->triggers[i].fired : status->triggers[i].suppressed);
+	for (size_t field = 0; first.items[field].key; field++) {
+		const struct metric *metric = &first.items[field].metric;
+
+		if (!metric->name)
+			continue;
+		declare_field(out, metric);
+		for (size_t i = 0; i < status->options->trigger_count; i++) {
+			const struct status_fields fields = status_describe_trigger(status, i);
+
+			begin_sample(out, metric->name, "trigger",
+				     text_escape(status->options->triggers[i].spec, spec, sizeof(spec)));
+			put_value(out, "}", &fields.items[field]);
+		}
 	}
 }
 
@@ -82,42 +105,17 @@ static void write_ledger(FILE *out, const struct ledger *ledger)
 	}
 }
 
-static void write_unlabelled(FILE *out, const struct status *status)
+static void write_fields(FILE *out, const struct status *status)
 {
-	struct usage usage = usage_read();
-	const struct {
-		const char *name;
-		uint64_t value;
-		const char *help;
-	} metrics[] = {
-		{ "schedscope_switches_total", status->capture.switches, "Context switches recorded." },
-		{ "schedscope_events_total", status->capture.events, "Events recorded, switches included." },
-		{ "schedscope_lost_events_total", status->capture.lost_events,
-		  "Events dropped for want of room." },
-		{ "schedscope_lost_stacks_total", status->capture.lost_stacks,
-		  "Stacks dropped for want of room." },
-		{ "schedscope_lost_app_events_total", status->capture.lost_app_events,
-		  "Events that instrumented programs dropped." },
-		{ "schedscope_missed_switches_total", status->capture.missed_switches,
-		  "Switches that the kernel did not report." },
-		{ "schedscope_write_errors_total", status->archive.errors,
-		  "Writes to the directory that failed." },
-		{ "schedscope_write_failing", status->archive.is_failing,
-		  "1 if the last write to the directory failed." },
-		{ "schedscope_window_seconds", status->held_ns, "The time that a snapshot would cover." },
-		{ "schedscope_window_bytes", status->held_bytes, "The memory that holds that time." },
-		{ "process_cpu_seconds_total", usage.cpu_ns, "The daemon's CPU time." },
-		{ "process_resident_memory_bytes", usage.resident_bytes,
-		  "The daemon's memory, kernel rings included." },
-	};
+	const struct status_fields fields = status_describe(status);
 
-	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++) {
-		declare(out, metrics[i].name, strstr(metrics[i].name, "_total") ? "counter" : "gauge",
-			metrics[i].help);
-		if (strstr(metrics[i].name, "_seconds"))
-			put_seconds(out, metrics[i].name, metrics[i].value);
-		else
-			fprintf(out, "%s %" PRIu64 "\n", metrics[i].name, metrics[i].value);
+	for (enum metric_group group = 0; group < METRIC_GROUP_COUNT; group++) {
+		for (const struct status_field *field = fields.items; field->key; field++) {
+			if (field->metric.name && field->metric.group == group) {
+				declare_field(out, &field->metric);
+				put_value(out, field->metric.name, field);
+			}
+		}
 	}
 }
 
@@ -133,12 +131,8 @@ void status_write_metrics(const struct status *status, const struct cgroup_serie
 		begin_sample(out, THROTTLED, "cgroup", cgroups[i].label);
 		put_seconds(out, "}", cgroups[i].throttled_ns);
 	}
-	declare(out, "schedscope_triggers_fired_total", "counter", "Firings that were logged and saved.");
-	write_triggers(out, status, "schedscope_triggers_fired_total", true);
-	declare(out, "schedscope_triggers_suppressed_total", "counter",
-		"Firings left out: in the cooldown, or past its 16 in a snapshot.");
-	write_triggers(out, status, "schedscope_triggers_suppressed_total", false);
+	write_triggers(out, status);
 	write_files(out, status);
 	write_ledger(out, &status->left_out);
-	write_unlabelled(out, status);
+	write_fields(out, status);
 }
