@@ -12,5 +12,3 @@ extern const struct command record_command, report_command, export_command, daem
 
 int daemon_main(int argc, char **argv);
 int record_main(int argc, char **argv);
-int report_main(int argc, char **argv);
-int export_main(int argc, char **argv);

@@ -201,18 +201,6 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-/* The schedscope_trigger() of root and --group fires, unless a trigger says whose does. */
-static void hear_programs(struct flight_options *flight)
-{
-	for (size_t i = 0; i < flight->trigger_count; i++)
-		if (flight->triggers[i].kind == TRIGGER_APP)
-			return;
-	if (flight->trigger_count == TRIGGER_LIMIT)
-		return;
-	trigger_parse("app", &flight->triggers[flight->trigger_count], NULL);
-	flight->triggers[flight->trigger_count++].trusted_only = true;
-}
-
 static bool finish_options(struct daemon_request *request)
 {
 	struct capture_flags *capture_flags = &request->capture_flags;
@@ -231,12 +219,8 @@ static bool finish_options(struct daemon_request *request)
 		ui_warn("a daemon runs until it is stopped, so the config's duration and file size are ignored");
 	daemon->cgroup_limit = (uint32_t)request->cgroup_limit;
 	daemon->capture = capture_flags->options;
-	daemon->capture.duration_ns = daemon->capture.size_limit = 0;
 	daemon->flight = capture_flags->flight;
-	daemon->needs_store |= daemon->flight.trigger_count || daemon->rotate_period || daemon->rotate_size ||
-			       daemon->profile_period || daemon->store.keep.age;
-	if (!(daemon->capture.flags & SCHEDSCOPE_CAPTURE_NO_APPS))
-		hear_programs(&daemon->flight);
+	daemon_options_complete(daemon);
 	return true;
 }
 

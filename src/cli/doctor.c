@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/flag_values.h"
 #include "cli/ui.h"
-#include "render/table.h"
+#include "render/page.h"
 #include "session/feature_probe.h"
 
 struct doctor_request {
@@ -40,9 +40,9 @@ static bool refuse_operand(const struct flag *flag, char *word, void *request)
 
 static void print_result(void *unused, const char *feature, const char *problem)
 {
-	print_wrapped("%-5s %s", problem ? "LOST" : "ok", feature);
+	page_print(stdout, "%-5s %s", problem ? "LOST" : "ok", feature);
 	if (problem)
-		print_wrapped("      %s", problem);
+		page_print(stdout, "      %s", problem);
 	fflush(stdout);
 }
 
@@ -55,8 +55,8 @@ static int doctor_main(int argc, char **argv)
 	if (status != COMMAND_PROCEED)
 		return status;
 	uname(&names);
-	print_wrapped("schedscope " SCHEDSCOPE_VERSION " on Linux %s, %s, %ld CPUs", names.release,
-		      names.machine, sysconf(_SC_NPROCESSORS_ONLN));
+	page_print(stdout, "schedscope " SCHEDSCOPE_VERSION " on Linux %s, %s, %ld CPUs", names.release,
+		   names.machine, sysconf(_SC_NPROCESSORS_ONLN));
 	return feature_probe_run(request.verbose, print_result, NULL) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

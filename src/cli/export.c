@@ -2,51 +2,12 @@
 #include <sys/resource.h>
 
 #include "base/units.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
 #include "cli/signals.h"
 #include "export/exporter.h"
-
-static const char help[] =
-	"Usage: schedscope export FILE... -o OUT [OPTIONS]\n"
-	"\n"
-	"Cuts, merges and converts traces, ours or Perfetto's. What was recorded twice is used once.\n"
-	"Traces of different machines keep their own, lined up by wall clock. Needs no root.\n"
-	"\n"
-	"Options:\n"
-	"  -o, --output OUT       where to write, or - for stdout; an existing file becomes OUT.old\n"
-	"      --format FORMAT    perfetto, json (Chrome trace events) or csv; for stacks or sections pprof,\n"
-	"                         folded or svg (a flame graph); or for sections gprof. By default, by OUT's\n"
-	"                         extension\n"
-	"      --stacks KIND      for pprof, folded and svg: cpu, offcpu, waker or sections; by default, the\n"
-	"                         first of them that was recorded\n"
-	"      --from T, --to T   keep this part only: 1.5s from the start, 10:39:55.2, or\n"
-	"                         2026-03-01T10:39:55Z\n"
-	"  -h, --help             show this help\n"
-	"\n"
-	"Examples:\n"
-	"  schedscope export trace.pftrace --from 1.45s --to 1.53s -o worst.pftrace\n"
-	"  schedscope export client.pftrace server.pftrace -o both.pftrace\n"
-	"  schedscope export trace.pftrace -o states.csv\n"
-	"  schedscope export trace.pftrace --stacks offcpu -o blocked.svg\n";
-
-enum {
-	FLAG_FORMAT = FLAGS_LONG_ONLY,
-	FLAG_STACKS,
-	FLAG_FROM,
-	FLAG_TO
-};
-
-static const struct option options[] = {
-	{ "output", required_argument, NULL, 'o' },
-	{ "format", required_argument, NULL, FLAG_FORMAT },
-	{ "stacks", required_argument, NULL, FLAG_STACKS },
-	{ "from", required_argument, NULL, FLAG_FROM },
-	{ "to", required_argument, NULL, FLAG_TO },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
 
 /* The command line, as far as it has been read. */
 struct export_flags {
@@ -54,60 +15,84 @@ struct export_flags {
 	const char *output;
 };
 
-static void name_formats(const char *names[EXPORT_FORMAT_COUNT])
+static const char *format_name_at(size_t index)
 {
-	for (size_t i = 0; i < EXPORT_FORMAT_COUNT; i++)
-		names[i] = export_formats[i]->name;
+	return index < EXPORT_FORMAT_COUNT ? export_formats[index]->name : NULL;
 }
 
-static bool take_format(struct export_request *request)
+static bool take_format(const struct flag *flag, char *name, void *target)
 {
-	const char *names[EXPORT_FORMAT_COUNT];
+	struct export_request *request = target;
 	size_t choice = 0;
 
-	name_formats(names);
-	if (!flags_choice("format", optarg, names, EXPORT_FORMAT_COUNT, &choice))
+	if (!flag_choice(flag, name, &choice))
 		return false;
 	request->format = export_formats[choice];
 	return true;
 }
 
-static bool take_subject(struct export_request *request)
+static const char *subject_at(size_t index)
 {
-	const char *names[SUBJECT_COUNT] = { [SUBJECT_SECTIONS] = "sections" };
+	if (index < STACK_KIND_COUNT)
+		return stack_kind_names[index];
+	return index == SUBJECT_SECTIONS ? "sections" : NULL;
+}
+
+static bool take_subject(const struct flag *flag, char *name, void *target)
+{
+	struct export_request *request = target;
 
 	if (request->has_subject) {
 		ui_error("--stacks takes one kind here; export each to a file of its own");
 		return false;
 	}
-	memcpy(names, stack_kind_names, sizeof(stack_kind_names));
 	request->has_subject = true;
-	return flags_choice("stacks", optarg, names, SUBJECT_COUNT, &request->subject);
+	return flag_choice(flag, name, &request->subject);
 }
 
-static bool apply_flag(const struct flags *flags, int flag, struct export_flags *given)
+static bool take_input(const struct flag *flag, char *path, void *target)
 {
-	struct export_request *request = &given->request;
+	struct export_request *request = &((struct export_flags *)target)->request;
 
-	switch (flag) {
-	case FLAGS_OPERAND:
-		request->inputs[request->input_count++].path = optarg;
-		return true;
-	case 'o':
-		given->output = optarg;
-		return true;
-	case FLAG_FORMAT:
-		return take_format(request);
-	case FLAG_STACKS:
-		return take_subject(request);
-	case FLAG_FROM:
-		return input_flags_moment(flags, &request->from);
-	case FLAG_TO:
-		return input_flags_moment(flags, &request->to);
-	default:
-		return false;
-	}
+	request->inputs[request->input_count++].path = path;
+	return true;
 }
+
+#define FLAG_REQUEST struct export_flags
+#define TO_REQUEST(parser) TO_MEMBER(parser, struct export_request, request)
+
+static const struct flag flags[] = {
+	HELP_TEXT(
+		"Usage: schedscope export FILE... -o OUT [OPTIONS]\n"
+		"\n"
+		"Cuts, merges and converts traces, ours or Perfetto's. What was recorded twice is used once.\n"
+		"Traces of different machines keep their own, lined up by wall clock. Needs no root.\n"
+		"\n"
+		"Options:\n",
+		25),
+	{ "output", 'o', "OUT", "where to write, or - for stdout; an existing file becomes OUT.old",
+	  AS_TEXT(output) },
+	{ "format", 0, "FORMAT",
+	  "perfetto, json (Chrome trace events) or csv; for stacks or sections pprof,\n"
+	  "folded or svg (a flame graph); or for sections gprof. By default, by OUT's\n"
+	  "extension",
+	  TO_REQUEST(take_format), .choices = format_name_at },
+	{ "stacks", 0, "KIND",
+	  "for pprof, folded and svg: cpu, offcpu, waker or sections; by default, the\n"
+	  "first of them that was recorded",
+	  TO_REQUEST(take_subject), .choices = subject_at, .repeats = true },
+	{ "from", 0, "T", AS_THE_NEXT, AS_MOMENT(request.from) },
+	{ "to", 0, "T", "keep this part only: " MOMENT_HELP, AS_MOMENT(request.to) },
+	HELP_FLAG,
+	HELP_TEXT("\n"
+		  "Examples:\n"
+		  "  schedscope export trace.pftrace --from 1.45s --to 1.53s -o worst.pftrace\n"
+		  "  schedscope export client.pftrace server.pftrace -o both.pftrace\n"
+		  "  schedscope export trace.pftrace -o states.csv\n"
+		  "  schedscope export trace.pftrace --stacks offcpu -o blocked.svg\n",
+		  0),
+	{ 0 },
+};
 
 /* Finds the format if no flag has named one, and checks the flags against it. Returns an exit status. */
 static int choose_format(struct export_flags *given)
@@ -115,7 +100,8 @@ static int choose_format(struct export_flags *given)
 	struct export_request *request = &given->request;
 	const char *names[EXPORT_FORMAT_COUNT];
 
-	name_formats(names);
+	for (size_t i = 0; i < EXPORT_FORMAT_COUNT; i++)
+		names[i] = format_name_at(i);
 	if (!given->output)
 		return ui_usage_error(
 			"say where to write with -o, such as -o cut.pftrace, -o trace.json or -o trace.csv");
@@ -184,9 +170,8 @@ static int run(const struct export_flags *given)
 	return rc < 0 ? ui_fail(&err) : EXIT_SUCCESS;
 }
 
-int export_main(int argc, char **argv)
+static int export_main(int argc, char **argv)
 {
-	struct flags flags = { .argc = argc, .argv = argv, .options = options };
 	SCOPED(free) struct plan_input *inputs = calloc((size_t)argc, sizeof(*inputs));
 	struct export_flags given = { .request.inputs = inputs };
 
@@ -194,16 +179,18 @@ int export_main(int argc, char **argv)
 		ui_error("out of memory");
 		return EXIT_FAILURE;
 	}
-	for (int flag; (flag = flags_next(&flags)) != FLAGS_END;) {
-		if (flag == 'h') {
-			fputs(help, stdout);
-			return EXIT_SUCCESS;
-		}
-		if (!apply_flag(&flags, flag, &given))
-			return EXIT_USAGE;
-	}
 
-	int status = choose_format(&given);
+	int status = command_line_parse(&export_command, argc, argv, &given, NULL);
 
-	return status == EXIT_SUCCESS ? run(&given) : status;
+	if (status == COMMAND_PROCEED && (status = choose_format(&given)) == EXIT_SUCCESS)
+		status = run(&given);
+	return status;
 }
+
+const struct command export_command = {
+	.name = "export",
+	.summary = "cut, merge or convert traces",
+	.flags = flags,
+	.take_operand = take_input,
+	.run = export_main,
+};

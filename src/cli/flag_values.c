@@ -9,6 +9,10 @@
 
 #define BLANKS " \t\r\n"
 
+enum {
+	CHOICE_LIMIT = 32
+};
+
 bool flag_accept(const struct flag *flag, int rc, const struct schedscope_error *err)
 {
 	if (rc < 0)
@@ -63,19 +67,31 @@ bool flag_number(const struct flag *flag, const char *value, int32_t least, int3
 	return true;
 }
 
-bool flag_choice(const struct flag *flag, const char *word, size_t *choice)
+bool flag_word_among(const char *flag, const char *word, const char *const *names, size_t count,
+		     size_t *choice)
 {
 	char list[256] = "";
 
-	for (size_t i = 0; flag->choices(i); i++) {
-		if (strcmp(word, flag->choices(i)) == 0) {
+	for (size_t i = 0; i < count; i++) {
+		if (names[i] && strcmp(word, names[i]) == 0) {
 			*choice = i;
 			return true;
 		}
-		text_append(list, sizeof(list), "%s%s", *list ? ", " : "", flag->choices(i));
+		if (names[i])
+			text_append(list, sizeof(list), "%s%s", *list ? ", " : "", names[i]);
 	}
-	ui_error("--%s: '%s' is not one of %s", flag->name, word, list);
+	ui_error("--%s: '%s' is not one of %s", flag, word, list);
 	return false;
+}
+
+bool flag_choice(const struct flag *flag, const char *word, size_t *choice)
+{
+	const char *names[CHOICE_LIMIT];
+	size_t count = 0;
+
+	while (count < CHOICE_LIMIT && (names[count] = flag->choices(count)))
+		count++;
+	return flag_word_among(flag->name, word, names, count, choice);
 }
 
 bool flag_set_true(const struct flag *flag, char *value, void *target)

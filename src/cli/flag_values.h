@@ -45,6 +45,10 @@ bool flag_size(const struct flag *flag, const char *value, uint64_t least, uint6
 /* Finds the word among the flag's choices. */
 bool flag_choice(const struct flag *flag, const char *word, size_t *choice);
 
+/* Finds the word among the names, of which some can be NULL. */
+bool flag_word_among(const char *flag, const char *word, const char *const *names, size_t count,
+		     size_t *choice);
+
 /* Reports the outcome of parsing a value some other way. */
 bool flag_accept(const struct flag *flag, int rc, const struct schedscope_error *err);
 

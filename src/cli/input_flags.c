@@ -32,9 +32,9 @@ struct feedback input_flags_feedback(struct progress *progress)
 	return (struct feedback){ show_progress, clear_progress, say, progress };
 }
 
-bool input_flags_moment(const struct flags *flags, struct moment *moment)
+bool input_flags_read_moment(const struct flag *flag, char *value, void *target)
 {
 	struct schedscope_error err;
 
-	return flags_accept(flags, moment_parse(optarg, moment, &err), &err);
+	return flag_accept(flag, moment_parse(value, target, &err), &err);
 }

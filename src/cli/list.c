@@ -7,7 +7,7 @@
 #include "cli/ui.h"
 #include "ftrace/choice.h"
 #include "ftrace/format.h"
-#include "render/table.h"
+#include "render/page.h"
 
 enum {
 	PATTERNS_SIZE = 4096
@@ -49,7 +49,7 @@ static void print_briefly(const struct tracefs_event *event, const struct format
 
 	for (size_t i = 0; i < format->field_count; i++)
 		text_append(fields, sizeof(fields), " %s", format->fields[i].name);
-	print_command("%s%s%s", event->path, *fields ? " " : "", fields);
+	page_print_whole(stdout, "%s%s%s", event->path, *fields ? " " : "", fields);
 }
 
 static void print_value_names(const struct value_names *names)
@@ -59,16 +59,17 @@ static void print_value_names(const struct value_names *names)
 	for (const struct value_name *item = names->items; item < names->items + names->count; item++)
 		text_append(line, sizeof(line), names->separator ? " %s=%#llx" : " %s=%lld", item->name,
 			    (unsigned long long)item->value << names->shift);
-	print_wrapped("     %s", line);
+	page_print(stdout, "     %s", line);
 }
 
 static void print_in_full(const struct tracefs_event *event, const struct format *format)
 {
-	print_command("%s%s", event->path, choice_is_built_in(event->path) ? " (always recorded)" : "");
+	page_print_whole(stdout, "%s%s", event->path,
+			 choice_is_built_in(event->path) ? " (always recorded)" : "");
 	for (const struct format_field *field = format->fields; field < format->fields + format->field_count;
 	     field++) {
-		print_command("  %-20s %s%s", field->name, field->c_type,
-			      field_is_symbol(field) ? ", a kernel function" : "");
+		page_print_whole(stdout, "  %-20s %s%s", field->name, field->c_type,
+				 field_is_symbol(field) ? ", a kernel function" : "");
 		if (field->names && field->names->count)
 			print_value_names(field->names);
 	}

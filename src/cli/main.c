@@ -6,18 +6,9 @@
 #include "cli/completion.h"
 #include "cli/ui.h"
 
-static const struct command report_command_ = { .name = "report",
-						.summary = "say who was delayed, by whom and why",
-						.flags = (const struct flag[]){ { 0 } },
-						.run = report_main };
-static const struct command export_command_ = { .name = "export",
-						.summary = "cut, merge or convert traces",
-						.flags = (const struct flag[]){ { 0 } },
-						.run = export_main };
-
 static const struct command *const commands[] = {
-	&record_command,   &report_command_, &export_command_, &daemon_command,
-	&snapshot_command, &status_command,  &list_command,    &doctor_command,
+	&record_command,   &report_command, &export_command, &daemon_command,
+	&snapshot_command, &status_command, &list_command,   &doctor_command,
 };
 
 static void print_help(FILE *out)

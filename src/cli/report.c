@@ -1,77 +1,11 @@
 /* schedscope report: its flags. */
 #include "base/string_list.h"
 #include "base/text.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "export/report_run.h"
 #include "render/words.h"
-
-static const char help[] =
-	"Usage: schedscope report [summary|latency|why|stacks|sections] [FILE] [OPTIONS]\n"
-	"\n"
-	"Reads a trace of ours or of Perfetto's (trace.pftrace; - for stdin; gzip is fine). Needs no root.\n"
-	"\n"
-	"Reports:\n"
-	"  summary        time in each state, CPU use and losses (the default)\n"
-	"  latency        percentiles and a histogram of waits for a CPU\n"
-	"  why            the cause of the longest waits, and who held the CPU meanwhile\n"
-	"  why --sleeps   the longest sleeps, and the chain of wakers back to whoever was late\n"
-	"  stacks         the top functions and stacks, on and off CPU\n"
-	"  sections       what the sections of instrumented programs took, and how much of it was waiting\n"
-	"\n"
-	"Options:\n"
-	"      --tid TID, -p, --pid PID, --comm GLOB   report on these threads only; repeatable\n"
-	"      --from T, --to T   report on this part only: 1.5s from the start, 10:39:55.2, or\n"
-	"                         2026-03-01T10:39:55Z\n"
-	"      --by GROUP         summary, latency, stacks: thread, process, comm or cgroup\n"
-	"      --sort KEY         summary: running, runnable, sleeping, blocked, wakeups, preemptions, max\n"
-	"                         latency: max, total, waits, p50, p99, p999\n"
-	"                         sections: total, self, count, p50, p99, max\n"
-	"      --min DURATION     latency, why: the shortest wait or sleep that counts as long (1ms)\n"
-	"      --top N            show this many rows\n"
-	"      --all              show every row, and sleeps that a timer ended\n"
-	"      --machine N        of a merged trace, from 0\n"
-	"      --json             print JSON, with every thread\n"
-	"  -h, --help             show this help\n"
-	"\n"
-	"Examples:\n"
-	"  schedscope report latency --by comm\n"
-	"  schedscope report why trace.pftrace --comm redis-server\n"
-	"  schedscope report why --sleeps --tid 614 --from 1.5s --to 2s\n";
-
-enum {
-	FLAG_TID = FLAGS_LONG_ONLY,
-	FLAG_COMM,
-	FLAG_FROM,
-	FLAG_TO,
-	FLAG_BY,
-	FLAG_SORT,
-	FLAG_MIN,
-	FLAG_TOP,
-	FLAG_ALL,
-	FLAG_MACHINE,
-	FLAG_JSON,
-	FLAG_SLEEPS
-};
-
-static const struct option options[] = {
-	{ "tid", required_argument, NULL, FLAG_TID },
-	{ "pid", required_argument, NULL, 'p' },
-	{ "comm", required_argument, NULL, FLAG_COMM },
-	{ "from", required_argument, NULL, FLAG_FROM },
-	{ "to", required_argument, NULL, FLAG_TO },
-	{ "by", required_argument, NULL, FLAG_BY },
-	{ "sort", required_argument, NULL, FLAG_SORT },
-	{ "min", required_argument, NULL, FLAG_MIN },
-	{ "top", required_argument, NULL, FLAG_TOP },
-	{ "all", no_argument, NULL, FLAG_ALL },
-	{ "machine", required_argument, NULL, FLAG_MACHINE },
-	{ "json", no_argument, NULL, FLAG_JSON },
-	{ "sleeps", no_argument, NULL, FLAG_SLEEPS },
-	{ "input", required_argument, NULL, 'i' }, /* perf's habit. */
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
 
 /* The command line, as far as it has been read. */
 struct report_flags {
@@ -105,99 +39,149 @@ static struct words list_reports_with_min(void)
 	return words_list(names, report_type_count, "and");
 }
 
-static bool take_path(struct report_request *request)
+static bool take_path(const struct flag *flag, char *word, void *target)
 {
+	struct report_request *request = target;
+
 	if (request->path) {
 		ui_error("a report is %s, and reads one file, not both '%s' and '%s'; "
 			 "'schedscope export' merges traces",
-			 list_reports().text, request->path, optarg);
+			 list_reports().text, request->path, word);
 		return false;
 	}
-	request->path = optarg;
+	request->path = word;
 	return true;
 }
 
 /* An operand is the name of a report, or else the file. */
-static bool take_operand(struct report_flags *given)
+static bool take_operand(const struct flag *flag, char *word, void *target)
 {
-	struct suggestion suggestion = { .word = optarg };
+	struct report_flags *given = target;
+	struct suggestion suggestion = { .word = word };
 
-	if (!given->name && report_type_find(optarg, NULL)) {
-		given->name = optarg;
+	if (!given->name && report_type_find(word, NULL)) {
+		given->name = word;
 		return true;
 	}
 	for (size_t i = 0; !given->name && i < report_type_count; i++)
 		suggestion_consider(&suggestion, report_types[i].name);
-	if (suggestion.best && access(optarg, F_OK) != 0) {
-		ui_error("there is no report or file '%s'; did you mean '%s'?", optarg, suggestion.best);
+	if (suggestion.best && access(word, F_OK) != 0) {
+		ui_error("there is no report or file '%s'; did you mean '%s'?", word, suggestion.best);
 		return false;
 	}
-	return take_path(&given->request);
+	return take_path(flag, word, &given->request);
 }
 
-static bool take_comm(struct string_list *comms)
+static const char *grouping_at(size_t index)
 {
-	if (string_list_add(comms, "%s", optarg))
-		return true;
-	ui_error("out of memory");
-	return false;
+	static const char *const names[GROUPING_COUNT + 1] = { "thread", "process", "comm", "cgroup" };
+
+	return names[index];
 }
 
-static bool take_grouping(struct report_options *asked)
+static bool take_grouping(const struct flag *flag, char *word, void *target)
 {
-	static const char *const names[GROUPING_COUNT] = { "thread", "process", "comm", "cgroup" };
+	struct report_options *asked = target;
 	size_t choice = 0;
 
-	asked->has_grouping = flags_choice("by", optarg, names, GROUPING_COUNT, &choice);
+	asked->has_grouping = flag_choice(flag, word, &choice);
 	asked->grouping = (enum grouping)choice;
 	return asked->has_grouping;
 }
 
-static bool apply_flag(const struct flags *flags, int flag, struct report_flags *given)
+static bool take_min(const struct flag *flag, char *value, void *target)
 {
-	struct report_request *request = &given->request;
+	struct report_options *asked = target;
 
-	switch (flag) {
-	case FLAGS_OPERAND:
-		return take_operand(given);
-	case 'i':
-		return take_path(request);
-	case FLAG_TID:
-		return flags_ids(flags, &given->tids);
-	case 'p':
-		return flags_ids(flags, &given->pids);
-	case FLAG_COMM:
-		return take_comm(&given->comms);
-	case FLAG_FROM:
-		return input_flags_moment(flags, &request->from);
-	case FLAG_TO:
-		return input_flags_moment(flags, &request->to);
-	case FLAG_BY:
-		return take_grouping(&request->options);
-	case FLAG_SORT:
-		given->sort = optarg;
-		return true;
-	case FLAG_MIN:
-		request->options.has_min = true;
-		return flags_duration(flags, &request->options.min);
-	case FLAG_TOP:
-		return flags_number(flags, 1, &request->options.top);
-	case FLAG_MACHINE:
-		request->has_machine = true;
-		return flags_number(flags, 0, &request->machine);
-	case FLAG_ALL:
-		request->options.all = true;
-		return true;
-	case FLAG_JSON:
-		request->form = REPORT_JSON;
-		return true;
-	case FLAG_SLEEPS:
-		given->variant = "sleeps";
-		return true;
-	default:
-		return false;
+	asked->has_min = true;
+	return flag_duration(flag, value, 0, UINT64_MAX, &asked->min);
+}
+
+static bool take_machine(const struct flag *flag, char *value, void *target)
+{
+	struct report_request *request = target;
+
+	request->has_machine = true;
+	return flag_number(flag, value, 0, &request->machine);
+}
+
+static bool choose_json(const struct flag *flag, char *value, void *target)
+{
+	*(enum report_form *)target = REPORT_JSON;
+	return true;
+}
+
+static bool choose_variant(const struct flag *flag, char *value, void *target)
+{
+	*(const char **)target = flag->name;
+	return true;
+}
+
+static const char *report_name_at(size_t index)
+{
+	for (size_t i = 0; i < report_type_count; i++)
+		if (!report_types[i].variant && index-- == 0)
+			return report_types[i].name;
+	return NULL;
+}
+
+static void print_preface(void)
+{
+	fputs("Usage: schedscope report [", stdout);
+	for (size_t i = 0; report_name_at(i); i++)
+		printf("%s%s", i ? "|" : "", report_name_at(i));
+	fputs("] [FILE] [OPTIONS]\n"
+	      "\n"
+	      "Reads a trace of ours or of Perfetto's (trace.pftrace; - for stdin; gzip is fine). Needs no root.\n"
+	      "\n"
+	      "Reports:\n",
+	      stdout);
+	for (const struct report_type *type = report_types; type < report_types + report_type_count; type++) {
+		char label[32];
+
+		snprintf(label, sizeof(label), "%s%s%s", type->name, type->variant ? " --" : "",
+			 type->variant ? type->variant : "");
+		printf("  %-14s %s\n", label, type->summary);
 	}
 }
+
+#define FLAG_REQUEST struct report_flags
+#define TO_REQUEST(parser) TO_MEMBER(parser, struct report_request, request)
+#define TO_OPTIONS(parser) TO_MEMBER(parser, struct report_options, request.options)
+
+static const struct flag flags[] = {
+	HELP_TEXT("\nOptions:\n", 25),
+	{ "tid", 0, "TID", AS_THE_NEXT, AS_IDS(tids) },
+	{ "pid", 'p', "PID", AS_THE_NEXT, AS_IDS(pids) },
+	{ "comm", 0, "GLOB", "report on these threads only; repeatable", AS_TEXTS(comms), .column = 46 },
+	{ "from", 0, "T", AS_THE_NEXT, AS_MOMENT(request.from) },
+	{ "to", 0, "T", "report on this part only: " MOMENT_HELP, AS_MOMENT(request.to) },
+	{ "by", 0, "GROUP", "summary, latency, stacks: thread, process, comm or cgroup",
+	  TO_OPTIONS(take_grouping), .choices = grouping_at },
+	{ "sort", 0, "KEY",
+	  "summary: running, runnable, sleeping, blocked, wakeups, preemptions, max\n"
+	  "latency: max, total, waits, p50, p99, p999\n"
+	  "sections: total, self, count, p50, p99, max",
+	  AS_TEXT(sort) },
+	{ "min", 0, "DURATION", "latency, why: the shortest wait or sleep that counts as long (1ms)",
+	  TO_OPTIONS(take_min) },
+	{ "top", 0, "N", "show this many rows", AS_NUMBER(request.options.top, 1, INT32_MAX) },
+	{ "all", 0, NULL, "show every row, and sleeps that a timer ended", AS_TRUE(request.options.all) },
+	{ "machine", 0, "N", "of a merged trace, from 0", TO_REQUEST(take_machine) },
+	{ "json", 0, NULL, "print JSON, with every thread",
+	  TO_MEMBER(choose_json, enum report_form, request.form) },
+	{ "sleeps", TO_MEMBER(choose_variant, const char *, variant) },
+	/* Users of perf type this one by habit. */
+	{ "input", 'i', "FILE", TO_REQUEST(take_path) },
+	HELP_FLAG,
+	HELP_TEXT("\n"
+		  "Examples:\n"
+		  "  schedscope report latency --by comm\n"
+		  "  schedscope report why trace.pftrace --comm redis-server\n"
+		  "  schedscope report why --sleeps --tid 614 --from 1.5s --to 2s\n",
+		  0),
+	{ 0 },
+};
 
 /* Finds the report's row, and checks the flags against what that takes. Returns an exit status. */
 static int choose_report(struct report_flags *given)
@@ -215,7 +199,7 @@ static int choose_report(struct report_flags *given)
 	if (asked->has_grouping && !(type->groupings & 1U << asked->grouping))
 		return ui_usage_error("%s", type->grouping_refusal);
 	if (given->sort &&
-	    !flags_choice("sort", given->sort, type->sort_keys, type->sort_key_count, &asked->sort_key))
+	    !flag_word_among("sort", given->sort, type->sort_keys, type->sort_key_count, &asked->sort_key))
 		return EXIT_USAGE;
 	asked->has_sort_key = given->sort != NULL;
 	given->request.type = type;
@@ -239,31 +223,25 @@ static int run(struct report_flags *given)
 	return report_run(&request, stdout, &err) < 0 ? ui_fail(&err) : EXIT_SUCCESS;
 }
 
-static int parse_and_run(int argc, char **argv, struct report_flags *given)
-{
-	struct flags flags = { .argc = argc, .argv = argv, .options = options };
-
-	for (int flag; (flag = flags_next(&flags)) != FLAGS_END;) {
-		if (flag == 'h') {
-			fputs(help, stdout);
-			return EXIT_SUCCESS;
-		}
-		if (!apply_flag(&flags, flag, given))
-			return EXIT_USAGE;
-	}
-
-	int status = choose_report(given);
-
-	return status == EXIT_SUCCESS ? run(given) : status;
-}
-
-int report_main(int argc, char **argv)
+static int report_main(int argc, char **argv)
 {
 	struct report_flags given = { 0 };
-	int status = parse_and_run(argc, argv, &given);
+	int status = command_line_parse(&report_command, argc, argv, &given, NULL);
 
+	if (status == COMMAND_PROCEED && (status = choose_report(&given)) == EXIT_SUCCESS)
+		status = run(&given);
 	free(given.tids.items);
 	free(given.pids.items);
 	string_list_release(&given.comms);
 	return status;
 }
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "say who was delayed, by whom and why",
+	.flags = flags,
+	.take_operand = take_operand,
+	.first_operands = report_name_at,
+	.print_preface = print_preface,
+	.run = report_main,
+};

@@ -13,6 +13,7 @@
 #include "cli/ui.h"
 #include "daemon/control.h"
 #include "export/export.h"
+#include "render/words.h"
 
 struct snapshot_request {
 	const char *socket;
@@ -109,7 +110,7 @@ static int run(const struct snapshot_request *request)
 		return ui_fail(&err);
 	if (output.is_regular) {
 		ui_say("Wrote %s: %s.", output.label, units_size((uint64_t)size).text);
-		ui_say("Next: schedscope report why %s", shell_quote(output.label).text);
+		ui_say("Next: schedscope report why %s", words_for_shell(output.label).text);
 	}
 	return EXIT_SUCCESS;
 }

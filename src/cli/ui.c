@@ -78,19 +78,3 @@ void progress_clear(struct progress *progress)
 {
 	erase_progress();
 }
-
-struct shell_word shell_quote(const char *text)
-{
-	const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,=@";
-	struct shell_word word = { "'" };
-	char *next = word.text + 1;
-
-	if (*text && !text[strspn(text, plain)]) {
-		snprintf(word.text, sizeof(word.text), "%s", text);
-		return word;
-	}
-	for (; *text && next < word.text + sizeof(word.text) - sizeof("'\\'''"); text++)
-		next = *text == '\'' ? stpcpy(next, "'\\''") : mempcpy(next, text, 1);
-	*next = '\'';
-	return word;
-}

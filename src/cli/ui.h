@@ -34,10 +34,3 @@ struct progress {
 
 PRINTF_LIKE(2) void progress_show(struct progress *progress, const char *format, ...);
 void progress_clear(struct progress *progress);
-
-/* A path as it would be typed to a shell. */
-struct shell_word {
-	char text[512];
-};
-
-struct shell_word shell_quote(const char *text);

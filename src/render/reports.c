@@ -15,6 +15,7 @@ static const char why_refusal[] =
 const struct report_type report_types[] = {
 	{
 		.name = "summary",
+		.summary = "time in each state, CPU use and losses (the default)",
 		.sort_keys = summary_sort_keys,
 		.sort_key_count = SUMMARY_STAT_COUNT,
 		.default_sort_key = SUMMARY_RUNNING,
@@ -25,6 +26,7 @@ const struct report_type report_types[] = {
 	},
 	{
 		.name = "latency",
+		.summary = "percentiles and a histogram of waits for a CPU",
 		.sort_keys = latency_sort_keys,
 		.sort_key_count = LATENCY_STAT_COUNT,
 		.default_sort_key = LATENCY_MAX,
@@ -36,6 +38,7 @@ const struct report_type report_types[] = {
 	},
 	{
 		.name = "why",
+		.summary = "the cause of the longest waits, and who held the CPU meanwhile",
 		.sort_refusal = why_refusal,
 		.groupings = 1 << BY_THREAD,
 		.grouping_refusal = why_refusal,
@@ -47,6 +50,7 @@ const struct report_type report_types[] = {
 	{
 		.name = "why",
 		.variant = "sleeps",
+		.summary = "the longest sleeps, and the chain of wakers back to whoever was late",
 		.sort_refusal = why_refusal,
 		.groupings = 1 << BY_THREAD,
 		.grouping_refusal = why_refusal,
@@ -57,6 +61,7 @@ const struct report_type report_types[] = {
 	},
 	{
 		.name = "stacks",
+		.summary = "the top functions and stacks, on and off CPU",
 		.sort_refusal =
 			"'report stacks' lists the largest first; --sort goes with summary, latency and sections",
 		.groupings = ANY_GROUPING,
@@ -66,6 +71,7 @@ const struct report_type report_types[] = {
 	},
 	{
 		.name = "sections",
+		.summary = "what the sections of instrumented programs took, and how much of it was waiting",
 		.sort_keys = sections_sort_keys,
 		.sort_key_count = SECTION_STAT_COUNT,
 		.default_sort_key = SECTION_TOTAL,

@@ -12,6 +12,7 @@ enum {
 struct report_type {
 	const char *name;
 	const char *variant; /* The flag that picks this row among those of its name; NULL for the usual. */
+	const char *summary; /* The report's line in the help. */
 
 	const char *const *sort_keys; /* By the analysis's number for each stat. Some can be NULL. */
 	size_t sort_key_count;

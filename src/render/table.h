@@ -32,6 +32,3 @@ void table_add_duration(struct table *table, uint64_t ns);
 
 /* Prints the table, and frees its cells. */
 void table_print(FILE *out, struct table *table);
-
-#define print_wrapped(...) page_print(stdout, __VA_ARGS__)
-#define print_command(...) page_print_whole(stdout, __VA_ARGS__)
