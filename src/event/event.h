@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "event/sleep_facts.h"
+
 enum {
 	COMM_SIZE = 16,
 	MAX_CPUS = 1 << 14,
@@ -38,6 +40,8 @@ enum wake_context {
 	WAKE_SOFT_IRQ = 0x10,
 	WAKE_TIMER = 0x100,
 	WAKE_UNKNOWN = 0x200,
+	WAKE_NETWORK = 0x400,	/* It came from the handling of received packets. */
+	WAKE_BY_SENDER = 0x800, /* The running thread has just sent those packets, over loopback or a veth. */
 	WAKE_ANY_IRQ = WAKE_HARD_IRQ | WAKE_SOFT_IRQ,
 };
 
@@ -45,6 +49,19 @@ enum interrupt_source {
 	INTERRUPT_DEVICE,
 	INTERRUPT_TIMER,
 	INTERRUPT_SOFTIRQ
+};
+
+/* Traces store the numbers of these two. */
+enum throttle_limit {
+	THROTTLE_QUOTA,
+	THROTTLE_DEADLINE, /* A deadline task had used its budget. */
+	THROTTLE_REALTIME, /* Real-time tasks had used their share of the CPU. */
+};
+
+enum detour_kind {
+	DETOUR_STEAL, /* The hypervisor ran something else. */
+	DETOUR_RECLAIM,
+	DETOUR_COMPACTION,
 };
 
 enum event_kind {
@@ -61,12 +78,17 @@ enum event_kind {
 	EVENT_TRACEPOINT_LOSS, /* Occurrences of one tracepoint were dropped, on any CPU. */
 	EVENT_STACK_LOSS,      /* Stacks were dropped. Uses loss.events. */
 	EVENT_LEFT_OUT,	       /* An entry of the ledger that a trace holds. */
+	EVENT_ASLEEP, /* tid was found asleep, and no earlier event has shown it. Uses sw.prev_state. */
+	EVENT_DETOUR, /* Part of the CPU's present slice, or of its idle time, was not the thread's own work.
+		       */
+	EVENT_SERVED, /* A disk has completed requests of process tid since its last such event. */
 	/* The rest own memory. */
-	EVENT_TRACEPOINT, /* It fired while tid was on the CPU. */
-	EVENT_STACK,	  /* The stack of tid, or of an interrupt if tid is 0. */
-	EVENT_APP,	  /* An instrumented program has said something. */
-	EVENT_MARK,	  /* A trigger fired. */
-	EVENT_COUNTERS,	  /* Readings that only Perfetto looks at. */
+	EVENT_SLEEP_FACTS, /* They are about tid's present sleep, and come before the wakeup that ends it. */
+	EVENT_TRACEPOINT,  /* It fired while tid was on the CPU. */
+	EVENT_STACK,	   /* The stack of tid, or of an interrupt if tid is 0. */
+	EVENT_APP,	   /* An instrumented program has said something. */
+	EVENT_MARK,	   /* A trigger fired. */
+	EVENT_COUNTERS,	   /* Readings that only Perfetto looks at. */
 	/* The rest own a task_info. */
 	EVENT_DESCRIBE,
 	EVENT_NEW_TASK,
@@ -178,7 +200,16 @@ struct event {
 		struct {
 			uint64_t ns;
 			uint64_t ended_ago;
-		} throttled;
+		} throttled; /* The event's flags hold a throttle_limit. */
+		struct {
+			uint64_t ns;
+			uint8_t kind;
+		} detour;
+		struct {
+			uint64_t bytes;
+			uint32_t device; /* Its name, in the model's string pool. */
+			uint32_t requests;
+		} served;
 		struct {
 			uint64_t ns;
 			uint32_t paused_ns; /* The part in which no handler ran. */
@@ -195,6 +226,7 @@ struct event {
 			uint64_t count;
 			uint32_t row;
 		} left_out;
+		struct sleep_facts *sleep_facts;
 		struct tracepoint *tracepoint;
 		struct stack *stack;
 		struct app_event *app;
@@ -214,7 +246,7 @@ static inline bool event_has_info(const struct event *event)
 
 static inline bool event_owns_memory(const struct event *event)
 {
-	return event->kind >= EVENT_TRACEPOINT;
+	return event->kind >= EVENT_SLEEP_FACTS;
 }
 
 static inline uint64_t tracepoint_loss_end(const struct event *event)

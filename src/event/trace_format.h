@@ -39,6 +39,7 @@ enum trace_feature {
 	FEATURE_CPU_STACKS = 128,    /* The next two bits stand for the other kinds of stack. */
 	FEATURE_NO_SCHEDULER = 1024, /* A program's own logger wrote the trace. */
 	FEATURE_HANDLER_TIME = 2048, /* Bursts of interrupts say how long they paused. */
+	FEATURE_SLEEP_FACTS = 4096,  /* Long sleeps have facts, and threads have states from the start. */
 	/* What another collector's trace lacks. An export passes these on. */
 	FEATURE_NO_WAKEUPS = 1 << 24,
 	FEATURE_LATE_WAKEUPS = 1 << 25, /* Wakeups come from sched_wakeup, which does not name the waker. */

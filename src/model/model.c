@@ -51,6 +51,10 @@ static void apply_plain(struct model *model, const struct event *event, struct t
 	case EVENT_LEFT_OUT:
 		model_leave_out(model, event->left_out.row, event->left_out.count);
 		break;
+	case EVENT_ASLEEP:
+		if (sched_find_asleep(model, task, event->sw.prev_state))
+			model_notify(model, event, task);
+		break;
 	case EVENT_IO_WAIT:
 		task->io_wait = true;
 		model_notify(model, event, task);
@@ -80,6 +84,8 @@ static void apply_owning(struct model *model, struct cpu_state *cpu, const struc
 		offcpu_apply_stack(model, event);
 	else if (event->kind == EVENT_APP)
 		sections_apply(model, event);
+	else if (event->kind == EVENT_SLEEP_FACTS)
+		model_notify(model, event, model_find_task(model, event->tid));
 	else if (event->kind == EVENT_TRACEPOINT)
 		model_notify(model, event, event->tid ? model_find_task(model, event->tid) : &cpu->idle);
 	else
@@ -96,6 +102,9 @@ static void apply_other(struct model *model, const struct event *event)
 		if (cpu)
 			apply_owning(model, cpu, event);
 		event_release(event);
+	} else if (cpu && event->kind == EVENT_SERVED) {
+		/* The process can have gone by now, and must not be brought back. */
+		model_notify(model, event, model_find_task(model, event->tid));
 	} else if (cpu && (task = sched_get_task(model, cpu, event->tid))) {
 		apply_plain(model, event, task);
 	}

@@ -185,6 +185,19 @@ static ALWAYS_INLINE enum task_state state_after(uint16_t switch_state)
 	return switch_state & SWITCH_BLOCKED ? STATE_BLOCKED : STATE_DEAD;
 }
 
+bool sched_find_asleep(struct model *model, struct task *task, uint16_t switch_state)
+{
+	enum task_state state = state_after(switch_state);
+
+	if (task->kind != TASK_THREAD || model_known_state(model, task) != STATE_UNKNOWN ||
+	    (state != STATE_SLEEPING && state != STATE_BLOCKED))
+		return false;
+	enter_state(model, task, state);
+	task->io_wait = false;
+	task->lock = 0;
+	return true;
+}
+
 static ALWAYS_INLINE void begin_slice(struct cpu_state *cpu, struct task *task)
 {
 	cpu->current = task;
