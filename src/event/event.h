@@ -78,10 +78,9 @@ enum event_kind {
 	EVENT_TRACEPOINT_LOSS, /* Occurrences of one tracepoint were dropped, on any CPU. */
 	EVENT_STACK_LOSS,      /* Stacks were dropped. Uses loss.events. */
 	EVENT_LEFT_OUT,	       /* An entry of the ledger that a trace holds. */
-	EVENT_ASLEEP, /* tid was found asleep, and no earlier event has shown it. Uses sw.prev_state. */
-	EVENT_DETOUR, /* Part of the CPU's present slice, or of its idle time, was not the thread's own work.
-		       */
-	EVENT_SERVED, /* A disk has completed requests of process tid since its last such event. */
+	EVENT_ASLEEP,	       /* tid was found asleep on this CPU. Uses the fields of a switch. */
+	EVENT_DETOUR,	       /* Part of the CPU's present slice was not its task's own work. */
+	EVENT_SERVED,	       /* A disk has completed requests of process tid since its last such event. */
 	/* The rest own memory. */
 	EVENT_SLEEP_FACTS, /* They are about tid's present sleep, and come before the wakeup that ends it. */
 	EVENT_TRACEPOINT,  /* It fired while tid was on the CPU. */
@@ -103,6 +102,8 @@ enum event_kind {
 enum event_flag {
 	EVENT_SYNTHETIC = 1, /* A switch that the kernel did not make: a trace's start, a gap's edge. */
 	EVENT_GAP = 2,	     /* After this loss, what the CPU runs is unknown. */
+	EVENT_UNBROKEN =
+		4, /* The thread that was found asleep has not run in any loss since its sleep began. */
 };
 
 /* A thread's name, padded with NULs; it always ends in one. */
@@ -171,9 +172,13 @@ struct event {
 	int32_t tid;
 	union {
 		struct {
-			int32_t prev_tid; /* Or TID_UNKNOWN. */
-			uint32_t lock;	  /* Tells apart the locks that threads sleep on; 0 for none. */
-			uint32_t name;	  /* The name of tid, in the model's string pool; 0 if not said. */
+			union {
+				int32_t prev_tid;  /* Or TID_UNKNOWN. */
+				uint32_t switches; /* How often a thread found asleep has left a CPU; 0 if not
+						      said. */
+			};
+			uint32_t lock; /* Tells apart the locks that threads sleep on; 0 for none. */
+			uint32_t name; /* The name of tid, in the model's string pool; 0 if not said. */
 			int16_t prio;
 			uint16_t prev_state;
 		} sw;

@@ -7,9 +7,10 @@
 	{                                                                                                    \
 		name, offsetof(struct event, member), sizeof(((struct event *)NULL)->member), __VA_ARGS__    \
 	}
-#define NUMBER(name, member) FIELD(name, member, EVENT_FIELD_NUMBER, 0)
-#define STRING(name, member) FIELD(name, member, EVENT_FIELD_STRING, 0)
-#define FLAG(name, flag) FIELD(name, flags, EVENT_FIELD_FLAG, flag)
+#define NUMBER(name, member) FIELD(name, member, EVENT_FIELD_NUMBER, 0, 0)
+#define CHOICE(name, member, highest) FIELD(name, member, EVENT_FIELD_NUMBER, 0, highest)
+#define STRING(name, member) FIELD(name, member, EVENT_FIELD_STRING, 0, 0)
+#define FLAG(name, flag) FIELD(name, flags, EVENT_FIELD_FLAG, flag, 0)
 
 /* Traces store these names, and docs/trace-format.md lists them. */
 static const struct event_type types[EVENT_KIND_COUNT] = {
@@ -30,7 +31,14 @@ static const struct event_type types[EVENT_KIND_COUNT] = {
 						NUMBER("within_us", tracepoint_loss.span_us) } },
 	[EVENT_THROTTLED] = { .name = "schedscope_throttled",
 			      .fields = { NUMBER("pid", tid), NUMBER("throttled_ns", throttled.ns),
-					  NUMBER("ended_ns_ago", throttled.ended_ago) } },
+					  NUMBER("ended_ns_ago", throttled.ended_ago),
+					  CHOICE("limit", flags, THROTTLE_REALTIME) } },
+	[EVENT_DETOUR] = { .name = "schedscope_detour",
+			   .fields = { NUMBER("pid", tid), NUMBER("duration_ns", detour.ns),
+				       CHOICE("kind", detour.kind, DETOUR_COMPACTION) } },
+	[EVENT_SERVED] = { .name = "schedscope_served",
+			   .fields = { NUMBER("pid", tid), STRING("device", served.device),
+				       NUMBER("requests", served.requests), NUMBER("bytes", served.bytes) } },
 	[EVENT_INTERRUPT] = { .name = "schedscope_interrupt",
 			      .fields = { NUMBER("duration_ns", interrupt.ns),
 					  NUMBER("paused_ns", interrupt.paused_ns),

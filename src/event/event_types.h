@@ -19,6 +19,7 @@ struct event_field {
 	uint8_t size;
 	uint8_t kind;
 	uint8_t flag;
+	uint8_t highest; /* If not 0, the member is an enum, and this is its last value. */
 };
 
 struct event_type {

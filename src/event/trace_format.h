@@ -7,13 +7,14 @@
 #include "perfetto.fields.h"
 
 enum {
-	TRACE_FORMAT_VERSION = 1,
+	TRACE_FORMAT_VERSION = 2,
 	TRACE_MAX_CPUS = 1024, /* Perfetto refuses a trace with a higher CPU number. */
 	CLOCK_ID_REALTIME = 1,
 	CLOCK_ID_MONOTONIC = 3,
 	CLOCK_ID_BOOTTIME = 6,
 	SEQUENCE_STATE_CLEARED = 1,
 	IID_IO_SCHEDULE = 1,
+	IID_FIRST_SLEEP = 1 << 29,
 	IID_FIRST_BLOCKED_FUNCTION = 1 << 30,
 	STATS_PHASE_START = 1,
 	STATS_PHASE_END = 2,
@@ -25,6 +26,13 @@ enum track_event_type {
 	TRACK_EVENT_END,
 	TRACK_EVENT_INSTANT,
 	TRACK_EVENT_COUNTER
+};
+
+/* The states of Perfetto's TaskState that we write. */
+enum perfetto_task_state {
+	TASK_STATE_SLEEPING = 4,
+	TASK_STATE_BLOCKED,
+	TASK_STATE_STOPPED
 };
 
 /* What a trace records, so that a report can tell "did not happen" from "not recorded". */

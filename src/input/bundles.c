@@ -8,7 +8,7 @@
 #include "input/wire.h"
 
 enum {
-	FTRACE_CONTEXT_BITS = WAKE_ANY_IRQ | WAKE_TIMER | WAKE_UNKNOWN,
+	FTRACE_CONTEXT_BITS = WAKE_ANY_IRQ | WAKE_TIMER | WAKE_UNKNOWN | WAKE_NETWORK | WAKE_BY_SENDER,
 	KNOWN_STATE_BITS = 0x1ff
 };
 
@@ -143,13 +143,24 @@ static const Pb__GenericField *generic_field(const Pb__GenericEvent *generic, co
 	return &absent;
 }
 
+/* An event with a value that only a later version knows is read as any other tracepoint is. */
+static bool is_of_type(const Pb__GenericEvent *generic, const struct event_type *type)
+{
+	if (!event_type_is_generic(type) || !bytes_are(generic->event_name, type->name))
+		return false;
+	for (const struct event_field *field = type->fields; field->name; field++)
+		if (field->highest && generic_field(generic, field->name)->uint_value > field->highest)
+			return false;
+	return true;
+}
+
 static bool translate_generic(struct translator *translator, const Pb__GenericEvent *generic,
 			      struct event *event)
 {
 	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
 		const struct event_type *type = event_type_of(kind);
 
-		if (!event_type_is_generic(type) || !bytes_are(generic->event_name, type->name))
+		if (!is_of_type(generic, type))
 			continue;
 		event->kind = (uint8_t)kind;
 		for (const struct event_field *field = type->fields; field->name; field++) {
@@ -160,6 +171,8 @@ static bool translate_generic(struct translator *translator, const Pb__GenericEv
 						? translate_string(translator, in->str_value)
 						: in->uint_value);
 		}
+		if (kind == EVENT_DETOUR)
+			event->detour.ns = MIN(event->detour.ns, event->time);
 		return true;
 	}
 	return false;
@@ -320,6 +333,8 @@ static void translate_full_event(struct translator *translator, const Pb__Ftrace
 {
 	/* Our writer derives this event from an off-CPU stack, and will do so again. */
 	if (in->sched_blocked_reason && in->sched_blocked_reason->from_stack)
+		return;
+	if (in->sched_blocked_reason && translate_sleep_facts(translator, in->sched_blocked_reason, event))
 		return;
 	if (translate_sched_event(translator, in, &event)) {
 		push(translator, &event);

@@ -211,6 +211,10 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 			translate_process(translator, time, tree->processes[i]);
 		for (size_t i = 0; i < tree->n_threads; i++)
 			translate_thread(translator, time, tree->threads[i]);
+	} else if (packet->task_state && translator->info.format_version) {
+		translate_task_state(translator, time, packet->task_state, 0);
+	} else if (packet->unbroken_sleep && translator->info.format_version) {
+		translate_task_state(translator, time, packet->unbroken_sleep, EVENT_UNBROKEN);
 	} else if (packet->tracepoint_type) {
 		translate_tracepoint_type(translator, packet->tracepoint_type);
 	} else if (packet->has_sys_stats) {
@@ -239,6 +243,7 @@ void translator_release(struct translator *translator)
 {
 	sorter_release(&translator->sorter);
 	map_release(&translator->symbols, NULL);
+	map_release(&translator->sleeps, free);
 	map_release(&translator->layouts, free);
 	translate_release_samples(translator);
 	coverage_release(&translator->coverage);

@@ -106,12 +106,19 @@ void translate_tracepoint_type(struct translator *translator, const Pb__Tracepoi
 void translate_symbols(struct translator *translator, const Pb__InternedData *tables)
 {
 	for (size_t i = 0; i < tables->n_kernel_symbols; i++) {
-		uintptr_t id = translate_string(translator, tables->kernel_symbols[i]->str);
+		const Pb__InternedString *symbol = tables->kernel_symbols[i];
 
-		if (!map_get(&translator->symbols, tables->kernel_symbols[i]->iid))
+		if (symbol->sleep_facts && translator->info.format_version) {
+			translate_interned_sleep(translator, symbol->iid, symbol->sleep_facts);
+			continue;
+		}
+
+		uintptr_t id = translate_string(translator, symbol->str);
+
+		if (!map_get(&translator->symbols, symbol->iid))
 			translate_charge(translator, (ptrdiff_t)translate_entry_bytes(0));
 		translator->model->out_of_memory |=
-			id && !map_put(&translator->symbols, tables->kernel_symbols[i]->iid, (void *)id);
+			id && !map_put(&translator->symbols, symbol->iid, (void *)id);
 	}
 }
 

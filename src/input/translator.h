@@ -44,6 +44,7 @@ struct translator {
 	struct ftrace_clock clock;
 
 	struct map symbols; /* From an iid to a pool id. */
+	struct map sleeps;  /* From an iid to its sleep_facts. */
 	struct map layouts; /* By field of FtraceEvent. */
 	struct map sample_sequences;
 	struct sample_tables *retired_tables; /* Replaced, but held stacks still refer to them. */
@@ -65,6 +66,7 @@ struct translator {
 	size_t held_bytes;	    /* What the events in the sorter and the retired tables take. */
 	size_t early_counter_bytes; /* What polled counters have taken since the last bundle. */
 	ptrdiff_t table_bytes;
+	size_t object_bytes;		   /* The part of that which names what threads slept on. */
 	uint64_t left_out[LEFT_OUT_COUNT]; /* What has been left out since translate_flush_left_out(). */
 	const char *damage;		   /* What is wrong with the packet, or NULL. */
 	const char *excess;		   /* Which limit the file is over, or NULL. */
@@ -141,6 +143,14 @@ void translate_app_event(struct translator *translator, uint64_t time, const Pb_
 			 const Pb__TrackEvent *in);
 void translate_release_samples(struct translator *translator);
 void translate_symbols(struct translator *translator, const Pb__InternedData *tables);
+
+void translate_interned_sleep(struct translator *translator, uint64_t iid, const Pb__SleepFacts *in);
+void translate_task_state(struct translator *translator, uint64_t time, const Pb__TaskState *in,
+			  uint8_t flags);
+
+/* Takes an event that has its time and CPU. False if the reason is not a sleep's facts. */
+bool translate_sleep_facts(struct translator *translator, const Pb__SchedBlockedReason *in,
+			   struct event event);
 
 /* Fills in an event that has its time and CPU. False if it is of a kind that we do not know. */
 bool translate_tracepoint(struct translator *translator, const Pb__FtraceEvent *in, struct event *event);

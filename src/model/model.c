@@ -3,6 +3,7 @@
 
 #include "event/tracepoint.h"
 #include "model/appliers.h"
+#include "model/loss.h"
 #include "model/notify.h"
 #include "model/sched.h"
 
@@ -26,8 +27,10 @@ static void apply_plain(struct model *model, const struct event *event, struct t
 	switch (event->kind) {
 	case EVENT_MIGRATE:
 		/* This proves no early wakeup: from Linux 6.12 the balancer also moves sleepers. */
-		if (task->state != STATE_RUNNING)
+		if (task->state != STATE_RUNNING) {
+			loss_note_migration(model, task, event->migrate.from);
 			task->cpu = event->migrate.to;
+		}
 		model_notify(model, event, task);
 		break;
 	case EVENT_RUNNING:
@@ -52,14 +55,14 @@ static void apply_plain(struct model *model, const struct event *event, struct t
 		model_leave_out(model, event->left_out.row, event->left_out.count);
 		break;
 	case EVENT_ASLEEP:
-		if (sched_find_asleep(model, task, event->sw.prev_state))
-			model_notify(model, event, task);
+		sched_find_asleep(model, event, task);
 		break;
 	case EVENT_IO_WAIT:
 		task->io_wait = true;
 		model_notify(model, event, task);
 		break;
 	case EVENT_THROTTLED:
+		task->was_throttled = true;
 		sched_settle_early_wakeup(model, task);
 		model_notify(model, event, task);
 		break;
@@ -75,6 +78,17 @@ static void apply_plain(struct model *model, const struct event *event, struct t
 	}
 }
 
+static void apply_sleep_facts(struct model *model, const struct event *event)
+{
+	struct task *task = model_find_task(model, event->tid);
+
+	if (task) {
+		task->facts = *event->sleep_facts;
+		task->facts_at = task_is_asleep(task) ? model->now : 0;
+	}
+	model_notify(model, event, task);
+}
+
 /* A tracepoint proves nothing about who has the CPU: some fire in the middle of a switch. */
 static void apply_owning(struct model *model, struct cpu_state *cpu, const struct event *event)
 {
@@ -85,7 +99,7 @@ static void apply_owning(struct model *model, struct cpu_state *cpu, const struc
 	else if (event->kind == EVENT_APP)
 		sections_apply(model, event);
 	else if (event->kind == EVENT_SLEEP_FACTS)
-		model_notify(model, event, model_find_task(model, event->tid));
+		apply_sleep_facts(model, event);
 	else if (event->kind == EVENT_TRACEPOINT)
 		model_notify(model, event, event->tid ? model_find_task(model, event->tid) : &cpu->idle);
 	else

@@ -28,6 +28,7 @@ struct cpu_state {
 	struct task *current; /* NULL before the CPU's first event. */
 	RING(struct sched_slice) slices;
 	bool dropping;			      /* The CPU is in a gap because events were dropped. */
+	uint64_t drop_end;		      /* When the last such gap ended. */
 	struct throttle_start throttle_start; /* Goes with the next reading of a throttle clock. */
 	struct task idle;
 	struct task lost;

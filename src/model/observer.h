@@ -18,8 +18,8 @@ struct state_span {
 };
 
 /*
- * `task` is the event's subject. It is NULL for a loss, for counters, and for a tracepoint or a stack of a
- * thread that is not known. EVENT_FREE is the last mention of any task.
+ * `task` is the event's subject. It is NULL for a loss, for counters, and for a tracepoint, a stack, facts or
+ * disk requests of a thread that is not known. EVENT_FREE is the last mention of any task.
  */
 typedef void model_event_handler(void *context, const struct event *event, struct task *task);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "model/loss.h"
 #include "model/notify.h"
 
 /*
@@ -80,8 +81,7 @@ static inline void take_name(struct model *model, struct task *task, uint32_t na
 
 uint64_t sched_sleep_start(const struct model *model, const struct task *task)
 {
-	bool is_known = (task_is_asleep(task) || !task->since) && !model->dropping_cpus &&
-			model->last_drop_end <= task->since;
+	bool is_known = (task_is_asleep(task) || !task->since) && !loss_may_hide(model, task);
 
 	return is_known ? task->since : model->now;
 }
@@ -102,16 +102,10 @@ static bool may_have_run(const struct model *model, const struct task *task)
 	return current && (current->kind == TASK_LOST || model->cpus[task->cpu]->lost.since > task->since);
 }
 
-/* While any CPU drops events, the task may have been woken and run there. */
-static bool overlaps_loss(const struct model *model, const struct task *task)
-{
-	return model->dropping_cpus || model->last_drop_end > task->since;
-}
-
 enum task_state model_known_state(const struct model *model, const struct task *task)
 {
 	bool is_unknown =
-		overlaps_loss(model, task) || (task->state == STATE_RUNNABLE && may_have_run(model, task));
+		loss_may_hide(model, task) || (task->state == STATE_RUNNABLE && may_have_run(model, task));
 
 	return is_unknown && task->state != STATE_RUNNING ? STATE_UNKNOWN : task->state;
 }
@@ -123,7 +117,7 @@ static void tell_span(struct model *model, struct task *task, uint64_t end, cons
 	if (state != STATE_RUNNING) {
 		if (task->kind != TASK_THREAD || state == STATE_DEAD || !task->since)
 			return;
-		if (UNLIKELY(model->finished || overlaps_loss(model, task)))
+		if (UNLIKELY(model->finished || (loss_overlaps(model, task) && loss_may_hide(model, task))))
 			state = model_known_state(model, task);
 	}
 	observers_tell_span(&model->observers,
@@ -185,17 +179,43 @@ static ALWAYS_INLINE enum task_state state_after(uint16_t switch_state)
 	return switch_state & SWITCH_BLOCKED ? STATE_BLOCKED : STATE_DEAD;
 }
 
-bool sched_find_asleep(struct model *model, struct task *task, uint16_t switch_state)
+/* Whether the event shows that the task, which seems to sleep, has not run in a loss. */
+static bool vouches_for_sleep(struct model *model, const struct event *event, struct task *task)
 {
-	enum task_state state = state_after(switch_state);
+	uint32_t switches = event->sw.switches;
 
-	if (task->kind != TASK_THREAD || model_known_state(model, task) != STATE_UNKNOWN ||
+	if (event->flags & EVENT_UNBROKEN || (switches && switches == task->switches)) {
+		task->vouched_at = model->now;
+		return true;
+	}
+	return switches && loss_find_on_cpu(model, task, event->cpu);
+}
+
+void sched_find_asleep(struct model *model, const struct event *event, struct task *task)
+{
+	enum task_state state = state_after(event->sw.prev_state);
+	struct event news = *event;
+
+	if (task->kind != TASK_THREAD || task->state == STATE_DEAD ||
 	    (state != STATE_SLEEPING && state != STATE_BLOCKED))
-		return false;
-	enter_state(model, task, state);
-	task->io_wait = false;
-	task->lock = 0;
-	return true;
+		return;
+	if (model_known_state(model, task) != STATE_UNKNOWN) {
+		task->switches = task_is_asleep(task) ? event->sw.switches : 0;
+		return;
+	}
+	news.flags = task_is_asleep(task) && vouches_for_sleep(model, event, task) ? EVENT_UNBROKEN : 0;
+	if (!news.flags) {
+		/* The span that ends here is unknown, whichever of the reasons made it so. */
+		task->state = STATE_UNKNOWN;
+		enter_state(model, task, state);
+		task->vouched_at = model->now;
+		task->cpu = event->cpu;
+		task->left_in = (uint8_t)event->sw.prev_state;
+		task->io_wait = task->woken_early = false;
+		task->lock = event->sw.lock;
+	}
+	task->switches = event->sw.switches;
+	model_notify(model, &news, task);
 }
 
 static ALWAYS_INLINE void begin_slice(struct cpu_state *cpu, struct task *task)
@@ -209,11 +229,14 @@ static ALWAYS_INLINE void begin_slice(struct cpu_state *cpu, struct task *task)
 static ALWAYS_INLINE void hand_over(struct model *model, struct cpu_state *cpu, const struct event *event,
 				    struct task *prev, struct task *next)
 {
+	if (UNLIKELY(loss_overlaps(model, next)) && next->state == STATE_RUNNABLE)
+		loss_find_on_cpu(model, next, event->cpu);
 	observers_tell(&model->observers.on_switch, event, next);
 	if (prev) {
 		enter_state(model, prev, state_after(event->sw.prev_state));
 		prev->preempted = true;
 		prev->io_wait = false;
+		prev->left_in = (uint8_t)event->sw.prev_state;
 		prev->lock = event->sw.lock;
 	}
 	next->cpu = event->cpu;
@@ -257,7 +280,7 @@ static void switch_to(struct model *model, struct cpu_state *cpu, const struct e
 	if (cpu->dropping) {
 		cpu->dropping = false;
 		model->dropping_cpus--;
-		model->last_drop_end = model->now;
+		model->last_drop_end = cpu->drop_end = model->now;
 	}
 	hand_over(model, cpu, event, cpu->current, next);
 }
@@ -371,6 +394,11 @@ static ALWAYS_INLINE void apply_waking(struct model *model, const struct cpu_sta
 		/* To be woken twice, it must have run in between without our seeing it. */
 		if (UNLIKELY(task->state == STATE_RUNNABLE))
 			task->state = STATE_UNKNOWN;
+		/* Without a context, this may be a sched_wakeup, whose CPU is not the one that it slept on.
+		 */
+		if (UNLIKELY(loss_overlaps(model, task)) && task_is_asleep(task) &&
+		    !(event->waking.context & WAKE_UNKNOWN))
+			loss_find_on_cpu(model, task, event->waking.target_cpu);
 		task->prio = event->waking.prio;
 		if (UNLIKELY(model->offcpu.from))
 			note_sleep(model, task, sched_sleep_start(model, task), model->now);

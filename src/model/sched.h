@@ -14,9 +14,8 @@ size_t sched_apply_run(struct model *model, const struct event *const *events, s
 
 void sched_enter_state(struct model *model, struct task *task, enum task_state state);
 
-/* Puts a thread whose state is unknown to sleep, as if it had left its CPU now. False if its state is known.
- */
-bool sched_find_asleep(struct model *model, struct task *task, uint16_t switch_state);
+/* Applies an EVENT_ASLEEP. Observers hear it only if it begins a sleep, or clears one of doubt. */
+void sched_find_asleep(struct model *model, const struct event *event, struct task *task);
 
 /* The thread was seen on that CPU. If another seemed to run there, a switch was missed. */
 void sched_confirm_running(struct model *model, uint16_t cpu, int32_t tid);

@@ -59,7 +59,7 @@ struct task {
 	uint16_t generation; /* The low bits of birth, which tell tasks with one tid apart. */
 	uint32_t lock;	     /* Identifies the lock that the thread sleeps on; 0 for none. */
 	bool io_wait;
-	bool has_comm;
+	uint8_t left_in;  /* The switch_state of a thread that sleeps. */
 	bool preempted;	  /* Runnable without having slept. */
 	bool woken_early; /* early_wakeup came while the thread was still on its CPU. */
 	/* One observer may keep here what it derives from the tid and the name. A new name zeroes it. */
@@ -67,8 +67,10 @@ struct task {
 
 	_Alignas(uint64_t) unsigned char slots[TASK_SLOT_BYTES]; /* See model/slot.h. */
 	struct wakeup early_wakeup;
-	bool clock_seen; /* The task's cgroup has a throttle clock that is not zero. */
-	int32_t pid;	 /* 0 if unknown. */
+	bool has_comm;
+	bool was_throttled; /* It can wait for a CPU that is idle. */
+	bool clock_seen;    /* The task's cgroup has a throttle clock that is not zero. */
+	int32_t pid;	    /* 0 if unknown. */
 	int32_t ppid;
 	struct task_traits traits;
 	uint64_t start_time;
@@ -82,6 +84,12 @@ struct task {
 	struct namespace_ids ids;
 	struct section *section;  /* The innermost open one. */
 	uint64_t unkept_sections; /* How many are open inside it, past the limit of depth. */
+	/* The next three times concern the present state only if they are not before `since`. */
+	uint64_t vouched_at; /* No loss until then hides a change of state. */
+	uint64_t doubted_at; /* The task was moved, and may have run unseen before that. */
+	uint64_t facts_at;
+	uint32_t switches; /* How often it had left a CPU when it was last found asleep; 0 if unknown. */
+	struct sleep_facts facts;
 };
 
 _Static_assert(offsetof(struct task, slots) == TASK_ALIGNMENT, "the busy part should fill a cache line");
@@ -102,6 +110,12 @@ static inline void task_rename(struct task *task, struct comm comm, uint32_t nam
 static inline bool task_is_asleep(const struct task *task)
 {
 	return task->state == STATE_SLEEPING || task->state == STATE_BLOCKED;
+}
+
+/* Returns the latest facts of the task's present sleep, or NULL. */
+static inline const struct sleep_facts *task_sleep_facts(const struct task *task)
+{
+	return task_is_asleep(task) && task->facts_at && task->facts_at >= task->since ? &task->facts : NULL;
 }
 
 /* Returns the thread's id in its own pid namespace; 0 if that is the root. */

@@ -97,7 +97,9 @@ void throttle_apply_clock(struct model *model, const struct event *event, struct
 	if (throttled) {
 		struct event result = *event;
 
+		task->was_throttled = true;
 		result.kind = EVENT_THROTTLED;
+		result.flags = THROTTLE_QUOTA;
 		result.throttled.ns = MIN(throttled, last_end - task->since);
 		result.throttled.ended_ago = model->now - last_end;
 		model_notify(model, &result, task);

@@ -44,6 +44,7 @@ void chunk_forget_interned(struct writer *writer)
 {
 	map_release(&writer->symbols, NULL);
 	string_pool_release(&writer->blocked_functions);
+	sleep_table_release(&writer->sleeps);
 	for (size_t kind = 0; kind < STACK_KIND_COUNT; kind++)
 		sample_tables_release(&writer->samples[kind]);
 }

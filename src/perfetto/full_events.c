@@ -133,10 +133,10 @@ static void encode_generic(struct schedscope_message *out, const struct model *m
 	for (const struct event_field *field = type->fields; field->name; field++) {
 		uint64_t value = event_field_get(event, field);
 
-		if (field->kind == EVENT_FIELD_STRING)
-			generic_add_text(out, field->name, string_pool_get(&model->strings, (uint32_t)value));
-		else
+		if (field->kind != EVENT_FIELD_STRING)
 			generic_add_number(out, field->name, value, false);
+		else if (string_pool_get(&model->strings, (uint32_t)value))
+			generic_add_text(out, field->name, string_pool_get(&model->strings, (uint32_t)value));
 	}
 }
 

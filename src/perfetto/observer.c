@@ -211,6 +211,30 @@ static void write_stack(struct writer *writer, const struct event *event)
 		write_blocked_function(writer, output, event);
 }
 
+/*
+ * Facts take no nanosecond of their own, so they share that of their wakeup, and no cut can come between the
+ * two. Those of a sleep that has only just been found must follow its state, in Perfetto's order too.
+ */
+static void write_sleep_facts(struct writer *writer, const struct event *event, const struct task *task)
+{
+	const struct model *model = writer->model;
+	struct sleep_record record = { model->now, event->tid, task && task_is_asleep(task) && task->io_wait,
+				       event->sleep_facts };
+
+	if (writer->size_limit)
+		chunk_make_room(writer, sleep_facts_size_bound(record.facts, &model->strings));
+
+	struct cpu_output *output = chunk_open_output(writer, event->cpu);
+
+	if (!output)
+		return;
+	record.time = MAX(record.time, output->last_time + 1);
+	if (task && record.facts->flags & SLEEP_ONGOING)
+		record.time = MAX(record.time, task->since + 1);
+	sleep_write_facts(&writer->sleeps, &model->strings, &output->bundle, &writer->out, record);
+	chunk_charge(writer, output);
+}
+
 static void write_app_event(struct writer *writer, const struct app_event *app, struct task *task)
 {
 	/* A section that is open at the end of a trace stays open in the file. */
@@ -227,12 +251,20 @@ static void write_app_event(struct writer *writer, const struct app_event *app, 
 		writer->stats.app_events++;
 }
 
-/* Returns false if the event belongs in its CPU's bundle. */
-static bool write_as_packet(struct writer *writer, const struct event *event, struct task *task)
+/* Returns false for an event that is just one more in its CPU's bundle. */
+static bool write_specially(struct writer *writer, const struct event *event, struct task *task)
 {
 	switch (event->kind) {
 	case EVENT_STACK:
 		write_stack(writer, event);
+		return true;
+	case EVENT_SLEEP_FACTS:
+		write_sleep_facts(writer, event, task);
+		return true;
+	case EVENT_ASLEEP:
+		if (chunk_make_room(writer, 0))
+			sleep_write_state(&writer->out, MAX(writer->model->now, writer->last_preamble), task,
+					  event->flags & EVENT_UNBROKEN);
 		return true;
 	case EVENT_STACK_LOSS:
 		if (chunk_make_room(writer, 0)) {
@@ -260,7 +292,7 @@ static void on_other(void *context, const struct event *event, struct task *task
 {
 	struct writer *writer = context;
 
-	if (write_as_packet(writer, event, task))
+	if (write_specially(writer, event, task))
 		return;
 	if (event->kind == EVENT_TRACEPOINT && writer->size_limit)
 		chunk_make_room(writer, tracepoint_size_bound(event->tracepoint));

@@ -2,10 +2,12 @@
 
 #include "perfetto/app_events.h"
 #include "perfetto/full_events.h"
+#include "perfetto/sleeps.h"
 #include "perfetto/tracepoints.h"
 
 enum {
-	TASKS_PER_TREE = 500
+	TASKS_PER_TREE = 500,
+	SLEEPS_PER_BUNDLE = 1000 /* Interning restarts for each, so that a reader's tables stay small. */
 };
 
 static void send(const struct cut *cut, enum window_part_kind kind)
@@ -50,6 +52,68 @@ static void write_tasks(const struct cut *cut, bool as_processes, bool is_spare)
 			add_task(tree, cut, task, as_processes, is_spare);
 		packet_end(&packet);
 		send_if_large(cut, WINDOW_PART_PREAMBLE);
+	}
+}
+
+static bool is_known_asleep(const struct model *model, const struct task *task)
+{
+	return task_is_asleep(task) && model_known_state(model, task) != STATE_UNKNOWN;
+}
+
+static void write_states(const struct cut *cut)
+{
+	const struct task *task;
+
+	MAP_FOR_EACH(&cut->model->tasks.by_tid, task) {
+		if (is_known_asleep(cut->model, task)) {
+			sleep_write_state(cut->out, cut->time, task, false);
+			send_if_large(cut, WINDOW_PART_PREAMBLE);
+		}
+	}
+}
+
+/* Returns the next task that is known to sleep, and of whose sleep more is known than that. */
+static const struct task *next_with_reason(const struct model *model, size_t *cursor)
+{
+	const struct task *task;
+
+	while ((task = map_next(&model->tasks.by_tid, cursor)))
+		if ((task->io_wait || task_sleep_facts(task)) && is_known_asleep(model, task))
+			break;
+	return task;
+}
+
+/* Perfetto orders a state and its reason by time alone, so the reason comes a nanosecond later. */
+static void add_reason(const struct cut *cut, struct sleep_table *table, struct bundle *bundle,
+		       const struct task *task)
+{
+	struct sleep_facts facts = task->facts;
+
+	facts.flags |= SLEEP_ONGOING;
+	if (task->io_wait)
+		full_event_add(bundle, cut->model, cut->time + 1, 0, &(struct event){ .kind = EVENT_IO_WAIT },
+			       task);
+	if (task_sleep_facts(task))
+		sleep_write_facts(table, &cut->model->strings, bundle, cut->out,
+				  (struct sleep_record){ cut->time + 1, task->tid, task->io_wait, &facts });
+}
+
+static void write_reasons(const struct cut *cut, struct bundle *bundle)
+{
+	struct sleep_table table = { .names_syscalls = cut->names_syscalls };
+	size_t cursor = 0;
+
+	for (const struct task *task = next_with_reason(cut->model, &cursor); task;) {
+		uint16_t cpu = task->cpu;
+
+		packets_restart_interning(cut->out);
+		for (size_t count = 0; task && count < SLEEPS_PER_BUNDLE; count++) {
+			add_reason(cut, &table, bundle, task);
+			send_if_large(cut, WINDOW_PART_PREAMBLE);
+			task = next_with_reason(cut->model, &cursor);
+		}
+		bundle_flush(bundle, cpu, cut->out);
+		sleep_table_release(&table);
 	}
 }
 
@@ -105,6 +169,8 @@ bool preamble_write(const struct cut *cut, bool is_spare)
 
 	write_tasks(cut, true, is_spare);
 	write_tasks(cut, false, is_spare);
+	write_states(cut);
+	write_reasons(cut, &bundle);
 	send(cut, WINDOW_PART_PREAMBLE);
 	preamble_write_sections(cut);
 	write_types(cut);

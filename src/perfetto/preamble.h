@@ -27,10 +27,12 @@ struct cut {
 	const struct cpu_counts *(*counts)(const void *context, size_t cpu);
 	const void *context;
 	bool_slot has_namespace_ids;
+	bool names_syscalls;
 };
 
-/* Sends the tasks, their open sections, the tracepoint types in use and what each CPU runs, from the model's
- * present state. A spare preamble is one that the trace may never get. False when out of memory. */
+/* Sends the tasks, their sleeps and open sections, the tracepoint types in use and what each CPU runs, from
+ * the model's present state. A spare preamble is one that the trace may never get. False when out of memory.
+ */
 bool preamble_write(const struct cut *cut, bool is_spare);
 
 /* Sends the end of a trace. False when out of memory. */

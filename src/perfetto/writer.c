@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/random.h"
+#include "event/syscalls.h"
 #include "perfetto/backdated.h"
 #include "perfetto/writer_internal.h"
 
@@ -17,9 +18,16 @@ static const struct cpu_counts *counts_of(const void *context, size_t cpu)
 
 static struct cut cut_at(struct writer *writer, uint64_t time)
 {
-	return (struct cut){ writer->model,   time,	     writer->stats.app_events,
-			     &writer->tracks, &writer->side, writer->sink,
-			     counts_of,	      writer,	     writer->has_namespace_ids };
+	return (struct cut){ writer->model,
+			     time,
+			     writer->stats.app_events,
+			     &writer->tracks,
+			     &writer->side,
+			     writer->sink,
+			     counts_of,
+			     writer,
+			     writer->has_namespace_ids,
+			     writer->sleeps.names_syscalls };
 }
 
 static void write_preamble(struct writer *writer, uint64_t time, bool is_spare)
@@ -52,6 +60,7 @@ void writer_begin(struct writer *writer, const struct machine_info *machine, uin
 	writer->stats.start = time;
 	writer->missed_before = writer->model->missed_switches;
 	writer->recording = true;
+	writer->sleeps.names_syscalls = syscalls_match(machine->architecture);
 	if (!writer->in_parts)
 		packets_write_opening(&writer->side, machine, time);
 	write_preamble(writer, time, false);

@@ -6,6 +6,7 @@
 #include "perfetto/bundle.h"
 #include "perfetto/preamble.h"
 #include "perfetto/samples.h"
+#include "perfetto/sleeps.h"
 #include "perfetto/writer.h"
 
 struct cpu_output {
@@ -39,6 +40,7 @@ struct writer {
 	struct tracks tracks;
 	struct map symbols;		      /* The kernel addresses that this chunk has named. */
 	struct string_pool blocked_functions; /* The blocking functions that this chunk has named. */
+	struct sleep_table sleeps;
 	struct sample_tables samples[STACK_KIND_COUNT];
 	uint64_t chunk_start;
 	uint64_t chunk_bound; /* The most that the bundles can take; `out` holds the rest of the chunk. */

@@ -8,6 +8,14 @@ from support import MS
 START = 1000
 BEGIN, END, DROPPED = 0, 1, 7
 INTERRUPTS, CPU_STACKS, NO_SCHEDULER, HANDLER_TIME = 16, 128, 1024, 2048
+THROTTLING, MIGRATIONS, IO_WAIT, LOCKS, SLEEP_FACTS = 1, 2, 4, 8, 4096
+# The states in which a thread leaves its CPU, and the contexts of wakeups.
+RUNNABLE, SLEEPING, BLOCKED, STOPPED = 0, 1, 2, 4
+HARD_IRQ, SOFT_IRQ, BY_TIMER, NETWORK, BY_SENDER = 0x08, 0x10, 0x100, 0x400, 0x800
+SLEEP_KINDS = (
+    "sleep timer poll event-fd socket pipe file page-fault lock condition kernel-lock file-lock child signal memory stopped"
+).split()
+IN_POLL, WRITING, SERVING, CONNECTED, RETRANSMITTED, QUEUE_FULL, ONGOING = (1 << bit for bit in range(7))
 
 
 def ns(time):
@@ -68,7 +76,7 @@ def packet(*items):
 def our_trace(end, threads, *parts, features=NO_SCHEDULER):
     """Lasts from 0 to `end`. `threads` maps tids to names; each is a process."""
     tree = message(*((2, message((1, tid), (2, name), (3, tid))) for tid, name in threads.items()))
-    opening = packet((5300, message((1, 1), (2, ns(0)), (5, features)))) + head() + packet((8, ns(0)), (2, tree))
+    opening = packet((5300, message((1, 2 if features & SLEEP_FACTS else 1), (2, ns(0)), (5, features)))) + head() + packet((8, ns(0)), (2, tree))
     return opening + b"".join(parts) + packet((5300, message((4, ns(end)))))
 
 
@@ -76,3 +84,59 @@ def app(time, tid, kind, name=b"", values={}, number=0):
     """An event of an instrumented program."""
     notes = [(4, message((10, key)) + b"\x29" + struct.pack("<d", value)) for key, value in values.items()]
     return packet((8, ns(time)), (11, message((23, name), *notes)), (5303, tid << 4 | kind), (5304, number))
+
+
+def generic(time, current, event_name, **fields):
+    items = ((2, message((1, key.encode()), (3 if isinstance(value, bytes) else 5, value))) for key, value in fields.items())
+    return event(time, current, 327, (1, event_name), *items)
+
+
+# The next five are events for a bundle.
+
+
+def lost(time, events=1):
+    """The CPU is in a gap until its next switch."""
+    return generic(time, 0, b"schedscope_lost", events=events, switches=events, gap=1)
+
+
+def io_wait(time, tid):
+    return event(time, 0, 18, (1, tid), (3, 1))
+
+
+def throttled(time, tid, ms, limit="quota", ended_ms_ago=0):
+    number = ["quota", "deadline", "realtime"].index(limit)
+    durations = {"throttled_ns": round(ms * MS), "ended_ns_ago": round(ended_ms_ago * MS)}
+    return generic(time, 0, b"schedscope_throttled", pid=tid, limit=number, **durations)
+
+
+def detour(time, tid, ms, kind="steal"):
+    number = ["steal", "reclaim", "compaction"].index(kind)
+    return generic(time, tid, b"schedscope_detour", pid=tid, duration_ns=round(ms * MS), kind=number)
+
+
+def served(time, pid, device, requests, size):
+    return generic(time, 0, b"schedscope_served", pid=pid, device=device, requests=requests, bytes=size)
+
+
+# The next three are whole packets, for our_trace().
+
+
+def woken(time, cpu, tid, context=0, target=0, names={}):
+    """A wakeup by whatever runs on `cpu`, in any context. `target` is the CPU that the thread slept on."""
+    columns = (7, [ns(time)]), (8, [tid]), (9, [target]), (10, [120]), (11, [0]), (12, [context])
+    return bundle(cpu, more=[(4, message((5, name(tid, names)), *columns))])
+
+
+def asleep(time, tid, state=SLEEPING, cpu=0):
+    number = {SLEEPING: 4, BLOCKED: 5, STOPPED: 6}[state]
+    return packet((8, ns(time)), (10, 1), (117, message((1, cpu), (3, tid), (4, number))))
+
+
+def facts(time, cpu, tid, kind, object=b"", *, device=b"", syscall=None, address=0, flags=0, late_ms=0):
+    """Give them the time and the CPU of their wakeup, and put them before it; or give them the flag ONGOING."""
+    number = kind if isinstance(kind, int) else SLEEP_KINDS.index(kind)
+    call = [] if syscall is None else [(3, syscall)]
+    fields = message((1, number), (2, flags), *call, (4, address), (5, object), (6, device))
+    entry = message((26, message((1, 1 << 29), (2, object), (5300, fields))))
+    reason = event(time, 0, 18, (1, tid), (2, 1 << 29), (5301, round(late_ms * MS)))
+    return packet((10, 1), (13, 1), (12, entry)) + bundle(cpu, reason)
