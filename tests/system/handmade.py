@@ -13,7 +13,8 @@ THROTTLING, MIGRATIONS, IO_WAIT, LOCKS, SLEEP_FACTS = 1, 2, 4, 8, 4096
 RUNNABLE, SLEEPING, BLOCKED, STOPPED = 0, 1, 2, 4
 HARD_IRQ, SOFT_IRQ, BY_TIMER, NETWORK, BY_SENDER = 0x08, 0x10, 0x100, 0x400, 0x800
 SLEEP_KINDS = (
-    "sleep timer poll event-fd socket pipe file page-fault lock condition kernel-lock file-lock child signal memory stopped"
+    "sleep timer poll event-fd socket pipe file page-fault lock condition kernel-lock file-lock child signal memory "
+    "stopped"
 ).split()
 IN_POLL, WRITING, SERVING, CONNECTED, RETRANSMITTED, QUEUE_FULL, ONGOING = (1 << bit for bit in range(7))
 
@@ -76,7 +77,9 @@ def packet(*items):
 def our_trace(end, threads, *parts, features=NO_SCHEDULER):
     """Lasts from 0 to `end`. `threads` maps tids to names; each is a process."""
     tree = message(*((2, message((1, tid), (2, name), (3, tid))) for tid, name in threads.items()))
-    opening = packet((5300, message((1, 2 if features & SLEEP_FACTS else 1), (2, ns(0)), (5, features)))) + head() + packet((8, ns(0)), (2, tree))
+    version = 2 if features & SLEEP_FACTS else 1
+    opening = packet((5300, message((1, version), (2, ns(0)), (5, features)))) + head()
+    opening += packet((8, ns(0)), (2, tree))
     return opening + b"".join(parts) + packet((5300, message((4, ns(end)))))
 
 
@@ -87,8 +90,8 @@ def app(time, tid, kind, name=b"", values={}, number=0):
 
 
 def generic(time, current, event_name, **fields):
-    items = ((2, message((1, key.encode()), (3 if isinstance(value, bytes) else 5, value))) for key, value in fields.items())
-    return event(time, current, 327, (1, event_name), *items)
+    items = (message((1, key.encode()), (3 if isinstance(value, bytes) else 5, value)) for key, value in fields.items())
+    return event(time, current, 327, (1, event_name), *((2, item) for item in items))
 
 
 # The next five are events for a bundle.

@@ -94,7 +94,8 @@ def test_cuts_merge_into_the_whole():
     parts = export(whole, "--to", "30ms", to="a.pftrace"), export(whole, "--from", "20ms", to="b.pftrace")
     merged = export(*parts)
     assert sleeps(merged) == sleeps(whole) == [(10, "sleeping", 30), (11, "blocked", 100), (12, "sleeping", 100)]
-    assert checked_query(merged, states=STATES).states == checked_query(export(whole, to="c.pftrace"), states=STATES).states
+    copy = export(whole, to="c.pftrace")
+    assert checked_query(merged, states=STATES).states == checked_query(copy, states=STATES).states
 
 
 def test_the_summary_counts_a_thread_that_is_blocked_from_before_the_start():
@@ -125,5 +126,6 @@ def test_a_preamble_stays_small_with_many_sleepers():
     plain = export(write("plain.pftrace", 10, running, threads=threads), "--from", "5ms", to="a.pftrace")
     full = export(write("full.pftrace", 10, running, states, facts, threads=threads), "--from", "5ms", to="b.pftrace")
     assert os.path.getsize(full) - os.path.getsize(plain) < 12 * len(threads)
-    shown = "SELECT count(*) FROM thread_state JOIN thread USING (utid) WHERE blocked_function = printf('condition %#x', 4096 + tid / 50)"
+    shown = """SELECT count(*) FROM thread_state JOIN thread USING (utid)
+        WHERE blocked_function = printf('condition %#x', 4096 + tid / 50)"""
     assert checked_query(export(full), shown=shown).shown == [(len(threads),)]
