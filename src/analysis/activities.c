@@ -35,6 +35,8 @@ typedef RING(struct interval) interval_ring;
 struct cpu_activities {
 	interval_ring handlers;
 	interval_ring tasks; /* System calls, work and idle states. */
+	interval_ring steal;
+	interval_ring memory; /* Reclaim and compaction. */
 	struct ongoing irq;
 	struct ongoing softirq;
 	struct ongoing idle_state;
@@ -71,6 +73,8 @@ static void log_share(struct activities *activities, interval_ring *log, struct 
 		what.since = MAX(what.since, RING_LAST(log)->end);
 	if (what.since >= end)
 		return;
+	if (what.kind <= ACTIVITY_SOFTIRQ)
+		activities->last_detour = end;
 	if (make_room(log))
 		*RING_PUSH(log) = (struct interval){ what, end, share };
 	else
@@ -213,6 +217,7 @@ static void note_tracepoint(struct activities *activities, const struct event *e
 	const struct tracepoint *tracepoint = event->tracepoint;
 	struct cpu_activities *cpu;
 
+	activities->has_tracepoints = true;
 	switch (tracepoint->type->role) {
 	case ROLE_IRQ_ENTER ... ROLE_SOFTIRQ_EXIT:
 		if ((cpu = cpu_of(activities, event->cpu)))
@@ -250,6 +255,9 @@ void activities_note_event(struct activities *activities, const struct event *ev
 
 	if (event->kind == EVENT_INTERRUPT && (cpu = cpu_of(activities, event->cpu))) {
 		log_burst(activities, cpu, event);
+	} else if (event->kind == EVENT_DETOUR && (cpu = cpu_of(activities, event->cpu))) {
+		log_until(activities, event->detour.kind == DETOUR_STEAL ? &cpu->steal : &cpu->memory,
+			  (struct ongoing){ .since = now - MIN(event->detour.ns, now - 1) }, now);
 	} else if (event->kind == EVENT_TRACEPOINT && !activities->bursts_only &&
 		   now > activities->blind_until) {
 		note_tracepoint(activities, event, task);
@@ -266,10 +274,11 @@ void activities_note_event(struct activities *activities, const struct event *ev
 
 void activities_note_span(struct activities *activities, const struct state_span *span)
 {
+	if (span->state != STATE_RUNNING || !activities->has_tracepoints)
+		return;
+
 	const struct ongoing *ongoing = map_get(&activities->threads, (uint32_t)span->task->tid);
 
-	if (span->state != STATE_RUNNING)
-		return;
 	if (ongoing)
 		log_slice(activities, span->task, *ongoing, span->end);
 
@@ -286,6 +295,10 @@ void activities_note_span(struct activities *activities, const struct state_span
 static uint64_t overlap(const interval_ring *log, uint64_t from, uint64_t to, struct activity_sums *sums)
 {
 	uint64_t oldest = RING_FIRST(log), total = 0;
+
+	if (!log->count || RING_LAST(log)->end <= from)
+		return 0;
+
 	uint64_t first =
 		oldest + PARTITION_POINT(i, log->count - oldest, RING_AT(log, oldest + i)->end <= from);
 
@@ -311,6 +324,24 @@ uint64_t activities_interrupted(const struct activities *activities, uint16_t nu
 	return cpu ? overlap(&cpu->handlers, from, to, NULL) : 0;
 }
 
+struct detours activities_find_detours(const struct activities *activities, uint16_t number, uint64_t from,
+				       uint64_t to)
+{
+	const struct cpu_activities *cpu = from < to ? map_get(&activities->cpus, number) : NULL;
+	struct detours taken = { 0 };
+
+	if (!cpu)
+		return taken;
+	/* A handler or a reclaim can only seem long because the hypervisor took the CPU in the middle of it.
+	 */
+	taken.steal_ns = overlap(&cpu->steal, from, to, NULL);
+	taken.irq_ns = overlap(&cpu->handlers, from, to, NULL);
+	taken.irq_ns = MIN(taken.irq_ns, to - from - taken.steal_ns);
+	taken.memory_ns = overlap(&cpu->memory, from, to, NULL);
+	taken.memory_ns = MIN(taken.memory_ns, to - from - taken.steal_ns - taken.irq_ns);
+	return taken;
+}
+
 static bool has_forgotten(const interval_ring *log, uint64_t time)
 {
 	return RING_FIRST(log) && RING_AT(log, RING_FIRST(log))->what.since > time;
@@ -321,7 +352,7 @@ void activities_sum(const struct activities *activities, uint16_t number, uint64
 {
 	const struct cpu_activities *cpu = map_get(&activities->cpus, number);
 
-	if (cpu && !activities->bursts_only) {
+	if (cpu && activities->has_tracepoints) {
 		ledger_add(&activities->scope->model->ledger, LEFT_OUT_OLD_ACTIVITIES,
 			   has_forgotten(&cpu->handlers, from) || has_forgotten(&cpu->tasks, from));
 		overlap(&cpu->handlers, from, to, sums);
@@ -351,6 +382,8 @@ static void free_cpu(void *pointer)
 
 	free(cpu->handlers.items);
 	free(cpu->tasks.items);
+	free(cpu->steal.items);
+	free(cpu->memory.items);
 	free(cpu);
 }
 

@@ -10,6 +10,8 @@ struct activities {
 	bool bursts_only; /* Tracepoints are ignored, since the observer does not see every span. */
 	struct map cpus;
 	struct map threads;   /* By tid: the system call or work that each is inside. */
+	uint64_t last_detour; /* The end of the latest handler or detour on any CPU. */
+	bool has_tracepoints;
 	uint64_t blind_until; /* Tracepoints were lost up to this time. */
 };
 
@@ -20,6 +22,23 @@ void activities_note_span(struct activities *activities, const struct state_span
 /* Returns the time that interrupt handlers took on a CPU within [from, to). */
 uint64_t activities_interrupted(const struct activities *activities, uint16_t cpu, uint64_t from,
 				uint64_t to);
+
+/* What took a CPU from the thread that held it. The three never add up to more than the time. */
+struct detours {
+	uint64_t irq_ns;
+	uint64_t steal_ns;
+	uint64_t memory_ns;
+};
+
+struct detours activities_find_detours(const struct activities *activities, uint16_t cpu, uint64_t from,
+				       uint64_t to);
+
+static inline struct detours activities_detours(const struct activities *activities, uint16_t cpu,
+						uint64_t from, uint64_t to)
+{
+	return from < activities->last_detour ? activities_find_detours(activities, cpu, from, to)
+					      : (struct detours){ 0 };
+}
 
 /* Adds the CPU's named activities within [from, to). A system call or work includes its interrupts. */
 void activities_sum(const struct activities *activities, uint16_t cpu, uint64_t from, uint64_t to,

@@ -4,14 +4,8 @@
 #include "analysis/activities.h"
 #include "analysis/cause.h"
 #include "analysis/exited_tasks.h"
+#include "analysis/stalls.h"
 #include "analysis/wait_path.h"
-
-/* A thread that ran on the CPU during the wait. */
-struct cpu_occupant {
-	struct identity who;
-	int16_t prio; /* The most favoured that it had. */
-	uint64_t ns;
-};
 
 struct blamer {
 	struct scope *scope;

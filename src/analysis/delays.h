@@ -1,24 +1,27 @@
-/* The most delayed threads of a live capture, with which a recording ends. */
+/* The main findings and the most delayed threads of a live capture, with which a recording ends. */
 #pragma once
 
-#include "analysis/why.h"
+#include "analysis/findings.h"
+#include "analysis/waits.h"
 
 enum {
-	DELAYS_SHOWN = 3
+	DELAYS_SHOWN = 3,
+	DELAYS_FINDINGS_SHOWN = 2
 };
 
 struct delay {
-	const struct why_row *row;
+	const struct wait_thread *thread;
 	enum cause cause; /* The largest. */
 	bool has_culprit; /* Other threads are the cause, and `culprit` is the largest of them. */
-	struct culprit culprit;
+	struct culprit_sum culprit;
 	uint64_t ns;	       /* The culprit's time if there is one, and otherwise the cause's. */
 	uint64_t explained_ns; /* The time of all causes. */
 };
 
 /* It must not move once it has begun. */
 struct delays {
-	struct why why;
+	struct waits waits;
+	struct findings findings;
 	struct machine_info machine;
 	struct scope scope;
 	struct delay items[DELAYS_SHOWN]; /* The result, with the most delayed first. */

@@ -13,9 +13,10 @@ struct report_options {
 	bool has_sort_key;
 	uint64_t min; /* The shortest wait or sleep that counts as long. */
 	bool has_min;
-	int32_t top;	   /* How many rows to show; 0 for the usual number. */
-	bool all;	   /* Show every row, even those with nothing to tell. */
-	bool for_programs; /* A program reads the result, so it keeps more stalls, and may be empty. */
+	const char *section; /* Only the time in sections that match this glob counts; NULL for all. */
+	int32_t top;	     /* How many rows to show; 0 for the usual number. */
+	bool all;	     /* Show every row, even those with nothing to tell. */
+	bool for_programs;   /* A program reads the result, so it keeps more stalls, and may be empty. */
 };
 
 struct report {

@@ -1,325 +1,424 @@
 #include "analysis/sleeps.h"
 
-enum {
-	SPANS_KEPT = 1 << 18,
-	SLICES_KEPT = 1 << 19,
-	SMALLEST_CONVOY = 3
-};
+#include "analysis/chain.h"
+#include "analysis/follow.h"
+#include "analysis/sleep_causes.h"
+#include "base/clock.h"
 
-struct sleeps_row {
-	struct thread_row thread;
-	struct wait_path path;
-	uint16_t last_cpu;
-	uint64_t born;		 /* 0 for a thread that is older than the trace. */
-	uint64_t last_kept_span; /* A span's number is one more than its index; 0 is none. */
-};
+/* A thread that runs for less than this between two sleeps has begun again at once. */
+#define LONGEST_PAUSE NS_PER_MS
+/* Every timer is a little late, and less than this stays part of the sleep. */
+#define LEAST_LATENESS (50 * NS_PER_US)
+/* A trace moves apart events that share a nanosecond. */
+#define SAME_MOMENT NS_PER_US
 
-/* A span, kept for the chains that may lead through it. */
-struct kept_span {
-	struct wait wait;	  /* Only a wait for a CPU uses more than its times and its CPU. */
-	uint64_t previous;	  /* The number of the same thread's span before this. */
-	struct sleeps_row *waker; /* Is set for a sleep that a thread ended. */
-	uint32_t lock;
-	int16_t prio;
-	uint8_t state;
-};
-
-/* The time in which a chain was waiting for one of its threads. */
-struct interval {
-	struct sleeps_row *row;
-	uint64_t from;
-	uint64_t to;
-};
-
-static const struct kept_span *kept_span_at(const struct sleeps *sleeps, uint64_t number)
+static uint32_t copy_text(struct waits *waits, uint32_t id)
 {
-	return number > RING_FIRST(&sleeps->kept_spans) ? RING_AT(&sleeps->kept_spans, number - 1) : NULL;
+	return accounts_intern(&waits->accounts, string_pool_get(&waits->scope->model->strings, id));
 }
 
-/* Walks back through the thread's spans in the interval. `after` is the last result, or NULL at first. */
-static const struct kept_span *earlier_in(const struct sleeps *sleeps, struct interval interval,
-					  const struct kept_span *after)
+void sleeps_note_facts(struct waits *waits, struct wait_thread *thread, const struct sleep_facts *facts)
 {
-	const struct kept_span *kept_span =
-		kept_span_at(sleeps, after ? after->previous : interval.row->last_kept_span);
-
-	while (kept_span && kept_span->wait.start >= interval.to)
-		kept_span = kept_span_at(sleeps, kept_span->previous);
-	return kept_span && kept_span->wait.end > interval.from ? kept_span : NULL;
-}
-
-/* Returns whether a span of the thread that reached into the interval may have left the ring. */
-static bool is_partly_forgotten(const struct sleeps *sleeps, struct interval interval)
-{
-	const struct task *task = interval.row->thread.task;
-	uint64_t number = interval.row->last_kept_span, known_from = task ? task->since : UINT64_MAX;
-
-	for (const struct kept_span *kept_span;
-	     known_from > interval.from && (kept_span = kept_span_at(sleeps, number));
-	     number = kept_span->previous)
-		known_from = kept_span->wait.start;
-	return number && known_from > interval.from;
-}
-
-static uint64_t overlap(struct interval interval, uint64_t start, uint64_t end)
-{
-	return MAX(MIN(end, interval.to), MAX(start, interval.from)) - MAX(start, interval.from);
-}
-
-/* Fills in what a thread did in its interval. Returns the sleep that leads further back, if one does. */
-static const struct kept_span *examine(const struct sleeps *sleeps, struct interval interval, uint32_t lock,
-				       struct link *link)
-{
-	const struct task *task = interval.row->thread.task;
-	const struct kept_span *lead = NULL;
-	uint64_t lead_ns = 0, longest_wait = 0;
-
-	*link = (struct link){ .who = task ? identity_of(task) : interval.row->thread.who,
-			       .prio = PRIO_DEFAULT };
-	if (task) {
-		link->prio = task->prio;
-		link->cpu = task->cpu;
-		if (task->state == STATE_RUNNING)
-			link->ns[STATE_RUNNING] = overlap(interval, task->since, interval.to);
+	thread->facts = *facts;
+	thread->facts.object = copy_text(waits, facts->object);
+	thread->facts.device = copy_text(waits, facts->device);
+	thread->facts_time = waits->scope->model->now;
+	thread->has_clients |= facts->flags & SLEEP_SERVING;
+	if (sleep_causes_is_loop_poll(waits, facts)) {
+		thread->has_polled = true;
+		thread->kind->loop_polls++;
 	}
-	for (const struct kept_span *kept_span = NULL;
-	     (kept_span = earlier_in(sleeps, interval, kept_span));) {
-		uint64_t ns = overlap(interval, kept_span->wait.start, kept_span->wait.end);
-
-		link->ns[kept_span->state] += ns;
-		if (kept_span->state == STATE_RUNNABLE && ns > longest_wait) {
-			longest_wait = ns;
-			link->prio = kept_span->prio;
-			link->cpu = kept_span->wait.cpu;
-		}
-		if (kept_span->waker && ns > lead_ns) {
-			lead = kept_span;
-			lead_ns = ns;
-		}
-	}
-	link->ns[STATE_UNKNOWN] +=
-		interval.to - interval.from - MIN(link_own_ns(link), interval.to - interval.from);
-	link->on_same_lock = lead && lock && lead->lock == lock;
-	if (!lead || (!link->on_same_lock && lead_ns <= (interval.to - interval.from) / 2))
-		return NULL;
-	link->ns[lead->state] -= lead_ns;
-	return lead;
 }
 
-/*
- * In a priority inversion, a thread of lower priority kept the sleeper waiting, and was itself kept from its
- * CPU by one that the sleeper would not have had to wait for.
+/* A wakeup from an interrupt is not the doing of the thread that it interrupted, unless that sent the packet.
  */
-static bool is_inversion(const struct stall *stall, const struct link *late)
+static struct task *waking_task(const struct waits *waits, const struct wakeup *wakeup)
 {
-	return late->prio > stall->prio && late->ns[STATE_RUNNABLE] > stall->duration / 2 &&
-	       stall->occupant_count && stall->occupants[0].prio >= stall->prio &&
-	       stall->occupants[0].prio <= late->prio && stall->occupants[0].ns > stall->duration / 4;
-}
-
-/* Finds who kept the late thread from a CPU, in the interval in which the chain waited for it. */
-static void blame_late_thread(struct sleeps *sleeps, struct interval late, struct stall *stall)
-{
-	blamer_clear(&sleeps->blamer);
-	for (const struct kept_span *kept_span = NULL; (kept_span = earlier_in(sleeps, late, kept_span));)
-		if (kept_span->state == STATE_RUNNABLE)
-			blamer_add_wait(&sleeps->blamer, &kept_span->wait, late.from, late.to);
-	blamer_sort_occupants(&sleeps->blamer);
-	stall->occupants = sleeps->blamer.occupants;
-	stall->occupant_count = sleeps->blamer.occupant_count;
-	stall->chain->late_cause = cause_largest(sleeps->blamer.breakdown);
-}
-
-static void follow_wakers(struct sleeps *sleeps, const struct kept_span *sleep, struct stall *stall)
-{
-	struct interval interval = { sleep->waker, sleep->wait.start, sleep->wait.end }, late = interval;
-	struct chain *chain = stall->chain;
-
-	chain->convoy = sleep->lock != 0;
-	while (chain->length < CHAIN_LIMIT) {
-		interval.from = MIN(MAX(interval.from, interval.row->born), interval.to);
-
-		struct link *link = &chain->links[chain->length++];
-		const struct kept_span *lead = examine(sleeps, interval, sleep->lock, link);
-
-		chain->convoy += link->on_same_lock;
-		chain->is_cut = lead;
-		chain->lacks_states |= link->ns[STATE_UNKNOWN] && is_partly_forgotten(sleeps, interval);
-		if (link_own_ns(link) >= link_own_ns(&chain->links[chain->late])) {
-			chain->late = chain->length - 1;
-			late = interval;
-		}
-		if (!lead)
-			break;
-		interval = (struct interval){ lead->waker, MAX(interval.from, lead->wait.start),
-					      MIN(interval.to, lead->wait.end) };
-	}
-
-	chain->late_until = late.to;
-	blame_late_thread(sleeps, late, stall);
-	if (is_inversion(stall, &chain->links[chain->late]))
-		chain->pattern = PATTERN_PRIORITY_INVERSION;
-	else if (chain->convoy >= SMALLEST_CONVOY)
-		chain->pattern = PATTERN_LOCK_CONVOY;
-}
-
-static enum cause cause_of_sleep(const struct scope *scope, const struct state_span *span,
-				 const struct kept_span *sleep)
-{
-	const struct wakeup *wakeup = span->wakeup;
-
-	if (span->task->io_wait)
-		return CAUSE_IO;
-	if (sleep->waker)
-		return sleep->lock ? CAUSE_LOCK : CAUSE_THREAD;
-	if (wakeup->context & WAKE_TIMER)
-		return CAUSE_TIMER;
-	/* An idle CPU also fires sched_wakeup for a waker on another. */
-	if (scope_has(scope, FEATURE_LATE_WAKEUPS) && wakeup->context & WAKE_UNKNOWN)
-		return CAUSE_UNKNOWN;
-	/* The idle task wakes a thread only from an interrupt. */
-	return wakeup->context & WAKE_ANY_IRQ || wakeup->waker == 0 ? CAUSE_INTERRUPT : CAUSE_UNKNOWN;
-}
-
-struct sleep_tally *sleeps_tally(struct sleeps *sleeps, const struct stall *stall)
-{
-	struct string_pool *names = &sleeps->threads.scope->model->strings;
-	const struct chain *chain = stall->chain;
-	uint64_t sleeper = string_pool_intern(names, stall->who.comm.text, COMM_SIZE);
-	uint64_t late =
-		chain ? string_pool_intern(names, chain->links[chain->late].who.comm.text, COMM_SIZE) : 0;
-	uint64_t kind = (uint64_t)(chain ? chain->pattern : PATTERN_NONE) * CAUSE_COUNT +
-			cause_largest(stall->breakdown);
-
-	return map_get_or_add(&sleeps->tallies, sleeper << 36 ^ late << 8 ^ kind, sizeof(struct sleep_tally));
-}
-
-static void explain(struct sleeps *sleeps, const struct state_span *span, const struct kept_span *sleep)
-{
-	struct scope *scope = sleeps->threads.scope;
-	enum cause cause = cause_of_sleep(scope, span, sleep);
-	struct chain chain = { 0 };
-	struct stall stall = {
-		.who = identity_of(span->task),
-		.prio = span->task->prio,
-		.cpu = span->task->cpu,
-		.start = span->start,
-		.duration = span->end - span->start,
-		.chain = sleep->waker ? &chain : NULL,
-	};
-
-	stall_note_section(&stall, span->task);
-	if (!scope_includes(scope, &stall.who))
-		return;
-	if (cause == CAUSE_TIMER && !sleeps->options.list_timers) {
-		sleeps->unlisted_timers++;
-		return;
-	}
-	sleeps->unknown_context += cause == CAUSE_UNKNOWN && span->wakeup->context & WAKE_UNKNOWN;
-	stall.breakdown[cause] = stall.duration;
-	activities_sum_thread(&sleeps->blamer.activities, stall.who.tid, stall.duration, &stall.activities);
-	if (sleep->waker)
-		follow_wakers(sleeps, sleep, &stall);
-
-	struct sleep_tally *tally = sleeps_tally(sleeps, &stall);
-
-	scope->model->out_of_memory |= !tally || !stalls_offer(&sleeps->stalls, &stall);
-	if (tally) {
-		tally->count++;
-		tally->ns += stall.duration;
-	}
-}
-
-/* A wakeup from an interrupt is never the doing of the thread that it interrupted. */
-static struct sleeps_row *waker_of(struct sleeps *sleeps, const struct state_span *span)
-{
-	if (!span->wakeup || span->wakeup->context & (WAKE_ANY_IRQ | WAKE_UNKNOWN) ||
-	    span->state == STATE_UNKNOWN)
+	if (!wakeup ||
+	    (wakeup->context & (WAKE_ANY_IRQ | WAKE_UNKNOWN) && !(wakeup->context & WAKE_BY_SENDER)))
 		return NULL;
-
-	struct task *task = model_find_task(sleeps->threads.scope->model, span->wakeup->waker);
-
-	return task ? thread_table_get(&sleeps->threads, task) : NULL;
+	return model_find_task(waits->scope->model, wakeup->waker);
 }
 
-/* Spans from before the window are kept too, since a chain can reach back to them. */
-static void on_span(void *context, const struct state_span *span)
+static struct sleep sleep_of_span(struct waits *waits, struct wait_thread *thread,
+				  const struct state_span *span)
 {
-	struct sleeps *sleeps = context;
-	bool in_window = losses_screen_span(&sleeps->losses, sleeps->threads.scope, span);
-	struct sleeps_row *row =
-		span->task->kind == TASK_THREAD ? thread_table_get(&sleeps->threads, span->task) : NULL;
-
-	activities_note_span(&sleeps->blamer.activities, span);
-	if (!row)
-		return;
-
-	struct kept_span *kept_span = RING_PUSH(&sleeps->kept_spans);
-
-	*kept_span = (struct kept_span){
-		.wait = wait_from_span(sleeps->threads.scope, span, &row->path, row->last_cpu),
-		.previous = row->last_kept_span,
-		.waker = waker_of(sleeps, span),
-		.lock = span->task->lock,
-		.prio = span->task->prio,
+	const struct task *task = span->task;
+	struct task *waker = waking_task(waits, span->wakeup);
+	struct sleep sleep = {
+		.start = span->start,
+		.end = span->end,
+		.ns = span->end - span->start,
+		.window_ns = engine_window_ns(waits, span->start, span->end),
+		.slices = 1,
+		.lock = task->lock,
+		.waker = engine_waker(waits, waker),
+		.context = span->wakeup ? span->wakeup->context : 0,
 		.state = (uint8_t)span->state,
+		.has_facts = thread->facts_time >= span->start,
+		.was_woken = span->wakeup,
+		.by_idle_task = span->wakeup && !span->wakeup->waker,
+		.io_wait = task->io_wait,
+		.unfinished = span->unfinished,
+		.is_chosen = engine_bills(waits, thread),
 	};
-	row->last_kept_span = sleeps->kept_spans.count;
-	if (span->state == STATE_RUNNING)
-		row->last_cpu = span->task->cpu;
-	if (in_window && span->wakeup && span->state != STATE_UNKNOWN && span->end > span->start &&
-	    span->end - span->start >= sleeps->options.shortest)
-		explain(sleeps, span, kept_span);
-}
 
-static void on_event(void *context, const struct event *event, struct task *task)
-{
-	struct sleeps *sleeps = context;
-	struct sleeps_row *row;
-
-	losses_note_event(&sleeps->losses, sleeps->threads.scope, event);
-	blamer_note_event(&sleeps->blamer, event, task);
-	stack_log_note(&sleeps->stack_log, event, task);
-	if (event->kind == EVENT_FREE)
-		thread_table_retire(&sleeps->threads, task);
-	else if (event->kind == EVENT_NEW_TASK && (row = thread_table_get(&sleeps->threads, task)))
-		row->born = task->since;
-	else if (event_affects_path(event, task) && (row = thread_table_get(&sleeps->threads, task)))
-		wait_path_note_event(&row->path, sleeps->threads.scope, event, task);
-}
-
-void sleeps_begin(struct sleeps *sleeps, struct scope *scope, struct sleeps_options options)
-{
-	sleeps->options = options;
-	thread_table_init(&sleeps->threads, scope, sizeof(struct sleeps_row), NULL);
-	blamer_init(&sleeps->blamer, scope, true);
-	sleeps->stack_log =
-		(struct stack_log){ .model = scope->model, .stalls = &sleeps->stalls, .are_sleeps = true };
-	sleeps->stalls.limit = options.stall_limit;
-	if (!RING_RESERVE(&sleeps->kept_spans, SPANS_KEPT)) {
-		scope->model->out_of_memory = true;
-		return;
+	if (sleep.has_facts)
+		sleep.facts = thread->facts;
+	if (waker && waker->pid != task->pid) {
+		sleep.by_twin = memcmp(&waker->comm, &task->comm, COMM_SIZE) == 0;
+		thread->has_clients |= !sleep.by_twin && !sleep.has_facts;
 	}
-	model_observe(scope->model, &(struct observer){ .on_span = on_span,
-							.on_event = on_event,
-							.context = sleeps,
-							.slices_kept = blamer_slices_per_cpu(
-								scope->machine->cpus, SLICES_KEPT) });
+	if (task->section)
+		sleep.section = accounts_intern(&waits->accounts, task->section->name);
+	if (sleep.ns >= waits->options.long_wait) {
+		struct activity_sums call = { 0 };
+
+		activities_sum_thread(&waits->activities, task->tid, sleep.ns, &call);
+		sleep.traced_call = call.items[0].name;
+		sleep.traced_kind = (uint8_t)call.items[0].kind;
+	}
+	return sleep;
 }
 
-void sleeps_finish(struct sleeps *sleeps)
+static bool may_go_on(const struct sleep *sleep)
 {
-	thread_table_finish(&sleeps->threads, true);
-	stack_log_attach(&sleeps->stack_log);
-	stalls_sort(&sleeps->stalls);
+	return sleep->has_facts && sleep->context & WAKE_TIMER && sleep->facts.kind != SLEEP_TIMER &&
+	       sleep->facts.kind != SLEEP_MEMORY && (sleep->facts.address || sleep->facts.object);
 }
 
-void sleeps_release(struct sleeps *sleeps)
+static bool has_run_too_long(const struct sleep *sleep, uint64_t time)
 {
-	thread_table_release(&sleeps->threads);
-	blamer_release(&sleeps->blamer);
-	stalls_release(&sleeps->stalls);
-	stack_log_release(&sleeps->stack_log);
-	map_release(&sleeps->tallies, free);
-	free(sleeps->kept_spans.items);
+	return time - sleep->end > LONGEST_PAUSE + sleep->queued_ns;
+}
+
+/* An event loop's timeouts are its own timers, so only a signal can end what they began. */
+static bool is_same_object(const struct waits *waits, const struct sleep_facts *earlier,
+			   const struct sleep_facts *later)
+{
+	const char *object = accounts_text(&waits->accounts, later->object);
+
+	if (earlier->address != later->address)
+		return false;
+	if (earlier->kind == SLEEP_POLL && later->kind == SLEEP_EVENT_FD)
+		return object && strcmp(object, "signalfd") == 0;
+	return earlier->kind == later->kind && earlier->object == later->object;
+}
+
+static bool goes_on(const struct waits *waits, const struct sleep *earlier, const struct sleep *later)
+{
+	if (!earlier->slices || !may_go_on(earlier) || has_run_too_long(earlier, later->start) ||
+	    earlier->section != later->section)
+		return false;
+	if (later->has_facts)
+		return is_same_object(waits, &earlier->facts, &later->facts);
+	/* The last slice can be too short for facts. A futex that is woken at once is surely the same. */
+	return later->waker.account &&
+	       (earlier->facts.kind == SLEEP_LOCK || earlier->facts.kind == SLEEP_CONDITION);
+}
+
+/* The waker of the last slice explains them all. */
+static struct sleep join(const struct sleep *earlier, struct sleep later)
+{
+	later.start = earlier->start;
+	later.ns += earlier->ns;
+	later.window_ns += earlier->window_ns;
+	later.first_span = earlier->first_span;
+	later.slices = earlier->slices + 1;
+	later.stack = later.stack ? later.stack : earlier->stack;
+	if (!later.has_facts)
+		later.facts = earlier->facts;
+	later.has_facts = true;
+	return later;
+}
+
+static bool is_sleep(const struct kept_span *span)
+{
+	return span->state == STATE_SLEEPING || span->state == STATE_BLOCKED;
+}
+
+static void assign(struct kept_span *span, const struct sleep *sleep, uint32_t account, enum cause cause)
+{
+	span->account = account;
+	span->waker = sleep->waker;
+	span->flags = sleep->waker.account && sleep_causes_follow_waker(cause) ? KEPT_FOLLOWED : 0;
+}
+
+/* Gives the sleep's spans their account, and if `follows`, adds shares for their part of the window. */
+static void settle_spans(struct waits *waits, struct wait_thread *thread, const struct sleep *sleep,
+			 uint32_t account, bool follows)
+{
+	enum cause cause = account_at(&waits->accounts, account)->key.cause;
+	struct window window = waits->scope->window;
+	struct kept_span *span;
+
+	for (uint64_t number = thread->history.last;
+	     number >= sleep->first_span && (span = span_store_at(&waits->spans, number));
+	     number = span_store_back(number, span->previous)) {
+		span->flags &= (uint8_t)~KEPT_UNSETTLED;
+		if (!is_sleep(span) || span->start >= sleep->end)
+			continue;
+		assign(span, sleep, account, cause);
+		if (follows && span->flags & KEPT_FOLLOWED)
+			follow_waker(waits, sleep->waker, MAX(span->start, window.from),
+				     MIN(span->end, window.to));
+		if (sleep->slices > 1 || waits->shares.count > 2)
+			shares_compact(&waits->shares, 0);
+	}
+}
+
+static void keep_stall(struct waits *waits, struct stalls *stalls, const struct wait_thread *thread,
+		       const struct sleep *sleep, struct stall stall)
+{
+	if (!stalls_want(stalls, stall_weight(&stall)))
+		return;
+	stall.who = wait_thread_identity(thread);
+	stall.prio = thread->row.task->prio;
+	stall.cpu = thread->row.task->cpu;
+	stall.stacks[STACK_OFF_CPU] = sleep->stack;
+	stall_note_section(&stall, accounts_text(&waits->accounts, sleep->section));
+	if (sleep->traced_call)
+		activity_sums_add(&stall.activities, (struct activity){ sleep->traced_kind,
+									sleep->traced_call, stall.duration });
+	if (sleep->waker.account)
+		chain_trace(waits, sleep, &stall);
+	waits->scope->model->out_of_memory |= !stalls_offer(stalls, &stall);
+}
+
+static void show(struct waits *waits, const struct wait_thread *thread, const struct sleep *sleep,
+		 uint32_t account, bool is_worst)
+{
+	const struct account_key *key = &account_at(&waits->accounts, account)->key;
+	bool is_plain_timer = key->cause == CAUSE_TIMER && key->verdict == VERDICT_IDLE;
+	struct stall stall = { .start = sleep->start,
+			       .duration = sleep->end - sleep->start,
+			       .is_sleep = true,
+			       .unfinished = sleep->unfinished,
+			       .account = account };
+
+	stall.breakdown[key->cause] = sleep->ns;
+	stall.breakdown[CAUSE_RUNNING] = stall.duration - sleep->ns;
+	waits->unknown_context += key->cause == CAUSE_UNKNOWN && sleep->context & WAKE_UNKNOWN;
+	if (waits->options.view == VIEW_SLEEPS && is_plain_timer && !waits->options.lists_timers) {
+		waits->unlisted_timers++;
+	} else if (waits->options.view == VIEW_SLEEPS &&
+		   (sleep->was_woken || key->verdict == VERDICT_NEVER_IDLE)) {
+		waits->long_sleeps++;
+		keep_stall(waits, &waits->listed, thread, sleep, stall);
+	}
+	stall.is_urgent = key->verdict != VERDICT_IDLE && key->verdict != VERDICT_GUESSED_IDLE;
+	if (is_worst)
+		keep_stall(waits, &waits->examples, thread, sleep, stall);
+}
+
+static void bill(struct waits *waits, struct wait_thread *thread, const struct sleep *sleep, uint32_t id)
+{
+	struct account *account = account_at(&waits->accounts, id);
+	uint64_t address = sleep->has_facts ? sleep->facts.address : account->worst.address;
+	bool is_worst = engine_bill(waits, thread, id, sleep->start, sleep->window_ns, address);
+
+	waits->budget[account->key.cause] += sleep->window_ns;
+	for (size_t i = 0; i < waits->shares.count; i++)
+		accounts_add_to(&waits->accounts, &account->culprits, waits->shares.items[i].account,
+				waits->shares.items[i].ns);
+	if (account->key.device)
+		served_bill(&waits->served, &waits->accounts, account, sleep->start);
+	if (sleep->ns >= waits->options.long_wait && !waits->options.live)
+		show(waits, thread, sleep, id, is_worst);
+}
+
+static void explain(struct waits *waits, const struct wait_thread *thread, const struct sleep *sleep,
+		    uint32_t id, struct explanation *out)
+{
+	const struct account_key *key = &account_at(&waits->accounts, id)->key;
+	uint64_t busy_ns = 0;
+
+	*out = (struct explanation){ thread->row.task,
+				     sleep->state,
+				     sleep->start,
+				     sleep->end,
+				     sleep->ns,
+				     sleep->unfinished,
+				     .cpu = thread->row.task->cpu,
+				     .address = sleep->facts.address,
+				     .account = id };
+	out->breakdown[key->cause] = sleep->ns;
+	for (const struct share *share = waits->shares.items;
+	     share < waits->shares.items + waits->shares.count; share++) {
+		busy_ns +=
+			account_is_busy(&account_at(&waits->accounts, share->account)->key) ? share->ns : 0;
+		if (share->ns > out->culprit_ns) {
+			out->culprit = share->account;
+			out->culprit_ns = share->ns;
+		}
+	}
+	out->is_idle = key->verdict == VERDICT_IDLE_IF_WAKER
+			       ? busy_ns < sleep->ns / 2
+			       : key->verdict == VERDICT_IDLE || key->verdict == VERDICT_GUESSED_IDLE;
+}
+
+static bool is_worth_following(const struct waits *waits, const struct sleep *sleep,
+			       const struct account_key *key)
+{
+	bool is_long = sleep->ns >= waits->options.long_wait;
+
+	if (waits->options.on_wait)
+		return sleep->ns >= waits->options.shortest_told;
+	if (key->verdict != VERDICT_IDLE && key->verdict != VERDICT_GUESSED_IDLE)
+		return sleep->is_chosen || (is_long && key->verdict == VERDICT_NEVER_IDLE);
+	/* Whoever asks about an idle thread wants to know what it waited for. */
+	return sleep->is_chosen && is_long && scope_is_filtered(waits->scope);
+}
+
+void sleeps_settle(struct waits *waits, struct wait_thread *thread)
+{
+	const struct sleep *sleep = &thread->sleep;
+
+	if (!sleep->slices)
+		return;
+	if (sleep->facts.kind == SLEEP_CONDITION && sleep->slices == 1 && !waits->options.live)
+		pools_note_parking(&waits->pools, thread, sleep);
+
+	struct account_key key = sleep_causes_classify(waits, thread, sleep);
+	uint32_t id = accounts_get(&waits->accounts, key);
+
+	settle_spans(waits, thread, sleep, id, is_worth_following(waits, sleep, &key));
+	for (size_t i = 0; key.verdict == VERDICT_NEVER_IDLE && i < waits->shares.count; i++)
+		account_at(&waits->accounts, waits->shares.items[i].account)->needed_ns +=
+			waits->shares.items[i].ns;
+	if (waits->options.on_wait && sleep->ns >= waits->options.shortest_told) {
+		struct explanation explanation;
+
+		explain(waits, thread, sleep, id, &explanation);
+		waits->shares.count = 0;
+		waits->options.on_wait(waits->options.context, &explanation);
+	} else if (!waits->options.on_wait && sleep->is_chosen && sleep->window_ns) {
+		bill(waits, thread, sleep, id);
+	}
+	waits->shares.count = 0;
+	thread->sleep.slices = 0;
+}
+
+/* Returns how much of the sleep's end is its timer's delay. */
+static uint64_t lateness_of(const struct waits *waits, const struct sleep *sleep)
+{
+	uint64_t least = sleep->facts.kind == SLEEP_TIMER ? LEAST_LATENESS
+							  : MAX(waits->options.long_wait, LONGEST_PAUSE);
+
+	return sleep->facts.late_ns >= least && sleep->ns ? MIN(sleep->facts.late_ns, sleep->ns - 1) : 0;
+}
+
+static void take_lateness(struct waits *waits, struct wait_thread *thread, const struct state_span *span,
+			  uint64_t start)
+{
+	uint32_t id = accounts_plain(&waits->accounts, thread->kind, CAUSE_TIMER_LATE);
+	struct account *account = account_at(&waits->accounts, id);
+	uint64_t ns = engine_window_ns(waits, start, span->end), from = MAX(start, waits->scope->window.from);
+	struct detours taken = activities_detours(&waits->activities, span->task->cpu, from, from + ns);
+	struct thread_kind *nobody = kind_at(&waits->accounts, 0);
+	uint32_t irq = accounts_plain(&waits->accounts, nobody, CAUSE_IRQ),
+		 steal = accounts_plain(&waits->accounts, nobody, CAUSE_STEAL);
+
+	span_store_add(&waits->spans, &thread->history,
+		       &(struct kept_span){ start, span->end, .account = id, .state = (uint8_t)span->state,
+					    .flags = thread->sleep.slices ? KEPT_UNSETTLED : 0 });
+	if (waits->options.on_wait && ns >= waits->options.shortest_told)
+		waits->options.on_wait(
+			waits->options.context,
+			&(struct explanation){
+				span->task, span->state, start, span->end, ns, .cpu = span->task->cpu,
+				.address = span->task->cpu, .account = id, .culprit = taken.irq_ns ? irq : 0,
+				.culprit_ns = taken.irq_ns, .breakdown[CAUSE_TIMER_LATE] = ns });
+	if (waits->options.on_wait || !ns || !engine_bills(waits, thread))
+		return;
+	waits->budget[CAUSE_TIMER_LATE] += ns;
+	engine_bill(waits, thread, id, start, ns, span->task->cpu);
+	if (taken.irq_ns)
+		accounts_add_to(&waits->accounts, &account->culprits, irq, taken.irq_ns);
+	if (taken.steal_ns)
+		accounts_add_to(&waits->accounts, &account->culprits, steal, taken.steal_ns);
+}
+
+static bool awaits_stack(const struct waits *waits, const struct sleep *sleep)
+{
+	return !waits->options.live && !sleep->unfinished &&
+	       scope_has(waits->scope, FEATURE_STACKS(STACK_OFF_CPU));
+}
+
+void sleeps_take(struct waits *waits, struct wait_thread *thread, const struct state_span *span)
+{
+	struct sleep sleep = sleep_of_span(waits, thread, span);
+	uint64_t late_ns = lateness_of(waits, &sleep);
+
+	if (late_ns) {
+		sleep.end -= late_ns;
+		sleep.ns -= late_ns;
+		sleep.window_ns = engine_window_ns(waits, sleep.start, sleep.end);
+		sleep.queued_ns = late_ns;
+	}
+	if (span->unfinished)
+		sleep.stack = thread->last_stack;
+
+	struct kept_span kept = { sleep.start,
+				  sleep.end,
+				  .lock = sleep.lock,
+				  .cpu = span->task->cpu,
+				  .prio = span->task->prio,
+				  .state = sleep.state };
+
+	if (goes_on(waits, &thread->sleep, &sleep)) {
+		thread->sleep = join(&thread->sleep, sleep);
+	} else {
+		sleeps_settle(waits, thread);
+		sleep.first_span = waits->spans.count + 1;
+		thread->sleep = sleep;
+	}
+	thread->facts_time = 0;
+
+	bool is_final = !may_go_on(&thread->sleep) && !awaits_stack(waits, &thread->sleep);
+
+	if (!is_final) {
+		struct account_key key = sleep_causes_classify(waits, thread, &thread->sleep);
+
+		assign(&kept, &thread->sleep, accounts_get(&waits->accounts, key), key.cause);
+		kept.flags |= KEPT_UNSETTLED;
+	}
+	span_store_add(&waits->spans, &thread->history, &kept);
+	if (is_final)
+		sleeps_settle(waits, thread);
+	if (late_ns)
+		take_lateness(waits, thread, span, span->end - late_ns);
+}
+
+void sleeps_note_stack(struct waits *waits, struct wait_thread *thread, const struct stack *stack,
+		       const struct profile_stack *entry)
+{
+	struct sleep *sleep = &thread->sleep;
+	uint64_t end = stack->start + stack->ns;
+
+	/* The stack of a thread that is still asleep at the end comes before its span. */
+	if (stack->unfinished) {
+		thread->last_stack = entry;
+	} else if (sleep->slices && end + SAME_MOMENT >= sleep->end && stack->start < sleep->end) {
+		sleep->stack = entry;
+		if (!may_go_on(sleep))
+			sleeps_settle(waits, thread);
+	}
+}
+
+void sleeps_note_run(struct waits *waits, struct wait_thread *thread, uint64_t end)
+{
+	if (thread->sleep.slices && (!may_go_on(&thread->sleep) || has_run_too_long(&thread->sleep, end)))
+		sleeps_settle(waits, thread);
+}
+
+void sleeps_explain(struct waits *waits, struct wait_thread *thread, const struct state_span *span,
+		    struct explanation *out)
+{
+	struct sleep sleep = sleep_of_span(waits, thread, span);
+
+	if (goes_on(waits, &thread->sleep, &sleep))
+		sleep = join(&thread->sleep, sleep);
+	explain(waits, thread, &sleep,
+		accounts_get(&waits->accounts, sleep_causes_classify(waits, thread, &sleep)), out);
 }

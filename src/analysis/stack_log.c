@@ -5,6 +5,8 @@
 
 /* Times this close count as equal, since a trace moves apart events that share a nanosecond. */
 #define SAME_MOMENT NS_PER_US
+/* A capture waits no longer than this for a stack. */
+#define LATEST_STACK (3 * NS_PER_S)
 
 enum {
 	STACKS_KEPT = 1 << 16
@@ -55,7 +57,7 @@ static int32_t occupant_of(const struct stall *stall)
 
 static void attach(const struct stack_log *log, struct stall *stall)
 {
-	uint64_t end = stall->start + stall->duration, woken = log->are_sleeps ? end : stall->start;
+	uint64_t end = stall->start + stall->duration, woken = stall->is_sleep ? end : stall->start;
 	struct stack_weights weights = { 0 };
 	int32_t occupant = stall->stacks[STACK_CPU] ? 0 : occupant_of(stall);
 
@@ -97,26 +99,33 @@ static void attach_late_offcpu(const struct stack_log *log, struct stall *stall)
 	take_heaviest(&weights, link_own_ns(late) / 4, &stall->late_offcpu);
 }
 
-void stack_log_attach(const struct stack_log *log)
+void stack_log_attach(struct stack_log *log)
 {
-	for (size_t i = 0; log->ring.count && i < log->stalls->count; i++) {
-		attach(log, &log->stalls->items[i]);
-		attach_late_offcpu(log, &log->stalls->items[i]);
+	for (size_t list = 0; log->ring.count && list < ARRAY_SIZE(log->lists); list++) {
+		for (size_t i = 0; i < log->lists[list]->count; i++) {
+			struct stall *stall = &log->lists[list]->items[i];
+
+			/* Once a search has come long after the stall, no later stack can belong to it. */
+			if (stall->stacks_sought &&
+			    stall->start + stall->duration + LATEST_STACK < log->searched_at)
+				continue;
+			attach(log, stall);
+			attach_late_offcpu(log, stall);
+		}
 	}
+	log->searched_at = log->model->now;
 }
 
-void stack_log_note(struct stack_log *log, const struct event *event, const struct task *task)
+const struct profile_stack *stack_log_note(struct stack_log *log, const struct event *event,
+					   const struct task *task)
 {
-	if (event->kind != EVENT_STACK)
-		return;
-
 	const struct stack *stack = event->stack;
 	const struct profile_stack *entry =
 		profile_add(&log->profile, stack, profile_label(event, task), stack->ns);
 
 	if (!entry || !RING_RESERVE(&log->ring, STACKS_KEPT)) {
 		log->model->out_of_memory = true;
-		return;
+		return NULL;
 	}
 	*RING_PUSH(&log->ring) =
 		(struct logged_stack){ entry, stack->start + (stack->kind == STACK_CPU ? 0 : stack->ns),
@@ -124,6 +133,7 @@ void stack_log_note(struct stack_log *log, const struct event *event, const stru
 	/* The stalls get their stacks before the ring overwrites them. */
 	if (log->ring.count % (STACKS_KEPT / 2) == 0)
 		stack_log_attach(log);
+	return entry;
 }
 
 void stack_log_release(struct stack_log *log)

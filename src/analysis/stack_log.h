@@ -12,19 +12,20 @@ struct logged_stack {
 	int32_t tid; /* A waker's stack has that of the thread that it woke. */
 };
 
-/* Start with only the first three set. */
+/* Start with only the first two set. */
 struct stack_log {
 	struct model *model;
-	struct stalls *stalls;
-	bool are_sleeps; /* The stalls are sleeps, and not waits for a CPU. */
+	struct stalls *lists[2];
 	struct profile profile;
 	RING(struct logged_stack) ring;
+	uint64_t searched_at; /* When the stalls last got their stacks. */
 };
 
-/* Takes every event that an observer gets. */
-void stack_log_note(struct stack_log *log, const struct event *event, const struct task *task);
+/* Takes an EVENT_STACK. Returns the stack's entry in the profile, or NULL when out of memory. */
+const struct profile_stack *stack_log_note(struct stack_log *log, const struct event *event,
+					   const struct task *task);
 
 /* Gives the stalls the stacks that they still lack. Call it at the end. */
-void stack_log_attach(const struct stack_log *log);
+void stack_log_attach(struct stack_log *log);
 
 void stack_log_release(struct stack_log *log);

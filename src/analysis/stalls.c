@@ -5,68 +5,56 @@
 #include "base/array.h"
 #include "base/macros.h"
 
-static void *duplicate(const void *source, size_t size, bool *failed)
-{
-	void *copy = source && size ? malloc(size) : NULL;
-
-	*failed |= source && size && !copy;
-	return copy ? memcpy(copy, source, size) : NULL;
-}
-
 static void stall_release(struct stall *stall)
 {
 	free(stall->chain);
 	free(stall->occupants);
 }
 
-/* Returns the place where an item of that duration belongs, once the shortest has been removed. */
-static size_t sink_hole(struct stalls *stalls, uint64_t duration)
+/* Returns the place where an item of that weight belongs, once the lightest has been removed. */
+static size_t sink_hole(struct stalls *stalls, uint64_t weight)
 {
 	struct stall *items = stalls->items;
 	size_t hole = 0;
 
 	for (size_t child; (child = 2 * hole + 1) < stalls->count; hole = child) {
-		child += child + 1 < stalls->count && items[child + 1].duration < items[child].duration;
-		if (items[child].duration >= duration)
+		child += child + 1 < stalls->count &&
+			 stall_weight(&items[child + 1]) < stall_weight(&items[child]);
+		if (stall_weight(&items[child]) >= weight)
 			break;
 		items[hole] = items[child];
 	}
 	return hole;
 }
 
-/* Returns the place where an item of that duration belongs, in a heap that grows by one. */
-static size_t raise_hole(struct stalls *stalls, uint64_t duration)
+/* Returns the place where an item of that weight belongs, in a heap that grows by one. */
+static size_t raise_hole(struct stalls *stalls, uint64_t weight)
 {
 	size_t hole = stalls->count++;
 
-	for (; hole && stalls->items[(hole - 1) / 2].duration > duration; hole = (hole - 1) / 2)
+	for (; hole && stall_weight(&stalls->items[(hole - 1) / 2]) > weight; hole = (hole - 1) / 2)
 		stalls->items[hole] = stalls->items[(hole - 1) / 2];
 	return hole;
 }
 
-void stall_note_section(struct stall *stall, const struct task *task)
+void stall_note_section(struct stall *stall, const char *name)
 {
-	if (task->section)
-		snprintf(stall->section, sizeof(stall->section), "%s", task->section->name);
+	if (name)
+		snprintf(stall->section, sizeof(stall->section), "%s", name);
 }
 
-bool stalls_offer(struct stalls *stalls, const struct stall *stall)
+bool stalls_offer(struct stalls *stalls, struct stall *stall)
 {
-	bool full = stalls->count == stalls->limit, failed = false;
-	struct stall copy = *stall;
+	uint64_t weight = stall_weight(stall);
+	bool full = stalls->count == stalls->limit, is_wanted = stalls_want(stalls, weight);
 
-	if (!stalls_want(stalls, stall->duration))
-		return true;
-	copy.chain = duplicate(stall->chain, sizeof(*stall->chain), &failed);
-	copy.occupants =
-		duplicate(stall->occupants, stall->occupant_count * sizeof(*stall->occupants), &failed);
-	if (failed || !ARRAY_RESERVE(stalls->items, stalls->capacity, stalls->count + !full)) {
-		stall_release(&copy);
-		return false;
+	if (!is_wanted || !ARRAY_RESERVE(stalls->items, stalls->capacity, stalls->count + !full)) {
+		stall_release(stall);
+		return !is_wanted;
 	}
 	if (full)
 		stall_release(&stalls->items[0]);
-	stalls->items[full ? sink_hole(stalls, copy.duration) : raise_hole(stalls, copy.duration)] = copy;
+	stalls->items[full ? sink_hole(stalls, weight) : raise_hole(stalls, weight)] = *stall;
 	return true;
 }
 
@@ -76,7 +64,6 @@ void stalls_count_left_out(const struct stalls *stalls, struct ledger *ledger)
 		const struct chain *chain = stalls->items[i].chain;
 
 		ledger_add(ledger, LEFT_OUT_LONG_CHAINS, chain && chain->is_cut);
-		ledger_add(ledger, LEFT_OUT_OLD_STATES, chain && chain->lacks_states);
 		ledger_add(ledger, LEFT_OUT_OLD_STACKS, stalls->items[i].lacks_stacks);
 	}
 }

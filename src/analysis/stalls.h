@@ -1,11 +1,20 @@
 /* The longest waits or sleeps of a trace, each with its explanation. */
 #pragma once
 
-#include "analysis/blame.h"
+#include "analysis/activity_sums.h"
+#include "analysis/cause.h"
 #include "profile/profile.h"
+#include "profile/scope.h"
 
 enum {
 	CHAIN_LIMIT = 16
+};
+
+/* A thread that ran on the CPU during the wait. */
+struct cpu_occupant {
+	struct identity who;
+	int16_t prio; /* The most favoured that it had. */
+	uint64_t ns;
 };
 
 /* A thread in a chain of wakers. Its times cover the part of the stall in which the chain waited for it. */
@@ -40,7 +49,6 @@ struct chain {
 	uint32_t convoy;     /* Threads that queued on the sleeper's lock, the sleeper included. */
 	enum pattern pattern;
 	bool is_cut;	       /* The chain goes on past CHAIN_LIMIT. */
-	bool lacks_states;     /* Some spans that the chain needed were no longer kept. */
 	enum cause late_cause; /* The main cause of the late link's waits for a CPU. */
 };
 
@@ -52,6 +60,9 @@ struct stall {
 	uint64_t duration;
 	bool preempted;
 	bool unfinished;
+	bool is_sleep;
+	bool is_urgent; /* It outweighs any stall that is not. */
+	uint32_t account;
 	char section[64]; /* The innermost section that the stall fell in; can be empty. */
 	uint64_t breakdown[CAUSE_COUNT];
 	struct activity_sums activities; /* The CPU's for a wait, and the thread's for a sleep. */
@@ -65,14 +76,16 @@ struct stall {
 	uint32_t cpu_khz;
 	uint16_t idle_cpu; /* A CPU outside the thread's affinity that was idle for idle_ns. */
 	uint64_t idle_ns;
+	uint32_t affinity;   /* In the model's string pool. */
 	struct chain *chain; /* Is set for a sleep that a thread ended. */
 
 	/* The largest comes first. For a sleep, these kept the late thread waiting. */
 	struct cpu_occupant *occupants;
 	size_t occupant_count;
+	size_t occupant_capacity;
 };
 
-/* Start with only limit set. Until it is sorted, it is a heap with the shortest on top. */
+/* Start with only limit set. Until it is sorted, it is a heap with the lightest on top. */
 struct stalls {
 	size_t limit;
 	struct stall *items;
@@ -80,15 +93,21 @@ struct stalls {
 	size_t capacity;
 };
 
-static inline bool stalls_want(const struct stalls *stalls, uint64_t duration)
+static inline uint64_t stall_weight(const struct stall *stall)
 {
-	return stalls->count < stalls->limit || (stalls->count && duration > stalls->items[0].duration);
+	return stall->duration | (uint64_t)stall->is_urgent << 63;
 }
 
-void stall_note_section(struct stall *stall, const struct task *task);
+static inline bool stalls_want(const struct stalls *stalls, uint64_t weight)
+{
+	return stalls->count < stalls->limit || (stalls->count && weight > stall_weight(stalls->items));
+}
 
-/* Keeps a deep copy of the stall, if it is wanted. Returns false when out of memory. */
-bool stalls_offer(struct stalls *stalls, const struct stall *stall);
+/* `name` can be NULL. */
+void stall_note_section(struct stall *stall, const char *name);
+
+/* Takes over the stall's chain and occupants. Returns false when out of memory. */
+bool stalls_offer(struct stalls *stalls, struct stall *stall);
 
 /* Enters in the ledger the stalls whose explanation a limit has cut short. */
 void stalls_count_left_out(const struct stalls *stalls, struct ledger *ledger);

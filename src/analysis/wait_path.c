@@ -16,6 +16,7 @@ void wait_path_note_event(struct wait_path *path, const struct scope *scope, con
 	if (path->wait_start != task->since)
 		*path = (struct wait_path){ .wait_start = task->since };
 	if (event->kind == EVENT_THROTTLED) {
+		path->limit = event->flags;
 		path->throttled_end = now - MIN(event->throttled.ended_ago, now);
 		path->throttled_start = path->throttled_end - MIN(event->throttled.ns, path->throttled_end);
 	} else if (task->preempted || now - task->since > PLACEMENT_TIME) {

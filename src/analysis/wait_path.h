@@ -16,6 +16,7 @@ struct wait_path {
 	uint64_t move_times[WAIT_PATH_MOVES];
 	uint16_t moved_from[WAIT_PATH_MOVES];
 	uint16_t move_count;
+	uint8_t limit; /* The throttle_limit. */
 };
 
 struct wait {

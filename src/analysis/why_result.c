@@ -1,105 +1,126 @@
 #include "analysis/why_result.h"
 
 enum {
-	USUAL_WAITS = 10,
-	USUAL_THREADS = 3
+	USUAL_FINDINGS = 5,
+	USUAL_STALLS = 3,
+	USUAL_IDLE_FINDINGS = 3
 };
 
-static int begin(void *context, struct report *report, struct schedscope_error *err)
+static void begin(struct why_result *result, struct report *report, enum waits_view view)
 {
-	struct why_result *result = context;
 	const struct report_options *options = &report->options;
 
-	why_begin(&result->why, &report->scope,
-		  (struct why_options){ .long_wait = options->min,
-					.shortest_stall = options->has_min ? options->min : 0,
-					.stall_limit = report_stall_limit(report, USUAL_WAITS) });
+	waits_begin(&result->waits, &report->scope,
+		    (struct waits_options){ .long_wait = options->min,
+					    .grouping = options->grouping,
+					    .has_grouping = options->has_grouping,
+					    .section = options->section,
+					    .view = view,
+					    .shortest_listed = options->has_min ? options->min : 0,
+					    .list_limit =
+						    options->for_programs ? report_stall_limit(report, 0) : 0,
+					    .lists_timers = options->all });
+}
+
+static int begin_waits(void *result, struct report *report, struct schedscope_error *err)
+{
+	begin(result, report, VIEW_CPU_WAITS);
 	return 0;
 }
 
-/* Only the first part is named whatever its size. Returns false when out of memory. */
-static bool sum_occupancy(const struct stall *stall, struct occupancy *out)
+static int begin_sleeps(void *result, struct report *report, struct schedscope_error *err)
 {
-	uint64_t worth_a_mention = stall->duration / 20, worth_a_name = stall->duration / 5;
-	struct culprits culprits = { 0 };
-	bool ok = culprits_add(&culprits, stall->occupants, stall->occupant_count);
-	uint64_t handler_ns = culprits_handler_ns(&culprits, stall->breakdown), other_ns = culprits.total_ns;
-
-	culprits_sort(&culprits);
-	out->handler_ns = handler_ns > worth_a_mention ? handler_ns : 0;
-	for (size_t i = 0; i < MIN(culprits.count, OCCUPANCY_NAMES); i++) {
-		const struct culprit *culprit = &culprits.items[i];
-
-		if ((i || out->handler_ns) && culprit->ns < worth_a_name)
-			break;
-		out->names[out->name_count++] =
-			(struct occupancy_name){ .comm = culprit->comm,
-						 .first_tid = culprit->tids[0],
-						 .thread_count = culprit->thread_count,
-						 .more_threads = culprit->more_threads,
-						 .ns = culprit->ns };
-		other_ns -= culprit->ns;
-	}
-	out->other_ns = other_ns > worth_a_mention ? other_ns : 0;
-	culprits_release(&culprits);
-	return ok;
+	begin(result, report, VIEW_SLEEPS);
+	return 0;
 }
 
-static bool has_stacks(const struct stall *stall)
+/* The text of --sleeps has only sleeps that something other than the thread's own timer ended. */
+static bool is_in_view(const struct why_result *result, const struct report *report,
+		       const struct finding *finding)
 {
-	return stall->stacks[STACK_CPU] || stall->stacks[STACK_OFF_CPU] || stall->stacks[STACK_WAKER];
+	if (result->waits.options.view != VIEW_SLEEPS || report->options.for_programs)
+		return true;
+	return finding->example && finding->example->is_sleep &&
+	       (finding->key.cause != CAUSE_TIMER || !finding->is_idle || report->options.all);
 }
 
-/* Returns false when out of memory. */
-static bool select_waits(struct why_result *result, const struct report *report)
+static void select_findings(struct why_result *result, const struct report *report)
 {
-	const struct stalls *stalls = &result->why.stalls;
+	const struct report_options *options = &report->options;
+	const struct findings *findings = &result->findings;
+	size_t limit = options->for_programs ? report_stall_limit(report, 0)
+					     : report_row_limit(report, USUAL_FINDINGS);
+	size_t stalls_left = options->top ? 0 : USUAL_STALLS;
+	bool lists_idle = options->all || options->for_programs || result->waits.options.view == VIEW_SLEEPS;
 
-	while (result->waits_shown < stalls->count &&
-	       stalls->items[result->waits_shown].duration >= report->options.min)
-		result->waits_shown++;
-	result->occupancies = calloc(result->waits_shown + 1, sizeof(*result->occupancies));
-	if (!result->occupancies)
-		return false;
-	for (size_t i = 0; i < result->waits_shown; i++) {
-		if (!sum_occupancy(&stalls->items[i], &result->occupancies[i]))
-			return false;
-		if (!result->with_stacks && has_stacks(&stalls->items[i]))
-			result->with_stacks = &stalls->items[i];
-	}
-	return true;
-}
+	size_t idle_left = lists_idle ? limit : 0;
 
-static void select_threads(struct why_result *result, const struct report *report)
-{
-	uint64_t long_waits = 0, longest_sleep = 0;
+	/* Whoever asks about idle threads is told what they wait for. */
+	if (!lists_idle && scope_is_filtered(&report->scope))
+		idle_left = findings->busy_count ? 1 : USUAL_IDLE_FINDINGS;
+	for (size_t i = 0; i < findings->count; i++) {
+		const struct finding *finding = findings->items[i];
+		bool has_room = result->shown_count < limit;
 
-	for (size_t i = 0; i < result->why.threads.count; i++) {
-		const struct why_row *row = why_row_at(&result->why, i);
-
-		long_waits += row->long_waits;
-		if (row->long_waits && result->delayed_threads == i)
-			result->delayed_threads++;
-		if (row->worst_sleep > longest_sleep && row->worst_sleep >= report->options.min) {
-			longest_sleep = row->worst_sleep;
-			result->sleeper = row;
+		if (!is_in_view(result, report, finding))
+			continue;
+		if (finding->is_idle && !lists_idle && findings->busy_count)
+			has_room = finding->key.verdict == VERDICT_GUESSED_IDLE &&
+				   finding->ns > findings->items[0]->ns &&
+				   !(finding->key.flags & ACCOUNT_BRIEF);
+		if (finding->is_idle ? has_room && idle_left && idle_left--
+				     : has_room || (finding->is_stall && stalls_left && stalls_left--)) {
+			result->shown[result->shown_count++] = finding;
+		} else if (finding->is_idle) {
+			result->hidden_idle_ns += finding->ns;
+		} else {
+			result->hidden_count++;
+			result->hidden_ns += finding->ns;
 		}
 	}
-	result->threads_shown = MIN(result->delayed_threads, report->options.all ? SIZE_MAX : USUAL_THREADS);
-	result->unlisted_waits = long_waits - MIN(result->waits_shown, long_waits);
+}
+
+static void count_unlisted(struct why_result *result, const struct report *report)
+{
+	const struct waits *waits = &result->waits;
+	uint64_t all = waits->long_sleeps, listed = 0;
+
+	for (size_t i = 0; waits->options.view == VIEW_CPU_WAITS && i < waits->threads.count; i++)
+		all += ((const struct wait_thread *)waits->threads.rows[i])->long_waits;
+	for (size_t i = 0; i < waits->listed.count; i++)
+		listed += waits->listed.items[i].duration >= report->options.min;
+	result->unlisted_waits = all - MIN(listed, all);
 }
 
 static int finish(void *context, struct report *report, struct schedscope_error *err)
 {
 	struct why_result *result = context;
+	struct waits *waits = &result->waits;
 	struct model *model = report->scope.model;
 
-	why_finish(&result->why);
-	stalls_count_left_out(&result->why.stalls, &model->ledger);
-	model->out_of_memory |= !select_waits(result, report);
-	select_threads(result, report);
-	report->losses = result->why.losses;
-	report->matches_no_thread = !result->why.threads.count;
+	if (model->out_of_memory)
+		return 0;
+	waits_finish(waits);
+	findings_make(&result->findings, waits, report->duration);
+	stalls_count_left_out(&waits->listed, &model->ledger);
+	result->shown = calloc(result->findings.count + 1, sizeof(const struct finding *));
+	result->occupants = calloc(waits->threads.count + 1, sizeof(*result->occupants));
+	if (!result->shown || !result->occupants) {
+		model->out_of_memory = true;
+		return 0;
+	}
+	for (size_t i = 0; report->options.for_programs && i < waits->threads.count; i++) {
+		const struct wait_thread *thread = (const struct wait_thread *)waits->threads.rows[i];
+
+		if (thread->cpu_waits) {
+			findings_sum_occupants(waits, &thread->cpu_waits->occupants, &result->occupants[i]);
+			activity_sums_sort(&thread->cpu_waits->activities);
+		}
+	}
+	select_findings(result, report);
+	count_unlisted(result, report);
+	report->losses = waits->losses;
+	report->matches_no_thread = !waits->threads.count;
 	return 0;
 }
 
@@ -107,15 +128,19 @@ static void release(void *context)
 {
 	struct why_result *result = context;
 
-	why_release(&result->why);
-	free(result->occupancies);
+	for (size_t i = 0; result->occupants && i < result->waits.threads.count; i++)
+		free(result->occupants[i].items);
+	free(result->occupants);
+	free(result->shown);
+	findings_release(&result->findings);
+	waits_release(&result->waits);
 }
 
-const struct analysis why_analysis = {
-	.result_size = sizeof(struct why_result),
-	.needs_scheduler = true,
-	.uses_tracepoints = true,
-	.begin = begin,
-	.finish = finish,
-	.release = release,
-};
+/* A sleep's facts come when it ends, which can be after the window. */
+#define WHY_ANALYSIS(begin_view)                                                                             \
+	{                                                                                                    \
+		.result_size = sizeof(struct why_result), .needs_scheduler = true, .uses_tracepoints = true, \
+		.reads_past_window = true, .begin = (begin_view), .finish = finish, .release = release       \
+	}
+
+const struct analysis why_analysis = WHY_ANALYSIS(begin_waits), sleeps_analysis = WHY_ANALYSIS(begin_sleeps);

@@ -20,6 +20,11 @@ LEFT_OUT(DESCENDANTS, "descendants", "searches for chosen tasks' descendants tha
 LEFT_OUT(THROTTLED_PERIODS, "throttled_periods", "the earliest throttled periods of waits that had over 32")
 LEFT_OUT(FLOWS, "flows", "arrows whose effect had not come after 16,384 later causes")
 LEFT_OUT(OLD_SLICES, "old_turns", "the culprits of waits that began before the CPU slices that a report keeps")
+LEFT_OUT(THREAD_KINDS, "thread_kinds", "the names of threads that findings sum as [other], past 32,768 kinds of thread")
+LEFT_OUT(WAIT_DETAILS, "wait_details", "the objects and stacks of waits, past 65,536 kinds of wait")
+LEFT_OUT(CULPRITS, "culprits", "the culprits of waits, past 524,288 pairs of a finding and a culprit")
+LEFT_OUT(POOLS, "pools", "waits that were not checked for being a pool's, past 16,384 conditions")
+LEFT_OUT(OLD_REQUESTS, "old_requests", "disks' earliest requests in waits that reach back further than those are kept")
 LEFT_OUT(OLD_ACTIVITIES, "old_activities", "handlers and calls in waits that began before those that a report keeps")
 
 /* Rows for instrumented programs. */
@@ -44,7 +49,7 @@ LEFT_OUT(UNKNOWN_FIELDS, "unknown_fields", "fields of events that schedscope doe
 LEFT_OUT(LONG_NAMES, "long_names", "the ends of names and command lines that are too long to read")
 LEFT_OUT(EARLY_EVENTS, "early_events", "events from before the time from which the file holds every CPU")
 LEFT_OUT(EARLY_COUNTERS, "early_counters", "polled counters that come too far ahead of the scheduler's events in the file")
-LEFT_OUT(LONG_CHAINS, "long_chains", "the far ends of chains of more than 16 wakers")
+LEFT_OUT(LONG_CHAINS, "long_chains", "the far ends of chains of wakers, past 256 in a sum or 16 in a list")
 LEFT_OUT(OLD_STATES, "old_states", "the early parts of chains of wakers that reach back further than states are kept")
 LEFT_OUT(OLD_STACKS, "old_stacks", "the early stacks of waits and sleeps that reach back further than stacks are kept")
 

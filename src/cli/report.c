@@ -16,6 +16,7 @@ struct report_flags {
 	struct id_list tids;
 	struct id_list pids;
 	struct string_list comms;
+	struct string_list cgroups;
 };
 
 static struct words list_reports(void)
@@ -154,9 +155,12 @@ static const struct flag flags[] = {
 	{ "tid", 0, "TID", AS_THE_NEXT, AS_IDS(tids) },
 	{ "pid", 'p', "PID", AS_THE_NEXT, AS_IDS(pids) },
 	{ "comm", 0, "GLOB", "report on these threads only; repeatable", AS_TEXTS(comms), .column = 46 },
+	{ "cgroup", 0, "PATH", "and on those in this cgroup or below it; repeatable", AS_TEXTS(cgroups) },
+	{ "section", 0, "NAME", "why: count only the time inside these sections; a glob",
+	  AS_TEXT(request.options.section) },
 	{ "from", 0, "T", AS_THE_NEXT, AS_MOMENT(request.from) },
 	{ "to", 0, "T", "report on this part only: " MOMENT_HELP, AS_MOMENT(request.to) },
-	{ "by", 0, "GROUP", "summary, latency, stacks: thread, process, comm or cgroup",
+	{ "by", 0, "GROUP", "summary, latency, why, stacks: thread, process, comm or cgroup",
 	  TO_OPTIONS(take_grouping), .choices = grouping_at },
 	{ "sort", 0, "KEY",
 	  "summary: running, runnable, sleeping, blocked, wakeups, preemptions, max\n"
@@ -166,7 +170,7 @@ static const struct flag flags[] = {
 	{ "min", 0, "DURATION", "latency, why: the shortest wait or sleep that counts as long (1ms)",
 	  TO_OPTIONS(take_min) },
 	{ "top", 0, "N", "show this many rows", AS_NUMBER(request.options.top, 1, INT32_MAX) },
-	{ "all", 0, NULL, "show every row, and sleeps that a timer ended", AS_TRUE(request.options.all) },
+	{ "all", 0, NULL, "show every row, and what is idle", AS_TRUE(request.options.all) },
 	{ "machine", 0, "N", "of a merged trace, from 0", TO_REQUEST(take_machine) },
 	{ "json", 0, NULL, "print JSON, with every thread",
 	  TO_MEMBER(choose_json, enum report_form, request.form) },
@@ -196,6 +200,8 @@ static int choose_report(struct report_flags *given)
 		return ui_usage_error("%s", type->sort_refusal);
 	if (asked->has_min && !type->takes_min)
 		return ui_usage_error("--min goes with %s", list_reports_with_min().text);
+	if (asked->section && !type->takes_section)
+		return ui_usage_error("--section goes with 'report why'");
 	if (asked->has_grouping && !(type->groupings & 1U << asked->grouping))
 		return ui_usage_error("%s", type->grouping_refusal);
 	if (given->sort &&
@@ -219,6 +225,7 @@ static int run(struct report_flags *given)
 	request.tids = given->tids.items;
 	request.pids = given->pids.items;
 	request.comms = (const char *const *)given->comms.items;
+	request.cgroups = (const char *const *)given->cgroups.items;
 	request.feedback = input_flags_feedback(&progress);
 	return report_run(&request, stdout, &err) < 0 ? ui_fail(&err) : EXIT_SUCCESS;
 }
@@ -233,6 +240,7 @@ static int report_main(int argc, char **argv)
 	free(given.tids.items);
 	free(given.pids.items);
 	string_list_release(&given.comms);
+	string_list_release(&given.cgroups);
 	return status;
 }
 

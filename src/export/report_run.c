@@ -49,7 +49,8 @@ static int open_trace(struct run *run, struct schedscope_error *err)
 				 .machine = &info->machine,
 				 .tids = request->tids,
 				 .pids = request->pids,
-				 .comms = request->comms };
+				 .comms = request->comms,
+				 .cgroups = request->cgroups };
 	rc = window_resolve(request->from, request->to, info->start, scope->machine, &scope->window, err);
 	if (rc < 0)
 		return rc;
@@ -118,7 +119,7 @@ static int finish_analysis(struct run *run, struct schedscope_error *err)
 	/* A lack of memory comes first, since it can be the reason for an empty result. */
 	if (check_memory(run, err) < 0)
 		return -ENOMEM;
-	if (rc == 0 && run->report.matches_no_thread && (request->tids || request->pids || request->comms))
+	if (rc == 0 && run->report.matches_no_thread && scope_is_filtered(&run->report.scope))
 		return error_set(err, -ENODATA,
 				 "no thread matches; 'schedscope report summary %s --all' lists them",
 				 words_for_shell(request->path).text);

@@ -16,10 +16,11 @@ struct report_request {
 	const char *path; /* "-" is standard input. */
 	enum report_form form;
 	struct report_options options; /* Give only those that the type takes. */
-	/* These three choose threads, as in a struct scope. */
+	/* These four choose threads, as in a struct scope. */
 	const int32_t *tids;
 	const int32_t *pids;
 	const char *const *comms;
+	const char *const *cgroups;
 	struct moment from;
 	struct moment to;
 	int32_t machine; /* Of a merged trace. */

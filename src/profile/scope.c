@@ -43,9 +43,35 @@ static bool has_id(const int32_t *ids, int32_t id, int32_t local_id)
 	return *ids;
 }
 
+/* A path can be typed as it is under /sys/fs/cgroup, and with or without slashes at its ends. */
+static bool is_inside(const char *path, const char *ancestor)
+{
+	static const char mount[] = "/sys/fs/cgroup";
+
+	if (strncmp(ancestor, mount, strlen(mount)) == 0)
+		ancestor += strlen(mount);
+	ancestor += strspn(ancestor, "/");
+	path += strspn(path, "/");
+
+	size_t length = strlen(ancestor);
+
+	while (length && ancestor[length - 1] == '/')
+		length--;
+	return strncmp(path, ancestor, length) == 0 && (!length || !path[length] || path[length] == '/');
+}
+
+static bool has_cgroup(const char *const *ancestors, const char *path)
+{
+	while (path && *ancestors && !is_inside(path, *ancestors))
+		ancestors++;
+	return path && *ancestors;
+}
+
 bool scope_includes(const struct scope *scope, const struct identity *who)
 {
 	return (!scope->tids || has_id(scope->tids, who->tid, who->local_tid)) &&
 	       (!scope->pids || has_id(scope->pids, who->pid, who->local_pid)) &&
-	       (!scope->comms || has_name(scope->comms, who->comm.text));
+	       (!scope->comms || has_name(scope->comms, who->comm.text)) &&
+	       (!scope->cgroups ||
+		has_cgroup(scope->cgroups, string_pool_get(&scope->model->strings, who->cgroup)));
 }

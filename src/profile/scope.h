@@ -37,12 +37,18 @@ struct scope {
 	/* A thread has to match one item of each list. NULL is any; otherwise a list ends with 0 or NULL. */
 	const int32_t *tids;
 	const int32_t *pids;
-	const char *const *comms; /* Globs. */
+	const char *const *comms;   /* Globs. */
+	const char *const *cgroups; /* Paths. Each includes the cgroups below it. */
 	/* The trace has bursts of interrupts that do not say how long they paused. */
 	bool irq_is_upper_bound;
 };
 
 bool scope_includes(const struct scope *scope, const struct identity *who);
+
+static inline bool scope_is_filtered(const struct scope *scope)
+{
+	return scope->tids || scope->pids || scope->comms || scope->cgroups;
+}
 
 static inline bool scope_has(const struct scope *scope, enum trace_feature feature)
 {

@@ -1,22 +1,25 @@
 #include "render/delays.h"
 
-#include "analysis/labels.h"
+#include "render/findings.h"
 #include "render/table.h"
 #include "render/words.h"
 
-static void add_delay(struct table *table, const struct delay *delay)
+static void add_delay(struct table *table, const struct accounts *accounts, const struct delay *delay)
 {
-	const struct why_row *row = delay->row;
-	const char *about = row->is_estimate ? "about " : "";
+	const struct wait_thread *thread = delay->thread;
+	const char *about = thread->is_estimate ? "about " : "";
 	double share = percent(delay->ns, delay->explained_ns);
 
-	table_add(table, "  %s", label_thread(&row->thread.who).text);
-	table_add_count(table, row->long_waits);
-	table_add_duration(table, row->long_wait_ns);
-	table_add_duration(table, row->worst_wait);
+	table_add(table, "  %s", label_thread(&thread->row.who).text);
+	table_add_count(table, thread->long_waits);
+	table_add_duration(table, thread->long_wait_ns);
+	table_add_duration(table, thread->worst_wait);
 	if (delay->has_culprit)
-		table_add(table, "%s, %s%.0f%%", label_culprit(&delay->culprit, &row->thread.who).text, about,
-			  share);
+		table_add(table, "%s, %s%.0f%%",
+			  party_label_occupant(accounts, &delay->culprit.who, delay->culprit.prio,
+					       &thread->row.who)
+				  .text,
+			  about, share);
 	else
 		table_add(table, "(%s), %s%.0f%%", cause_name(delay->cause), about, share);
 }
@@ -27,7 +30,7 @@ static void print_table(FILE *out, const struct delays *delays)
 
 	table_add_headings(&table, "Most delayed,waits >1ms,total,worst,mostly behind");
 	for (size_t i = 0; i < delays->count; i++)
-		add_delay(&table, &delays->items[i]);
+		add_delay(&table, &delays->waits.accounts, &delays->items[i]);
 	table_print(out, &table);
 }
 
@@ -37,15 +40,17 @@ static void print_next(FILE *out, const struct delays *delays, const char *path)
 
 	if (scope_has(&delays->scope, FEATURE_ANY_STACKS))
 		page_print_whole(out, "Next: schedscope report stacks %s", file.text);
-	else if (delays->count)
-		page_print_whole(out, "Next: schedscope report why %s --tid %d", file.text,
-				 delays->items[0].row->thread.who.tid);
+	else if (delays->findings.busy_count)
+		page_print_whole(out, "Next: schedscope report why %s", file.text);
 	else
 		page_print_whole(out, "Next: schedscope report summary %s", file.text);
 }
 
 void delays_render_text(FILE *out, const struct delays *delays, const char *path)
 {
+	for (size_t i = 0; i < MIN(delays->findings.busy_count, DELAYS_FINDINGS_SHOWN); i++)
+		page_print(out, "%s",
+			   findings_sentence(&delays->waits.accounts, delays->findings.items[i]).text);
 	if (delays->count)
 		print_table(out, delays);
 	else

@@ -10,7 +10,7 @@
 #include "render/why.h"
 
 static const char why_refusal[] =
-	"'report why' lists single waits, longest first; --by and --sort go with the other reports";
+	"'report why' ranks its findings by their time; --sort goes with summary, latency and sections";
 
 const struct report_type report_types[] = {
 	{
@@ -38,10 +38,10 @@ const struct report_type report_types[] = {
 	},
 	{
 		.name = "why",
-		.summary = "the cause of the longest waits, and who held the CPU meanwhile",
+		.summary = "what threads waited for, and where that time finally went",
 		.sort_refusal = why_refusal,
-		.groupings = 1 << BY_THREAD,
-		.grouping_refusal = why_refusal,
+		.groupings = ANY_GROUPING,
+		.takes_section = true,
 		.takes_min = true,
 		.analysis = &why_analysis,
 		.render_text = why_render_text,
@@ -50,10 +50,10 @@ const struct report_type report_types[] = {
 	{
 		.name = "why",
 		.variant = "sleeps",
-		.summary = "the longest sleeps, and the chain of wakers back to whoever was late",
+		.summary = "the longest sleep of each finding, with its chain of wakers",
 		.sort_refusal = why_refusal,
-		.groupings = 1 << BY_THREAD,
-		.grouping_refusal = why_refusal,
+		.groupings = ANY_GROUPING,
+		.takes_section = true,
 		.takes_min = true,
 		.analysis = &sleeps_analysis,
 		.render_text = sleeps_render_text,

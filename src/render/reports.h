@@ -21,6 +21,7 @@ struct report_type {
 	unsigned groupings;	      /* A bit for each enum grouping that --by may name. */
 	const char *grouping_refusal; /* The error for any other. */
 	bool takes_min;
+	bool takes_section;
 
 	const struct analysis *analysis;
 	/* Renderers only show the result. The one for JSON adds members to the report's object. */

@@ -1,6 +1,9 @@
 #include "render/sleeps.h"
 
+#include "analysis/wait_words.h"
+#include "render/findings.h"
 #include "render/stalls.h"
+#include "render/why.h"
 
 enum {
 	OCCUPANTS_SHOWN = 3
@@ -11,9 +14,7 @@ static const char *const state_keys[STATE_DEAD] = { "unknown_ns", "running_ns", 
 
 static void json_chain(struct json *json, const struct chain *chain)
 {
-	static const char *const patterns[] = { NULL, "priority-inversion", "lock-convoy" };
-
-	json_string(json, "pattern", patterns[chain ? chain->pattern : PATTERN_NONE]);
+	json_string(json, "pattern", pattern_name(chain));
 	json_begin_array(json, "chain");
 	for (uint32_t i = 0; chain && i < chain->length; i++) {
 		const struct link *link = &chain->links[i];
@@ -32,16 +33,18 @@ static void json_chain(struct json *json, const struct chain *chain)
 
 void sleeps_render_json(struct json *json, const struct report *report, const void *result)
 {
-	const struct sleeps_result *found = result;
-	const struct sleeps *sleeps = &found->sleeps;
+	const struct why_result *found = result;
+	const struct waits *waits = &found->waits;
 
-	json_uint(json, "unlisted_timer_sleeps", sleeps->unlisted_timers);
-	json_uint(json, "unlisted_waits", found->unlisted_sleeps);
+	findings_write_json(json, report, found);
+	json_uint(json, "unlisted_timer_sleeps", waits->unlisted_timers);
+	json_uint(json, "unlisted_waits", found->unlisted_waits);
 	json_begin_array(json, "waits");
-	for (size_t i = 0; i < sleeps->stalls.count; i++) {
+	for (size_t i = 0; i < waits->listed.count; i++) {
 		json_begin_object(json, NULL);
-		json_stall(json, report, &sleeps->stack_log.profile, &sleeps->stalls.items[i]);
-		json_chain(json, sleeps->stalls.items[i].chain);
+		json_stall(json, report, &waits->stack_log.profile, &waits->listed.items[i]);
+		json_bool(json, "unfinished", waits->listed.items[i].unfinished);
+		json_chain(json, waits->listed.items[i].chain);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -86,12 +89,12 @@ static void print_chain(FILE *out, const struct stall *stall)
 	}
 }
 
-static void print_finding(FILE *out, const struct report *report, const struct profile *profile,
-			  const struct sleep_finding *finding)
+static void print_finding(FILE *out, const struct report *report, const struct waits *waits,
+			  const struct finding *finding)
 {
-	const struct stall *stall = finding->longest;
-	const struct sleep_tally *tally = finding->tally;
-	enum cause cause = cause_largest(stall->breakdown);
+	const struct stall *stall = finding->example;
+	struct label object = wait_words_object(&waits->accounts, &finding->key, &finding->worst.address);
+	enum cause cause = finding->key.cause;
 	enum pattern pattern = stall->chain ? stall->chain->pattern : PATTERN_NONE;
 	char verdict[64];
 
@@ -99,61 +102,41 @@ static void print_finding(FILE *out, const struct report *report, const struct p
 		snprintf(verdict, sizeof(verdict), "lock convoy of %u", stall->chain->convoy);
 	else
 		snprintf(verdict, sizeof(verdict), "%s", pattern ? "priority inversion" : cause_name(cause));
-	page_print(out, "%s (%s) slept %s%s at %s. Cause: %s.", label_thread(&stall->who).text,
+	page_print(out, "%s (%s) slept %s%s at %s. Cause: %s%s.", label_thread(&stall->who).text,
 		   label_priority(stall->prio).text, units_duration(stall->duration).text,
 		   cause == CAUSE_LOCK ? " on a lock" : "", report_text_time(report, stall->start).text,
-		   verdict);
+		   verdict, finding->is_idle ? " (idle)" : "");
+	if (*object.text)
+		page_print(out, "  on %s", object.text);
 	if (*stall->section)
 		page_print(out, "  in section %s", stall->section);
 	if (stall->activities.count)
 		page_print(out, "  in %s", label_activity(report, stall->activities.items).text);
 	if (stall->chain)
 		print_chain(out, stall);
-	print_stall_stacks(out, profile, stall);
-	if (tally->count > 1)
-		page_print(out, "  The same explains %s more, %s in all.", units_count(tally->count - 1).text,
-			   units_duration(tally->ns).text);
+	print_stall_stacks(out, &waits->stack_log.profile, stall);
+	if (finding->count > 1)
+		page_print(out, "  It is the longest of %s such sleeps, which took %s in all.",
+			   units_count(finding->count).text, units_duration(finding->ns).text);
 	fputc('\n', out);
-}
-
-static void print_missing_data(FILE *out, const struct report *report, const struct sleeps *sleeps)
-{
-	if (sleeps->unknown_context && !scope_has(&report->scope, FEATURE_LATE_WAKEUPS))
-		page_print(
-			out,
-			"Note: %s wakeups do not say whether they came from an interrupt, so their cause is unknown; "
-			"'schedscope record' and Perfetto's compact_sched record that.",
-			units_count(sleeps->unknown_context).text);
-	if (!report->format_version || !scope_has(&report->scope, FEATURE_LOCKS))
-		page_print(
-			out,
-			"Note: this trace cannot tell a lock from other waits for a thread; 'schedscope record' can, from Linux 5.15.");
-	if (!scope_has(&report->scope, FEATURE_INTERRUPTS))
-		page_print(
-			out,
-			"Note: timers count as interrupts here; 'schedscope record' without --no-interrupts tells them apart.");
 }
 
 void sleeps_render_text(FILE *out, const struct report *report, const void *result)
 {
-	const struct sleeps_result *found = result;
-	const struct sleeps *sleeps = &found->sleeps;
+	const struct why_result *found = result;
 
-	for (size_t i = 0; i < found->finding_count; i++)
-		print_finding(out, report, &sleeps->stack_log.profile, &found->findings[i]);
-	if (!found->finding_count && scope_has(&report->scope, FEATURE_NO_WAKEUPS))
+	for (size_t i = 0; i < found->shown_count; i++)
+		print_finding(out, report, &found->waits, found->shown[i]);
+	if (!found->shown_count && scope_has(&report->scope, FEATURE_NO_WAKEUPS))
 		page_print(out, "No sleep can be explained.");
-	else if (!found->finding_count)
+	else if (!found->shown_count)
 		page_print(out, "No sleep of %s or more was ended by a thread, I/O or a device.",
 			   units_duration(report->options.min).text);
-	if (found->hidden_kinds)
-		page_print(out, "Other kinds of sleep, not listed (--all): %s.",
-			   units_count(found->hidden_kinds).text);
-	if (sleeps->unlisted_timers)
+	why_print_unlisted(out, found);
+	if (found->waits.unlisted_timers)
 		page_print(out, "Sleeps that a timer ended, not listed (--all): %s.",
-			   units_count(sleeps->unlisted_timers).text);
-	print_missing_data(out, report, sleeps);
-	report_text_notes(out, report);
-	if (found->finding_count)
-		print_cut_command(out, report, found->findings[0].longest);
+			   units_count(found->waits.unlisted_timers).text);
+	why_print_notes(out, report, found);
+	if (found->shown_count)
+		print_cut_command(out, report, found->shown[0]->worst.start, found->shown[0]->worst.ns);
 }

@@ -7,8 +7,8 @@ enum {
 	LONGEST_NAME = 60
 };
 
-struct stack_line stack_line(const struct profile *profile, const struct profile_stack *stack,
-			     size_t most_frames)
+static struct stack_line line_from(const struct profile *profile, const struct profile_stack *stack,
+				   size_t first, size_t most_frames)
 {
 	struct stack_line line = { "" };
 	bool has_user_code = false;
@@ -16,7 +16,7 @@ struct stack_line stack_line(const struct profile *profile, const struct profile
 
 	for (size_t i = 0; i < stack->depth; i++)
 		has_user_code |= profile_is_user_code(profile, profile_frame(profile, stack, i));
-	for (size_t i = 0; i < stack->depth; i++) {
+	for (size_t i = first; i < stack->depth; i++) {
 		const struct interned_frame *frame = profile_frame(profile, stack, i);
 		const char *name = profile_text(profile, frame->name);
 
@@ -32,6 +32,31 @@ struct stack_line stack_line(const struct profile *profile, const struct profile
 		       frame->is_kernel && !i && *name != '[' ? " [kernel]" : "");
 	}
 	return line;
+}
+
+struct stack_line stack_line(const struct profile *profile, const struct profile_stack *stack,
+			     size_t most_frames)
+{
+	return line_from(profile, stack, 0, most_frames);
+}
+
+static bool is_application(const struct profile *profile, const struct interned_frame *frame)
+{
+	const char *file = basename(profile_text(profile, frame->file));
+
+	return profile_is_user_code(profile, frame) && !text_starts_with(file, "libc.so") &&
+	       !text_starts_with(file, "libpthread") && !text_starts_with(file, "ld-musl") &&
+	       strcmp(file, "[vdso]") != 0;
+}
+
+struct stack_line stack_line_of_application(const struct profile *profile, const struct profile_stack *stack,
+					    size_t most_frames)
+{
+	size_t first = 0;
+
+	while (first < stack->depth && !is_application(profile, profile_frame(profile, stack, first)))
+		first++;
+	return line_from(profile, stack, first < stack->depth ? first : 0, most_frames);
 }
 
 struct stack_line stack_counts_line(const struct stack_counts *counts)

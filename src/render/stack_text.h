@@ -13,6 +13,10 @@ struct stack_line {
 struct stack_line stack_line(const struct profile *profile, const struct profile_stack *stack,
 			     size_t most_frames);
 
+/* Likewise, but it leaves out the innermost frames of the kernel and of libc, if any others follow. */
+struct stack_line stack_line_of_application(const struct profile *profile, const struct profile_stack *stack,
+					    size_t most_frames);
+
 /* Returns a text such as "2,843 samples, 97% whole (2% too deep, 1% no unwind data)". */
 struct stack_line stack_counts_line(const struct stack_counts *counts);
 

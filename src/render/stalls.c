@@ -101,15 +101,22 @@ void print_stall_stacks(FILE *out, const struct profile *profile, const struct s
 	}
 }
 
-void print_cut_command(FILE *out, const struct report *report, const struct stall *stall)
+void print_cut_command(FILE *out, const struct report *report, uint64_t start, uint64_t ns)
 {
-	uint64_t margin = MAX(stall->duration, 10 * NS_PER_MS);
-	struct short_text from = report_text_time(report, stall->start - MIN(margin, stall->start));
-	struct short_text to = report_text_time(report, stall->start + stall->duration + margin);
+	uint64_t margin = MAX(ns, 10 * NS_PER_MS);
+	struct short_text from = report_text_time(report, start - MIN(margin, start));
+	struct short_text to = report_text_time(report, start + ns + margin);
 
 	/* Standard input cannot be read again. The times go without their plus signs. */
 	if (strcmp(report->path, "-") != 0)
 		page_print_whole(out,
 				 "Cut out the worst: schedscope export %s --from %s --to %s -o worst.pftrace",
 				 words_for_shell(report->path).text, from.text + 1, to.text + 1);
+}
+
+const char *pattern_name(const struct chain *chain)
+{
+	static const char *const names[] = { NULL, "priority-inversion", "lock-convoy" };
+
+	return names[chain ? chain->pattern : PATTERN_NONE];
 }

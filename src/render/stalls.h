@@ -19,5 +19,8 @@ struct label label_activity(const struct report *report, const struct activity *
 /* Prints those stacks that the stall has. */
 void print_stall_stacks(FILE *out, const struct profile *profile, const struct stall *stall);
 
-/* Prints the command that cuts the stall out of the trace. */
-void print_cut_command(FILE *out, const struct report *report, const struct stall *stall);
+/* Prints the command that cuts a wait out of the trace. */
+void print_cut_command(FILE *out, const struct report *report, uint64_t start, uint64_t ns);
+
+/* Returns NULL if the chain has no pattern, or is NULL. */
+const char *pattern_name(const struct chain *chain);

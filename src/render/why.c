@@ -1,45 +1,48 @@
 #include "render/why.h"
 
+#include "render/findings.h"
 #include "render/stalls.h"
 
-enum {
-	CULPRITS_SHOWN = 4,
-	ACTIVITIES_SHOWN = 4
-};
-
-static void json_thread(struct json *json, const struct report *report, const void *pointer)
+static void json_thread(struct json *json, const struct report *report, const struct wait_thread *thread,
+			const struct culprit_sums *occupants)
 {
-	const struct why_row *row = pointer;
+	static const struct cpu_wait_sums none;
+	const struct cpu_wait_sums *sums = thread->cpu_waits ? thread->cpu_waits : &none;
 
-	json_uint(json, "long_waits", row->long_waits);
-	json_uint(json, "long_wait_ns", row->long_wait_ns);
-	json_uint(json, "max_ns", row->worst_wait);
-	json_uint(json, "forbidden_idle_ns", row->idle_ns);
-	json_breakdown(json, row->breakdown);
-	json_activities(json, report, &row->activities);
+	json_begin_object(json, NULL);
+	report_json_identity(json, &thread->row.who);
+	json_string(json, "cgroup", string_pool_get(&report->scope.model->strings, thread->row.who.cgroup));
+	json_uint(json, "long_waits", thread->long_waits);
+	json_uint(json, "long_wait_ns", thread->long_wait_ns);
+	json_uint(json, "max_ns", thread->worst_wait);
+	json_uint(json, "forbidden_idle_ns", sums->forbidden_idle_ns);
+	json_breakdown(json, sums->breakdown);
+	json_activities(json, report, &sums->activities);
 	json_begin_array(json, "blame");
-	for (size_t i = 0; i < row->culprits.count; i++) {
+	for (size_t i = 0; i < occupants->count; i++) {
 		json_begin_object(json, NULL);
-		json_string(json, "comm", row->culprits.items[i].comm.text);
-		json_uint(json, "threads", row->culprits.items[i].thread_count);
-		json_uint(json, "ns", row->culprits.items[i].ns);
+		json_string(json, "comm", occupants->items[i].who.group->key.comm.text);
+		json_uint(json, "threads", occupants->items[i].who.threads);
+		json_uint(json, "ns", occupants->items[i].ns);
 		json_end_object(json);
 	}
 	json_end_array(json);
+	json_end_object(json);
 }
 
 void why_render_json(struct json *json, const struct report *report, const void *result)
 {
 	const struct why_result *found = result;
-	const struct why *why = &found->why;
+	const struct waits *waits = &found->waits;
 
+	findings_write_json(json, report, found);
 	json_uint(json, "unlisted_waits", found->unlisted_waits);
 	json_begin_array(json, "waits");
-	for (size_t i = 0; i < why->stalls.count; i++) {
-		const struct stall *stall = &why->stalls.items[i];
+	for (size_t i = 0; i < waits->listed.count; i++) {
+		const struct stall *stall = &waits->listed.items[i];
 
 		json_begin_object(json, NULL);
-		json_stall(json, report, &why->stack_log.profile, stall);
+		json_stall(json, report, &waits->stack_log.profile, stall);
 		json_string(json, "after", stall->preempted ? "preemption" : "wakeup");
 		json_bool(json, "unfinished", stall->unfinished);
 		json_uint(json, "forbidden_idle_ns", stall->idle_ns);
@@ -48,137 +51,17 @@ void why_render_json(struct json *json, const struct report *report, const void 
 		json_end_object(json);
 	}
 	json_end_array(json);
-	report_json_threads(json, report, &why->threads, json_thread);
+	json_begin_array(json, "threads");
+	for (size_t i = 0; i < waits->threads.count; i++)
+		json_thread(json, report, (const struct wait_thread *)waits->threads.rows[i],
+			    &found->occupants[i]);
+	json_end_array(json);
 }
 
-/* A share below half a percent gets no row. */
-static void add_share(struct table *table, uint64_t ns, uint64_t whole, const char *what)
+void why_print_notes(FILE *out, const struct report *report, const struct why_result *result)
 {
-	if (ns < whole / 200 || !ns)
-		return;
-	table_add(table, "  %s", units_duration(ns).text);
-	table_add(table, "%.0f%%", percent(ns, whole));
-	table_add(table, "%s", what);
-}
+	const struct waits *waits = &result->waits;
 
-static void print_shares(FILE *out, const struct report *report, const struct why_row *row)
-{
-	const struct culprits *culprits = &row->culprits;
-	struct table table = table_begin(report->scope.model, "rrL");
-	const char *cgroup = string_pool_get(&report->scope.model->strings, row->thread.who.cgroup);
-	uint64_t whole = row->long_wait_ns, rest = culprits->total_ns;
-	struct label quota;
-
-	snprintf(quota.text, sizeof(quota.text), "throttled by the CPU quota of cgroup %s, or of a parent",
-		 cgroup ? cgroup : "(unknown)");
-	add_share(&table, row->breakdown[CAUSE_THROTTLED], whole, quota.text);
-	for (size_t i = 0; i < MIN(culprits->count, CULPRITS_SHOWN); i++) {
-		add_share(&table, culprits->items[i].ns, whole,
-			  label_culprit(&culprits->items[i], &row->thread.who).text);
-		rest -= culprits->items[i].ns;
-	}
-	add_share(&table, rest, whole, "other threads");
-	add_share(&table, culprits_handler_ns(culprits, row->breakdown), whole,
-		  report->scope.irq_is_upper_bound ? "interrupt handlers, at most" : "interrupt handlers");
-	add_share(&table, row->breakdown[CAUSE_WAKE_FROM_IDLE], whole, "an idle CPU waking up");
-	add_share(&table, row->breakdown[CAUSE_UNKNOWN], whole, "unknown");
-	table_print(out, &table);
-}
-
-static void print_activities(FILE *out, const struct report *report, const struct why_row *row)
-{
-	struct table table = table_begin(report->scope.model, "rrL");
-	const struct activity_sums *sums = &row->activities;
-
-	for (size_t i = 0; i < MIN(sums->count, ACTIVITIES_SHOWN); i++)
-		add_share(&table, sums->items[i].ns, row->long_wait_ns,
-			  label_activity(report, &sums->items[i]).text);
-	if (table.count)
-		page_print(out, "Meanwhile that CPU was in:");
-	table_print(out, &table);
-	if (row->worst_wait_khz)
-		page_print(out, "It ran at %s MHz when the worst wait ended.",
-			   units_count(row->worst_wait_khz / 1000).text);
-}
-
-static void print_thread(FILE *out, const struct report *report, const struct why_row *row)
-{
-	const struct identity *who = &row->thread.who;
-	char where[32] = "", idle[32] = "Another CPU";
-
-	if (row->cpu >= 0)
-		snprintf(where, sizeof(where), " on CPU %d", row->cpu);
-	page_print(out, "%s waited %s in %s wait%s of %s or more. Cause: %s%s.", label_thread(who).text,
-		   units_duration(row->long_wait_ns).text, units_count(row->long_waits).text,
-		   plural(row->long_waits), units_duration(report->options.min).text,
-		   cause_name(cause_largest(row->breakdown)), where);
-	print_shares(out, report, row);
-	print_activities(out, report, row);
-	if (!row->several_idle_cpus)
-		snprintf(idle, sizeof(idle), "CPU %u", row->idle_cpu);
-	if (row->idle_ns > row->long_wait_ns / 100)
-		page_print(out, "%s was idle for %.0f%% of that time, but %s may run only on CPU %s.", idle,
-			   percent(row->idle_ns, row->long_wait_ns), who->comm.text,
-			   string_pool_get(&report->scope.model->strings, row->affinity));
-	fputc('\n', out);
-}
-
-/* Returns a text such as "batch-job x3 12.5 ms, others 0.1 ms". */
-static struct label label_occupancy(const struct occupancy *occupancy, const struct identity *waiter)
-{
-	struct label label = { "" };
-
-	if (occupancy->handler_ns)
-		APPEND(&label, "interrupts %s", units_duration(occupancy->handler_ns).text);
-	for (size_t i = 0; i < occupancy->name_count; i++) {
-		const struct occupancy_name *name = &occupancy->names[i];
-
-		APPEND(&label, "%s%s", *label.text ? ", " : "", name->comm.text);
-		if (name->thread_count > 1)
-			APPEND(&label, " x%u%s", name->thread_count, name->more_threads ? "+" : "");
-		else if (strcmp(name->comm.text, waiter->comm.text) == 0)
-			APPEND(&label, " %d", name->first_tid);
-		APPEND(&label, " %s", units_duration(name->ns).text);
-	}
-	if (occupancy->other_ns)
-		APPEND(&label, ", others %s", units_duration(occupancy->other_ns).text);
-	return *label.text ? label : (struct label){ "-" };
-}
-
-static void print_waits(FILE *out, const struct report *report, const struct why_result *found)
-{
-	bool named = found->why.threads.count > 1, any_unfinished = false;
-	struct table table = table_begin(report->scope.model, named ? "lrlrllL" : "lrrllL");
-
-	table_add_headings(&table, named ? "AT,WAIT,THREAD,CPU,AFTER,CAUSE,HELD THE CPU"
-					 : "AT,WAIT,CPU,AFTER,CAUSE,HELD THE CPU");
-	for (size_t i = 0; i < found->waits_shown; i++) {
-		const struct stall *stall = &found->why.stalls.items[i];
-		struct label occupancy = label_occupancy(&found->occupancies[i], &stall->who);
-
-		table_add(&table, "%s", report_text_time(report, stall->start).text);
-		table_add(&table, "%s%s", stall->unfinished ? ">" : "", units_duration(stall->duration).text);
-		if (named)
-			table_add(&table, "%s", label_thread(&stall->who).text);
-		table_add(&table, "%u", stall->cpu);
-		table_add(&table, stall->preempted ? "preempt" : "wakeup");
-		table_add(&table, "%s", cause_name(cause_largest(stall->breakdown)));
-		if (*stall->section)
-			table_add(&table, "[in %.24s] %s", stall->section, occupancy.text);
-		else
-			table_add(&table, "%s", occupancy.text);
-		any_unfinished |= stall->unfinished;
-	}
-	table_print(out, &table);
-	if (any_unfinished)
-		page_print(out, "(>: still waiting at the end.)");
-	if (found->unlisted_waits)
-		page_print(out, "(%s shorter waits are not listed: --top.)",
-			   units_count(found->unlisted_waits).text);
-}
-
-static void print_missing_data(FILE *out, const struct report *report)
-{
 	if (!scope_has(&report->scope, FEATURE_THROTTLING))
 		page_print(
 			out,
@@ -187,55 +70,111 @@ static void print_missing_data(FILE *out, const struct report *report)
 	else if (!scope_has(&report->scope, FEATURE_INTERRUPTS))
 		page_print(
 			out,
-			"Note: time in interrupts is blamed on the interrupted thread; record without --no-interrupts.");
+			"Note: time in interrupts is blamed on the interrupted thread, and timers count as interrupts; record without --no-interrupts.");
 	if (!scope_has(&report->scope, FEATURE_MIGRATIONS))
 		page_print(
 			out,
 			"Note: where a thread waited is unknown if it moved; record sched/sched_migrate_task too.");
+	if (waits->unknown_context && !scope_has(&report->scope, FEATURE_LATE_WAKEUPS))
+		page_print(
+			out,
+			"Note: %s wakeups do not say whether they came from an interrupt, so their cause is unknown; "
+			"'schedscope record' and Perfetto's compact_sched record that.",
+			units_count(waits->unknown_context).text);
+	if (!scope_has(&report->scope, FEATURE_SLEEP_FACTS))
+		page_print(
+			out,
+			"Note: this trace does not say what threads slept on%s; 'schedscope record' records that.",
+			report->format_version && scope_has(&report->scope, FEATURE_LOCKS)
+				? ""
+				: ", and cannot tell a lock from other waits for a thread");
+	if (result->findings.guessed_idle_ns && !scope_has(&report->scope, FEATURE_STACKS(STACK_OFF_CPU)))
+		page_print(
+			out,
+			"Note: %s of waits for other threads are taken to be idle. Stacks would tell: record with --stacks offcpu.",
+			units_duration(result->findings.guessed_idle_ns).text);
+	report_text_notes(out, report);
 }
 
-/* Short waits do not mean that all is well, so this points to a long sleep if there was one. */
-static void print_no_long_waits(FILE *out, const struct report *report, const struct why_result *found)
+static void add_share(struct sentence *line, const char *name, uint64_t ns, uint64_t whole)
 {
-	const struct why_row *first = found->why.threads.count ? why_row_at(&found->why, 0) : NULL;
-	const char *when = scope_has(&report->scope, FEATURE_NO_WAKEUPS) ? " after a preemption" : "";
-	struct short_text longest = units_duration(first ? first->worst_wait : 0);
-	const struct why_row *sleeper = found->sleeper;
+	if (ns >= whole / 200 && ns)
+		APPEND(line, "%s%s %.0f%%", *line->text ? ", " : "", name, percent(ns, whole));
+}
 
-	if (found->why.threads.count == 1)
-		page_print(out, "%s never waited more than %s for a CPU%s.",
-			   label_thread(&first->thread.who).text, longest.text, when);
-	else
-		page_print(out, "No thread waited more than %s for a CPU%s.", longest.text, when);
-	if (!sleeper)
-		return;
-	page_print(out, "But %s slept up to %s before another thread woke it.",
-		   label_thread(&sleeper->thread.who).text, units_duration(sleeper->worst_sleep).text);
-	report_text_next(out, report, "why", &sleeper->thread.who, " --sleeps");
+/* Idleness is one item, whatever its causes. */
+static void print_budget(FILE *out, const struct report *report, const struct why_result *found)
+{
+	const struct party *everyone = &found->findings.everyone;
+	const uint64_t *budget = found->waits.budget, *idle = found->findings.idle_ns;
+	uint64_t whole = 0, idle_ns = 0;
+	struct sentence line = { "" };
+	struct label who = party_label(&found->waits.accounts, everyone);
+
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+		whole += budget[cause];
+		idle_ns += idle[cause];
+	}
+	for (enum cause cause = CAUSE_RUNNING; cause < CAUSE_COUNT; cause++)
+		add_share(&line, cause_name(cause), budget[cause] - idle[cause], whole);
+	add_share(&line, "idle", idle_ns, whole);
+	add_share(&line, "unknown", budget[CAUSE_UNKNOWN] - idle[CAUSE_UNKNOWN], whole);
+	if (!everyone->group)
+		snprintf(who.text, sizeof(who.text), "%s threads", units_count(everyone->threads).text);
+	if (whole && report->options.section)
+		page_print(out, "All %s in section %s: %s.", units_duration(whole).text,
+			   report->options.section, line.text);
+	else if (whole)
+		page_print(out, "All %s of %s: %s.", units_duration(whole).text, who.text, line.text);
+	else if (report->options.section)
+		page_print(out,
+			   "No chosen thread was in a section '%s'; 'schedscope report sections' lists them.",
+			   report->options.section);
+}
+
+static void print_nothing_found(FILE *out, const struct report *report, const struct why_result *found)
+{
+	const struct waits *waits = &found->waits;
+	const char *when = scope_has(&report->scope, FEATURE_NO_WAKEUPS) ? " after a preemption" : "";
+	uint64_t longest = 0;
+
+	for (size_t i = 0; i < waits->threads.count; i++)
+		longest = MAX(longest, ((const struct wait_thread *)waits->threads.rows[i])->worst_wait);
+	page_print(out, "Nothing needs attention%s. The longest wait for a CPU%s was %s.",
+		   report->losses.gaps ? " in what is known" : "", when, units_duration(longest).text);
+}
+
+void why_print_unlisted(FILE *out, const struct why_result *found)
+{
+	if (found->hidden_count)
+		page_print(out, "Not listed (--all): %s more finding%s, %s in all.",
+			   units_count(found->hidden_count).text, plural(found->hidden_count),
+			   units_duration(found->hidden_ns).text);
+	if (found->hidden_idle_ns)
+		page_print(out, "Idle, not listed (--all): %s.", units_duration(found->hidden_idle_ns).text);
 }
 
 void why_render_text(FILE *out, const struct report *report, const void *result)
 {
 	const struct why_result *found = result;
-	const struct why *why = &found->why;
+	const struct finding *first = found->findings.busy_count ? found->shown[0] : NULL;
 
-	for (size_t i = 0; i < found->threads_shown; i++)
-		print_thread(out, report, why_row_at(why, i));
-	if (found->threads_shown < found->delayed_threads)
-		page_print(out, "(%s more threads waited that long: --all, --tid or --comm.)",
-			   units_count(found->delayed_threads - found->threads_shown).text);
-	if (!found->delayed_threads || !why->stalls.count) {
-		report_text_notes(out, report);
-		print_no_long_waits(out, report, found);
-		return;
+	if (first)
+		page_print(out, "%s", findings_sentence(&found->waits.accounts, first).text);
+	else
+		print_nothing_found(out, report, found);
+	if (scope_is_filtered(&report->scope) || report->options.section)
+		print_budget(out, report, found);
+	for (size_t i = 0; i < found->shown_count; i++) {
+		fputs(i ? "" : "\n", out);
+		findings_print(out, report, found, i);
 	}
-	print_waits(out, report, found);
-	if (found->with_stacks) {
-		page_print(out, "The wait of %s at %s:", label_thread(&found->with_stacks->who).text,
-			   report_text_time(report, found->with_stacks->start).text);
-		print_stall_stacks(out, &why->stack_log.profile, found->with_stacks);
-	}
-	print_missing_data(out, report);
-	report_text_notes(out, report);
-	print_cut_command(out, report, &why->stalls.items[0]);
+	fputs(found->shown_count ? "\n" : "", out);
+	why_print_unlisted(out, found);
+	if (found->findings.minor_ns >= report->options.min)
+		page_print(out, "Too short and too few to list (--min): %s.",
+			   units_duration(found->findings.minor_ns).text);
+	why_print_notes(out, report, found);
+	if (first)
+		print_cut_command(out, report, first->worst.start, first->worst.ns);
 }

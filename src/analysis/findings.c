@@ -1,0 +1,361 @@
+#include "analysis/findings.h"
+
+#include "analysis/runs.h"
+#include "analysis/sleep_causes.h"
+
+enum {
+	/* A wait or a run is a stall if it has this many more bits than the thread's usual run. */
+	STALL_BITS = 5,
+	RUNS_OF_A_LOOP = 10,
+	RUNS_OF_ANY_THREAD = 100,
+	/* Waits that are all short are a finding only if they sum to this part of the window. */
+	LEAST_PART = 50
+};
+
+struct merger {
+	struct waits *waits;
+	struct accounts *accounts;
+	struct map counted;
+	const enum grouping *culprit_grouping;
+};
+
+/* Returns whether the owner has not met that kind before. */
+static bool is_new_kind(struct merger *merger, uint64_t owner, uint32_t kind)
+{
+	uint64_t key = map_mix(owner) ^ kind;
+
+	if (map_get(&merger->counted, key))
+		return false;
+	merger->accounts->model->out_of_memory |= !map_put(&merger->counted, key, merger);
+	return true;
+}
+
+static void add_party(struct merger *merger, struct party *party, uint64_t owner, uint32_t id,
+		      bool is_occupant)
+{
+	const struct thread_kind *kind = kind_at(merger->accounts, id);
+
+	if (!id || !is_new_kind(merger, owner, id))
+		return;
+	party->group =
+		kind_at(merger->accounts, accounts_group(merger->accounts, id, merger->culprit_grouping));
+	party_add(party, kind, is_occupant ? kind->occupants : kind->threads,
+		  is_occupant ? kind->first_occupant : kind->first.tid);
+}
+
+static const struct profile_stack *usual_stack_of(const struct thread_kind *kind)
+{
+	const struct map_sum *sum, *most = NULL;
+	uint64_t all = 0;
+
+	MAP_FOR_EACH(&kind->samples, sum) {
+		all += sum->amount;
+		most = !most || sum->amount > most->amount ? sum : most;
+	}
+	return most && 2 * most->amount > all ? (const struct profile_stack *)(uintptr_t)most->key : NULL;
+}
+
+/* `places` leads from a merged account to one more than its index. Returns NULL when out of memory. */
+static struct culprit_sum *merge_culprit(struct merger *merger, struct culprit_sums *sums, struct map *places,
+					 struct account_key key, uint64_t ns)
+{
+	struct accounts *accounts = merger->accounts;
+	struct account_key merged = key;
+
+	merged.kind = accounts_group(accounts, key.kind, merger->culprit_grouping);
+	merged.behind = accounts_group(accounts, key.behind, merger->culprit_grouping);
+	merged.verdict = 0;
+	merged.flags &= (uint16_t)~ACCOUNT_IN_SECTION;
+
+	uint32_t id = accounts_get(accounts, merged);
+	uintptr_t number = (uintptr_t)map_get(places, id);
+
+	if (!number && (!ARRAY_RESERVE(sums->items, sums->capacity, sums->count + 1) ||
+			!map_put(places, id, (void *)(uintptr_t)(sums->count + 1)))) {
+		accounts->model->out_of_memory = true;
+		return NULL;
+	}
+
+	struct culprit_sum *sum = &sums->items[number ? number - 1 : sums->count++];
+	uint64_t owner = map_mix((uintptr_t)sums) + 2 * (uint64_t)id;
+
+	sum->key = merged;
+	sum->held_cpu = !key.kind && key.behind;
+	sum->ns += ns;
+	add_party(merger, &sum->who, owner, sum->held_cpu ? key.behind : key.kind, sum->held_cpu);
+	add_party(merger, &sum->behind, owner + 1, sum->held_cpu ? 0 : key.behind, true);
+	if (sum->held_cpu || key.cause == CAUSE_RUNNING)
+		sum->usual_stack =
+			sum->who.kinds == 1
+				? usual_stack_of(kind_at(accounts, sum->held_cpu ? key.behind : key.kind))
+				: NULL;
+	return sum;
+}
+
+static int compare_culprits(const void *left, const void *right)
+{
+	const struct culprit_sum *a = left, *b = right;
+
+	if (a->ns != b->ns)
+		return COMPARE(b->ns, a->ns);
+	return a->key.kind != b->key.kind ? COMPARE(a->key.kind, b->key.kind)
+					  : COMPARE(a->key.behind, b->key.behind);
+}
+
+static void sort_culprits(struct culprit_sums *sums)
+{
+	if (sums->count)
+		qsort(sums->items, sums->count, sizeof(*sums->items), compare_culprits);
+}
+
+void findings_sum_occupants(struct waits *waits, const struct map *occupants, struct culprit_sums *out)
+{
+	struct merger merger = { waits, &waits->accounts, .culprit_grouping = &(enum grouping){ BY_COMM } };
+	struct map places = { 0 };
+	const struct map_sum *sum;
+
+	MAP_FOR_EACH(occupants, sum) {
+		const struct account_key *key = &account_at(&waits->accounts, (uint32_t)sum->key)->key;
+		struct culprit_sum *culprit = merge_culprit(
+			&merger, out, &places,
+			(struct account_key){ .behind = key->behind, .cause = CAUSE_CONTENTION },
+			sum->amount);
+
+		if (culprit && (culprit->ns == sum->amount || key->prio < culprit->prio))
+			culprit->prio = key->prio;
+	}
+	sort_culprits(out);
+	map_release(&places, NULL);
+	map_release(&merger.counted, NULL);
+}
+
+static void add_culprits(struct merger *merger, struct finding *finding, const struct account *account)
+{
+	const struct map_sum *sum;
+	struct culprit_sum *culprit;
+	uint64_t bytes = 0;
+
+	MAP_FOR_EACH(&account->culprits, sum) {
+		struct account_key key = account_at(merger->accounts, (uint32_t)sum->key)->key;
+
+		finding->busy_ns += account_is_busy(&key) ? sum->amount : 0;
+		if ((culprit = merge_culprit(merger, &finding->culprits, &finding->culprit_places, key,
+					     sum->amount)))
+			culprit->prio = key.prio;
+	}
+	MAP_FOR_EACH(&account->served, sum)
+		bytes += sum->amount;
+	MAP_FOR_EACH(&account->served, sum) {
+		struct account_key key = { .kind = (uint32_t)sum->key,
+					   .cause = CAUSE_IO,
+					   .device = account->key.device };
+		uint64_t ns = (uint64_t)((double)account->ns * (double)sum->amount / (double)MAX(bytes, 1));
+
+		if (sum->amount &&
+		    (culprit = merge_culprit(merger, &finding->culprits, &finding->culprit_places, key, ns)))
+			culprit->bytes += sum->amount;
+	}
+}
+
+static uint64_t runs_from(const struct thread_kind *kind, uint32_t bucket)
+{
+	uint64_t count = 0;
+
+	for (; bucket < RUN_BUCKETS; bucket++)
+		count += kind->runs[bucket];
+	return count;
+}
+
+/* Returns the least number of bits in the length of a stall. */
+static uint32_t stall_bucket(const struct thread_kind *kind)
+{
+	uint64_t all = runs_from(kind, 0), shorter = 0;
+	uint32_t median = 0;
+
+	while (median < RUN_BUCKETS - 1 && 2 * (shorter += kind->runs[median]) < all)
+		median++;
+	return MAX(median + STALL_BITS + 1, LEAST_STALL_BUCKET);
+}
+
+/* A thread that mostly computes has long runs by nature. */
+static bool is_unusual_run(const struct thread_kind *kind, const struct account *account)
+{
+	uint32_t least = stall_bucket(kind);
+	uint64_t all = runs_from(kind, 0), long_ns = 0;
+
+	if (account->key.object)
+		return kind->loop_polls;
+	for (uint32_t bucket = least; bucket < RUN_BUCKETS; bucket++)
+		long_ns += (uint64_t)kind->runs[bucket] << (bucket - 1);
+	if (account->key.run_bucket < least)
+		return false;
+	return kind->loop_polls ? all >= RUNS_OF_A_LOOP
+				: all >= RUNS_OF_ANY_THREAD && long_ns < kind->running_ns / 3;
+}
+
+static struct finding *finding_for(struct merger *merger, struct map *by_account, struct account_key key)
+{
+	const struct waits_options *options = &merger->waits->options;
+
+	key.kind =
+		accounts_group(merger->accounts, key.kind, options->has_grouping ? &options->grouping : NULL);
+	if (!(key.flags & ACCOUNT_POOL))
+		key.run_bucket = 0;
+
+	struct finding *finding =
+		map_get_or_add(by_account, accounts_get(merger->accounts, key), sizeof(*finding));
+
+	if (!finding) {
+		merger->accounts->model->out_of_memory = true;
+		return NULL;
+	}
+	finding->key = key;
+	finding->who.group = kind_at(merger->accounts, key.kind);
+	finding->pool_size = key.run_bucket;
+	return finding;
+}
+
+static void add_account(struct merger *merger, struct finding *finding, uint32_t id)
+{
+	const struct account *account = account_at(merger->accounts, id);
+	const struct thread_kind *kind = kind_at(merger->accounts, account->key.kind);
+
+	if (is_new_kind(merger, (uintptr_t)finding, kind->id)) {
+		party_add(&finding->who, kind, account->threads, account->worst.who.tid);
+		finding->loop_polls += kind->loop_polls;
+	}
+	finding->has_several_addresses |=
+		account->has_several_addresses ||
+		(finding->count && account->worst.address != finding->worst.address);
+	finding->ns += account->ns;
+	finding->count += account->count;
+	finding->needed_ns += account->needed_ns;
+	finding->is_estimate |= account->is_estimate;
+	if (account->worst.ns > finding->worst.ns) {
+		finding->worst = account->worst;
+		finding->worst_account = id;
+		finding->is_stall =
+			account->key.cause == CAUSE_RUNNING || account->worst.ns >> (stall_bucket(kind) - 1);
+	}
+	add_culprits(merger, finding, account);
+}
+
+static bool is_idle(const struct finding *finding)
+{
+	/* Another thread's wait that is not idle leads here for most of this time. */
+	if (finding->needed_ns > finding->ns / 2 && !finding->worst.who.is_kthread)
+		return false;
+	switch (finding->key.verdict) {
+	case VERDICT_NEVER_IDLE:
+		return false;
+	case VERDICT_IDLE_IF_WAKER:
+		return finding->busy_ns < finding->ns / 2;
+	case VERDICT_IDLE_UNLESS_LOOP:
+		return finding->loop_polls < finding->count;
+	default:
+		return true;
+	}
+}
+
+static bool is_minor(const struct finding *finding, const struct waits *waits, uint64_t duration)
+{
+	/* Every timer is a little late, so that only matters if one was very late. */
+	return finding->worst.ns < waits->options.long_wait &&
+	       (finding->key.cause == CAUSE_TIMER_LATE || finding->ns < duration / LEAST_PART);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+	const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
+
+	if (a->is_idle != b->is_idle)
+		return COMPARE(a->is_idle, b->is_idle);
+	return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->worst_account, b->worst_account);
+}
+
+static void finding_free(struct finding *finding)
+{
+	free(finding->culprits.items);
+	free(finding);
+}
+
+static void judge(struct findings *findings, struct waits *waits, struct finding *finding, uint64_t duration)
+{
+	bool is_small = is_minor(finding, waits, duration);
+
+	map_release(&finding->culprit_places, NULL);
+	finding->is_idle = is_idle(finding);
+	if (finding->is_idle)
+		findings->idle_ns[finding->key.cause] += finding->ns;
+	if (finding->is_idle && finding->key.verdict == VERDICT_GUESSED_IDLE &&
+	    (finding->key.cause == CAUSE_CONDITION ||
+	     (finding->key.cause == CAUSE_THREAD && !(finding->key.flags & ACCOUNT_BRIEF))))
+		findings->guessed_idle_ns += finding->ns;
+	if (is_small || !ARRAY_RESERVE(findings->items, findings->capacity, findings->count + 1)) {
+		waits->scope->model->out_of_memory |= !is_small;
+		findings->minor_ns += finding->is_idle ? 0 : finding->ns;
+		finding_free(finding);
+		return;
+	}
+	sort_culprits(&finding->culprits);
+	findings->items[findings->count++] = finding;
+	findings->busy_count += !finding->is_idle;
+	for (const struct stall *stall = waits->examples.items;
+	     !finding->example && stall < waits->examples.items + waits->examples.count; stall++)
+		if (stall->account == finding->worst_account && stall->start <= finding->worst.start &&
+		    finding->worst.start < stall->start + stall->duration)
+			finding->example = stall;
+}
+
+static void sum_everyone(struct findings *findings, struct waits *waits)
+{
+	struct party *everyone = &findings->everyone;
+
+	for (size_t i = 0; i < waits->threads.count; i++) {
+		const struct wait_thread *thread = (const struct wait_thread *)waits->threads.rows[i];
+
+		if (!thread->kind || !thread->is_chosen)
+			continue;
+
+		const struct thread_kind *group =
+			kind_at(&waits->accounts, accounts_group(&waits->accounts, thread->kind->id,
+								 &(enum grouping){ BY_COMM }));
+
+		everyone->group = !everyone->kinds || everyone->group == group ? group : NULL;
+		party_add(everyone, thread->kind, 1, thread->row.who.tid);
+	}
+}
+
+void findings_make(struct findings *findings, struct waits *waits, uint64_t duration)
+{
+	const struct waits_options *options = &waits->options;
+	struct merger merger = { waits, &waits->accounts,
+				 .culprit_grouping = options->has_grouping ? &options->grouping : NULL };
+	struct map by_account = { 0 };
+	struct finding *finding;
+
+	for (uint32_t id = 1, count = (uint32_t)waits->accounts.count; id < count; id++) {
+		const struct account *account = account_at(&waits->accounts, id);
+		bool is_run = account->key.cause == CAUSE_RUNNING && !(account->key.flags & ACCOUNT_POOL);
+
+		if (!account->ns ||
+		    (is_run && !is_unusual_run(kind_at(&waits->accounts, account->key.kind), account)))
+			continue;
+		if ((finding = finding_for(&merger, &by_account, account->key)))
+			add_account(&merger, finding, id);
+	}
+	MAP_FOR_EACH(&by_account, finding)
+		judge(findings, waits, finding, duration);
+	if (findings->count)
+		qsort(findings->items, findings->count, sizeof(struct finding *), compare_findings);
+	sum_everyone(findings, waits);
+	map_release(&by_account, NULL);
+	map_release(&merger.counted, NULL);
+}
+
+void findings_release(struct findings *findings)
+{
+	for (size_t i = 0; i < findings->count; i++)
+		finding_free(findings->items[i]);
+	free(findings->items);
+}

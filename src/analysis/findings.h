@@ -1,0 +1,65 @@
+/* Groups the accounts of a finished analysis into findings, judges which are idle, and ranks them. */
+#pragma once
+
+#include "analysis/engine.h"
+#include "analysis/party.h"
+
+/* Where some of a finding's time finally went. */
+struct culprit_sum {
+	struct account_key key;
+	struct party who;    /* Nobody, if the time went to a CPU's interrupts or to the hypervisor. */
+	struct party behind; /* Those who kept `who` from a CPU. */
+	bool held_cpu;	     /* `who` held the CPU that the finding's threads waited for. */
+	int16_t prio;	     /* The priority of those who held a CPU. */
+	uint64_t ns;
+	uint64_t bytes; /* If not 0, the disk served that much for `who`, and `ns` is in proportion. */
+	const struct profile_stack
+		*usual_stack; /* Has most of the samples of `who`, if it ran; can be NULL. */
+};
+
+/* A zeroed struct is empty. */
+struct culprit_sums {
+	struct culprit_sum *items; /* The largest comes first. */
+	size_t count;
+	size_t capacity;
+};
+
+struct finding {
+	struct account_key key;
+	struct party who;
+	uint64_t ns;
+	uint64_t count;
+	struct worst_wait worst;
+	uint32_t worst_account;
+	uint32_t pool_size; /* Is set if the time is that in which all threads of a pool were busy. */
+	bool has_several_addresses;
+	bool is_estimate;
+	bool is_idle;
+	bool is_stall;		     /* Its worst wait is far beyond what is usual for its threads. */
+	const struct stall *example; /* The worst wait in detail; can be NULL. */
+	struct culprit_sums culprits;
+	uint64_t needed_ns;
+	uint64_t busy_ns; /* The part that went to work, or to waits that are not idle. */
+	uint64_t loop_polls;
+	struct map culprit_places; /* Is used while the culprits are merged. */
+};
+
+/* A zeroed struct is empty. */
+struct findings {
+	struct finding **items; /* By their time, with the idle ones last. */
+	size_t count;
+	size_t capacity;
+	size_t busy_count; /* The first so many are not idle. */
+	struct party everyone;
+	uint64_t idle_ns[CAUSE_COUNT]; /* The part of the budget that is idleness. */
+	uint64_t guessed_idle_ns;      /* The part of that which stacks or facts might show to be more. */
+	uint64_t minor_ns; /* Waits that are not idle, but too short and too few to be findings. */
+};
+
+/* `duration` is that of the window. */
+void findings_make(struct findings *findings, struct waits *waits, uint64_t duration);
+
+/* Sums a thread's occupants by name alone. */
+void findings_sum_occupants(struct waits *waits, const struct map *occupants, struct culprit_sums *out);
+
+void findings_release(struct findings *findings);

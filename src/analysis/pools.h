@@ -1,0 +1,37 @@
+/* Finds pools, which are sibling threads of one name that park on one condition, and when all were busy. */
+#pragma once
+
+#include "analysis/wait_thread.h"
+
+/* A time in which no thread of a pool was parked. */
+struct full_time {
+	uint64_t start;
+	uint64_t end;
+};
+
+struct pool {
+	struct identity first;
+	uint32_t kind;
+	uint32_t members;
+	uint32_t gone; /* How many of the members have exited. */
+	bool is_chosen;
+	uint64_t parked_until;
+	struct full_time *full; /* In the order of time. */
+	size_t full_count;
+	size_t full_capacity;
+};
+
+/* Start with only model set. */
+struct pools {
+	struct model *model;
+	struct map by_condition;
+	struct map members; /* Holds a key for each pair of a pool and one of its threads. */
+};
+
+/* Takes a sleep on a condition. Sets the thread's pool once a sibling has parked there too. */
+void pools_note_parking(struct pools *pools, struct wait_thread *thread, const struct sleep *sleep);
+
+/* Bills the times in which a pool was full, up to the end of the window. */
+void pools_bill(struct pools *pools, struct accounts *accounts, struct window window);
+
+void pools_release(struct pools *pools);

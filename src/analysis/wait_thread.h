@@ -1,0 +1,99 @@
+/* What the analysis of waits keeps for each thread. */
+#pragma once
+
+#include "analysis/accounts.h"
+#include "analysis/activity_sums.h"
+#include "analysis/span_store.h"
+#include "analysis/thread_table.h"
+#include "analysis/wait_path.h"
+
+/* One sleep, or several that timed out and began again at once. */
+struct sleep {
+	uint64_t start;
+	uint64_t end;
+	uint64_t ns;	    /* The time asleep, without the moments between timeouts. */
+	uint64_t window_ns; /* The part of that inside the window. */
+	uint64_t queued_ns; /* How long the thread has waited for a CPU since `end`. */
+	uint64_t first_span;
+	uint32_t slices;
+	uint32_t lock;
+	struct sleep_facts facts; /* Its texts are ids in the accounts' pool. */
+	struct waker waker;
+	const struct profile_stack *stack;
+	uint32_t traced_call; /* The system call or work that tracepoints show, in the model's pool. */
+	uint16_t context;
+	uint8_t traced_kind;
+	uint8_t state;
+	bool has_facts;
+	bool was_woken;
+	bool by_idle_task;
+	bool by_twin; /* The waker has the same name, and is in another process. */
+	bool io_wait;
+	bool unfinished;
+	bool is_chosen;
+	uint32_t section; /* The innermost one's name, in the accounts' pool. */
+};
+
+/* A thread's long waits for a CPU, in sum. */
+struct cpu_wait_sums {
+	uint64_t breakdown[CAUSE_COUNT];
+	struct map occupants; /* From an account for a CPU's time to how long that kept the thread waiting. */
+	struct activity_sums activities;
+	uint64_t forbidden_idle_ns; /* For so long a CPU outside the thread's affinity was idle. */
+};
+
+enum {
+	RECENT_ACCOUNTS = 8
+};
+
+struct wait_thread {
+	struct thread_row row;
+	/* Under overload a live capture touches only these. */
+	uint64_t long_waits;
+	uint64_t long_wait_ns;
+	uint64_t worst_wait;
+	uint64_t unexplained_ns; /* The waiting that a live capture has skipped since its last sample. */
+	bool is_estimate;	 /* The sums come from samples. */
+
+	/* These follow the task's name, cgroup and process. */
+	bool is_in_scope;
+	bool is_chosen; /* It is in the scope, and is not one of our own threads that nobody asked for. */
+	bool is_counted_occupant;
+	uint16_t last_cpu;
+	struct thread_kind *kind;
+	struct comm comm;
+	uint32_t cgroup;
+	int32_t pid;
+
+	uint64_t covered_until; /* The budget has all of the thread's time up to then. */
+	uint64_t born;		/* 0 if before the trace. */
+	uint64_t run_start;	/* When its present unbroken run began; 0 if it is in none. */
+	uint64_t run_ns;	/* The run's time on a CPU, apart from the present slice. */
+	uint64_t run_counted;	/* The part of the present slice before this time belongs to earlier runs. */
+	const struct profile_stack *run_stack; /* The run's first sample. */
+	uint32_t run_samples;
+	uint32_t run_votes; /* How many of the run's samples have that stack. */
+	uint64_t spin_ns;   /* What samples of the present slice have shown to be spinning. */
+	struct span_history history;
+	uint32_t recent_accounts[RECENT_ACCOUNTS]; /* Caches the accounts that have counted this thread. */
+	struct wait_path path;
+	struct cpu_wait_sums *cpu_waits; /* NULL until its first long wait for a CPU. */
+
+	struct sleep sleep; /* It is not yet billed if its `slices` is not 0. */
+	struct sleep_facts facts;
+	uint64_t facts_time;			/* When the facts came; 0 if none have. */
+	const struct profile_stack *last_stack; /* Where it was still asleep at the end; can be NULL. */
+	bool has_polled;			/* It has slept in an event loop's poll call. */
+	bool has_clients;
+	struct pool *pool;
+
+	uint32_t asked_sections; /* How many of its open sections have the name that was asked for. */
+	uint64_t section_since;
+	uint64_t section_ns; /* The part of the present slice in such sections, until section_since. */
+};
+
+/* Returns a row's identity, whether or not its thread has gone. */
+static inline struct identity wait_thread_identity(const struct wait_thread *thread)
+{
+	return thread->row.task ? identity_of(thread->row.task) : thread->row.who;
+}

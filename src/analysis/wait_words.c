@@ -1,0 +1,132 @@
+#include "analysis/wait_words.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "event/sleep_facts.h"
+
+#define ADD(label, ...) text_append((label).text, sizeof((label).text), __VA_ARGS__)
+
+struct label wait_words_object(const struct accounts *accounts, const struct account_key *key,
+			       const uint64_t *address)
+{
+	const char *object = accounts_text(accounts, key->object),
+		   *device = accounts_text(accounts, key->device);
+	bool is_futex = (key->cause == CAUSE_LOCK || key->cause == CAUSE_CONDITION) && !key->call &&
+			!(key->flags & ACCOUNT_GUESSED);
+	struct label label = { "" };
+
+	if (object && device)
+		ADD(label, "%.400s on %.64s", object, device);
+	else if (object || device)
+		ADD(label, "%.500s", object ? object : device);
+	else if (address && ((cause_is_wait_for_cpu(key->cause) && key->cause != CAUSE_THROTTLED) ||
+			     key->cause == CAUSE_TIMER_LATE))
+		ADD(label, "CPU %" PRIu64, *address);
+	else if (address && *address && is_futex && !key->stack)
+		ADD(label, "%#" PRIx64, *address);
+	else if (address && *address && key->cause == CAUSE_PIPE)
+		ADD(label, "pipe:[%" PRIu64 "]", *address);
+	return label;
+}
+
+static struct label words_for_cpu(const struct account_key *key, const char *object)
+{
+	const char *cpu = *object ? object : "a CPU";
+	struct label label = { "" };
+
+	if (key->flags & ACCOUNT_ON_CPU)
+		ADD(label, "on %s for %s", cpu,
+		    key->cause == CAUSE_IRQ ? "interrupt handlers" : "the hypervisor (steal)");
+	else if (key->cause != CAUSE_THROTTLED)
+		ADD(label, "for %s (%s)", cpu, cause_name(key->cause));
+	else if (*object == '/' || !*object)
+		ADD(label, "for a CPU, throttled by the CPU quota of cgroup %s, or of a parent",
+		    *object ? object : "(unknown)");
+	else
+		ADD(label, "for a CPU, throttled by %s", object);
+	return label;
+}
+
+static struct label words_for_socket(const struct account_key *key, const char *object)
+{
+	struct label label = { "" };
+
+	if (key->flags & ACCOUNT_BRIEF)
+		ADD(label, "briefly for the network");
+	else if (*object)
+		ADD(label, "%s socket %s", key->flags & SLEEP_WRITING ? "for room in" : "on", object);
+	else
+		ADD(label, "%s a socket", key->flags & SLEEP_WRITING ? "for room in" : "on");
+	if (key->flags & SLEEP_QUEUE_FULL)
+		ADD(label, ", whose listen queue was full");
+	else if (key->flags & SLEEP_RETRANSMITTED)
+		ADD(label, ", after a retransmission");
+	return label;
+}
+
+static const char *usual_words(const struct account_key *key)
+{
+	static const char *const words[CAUSE_COUNT] = {
+		[CAUSE_SPIN] = "by spinning",		[CAUSE_LOCK] = "for a lock",
+		[CAUSE_CONDITION] = "on a condition",	[CAUSE_IO] = "for the disk",
+		[CAUSE_PAGE_FAULT] = "in a page fault", [CAUSE_PIPE] = "on a pipe",
+		[CAUSE_CHILD] = "for a child",		[CAUSE_MEMORY] = "for memory",
+		[CAUSE_TIMER] = "on a timer",		[CAUSE_TIMER_LATE] = "for a timer that was late",
+		[CAUSE_STOPPED] = "while stopped",	[CAUSE_THREAD] = "for another thread",
+		[CAUSE_INTERRUPT] = "for an interrupt",
+	};
+
+	if (key->cause == CAUSE_PIPE && key->flags & SLEEP_WRITING)
+		return "for room in a pipe";
+	if (key->cause == CAUSE_LOCK && key->flags & ACCOUNT_GUESSED)
+		return "for what is probably a lock";
+	if (key->cause == CAUSE_UNKNOWN)
+		return key->flags & (ACCOUNT_ASLEEP | ACCOUNT_BLOCKED) ? "for something unknown"
+								       : "for a CPU, for an unknown reason";
+	return words[key->cause] ? words[key->cause] : "";
+}
+
+struct label wait_words_what(const struct accounts *accounts, const struct account_key *key,
+			     const uint64_t *address)
+{
+	struct label object = wait_words_object(accounts, key, address), label = { "" };
+	const char *call = accounts_text(accounts, key->call);
+
+	if (cause_is_wait_for_cpu(key->cause))
+		return words_for_cpu(key, object.text);
+	if (key->cause == CAUSE_SOCKET)
+		label = words_for_socket(key, object.text);
+	else
+		ADD(label, "%s%s", key->flags & ACCOUNT_BRIEF ? "briefly " : "", usual_words(key));
+	if (key->flags & ACCOUNT_BLOCKED)
+		ADD(label, ", in state D");
+	if (key->cause == CAUSE_IO && call && key->object)
+		ADD(label, ": %s of %s", call, object.text);
+	else if (key->cause != CAUSE_SOCKET && *object.text)
+		ADD(label, " (%s)", object.text);
+	if (call && !(key->cause == CAUSE_IO && key->object))
+		ADD(label, ", in %s", call);
+	return label;
+}
+
+struct label wait_words_culprit(const struct accounts *accounts, const struct account_key *key,
+				const struct party *who, const struct party *behind)
+{
+	struct label label = party_label(accounts, who);
+
+	if (!who->group)
+		return key->cause == CAUSE_IRQ	   ? (struct label){ "interrupt handlers ran" }
+		       : key->cause == CAUSE_STEAL ? (struct label){ "the hypervisor ran something else" }
+						   : (struct label){ "unknown" };
+	if (key->cause == CAUSE_RUNNING)
+		ADD(label, " ran");
+	else if (key->cause == CAUSE_UNKNOWN && !(key->flags & (ACCOUNT_ASLEEP | ACCOUNT_BLOCKED)))
+		ADD(label, " did something that is not known");
+	else if (behind->group)
+		ADD(label, " waited for a CPU behind %s",
+		    party_label_occupant(accounts, behind, key->prio, &(struct identity){ 0 }).text);
+	else
+		ADD(label, " waited %s", wait_words_what(accounts, key, NULL).text);
+	return label;
+}
