@@ -133,7 +133,7 @@ static bool rank_kind(struct stacks_result *result, enum stack_kind kind)
 	const struct profile *profile = &result->profile;
 	struct stack_ranking *ranking = &result->kinds[kind];
 
-	ranking->is_recorded = true;
+	*ranking = (struct stack_ranking){ .is_recorded = true };
 	ranking->stacks = calloc(profile->stack_count + 1, sizeof(const struct profile_stack *));
 	ranking->functions = calloc(frame_table_count(&profile->frames) + 1, sizeof(*ranking->functions));
 	if (!ranking->stacks || !ranking->functions)

@@ -61,7 +61,8 @@ struct merge *merge_new(const struct merge_request *request)
 			(struct source){ .merge = merge,
 					 .part = part,
 					 .end = end,
-					 .input = { part->info.machine.features, start } };
+					 .input = { .features = part->info.machine.features,
+						    .start = start } };
 		merge->end = MAX(merge->end, end);
 	}
 	return MOVE(merge);

@@ -18,8 +18,8 @@ struct report_type {
 	size_t sort_key_count;
 	size_t default_sort_key;
 	const char *sort_refusal;     /* The error for --sort, if there are no keys. */
+	const char *grouping_refusal; /* The error for a --by that the report does not take. */
 	unsigned groupings;	      /* A bit for each enum grouping that --by may name. */
-	const char *grouping_refusal; /* The error for any other. */
 	bool takes_min;
 
 	const struct analysis *analysis;
