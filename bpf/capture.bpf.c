@@ -1,4 +1,4 @@
-/* One object, since its programs share stages, rings and signatures. */
+/* All programs are in one object, since they share stages, rings and signatures. */
 #include "interrupts.h"
 #include "sched.h"
 #include "syscalls.h"

@@ -14,7 +14,7 @@ static __always_inline __u32 *signature_slot(int tid)
 	return &shared.signatures[(__u32)tid % SIGNATURE_SLOTS];
 }
 
-/* Spelled out, since each index needs a relocation of its own. */
+/* The loop is spelled out, since each index needs a CO-RE relocation of its own. */
 #define FOR_4_WORDS(action, first) action(first) action((first) + 1) action((first) + 2) action((first) + 3)
 #define FOR_AFFINITY_WORDS(action)                                                                           \
 	do {                                                                                                 \
@@ -48,7 +48,10 @@ static __always_inline void fill_cgroup_names(struct cgroup_record *record, stru
 {
 	record->size = 0;
 	for (int depth = 0; depth < CGROUP_DEPTH; depth++) {
-		/* Read back from the record, so that the verifier sees one state and not every sum. */
+		/*
+		 * The size is read back from the record, so that the verifier sees one state and not every
+		 * sum.
+		 */
 		__u64 used = *(volatile __u32 *)&record->size;
 		struct cgroup *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
 
@@ -80,7 +83,10 @@ static __noinline bool send_cgroup(struct cgroup *cgroup, __u64 id)
 	return true;
 }
 
-/* Not attached: user space runs it to go on with a path. The id shows whether the ancestor is still there. */
+/*
+ * This program is not attached: user space runs it to continue a deep cgroup path. The id shows whether the
+ * ancestor still exists.
+ */
 SEC("raw_tp")
 int probe_cgroup(void *ctx)
 {
@@ -152,7 +158,7 @@ static __always_inline void fill_namespace_ids(struct task_record *record, struc
 	}
 }
 
-/* Sets the record's name: the task's own, unless it is about to get another. */
+/* Sets the record's name, to `name` or else the task's own, and evaluates the task filter with it. */
 static __always_inline void name_and_filter(struct task_record *record, struct task_struct *task,
 					    const char *name)
 {
@@ -168,7 +174,9 @@ static __always_inline void name_and_filter(struct task_record *record, struct t
 static __noinline __u32 fill_description(struct task_record *record, struct task_struct *task,
 					 const char *name)
 {
-	/* First, so that a change from here on leaves the signature stale and not the description. */
+	/*
+	 * The signature is taken first, so that a later change leaves it stale and causes a new description.
+	 */
 	__u32 signature = task_signature(task, task->pid);
 
 	name_and_filter(record, task, name);
@@ -206,7 +214,10 @@ static __noinline void describe(struct task_struct *task, __u64 time)
 {
 	struct task_record record = {};
 
-	/* An exiting task sheds its cgroup, and after an exec from another thread even its tid. */
+	/*
+	 * An exiting task is not described: it sheds its cgroup, and after another thread's exec even its
+	 * tid.
+	 */
 	if (task->flags & PF_EXITING)
 		return;
 	fill_header(&record.header, TASK_RECORD_DESCRIBE, time, task);

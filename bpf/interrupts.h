@@ -12,7 +12,7 @@
 #define TIMER_SOFTIRQ 1
 #define HRTIMER_SOFTIRQ 8
 
-/* A hard interrupt inside a softirq is already part of that one's time. */
+/* A hard interrupt inside a softirq is not timed, since the softirq's time includes it. */
 static __always_inline int interrupt_enter(__u32 level, bool is_timer)
 {
 	struct stage *stage = this_stage();

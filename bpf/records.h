@@ -25,16 +25,17 @@ struct record {
 	__u64 bits;
 };
 
-/* The fields of `bits`, each as position and width. */
+/* Each macro gives the position and the width of a field of `bits`. */
 #define BITS_KIND 0, 4
 #define BITS_TID 4, 22
-#define BITS_PRIO 26, 8 /* Plus one, since deadline tasks have -1. */
+#define BITS_PRIO 26, 8 /* The priority is stored plus one, since deadline tasks have -1. */
 #define BITS_SWITCH_PREV_TID 34, 22
 #define BITS_SWITCH_STATE 56, 4 /* 0 for runnable, else one more than the position of ftrace's bit. */
 #define BITS_SWITCH_IO_WAIT 60, 1
 #define BITS_SWITCH_PREV_HIDDEN 61, 1
-#define BITS_HIDDEN 62, 1	  /* Of a switch or a running note: tid and priority are to be ignored. */
-#define BITS_SWITCH_UNUSUAL 60, 3 /* Any of those three. */
+/* If this is set in a switch or a running note, its tid and priority are to be ignored. */
+#define BITS_HIDDEN 62, 1
+#define BITS_SWITCH_UNUSUAL 60, 3 /* This field covers the three flags above. */
 #define BITS_CPU 34, 14
 #define BITS_WAKING_CONTEXT 48, 16
 #define BITS_MIGRATE_TO 48, 14
@@ -44,10 +45,12 @@ struct record {
 #define BITS_INTERRUPT_NS 32, 32
 #define BITS_LOCK 4, 21
 #define BITS_THROTTLE_GROUP 4, 18
-#define BITS_THROTTLE_CLOCK 22, 42     /* In units of 1024 ns. */
-#define BITS_THROTTLE_AGO 4, 22	       /* Since the group was last throttled, in units of 4096 ns. */
-#define BITS_THROTTLE_TO_REFILL 26, 19 /* From then to the next refill of its quota, in units of 2048 ns. */
-#define BITS_THROTTLE_PERIOD 45, 19    /* Between refills, likewise. */
+#define BITS_THROTTLE_CLOCK 22, 42 /* In units of 1024 ns. */
+/* This is the time since the group was last throttled, in units of 4096 ns. */
+#define BITS_THROTTLE_AGO 4, 22
+/* This is the time from that throttling to the quota's next refill, in units of 2048 ns. */
+#define BITS_THROTTLE_TO_REFILL 26, 19
+#define BITS_THROTTLE_PERIOD 45, 19 /* This is the time between refills, in units of 2048 ns. */
 
 #define BITS_PUT(field, value) BITS_PUT_AT(field, value)
 #define BITS_GET(field, bits) BITS_GET_AT(field, bits)
@@ -78,11 +81,14 @@ enum interrupt_level {
 #define BLOCK_RECORDS 256
 #define THROTTLE_CLOCK_SLOTS 16
 
-/* Positions in a CPU's stream of records. A jump from one block to the next is an exact loss. */
+/*
+ * A header gives its block's position in the CPU's stream. A jump from one block to the next is an exact
+ * loss.
+ */
 struct block_header {
-	__u64 first;	/* Records before this block. */
-	__u64 switches; /* How many of those were switches, */
-	__u64 notes;	/* and notes. */
+	__u64 first;	/* Counts the records before this block. */
+	__u64 switches; /* Counts the switches among them. */
+	__u64 notes;	/* Counts the notes among them. */
 	__u64 cpu;
 };
 
@@ -91,20 +97,20 @@ struct block {
 	struct record records[BLOCK_RECORDS];
 };
 
-/* From a handler that interrupted another, and so could not use the stage. */
+/* A handler that has interrupted another cannot use the stage, and sends its record alone. */
 struct lone_record {
 	__u64 cpu;
 	struct record record;
 };
 
-/* User space maps these, and reads a quiet CPU's unfinished block without disturbing it. */
+/* User space maps the stages, and reads a quiet CPU's unfinished block without disturbing it. */
 struct stage {
-	__u64 head; /* Records ever staged. */
+	__u64 head; /* Counts the records ever staged. */
 	__u64 switches;
 	__u64 notes;
-	__u32 busy;	     /* Set from before a handler reads the clock until its record is staged. */
-	__u32 task_handlers; /* Likewise, how many are making a task record. */
-	__u64 dropped;	     /* Events lost outside the stream of blocks. */
+	__u32 busy;	     /* It is set from before a handler reads the clock until its record is staged. */
+	__u32 task_handlers; /* Counts the handlers that are making a task record. */
+	__u64 dropped;	     /* Counts the events lost outside the stream of blocks. */
 	__u64 preempt_count_address;
 	__s32 current_prio;
 	__u8 in_timer[LEVEL_COUNT];
@@ -140,12 +146,12 @@ enum task_record_kind {
 #define NESTED_NAMESPACES 4
 #define ACTOR_HIDDEN (-2)
 
-/* All of an exit or a free, and the start of every other task record. */
+/* The header starts every task record. An exit or a free has nothing more. */
 struct task_header {
 	__u64 time;
 	__u64 start_time;
 	__u8 kind;
-	__u8 prio; /* Plus one. */
+	__u8 prio; /* The priority, plus one. */
 	__u16 cpu;
 	__s32 tid;
 	__s32 pid;
@@ -160,7 +166,7 @@ struct task_record {
 	__s16 oom_score_adj;
 	__u16 policy;
 	__u16 is_kthread;
-	__s32 local_tid; /* In our pid namespace, or 0. */
+	__s32 local_tid; /* The id in our pid namespace, or 0. */
 	__s32 nested_tids[NESTED_NAMESPACES];
 	char comm[16];
 	union {
@@ -182,7 +188,7 @@ struct cmdline_record {
 	char text[CMDLINE_SIZE];
 };
 
-/* A deep path goes on with the ancestor at which one record stops, which probe_cgroup() then describes. */
+/* A record holds only part of a deep path. probe_cgroup() continues from the ancestor at which it stops. */
 struct cgroup_record {
 	struct task_header header; /* Only its kind is set. */
 	__u64 id;
@@ -190,10 +196,11 @@ struct cgroup_record {
 	__u64 ancestor_id;
 	__u32 size;
 	__u32 reaches_root;
-	char names[CGROUP_NAMES_SIZE + CGROUP_NAME_SIZE]; /* Innermost first, each ending in a NUL. */
+	/* The innermost name comes first, and each ends in a NUL. */
+	char names[CGROUP_NAMES_SIZE + CGROUP_NAME_SIZE];
 };
 
-/* What the handlers count when they meet one of their limits. */
+/* The handlers count how often they meet each of these limits. */
 enum handler_limit {
 	LIMIT_CGROUP_DEPTH,
 	LIMIT_NAMESPACE_DEPTH,
@@ -205,15 +212,15 @@ enum handler_limit {
 #define CALL_PREEMPT_DISABLE 0x5c4ed001
 #define CALL_PREEMPT_ENABLE 0x5c4ed002
 
-/* Fixed before loading, so that the verifier removes the paths that are not used. */
+/* The settings are fixed before loading, so that the verifier removes the paths that are not used. */
 struct capture_settings {
-	__u64 events_wake_mark; /* Ring contents, in bytes, from which the reader is woken. */
+	__u64 events_wake_mark; /* The reader is woken once a ring holds as many bytes as its mark. */
 	__u64 tasks_wake_mark;
 	__u64 stacks_wake_mark;
 	__s64 preempt_count_from_rq; /* The distance between two per-CPU variables; 0 if unknown. */
 	__u32 hardirq_mask;
 	__u32 affinity_words;
-	__u32 shortest_offcpu; /* As the difference of two stamps. */
+	__u32 shortest_offcpu; /* It is the difference of two OFFCPU_STAMP()s. */
 	__u8 stacks;	       /* A set of STACK_BIT(). */
 	__u8 register_words;
 	__u8 sp_word;
@@ -221,7 +228,7 @@ struct capture_settings {
 	__u8 futex_waits_freeze;
 	__u8 record_cmdline;
 	__u8 has_task_filter;
-	__u8 filter_takes_children; /* The recorder's. */
+	__u8 filter_takes_children; /* The recorder's new child processes match the filter. */
 	__u8 filter_has_cgroups;
 	__u8 filter_name_count;
 	__u8 hides_others;
@@ -245,9 +252,8 @@ struct capture_shared {
 	__s32 our_pid;
 	char host_name[65]; /* It is empty unless we have a name of our own, as a container does. */
 
-	/* The counters have a cache line of their own, since hot paths read the fields above. */
-	__u64 new_matches
-		__attribute__((aligned(64))); /* Counts the tasks that snapshots added to the filter. */
+	/* The counters start a new cache line, since hot paths read the fields above. */
+	__u64 new_matches __attribute__((aligned(64)));
 	__u64 lost_stacks;
 	__u64 limits_met[LIMIT_COUNT];
 

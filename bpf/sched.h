@@ -32,7 +32,7 @@ static __always_inline __u32 task_cpu(struct task_struct *task)
 	return ((struct task_struct___old *)task)->cpu;
 }
 
-/* The state as ftrace reports it, which is not the task's raw state word. */
+/* Returns the state as ftrace reports it, which is not the task's raw state word. */
 static __always_inline __u32 state_index(__u32 raw, struct task_struct *task)
 {
 	if (raw <= TASK_UNINTERRUPTIBLE)
@@ -61,7 +61,9 @@ static __always_inline __u32 raw_state(const __u64 *arguments, struct task_struc
 	if (settings.switch_has_state) {
 		__u64 state;
 
-		/* Keeps the load in this branch: an older kernel rejects it unless it is dead code. */
+		/*
+		 * The asm keeps the load in this branch: an older kernel rejects it unless it is dead code.
+		 */
 		asm volatile("%0 = *(u64 *)(%1 + 24)" : "=r"(state) : "r"(arguments));
 		return (__u32)state;
 	}
@@ -120,8 +122,8 @@ static __always_inline __u64 throttle_clock(struct cfs_rq *queue)
 }
 
 /*
- * Before Linux 6.6 the clock runs slow on a slow CPU. So this says when the group, or an ancestor, was last
- * throttled, and when its quota is refilled, which is when throttling ends.
+ * Before Linux 6.6 the throttle clock runs slow on a slow CPU. So this note says when the group, or an
+ * ancestor, was last throttled, and when its quota is refilled, which is when throttling ends.
  */
 static __noinline void note_throttle_start(struct stage *stage, __u64 time, struct task_struct *next)
 {
@@ -154,7 +156,7 @@ static __noinline void note_throttle_start(struct stage *stage, __u64 time, stru
 					BITS_PUT(BITS_THROTTLE_PERIOD, period >> 11));
 }
 
-/* Costs a record only in groups that have ever been throttled. */
+/* The throttle clock costs a record only in groups that have ever been throttled. */
 static __always_inline void note_throttling(struct stage *stage, __u64 time, struct task_struct *next)
 {
 	if (!bpf_core_field_exists(next->se.cfs_rq))
@@ -189,7 +191,7 @@ static __always_inline __u64 hide(__u64 bits, bool prev_hidden, bool next_hidden
 	return next_hidden ? bits | BITS_PUT(BITS_HIDDEN, 1) : bits;
 }
 
-/* Runs with interrupts off and never inside another handler, so it always has the stage. */
+/* This handler runs with interrupts off and never inside another, so it always has the stage. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next)
 {
@@ -205,7 +207,10 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 	__u64 bits = BITS_PUT(BITS_KIND, RECORD_SWITCH) | task_bits(next) |
 		     BITS_PUT(BITS_SWITCH_PREV_TID, prev_tid) | BITS_PUT(BITS_SWITCH_STATE, state);
 
-	/* Other changes can wait for its next turn, but a new priority explains the turn that ends here. */
+	/*
+	 * Other changes can wait for the task's next slice, but a new priority explains the slice that ends
+	 * here.
+	 */
 	if (prev->prio != stage->current_prio)
 		describe_if_changed(prev, prev_tid, time);
 	stage->current_prio = next->prio;
@@ -237,7 +242,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 #endif
 
-/* A plain load from any kernel address. Any struct that is one 32-bit word would do. */
+/* Reads any kernel address with a plain load. Any struct that is one 32-bit word would do for the cast. */
 static __always_inline __u32 read_word(const void *address)
 {
 	struct refcount_struct *word =
@@ -246,7 +251,9 @@ static __always_inline __u32 read_word(const void *address)
 	return (__u32)word->refs.counter;
 }
 
-/* x86 keeps the count in a per-CPU variable, which BPF can reach only by way of this CPU's run queue. */
+/*
+ * x86 keeps the preempt count in a per-CPU variable, which BPF can reach only by way of this CPU's run queue.
+ */
 static __always_inline bool read_preempt_count(struct stage *stage, bool can_cast, __u32 *count)
 {
 	struct task_struct *current = NULL;
@@ -347,7 +354,7 @@ static __always_inline void note_running(struct stage *stage)
 			     BITS_PUT(BITS_HIDDEN, is_hidden(tid)));
 }
 
-/* Not attached: user space runs it on a CPU to learn what runs there, which may never switch. */
+/* This program is not attached: user space runs it on a CPU to learn its task, since it may never switch. */
 SEC("raw_tp")
 int probe_cpu(void *ctx)
 {

@@ -5,15 +5,16 @@
 
 #define STACK_PAGE_SIZE 4096
 #define STACK_COPY_PAGES 64
-#define STACK_PAGES_WITHOUT_TOP 8 /* If we do not know where a stack ends. */
+#define STACK_PAGES_WITHOUT_TOP 8 /* This many are copied if the stack's top is unknown. */
 #define KERNEL_FRAME_LIMIT 127
 #define USER_REGISTER_WORDS 34 /* The start of struct pt_regs, which is the same on every kernel. */
 
 enum stack_record_kind {
 	STACK_RECORD_CPU,
-	STACK_RECORD_OFFCPU, /* As a thread gets its CPU back. Its user stack cannot be read yet. */
+	/* It is taken as a thread gets its CPU back, when its user stack cannot be read yet. */
+	STACK_RECORD_OFFCPU,
 	STACK_RECORD_WAKER,
-	STACK_RECORD_RESUMED, /* The user stack for the thread's last STACK_RECORD_OFFCPU. */
+	STACK_RECORD_RESUMED, /* It has the user stack for the thread's last STACK_RECORD_OFFCPU. */
 	STACK_RECORD_PAGE,
 };
 
@@ -21,7 +22,7 @@ enum stack_record_kind {
 
 enum stack_record_flags {
 	STACK_HAS_USER_PART = 1,
-	STACK_USER_WITHHELD = 2, /* The task is not a chosen one. */
+	STACK_USER_WITHHELD = 2, /* The task does not match the task filter. */
 	STACK_IO_WAIT = 4,
 	STACK_IN_INTERRUPT = 8,
 };
@@ -46,9 +47,9 @@ struct stack_record {
 	struct stack_header header;
 	__s32 tid;
 	__s32 pid;
-	__s32 local_tid; /* In our pid namespace, or 0. */
+	__s32 local_tid; /* This id and the next are those in our pid namespace, or 0. */
 	__s32 local_pid;
-	__s32 own_pid; /* In the task's. */
+	__s32 own_pid; /* The id in the task's own pid namespace. */
 	__u32 uid;
 	__u32 effective_uid;
 	__s32 wakee;
@@ -60,8 +61,8 @@ struct stack_record {
 };
 
 /*
- * Each tid has a word that says since when it is blocked, in units of 1024 ns. That wraps after 18 minutes,
- * so user space moves old stamps forward.
+ * Each tid has a word that says since when it has been asleep, in units of 1024 ns. That wraps after 18
+ * minutes, so user space moves old stamps forward.
  */
 #define OFFCPU_WORDS_PER_PAGE 4096
 #define OFFCPU_PAGES 1024

@@ -1,9 +1,10 @@
-/* Stacks. These only copy: frames in the kernel, and registers and bytes for user space to unwind. */
+/* The handlers of stacks only copy: kernel frames, and registers and bytes for user space to unwind. */
 #pragma once
 
 #include "describe.h"
 
-#define STATE_INDEX_LAST_SLEEP 4 /* S, D, T and t. An idle kernel thread is not blocked on anything. */
+#define STATE_INDEX_LAST_SLEEP 4 /* S, D, T and t count as sleeps. An idle kernel thread waits for nothing.  \
+				  */
 #define LARGEST_STACK (64 << 20)
 #define KERNEL_STACK_SIZE 16384
 
@@ -41,7 +42,7 @@ static __always_inline __u32 *offcpu_word(int tid)
 	return page ? &page->words[(__u32)tid % OFFCPU_WORDS_PER_PAGE] : NULL;
 }
 
-/* Errs towards yes. The model has the exact times. */
+/* This test errs towards yes, since the model has the exact times and drops what was short. */
 static __always_inline bool is_long_offcpu(__u32 word, __u64 now)
 {
 	return OFFCPU_IS_STAMP(word) && OFFCPU_STAMP(now) - word >= settings.shortest_offcpu;
@@ -144,7 +145,10 @@ static __always_inline struct stack_header stack_header(enum stack_record_kind k
 	return (struct stack_header){ kind, STACK_HANDLER(bpf_get_smp_processor_id(), kind), time };
 }
 
-/* `registers` can be NULL. With `copies`, the task must be the current one. Submit what this returns. */
+/*
+ * Returns a record for submit_stack(), or NULL. `registers` can be NULL. With `copies`, the user stack is
+ * sent too, and the task must be the current one.
+ */
 static __always_inline struct stack_record *begin_stack(struct stack_header header, struct task_struct *task,
 							const __u64 *registers, const bool copies)
 {
@@ -208,14 +212,14 @@ static __noinline void send_offcpu_stack(struct task_struct *task, __u64 time)
 	}
 }
 
-/* A stack is taken only once its block has proved long, which keeps short ones cheap. */
+/* A stack is taken only once its sleep has proved long, which keeps short sleeps cheap. */
 static __always_inline void stacks_on_switch(int prev_tid, __u32 state, struct task_struct *next,
 					     int next_tid, __u64 time)
 {
 	__u32 *word = offcpu_word(prev_tid);
 
 	if (word) {
-		/* It blocks again within one system call, on a kernel that has no earlier chance. */
+		/* The thread sleeps again within one system call, on a kernel that gave no earlier chance. */
 		if (*word == OFFCPU_OWES_USER_STACK)
 			send_resumed_stack();
 		*word = state && state <= STATE_INDEX_LAST_SLEEP ? OFFCPU_STAMP(time) : OFFCPU_NONE;
@@ -266,7 +270,7 @@ static __always_inline void stacks_on_waking(void *ctx, int wakee, __u32 context
 		send_waker_stack(ctx, wakee, context & (CONTEXT_HARD_IRQ | CONTEXT_SOFT_IRQ), time);
 }
 
-/* For a snapshot: a task that sleeps already is blocked from now on. */
+/* A task that a snapshot finds asleep counts as asleep from that moment. */
 static __always_inline void stacks_note_sleeper(int tid, __u32 state, __u64 time)
 {
 	__u32 *word = offcpu_word(tid);
@@ -318,7 +322,7 @@ int stack_on_sample(void *ctx)
 	return 0;
 }
 
-/* The threads that are still blocked at the end. User space reads their user stacks itself. */
+/* Lists the threads that are still asleep at the end. User space reads their user stacks itself. */
 SEC("iter/task")
 int stack_last_pass(struct bpf_iter__task *ctx)
 {

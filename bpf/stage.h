@@ -18,10 +18,10 @@ struct capture_shared shared;
 #ifndef HAS_OPTIONAL_CODE
 #define HAS_OPTIONAL_CODE 1
 #endif
-/* A setting whose code the lean build leaves out. */
+/* Reads a setting whose code the no_stacks build leaves out. */
 #define OPTIONAL(setting) (HAS_OPTIONAL_CODE ? settings.setting : 0)
 
-/* User space sizes all three. */
+/* User space sets the sizes of these three maps. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -52,7 +52,7 @@ static __always_inline struct stage *this_stage(void)
 	return bpf_map_lookup_elem(&stages, &cpu);
 }
 
-/* Newer kernels make the first of these a plain load. */
+/* Newer kernels turn bpf_get_current_task_btf() into a plain load. */
 static __always_inline __u32 current_tid(void)
 {
 	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf))
@@ -80,7 +80,7 @@ static __noinline void send_block(struct stage *stage, __u64 next)
 	header->notes = stage->notes;
 }
 
-/* Only for the handler that set `busy`. */
+/* Only the handler that set `busy` may call this. */
 static __always_inline void stage_push(struct stage *stage, __u64 time, __u64 bits)
 {
 	__u64 head = stage->head;

@@ -112,7 +112,7 @@ static __always_inline bool is_trace_marker(struct task_struct *current, __u32 f
 	    !(BPF_CORE_READ(file, f_mode) & FMODE_WRITE))
 		return false;
 	bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(entry, d_name.name));
-	return name[0] == 0x616d5f6563617274 && name[1] == 0x72656b72; /* "trace_ma", "rker". */
+	return name[0] == 0x616d5f6563617274 && name[1] == 0x72656b72; /* These are "trace_ma" and "rker". */
 }
 
 SEC("tp_btf/sys_enter")

@@ -1,4 +1,7 @@
-/* Which tasks the user chose. A task is judged whenever it is described, and handlers only look it up. */
+/*
+ * The task filter marks the tasks that the user asked for. It is evaluated whenever a task is described, so
+ * the other handlers only look a mark up.
+ */
 #pragma once
 
 #include "filter.h"
@@ -29,7 +32,7 @@ static __always_inline struct upid *number_at(struct pid *pid, __u64 level)
 	return (void *)((char *)&pid->numbers + level * bpf_core_type_size(struct upid));
 }
 
-/* Not attached: user space runs it before anything else. */
+/* This program is not attached: user space runs it once, before any other. */
 SEC("raw_tp")
 int probe_recorder(void *ctx)
 {
@@ -117,7 +120,7 @@ static __always_inline bool cgroup_matches(struct task_struct *task)
 		has_ancestor_key(BPF_CORE_READ(task, sched_task_group, css.cgroup), TASK_KEY_CPU_CGROUP));
 }
 
-/* The globs of chosen names come first in their map. */
+/* The task filter's globs come first in the map of globs. */
 static __always_inline bool comm_matches(const char *name)
 {
 #pragma nounroll
@@ -144,7 +147,7 @@ static __noinline void task_filter_eval(struct task_struct *task, const char *na
 		*slot &= ~MARK_CGROUP;
 }
 
-/* For a new task, while its creator runs. Whatever its tid was marked with before is void. */
+/* Marks a new task while its creator runs. The marks of an earlier task with that tid are dropped. */
 static __always_inline void inherit_marks(struct task_struct *task)
 {
 	__u64 creator = bpf_get_current_pid_tgid();
@@ -160,7 +163,10 @@ static __always_inline void inherit_marks(struct task_struct *task)
 		*slot = 0;
 }
 
-/* For a task in a snapshot. A child can come before its parent, so user space repeats until none is new. */
+/*
+ * Marks a task in a snapshot. A child can come before its parent, so user space repeats the snapshot until no
+ * mark is new.
+ */
 static __always_inline void inherit_older_marks(struct task_struct *task)
 {
 	__u8 *slot = OPTIONAL(has_task_filter) ? mark_slot((__u32)task->pid) : NULL;

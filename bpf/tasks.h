@@ -3,7 +3,10 @@
 
 #include "sched.h"
 
-/* Returns the time. Like `busy`, but a count, since these handlers can be interrupted. */
+/*
+ * Returns the time. `task_handlers` works like `busy`, but is a count, since these handlers can be
+ * interrupted.
+ */
 static __always_inline __u64 task_handler_enter(struct stage *stage)
 {
 	preempt_disable();
@@ -45,7 +48,7 @@ int BPF_PROG(on_rename, struct task_struct *task, const char *new_comm)
 	__u64 time = task_handler_enter(stage);
 	__u32 signature = fill_description(&record, task, new_comm);
 
-	/* Only now, since the new name may have brought the actor out of hiding. */
+	/* The header is filled in only now, since the new name may have brought the actor out of hiding. */
 	fill_header(&record.header, TASK_RECORD_RENAME, time, task);
 	bpf_core_read(record.old_comm, sizeof(record.old_comm), &task->comm);
 	return task_handler_leave(stage, send_description(&record, signature));
@@ -67,7 +70,7 @@ static __always_inline bool send_cmdline(struct task_struct *task, __u64 time)
 	return true;
 }
 
-/* Returns 1 if it was sent, 0 if the ring is full, and -1 if the path needs more room. */
+/* Returns 1 if the record was sent, 0 if the ring is full, and -1 if the path needs more room. */
 static __always_inline int send_exec(struct task_struct *task, __u64 time, int old_tid, const char *path,
 				     const __u32 room)
 {
@@ -130,7 +133,7 @@ int BPF_PROG(on_task_free, struct task_struct *task)
 	return send_ending(TASK_RECORD_FREE, task);
 }
 
-/* The other threads of a process that moves are judged at their next turn. */
+/* When a whole process moves, the task filter sees each of its other threads at their next switch. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_cgroup_move, struct cgroup *to, const char *path, struct task_struct *task)
 {
@@ -145,7 +148,7 @@ int BPF_PROG(on_cgroup_move, struct cgroup *to, const char *path, struct task_st
 	return 0;
 }
 
-/* Visits only the tasks that our pid namespace can see. */
+/* The iterator visits only the tasks that our pid namespace can see. */
 SEC("iter/task")
 int snapshot_tasks(struct bpf_iter__task *ctx)
 {

@@ -20,14 +20,14 @@
 #define TRACEPOINT_CONTEXT_SHIFT 22
 
 /*
- * From `who` on, the kernel's record with our fields in place of its common ones. A pointer to a string is
- * replaced by a dynamic field's word. Records are padded to 8 bytes.
+ * From `who` on, this is the kernel's record with our fields in place of its common ones. A pointer to a
+ * string is replaced by a dynamic field's word. Records are padded to 8 bytes.
  */
 struct tracepoint_record {
 	__u64 time;
 	__u32 who; /* The tid, and above it a record_context. */
 	__u16 index;
-	__u16 size; /* From `who` on. */
+	__u16 size; /* Counts the bytes from `who` on. */
 };
 
 #define TRACEPOINT_RAW(record) ((__u8 *)(record) + sizeof(__u64))
@@ -49,10 +49,10 @@ struct tracepoint_stage {
 	struct tracepoint_block block;
 } __attribute__((aligned(64)));
 
-/* Added to the id of a 32-bit program's call, which would otherwise get the name of another call. */
+/* This is added to the id of a 32-bit program's call, which would otherwise get the name of another call. */
 #define SYSCALL_32_BIT (1 << 29)
 
-/* The records that we build ourselves, after the common fields. */
+/* Our handlers build these two kinds of record themselves. The fields follow the common ones. */
 struct syscall_fields {
 	__s64 id;
 	__u64 values[6]; /* The arguments, or the result. */
@@ -60,7 +60,7 @@ struct syscall_fields {
 
 struct marker_fields {
 	__s32 pid;
-	__s32 own_pid; /* As the writer's namespace numbers it. */
+	__s32 own_pid; /* The id in the writing process's own pid namespace. */
 	__u32 text;
 };
 
@@ -74,7 +74,7 @@ struct marker_fields {
 
 /* Bit n of the state says that the first n steps of the pattern fit the text so far. */
 struct glob {
-	__u64 steps[256]; /* By character: the bits that it can lead to. */
+	__u64 steps[256]; /* Each character has the bits that it can lead to. */
 	__u64 stars;	  /* The bits that any character keeps. */
 	__u64 last;
 };
@@ -103,16 +103,17 @@ enum filter_comparison {
 };
 
 struct filter_test {
-	__u64 value; /* Like the field: moved to the top of the word, and then `sign` flipped. */
+	/* The value is moved to the top of the word and has `sign` flipped, as the field will be. */
+	__u64 value;
 	__u64 sign;
 	__u16 offset;
-	__u16 size; /* For dynamic text, what its offset counts from. */
+	__u16 size; /* For dynamic text, this is the base of the text's offset. */
 	__u8 source;
 	__u8 comparison;
-	__u8 next[2]; /* By outcome: a later test, FILTER_ACCEPT or FILTER_REJECT. */
+	__u8 next[2]; /* Each outcome leads to a later test, FILTER_ACCEPT or FILTER_REJECT. */
 };
 
-/* Constant for each handler, so the verifier removes whatever its tracepoint does not need. */
+/* A plan is constant for its handler, so the verifier removes whatever that tracepoint does not need. */
 struct tracepoint_plan {
 	__u32 index;
 	__u32 fixed_size;
@@ -128,14 +129,14 @@ struct tracepoint_plan {
 	struct filter_test tests[FILTER_MAX_TESTS];
 };
 
-/* ---- Chosen tasks: a byte of marks for each tid ---- */
+/* ---- The task filter: a byte of marks for each tid ---- */
 
 enum task_mark {
-	MARK_THREAD = 1,  /* It passes to the tasks that it makes. */
-	MARK_PROCESS = 2, /* Also to those that it made before the start. */
-	MARK_CGROUP = 4,  /* Only while it is in a chosen cgroup. */
+	MARK_THREAD = 1,  /* The tasks that this thread makes will match too. */
+	MARK_PROCESS = 2, /* So do the children that it made before the start. */
+	MARK_CGROUP = 4,  /* The task matches only while it is in one of the filter's cgroups. */
 	MARK_MATCHES = MARK_THREAD | MARK_PROCESS | MARK_CGROUP,
-	MARK_SHOWN = 8, /* It has been chosen at some time. */
+	MARK_SHOWN = 8, /* The task has matched at some time, so it is never hidden. */
 };
 
 #define MARKS_PER_PAGE 4096
@@ -146,7 +147,7 @@ enum task_key_kind {
 	TASK_KEY_TID,
 	TASK_KEY_PID,
 	TASK_KEY_CGROUP,
-	TASK_KEY_CPU_CGROUP /* Of cgroup v1's cpu controller. */
+	TASK_KEY_CPU_CGROUP /* The id is that of a cgroup of v1's cpu controller. */
 };
 
 struct task_key {

@@ -1,4 +1,4 @@
-/* The tracepoints that the user chose. They have stages and a ring apart from the scheduler's. */
+/* The tracepoints that the user selected. They have stages and a ring apart from the scheduler's. */
 #pragma once
 
 #include "sched.h"
@@ -19,7 +19,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } tracepoint_ring SEC(".maps");
 
-/* By the tracepoint's index. */
+/* Counts the lost records of each tracepoint, by its index. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -146,7 +146,7 @@ static __always_inline void copy_by_helper(__u8 *raw, const void *ctx, __u64 sta
 		bpf_probe_read_kernel(raw + start, (__u32)size, (const __u8 *)ctx + start);
 }
 
-/* For what lies past the fixed fields. The kernel pads its records, so a whole last word can be read. */
+/* Copies what lies past the fixed fields. The kernel pads its records, so a whole last word can be read. */
 static __always_inline void copy_by_cast(__u8 *raw, const void *ctx, __u64 start, __u64 end)
 {
 #pragma nounroll
@@ -167,7 +167,10 @@ static __always_inline void copy_fixed_fields(__u8 *raw, const void *ctx, __u32 
 	} while (0);
 }
 
-/* Both of these keep the size in the record, so that the verifier sees one state and not every sum. */
+/*
+ * This function and the next keep the size in the record, so that the verifier sees one state and not every
+ * sum.
+ */
 static __always_inline void copy_dynamic_fields(struct tracepoint_record *record, const void *ctx,
 						const struct tracepoint_plan *plan, const bool can_cast)
 {
@@ -239,7 +242,10 @@ static __always_inline const struct tracepoint_plan *opaque(const volatile struc
 	return (const struct tracepoint_plan *)plan;
 }
 
-/* Patterns, never attached: each tracepoint gets a copy of one, with a plan of its own in place of this. */
+/*
+ * The programs below are patterns, and are never attached. Each tracepoint gets a copy of one, with its own
+ * plan in place of this one.
+ */
 const volatile struct tracepoint_plan pattern_plan SEC(".rodata.pattern") = {};
 
 SEC("tracepoint")

@@ -65,7 +65,7 @@ struct app *app_new(int32_t pid, struct app_janitor *janitor)
 	return app;
 }
 
-/* Only a memfd is sure to close at once, so anything else goes to the janitor. */
+/* Only a memfd is sure to close at once, so any other descriptor goes to the janitor. */
 void app_receive(struct app *app)
 {
 	union {
@@ -92,7 +92,9 @@ void app_receive(struct app *app)
 	}
 }
 
-/* The file could be anything, and opening a device or a FUSE file could hang. So it is looked at first. */
+/*
+ * The file could be anything, and opening a device or a FUSE file could hang. So its mount is checked first.
+ */
 static int reopen(const char *path, struct memfd_traits memfds)
 {
 	SCOPED(close) int handle = open(path, O_PATH | O_CLOEXEC);
@@ -166,7 +168,7 @@ static int open_through_proc(const struct app *app, struct memfd_traits memfds)
 	return fd;
 }
 
-/* The descriptor that was handed over shares its locks with the program, so that is opened anew too. */
+/* A descriptor that was handed over shares its locks with the program, so it is opened anew too. */
 static int open_memory(struct app *app, struct memfd_traits memfds)
 {
 	int fd = app->handed < 0 ? open_through_proc(app, memfds) : -ENOENT;
@@ -174,7 +176,7 @@ static int open_memory(struct app *app, struct memfd_traits memfds)
 
 	if (fd >= 0)
 		return fd;
-	/* It may have been sent since we last looked. */
+	/* The program may have sent its descriptor since we last looked. */
 	app_receive(app);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", app->handed);
 	return app->handed >= 0 ? reopen(path, memfds) : fd;
@@ -196,7 +198,7 @@ static int map_header(struct app_reader *reader, struct stat *status)
 	if (header == MAP_FAILED)
 		return error_code(errno);
 	reader->header = header;
-	/* The thread that drains should not wait for the program's swap. Where this is refused, it may. */
+	/* The lock keeps the draining thread from waiting for swap. If it is refused, we go on without it. */
 	mlock2(header, sizeof(*reader->header), MLOCK_ONFAULT);
 	return 0;
 }
@@ -242,7 +244,7 @@ int app_open(struct app *app, struct memfd_traits memfds)
 	struct app_reader *reader = &app->reader;
 	struct stat status = { 0 };
 
-	/* First, so that the memory cannot be that of an earlier process with this id. */
+	/* The pidfd comes first, so that the memory cannot be that of an earlier process with this id. */
 	app->pidfd = (int)syscall(SYS_pidfd_open, reader->pid, 0);
 
 	int rc = app->pidfd < 0 && errno != ESRCH && errno != EINVAL ? error_code(errno)
@@ -285,7 +287,7 @@ static bool has_advert(int fd)
 	return fcntl(fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
 }
 
-/* Without the lasting lock, a program that has closed its descriptor looks like one that has run another. */
+/* Without the lasting lock, a program that has closed its descriptor looks like one that has called exec. */
 bool app_has_ended(const struct app *app)
 {
 	if (app->pidfd < 0 || poll(&(struct pollfd){ app->pidfd, POLLIN, 0 }, 1, 0) > 0)
@@ -310,7 +312,9 @@ void app_free(struct app *app)
 
 	if (reader->number) {
 		app_reader_detach(reader);
-		/* With no reader left, the program makes no call in which it could do this itself. */
+		/*
+		 * With no reader left, the program makes no call in which it could shrink its rings itself.
+		 */
 		if (!app->ended_at && !reader->header->readers && has_grown(reader->header))
 			app_janitor_reclaim(app->janitor, reader->fd, reader->number, JANITOR_ALL_RINGS);
 	}

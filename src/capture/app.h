@@ -6,8 +6,8 @@
 #include "capture/app_janitor.h"
 
 enum app_stage {
-	APP_UNDECIDED, /* The task filter has yet to choose it. */
-	APP_OPENING,   /* The finder has it. */
+	APP_UNDECIDED, /* The program is not yet known to match the task filter. */
+	APP_OPENING,   /* The finder's thread is opening it. */
 	APP_OPEN,
 	APP_FAILED
 };
@@ -16,30 +16,31 @@ struct app {
 	struct app *next;
 	struct app *next_request;
 	_Atomic enum app_stage stage;
-	uint64_t since; /* It has recorded nothing for us before that. */
+	uint64_t since; /* The program has recorded nothing for us before this time. */
 	uint64_t inode;
 
-	/* The ways to its memory. Each can be -1. */
-	int call;	 /* Its connection. A program that hands nothing over waits for us to hang up. */
-	int handed;	 /* A descriptor that came through that. */
-	long descriptor; /* Its own. */
+	/* Three descriptors can lead to the program's memory. Each can be -1. */
+	int call;	 /* The program's connection. One that hands nothing over waits for us to hang up. */
+	int handed;	 /* The descriptor that came through the connection. */
+	long descriptor; /* The number of the program's own descriptor. */
 	uint32_t called; /* Our SHM_CALLED() bit. */
 	bool has_called;
 
 	struct app_reader reader;
 	struct app_janitor *janitor;
 	int pidfd;
-	struct credentials credentials; /* As they were when it called, or when we attached. */
-	bool has_trusted_user;		/* Root, or our own. */
-	bool has_lasting_lock;		/* It goes only with the mapping. */
+	/* They are as they were when the program called, or when we attached. */
+	struct credentials credentials;
+	bool has_trusted_user; /* The program runs as root or as our own user. */
+	bool has_lasting_lock; /* The program holds a lock that ends only with its mapping. */
 	bool missed_start;
 
-	/* For the thread that drains. */
+	/* The rest belongs to the draining thread. */
 	uint64_t found_at;
 	uint64_t complete_until;
 	uint64_t next_check;
-	uint64_t ended_at;  /* When we noticed; 0 until then. */
-	bool has_successor; /* Its process has made more memory since. */
+	uint64_t ended_at;  /* When we noticed the program's end; 0 until then. */
+	bool has_successor; /* The process has made newer shared memory. */
 };
 
 /* What every memfd has in common. */
@@ -59,10 +60,10 @@ void app_receive(struct app *app);
 /* Opens the memory and attaches. Returns a negative errno value on failure: -ESRCH if there is no program. */
 int app_open(struct app *app, struct memfd_traits memfds);
 
-/* Tells a program that is recording for us already to stop. It reads none of its records. */
+/* Tells a program that already records for us to stop, and reads none of its records. */
 void app_decline(struct app *app, struct memfd_traits memfds);
 
-/* Whether nothing can write to the memory any more. It never waits. */
+/* Returns whether nothing can write to the memory any more. It never waits. */
 bool app_has_ended(const struct app *app);
 
 void app_free(struct app *app);

@@ -15,16 +15,16 @@
 #include "base/text.h"
 #include "base/thread.h"
 
-/* For programs that cannot reach our socket, and those that the task filter chooses later. */
+/* Scans find the programs that cannot reach our socket, and those that match the task filter later. */
 #define SCAN_PERIOD (2 * NS_PER_S)
-/* After a call that came to nothing, so that such calls cannot keep us busy. */
+/* The thread pauses after a call that came to nothing, so that such calls cannot keep it busy. */
 #define CALL_PAUSE (200 * NS_PER_US)
-/* After a signal, the drains come at least this often for a while. */
+/* Signals can be this far apart, since after one the drains come at least this often for a while. */
 #define SIGNAL_PAUSE (10 * NS_PER_MS)
 #define STOP_TIMEOUT (2 * NS_PER_S)
 
 enum {
-	APP_LIMIT = 16384, /* Each takes one of the 65,530 mappings that a process usually gets. */
+	APP_LIMIT = 16384, /* Each program takes one of the 65,530 mappings that a process usually gets. */
 	CALLS_PER_ROUND = 64
 };
 
@@ -40,7 +40,8 @@ struct app_finder {
 	uint64_t clock_offset;
 
 	_Atomic bool is_stopping;
-	_Atomic bool has_one_owner; /* Of the thread and its starter, the second to let go frees this. */
+	/* The thread and its starter both own the finder. The second to let go frees it. */
+	_Atomic bool has_one_owner;
 	_Atomic bool has_scanned;
 	_Atomic bool is_answering;
 	_Atomic uint64_t settled_until;
@@ -50,13 +51,13 @@ struct app_finder {
 	struct app *_Atomic requests;
 	struct app *leftovers;
 
-	/* The thread's own, all by key_of(). */
+	/* The rest belongs to the thread. The maps' keys come from key_of(). */
 	struct map known;
-	struct map refused[2]; /* Since the last scan began, and the one before. */
+	struct map refused[2]; /* These hold the refusals of this scan period and of the one before. */
 	size_t open_count;
 };
 
-/* One line of /proc/locks. */
+/* An advert is a lock by which a program shows its memory in /proc/locks. */
 struct advert {
 	int32_t pid;
 	uint64_t inode;
@@ -99,7 +100,7 @@ static void discard(struct app_finder *finder, struct app *app)
 	app_free(app);
 }
 
-/* False if a scan and a call have both found it. The first has then answered for both. */
+/* Returns false if a scan and a call have both found the program. The first has then answered for both. */
 static bool is_first_of_its_memory(struct app_finder *finder, struct app *app)
 {
 	uint64_t key = key_of(app->reader.pid, app->inode);
@@ -124,7 +125,7 @@ static bool attach(struct app_finder *finder, struct app *app)
 	return rc == 0;
 }
 
-/* Returns whether it was news. */
+/* Passes the program to the draining thread. Returns false if it was discarded instead. */
 static bool hand_over(struct app_finder *finder, struct app *app)
 {
 	if (!is_first_of_its_memory(finder, app) || (!finder->asks_first && !attach(finder, app))) {
@@ -229,7 +230,7 @@ static void scan(struct app_finder *finder)
 	/* A program that has just started is better met through its call, which survives its end. */
 	finder->is_answering = true;
 	answer_calls(finder, SOMAXCONN);
-	/* Descriptors first, since they are the cheaper way and need fewer privileges. */
+	/* Descriptors are tried before mappings, since they are cheaper and need fewer privileges. */
 	for (int by_mapping = 0; by_mapping < 2; by_mapping++)
 		for (size_t i = 0; i < count && !finder->is_stopping; i++)
 			if ((adverts[i].descriptor < 0) == by_mapping)
@@ -237,7 +238,10 @@ static void scan(struct app_finder *finder)
 	finder->is_answering = false;
 }
 
-/* Returns whether it has tried to open any. */
+/*
+ * Opens or discards the programs that the draining thread has sent back. Returns whether it tried to open
+ * any.
+ */
 static bool serve_requests(struct app_finder *finder)
 {
 	bool has_news = false;
@@ -278,7 +282,7 @@ static void *run(void *argument)
 	struct app_finder *finder = argument;
 	struct pollfd fds[] = { { finder->socket_fd, POLLIN, 0 }, { finder->request_fd, POLLIN, 0 } };
 
-	/* Otherwise each call would have us preempt the caller. */
+	/* Without SCHED_BATCH, each call would have this thread preempt the caller. */
 	pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){ 0 });
 	for (uint64_t next_scan = 0, next_signal = 0; !finder->is_stopping;) {
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
@@ -308,7 +312,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
-/* Every name can be taken; scans still find programs then. */
+/* If other collectors have taken every socket name, only scans find programs. */
 static void listen_for_calls(struct app_finder *finder)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -393,7 +397,7 @@ void app_finder_let_go(struct app_finder *finder, struct app *app)
 		eventfd_write(finder->request_fd, 1);
 }
 
-/* The stage tells the two kinds of order apart. */
+/* The stage tells a request to open a program from a request to discard it. */
 void app_finder_admit(struct app_finder *finder, struct app *app)
 {
 	app->stage = APP_OPENING;

@@ -16,19 +16,19 @@ int app_finder_open(bool asks_first, struct app_finder **out, struct schedscope_
 /* Returns whether the programs that were already running have been found. */
 bool app_finder_has_scanned(const struct app_finder *finder);
 
-/* It is signalled when there are new programs, or admitted ones have been opened. */
+/* Returns a descriptor that is signalled when there are new programs, or admitted ones have been opened. */
 int app_finder_fd(const struct app_finder *finder);
 
 /* Returns a time by which every program that had called is ready for app_finder_take(). */
 uint64_t app_finder_settled_until(struct app_finder *finder);
 
-/* Returns the list of the new ones, each for app_finder_let_go(). */
+/* Returns the list of new programs. Each must later go to app_finder_let_go(). */
 struct app *app_finder_take(struct app_finder *finder);
 
-/* Enters the programs that it has had to leave out since the last call. */
+/* Enters in the ledger the programs that the finder has had to leave out since the last call. */
 void app_finder_count_left_out(struct app_finder *finder, struct ledger *ledger);
 
-/* Leave the program alone until it is no longer APP_OPENING. */
+/* Has the program opened. The caller must leave it alone until it is no longer APP_OPENING. */
 void app_finder_admit(struct app_finder *finder, struct app *app);
 void app_finder_let_go(struct app_finder *finder, struct app *app);
 

@@ -13,12 +13,12 @@
 #define STOP_TIMEOUT (500 * NS_PER_MS)
 
 enum {
-	MOST_JOBS = 256 /* Each holds a descriptor. The smallest pipe has room for more. */
+	MOST_JOBS = 256 /* Each job holds a descriptor. The smallest pipe has room for more. */
 };
 
-struct job {
+struct janitor_job {
 	int fd;
-	uint32_t reader; /* 0 only closes. */
+	uint32_t reader; /* If this is 0, the job only closes the descriptor. */
 	uint32_t ring;
 };
 
@@ -35,7 +35,7 @@ static void punch(void *context, uint64_t start, uint64_t size)
 		  (off_t)size);
 }
 
-static void reclaim(struct job job)
+static void reclaim(struct janitor_job job)
 {
 	struct shm_header *header =
 		mmap(NULL, sizeof(*header), PROT_READ | PROT_WRITE, MAP_SHARED, job.fd, 0);
@@ -56,7 +56,7 @@ static void *run(void *argument)
 {
 	SCOPED(close) int jobs = (int)(intptr_t)argument;
 
-	for (struct job job; read(jobs, &job, sizeof(job)) == sizeof(job); close(job.fd))
+	for (struct janitor_job job; read(jobs, &job, sizeof(job)) == sizeof(job); close(job.fd))
 		if (job.reader)
 			reclaim(job);
 	return NULL;
@@ -84,10 +84,11 @@ bool app_janitor_has_room(const struct app_janitor *janitor)
 {
 	int bytes;
 
-	return ioctl(janitor->jobs, FIONREAD, &bytes) == 0 && (size_t)bytes < MOST_JOBS * sizeof(struct job);
+	return ioctl(janitor->jobs, FIONREAD, &bytes) == 0 &&
+	       (size_t)bytes < MOST_JOBS * sizeof(struct janitor_job);
 }
 
-static void submit(const struct app_janitor *janitor, struct job job)
+static void submit(const struct app_janitor *janitor, struct janitor_job job)
 {
 	if (job.fd >= 0 && write(janitor->jobs, &job, sizeof(job)) < 0)
 		close(job.fd);
@@ -96,15 +97,15 @@ static void submit(const struct app_janitor *janitor, struct job job)
 void app_janitor_reclaim(const struct app_janitor *janitor, int fd, uint32_t reader, uint32_t ring)
 {
 	if (app_janitor_has_room(janitor))
-		submit(janitor, (struct job){ fcntl(fd, F_DUPFD_CLOEXEC, 0), reader, ring });
+		submit(janitor, (struct janitor_job){ fcntl(fd, F_DUPFD_CLOEXEC, 0), reader, ring });
 }
 
 void app_janitor_close(const struct app_janitor *janitor, int fd)
 {
-	submit(janitor, (struct job){ .fd = fd });
+	submit(janitor, (struct janitor_job){ .fd = fd });
 }
 
-/* A forked child may hold the pipe open, so the end is a message: one that is too short. */
+/* A forked child may hold the pipe open, so the thread is told to end by a message that is too short. */
 void app_janitor_stop(struct app_janitor *janitor)
 {
 	struct timespec due = clock_timespec(clock_ns(CLOCK_MONOTONIC) + STOP_TIMEOUT);

@@ -1,6 +1,7 @@
 /*
- * A thread for what a program can hold up for as long as it likes: freeing pages of its memory, and closing
- * a file that it has sent. Nobody waits for it. Any thread may give it work.
+ * A thread for the work that a program can hold up for as long as it likes: freeing pages of its memory, and
+ * closing a file that it has sent. Any thread may give it work. Its queue is a pipe and not a struct worker,
+ * since nobody may wait for its lock, and it must be able to outlive its owner.
  */
 #pragma once
 
@@ -18,14 +19,17 @@ struct app_janitor {
 /* Returns 0 or a positive errno value. */
 int app_janitor_start(struct app_janitor *janitor);
 
-/* False while it is far behind. */
+/* Returns false while the janitor is far behind. */
 bool app_janitor_has_room(const struct app_janitor *janitor);
 
-/* The caller keeps fd, which holds the lock of that reader. Does nothing without room. */
+/*
+ * Has unused pages of a ring freed, if the janitor has room. The caller keeps fd, which holds that reader's
+ * lock.
+ */
 void app_janitor_reclaim(const struct app_janitor *janitor, int fd, uint32_t reader, uint32_t ring);
 
-/* Takes fd. Ask for room before accepting one. */
+/* Takes over fd. Check app_janitor_has_room() before receiving a descriptor. */
 void app_janitor_close(const struct app_janitor *janitor, int fd);
 
-/* Gives it a moment to finish, and then leaves it behind. */
+/* Gives the thread a moment to finish, and then leaves it behind. */
 void app_janitor_stop(struct app_janitor *janitor);

@@ -112,7 +112,10 @@ static void adopt_new(struct apps *apps, uint64_t now)
 		news = app->next;
 		app->next = apps->first;
 		app->found_at = now;
-		/* Every scan brings the programs that the filter has left out again. */
+		/*
+		 * Every scan brings back the programs that the filter left out, so those do not count as
+		 * activity.
+		 */
 		if (app->has_called || app->stage == APP_OPEN)
 			apps->last_busy = now;
 		apps->first = app;
@@ -129,7 +132,7 @@ static bool decide(struct apps *apps, struct app *app, const struct app_destinat
 	return !app_filter_knows(&apps->filter, app->found_at + (app->handed >= 0 ? apps->grace : 0));
 }
 
-/* A task can leave a chosen cgroup. */
+/* A task can leave the filter's cgroups. */
 static bool still_matches(struct apps *apps, const struct app *app, const struct app_destination *to)
 {
 	return !apps->has_cgroup_filter ||
@@ -157,7 +160,7 @@ static bool read_app(struct apps *apps, struct app *app, struct app_destination 
 		ledger_add(to->ledger, LEFT_OUT_APP_ENDS, app->complete_until < apps->end);
 		return false;
 	}
-	/* Whoever writes there after its end is not that process. */
+	/* Whatever writes to the memory long after the program's end is not that process, and is not read. */
 	return !app->ended_at || app->complete_until <= app->ended_at + END_CHECK_PERIOD;
 }
 
@@ -169,7 +172,7 @@ static size_t count_waiting(const struct app_destination *to)
 					     : 0;
 }
 
-/* Each may take what is left, but for half a fair share for each of those after it. */
+/* A program may take the rest of the budget, less half a fair share for each of the `others` after it. */
 static int64_t share_of(const struct apps *apps, const struct app *app, const struct app_destination *to,
 			int64_t budget, int64_t others)
 {
@@ -181,7 +184,7 @@ static int64_t share_of(const struct apps *apps, const struct app *app, const st
 	return MAX(budget - others * reserved, reserved);
 }
 
-/* Returns a time that nothing unread precedes, or UINT64_MAX. */
+/* Reads or decides on every program. Returns a time that no unread record precedes, or UINT64_MAX. */
 static uint64_t visit_all(struct apps *apps, struct app_destination *to, int64_t budget)
 {
 	int64_t others = (int64_t)apps->count, whole_budget = budget;
@@ -217,7 +220,10 @@ static uint64_t visit_all(struct apps *apps, struct app_destination *to, int64_t
 	return MIN(complete, oldest_unread);
 }
 
-/* The time counts from when the hold began, since the collector itself may have been stopped before that. */
+/*
+ * Limits how long programs hold the watermark back. The limit counts from when the hold began, since the
+ * collector itself may have been stopped before that.
+ */
 static uint64_t limit_hold(struct apps *apps, uint64_t complete, uint64_t now)
 {
 	if (complete >= now - MIN(now, LONGEST_HOLD)) {
@@ -292,7 +298,7 @@ static void apps_stop(void *state, struct capture *capture)
 	apps->end = capture_now(capture);
 }
 
-/* The programs stop recording for us. This leaves the state zeroed, so it can be repeated. */
+/* Lets the programs stop recording for us. It leaves the state zeroed, so it can be called again. */
 static void apps_close(void *state)
 {
 	struct apps *apps = state;

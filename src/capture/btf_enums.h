@@ -1,4 +1,4 @@
-/* The values of the kernel's enumerators, from its BTF. Some print formats name them undefined. */
+/* The values of the kernel's enumerators, from its BTF. Some print formats use them without defining them. */
 #pragma once
 
 #include "base/string_pool.h"
@@ -11,7 +11,9 @@ struct btf_enums {
 	size_t capacity;
 };
 
-/* For format_parser. False if the name is unknown, or BTF cannot be read. */
+/*
+ * This is a format_parser's find_enumerator. It returns false if the name is unknown, or BTF cannot be read.
+ */
 bool btf_enums_find(void *enums, const char *name, uint64_t *value);
 
 void btf_enums_release(struct btf_enums *enums);

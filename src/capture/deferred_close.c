@@ -23,7 +23,7 @@ static void close_between(unsigned first, unsigned end, unsigned spared)
 		syscall(SYS_close_range, MAX(first, spared + 1), end - 1, 0);
 }
 
-/* Only system calls from here on: the caller may have had other threads. */
+/* This runs in a forked child of a process with other threads, so it may make only system calls. */
 static void hold_until_let_go(const int *fds, size_t count, int gate)
 {
 	unsigned first = 0;

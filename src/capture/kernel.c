@@ -49,7 +49,7 @@ static bool has_helper(const struct btf *btf, const char *name)
 	return false;
 }
 
-/* Without the leading pointer that every tracepoint's handler takes. */
+/* The count leaves out the leading pointer that every tracepoint's handler takes. */
 static int tracepoint_argument_count(const struct btf *btf, const char *typedef_name)
 {
 	const struct btf_type *type = find_type(btf, typedef_name, BTF_KIND_TYPEDEF);
@@ -68,7 +68,7 @@ static int64_t per_cpu_offset(const struct btf *btf, const struct btf_type *sect
 	return NOT_FOUND;
 }
 
-/* For kernels whose BTF lacks per-CPU variables. Those come first in kallsyms, as offsets from zero. */
+/* Some kernels' BTF lacks per-CPU variables. Those come first in kallsyms, as offsets from zero. */
 static int64_t preempt_count_distance_from_kallsyms(void)
 {
 	SCOPED(fclose) FILE *file = fopen("/proc/kallsyms", "re");
@@ -95,7 +95,7 @@ static void probe_preempt_count(const struct btf *btf, struct capture_settings *
 	int64_t count = per_cpu_offset(btf, section, "__preempt_count");
 	int64_t hot = per_cpu_offset(btf, section, "pcpu_hot");
 
-	/* From 6.2 to 6.14 it follows the current task's pointer in a struct. */
+	/* From Linux 6.2 to 6.14 the count follows the current task's pointer in struct pcpu_hot. */
 	if (count == NOT_FOUND && hot != NOT_FOUND)
 		count = hot + (int64_t)sizeof(uint64_t);
 	settings->preempt_count_from_rq = queue != NOT_FOUND && count != NOT_FOUND
@@ -111,7 +111,7 @@ static void probe_preempt_count(const struct btf *btf, struct capture_settings *
 static bool can_read_preempt_count(const struct btf *btf, const struct capture_settings *settings)
 {
 #ifdef __aarch64__
-	return true; /* It is a field of the task. */
+	return true; /* The count is a field of the task. */
 #endif
 	return settings->preempt_count_from_rq &&
 	       has_member(btf, find_type(btf, "cfs_rq", BTF_KIND_STRUCT), "rq");
@@ -143,7 +143,7 @@ int kernel_probe(struct kernel_support *support, struct capture_settings *settin
 	support->preempt_enable = btf__find_by_name_kind(btf, "bpf_preempt_enable", BTF_KIND_FUNC);
 	probe_preempt_count(btf, settings);
 
-	/* A kernel without quotas never throttles, so that is known as well. */
+	/* Throttling is always known, since a kernel without quotas never throttles. */
 	support->features = FEATURE_THROTTLING | FEATURE_MIGRATIONS | FEATURE_IO_WAIT;
 	if (has_helper(btf, "BPF_FUNC_task_pt_regs"))
 		support->features |= FEATURE_LOCKS;
@@ -187,7 +187,7 @@ static bool may_trace(void)
 	return kernel_grants(CAP_SYS_ADMIN) || (kernel_grants(CAP_BPF) && kernel_grants(CAP_PERFMON));
 }
 
-/* The first namespace maps every id to itself. A kernel with no others lacks the file. */
+/* The first user namespace maps every id to itself. A kernel without user namespaces lacks the file. */
 static bool in_user_namespace(void)
 {
 	char line[64];
@@ -195,8 +195,10 @@ static bool in_user_namespace(void)
 	return *machine_read_line("/proc/self/uid_map", line, sizeof(line)) && !strstr(line, " 4294967295");
 }
 
-/* We have the capabilities. Linux charges perf's rings to the limit on locked memory, and before 5.11 BPF's
- * maps. */
+/*
+ * Suggests a cause for a denial despite our capabilities. Linux charges perf's rings to the limit on locked
+ * memory, and before 5.11 BPF's maps too.
+ */
 static const char *remedy_for_denial(void)
 {
 	struct rlimit locked;
@@ -221,8 +223,7 @@ int kernel_explain_refusal(int code, const char *action, struct schedscope_error
 		return error_set(err, code, "not enough memory to %s; choose a smaller buffer", action);
 	if (code == -EMFILE)
 		return error_set(err, code, "too few file descriptors to %s; raise 'ulimit -n'", action);
-	/* Not -EINVAL, which stands for a mistake in the options. Without securityfs, lockdown shows only
-	 * here. */
+	/* -EINVAL is kept for mistakes in the options. Without securityfs, lockdown shows only here. */
 	return error_set(
 		err, code == -EINVAL ? -EOPNOTSUPP : code,
 		"the kernel refused to %s (%s); boot Linux 5.10 or later, with CONFIG_BPF_EVENTS=y and without "

@@ -14,25 +14,26 @@
 struct kernel_support {
 	uint32_t features; /* A set of trace_feature. */
 	bool has_resume_tracepoint;
-	bool can_cast;		 /* BPF can load from any kernel address without calling a helper. */
-	int32_t preempt_disable; /* The BTF ids of these functions; negative if BPF lacks them. */
+	bool can_cast; /* BPF can load from any kernel address without calling a helper. */
+	/* This and the next are the BTF ids of those functions, or negative if BPF lacks them. */
+	int32_t preempt_disable;
 	int32_t preempt_enable;
 };
 
-/* Also fills in the settings that depend on the kernel. */
+/* Finds what the kernel supports, and fills in the settings that depend on it. */
 int kernel_probe(struct kernel_support *support, struct capture_settings *settings, struct warnings *warnings,
 		 struct schedscope_error *err);
 
 /* Explains why the kernel refused `action`, and what to do about it. */
 int kernel_explain_refusal(int code, const char *action, struct schedscope_error *err);
 
-/* Likewise for a perf event. The verifier refuses with the same code as perf, for other reasons. */
+/* Explains the refusal of a perf event. The verifier refuses with the same code, for other reasons. */
 int kernel_explain_perf_refusal(int code, const char *action, struct schedscope_error *err);
 
-/* Call it first: lockdown makes later steps fail in ways that do not name it. */
+/* Call this before anything else: lockdown makes later steps fail in ways that do not name it. */
 int kernel_check_lockdown(struct schedscope_error *err);
 
-/* Whether we have that capability. */
+/* Returns whether we have that capability. */
 bool kernel_grants(int capability);
 
 /* Returns how often the kernel has skipped a program because it was already running on that CPU. */

@@ -13,7 +13,7 @@
 
 #define LARGEST_FILE (16 * MIB)
 
-/* Returns NULL if it cannot be read. */
+/* Returns NULL if the file cannot be read. */
 static char *read_text(const char *path)
 {
 	char *text = NULL;

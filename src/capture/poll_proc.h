@@ -1,4 +1,7 @@
-/* Reads counters from /proc, and encodes them as Perfetto's messages. Each is false if it finds none. */
+/*
+ * Reads counters from /proc, and encodes them as Perfetto's messages. Each function returns false if it finds
+ * none.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -9,7 +9,7 @@
 #define DEFAULT_PERIOD NS_PER_S
 
 enum {
-	/* The rings are drained in between, so that a machine with many processes loses nothing. */
+	/* The rings are drained after each batch, so that a machine with many processes loses nothing. */
 	PROCESSES_PER_READ = 128
 };
 
@@ -120,7 +120,7 @@ uint64_t poller_next_due(const struct poller *poller)
 	return due;
 }
 
-/* Returns whether the pass is over. Tasks that come and go meanwhile can make it miss or repeat one. */
+/* Returns whether the pass is over. Tasks that come and go meanwhile can make it miss or repeat a process. */
 static bool read_processes(struct poller *poller, const struct model *model, struct schedscope_message *stats)
 {
 	for (size_t count = 0; count < PROCESSES_PER_READ;) {

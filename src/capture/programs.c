@@ -13,12 +13,15 @@
 
 /* A saturated CPU stages about 16 MiB a second. */
 #define DEFAULT_BUFFER_PER_CPU (5 * MIB / 4)
-/* Draining this much takes about a millisecond. More would make us a stall; less costs wakeups. */
+/*
+ * Draining this much takes about a millisecond. A higher mark would make us a stall, and a lower one costs
+ * wakeups.
+ */
 #define WAKE_MARK (384 * KIB)
 #define DEFAULT_BUFFER_MIN (10 * MIB)
 #define DEFAULT_BUFFER_MAX (320 * MIB)
 
-/* How the names of optional programs start. */
+/* The names of optional programs start with these prefixes. */
 #define INTERRUPT_PROGRAMS "irq_"
 #define STACK_PROGRAMS "stack_"
 #define TRACEPOINT_PROGRAMS "event_"
@@ -32,7 +35,10 @@ static uint32_t power_of_two_at_most(uint64_t value)
 	return 1U << (63 - __builtin_clzll(value));
 }
 
-/* The default gives tracepoints and stacks their rings on top. A given total is shared with them. */
+/*
+ * By default, the rings of tracepoints and stacks come on top of the total. A total that was given includes
+ * them.
+ */
 static void size_rings(struct capture_bpf *skeleton, uint64_t total, bool has_tracepoints,
 		       struct capture_settings *settings)
 {
@@ -264,7 +270,7 @@ bool programs_filter_matched_any(const struct programs *programs)
 {
 	const uint8_t *marks = programs->task_marks.bytes;
 
-	/* They are all zero if the first is, and each equals the next. */
+	/* The marks are all zero if the first is, and each equals the next. */
 	return !marks || marks[0] || memcmp(marks, marks + 1, programs->task_marks.size - 1) != 0;
 }
 

@@ -8,10 +8,10 @@
 #include "capture/task_filter.h"
 #include "capture/tracepoint_attachments.h"
 
-/* What the user's options come to. */
+/* The task filter and the sources fill this in before the programs are loaded. */
 struct programs_request {
 	const struct schedscope_capture_options *options;
-	struct capture_settings settings; /* Those about tasks. */
+	struct capture_settings settings; /* Loading adds the settings that depend on the kernel. */
 	struct task_filter tasks;
 	struct globs globs;
 	const struct tracepoint_set *tracepoints;
@@ -28,16 +28,17 @@ struct programs {
 	struct capture_bpf *skeleton;
 	struct capture_shared *shared;
 	struct kernel_support support;
-	uint32_t cpus;	/* Possible ones. */
-	bool shows_log; /* libbpf's. */
+	uint32_t cpus;	/* Counts the possible CPUs. */
+	bool shows_log; /* libbpf's log is not silenced. */
 	struct mapping stages;
-	struct mapping tracepoint_stages; /* Empty without tracepoints, like the next and their ring. */
+	/* Without tracepoints, their two mappings and their ring are empty. */
+	struct mapping tracepoint_stages;
 	struct mapping tracepoint_losses;
-	struct mapping task_marks; /* Empty unless tasks are chosen. */
+	struct mapping task_marks; /* It is empty without a task filter. */
 	struct ringbuf event_ring;
 	struct ringbuf task_ring;
 	struct ringbuf tracepoint_ring;
-	struct ringbuf stack_ring; /* Empty without stacks. */
+	struct ringbuf stack_ring; /* It is empty without stacks. */
 	struct attachments attachments;
 	size_t description_size;
 	bool in_pid_namespace;
@@ -55,13 +56,15 @@ void programs_redescribe_cgroups(struct programs *programs);
 bool programs_filter_matches(const struct programs *programs, int32_t tid);
 bool programs_filter_matched_any(const struct programs *programs);
 
-/* Returns how many tasks snapshots have found to be chosen. */
+/* Returns how many tasks snapshots have added to those that match the task filter. */
 uint64_t programs_new_matches(const struct programs *programs);
 
 /* Returns a descriptor from which to read a description of every task, or a negative errno value. */
 int programs_open_snapshot(const struct programs *programs);
 
-/* Likewise for a stack_record of every thread that is blocked. */
+/*
+ * Returns a descriptor from which to read a stack_record of every sleeping thread, or a negative errno value.
+ */
 int programs_open_last_pass(const struct programs *programs);
 
 /* Returns the program for a sampling perf event, or -1 if there is to be none. */
@@ -72,10 +75,10 @@ uint64_t programs_lost_stacks(const struct programs *programs);
 /* Has a CPU record what it runs. Returns 0, also for one that is offline, or a negative errno value. */
 int programs_probe_cpu(const struct programs *programs, uint32_t cpu);
 
-/* Replaces the record with that of the ancestor at which it stops. False if that is gone. */
+/* Replaces the record with that of the ancestor at which it stops. Returns false if that ancestor is gone. */
 bool programs_probe_cgroup(const struct programs *programs, struct cgroup_record *record);
 
-/* The machine's name, if we are in a container that has another; else empty. */
+/* Returns the machine's name if we are in a container that has another, and otherwise "". */
 const char *programs_host_name(const struct programs *programs);
 
 /* Returns how often handlers have met that limit since the last call. */

@@ -11,12 +11,13 @@
 #include "records.h"
 
 struct ringbuf {
-	int fd; /* It is the map's, and stays with the map. */
+	int fd; /* The descriptor belongs to the map. */
 	unsigned long *consumer;
-	const unsigned long *producer; /* The data follows its page. */
+	const unsigned long *producer; /* The ring's data follows the producer's page. */
 	size_t page_size;
 	size_t size;
-	struct tracepoint_block wrapped; /* The largest record: room for one that wraps around. */
+	/* A record that wraps around is copied here. This type is the largest. */
+	struct tracepoint_block wrapped;
 };
 
 typedef void ringbuf_consumer(void *context, const void *record, size_t size);
@@ -27,7 +28,7 @@ int ringbuf_map(struct ringbuf *ring, int map_fd, size_t size);
 /* Returns whether it got every record that had been begun when it was called. */
 bool ringbuf_consume(struct ringbuf *ring, ringbuf_consumer *consume, void *context);
 
-/* Returns how many bytes wait in it. */
+/* Returns how many bytes wait in the ring. */
 size_t ringbuf_backlog(const struct ringbuf *ring);
 
 /* Accepts a zeroed ring. */

@@ -28,7 +28,7 @@ struct read_call {
 static void finish(struct stack_decoder *decoder, const struct stack_record *record,
 		   const struct stack_copy *copy)
 {
-	/* What a stack was taken in has been reported before it. */
+	/* The mappings that a stack was taken in were reported before it, so they are read first. */
 	if (record->header.time >= decoder->changes_read_at) {
 		decoder->changes_read_at = clock_kernel_ns(decoder->samplers->clock_offset);
 		samplers_read_changes(decoder->samplers, &decoder->unwinder.spaces);
@@ -79,7 +79,10 @@ static void take_page(struct stack_decoder *decoder, const struct stack_page *pa
 	}
 }
 
-/* `resumed` can be NULL. With other registers, it shows where the thread went afterwards. */
+/*
+ * Finishes a thread's off-CPU record. `resumed` can be NULL. Its stack is used only if its registers are
+ * those of the sleep, since otherwise the thread has moved on.
+ */
 static void finish_offcpu(struct stack_decoder *decoder, int32_t tid, const struct stack_record *resumed,
 			  const struct stack_copy *copy)
 {
@@ -143,12 +146,12 @@ uint64_t stack_decoder_expire(struct stack_decoder *decoder, uint64_t now)
 			continue;
 		}
 		finish_offcpu(decoder, offcpu->tid, NULL, NULL);
-		cursor--; /* The removal may have moved another here. */
+		cursor--; /* The removal may have moved another entry here. */
 	}
 	return first;
 }
 
-/* A page that has to be brought in can hang, like the file behind it. */
+/* Reading a page that has to be brought in can hang, like the file behind it. */
 static void read_stack(struct timed_call *pointer)
 {
 	struct read_call *call = (struct read_call *)pointer;

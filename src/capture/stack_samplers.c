@@ -53,8 +53,8 @@ static int open_event(struct perf_event_attr attributes, uint32_t cpu)
 }
 
 /*
- * It must not ask for build ids. The kernel would mark the records of other tools' events as holding one too,
- * and a `perf record` beside us would lose its symbols.
+ * The sideband must not ask for build ids. The kernel would mark the records of other tools' events as
+ * holding one too, and a `perf record` beside us would lose its symbols.
  */
 static int open_sideband(uint32_t cpu)
 {
@@ -177,7 +177,7 @@ void samplers_revive(struct samplers *samplers, struct address_spaces *spaces, u
 
 		ledger_add(spaces->dso_cache.calls.ledger, LEFT_OUT_UNSAMPLED_CPUS,
 			   rc != -ENODEV && samplers->program_fd >= 0);
-		/* It has been online for a moment, and what was mapped there went unreported. */
+		/* The CPU has been online for a moment, and what was mapped there went unreported. */
 		if (rc == 0)
 			address_spaces_note(spaces, (struct change){ .time = now, .kind = CHANGE_LOSS });
 		else
@@ -196,7 +196,8 @@ static struct vma vma_of(struct address_spaces *spaces, union sideband_record *r
 		.end = record->map.address + record->map.size,
 		.device = makedev(record->map.major, record->map.minor),
 		.inode = record->map.inode,
-		.generation = record->map.generation + 1, /* A real one can be 0. */
+		/* A real generation can be 0, which here means unknown. */
+		.generation = record->map.generation + 1,
 		.time = change->time,
 		.path = path_without_deleted(record->map.path),
 	};
@@ -206,7 +207,10 @@ static struct vma vma_of(struct address_spaces *spaces, union sideband_record *r
 			     .time = file.time };
 }
 
-/* What was known before is in doubt from the start, and what other CPUs reported meanwhile at the end. */
+/*
+ * A loss is noted twice. Its start puts in doubt what was known before, and its end what other CPUs reported
+ * meanwhile.
+ */
 static void note_loss(const struct cpu_sampler *sampler, struct address_spaces *spaces, uint64_t end)
 {
 	address_spaces_note(spaces, (struct change){ .time = sampler->last_report, .kind = CHANGE_LOSS });
@@ -227,7 +231,7 @@ static void take_record(const struct samplers *samplers, struct cpu_sampler *sam
 	}
 	sampler->last_report = change.time;
 	if (change.pid <= 0)
-		return; /* Outside our pid namespace. */
+		return; /* The process is outside our pid namespace. */
 	if (type == PERF_RECORD_MMAP2) {
 		change.kind = CHANGE_MAP;
 		change.matches_filter = samplers->matches_filter(samplers->context, record->map.tid);

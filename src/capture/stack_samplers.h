@@ -6,11 +6,11 @@
 #include "symbols/address_spaces.h"
 
 struct cpu_sampler {
-	int sample_fd; /* -1 if there is none, like the next. */
+	int sample_fd; /* Both descriptors are -1 while they are not open. */
 	int sideband_fd;
 	void *sideband;
-	uint64_t time_enabled; /* It stands still once the CPU has been offline. */
-	uint64_t last_report;  /* Any that were lost came after this time. */
+	uint64_t time_enabled; /* This clock stands still once the CPU has been offline. */
+	uint64_t last_report;  /* Any reports that were lost came after this time. */
 };
 
 /* Set the first group, and zero the rest. */
@@ -28,10 +28,10 @@ struct samplers {
 
 int samplers_open(struct samplers *samplers, struct schedscope_error *err);
 
-/* Starts again on CPUs that have come online. */
+/* Opens the events again on CPUs that have come online. */
 void samplers_revive(struct samplers *samplers, struct address_spaces *spaces, uint64_t now);
 
-/* Notes the changes that have been reported. */
+/* Passes the mappings, forks, execs and exits that have been reported to `spaces`. */
 void samplers_read_changes(void *samplers, struct address_spaces *spaces);
 
 void samplers_close(struct samplers *samplers);

@@ -13,18 +13,20 @@
 #include "capture/offcpu_stamps.h"
 #include "capture/stack_decoder.h"
 
-/* A handler takes its time before it sends anything. */
+/* A handler reads the clock some time before it sends anything. */
 #define SETTLE_TIME NS_PER_MS
-/* Events wait this long for stacks. Later ones keep their own time, but a block's may be dropped. */
+/* Events wait this long for stacks. A later stack keeps its own time, but an off-CPU one may be dropped. */
 #define LONGEST_LAG (3 * NS_PER_S)
 #define ROUND_PERIOD (100 * NS_PER_MS)
 /* At the end, files and processes that are slow to answer get this long in all. */
 #define LONGEST_FINISH (15 * NS_PER_S)
 #define REVIVE_PERIOD (900 * NS_PER_MS)
-/* Programs that start wake us at once, so that we get their files. This takes several in one go. */
+/*
+ * A program that starts wakes us at once, so that we get its files. This pause lets several share a wakeup.
+ */
 #define SIDEBAND_PAUSE (4 * NS_PER_MS)
 
-/* What an epoll event is for. The sidebands have 0. */
+/* This marks the epoll events that ask for a round. Those of the sidebands have 0. */
 enum {
 	WAKE_FOR_ROUND = 1
 };
@@ -42,7 +44,7 @@ struct stack_worker {
 	_Atomic bool finishing;
 	_Atomic bool wants_last_pass;
 
-	/* The thread's own. */
+	/* These belong to the thread. */
 	struct samplers samplers;
 	struct stack_decoder decoder;
 	uint64_t last_revival;
@@ -94,7 +96,7 @@ static void run_round(struct stack_worker *worker)
 	hand_over(worker, horizon);
 }
 
-/* A thread that wakes meanwhile sends its stack the usual way, so the ring comes before and after. */
+/* A thread that wakes during the pass sends its stack the usual way, so the ring is read before and after. */
 static void run_last_pass(struct stack_worker *worker)
 {
 	int fd = worker->wants_last_pass ? programs_open_last_pass(worker->programs) : -ENOENT;
@@ -145,7 +147,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
-/* Inside a pid namespace we cannot look a task's marks up, so only a stack shows that it is chosen. */
+/* Inside a pid namespace we cannot look a task's marks up, so only a stack shows that it matches. */
 static bool matches_filter(const void *context, int32_t local_tid)
 {
 	const struct programs *programs = context;
@@ -234,7 +236,7 @@ static bool fit_to_end(struct event *event, uint64_t end)
 	return event->stack->kind == STACK_OFF_CPU;
 }
 
-/* The other thread can be preempted while it holds the lock. Its stacks then wait for the next drain. */
+/* The worker can be preempted while it holds the lock. Its stacks then wait for the next drain. */
 static void take_ready(struct stack_worker *worker, struct sorter *sorter, size_t lane, uint64_t end)
 {
 	if (pthread_mutex_trylock(&worker->lock) != 0)

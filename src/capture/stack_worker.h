@@ -12,12 +12,12 @@ struct stack_worker;
 int stack_worker_open(struct programs *programs, const struct symbols *kernel, uint32_t frequency,
 		      uint64_t clock_offset, struct stack_worker **out, struct schedscope_error *err);
 
-/* Starts the thread, which first reads the mappings of the model's chosen processes. */
+/* Starts the thread, which first reads the mappings of the processes that match the task filter. */
 int stack_worker_start(struct stack_worker *worker, struct model *model, struct schedscope_error *err);
 
 /*
- * Moves finished stacks to a lane, and asks for more. A block's stack from after `end` counts as one of a
- * block that was unfinished then. Returns the time up to which all have come, as far as we wait for them.
+ * Moves finished stacks to a lane, and asks for more. An off-CPU stack from after `end` counts as that of a
+ * sleep that was unfinished then. Returns the time up to which all have come, as far as we wait for them.
  */
 uint64_t stack_worker_collect(struct stack_worker *worker, struct sorter *sorter, size_t lane, uint64_t now,
 			      uint64_t end);
@@ -29,7 +29,7 @@ bool stack_worker_lacked_memory(const struct stack_worker *worker);
 void stack_worker_hurry(struct stack_worker *worker);
 
 /*
- * Waits for the remaining stacks and for those of threads that are still blocked, but only so long for files
+ * Waits for the remaining stacks and for those of threads that are still asleep, but only so long for files
  * and processes that do not answer. Collect the stacks afterwards.
  */
 void stack_worker_finish(struct stack_worker *worker);

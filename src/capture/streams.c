@@ -51,7 +51,9 @@ static void hide_if_marked(struct event *event, struct record record)
 	}
 }
 
-/* A switch with notes before it, or a record of a rare kind. Returns the position after its events. */
+/*
+ * Decodes a switch with notes before it, or a record of a rare kind. Returns the position after its events.
+ */
 static struct event *decode_slowly(struct cpu_stream *stream, struct event *event, struct record record,
 				   uint16_t cpu)
 {
@@ -119,7 +121,7 @@ static struct block_header decode(struct streams *streams, uint32_t cpu, const s
 	struct cpu_stream *stream = &streams->cpus[cpu];
 	struct event *event = sorter_reserve(streams->sorter, LANE_FIRST_CPU + (size_t)cpu, 2 * count + 1);
 	struct block_header counts = { 0 };
-	bool plain = false; /* Nothing is waiting for the next switch. */
+	bool plain = false; /* It is true while no note waits for the next switch. */
 
 	if (!event)
 		return counts;
@@ -247,8 +249,8 @@ static bool take_stage(struct streams *streams, uint32_t cpu)
 	copy.header.first = first;
 
 	/*
-	 * BPF has no store barrier on older kernels, so on arm64 a new record may not be visible yet. One
-	 * with a time that is in order and before the horizon is.
+	 * BPF has no store barrier on older kernels, so on arm64 a new record may not be visible yet. A
+	 * record whose time is in order and before the horizon is visible.
 	 */
 	size_t count = stream->taken.first > first ? stream->taken.first - first : 0;
 
@@ -269,7 +271,10 @@ void streams_take_stages(struct streams *streams)
 
 void streams_confirm_tasks(struct streams *streams)
 {
-	/* The switch handler sends descriptions too, so they are as complete as the records. */
+	/*
+	 * The switch handler sends descriptions too, so task records are no more complete than the CPU's
+	 * stream.
+	 */
 	for (struct cpu_stream *stream = streams->cpus; stream < streams->cpus + streams->count; stream++)
 		if (!stream->marked_task_handler)
 			stream->tasks_complete_until = MIN(streams->horizon, stream->complete_until);
@@ -293,7 +298,10 @@ uint64_t streams_watermark(const struct streams *streams)
 	return watermark;
 }
 
-/* Returns what the first telling event of a lane says that its CPU ran until then, or TID_UNKNOWN. */
+/*
+ * Returns the tid that the lane's next switch or running note shows the CPU to have run until then, or
+ * TID_UNKNOWN.
+ */
 static int32_t runs_before(const struct sorter_lane *lane)
 {
 	for (const struct event *event = lane->events + lane->first; event < lane->events + lane->end;

@@ -21,7 +21,7 @@ struct cpu_stream {
 	uint32_t lock;
 	bool in_gap; /* What the CPU runs is unknown. */
 
-	/* The stage as streams_mark() saw it. */
+	/* These hold the stage as streams_mark() saw it. */
 	bool marked_busy;
 	bool marked_task_handler;
 	uint64_t marked_head;
@@ -56,7 +56,7 @@ uint64_t streams_watermark(const struct streams *streams);
 void streams_add_loss(struct streams *streams, uint32_t cpu, uint64_t time, uint64_t events);
 
 /*
- * An unreported switch shows only at its CPU's next event, which a trace that ends now would lack. This looks
- * at those that the sorter still holds.
+ * An unreported switch shows only at its CPU's next event, which a trace that ends now would lack. This
+ * checks each CPU's task against the events that the sorter still holds.
  */
 void streams_check_last_slices(const struct streams *streams, struct model *model);

@@ -21,7 +21,7 @@ uint32_t affinities_intern(struct affinities *affinities, struct string_pool *st
 	uint32_t id = string_pool_find(strings, list, size);
 	struct affinity *affinity = map_get(&affinities->ours, id);
 
-	/* Running out of memory here only keeps the list for good. */
+	/* If memory runs out here, the list merely stays in the pool for good. */
 	if (!id && (id = string_pool_intern(strings, list, size)))
 		affinity = map_get_or_add(&affinities->ours, id, sizeof(*affinity));
 	if (affinity)
@@ -44,7 +44,7 @@ void affinities_forget(struct affinities *affinities, struct model *model)
 			string_pool_remove(&model->strings, affinity->id);
 			map_remove(&affinities->ours, affinity->id);
 			free(affinity);
-			cursor--; /* The removal may have moved another here. */
+			cursor--; /* The removal may have moved another entry here. */
 		}
 	}
 	affinities->round++;

@@ -5,7 +5,7 @@
 
 /* A zeroed struct is empty. */
 struct affinities {
-	struct map ours; /* By pool id, those that nothing else had put in the pool. */
+	struct map ours; /* Holds, by pool id, the lists that nothing else had put in the pool. */
 	uint32_t round;
 };
 
@@ -13,7 +13,7 @@ struct affinities {
 uint32_t affinities_intern(struct affinities *affinities, struct string_pool *strings, const uint64_t *mask,
 			   uint32_t cpus);
 
-/* Once there are many, drops those that no task has and that have not come up since the last call. */
+/* Once there are many lists, drops those that no task has and that have not come up since the last call. */
 void affinities_forget(struct affinities *affinities, struct model *model);
 
 void affinities_release(struct affinities *affinities);

@@ -25,7 +25,7 @@ struct cmdline {
 	bool is_taken;
 };
 
-/* Whoever lets go of it last frees it. */
+/* The threads share a batch with its starter, and the last to let go frees it. */
 struct cmdline_batch {
 	_Atomic uint32_t references;
 	_Atomic size_t claimed;

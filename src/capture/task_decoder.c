@@ -14,7 +14,7 @@ enum {
 
 struct known_cgroup {
 	uint64_t id;
-	uint32_t path; /* In the pool. */
+	uint32_t path; /* An id in the model's string pool. */
 	bool on_probation;
 };
 
@@ -78,7 +78,7 @@ static void take_exec(struct task_decoder *decoder, const struct exec_record *re
 		info->old_tid = record->old_tid;
 }
 
-/* Puts the record's names before *start. False if they do not fit after `limit`. */
+/* Puts the record's names before *start. Returns false if they do not fit after `limit`. */
 static bool prepend_names(const struct cgroup_record *record, const char *limit, char **start)
 {
 	size_t size = MIN(record->size, sizeof(record->names));
@@ -187,7 +187,7 @@ static void drop_unused_cgroups(struct task_decoder *decoder, uint8_t *uses)
 			string_pool_remove(&decoder->model->strings, cgroup->path);
 		map_remove(&decoder->cgroups, cgroup->id);
 		free(cgroup);
-		cursor--; /* The removal may have moved another here. */
+		cursor--; /* The removal may have moved another entry here. */
 	}
 }
 

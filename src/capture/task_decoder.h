@@ -8,18 +8,18 @@
 struct task_decoder {
 	struct sorter *sorter;
 	struct model *model; /* The decoder uses its strings, its ledger and its out-of-memory flag. */
-	/* Like programs_probe_cgroup(). */
+	/* It works like programs_probe_cgroup(). */
 	bool (*probe_cgroup)(const void *context, struct cgroup_record *record);
 	const void *context;
 	struct affinities affinities;
-	uint32_t cpus;	       /* Possible ones. */
+	uint32_t cpus;	       /* Counts the possible CPUs. */
 	struct map cgroups;    /* By the kernel's id. */
-	size_t cgroups_in_use; /* When last counted. */
+	size_t cgroups_in_use; /* How many cgroups the last sweep kept. */
 	bool cgroups_on_probation;
 	bool in_pid_namespace;
 };
 
-/* A ringbuf_consumer. */
+/* This is a ringbuf_consumer. */
 void task_decoder_take(void *decoder, const void *record, size_t size);
 
 /* Adds the command line of the process that the header describes, as of the header's time. */
@@ -27,8 +27,8 @@ void task_decoder_take_cmdline(struct task_decoder *decoder, const struct task_h
 			       const char *text, size_t size);
 
 /*
- * Call now and then. Once there are many cgroups, one call returns true, and the kernel must then describe
- * them all again; the next drops those that it has not and that no task is in.
+ * Call this now and then. Once there are many cgroups, one call returns true, and the kernel must then
+ * describe them all again. The next call drops those that were not described and that no task is in.
  */
 bool task_decoder_forget_cgroups(struct task_decoder *decoder);
 

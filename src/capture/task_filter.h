@@ -6,14 +6,14 @@
 #include "ftrace/glob.h"
 #include "records.h"
 
-/* A zeroed struct chooses every task; free() releases the keys. */
+/* A zeroed struct matches every task. free() releases the keys. */
 struct task_filter {
 	struct task_key *keys;
 	size_t count;
 	size_t capacity;
 };
 
-/* Also fills in the settings about tasks. `globs` must be empty, since chosen names go first. */
+/* Also fills in the settings about tasks. `globs` must be empty, since the filter's names go first. */
 int task_filter_build(struct task_filter *filter, const struct schedscope_capture_options *options,
 		      struct capture_settings *settings, struct globs *globs, struct schedscope_error *err);
 

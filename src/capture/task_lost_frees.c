@@ -8,7 +8,7 @@
 /* A task is freed an RCU grace period after it has gone. */
 #define LONGEST_GRACE_PERIOD (5 * NS_PER_S)
 
-/* One outside our pid namespace cannot be asked about, so there a zombie counts as gone. */
+/* A task outside our pid namespace cannot be asked about, so there a zombie counts as gone. */
 static bool has_gone(const struct model *model, const struct task *task)
 {
 	int32_t id = model->in_pid_namespace ? task->ids.local : task->tid;

@@ -15,7 +15,7 @@
 
 #include "capture.skel.h"
 
-/* The most that Linux 5.10 accepts. */
+/* This size is the most that Linux 5.10 accepts. */
 #define VERIFIER_LOG_SIZE (UINT32_MAX >> 8)
 
 static struct bpf_program *program_for(const struct capture_bpf *skeleton,
@@ -31,7 +31,7 @@ static struct bpf_program *program_for(const struct capture_bpf *skeleton,
 	default:
 		if (event->plan.test_count)
 			return skeleton->progs.event_pattern_with_filter;
-		/* That one is loaded where the kernel can cast. */
+		/* on_waking is loaded only where the kernel can cast. */
 		return bpf_program__autoload(skeleton->progs.on_waking)
 			       ? skeleton->progs.event_pattern_with_cast
 			       : skeleton->progs.event_pattern;
@@ -54,7 +54,7 @@ void attachments_configure(struct capture_bpf *skeleton, const struct tracepoint
 	}
 }
 
-/* Frozen, so that the verifier takes its contents for constants. */
+/* The plan's map is frozen, so that the verifier takes its contents for constants. */
 static int create_plan(const struct tracepoint_plan *plan)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_RDONLY_PROG);
@@ -80,7 +80,10 @@ PRINTF_LIKE(2) static void print_through(libbpf_print_fn_t print, const char *fo
 	va_end(args);
 }
 
-/* libbpf logs only the programs of an object. It has a callback now only if the user asked for its log. */
+/*
+ * libbpf logs only the programs of an object, so this logs a copy's refusal. libbpf has a callback at this
+ * point only if the user asked for its log.
+ */
 static void log_refusal(const char *path, const struct bpf_insn *code, size_t count)
 {
 	libbpf_print_fn_t print = libbpf_set_print(NULL);

@@ -15,7 +15,7 @@ struct attachments {
 	size_t count;
 };
 
-/* Chooses the skeleton's programs for the events, and gives them their plans. Call before loading it. */
+/* Chooses the skeleton's programs for the events, and gives them their plans. Call it before loading. */
 void attachments_configure(struct capture_bpf *skeleton, const struct tracepoint_set *set);
 
 /* An event that is not required only gets a warning if the kernel refuses it. */
@@ -26,5 +26,5 @@ int attachments_open(struct attachments *attachments, const struct capture_bpf *
 /* Returns how often the kernel has skipped an event's handler since the last call. */
 uint64_t attachments_take_skipped(struct attachments *attachments, size_t index);
 
-/* Returns at once. A process of its own waits for the kernel, which takes a while over each tracepoint. */
+/* Returns at once. The kernel takes a while over each tracepoint, so a process of its own waits for that. */
 void attachments_close(struct attachments *attachments);

@@ -21,7 +21,7 @@ static const char *const handler_paths[HANDLER_COUNT] = {
 struct request {
 	enum selection selection;
 	bool unfiltered;
-	char *filter; /* Of several entries, joined with ||. */
+	char *filter; /* The filters of several entries are joined with ||. */
 	struct format *format;
 };
 
@@ -29,9 +29,9 @@ struct builder {
 	struct tracefs tracefs;
 	struct btf_enums btf_enums;
 	struct format_parser parser;
-	struct request *requests;   /* For each of the kernel's events, */
-	enum selection *excluded;   /* like this */
-	enum selection *selections; /* and this, of the entry at hand. */
+	struct request *requests;   /* These three arrays have an item for each of the kernel's events. */
+	enum selection *excluded;   /* What any entry excludes. */
+	enum selection *selections; /* What the entry at hand selects. */
 	struct warnings *warnings;
 	struct schedscope_error *err;
 };
@@ -62,7 +62,7 @@ static int add_filter(struct builder *builder, struct request *request, const ch
 	return 0;
 }
 
-/* Returns 1 if the event is now requested, and -ENOENT if so but it lacks a field of the filter. */
+/* Returns 1 if the event is now requested, or -ENOENT if it is requested but lacks a field of the filter. */
 static int request_event(struct builder *builder, size_t index, const char *filter)
 {
 	const struct tracefs_event *event = &builder->tracefs.events[index];
@@ -206,7 +206,10 @@ static const struct selected_tracepoint *event_with_role(const struct tracepoint
 	return NULL;
 }
 
-/* Reports must not take a system call to go on because its exit was filtered out. */
+/*
+ * Marks an opening event whose closing one may be filtered out, so that reports do not take a system call,
+ * say, to go on for ever.
+ */
 static void mark_unpaired(const struct tracepoint_set *set)
 {
 	static const enum tracepoint_role openers[] = { ROLE_IRQ_ENTER, ROLE_SOFTIRQ_ENTER,

@@ -9,7 +9,8 @@
 #include "model/model.h"
 
 enum handler {
-	HANDLER_PATTERN, /* A copy of one, on the kernel's own record. */
+	/* The event gets a copy of a pattern program, which reads the kernel's own record. */
+	HANDLER_PATTERN,
 	HANDLER_SYSCALL_ENTER,
 	HANDLER_SYSCALL_EXIT,
 	HANDLER_MARKER,
@@ -23,9 +24,10 @@ struct selected_tracepoint {
 	struct record_decoder decoder;
 	struct tracepoint_plan plan;
 	uint64_t truncated;
-	uint64_t shed;	   /* Dropped by us, to keep up with the scheduler's events. */
-	uint64_t skipped;  /* By the kernel, because a handler was already running on that CPU. */
-	uint64_t reported; /* Losses of all kinds that the model has heard of. */
+	uint64_t shed; /* Counts those that we dropped to keep up with the scheduler's events. */
+	/* Counts those that the kernel skipped, because a handler was already running on that CPU. */
+	uint64_t skipped;
+	uint64_t reported; /* Counts the losses of all kinds that the model has heard of. */
 };
 
 /* A zeroed struct is empty. */

@@ -36,7 +36,10 @@ static void take_record(struct tracepoint_streams *streams, size_t stage,
 				     .tracepoint = tracepoint });
 }
 
-/* On arm64 a stage's newest records may not be visible yet; one that is in order and old enough is. */
+/*
+ * On arm64 a stage's newest records may not be visible yet. A record that is in order and old enough is
+ * visible.
+ */
 static bool is_sound(const struct tracepoint_streams *streams, const struct tracepoint_stream *stream,
 		     const struct tracepoint_record *record, size_t room, uint64_t latest)
 {

@@ -15,19 +15,19 @@ struct tracepoint_stream {
 
 struct tracepoint_streams {
 	const struct tracepoint_stage *stages;
-	const __u64 *ring_losses; /* By event. */
+	const __u64 *ring_losses; /* Counts the losses of each tracepoint. */
 	struct tracepoint_stream *streams;
-	size_t count; /* Of stages and streams. */
+	size_t count; /* Counts the stages, each of which has a stream. */
 	struct tracepoint_set *set;
 	struct symbolizer symbolizer;
 	struct sorter *sorter;
 	struct model *model;
 	size_t first_lane;
 	uint64_t horizon;
-	bool shedding; /* Count records as lost, and do not decode them. */
+	bool shedding; /* While this is set, records are counted as lost and not decoded. */
 };
 
-/* One round of draining, as for struct streams: mark; the ring into take_block(); take_stages(). */
+/* One round of draining calls these in order, as for struct streams. The ring's records go to the second. */
 void tracepoint_streams_mark(struct tracepoint_streams *streams, uint64_t horizon);
 void tracepoint_streams_take_block(void *streams, const void *block, size_t size);
 void tracepoint_streams_take_stages(struct tracepoint_streams *streams);

@@ -13,14 +13,14 @@ struct child {
 	struct rlimit file_limit;
 	bool stdout_to_stderr;
 
-	const char *user; /* NULL to run as we do. */
+	const char *user; /* It is NULL if the command runs as we do. */
 	uid_t uid;
 	gid_t gid;
 	gid_t *groups;
 	int group_count;
 
-	pid_t pid;     /* 0 unless it is running. */
-	int report_fd; /* Open until it has started. */
+	pid_t pid;     /* It is 0 unless the command is running. */
+	int report_fd; /* This pipe is open until the command has started. */
 	int status;
 	bool ended_by_itself;
 };
@@ -30,7 +30,7 @@ int child_set_user(struct child *child, const char *user, struct schedscope_erro
 
 int child_start(struct child *child, struct schedscope_error *err);
 
-/* Returns 1 once the command's program is running, 0 if that takes longer, or why it cannot. */
+/* Returns 1 once the command's program is running, 0 if that takes longer, or a negative errno value. */
 int child_await_start(struct child *child, int timeout_ms, struct schedscope_error *err);
 
 /* Returns whether the command has just ended, once its last switch has happened too. */

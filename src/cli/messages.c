@@ -13,7 +13,7 @@
 struct message {
 	struct job job;
 	int fd;
-	char *text; /* NULL to close the descriptor. */
+	char *text; /* If this is NULL, the descriptor is closed. */
 };
 
 static struct worker writer;

@@ -15,5 +15,5 @@ PRINTF_LIKE(2) void messages_write(int fd, const char *format, ...);
 /* Closes the descriptor after what has been written so far. */
 void messages_close(int fd);
 
-/* Enters the dropped messages, and says how many they were once there is room again. */
+/* Enters the dropped messages in the ledger, and says how many they were once there is room again. */
 void messages_account(struct ledger *ledger);

@@ -49,7 +49,10 @@ void signals_install(void)
 {
 	for (struct handled_signal *entry = handled; entry < handled + ARRAY_SIZE(handled); entry++) {
 		sigaction(entry->number, NULL, &entry->inherited);
-		/* Under nohup. An ignored SIGINT is only a script's `&`, and that script will send us one. */
+		/*
+		 * SIGHUP stays ignored under nohup. An ignored SIGINT only comes from a script's `&`, and
+		 * that script will send us one.
+		 */
 		if (entry->number != SIGHUP || entry->inherited.sa_handler != SIG_IGN)
 			sigaction(
 				entry->number,

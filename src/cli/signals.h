@@ -3,20 +3,25 @@
 
 #include <stdbool.h>
 
-/* Asking again more than a second later exits at once, for when the output is stuck. */
+/*
+ * Installs the handlers. A second request to stop, over a second later, exits at once, in case the output is
+ * stuck.
+ */
 void signals_install(void);
 
 bool signals_stop_requested(void);
 
-/* Whether Ctrl-C has been typed at the terminal, and so has also reached the children in our process group.
+/*
+ * Returns whether Ctrl-C was typed at the terminal, and so has also reached the children in our process
+ * group.
  */
 bool signals_interrupted_children(void);
 
-/* SIGUSR2. Requests that come close together count as one. */
+/* Returns whether SIGUSR2 has come since the last call. Several count as one. */
 bool signals_take_snapshot_request(void);
 
 /* Restores what we inherited, for a child about to exec. Async-signal-safe. */
 void signals_restore(void);
 
-/* For commands that just die of a signal: removes that file first, if the path is not NULL or empty then. */
+/* Has a signal that kills us remove that file first, unless the path is NULL or empty by then. */
 void signals_remove_on_exit(const char *path);

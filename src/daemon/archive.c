@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "export/pprof.h"
 
-/* Stands for a delivery's own memory, so that many small ones are bounded too. */
+/* This stands for a delivery's own memory, so that many small deliveries are bounded too. */
 #define DELIVERY_OVERHEAD (16 * KIB)
 
 struct delivery {
@@ -16,18 +16,18 @@ struct delivery {
 	struct archive *archive;
 	void (*deliver)(struct delivery *delivery);
 	enum series series;
-	const char *trigger; /* Of a snapshot, or NULL. */
+	const char *trigger; /* The spec of a snapshot's trigger, or NULL. */
 	struct window_range range;
 	struct profile_export *profile;
 	uint64_t trace; /* Which rotating trace it belongs to. */
 	bool begins;
 	bool ends;
-	uint64_t marked_at; /* 0 if nothing is. */
+	uint64_t marked_at; /* When the trigger's mark starts; 0 if there is no mark. */
 
 	int rc;
 	struct schedscope_error err;
 	bool wrote;
-	char finished[STORE_NAME_SIZE]; /* The file, if one is. */
+	char finished[STORE_NAME_SIZE]; /* The name of the file that this delivery finished, if any. */
 	uint32_t recovered;
 	struct string_list removed;
 };
@@ -102,7 +102,7 @@ static void deliver_part(struct delivery *delivery)
 		abandon_trace(archive);
 		return;
 	}
-	/* A nearly full disk can take a head and no more, which is no recovery. */
+	/* A nearly full disk can take a preamble and no more, which does not count as a recovery. */
 	delivery->wrote = archive->trace_has_events = delivery->range.last.time > delivery->range.first.time;
 	if (delivery->ends)
 		finish(delivery, &archive->trace);
@@ -223,7 +223,7 @@ int archive_open(struct archive *archive, struct store_options options, bool eag
 
 void archive_tidy(struct archive *archive)
 {
-	/* A backlog would make this fail as a write does; the next call comes soon enough. */
+	/* With a backlog, tidying would be reported as a failed write. The next call comes soon enough. */
 	if (worker_backlog(&archive->worker) <= archive->backlog_limit)
 		submit(archive, (struct delivery){ .deliver = tidy });
 }

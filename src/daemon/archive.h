@@ -23,7 +23,7 @@ struct archive {
 	uint64_t traces_begun;
 	bool trace_is_broken; /* The rotating trace takes nothing more until a new one begins. */
 
-	/* The worker's own. */
+	/* The rest belongs to the worker's thread. */
 	struct store store;
 	struct store_file trace;
 	bool trace_has_events;
@@ -36,7 +36,7 @@ int archive_open(struct archive *archive, struct store_options options, bool eag
 /* Has the store tidied. Nothing is removed before the first call, or the first file. */
 void archive_tidy(struct archive *archive);
 
-/* These take over the clip or the profile. */
+/* These take over the range or the profile. */
 void archive_add_snapshot(struct archive *archive, struct window_range *range,
 			  const struct snapshot_cause *cause);
 void archive_add_to_trace(struct archive *archive, struct window_range *range, bool begins, bool ends);
@@ -45,5 +45,5 @@ void archive_add_profile(struct archive *archive, struct profile_export *profile
 /* Counts and logs what has been written, or has failed, since the last call. */
 void archive_collect(struct archive *archive);
 
-/* Waits for what is on its way. */
+/* Waits for the files that are on their way. */
 void archive_close(struct archive *archive);

@@ -52,7 +52,8 @@ static struct cgroup_series *series_of(struct cgroup_stats *stats, const struct 
 
 	if (UNLIKELY(!series)) {
 		series = find_or_add(stats, string_pool_get(&stats->model->strings, task->traits.cgroup));
-		map_put(&stats->by_id, task->traits.cgroup, series); /* Failing only costs time. */
+		/* If this fails, the next lookup is merely slow. */
+		map_put(&stats->by_id, task->traits.cgroup, series);
 	}
 	series->last_active = stats->model->now;
 	return series;

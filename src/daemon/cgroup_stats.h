@@ -8,11 +8,11 @@ enum {
 	CGROUP_LABEL_SIZE = 320
 };
 
-/* The upper ends of the buckets, in ns. One more takes the rest. */
+/* These are the upper ends of the buckets, in ns. One more bucket takes the rest. */
 extern const uint64_t latency_bounds[LATENCY_BUCKETS];
 
 struct cgroup_series {
-	char label[CGROUP_LABEL_SIZE]; /* Escaped as for a terminal. */
+	char label[CGROUP_LABEL_SIZE]; /* The path, escaped as for a terminal. */
 	uint64_t waits[LATENCY_BUCKETS + 1];
 	uint64_t wait_ns;
 	uint64_t throttled_ns;
@@ -21,14 +21,15 @@ struct cgroup_series {
 
 struct cgroup_stats {
 	struct model *model;
-	struct cgroup_series *series; /* The first stands for all that have none of their own. */
+	/* The first series stands for all cgroups that have none of their own. */
+	struct cgroup_series *series;
 	size_t count;
 	size_t limit;
 	struct map by_id;
-	uint64_t removals; /* Of the model's strings, when by_id was last emptied. */
+	uint64_t removals; /* The string pool's count of removals when by_id was last checked. */
 };
 
-/* False when out of memory. */
+/* Returns false when out of memory. */
 bool cgroup_stats_init(struct cgroup_stats *stats, struct model *model, size_t limit);
 
 void cgroup_stats_note_span(struct cgroup_stats *stats, const struct state_span *span);

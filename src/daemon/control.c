@@ -14,7 +14,7 @@
 #define REQUEST_TIMEOUT (2 * NS_PER_S)
 #define TIMEOUT (20 * NS_PER_S)
 
-/* Each can keep a whole window in memory. */
+/* Each snapshot can keep a whole window in memory. */
 enum {
 	SNAPSHOTS_AT_ONCE = 4
 };
@@ -116,7 +116,7 @@ static void drop(struct client *client)
 /* `error` is NULL if the reply is ready. */
 static void begin_reply(struct client *client, const char *error)
 {
-	if (error || client->reply.out_of_memory) {
+	if (error || client->reply.is_broken) {
 		window_range_release(&client->reply);
 		snprintf(client->line, sizeof(client->line), "error %s\n",
 			 error ? error : "it is out of memory");
@@ -136,7 +136,7 @@ static void answer_status(const struct control *control, struct client *client, 
 	if (out)
 		control->handlers.status(control->handlers.context, as_json, out);
 	if (!out || fclose(out))
-		client->reply.out_of_memory = true;
+		client->reply.is_broken = true;
 	else
 		window_range_add_bytes(&client->reply, text, size);
 	begin_reply(client, NULL);

@@ -29,15 +29,15 @@ struct client {
 	enum {
 		CLIENT_NONE,
 		CLIENT_ASKING,
-		CLIENT_WAITING, /* For its snapshot. */
+		CLIENT_WAITING, /* The client waits for its snapshot. */
 		CLIENT_RECEIVING
 	} phase;
 	int fd;
 	uint64_t since;
 	uint64_t ticket;
-	char line[160]; /* The request, and then the start of the reply. */
-	size_t offset;	/* In the line, or in a piece. */
-	size_t part;	/* 0 is the line. */
+	char line[160]; /* Holds the request, and then the first line of the reply. */
+	size_t offset;	/* The position in the line, or in the part that is being sent. */
+	size_t part;	/* Part 0 is the line, and the reply's parts follow. */
 	struct window_range reply;
 	bool wants_snapshot;
 };
@@ -58,12 +58,12 @@ int control_address(const char *path, struct sockaddr_un *address, struct scheds
 /* Only we and the group, unless that is -1, can connect. */
 int control_open(struct control *control, const char *path, gid_t group, struct schedscope_error *err);
 
-/* Says what to wait for. */
+/* Fills in the descriptors to wait for. */
 void control_prepare(const struct control *control, struct pollfd fds[CONTROL_POLL_FDS]);
 
 void control_serve(struct control *control, const struct pollfd fds[CONTROL_POLL_FDS], uint64_t now);
 
-/* Takes over the clip. */
+/* Takes over the range. */
 void control_send_snapshot(struct control *control, uint64_t ticket, struct window_range *range);
 
 void control_close(struct control *control);

@@ -25,15 +25,15 @@ struct daemon {
 	struct archive archive;
 	struct session session;
 	struct flight flight;
-	struct rotation rotation; /* Without an archive if it is off. */
+	struct rotation rotation; /* Its archive is NULL if rotation is off. */
 	struct cgroup_stats cgroups;
-	struct http_shared *http_shared; /* NULL without HTTP, like the next. */
+	struct http_shared *http_shared; /* This and `http` are NULL without --listen. */
 	struct http *http;
 	struct live_profile profiles[PROFILED_KINDS];
 	uint64_t profiles_due;
 	uint64_t next_pause; /* The watermark at which a file or a profile next ends. */
 	uint64_t snapshots_sent;
-	struct schedscope_capture_stats earlier[2]; /* One and two rate periods ago. */
+	struct schedscope_capture_stats earlier[2]; /* The counts of one and of two rate periods ago. */
 	struct housekeeping housekeeping;
 };
 
@@ -152,7 +152,7 @@ static void sample_rates(struct daemon *daemon)
 	}
 }
 
-/* Returns when a step should next end. */
+/* Returns the watermark at which a profile next ends, or UINT64_MAX. */
 static uint64_t update_http(struct daemon *daemon)
 {
 	struct status status;

@@ -10,9 +10,9 @@ struct daemon_options {
 	struct schedscope_capture_options capture;
 	struct flight_options flight;
 	struct store_options store;
-	bool needs_store; /* From the start, and not only on a signal. */
+	bool needs_store; /* The directory must be usable from the start, and not only on a signal. */
 	const char *socket;
-	gid_t socket_group; /* Or -1. */
+	gid_t socket_group; /* It is -1 for none. */
 	uint64_t rotate_period;
 	uint64_t rotate_size;
 	uint64_t profile_period;
@@ -29,7 +29,7 @@ void daemon_options_complete(struct daemon_options *options);
 
 struct daemon;
 
-/* Returns once it records. `options` must outlive it. */
+/* Returns once the daemon is recording. `options` must outlive it. */
 int daemon_start(const struct daemon_options *options, struct daemon **out, struct schedscope_error *err);
 
 /* The caller runs this flight recorder's session, and that does all of the daemon's work. */

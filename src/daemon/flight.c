@@ -6,13 +6,13 @@
 #include "daemon/trigger_events.h"
 
 #define LONGEST_CHUNK NS_PER_S
-/* A head takes about 50 ns a byte to make, so this keeps heads under a thousandth of a CPU. */
+/* A preamble takes about 50 ns a byte to make, so this keeps preambles under a thousandth of a CPU. */
 #define PREAMBLE_PAUSE_PER_BYTE (60 * NS_PER_US)
 #define WINDOW_WARNING_PERIOD (600 * NS_PER_S)
 
 enum {
 	PREAMBLES_PER_WINDOW = 16,
-	HITS_PER_SNAPSHOT = 16, /* Of each trigger. */
+	HITS_PER_SNAPSHOT = 16, /* The limit is for each trigger. */
 	COMPRESSOR_POLL_MS = 2
 };
 
@@ -21,11 +21,11 @@ struct snapshot {
 	struct snapshot *next;
 	struct snapshot_cause cause;
 	uint64_t due;
-	uint64_t cut; /* Its number; 0 before it. */
-	uint64_t ns;  /* Of a request. A trigger sets `from` instead. */
+	uint64_t cut; /* The number of the cut that ends it; 0 until that is sent. */
+	uint64_t ns;  /* The length that a request asked for. A trigger sets `from` instead. */
 	uint64_t from;
 	uint64_t pinned;      /* The start of its earliest stall. */
-	uint64_t pinned_apps; /* Likewise, of those that programs' events showed. */
+	uint64_t pinned_apps; /* The start of its earliest stall that a program's events showed. */
 	uint64_t aftermath_bytes;
 	bool is_short;
 	uint8_t hits[TRIGGER_LIMIT];
@@ -245,7 +245,7 @@ static bool has_grown(const struct flight *flight, const struct window_part_list
 	return list->bytes_since > MAX(flight->options->memory / PREAMBLES_PER_WINDOW, list->start_bytes);
 }
 
-/* The history is dropped a head at a time, so it needs several, in time and in bytes. */
+/* The history is dropped a preamble at a time, so it needs several, spread in time and in bytes. */
 static enum cut_kind kind_of_next_cut(const struct flight *flight, uint64_t now)
 {
 	const struct history *history = &flight->history;

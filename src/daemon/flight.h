@@ -17,15 +17,15 @@ struct flight_options {
 
 /* Why a snapshot was taken. */
 struct snapshot_cause {
-	const struct trigger *trigger; /* The rarest of those that fired; NULL for a request. */
-	struct mark mark;	       /* The first firing; zeroed for a request. */
-	uint64_t ticket;	       /* As given to flight_request_snapshot(). */
+	const struct trigger *trigger; /* The rarest of the triggers that fired; NULL for a request. */
+	struct mark mark;	       /* The first hit's mark; zeroed for a request. */
+	uint64_t ticket;	       /* The ticket that flight_request_snapshot() was given. */
 };
 
-/* on_piece can be NULL. */
+/* on_part can be NULL. */
 struct flight_listener {
 	struct log log;
-	/* Takes over the clip. */
+	/* Takes over the range. */
 	void (*on_snapshot)(void *context, struct window_range *range, const struct snapshot_cause *cause);
 	void (*on_part)(void *context, struct window_part *part);
 	void *context;
@@ -48,8 +48,8 @@ struct flight {
 	struct history history;
 	struct trigger_engine engine;
 	struct trigger_tally tallies[TRIGGER_LIMIT];
-	struct snapshot *snapshots; /* Those that are not finished, oldest first. */
-	struct snapshot *pending;   /* The one of them that waits for an aftermath, or NULL. */
+	struct snapshot *snapshots; /* The unfinished snapshots, oldest first. */
+	struct snapshot *pending;   /* The snapshot that waits for an aftermath, or NULL. */
 	uint64_t cuts_sent;
 	uint64_t cuts_received;
 	uint64_t last_cut;
@@ -69,7 +69,7 @@ int flight_open(struct flight *flight, struct session *session,
 /* Starts the session, with its trace kept in memory. */
 int flight_start(struct flight *flight, struct schedscope_error *err);
 
-/* Cuts at the watermark, with a head. The listener gets the pieces soon. */
+/* Cuts at the watermark, with a preamble. The listener gets the parts soon. */
 void flight_cut(struct flight *flight);
 
 /* Has the listener get a snapshot of at least the last `ns` up to this moment, as far as they are held. */

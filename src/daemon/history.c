@@ -49,7 +49,7 @@ void history_add(struct history *history, struct window_part *part)
 	list->bytes += memory_of(part);
 }
 
-/* Returns the piece after the head or the open sections that begin with this one, or NULL. */
+/* Returns the part after the preamble or the open sections that begin with this part, or NULL. */
 static struct window_part *after_start(struct window_part *part)
 {
 	while (part->next && continues_start(part, part->next))
@@ -65,7 +65,7 @@ static struct window_part *next_start(struct window_part *part)
 	return part;
 }
 
-/* Returns the open sections of that head, or else the earliest after it; NULL if they have yet to come. */
+/* Returns that preamble's open sections, or else the earliest after it; NULL if they have yet to come. */
 static struct window_part *sections_from(const struct history *history, const struct window_part *preamble)
 {
 	struct window_part *part = history->apps.first;
@@ -133,7 +133,10 @@ void history_range(const struct history *history, uint64_t from, const struct ma
 	const struct window_part *start_ends[] = { after_start(preamble), after_start(sections) };
 	bool in_start[] = { true, true };
 
-	/* The two lists are merged back into the order of their making, without their later starts. */
+	/*
+	 * The two lists are merged back into the order of their making, without their later preambles and
+	 * sections.
+	 */
 	window_range_open(range, machine, preamble->label);
 	while (next[0] || next[1]) {
 		size_t list = !next[0] || (next[1] && next[1]->number < next[0]->number);

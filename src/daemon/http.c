@@ -10,10 +10,10 @@
 #include "base/error.h"
 #include "daemon/routes.h"
 
-/* To send a request, and again to take the response, however the bytes trickle. */
+/* A client has this long to send its request, and again to take the response, however the bytes trickle. */
 #define TIMEOUT (10 * NS_PER_S)
 
-/* After a connection has had to give way, so that those before it get time to be answered. */
+/* The listener pauses after cutting a connection off, so that the others get time to be answered. */
 #define ADMISSION_PAUSE NS_PER_MS
 
 enum {
@@ -23,11 +23,11 @@ enum {
 
 struct connection {
 	int fd;
-	_Atomic uint64_t deadline; /* UINT64_MAX while its answer is being made. */
+	_Atomic uint64_t deadline; /* It is UINT64_MAX while the answer is being made. */
 };
 
 struct http {
-	int fd; /* Until the library has it. */
+	int fd; /* It is -1 once libmicrohttpd has taken it over. */
 	char address[NI_MAXHOST + NI_MAXSERV + sizeof("[]:")];
 	struct MHD_Daemon *server;
 	struct http_shared *shared;
@@ -123,7 +123,7 @@ static int socket_of(struct MHD_Connection *connection)
 	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-/* Takes the lock held. */
+/* The caller holds the lock. */
 static void cut_off(struct http *http, struct connection **place)
 {
 	shutdown((*place)->fd, SHUT_RDWR);
@@ -173,7 +173,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 	free(*slot);
 }
 
-/* Takes as long wherever the first difference is. */
+/* The comparison takes the same time wherever the first difference is. */
 static bool is_token(const char *offered, const char *token)
 {
 	size_t offered_length = strlen(offered), length = strlen(token);
@@ -221,7 +221,7 @@ static enum MHD_Result respond(struct MHD_Connection *connection, struct reply r
 	return result;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the library's signature.
+// NOLINTNEXTLINE(readability-non-const-parameter): libmicrohttpd's signature.
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
 				  const char *method, const char *version, const char *upload,
 				  size_t *upload_size, void **state)

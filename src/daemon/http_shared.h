@@ -1,6 +1,6 @@
 /*
- * What the draining thread shares with the HTTP threads: a copy of its figures, and their orders for
- * profiles. The draining thread never waits for the lock; it comes back after its next step.
+ * What the draining thread shares with the HTTP threads: a copy of its status, and their requests for
+ * profiles. The draining thread never waits for the lock; it tries again after its next drain.
  */
 #pragma once
 
@@ -25,10 +25,10 @@ struct profile_request {
 };
 
 struct http_shared {
-	_Atomic uint64_t last_progress; /* CLOCK_MONOTONIC, when the watermark last moved. */
+	_Atomic uint64_t last_progress; /* When the watermark last moved, on CLOCK_MONOTONIC. */
 	uint32_t features;
 
-	/* The draining thread's own. */
+	/* These belong to the draining thread. */
 	uint64_t last_watermark;
 	struct live_profile profiles[PROFILES_AT_ONCE];
 	uint64_t due[PROFILES_AT_ONCE];
@@ -45,14 +45,14 @@ struct http_shared {
 /* Returns NULL when out of memory. */
 struct http_shared *http_shared_new(const struct cgroup_stats *cgroups, uint32_t features);
 
-/* For the draining thread. board_update() returns when a step should next end. */
+/* These three are for the draining thread. The first returns the watermark at which a profile next ends. */
 uint64_t http_shared_update(struct http_shared *shared, const struct session *session,
 			    const struct status *status, const struct cgroup_stats *cgroups);
 void http_shared_note_stack(struct http_shared *shared, struct model *model, const struct event *event,
 			    const struct task *task);
 void http_shared_refuse_requests(struct http_shared *shared);
 
-/* For the others. False when out of memory. */
+/* The rest are for the HTTP threads. This one returns false when out of memory. */
 bool http_shared_write_metrics(struct http_shared *shared, FILE *out);
 
 /*

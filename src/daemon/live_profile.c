@@ -19,7 +19,7 @@ void live_profile_begin(struct live_profile *profile, const struct session *sess
 	memcpy(export->host, machine.name, sizeof(export->host));
 }
 
-/* The time still counts, so that the total stays right. */
+/* The time of a stack that does not fit still counts, so that the total stays right. */
 static bool add_overflow(struct profile *profile, const struct stack *stack, uint64_t ns)
 {
 	static const struct stack_frame remark = { "[profile is full]", "", "", 0 };

@@ -1,4 +1,4 @@
-/* A profile of a stretch of a running capture, labelled by host, process and cgroup. */
+/* A profile of an interval of a running session, labelled by host, process and cgroup. */
 #pragma once
 
 #include "profile/profiles.h"

@@ -1,4 +1,4 @@
-/* How the daemon's parts speak, since only the CLI prints. */
+/* The daemon's parts print through these functions, since only the CLI may print. */
 #pragma once
 
 #include "base/ledger.h"

@@ -7,8 +7,8 @@
 
 /* Zero is no limit. */
 struct retention {
-	uint64_t count; /* Of each series. */
-	uint64_t bytes; /* In all. */
+	uint64_t count; /* The most files of each series. */
+	uint64_t bytes; /* The most bytes in all. */
 	uint64_t age;
 };
 

@@ -52,7 +52,10 @@ void rotation_take_part(struct rotation *rotation, struct window_part *part)
 		rotation->trailer = window_part_hold(part);
 	} else if (!is_preamble || rotation->takes_preamble) {
 		window_range_add(&rotation->unsent, part);
-		/* A head that is larger than the limit must not make a file of each. */
+		/*
+		 * The preamble does not count, or one above the size limit would start a new file at every
+		 * cut.
+		 */
 		rotation->bytes += is_preamble ? 0 : part->size;
 	}
 }

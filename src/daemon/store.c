@@ -57,7 +57,7 @@ void store_tidy(struct store *store)
 	prune(store->fd, store->options.keep, &store->removed);
 }
 
-/* A file can be opened there only if no other user has planted a link on the way. */
+/* A file can be opened in the directory only if no other user has planted a link on the way. */
 static bool may_write(const struct store_options *options)
 {
 	struct output_file_options trust = { .has_owner = options->owner != (uid_t)-1,
@@ -76,7 +76,7 @@ static bool may_write(const struct store_options *options)
 	return rc != -EACCES && rc != -EPERM && rc != -EROFS;
 }
 
-/* Where the file system refuses, the file is still whole and private. */
+/* Gives a file to its owner and group. If the file system refuses, the file is still whole and private. */
 static void hand_over(const struct store *store, int fd, mode_t shared_mode)
 {
 	if (fchown(fd, store->options.owner, store->options.group) == 0 && store->options.group_reads)

@@ -12,21 +12,23 @@
 
 struct store_options {
 	const char *path;
-	uid_t owner; /* -1 to leave it, like the next. */
+	uid_t owner; /* The owner and the group are -1 to leave them as they are. */
 	gid_t group;
 	bool group_reads;
 	struct retention keep;
 	uint64_t min_free; /* UINT64_MAX for a floor that suits the file system. */
 };
 
-/* Start with only options set, and fd at -1. */
+/* Set `options`, set `fd` to -1, and zero the rest. */
 struct store {
 	struct store_options options;
 	int fd;
 	uint64_t last_number;
 	bool is_tidy;
-	uint32_t recovered;	    /* Files that an earlier daemon left unfinished. The caller resets it. */
-	struct string_list removed; /* As prune() describes them. The caller takes them. */
+	/* Counts the files that an earlier daemon left unfinished. The caller resets it. */
+	uint32_t recovered;
+	/* Has a line for each file that was removed, as from prune(). The caller takes them. */
+	struct string_list removed;
 };
 
 struct store_file {

@@ -62,7 +62,7 @@ static bool has_our_ending(const char *rest, const char *extension)
 	return strcmp(rest + (text_starts_with(rest, CUT_SHORT) ? strlen(CUT_SHORT) : 0), extension) == 0;
 }
 
-/* False unless we could have given that name. */
+/* Returns false unless we could have given that name. */
 static bool parse_name(const char *name, struct store_entry *entry)
 {
 	size_t length = strlen(name);

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* In the order in which they give way. */
+/* When files must go to free space, earlier series go first. */
 enum series {
 	SERIES_TRACE,
 	SERIES_CPU,
@@ -25,9 +25,9 @@ struct store_entry {
 	enum series series;
 	uint64_t number; /* Orders the files, whatever the wall clock does. */
 	uint64_t size;
-	uint64_t modified; /* On the wall clock. */
+	uint64_t modified; /* The time of the last change, on the wall clock. */
 	bool is_hidden;
-	char name[STORE_NAME_SIZE]; /* As it is once finished. */
+	char name[STORE_NAME_SIZE]; /* The name that the file has once it is finished. */
 };
 
 /* free() releases the entries. */
@@ -43,7 +43,7 @@ struct hidden_name {
 
 void store_name_file(char name[STORE_NAME_SIZE], enum series series, uint64_t number, uint64_t wall_time);
 
-/* The name of a file while it is being written. */
+/* Returns the name that a file has while it is being written. */
 struct hidden_name store_hide(const char *name);
 
 /* Marks the name as that of a trace that could not be finished. */

@@ -28,7 +28,7 @@ struct trigger {
 	uint64_t threshold;
 	char subject[TRIGGER_TEXT_SIZE]; /* A glob for an event's "group/name", or for a program's name. */
 	char comm[TRIGGER_TEXT_SIZE];
-	char cgroup[TRIGGER_TEXT_SIZE]; /* With those below it. */
+	char cgroup[TRIGGER_TEXT_SIZE]; /* The cgroups below this one match too. */
 	int32_t pid;
 	int32_t tid;
 	bool trusted_only; /* Only programs of root and of the trusted group can fire it. */
@@ -39,7 +39,7 @@ int trigger_parse(const char *spec, struct trigger *trigger, struct schedscope_e
 /* `task` can be NULL, which only a trigger for any task matches. */
 bool trigger_matches_task(const struct trigger *trigger, const struct model *model, const struct task *task);
 
-/* Of a section, or of a program's trigger. */
+/* Takes the name of a section, or the name that a program gave schedscope_trigger(). */
 bool trigger_matches_name(const struct trigger *trigger, const char *name);
 
 bool trigger_matches_event(const struct trigger *trigger, const char *group, const char *name);

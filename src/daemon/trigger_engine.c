@@ -58,7 +58,7 @@ static uint64_t measure(const struct trigger_engine *engine, const struct trigge
 		       : 0;
 }
 
-/* A thread can seem to wait because its turn went unseen. A fresh look at its CPU would show that gap. */
+/* A thread can seem to wait because its slice went unseen. A probe of its CPU would show that gap. */
 static bool is_confirmed(struct trigger_engine *engine, const struct state_span *span, uint64_t threshold)
 {
 	uint64_t *probed_at = &engine->probed_at[span->task->cpu % TRACE_MAX_CPUS];

@@ -23,7 +23,7 @@ struct trigger_engine {
 	uint32_t kinds; /* A bit for each trigger_kind in use. */
 	uint64_t least_threshold;
 	uint64_t worst[TRIGGER_LIMIT];
-	struct map event_matches; /* By tracepoint type. */
+	struct map event_matches; /* Holds a bit for each trigger that matches, by the event's type. */
 	uint64_t next_sweep;
 	uint64_t probed_at[TRACE_MAX_CPUS];
 };

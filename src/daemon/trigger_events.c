@@ -5,12 +5,12 @@
 #include "base/error.h"
 #include "ftrace/choice.h"
 
-/* Sets, for each of the kernel's events, whether an entry with a filter chooses it. */
+/* Sets, for each of the kernel's events, whether an entry with a filter selects it. */
 static int find_filtered(const struct tracefs *tracefs, const char *const *entries, bool *filtered,
 			 struct schedscope_error *err)
 {
 	SCOPED(free) enum selection *selections = calloc(tracefs->count, sizeof(*selections));
-	struct warnings unheard = { 0 }; /* The capture gives the same ones. */
+	struct warnings unheard = { 0 }; /* The capture gives the same warnings. */
 	const char *filter;
 	int rc = 0;
 
@@ -45,11 +45,11 @@ static int add_unfiltered(struct string_list *events, const struct tracefs *trac
 		if (!trigger_matches_event(trigger, event->group, event->name))
 			continue;
 		has_match = true;
-		/* With the +, the kernel may refuse it, like any match of a glob. */
+		/* With the +, it is no error if the kernel refuses the event, as for any match of a glob. */
 		if (!filtered[i])
 			is_whole &= string_list_add(events, "+%s", event->path);
 	}
-	/* The capture then suggests what was meant. */
+	/* A name that matches nothing is listed as it is, so that the capture suggests what was meant. */
 	if (!has_match)
 		is_whole &= string_list_add(events, "%s", trigger->subject);
 	return is_whole ? 0 : error_no_memory(err);

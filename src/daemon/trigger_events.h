@@ -5,7 +5,7 @@
 #include "daemon/trigger.h"
 
 /*
- * Lists the entries that were `chosen`, which can be NULL, and then the triggers' tracepoints. One that has a
+ * Lists the user's `entries`, which can be NULL, and then the triggers' tracepoints. A tracepoint that has a
  * filter is not listed again, since that would undo the filter.
  */
 int trigger_events_list(struct string_list *events, const char *const *entries,

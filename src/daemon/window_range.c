@@ -17,7 +17,7 @@ static void add_own(struct window_range *range, struct window_part *part)
 {
 	if (!part || !ARRAY_RESERVE(range->parts, range->capacity, range->count + 1)) {
 		window_part_drop(part);
-		range->out_of_memory = true;
+		range->is_broken = true;
 		return;
 	}
 	range->parts[range->count++] = part;
@@ -30,7 +30,7 @@ static void add_packets(struct window_range *range, struct schedscope_stream *pa
 	struct window_part *part =
 		packets ? window_part_new(range->first, schedscope_stream_size(packets)) : NULL;
 
-	range->out_of_memory |= part && schedscope_stream_heap_copy(packets, part->bytes, part->size) < 0;
+	range->is_broken |= part && schedscope_stream_heap_copy(packets, part->bytes, part->size) < 0;
 	schedscope_stream_free(packets);
 	add_own(range, part);
 }
@@ -66,7 +66,7 @@ void window_range_add(struct window_range *range, struct window_part *part)
 	struct backdated item;
 
 	memcpy(&item, part->bytes, sizeof(item));
-	range->out_of_memory |= out.bytes && !backdated_write(&out, &item, range->first.time);
+	range->is_broken |= out.bytes && !backdated_write(&out, &item, range->first.time);
 	add_packets(range, out.bytes);
 }
 
@@ -109,7 +109,7 @@ struct window_range_text window_range_describe(const struct window_range *range,
 
 int window_range_write(const struct window_range *range, int fd)
 {
-	int rc = range->out_of_memory ? -ENOMEM : 0;
+	int rc = range->is_broken ? -ENOMEM : 0;
 
 	for (size_t i = 0; rc == 0 && i < range->count; i++)
 		rc = file_write(fd, range->parts[i]->bytes, range->parts[i]->size);

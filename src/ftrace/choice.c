@@ -36,7 +36,7 @@ static const char *const built_in[] = {
 };
 
 struct pattern {
-	char text[PATTERN_SIZE]; /* With '/' in place of ':'. */
+	char text[PATTERN_SIZE]; /* It has '/' in place of ':'. */
 	bool excludes;
 	bool optional;
 };

@@ -1,4 +1,4 @@
-/* Which tracepoints a user's patterns choose. <schedscope/capture.h> gives their syntax. */
+/* Finds the tracepoints that a user's patterns select. <schedscope/capture.h> gives their syntax. */
 #pragma once
 
 #include "base/warnings.h"
@@ -11,25 +11,25 @@ struct preset {
 	const char *patterns;
 };
 
-/* Ends with a NULL name. */
+/* The list ends with a NULL name. */
 extern const struct preset presets[];
 
 enum selection {
 	NOT_SELECTED,
-	SELECTED_AMONG_MANY, /* So it is no error if the kernel refuses this one. */
+	SELECTED_AMONG_MANY, /* It is no error if the kernel refuses such an event. */
 	SELECTED_BY_NAME,
 };
 
-/* Whether the scheduler's own handlers record that "group/name". */
+/* Returns whether the scheduler's own handlers record that "group/name". */
 bool choice_is_built_in(const char *path);
 
 /*
- * Fills in, for each of the kernel's events, whether the patterns of one entry choose it. Returns the
- * entry's filter through `filter`, or NULL. Exclusions are left to choice_exclude().
+ * Fills in, for each of the kernel's events, whether the patterns of one entry select it. Sets *filter to the
+ * entry's filter, or to NULL. Exclusions are left to choice_exclude().
  */
 int choice_select(const struct tracefs *tracefs, const char *entry, enum selection *selections,
 		  const char **filter, struct warnings *warnings, struct schedscope_error *err);
 
-/* Likewise for the entry's exclusions. */
+/* Adds to `selections` the events that the entry excludes. */
 int choice_exclude(const struct tracefs *tracefs, const char *entry, enum selection *selections,
 		   struct warnings *warnings, struct schedscope_error *err);

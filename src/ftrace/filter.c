@@ -10,7 +10,10 @@ enum {
 	NAME_SIZE = 64
 };
 
-/* The jumps of an expression that have no target yet, by outcome: a bit for each outcome of each test. */
+/*
+ * An expression's jumps that have no target yet. They are indexed by its outcome and then by a test's, with a
+ * bit for each test.
+ */
 struct exits {
 	uint64_t jumps[2][2];
 };
@@ -36,7 +39,7 @@ static const struct operator_info {
 	{ "&", FILTER_ANY_BIT, false }, { "~", FILTER_EQUAL, false }, { "!~", FILTER_EQUAL, true },
 };
 
-/* Every event has these, unless a field of its own has the name. */
+/* Every event has these fields, unless one of its own has the name. */
 static const struct {
 	const char *name;
 	enum filter_source source;
@@ -237,7 +240,7 @@ static int compile_term(struct compiler *compiler, struct exits *exits)
 	return rc;
 }
 
-/* A conjunction goes on to its next part while they hold, and a disjunction while they fail. */
+/* A conjunction goes on to its next part while the parts hold, and a disjunction while they fail. */
 static int compile_list(struct compiler *compiler, bool is_conjunction, struct exits *exits)
 {
 	*exits = (struct exits){ 0 };

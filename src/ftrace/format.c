@@ -50,7 +50,7 @@ static enum field_shape shape_by_type(const struct tep_format_field *field)
 	return field->elementsize > 1 && is_word_size(field->elementsize) ? SHAPE_ARRAY : SHAPE_BYTES;
 }
 
-/* The kernel adds copies of user memory to system calls' records, but only after BPF has had its turn. */
+/* The kernel adds copies of user memory to system calls' records, but only after BPF has run. */
 static bool is_reachable(const struct tep_format_field *field, const char *group)
 {
 	return field->size > 0 && !(field->flags & TEP_FIELD_IS_DYNAMIC && strcmp(group, "syscalls") == 0);
@@ -91,7 +91,7 @@ int format_parse(const struct format_parser *parser, const char *group, const ch
 		return error_no_memory(err);
 	tep_set_long_size(handle, sizeof(long));
 
-	/* If only the print format is beyond the library, the event is whole but for the rest of that. */
+	/* If libtraceevent fails only on the print format, the fields are whole and the event is usable. */
 	enum tep_errno failure = tep_parse_format(handle, &event, text, strlen(text), group);
 
 	if (failure && failure != TEP_ERRNO__READ_PRINT_FAILED)

@@ -12,7 +12,7 @@
 enum field_storage {
 	STORED_IN_PLACE,
 	STORED_DYNAMIC, /* __data_loc or __rel_loc. */
-	STORED_POINTER, /* To a string in the kernel. */
+	STORED_POINTER, /* The field points to a string in the kernel. */
 };
 
 enum field_shape {
@@ -37,7 +37,7 @@ struct format_field {
 	uint16_t offset;
 	uint16_t size;
 	uint16_t element_size;
-	uint16_t dynamic_base; /* What the offset of its data counts from. */
+	uint16_t dynamic_base; /* The offset of a dynamic field's data counts from here. */
 	bool is_signed;
 	enum field_storage storage;
 	enum field_shape shape;
@@ -47,8 +47,8 @@ struct format_field {
 struct format {
 	const char *group;
 	const char *name;
-	uint32_t id;	     /* The kernel's. */
-	uint32_t fixed_size; /* With the common fields, which `fields` leaves out. */
+	uint32_t id;	     /* The kernel's id for the event. */
+	uint32_t fixed_size; /* The size includes the common fields, which `fields` leaves out. */
 	size_t field_count;
 	struct format_field fields[];
 };
@@ -56,16 +56,16 @@ struct format {
 /* What parsing needs. Text goes into the pool. */
 struct format_parser {
 	struct string_pool *strings;
-	/* Optional: resolves an enumerator that a format names but does not define. */
+	/* Resolves an enumerator that a format names but does not define. It can be NULL. */
 	bool (*find_enumerator)(void *context, const char *name, uint64_t *value);
 	void *context;
 };
 
-/* libtraceevent parses on global state, so only one thread may be in here. */
+/* libtraceevent parses on global state, so only one thread at a time may call this. */
 int format_parse(const struct format_parser *parser, const char *group, const char *text, struct format **out,
 		 struct schedscope_error *err);
 
-/* Likewise, for an event of the running kernel. */
+/* Reads and parses the format of an event of the running kernel. It too is for one thread at a time. */
 int format_load(const struct format_parser *parser, const struct tracefs *tracefs,
 		const struct tracefs_event *event, struct format **out, struct schedscope_error *err);
 

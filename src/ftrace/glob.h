@@ -15,6 +15,9 @@ struct globs {
 	size_t capacity;
 };
 
-/* Knows *, ?, [a-z], [!a-z] and \, unless `literal`. Returns the glob's index, or a negative errno value. */
+/*
+ * Compiles *, ?, [a-z], [!a-z] and \, unless `literal` is set. Returns the glob's index, or a negative errno
+ * value.
+ */
 int globs_add(struct globs *globs, const char *pattern, size_t length, bool literal,
 	      struct schedscope_error *err);

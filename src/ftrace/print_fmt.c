@@ -10,10 +10,10 @@ struct interpreter {
 	const struct format_parser *parser;
 	struct format *format;
 	size_t string_pointers;
-	bool out_of_memory;
+	bool failed; /* An allocation has failed. */
 };
 
-/* Some bits of a field. */
+/* An operand is some bits of a field. */
 struct operand {
 	struct format_field *field; /* NULL if the expression is anything else. */
 	uint64_t mask;
@@ -43,8 +43,8 @@ static bool value_of_word(const struct interpreter *interpreter, const char *wor
 	return word && parser->find_enumerator && parser->find_enumerator(parser->context, word, value);
 }
 
-/* Enough for how masks are written: 0xff, (1 << 3) - 1, A | B. */
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than the library's own parser went.
+/* Evaluates as much as masks need: 0xff, (1 << 3) - 1, A | B. */
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than libtraceevent's own parser went.
 static bool constant_of(const struct interpreter *interpreter, const struct tep_print_arg *arg,
 			uint64_t *value)
 {
@@ -95,7 +95,7 @@ static const char *keep(struct interpreter *interpreter, const char *text)
 {
 	const char *copy = text ? string_pool_copy(interpreter->parser->strings, text, strlen(text)) : NULL;
 
-	interpreter->out_of_memory |= text && !copy;
+	interpreter->failed |= text && !copy;
 	return copy;
 }
 
@@ -104,7 +104,7 @@ static struct value_names *add_names(struct interpreter *interpreter, struct ope
 	struct value_names *names =
 		operand.field ? calloc(1, sizeof(*names) + capacity * sizeof(struct value_name)) : NULL;
 
-	interpreter->out_of_memory |= operand.field && !names;
+	interpreter->failed |= operand.field && !names;
 	if (!names)
 		return NULL;
 	names->mask = operand.mask;
@@ -131,7 +131,7 @@ static struct value_names *take_table(struct interpreter *interpreter, const str
 	for (const struct tep_print_flag_sym *entry = entries; names && entry; entry = entry->next) {
 		struct value_name *item = &names->items[names->count];
 
-		/* A table can end with a null name, which the library reads as "0". */
+		/* A table can end with a null name, which libtraceevent reads as "0". */
 		if (value_of_word(interpreter, entry->value, &item->value) &&
 		    (item->name = keep(interpreter, entry->str)))
 			names->count += strcmp(item->name, "0") != 0;
@@ -240,5 +240,5 @@ bool print_fmt_apply(const struct format_parser *parser, const struct tep_print_
 			take_argument(&interpreter, uncast(arg), next);
 		arg = arg->next;
 	}
-	return !interpreter.out_of_memory;
+	return !interpreter.failed;
 }

@@ -14,10 +14,13 @@ struct record_decoder {
 	struct format *format;
 	struct tracepoint_type *type;
 	bool typed;	 /* Perfetto's typed message holds every field. */
-	uint8_t *places; /* Of the format's fields, in the type. */
+	uint8_t *places; /* Gives the index in the type of each of the format's fields. */
 };
 
-/* Takes over the format, even on failure, and declares its type in the catalog. False when out of memory. */
+/*
+ * Takes over the format, even on failure, and declares its type in the catalog. Returns false when out of
+ * memory.
+ */
 bool record_decoder_init(struct record_decoder *decoder, struct format *format,
 			 struct tracepoint_catalog catalog);
 

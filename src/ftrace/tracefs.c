@@ -16,7 +16,7 @@
 #define USUAL_PLACE "/sys/kernel/tracing"
 #define LARGEST_FILE (16 * MIB)
 
-/* A mount that is attached nowhere, and goes with its descriptor. */
+/* Opens a mount that is attached nowhere, and that ends with its descriptor. */
 static int open_detached(void)
 {
 	SCOPED(close) int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);

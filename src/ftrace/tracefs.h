@@ -14,7 +14,7 @@ struct tracefs_event {
 /* Start with fd at -1. */
 struct tracefs {
 	int fd;
-	struct tracefs_event *events; /* In order of their paths. */
+	struct tracefs_event *events; /* They are sorted by path. */
 	size_t count;
 	size_t capacity;
 	struct string_pool strings;

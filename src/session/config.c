@@ -28,47 +28,50 @@ enum {
 struct sampler {
 	uint32_t frequency;
 	bool wants_stacks;
-	const struct pbtxt_node *obstacle; /* Asks for fewer or other stacks than we can take. */
+	const struct pbtxt_node *obstacle; /* This setting asks for fewer or other stacks than we can take. */
 };
 
-struct reading {
+struct config_reader {
 	struct config *config;
 	const char *name;
 	struct pbtxt tree;
-	struct string_pool warned; /* Of what. */
+	struct string_pool warned; /* Holds the names that have been warned of. */
 	const struct pbtxt_node *block;
-	struct sampler sampler; /* The one being read. */
+	struct sampler sampler; /* The perf_event_config that is being read. */
 	bool samples_everyone;
 	struct schedscope_error *err;
 };
 
-/* With neither a function nor children, it asks for what we always do, or tunes what we do not have. */
+/*
+ * A setting with neither a function nor children is accepted and ignored: it asks for what we always do, or
+ * tunes what we do not have.
+ */
 struct setting {
 	const char *key;
-	int (*apply)(struct reading *reading, const struct pbtxt_node *node);
+	int (*apply)(struct config_reader *reader, const struct pbtxt_node *node);
 	const struct setting *children;
 };
 
-static int mistake(const struct reading *reading, const struct pbtxt_node *node, const char *problem)
+static int mistake(const struct config_reader *reader, const struct pbtxt_node *node, const char *problem)
 {
-	return error_set(reading->err, -EINVAL, "%s:%u:%u: %s %s", reading->name, node->line, node->column,
+	return error_set(reader->err, -EINVAL, "%s:%u:%u: %s %s", reader->name, node->line, node->column,
 			 node->key, problem);
 }
 
-static int warn_once(struct reading *reading, const struct pbtxt_node *node, const char *what,
+static int warn_once(struct config_reader *reader, const struct pbtxt_node *node, const char *what,
 		     const char *meant)
 {
-	size_t count = reading->warned.count;
+	size_t count = reader->warned.count;
 
-	if (string_pool_intern(&reading->warned, what, strlen(what)) <= count)
+	if (string_pool_intern(&reader->warned, what, strlen(what)) <= count)
 		return 0;
-	warnings_add(&reading->config->warnings, "%s:%u: %.100s is not supported, and is ignored%s%s%s",
-		     reading->name, node->line, what, meant ? "; did you mean " : "", meant ? meant : "",
+	warnings_add(&reader->config->warnings, "%s:%u: %.100s is not supported, and is ignored%s%s%s",
+		     reader->name, node->line, what, meant ? "; did you mean " : "", meant ? meant : "",
 		     meant ? "?" : "");
 	return 0;
 }
 
-static int read_number(const struct reading *reading, const struct pbtxt_node *node, uint64_t unit,
+static int read_number(const struct config_reader *reader, const struct pbtxt_node *node, uint64_t unit,
 		       uint64_t *out)
 {
 	char *end;
@@ -76,67 +79,67 @@ static int read_number(const struct reading *reading, const struct pbtxt_node *n
 	errno = 0;
 	*out = strtoull(node->value, &end, 0);
 	if (!isdigit((unsigned char)*node->value) || *end)
-		return mistake(reading, node, "needs a whole number, with no sign or unit");
-	return errno || __builtin_mul_overflow(*out, unit, out) ? mistake(reading, node, "is too large") : 0;
+		return mistake(reader, node, "needs a whole number, with no sign or unit");
+	return errno || __builtin_mul_overflow(*out, unit, out) ? mistake(reader, node, "is too large") : 0;
 }
 
-static int added(const struct reading *reading, bool succeeded)
+static int added(const struct config_reader *reader, bool succeeded)
 {
-	return succeeded ? 0 : error_no_memory(reading->err);
+	return succeeded ? 0 : error_no_memory(reader->err);
 }
 
-static int set_duration(struct reading *reading, const struct pbtxt_node *node)
+static int set_duration(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	return read_number(reading, node, NS_PER_MS, &reading->config->duration_ns);
+	return read_number(reader, node, NS_PER_MS, &reader->config->duration_ns);
 }
 
-static int set_size_limit(struct reading *reading, const struct pbtxt_node *node)
+static int set_size_limit(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	uint64_t *limit = &reading->config->size_limit;
-	int rc = read_number(reading, node, 1, limit);
+	uint64_t *limit = &reader->config->size_limit;
+	int rc = read_number(reader, node, 1, limit);
 
 	return rc == 0 && *limit && *limit < SCHEDSCOPE_CAPTURE_MIN_SIZE_LIMIT
-		       ? mistake(reading, node, "must be at least 65536")
+		       ? mistake(reader, node, "must be at least 65536")
 		       : rc;
 }
 
-static int set_output(struct reading *reading, const struct pbtxt_node *node)
+static int set_output(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	free(reading->config->output_path);
-	return added(reading, (reading->config->output_path = strdup(node->value)));
+	free(reader->config->output_path);
+	return added(reader, (reader->config->output_path = strdup(node->value)));
 }
 
 /* Perfetto's size is for each CPU. Ours is shared by three rings, so it takes more for the same room. */
-static int set_buffer(struct reading *reading, const struct pbtxt_node *node)
+static int set_buffer(struct config_reader *reader, const struct pbtxt_node *node)
 {
 	uint64_t bytes, cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
-	int rc = read_number(reading, node, KIB, &bytes);
+	int rc = read_number(reader, node, KIB, &bytes);
 
 	if (rc == 0 && bytes > MIB)
-		reading->config->buffer_bytes = MIN(MAX(MIN(bytes, GIB) * cpus, 8 * MIB) * 5 / 2, GIB);
+		reader->config->buffer_bytes = MIN(MAX(MIN(bytes, GIB) * cpus, 8 * MIB) * 5 / 2, GIB);
 	return rc;
 }
 
 /* Configs are written for many kernels, so an event that this one lacks is no error. */
-static int add_event(struct reading *reading, const struct pbtxt_node *node)
+static int add_event(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	/* With a list of system calls, these only switch that on. */
+	/* Beside a list of system calls, the raw_syscalls events only switch that list on. */
 	if (text_starts_with(node->value, "raw_syscalls/") &&
-	    pbtxt_find(&reading->tree, reading->block, "syscall_events"))
+	    pbtxt_find(&reader->tree, reader->block, "syscall_events"))
 		return 0;
-	return added(reading, string_list_add(&reading->config->events, "+%s", node->value));
+	return added(reader, string_list_add(&reader->config->events, "+%s", node->value));
 }
 
-static int add_syscall(struct reading *reading, const struct pbtxt_node *node)
+static int add_syscall(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	struct string_list *events = &reading->config->events;
+	struct string_list *events = &reader->config->events;
 	int number = syscall_number(node->value);
 
 	if (strcmp(node->value, "*") == 0)
-		return added(reading, string_list_add(events, "syscalls"));
+		return added(reader, string_list_add(events, "syscalls"));
 	if (number < 0)
-		return warn_once(reading, node, node->value, NULL);
-	return added(reading, string_list_add(events, "syscalls" FILTER_KEYWORD "id == %d", number));
+		return warn_once(reader, node, node->value, NULL);
+	return added(reader, string_list_add(events, "syscalls" FILTER_KEYWORD "id == %d", number));
 }
 
 /* Returns the name in /proc of a counter such as MEMINFO_MEM_FREE, or NULL. */
@@ -157,135 +160,138 @@ static const char *counter_name(const char *const *keys, const char *value)
 	return key ? keys[key - 1] : NULL;
 }
 
-/* With keys, the block may list the counters that it wants. */
-static int poll_group(struct reading *reading, const struct pbtxt_node *period, const char *source,
+/*
+ * Polls a group at the period that a node gives. If the group has keys, the block may list the counters that
+ * it wants.
+ */
+static int poll_group(struct config_reader *reader, const struct pbtxt_node *period, const char *source,
 		      const char *list_key, const char *const *keys)
 {
-	struct string_list *counters = &reading->config->counters;
+	struct string_list *counters = &reader->config->counters;
 	uint64_t ns;
-	int rc = read_number(reading, period, NS_PER_MS, &ns);
+	int rc = read_number(reader, period, NS_PER_MS, &ns);
 
 	if (rc < 0 || !ns)
 		return rc;
 	if (ns > POLL_LONGEST_PERIOD)
-		return mistake(reading, period, "must be at most a day");
+		return mistake(reader, period, "must be at most a day");
 	if (ns < POLL_SHORTEST_PERIOD)
-		warnings_add(&reading->config->warnings, "%s:%u: %s is raised to the shortest period, 10 ms",
-			     reading->name, period->line, period->key);
+		warnings_add(&reader->config->warnings, "%s:%u: %s is raised to the shortest period, 10 ms",
+			     reader->name, period->line, period->key);
 	ns = MAX(ns, POLL_SHORTEST_PERIOD);
-	if (!keys || !pbtxt_find(&reading->tree, reading->block, list_key))
-		return added(reading, string_list_add(counters, "%s@%" PRIu64 "ns", source, ns));
-	PBTXT_FOR_EACH(&reading->tree, reading->block, node) {
+	if (!keys || !pbtxt_find(&reader->tree, reader->block, list_key))
+		return added(reader, string_list_add(counters, "%s@%" PRIu64 "ns", source, ns));
+	PBTXT_FOR_EACH(&reader->tree, reader->block, node) {
 		if (rc < 0 || !node->value || strcmp(node->key, list_key) != 0)
 			continue;
 
 		const char *name = counter_name(keys, node->value);
 
-		rc = name ? added(reading, string_list_add(counters, "%s/%s@%" PRIu64 "ns", source, name, ns))
-			  : warn_once(reading, node, node->value, NULL);
+		rc = name ? added(reader, string_list_add(counters, "%s/%s@%" PRIu64 "ns", source, name, ns))
+			  : warn_once(reader, node, node->value, NULL);
 	}
 	return rc;
 }
 
-static int poll_cpu(struct reading *reading, const struct pbtxt_node *node)
+static int poll_cpu(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	return poll_group(reading, node, "cpu", NULL, NULL);
+	return poll_group(reader, node, "cpu", NULL, NULL);
 }
 
-static int poll_meminfo(struct reading *reading, const struct pbtxt_node *node)
+static int poll_meminfo(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	return poll_group(reading, node, "meminfo", "meminfo_counters", meminfo_keys);
+	return poll_group(reader, node, "meminfo", "meminfo_counters", meminfo_keys);
 }
 
-static int poll_vmstat(struct reading *reading, const struct pbtxt_node *node)
+static int poll_vmstat(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	return poll_group(reading, node, "vmstat", "vmstat_counters", vmstat_keys);
+	return poll_group(reader, node, "vmstat", "vmstat_counters", vmstat_keys);
 }
 
-static int poll_pressure(struct reading *reading, const struct pbtxt_node *node)
+static int poll_pressure(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	return poll_group(reading, node, "pressure", NULL, NULL);
+	return poll_group(reader, node, "pressure", NULL, NULL);
 }
 
-static int poll_processes(struct reading *reading, const struct pbtxt_node *node)
+static int poll_processes(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	return poll_group(reading, node, "process-memory", NULL, NULL);
+	return poll_group(reader, node, "process-memory", NULL, NULL);
 }
 
-static int check_stat_counter(struct reading *reading, const struct pbtxt_node *node)
+static int check_stat_counter(struct config_reader *reader, const struct pbtxt_node *node)
 {
 	bool is_polled =
 		strcmp(node->value, "STAT_CPU_TIMES") == 0 || strcmp(node->value, "STAT_FORK_COUNT") == 0;
 
-	return is_polled ? 0 : warn_once(reading, node, node->value, NULL);
+	return is_polled ? 0 : warn_once(reader, node, node->value, NULL);
 }
 
-static int set_frequency(struct reading *reading, const struct pbtxt_node *node)
+static int set_frequency(struct config_reader *reader, const struct pbtxt_node *node)
 {
 	uint64_t frequency;
-	int rc = read_number(reading, node, 1, &frequency);
+	int rc = read_number(reader, node, 1, &frequency);
 
 	if (rc == 0 && (!frequency || frequency > SCHEDSCOPE_CAPTURE_MAX_FREQUENCY))
-		return mistake(reading, node, "must be from 1 to 10000");
-	reading->sampler.frequency = (uint32_t)frequency;
+		return mistake(reader, node, "must be from 1 to 10000");
+	reader->sampler.frequency = (uint32_t)frequency;
 	return rc;
 }
 
-static int forbid_stacks(struct reading *reading, const struct pbtxt_node *node)
+static int forbid_stacks(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	reading->sampler.obstacle = node;
+	reader->sampler.obstacle = node;
 	return 0;
 }
 
-static int check_sampling_counter(struct reading *reading, const struct pbtxt_node *node)
+static int check_sampling_counter(struct config_reader *reader, const struct pbtxt_node *node)
 {
 	bool is_time = strcmp(node->value, "SW_CPU_CLOCK") == 0 ||
 		       strcmp(node->value, "SW_TASK_CLOCK") == 0 || strcmp(node->value, "HW_CPU_CYCLES") == 0;
 
-	return is_time ? 0 : forbid_stacks(reading, node);
+	return is_time ? 0 : forbid_stacks(reader, node);
 }
 
-static int check_user_frames(struct reading *reading, const struct pbtxt_node *node)
+static int check_user_frames(struct config_reader *reader, const struct pbtxt_node *node)
 {
 	bool skips = strcmp(node->value, "UNWIND_SKIP") == 0 || strcmp(node->value, "1") == 0;
 
-	return skips ? forbid_stacks(reading, node) : 0;
+	return skips ? forbid_stacks(reader, node) : 0;
 }
 
 /* Configs from before callstack_sampling asked for stacks this way. */
-static int set_all_cpus(struct reading *reading, const struct pbtxt_node *node)
+static int set_all_cpus(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	reading->sampler.wants_stacks |= *node->value && strchr("tT1", *node->value);
+	reader->sampler.wants_stacks |= *node->value && strchr("tT1", *node->value);
 	return 0;
 }
 
-static int add_target_pid(struct reading *reading, const struct pbtxt_node *node)
+static int add_target_pid(struct config_reader *reader, const struct pbtxt_node *node)
 {
-	struct config *config = reading->config;
+	struct config *config = reader->config;
 	uint64_t pid;
-	int rc = read_number(reading, node, 1, &pid);
+	int rc = read_number(reader, node, 1, &pid);
 
 	if (rc < 0)
 		return rc;
 	if (!pid || pid > INT32_MAX)
-		return mistake(reading, node, "is not a process id");
+		return mistake(reader, node, "is not a process id");
 	if (!ARRAY_RESERVE(config->pids, config->pid_capacity, config->pid_count + 2))
-		return error_no_memory(reading->err);
+		return error_no_memory(reader->err);
 	config->pids[config->pid_count++] = (int32_t)pid;
 	return 0;
 }
 
 /* A process is named after its program's file, without the directory. */
-static int add_target_name(struct reading *reading, const struct pbtxt_node *node)
+static int add_target_name(struct config_reader *reader, const struct pbtxt_node *node)
 {
 	const char *name = basename(node->value);
 
 	if (!*name)
-		return mistake(reading, node, "needs a program's name");
-	/* Without its directory, this pattern would choose everyone. */
+		return mistake(reader, node, "needs a program's name");
+	/* Without its directory, this pattern would match every task. */
 	if (name > node->value && !name[strspn(name, "*")])
-		return forbid_stacks(reading, node);
-	return added(reading, string_list_add(&reading->config->comms, "%s", name));
+		return forbid_stacks(reader, node);
+	return added(reader, string_list_add(&reader->config->comms, "%s", name));
 }
 
 static const struct setting other_event_settings[] = {
@@ -399,11 +405,12 @@ static const struct setting trace_settings[] = {
 };
 
 /* Returns the name of a data source's block, if it is not one of ours. */
-static const struct pbtxt_node *foreign_source(const struct reading *reading, const struct pbtxt_node *block)
+static const struct pbtxt_node *foreign_source(const struct config_reader *reader,
+					       const struct pbtxt_node *block)
 {
 	static const char *const ours[] = { "linux.ftrace", "linux.sys_stats", "linux.process_stats",
 					    "linux.system_info", "linux.perf" };
-	const struct pbtxt_node *name = pbtxt_find(&reading->tree, block, "name");
+	const struct pbtxt_node *name = pbtxt_find(&reader->tree, block, "name");
 
 	for (size_t i = 0; name && i < ARRAY_SIZE(ours); i++)
 		if (strcmp(name->value, ours[i]) == 0)
@@ -430,53 +437,52 @@ static void keep_targets(struct config *config, size_t pids, size_t comms)
 }
 
 // NOLINTBEGIN(misc-no-recursion): as deep as the tables above.
-static int apply_block(struct reading *reading, const struct pbtxt_node *block,
+static int apply_block(struct config_reader *reader, const struct pbtxt_node *block,
 		       const struct setting *settings);
 
 /* Stacks can hold secrets, so we take none rather than some that the config rules out. */
-static int apply_sampler(struct reading *reading, const struct pbtxt_node *block)
+static int apply_sampler(struct config_reader *reader, const struct pbtxt_node *block)
 {
-	struct config *config = reading->config;
-	struct sampler *sampler = &reading->sampler;
+	struct config *config = reader->config;
+	struct sampler *sampler = &reader->sampler;
 	size_t pids = config->pid_count, comms = config->comms.count;
 
 	*sampler = (struct sampler){ .frequency = PERFETTO_DEFAULT_FREQUENCY };
 
-	int rc = apply_block(reading, block, perf_settings);
+	int rc = apply_block(reader, block, perf_settings);
 
 	if (!sampler->wants_stacks)
 		warnings_add(
 			&config->warnings,
 			"%s:%u: linux.perf is ignored: it has no callstack_sampling, and counters alone are not supported",
-			reading->name, block->line);
+			reader->name, block->line);
 	else if (sampler->obstacle)
 		warnings_add(
 			&config->warnings,
 			"%s:%u: linux.perf is ignored, since %s: %.100s is not supported; take stacks with -g, and -p or --comm",
-			reading->name, sampler->obstacle->line, sampler->obstacle->key,
+			reader->name, sampler->obstacle->line, sampler->obstacle->key,
 			sampler->obstacle->value);
 	if (!sampler->wants_stacks || sampler->obstacle) {
 		keep_targets(config, pids, comms);
 		return rc;
 	}
 	config->frequency = MAX(config->frequency, sampler->frequency);
-	reading->samples_everyone |= config->pid_count == pids && config->comms.count == comms;
-	if (reading->samples_everyone)
+	reader->samples_everyone |= config->pid_count == pids && config->comms.count == comms;
+	if (reader->samples_everyone)
 		keep_targets(config, 0, 0);
 	return rc;
 }
 
-static int apply_block(struct reading *reading, const struct pbtxt_node *block,
+static int apply_block(struct config_reader *reader, const struct pbtxt_node *block,
 		       const struct setting *settings)
 {
-	const struct pbtxt_node *foreign =
-		settings == source_settings ? foreign_source(reading, block) : NULL;
+	const struct pbtxt_node *foreign = settings == source_settings ? foreign_source(reader, block) : NULL;
 	int rc = 0;
 
 	if (foreign)
-		return warn_once(reading, foreign, foreign->value, NULL);
-	reading->sampler.wants_stacks |= settings == callstack_settings;
-	PBTXT_FOR_EACH(&reading->tree, block, node) {
+		return warn_once(reader, foreign, foreign->value, NULL);
+	reader->sampler.wants_stacks |= settings == callstack_settings;
+	PBTXT_FOR_EACH(&reader->tree, block, node) {
 		struct suggestion suggestion = { .word = node->key };
 		const struct setting *setting = settings;
 
@@ -484,19 +490,19 @@ static int apply_block(struct reading *reading, const struct pbtxt_node *block,
 			setting++;
 		for (const struct setting *other = settings; !setting->key && other->key; other++)
 			suggestion_consider(&suggestion, other->key);
-		reading->block = block;
+		reader->block = block;
 		if (!setting->key)
-			rc = warn_once(reading, node, node->key,
+			rc = warn_once(reader, node, node->key,
 				       suggestion.distance <= 2 ? suggestion.best : NULL);
 		else if (setting->apply)
-			rc = node->value ? setting->apply(reading, node)
-					 : mistake(reading, node, "needs a value, not a block");
+			rc = node->value ? setting->apply(reader, node)
+					 : mistake(reader, node, "needs a value, not a block");
 		else if (setting->children && node->value)
-			rc = mistake(reading, node, "needs a block in { }");
+			rc = mistake(reader, node, "needs a block in { }");
 		else if (setting->children)
 			rc = setting->children == perf_settings
-				     ? apply_sampler(reading, node)
-				     : apply_block(reading, node, setting->children);
+				     ? apply_sampler(reader, node)
+				     : apply_block(reader, node, setting->children);
 		if (rc < 0)
 			break;
 	}
@@ -506,19 +512,19 @@ static int apply_block(struct reading *reading, const struct pbtxt_node *block,
 
 int config_parse(struct config *config, const char *name, const char *text, struct schedscope_error *err)
 {
-	struct reading reading = { .config = config, .name = name, .err = err };
+	struct config_reader reader = { .config = config, .name = name, .err = err };
 	struct schedscope_error syntax;
-	int rc = pbtxt_parse(&reading.tree, text, &syntax);
+	int rc = pbtxt_parse(&reader.tree, text, &syntax);
 
 	if (rc < 0)
 		rc = error_set(err, rc, "%s:%s", name, syntax.message);
-	else if (reading.tree.count == 1)
+	else if (reader.tree.count == 1)
 		rc = error_set(err, -EINVAL,
 			       "%s has no settings; without a config, the scheduler is recorded", name);
 	else
-		rc = apply_block(&reading, reading.tree.nodes, trace_settings);
-	pbtxt_release(&reading.tree);
-	string_pool_release(&reading.warned);
+		rc = apply_block(&reader, reader.tree.nodes, trace_settings);
+	pbtxt_release(&reader.tree);
+	string_pool_release(&reader.warned);
 	return rc;
 }
 

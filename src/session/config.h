@@ -11,14 +11,15 @@ struct config {
 	uint64_t duration_ns;
 	uint64_t buffer_bytes;
 	uint64_t size_limit;
-	uint32_t frequency; /* Of CPU stacks. */
-	int32_t *pids;	    /* Whose stacks, with comms. Ends with 0; both are empty for everyone's. */
+	uint32_t frequency; /* The rate of CPU stacks. */
+	/* `pids`, which ends with 0, and `comms` say whose stacks to take. Both are empty for everyone's. */
+	int32_t *pids;
 	size_t pid_count;
 	size_t pid_capacity;
 	struct string_list comms;
 	char *output_path;
-	struct string_list events;   /* Entries for the capture's options, */
-	struct string_list counters; /* like these. */
+	struct string_list events;   /* These are entries for the capture's options.events. */
+	struct string_list counters; /* These are entries for its options.counters. */
 	struct warnings warnings;
 };
 

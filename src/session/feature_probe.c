@@ -23,7 +23,7 @@ struct feature_probe {
 	struct warnings told;
 };
 
-/* The chosen process sleeps all along, so the capture ends with its stack. */
+/* The process in the task filter sleeps all along, so the capture ends with its stack. */
 static int check_stacks(struct schedscope_capture *capture, struct schedscope_error *err)
 {
 	struct schedscope_capture_stats stats = { .size = sizeof(stats) };
@@ -38,7 +38,7 @@ static int check_stacks(struct schedscope_capture *capture, struct schedscope_er
 		"seccomp filter or security module");
 }
 
-/* Records for a moment, into nothing. */
+/* Records for a moment, into /dev/null. */
 static bool try_capture(struct feature_probe *probe, const char *feature,
 			struct schedscope_capture_options options)
 {

@@ -3,8 +3,7 @@
 
 #include <stdbool.h>
 
-/* Hears each requirement in turn. `problem` is NULL if it is met, and otherwise gives the cause and the fix.
- */
+/* Hears of each requirement. `problem` is NULL if it is met, and otherwise gives the cause and the fix. */
 typedef void feature_probe_listener(void *context, const char *feature, const char *problem);
 
 /* Returns whether the scheduler can be recorded. If not, nothing else is tried. */

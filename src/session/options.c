@@ -7,7 +7,7 @@
 #include "base/units.h"
 
 #define OPTIONS_SIZE_V1 (offsetof(struct schedscope_capture_options, size_limit) + sizeof(uint64_t))
-#define DEFAULT_FREQUENCY 99 /* Out of step with timers that tick at round rates. */
+#define DEFAULT_FREQUENCY 99 /* This rate is out of step with timers that tick at round rates. */
 #define OPTIONS_SIZE_MAX 4096
 #define KNOWN_FLAGS ((uint64_t)SCHEDSCOPE_CAPTURE_NO_APPS * 2 - 1)
 

@@ -22,7 +22,7 @@ struct place {
 struct parser {
 	struct pbtxt *tree;
 	const char *next;
-	struct place place; /* Of `next`. Columns count characters. */
+	struct place place; /* The place of `next`. Columns count characters. */
 	int depth;
 	struct schedscope_error *err;
 };
@@ -74,7 +74,7 @@ static int expected(const struct parser *parser, const char *what)
 			 parser->place.column, what, found);
 }
 
-/* Returns NULL if there is none; sets *rc if that is for want of memory. */
+/* Returns NULL if there is no word. Sets *rc if that is for want of memory. */
 static const char *read_word(struct parser *parser, const char *punctuation, int *rc)
 {
 	const char *start = parser->next;

@@ -9,7 +9,7 @@
 /* A main thread can exit a little before the last samples of its process. */
 #define EXIT_DELAY (200 * NS_PER_MS)
 #define MAPS_RETRY_TIME (200 * NS_PER_MS)
-/* A region this new may have been unmapped only after the stacks that are still to come. */
+/* A mapping this new is never pruned: stacks that are still to come may be from before its unmapping. */
 #define RECENT_TIME NS_PER_S
 
 enum {
@@ -37,7 +37,7 @@ static void free_space(void *space)
 	free(space);
 }
 
-/* Returns the index of the first region that ends after the address. */
+/* Returns the index of the first mapping that ends after the address. */
 static size_t index_of(const struct address_space *space, uint64_t address)
 {
 	return PARTITION_POINT(i, space->count, space->vmas[i].end <= address);
@@ -57,7 +57,7 @@ static struct vma share(struct vma vma)
 	return vma;
 }
 
-/* Takes over the region, which replaces whatever it overlaps. A hole only does that. */
+/* Takes over the mapping, which replaces whatever it overlaps. A hole only removes what it overlaps. */
 static void put_vma(struct address_space *space, struct vma vma, bool is_hole)
 {
 	size_t first = index_of(space, vma.start), end = first, count = 0;
@@ -67,7 +67,9 @@ static void put_vma(struct address_space *space, struct vma vma, bool is_hole)
 		dso_drop(vma.dso);
 		return;
 	}
-	/* What was there before must not lend its names. */
+	/*
+	 * Without memory the space is emptied, since an older mapping at this address would give wrong names.
+	 */
 	if (!ARRAY_RESERVE(space->vmas, space->capacity, space->count + 2)) {
 		dso_drop(vma.dso);
 		clear(space);
@@ -103,7 +105,7 @@ static void copy_space(struct address_space *to, const struct address_space *fro
 	to->pruned_count = from->pruned_count;
 }
 
-/* "START-END r-xp OFFSET MAJOR:MINOR INODE   PATH" */
+/* A line is "START-END r-xp OFFSET MAJOR:MINOR INODE PATH". */
 static void add_line(struct address_spaces *spaces, struct address_space *space, uint64_t time, char *line)
 {
 	struct mapped_file file = { .start = strtoull(line, &line, 16) };
@@ -143,14 +145,14 @@ static enum text_result read_maps(struct address_spaces *spaces, int32_t pid, in
 	return result;
 }
 
-/* The kernel reports no unmapping, so regions pile up in a process that keeps mapping new code. */
+/* The kernel reports no unmapping, so mappings pile up in a process that keeps mapping new code. */
 static void prune(struct address_spaces *spaces, struct address_space *space, const struct change *change)
 {
 	struct address_space listed = { 0 };
 	size_t kept = 0;
 
 	if (!change->matches_filter || read_maps(spaces, change->pid, change->pid, &listed) != TEXT_READ) {
-		/* Its maps are read if a stack ever needs them. */
+		/* The process's maps are read again if a stack ever needs them. */
 		clear(space);
 		return;
 	}
@@ -278,7 +280,7 @@ struct address_space *address_spaces_get(struct address_spaces *spaces, int32_t 
 
 	enum text_result result = read_maps(spaces, pid, tid, &listed);
 
-	/* One that has gone would never be removed again. */
+	/* A process that has gone gets no space, since nothing would ever remove it. */
 	if (!space && result != TEXT_ABSENT)
 		space = map_get_or_add(&spaces->by_pid, (uint32_t)pid, sizeof(*space));
 	if (result == TEXT_READ)

@@ -8,12 +8,12 @@ struct vma {
 	uint64_t end;
 	uint64_t offset;
 	struct dso *dso;      /* NULL for anonymous memory. */
-	uint64_t time;	      /* A moment at which it was mapped. */
-	uint64_t retry_after; /* For its file. */
+	uint64_t time;	      /* A moment at which the range was mapped. */
+	uint64_t retry_after; /* Its file is not tried again before this time. */
 };
 
 struct address_space {
-	struct vma *vmas; /* In order, and apart. */
+	struct vma *vmas; /* They are sorted, and do not overlap. */
 	size_t count;
 	size_t capacity;
 	size_t pruned_count; /* How many were left when the unmapped ones were last dropped. */
@@ -21,14 +21,14 @@ struct address_space {
 	int32_t parent; /* 0 if unknown. */
 	bool is_whole;	/* We saw its exec, or have read its maps. */
 	uint64_t maps_retry_after;
-	bool is_in_ledger; /* For its maps or its perf map, which are counted once. */
+	bool is_in_ledger; /* The ledger has counted a refusal of its maps or its perf map. */
 	struct symbols jit_symbols;
 	size_t jit_map_size;
-	size_t cut_jit_names; /* Those that the ledger has. */
+	size_t cut_jit_names; /* How many cut names the ledger has counted. */
 	uint64_t jit_retry_after;
 };
 
-/* A change is noted as soon as it is known, and made once the stacks before it are done. */
+/* A change is noted as soon as it is known, and applied once the stacks before it are done. */
 struct change {
 	uint64_t time;
 	enum change_kind {
@@ -36,23 +36,23 @@ struct change {
 		CHANGE_EXEC,
 		CHANGE_MAP,
 		CHANGE_EXIT,
-		CHANGE_LOSS /* Of changes: every space is in doubt. */
+		CHANGE_LOSS /* Changes were lost, so every space is in doubt. */
 	} kind;
 	int32_t pid;
 	int32_t parent;
-	bool matches_filter; /* So its maps may be read. */
-	uint64_t number;     /* spaces_note() sets it, to keep the order of changes with one time. */
-	struct vma vma;	     /* Its binary has this as a user. */
+	bool matches_filter; /* The maps of a process may be read only if it matches the task filter. */
+	uint64_t number;     /* address_spaces_note() sets this, to keep changes with one time in order. */
+	struct vma vma;	     /* The change counts as a user of this mapping's dso. */
 };
 
 /* A zeroed struct is empty. Pids are those of our namespace. */
 struct address_spaces {
 	struct dso_cache dso_cache;
-	void (*note_changes)(void *context,
-			     struct address_spaces *spaces); /* Notes all up to now. Can be NULL. */
+	/* Notes every change up to now. It can be NULL. */
+	void (*note_changes)(void *context, struct address_spaces *spaces);
 	void *context;
 	struct map by_pid;
-	struct change *changes; /* From `first_change` on. */
+	struct change *changes; /* Those from `first_change` on are still to be applied. */
 	bool is_unsorted;
 	uint64_t noted;
 	size_t first_change;
@@ -71,7 +71,7 @@ int32_t address_spaces_parent(const struct address_spaces *spaces, int32_t pid);
 
 struct vma *address_space_find(const struct address_space *space, uint64_t address);
 
-/* Enters a text of this process that could not be used in the ledger. */
+/* Enters in the ledger that this process's maps or perf map could not be used. */
 void address_spaces_count_refusal(const struct address_spaces *spaces, struct address_space *space,
 				  enum text_result result);
 

@@ -17,7 +17,7 @@ struct row_builder {
 	bool failed;
 };
 
-/* The least that libdw accepts. The section's bytes follow. */
+/* This is the smallest ELF file that libdw accepts. The section's bytes follow it. */
 struct debug_file {
 	Elf64_Ehdr header;
 	Elf64_Shdr sections[3];
@@ -143,7 +143,8 @@ static struct unwind_row *row_of(Dwarf_Frame *frame, uint64_t *start)
 		if (count)
 			add_rule(&builder, (uint8_t)number, ops, count);
 		else if (number == REGISTER_RETURN)
-			header.is_outermost = ops != NULL; /* Undefined, as against unchanged. */
+			/* The return address is undefined, and not merely unchanged. */
+			header.is_outermost = ops != NULL;
 	}
 
 	struct unwind_row *row =

@@ -5,11 +5,11 @@
 
 #include "symbols/unwind.h"
 
-/* A zeroed struct has none. */
+/* A zeroed struct has no rows. */
 struct cfi {
 	Dwarf_CFI *eh_frame;
-	const int32_t
-		*index; /* .eh_frame_hdr's pairs of a function's start and its entry, from index_base. */
+	/* .eh_frame_hdr has pairs of a function's start and its entry, relative to index_base. */
+	const int32_t *index;
 	size_t index_count;
 	uint64_t index_base;
 
@@ -20,13 +20,13 @@ struct cfi {
 	size_t memory;
 };
 
-/* Reads all that it will need. `elf` must outlive it, but its descriptor need not. */
+/* Reads all of .eh_frame that lookups will need. `elf` must outlive the cfi, but its descriptor need not. */
 void cfi_load_eh_frame(struct cfi *cfi, Elf *elf);
 
-/* Does nothing if it has one already, or the file has none. `elf` is not kept. */
+/* Loads .debug_frame, unless the cfi has one already or the file has none. `elf` is not kept. */
 void cfi_load_debug_frame(struct cfi *cfi, Elf *elf);
 
-/* Returns the row at an address, for the caller to free, and sets where its function starts. NULL: none. */
+/* Returns the row at an address, for the caller to free, or NULL. Sets where its function starts. */
 struct unwind_row *cfi_find_row(const struct cfi *cfi, uint64_t address, uint64_t *function);
 
 void cfi_release(struct cfi *cfi);

@@ -20,7 +20,7 @@
 #define LOAD_TIMEOUT (10 * NS_PER_S)
 
 enum {
-	/* Beyond this, a file is looked for only once a stack needs it. */
+	/* Beyond this many handles, a file is looked for only once a stack needs it. */
 	MOST_HELD_FILES = 256,
 	MOST_UNCLOSED_FILES = 64,
 	VDSO_KEY = 1
@@ -79,7 +79,7 @@ static void let_go(struct dso_cache *cache, struct dso *dso)
 	close_later(cache, &dso->handle);
 }
 
-/* Keeps the image that the errand loaded, if any. */
+/* Disposes of a finished call, and keeps the image that it loaded, if any. */
 static void retire(struct dso_cache *cache, struct file_call *call)
 {
 	struct elf_image *image = call->image;
@@ -128,7 +128,7 @@ static void add_version(struct dso *dso, uint64_t image_key, const struct file_v
 	*latest = (struct dso_version){ image_key, *file };
 }
 
-/* Returns it with one more user, or NULL. */
+/* Returns the dso with one more user, or NULL. */
 static struct dso *get_dso(struct dso_cache *cache, uint64_t key, uint64_t mapping_key,
 			   const struct mapped_file *file)
 {
@@ -198,7 +198,10 @@ static void look_for(struct dso_cache *cache, struct dso **dso, const struct map
 	retire(cache, call);
 }
 
-/* The handle will show, once a stack needs it, whether the file was the same at `time`. */
+/*
+ * Returns whether the lookup can wait until a stack needs the file. The handle will then show whether the
+ * file was the same at `time`.
+ */
 static bool can_wait(const struct dso *dso, uint64_t time)
 {
 	return dso->handle >= 0 && time < dso->found_at + FRESH_TIME &&
@@ -280,7 +283,7 @@ struct elf_image *dso_cache_image(struct dso_cache *cache, struct dso **dso, str
 	return image;
 }
 
-/* Returns whether it evicted one. Those in use this very round stay, whatever they take. */
+/* Returns whether it evicted an image. Those in use in this very round stay, whatever their size. */
 static bool evict_if_over_budget(struct dso_cache *cache)
 {
 	const struct map_slot *oldest = NULL;
@@ -308,7 +311,7 @@ static bool evict_if_over_budget(struct dso_cache *cache)
 
 void dso_cache_gc(struct dso_cache *cache, uint64_t now)
 {
-	/* Only the stacks up to the last upkeep have been unwound, so holds are measured against that. */
+	/* Only the stacks up to the last gc have been unwound, so holds are measured against its time. */
 	uint64_t done_until = cache->now;
 	struct dso *dso;
 
@@ -321,7 +324,7 @@ void dso_cache_gc(struct dso_cache *cache, uint64_t now)
 		else
 			late->discard(late);
 	}
-	/* A removal can move an entry past the cursor. The next upkeep gets it. */
+	/* A removal can move an entry past the cursor. The next gc gets it. */
 	for (size_t cursor = 0; (dso = map_next(&cache->dsos, &cursor));) {
 		if (dso->handle >= 0 && dso->found_at + HOLD_TIME > done_until)
 			continue;

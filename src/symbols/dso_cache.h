@@ -15,18 +15,19 @@ struct dso_version {
 	struct file_version file;
 };
 
-/* One file, shared by its mappings. It can have been written over between them. */
+/* A dso is one file, shared by its mappings. The file can have been written over between them. */
 struct dso {
 	uint64_t key;
-	uint64_t mapping_key; /* Of what the kernel says alone. */
+	uint64_t mapping_key; /* This key comes only from what the kernel says of the mapping. */
 	uint64_t device;
 	uint64_t inode;
 	uint64_t generation;
 	uint32_t users;
-	int handle; /* Held for a while, in case the process ends and the file goes before we need it. */
+	/* It is held for a while, in case the process ends and the file goes before we need it. */
+	int handle;
 	uint64_t found_at;
-	uint64_t ignored_until;				  /* It was no ELF file. */
-	struct dso_version versions[REMEMBERED_VERSIONS]; /* Oldest first. */
+	uint64_t ignored_until; /* A file that was no ELF file is ignored until this time. */
+	struct dso_version versions[REMEMBERED_VERSIONS]; /* The oldest comes first. */
 	char path[];
 };
 
@@ -39,12 +40,14 @@ struct dso_cache {
 	struct map images;
 	uint64_t now;
 	uint32_t held_files;
-	int *closing; /* Handles that the next upkeep closes. */
+	int *closing; /* The next gc closes these handles. */
 	size_t closing_count;
 	size_t closing_capacity;
 };
 
-/* Returns the binary with one more user, or NULL for memory that is no file. May look for it at once. */
+/*
+ * Returns the dso with one more user, or NULL for memory that is no file. It may look for the file at once.
+ */
 struct dso *dso_cache_acquire(struct dso_cache *cache, const struct mapped_file *file, bool may_be_needed);
 
 static inline void dso_drop(struct dso *dso)
@@ -57,13 +60,13 @@ static inline void dso_drop(struct dso *dso)
 const char *dso_build_id(const struct dso *dso, uint64_t time);
 
 /*
- * Loads it if need be, by the ids, range and time in `file`. If it cannot, it returns NULL and sets
- * *retry_after. The image lasts until the next upkeep. The mapping can move to another binary.
+ * Returns the dso's image, and loads it if need be by the ids, range and time in `file`. If it cannot, it
+ * returns NULL and sets *retry_after. The image lasts until the next gc. *dso can change to another dso.
  */
 struct elf_image *dso_cache_image(struct dso_cache *cache, struct dso **dso, struct mapped_file file,
 				  uint64_t *retry_after);
 
-/* Closes and evicts what is due. */
+/* Closes the handles and evicts the images that are due. */
 void dso_cache_gc(struct dso_cache *cache, uint64_t now);
 
 void dso_cache_release(struct dso_cache *cache);

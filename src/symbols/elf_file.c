@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* Far above any real file's. libelf would allocate for as many as a sparse file claims. */
+/* These limits are far above any real file's. libelf would allocate for as much as a sparse file claims. */
 enum {
 	MOST_SEGMENTS = 256,
 	LARGEST_NOTES = 64 << 10
@@ -29,7 +29,7 @@ Elf *elf_file_open(int fd)
 	return elf_begin(fd, ELF_C_READ, NULL);
 }
 
-/* In place of elf_strptr(), which has no limit on size. */
+/* This replaces elf_strptr(), which has no limit on a table's size. */
 static const Elf_Data *string_table(Elf *elf, size_t index)
 {
 	GElf_Shdr header;

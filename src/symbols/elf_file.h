@@ -1,4 +1,4 @@
-/* Reading ELF files that may be hostile. They are read and never mapped, since a mapping can shrink. */
+/* Reads ELF files that may be hostile. They are read and never mapped, since a mapped file can shrink. */
 #pragma once
 
 #include <gelf.h>
@@ -13,7 +13,7 @@ enum {
 	BUILD_ID_LIMIT = 20
 };
 
-/* In hex; empty if there is none. */
+/* The text is in hex, and empty if the file has no build id. */
 struct build_id {
 	char text[2 * BUILD_ID_LIMIT + 1];
 };
@@ -23,16 +23,16 @@ DEFINE_SCOPED(Elf, elf_end)
 /* Returns NULL unless it is a 64-bit ELF file. The caller keeps fd open while it reads. */
 Elf *elf_file_open(int fd);
 
-/* Returns NULL if there is none with contents. */
+/* Returns NULL if no section of that name has contents. */
 Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header);
 
-/* Inflates it if need be. Returns NULL if it is empty, broken or too large. */
+/* Returns a section's data, inflated if need be, or NULL if it is empty, broken or too large. */
 Elf_Data *elf_file_data(Elf_Scn *section);
 
 /* Counts the symbol and unwind tables that are too large to be read. */
 uint32_t elf_file_count_oversized(Elf *elf);
 
-/* Start with *index at 0. */
+/* Finds the next segment of that type. Start with *index at 0. */
 bool elf_file_next_segment(Elf *elf, uint32_t type, size_t *index, GElf_Phdr *segment);
 
 struct build_id elf_file_build_id(Elf *elf);

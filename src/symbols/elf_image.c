@@ -16,7 +16,7 @@
 enum {
 	ENTRY_CODE_SIZE = 128,
 	LARGEST_BARE_FUNCTION = 4096,
-	/* What libdw keeps of the entry that a site came from, and the map's slots. */
+	/* This covers the map's slots, and what libdw keeps of the entry that a pc_info came from. */
 	PC_INFO_OVERHEAD = 160
 };
 
@@ -56,8 +56,9 @@ static bool has_checksum(int fd, uint32_t expected)
 }
 
 /*
- * Every process that maps the file shares its image, while any of them can choose its own root, and anyone
- * can copy a build id. A FUSE server can claim any owner.
+ * Returns whether a debug file may name the image's functions. Every process that maps the file shares its
+ * image, while any of them can choose its own root, and anyone can copy a build id. A FUSE server can claim
+ * any owner.
  */
 static bool may_name(int fd, const struct stat *of_image)
 {
@@ -88,7 +89,7 @@ static bool try_debug_file(struct elf_image *image, int root, const char *path, 
 	return elf_file_add_symbols(elf, ".symtab", &image->symbols);
 }
 
-/* In the places where gdb looks. */
+/* Looks for the debug file in the places where gdb does. */
 static void load_debug_file(struct elf_image *image, const struct debug_search *search,
 			    struct debug_link link)
 {
@@ -127,7 +128,7 @@ static void load_layout(struct elf_image *image, Elf *elf)
 	image->build_id = elf_file_build_id(elf);
 }
 
-/* `elf` is only for now, so that libelf's copies of the tables go with it. */
+/* `elf` is a temporary handle, so that libelf's copies of the tables are freed with it. */
 static void load(struct elf_image *image, Elf *elf, int fd, const struct debug_search *search)
 {
 	load_layout(image, elf);
@@ -171,7 +172,7 @@ struct elf_image *elf_image_load(int fd, const struct debug_search *search)
 	return image;
 }
 
-/* Every 64-bit process has the same one as we do. Its section headers come last. */
+/* Every 64-bit process has the same vDSO as we do. Its section headers come last. */
 struct elf_image *elf_image_load_vdso(void)
 {
 	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
@@ -200,7 +201,7 @@ static bool address_of(const struct elf_image *image, uint64_t offset, uint64_t 
 	return false;
 }
 
-/* Returns the name of the site's function, or "". */
+/* Fills in `info`, and returns the name of the address's function, or "". */
 static const char *identify(const struct elf_image *image, uint64_t address, struct pc_info *info)
 {
 	const struct symbol *symbol = symbols_find(&image->symbols, address);

@@ -1,4 +1,4 @@
-/* What we keep of one executable or library: its names, its unwind tables and the addresses looked up. */
+/* What we keep of one dso: its names, its unwind tables, and the addresses that have been looked up. */
 #pragma once
 
 #include "base/map.h"
@@ -15,7 +15,7 @@ struct pc_info {
 	struct unwind_row *row; /* NULL without a table. */
 	uint64_t function;
 	bool is_stub;
-	bool is_entry; /* Where the kernel starts the program. */
+	bool is_entry; /* The kernel starts the program in this code. */
 	char name[];   /* Empty if the function has no symbol. */
 };
 
@@ -24,14 +24,14 @@ struct elf_image {
 	struct symbols symbols;
 	struct cfi cfi;
 	Elf *elf;
-	void *bytes; /* Of an image that came from memory. */
+	void *bytes; /* Holds an image that came from memory and not from a file. */
 	GElf_Phdr segments[ELF_IMAGE_SEGMENTS];
 	GElf_Shdr stubs[STUB_SECTIONS];
 	uint64_t entry;
 	struct map pc_infos; /* By offset in the file. */
 	size_t pc_infos_memory;
 	uint64_t last_used;
-	/* For the ledger. */
+	/* The ledger is told of these three. */
 	uint32_t oversized_tables;
 	bool refused_debug_file;
 	uint32_t cut_names;
@@ -40,14 +40,17 @@ struct elf_image {
 /* Where to look for a separate debug file. A root can be -1. */
 struct debug_search {
 	int roots[2];
-	const char *path; /* Of the image, in those. */
+	const char *path; /* The image's path under those roots. */
 };
 
-/* These return NULL if it cannot be read. The first can hang, as its file can; the caller keeps fd. */
+/* These return NULL if the image cannot be read. The first can hang, as its file can. The caller keeps fd. */
 struct elf_image *elf_image_load(int fd, const struct debug_search *search);
 struct elf_image *elf_image_load_vdso(void);
 
-/* The site lasts until image_forget_sites(). Returns NULL if the offset is not in code, or out of memory. */
+/*
+ * The result lasts until elf_image_forget_pc_infos(). Returns NULL if the offset is not in code, or when out
+ * of memory.
+ */
 const struct pc_info *elf_image_find_pc_info(struct elf_image *image, uint64_t offset);
 void elf_image_forget_pc_infos(struct elf_image *image);
 

@@ -111,7 +111,10 @@ static bool is_certain(const struct mapped_file *file, uint32_t system, const st
 	       (uint32_t)status->st_ino == (uint32_t)file->inode && status->st_uid == 0;
 }
 
-/* Takes over the handle. Nothing is read of a file that is not the mapped one. Returns whether to stop. */
+/*
+ * Checks whether a candidate is the mapped file, and reads nothing of it otherwise. Takes over the handle.
+ * Returns whether the search is over.
+ */
 static bool examine(struct file_call *call, int candidate, enum lookup_method method)
 {
 	const struct mapped_file *file = &call->file;
@@ -210,7 +213,7 @@ static bool is_still_at(const struct file_version *version, int fd, const struct
 	       (*version->build_id.text || clock_timespec_ns(status.st_mtim) == version->modified);
 }
 
-/* This can take a good part of a second, which must not come out of the workload's time. */
+/* Loading can take a good part of a second, so the thread gives up any raised priority first. */
 static void load_file(struct timed_call *pointer)
 {
 	struct file_call *call = (struct file_call *)pointer;
@@ -293,7 +296,7 @@ static void read_maps(struct timed_call *pointer)
 	read_text(call, fd);
 }
 
-/* Anyone can create a file or a link in /tmp. */
+/* Anyone can create a file or a link in /tmp, so the map's owner is checked. */
 static void read_perf_map(struct timed_call *pointer)
 {
 	struct text_call *call = (struct text_call *)pointer;

@@ -1,4 +1,4 @@
-/* All that stacks do with other people's files. Any of it can hang, so each is an errand. */
+/* All that stacks do with other people's files. Any of it can hang, so each operation is a timed_call. */
 #pragma once
 
 #include "symbols/elf_image.h"
@@ -8,14 +8,15 @@
 struct mapped_file {
 	int32_t tid;
 	int32_t pid;
-	int32_t parent; /* 0 if unknown. It stands in once the process has gone. */
+	int32_t parent; /* The parent stands in once the process has gone. It is 0 if unknown. */
 	uint64_t start;
 	uint64_t end;
 	uint64_t offset;
 	uint64_t device;
 	uint64_t inode;
-	uint64_t generation; /* Tells files apart that had one inode number in turn; 0 if unknown. */
-	uint64_t time;	     /* A moment at which it was mapped. */
+	/* Tells apart files that had one inode number at different times; 0 if unknown. */
+	uint64_t generation;
+	uint64_t time; /* A moment at which the file was mapped. */
 	const char *path;
 };
 
@@ -23,20 +24,21 @@ struct mapped_file {
 struct file_version {
 	uint64_t from;
 	uint64_t until;
-	uint64_t identity[5]; /* The same only for the same file with the same contents. */
+	uint64_t identity[5]; /* It is equal only for the same file with the same contents. */
 	uint64_t size;
 	uint64_t modified;
 	struct build_id build_id;
 };
 
-/* An errand may outlive everything else, so it has its own copy of all that it uses. */
+/* A call may outlive everything else, so it has its own copy of all that it uses. */
 struct file_call {
 	struct timed_call call;
 	struct mapped_file file;
 	uint64_t clock_offset;
 	int handle;
 	bool is_elf;
-	bool is_certain; /* Otherwise it is only a likely match, which the next two tell from others. */
+	/* If this is false the file is only a likely match, which `device` and `inode` tell from others. */
+	bool is_certain;
 	uint64_t device;
 	uint64_t inode;
 	struct file_version version;
@@ -46,16 +48,19 @@ struct file_call {
 };
 
 /*
- * Starts from a copy of `handle`, which can be -1. Afterwards it has a handle and a version, if it found the
- * file. Like the next, this returns NULL when out of memory.
+ * Makes a call that looks for the file, starting from a copy of `handle`, which can be -1. If it finds the
+ * file, the call gets a handle and a version. Returns NULL when out of memory.
  */
 struct file_call *file_call_find(const struct mapped_file *file, int handle, uint64_t clock_offset);
 
-/* Afterwards it has an image, unless the file is no longer at that version. */
+/*
+ * Makes a call that gets an image, unless the file is no longer at that version. Returns NULL when out of
+ * memory.
+ */
 struct file_call *file_call_load(const struct mapped_file *file, int handle,
 				 const struct file_version *version, uint64_t image_key);
 
-/* Returns NULL for any other kind. */
+/* Returns NULL if the call is not a file_call. */
 struct file_call *file_call_from(struct timed_call *call);
 
 /* Closes the handles, and frees the array. Closing the last one of a deleted file waits for its disk. */
@@ -63,7 +68,7 @@ void file_calls_close(struct timed_calls *calls, int *handles, size_t count);
 
 enum text_result {
 	TEXT_READ,
-	TEXT_ABSENT, /* Or as it was. */
+	TEXT_ABSENT, /* The file is missing, or has not changed. */
 	TEXT_UNTRUSTED,
 	TEXT_TOO_LARGE,
 	TEXT_NO_ANSWER
@@ -72,6 +77,6 @@ enum text_result {
 /* Reads /proc/TID/maps. The caller frees *text, here and below. */
 enum text_result file_calls_read_maps(struct timed_calls *calls, int32_t pid, int32_t tid, char **text);
 
-/* Reads a process's perf map, unless it has *size bytes still. */
+/* Reads a process's perf map, unless it still has *size bytes. */
 enum text_result file_calls_read_perf_map(struct timed_calls *calls, const struct stack_record *record,
 					  size_t *size, char **text);

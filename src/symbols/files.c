@@ -11,7 +11,7 @@
 #include "base/macros.h"
 
 enum {
-	/* Links and ".." in one path. The kernel follows 40 links. */
+	/* This limits the links and ".." in one path. The kernel follows 40 links. */
 	MOST_DETOURS = 80
 };
 
@@ -22,7 +22,7 @@ enum {
 struct path_walk {
 	int root;
 	int at;		     /* The handle that has been reached, or -1. */
-	char done[PATH_MAX]; /* Its path, which has no links. */
+	char done[PATH_MAX]; /* The path of `at`, which has no links. */
 	char rest[2 * PATH_MAX];
 };
 
@@ -58,7 +58,10 @@ static bool redirect(struct path_walk *walk, const char *path, const char *remai
 	return true;
 }
 
-/* The real parent of a directory that is being moved can be outside the root, so this comes down again. */
+/*
+ * The real parent of a directory that is being moved can be outside the root, so this walks down from the
+ * root again.
+ */
 static bool go_up(struct path_walk *walk, const char *remainder)
 {
 	char *slash = strrchr(walk->done, '/');

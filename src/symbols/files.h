@@ -20,7 +20,7 @@ int files_find_mapped(int32_t tid, uint64_t start, uint64_t end);
 /* Opens a regular file for reading, and has no effect on a FIFO or a device. The caller keeps the handle. */
 int files_open_handle(int handle);
 
-/* Returns 0 on failure. Unlike fstat(), it asks no server. */
+/* Returns the file's device, or 0 on failure. Unlike fstat(), it asks no server. */
 dev_t files_device_of(int fd);
 
 /* Returns the magic number of the file system, or 0. */

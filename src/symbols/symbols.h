@@ -13,7 +13,7 @@ struct symbol {
 	uint64_t address;
 	uint32_t size; /* 0 if unknown. */
 	uint32_t name; /* An offset in `names`. */
-	uint32_t rank; /* Of several at one address, the highest names it. */
+	uint32_t rank; /* Of several symbols at one address, that with the highest rank names it. */
 };
 
 /* A zeroed struct is empty. */
@@ -26,11 +26,11 @@ struct symbols {
 	size_t names_capacity;
 };
 
-/* Ignores symbol.name. False when out of memory. Sort before finding any. */
+/* Ignores symbol.name, and returns false when out of memory. Call symbols_sort() before finding any. */
 bool symbols_add(struct symbols *symbols, struct symbol symbol, const char *name, size_t length);
 void symbols_sort(struct symbols *symbols);
 
-/* Returns the last that starts at or before the address, unless that is known to end before it. */
+/* Returns the last symbol that starts at or before the address, unless it is known to end before that. */
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address);
 
 static inline const char *symbol_name(const struct symbols *symbols, const struct symbol *symbol)

@@ -3,7 +3,7 @@
 
 #include "base/ledger.h"
 
-/* What an errand can hang on. While one does, no other is sent to the same place. */
+/* A place is what a call can hang on. While one call hangs, no other is sent to the same place. */
 #define PLACE_PROCESS(pid) (UINT64_C(1) << 62 | (uint32_t)(pid))
 #define PLACE_DEVICE(device) (UINT64_C(2) << 62 | (device))
 #define PLACE_FILE(key) (UINT64_C(3) << 62 | (key))
@@ -15,10 +15,10 @@ enum {
 /* Set the first group, and zero the rest. */
 struct timed_call {
 	void (*run)(struct timed_call *call);
-	void (*discard)(struct timed_call *call); /* Frees it, on any thread. */
-	uint64_t places[2];			  /* Where it will go; 0 for none. */
+	void (*discard)(struct timed_call *call); /* Frees the call, on any thread. */
+	uint64_t places[2];			  /* The places that the call will go to; 0 for none. */
 
-	_Atomic uint64_t at; /* The place that it is at. It starts at the first, and `run` keeps this true. */
+	_Atomic uint64_t at; /* The call's present place. It starts as the first, and `run` keeps it true. */
 	_Atomic int state;
 	struct timed_call *next;
 };
@@ -30,11 +30,11 @@ struct timed_calls {
 	struct timed_call *abandoned;
 };
 
-/* Returns whether it ran in time. If not, the ledger counts it, and it is no longer the caller's. */
+/* Returns whether the call ran in time. If not, the ledger counts it, and it is no longer the caller's. */
 bool timed_calls_run(struct timed_calls *calls, struct timed_call *call, uint64_t timeout_ns);
 
-/* Returns an abandoned errand that has ended after all, for the caller to discard; else NULL. */
+/* Returns an abandoned call that has ended after all, for the caller to discard, or NULL. */
 struct timed_call *timed_calls_take_late(struct timed_calls *calls);
 
-/* Those that still hang will discard themselves. */
+/* Calls that still hang will discard themselves. */
 void timed_calls_release(struct timed_calls *calls);

@@ -70,7 +70,7 @@ static uint64_t pop(struct evaluation *evaluation)
 	return 0;
 }
 
-/* Those that compilers, linkers and hand-written code use in practice. */
+/* Evaluates the binary operators that compilers, linkers and hand-written code use in practice. */
 static uint64_t combine(struct evaluation *evaluation, uint8_t atom)
 {
 	uint64_t right = pop(evaluation), left = pop(evaluation);

@@ -30,7 +30,7 @@ enum {
 	WORD_SP = 19,
 	REGISTER_WORDS = 21,
 #endif
-	/* What a rule's last operation can set, beside a register. */
+	/* A rule's last operation sets a register, or the CFA. Its other operations have TARGET_NONE. */
 	TARGET_CFA = REGISTER_COUNT,
 	TARGET_NONE
 };
@@ -43,7 +43,10 @@ struct unwind_op {
 	uint8_t target;
 };
 
-/* How to get the caller's registers at one address: the CFA's rule, and then one for each that changed. */
+/*
+ * A row says how to get the caller's registers at one address: the CFA's rule, and then one for each register
+ * that changed.
+ */
 struct unwind_row {
 	uint16_t count;
 	bool is_outermost;
@@ -60,15 +63,18 @@ struct stack_copy {
 struct unwind_state {
 	uint64_t registers[REGISTER_COUNT];
 	uint64_t pc;
-	bool at_return_address; /* So the call itself is just before it. */
+	bool at_return_address; /* The pc is a return address, so the call itself is just before it. */
 	bool used_frame_pointer;
-	enum stack_ending ending; /* Once a step has returned false. */
+	enum stack_ending ending; /* It is valid once a step has returned false. */
 };
 
-/* False for a 32-bit program, which we do not unwind. */
+/* Returns false for a 32-bit program, which we do not unwind. */
 bool unwind_begin(struct unwind_state *state, const uint64_t *words);
 
-/* Each moves to the caller. `copy` can be NULL. The second is for a stub that has not touched the stack. */
+/*
+ * Each of these moves to the caller, or returns false. `copy` can be NULL. The second is for a stub that has
+ * not touched the stack.
+ */
 bool unwind_by_row(struct unwind_state *state, const struct unwind_row *row, const struct stack_copy *copy);
 bool unwind_stub(struct unwind_state *state, const struct stack_copy *copy);
 bool unwind_by_frame_pointer(struct unwind_state *state, const struct stack_copy *copy);

@@ -23,7 +23,7 @@ static bool is_our_handler(const char *name)
 	return starts_with_any(name, (const char *[]){ "bpf_", "__bpf_", "__traceiter_", "trace_", NULL });
 }
 
-/* What lies beyond is the interrupted code, which woke nobody. */
+/* Beyond an interrupt's entry lies the interrupted code, which woke nobody. */
 static bool enters_interrupt(const char *name)
 {
 	return starts_with_any(name, (const char *[]){ "asm_sysvec_", "asm_common_interrupt", "el1h_64_irq",
@@ -105,10 +105,10 @@ struct walk {
 	const struct stack_copy *copy;
 	struct address_space *space;
 	struct unwind_state state;
-	bool uses_jit_names; /* So they must stay as they are. */
+	bool uses_jit_names; /* Frames point into the JIT symbols, so those must not be reloaded. */
 };
 
-/* For code in anonymous memory, or in a file that cannot be read. Returns whether it has a caller. */
+/* Adds a frame in anonymous memory, or in a file that cannot be read. Returns whether it has a caller. */
 static bool step_without_image(struct unwinder *unwinder, struct walk *walk, const struct vma *vma,
 			       uint64_t pc)
 {
@@ -125,7 +125,10 @@ static bool step_without_image(struct unwinder *unwinder, struct walk *walk, con
 						JIT_FILE, "", 0 });
 		return unwind_by_frame_pointer(&walk->state, walk->copy);
 	}
-	/* Its frame pointer may be any number, and following that could skip callers unnoticed. */
+	/*
+	 * The walk ends: this code's frame pointer may be any number, and following it could skip callers
+	 * unnoticed.
+	 */
 	add_frame(unwinder,
 		  (struct stack_frame){ make_name(unwinder, "%.64s+0x%" PRIx64, basename(dso->path), offset),
 					dso->path, dso_build_id(dso, vma->time), offset });

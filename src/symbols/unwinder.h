@@ -7,13 +7,14 @@ enum {
 	MADE_NAME_SIZE = 96
 };
 
-/* Start with only the first two set. It is large. */
+/* Set `kernel` and `kernel_frame_limit`, and zero the rest. The struct is large. */
 struct unwinder {
 	const struct symbols *kernel;
 	size_t kernel_frame_limit; /* The most frames that the kernel gives. */
 	struct address_spaces spaces;
 	struct stack_frame frames[STACK_DEPTH_LIMIT];
-	char made_names[STACK_DEPTH_LIMIT][MADE_NAME_SIZE]; /* For frames with no symbol. */
+	/* These hold the names of frames with no symbol. */
+	char made_names[STACK_DEPTH_LIMIT][MADE_NAME_SIZE];
 	size_t depth;
 };
 

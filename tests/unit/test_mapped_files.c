@@ -166,7 +166,7 @@ TEST(unmapped_vmas_do_not_pile_up_and_live_ones_stay)
 		REQUIRE(space);
 		assert_true(space->count < count / 3);
 		assert_non_null(address_space_find(space, count));
-		/* To know what is live, we would have to read the maps of a task that is not chosen. */
+		/* To know what is live, we would have to read the maps of a task outside the filter. */
 		assert_int_equal(address_space_find(space, live) != NULL, matches_filter);
 		assert_non_null(address_space_find(address_spaces_get(&spaces, getpid(), getpid()), live));
 		address_spaces_release(&spaces);

@@ -1,4 +1,4 @@
-/* The perf events of stacks, against a made-up kernel that has a cycle counter; and the clock of blocks. */
+/* The perf events of stacks, against a made-up kernel that has a cycle counter; and the off-CPU stamps. */
 #include <linux/perf_event.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
