@@ -57,8 +57,7 @@ static int load_programs(struct capture *capture, const struct schedscope_captur
 					    .warnings = &capture->warnings };
 	int rc = task_filter_build(&request.tasks, options, &request.settings, &request.globs, err);
 
-	FOR_EACH_SOURCE(source, capture, prepare)
-	{
+	FOR_EACH_SOURCE(source, capture, prepare) {
 		if (rc == 0)
 			rc = source->type->prepare(source->state, capture, &request, err);
 	}
@@ -87,8 +86,7 @@ int capture_open(struct capture *capture, struct model *model,
 	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (capture->epoll_fd < 0)
 		return kernel_explain_refusal(error_code(errno), "wait for events", err);
-	FOR_EACH_SOURCE(source, capture, open)
-	{
+	FOR_EACH_SOURCE(source, capture, open) {
 		if ((rc = source->type->open(source->state, capture, options, err)) < 0)
 			return rc;
 	}
@@ -109,8 +107,7 @@ static uint64_t read_rings(struct capture *capture)
 	/* A round falls short if it catches a CPU in a handler. */
 	for (int i = 0; i < ROUNDS_PER_DRAIN && complete < round.horizon; i++) {
 		complete = round.horizon;
-		FOR_EACH_SOURCE(source, capture, read_ring)
-		{
+		FOR_EACH_SOURCE(source, capture, read_ring) {
 			uint64_t until = source->type->read_ring(source->state, capture, &round);
 
 			complete = MIN(complete, until);
@@ -158,8 +155,7 @@ int capture_drain(struct capture *capture, uint64_t limit, struct schedscope_err
 	};
 	uint64_t complete = read_rings_until_end(capture, &drain);
 
-	FOR_EACH_SOURCE(source, capture, drain)
-	{
+	FOR_EACH_SOURCE(source, capture, drain) {
 		uint64_t until = source->type->drain(source->state, capture, &drain);
 
 		complete = MIN(complete, until);
@@ -170,8 +166,7 @@ int capture_drain(struct capture *capture, uint64_t limit, struct schedscope_err
 	sorter_drain(&capture->sorter, capture->watermark, model_consume, capture->model);
 	if (capture->sorter.out_of_memory || capture->model->out_of_memory)
 		return error_no_memory(err);
-	FOR_EACH_SOURCE(source, capture, after_drain)
-	{
+	FOR_EACH_SOURCE(source, capture, after_drain) {
 		int rc = source->type->after_drain(source->state, capture, &drain, err);
 
 		if (rc < 0)
@@ -197,7 +192,7 @@ static bool is_any_starting(struct capture *capture)
 	bool is_starting = false;
 
 	FOR_EACH_SOURCE(source, capture, is_starting)
-	is_starting |= source->type->is_starting(source->state, capture);
+		is_starting |= source->type->is_starting(source->state, capture);
 	return is_starting;
 }
 
@@ -207,8 +202,7 @@ int capture_start(struct capture *capture, struct schedscope_error *err)
 
 	if (rc < 0)
 		return rc;
-	FOR_EACH_SOURCE(source, capture, start)
-	{
+	FOR_EACH_SOURCE(source, capture, start) {
 		if ((rc = source->type->start(source->state, capture, err)) < 0)
 			return rc;
 	}
@@ -222,8 +216,7 @@ int capture_start(struct capture *capture, struct schedscope_error *err)
 		return rc;
 	capture->is_recording = true;
 	capture->model->ledger_from = capture->watermark;
-	FOR_EACH_SOURCE(source, capture, begin)
-	{
+	FOR_EACH_SOURCE(source, capture, begin) {
 		if ((rc = source->type->begin(source->state, capture, err)) < 0)
 			return rc;
 	}
@@ -236,8 +229,7 @@ uint64_t capture_next_due(const struct capture *capture, uint64_t now)
 
 	if (capture->pause_at > capture->watermark && capture->pause_at != UINT64_MAX)
 		due = MAX(capture->pause_at, now) + NS_PER_MS;
-	FOR_EACH_SOURCE(source, capture, next_due)
-	{
+	FOR_EACH_SOURCE(source, capture, next_due) {
 		uint64_t next = source->type->next_due(source->state, now);
 
 		due = MIN(due, next);
@@ -251,14 +243,14 @@ int capture_stop(struct capture *capture, uint64_t time, struct schedscope_error
 	clock_sleep(SETTLE_TIME);
 	read_rings(capture);
 	FOR_EACH_SOURCE(source, capture, stop)
-	source->type->stop(source->state, capture);
+		source->type->stop(source->state, capture);
 	capture->pause_at = 0;
 
 	int rc = drain_until(capture, time, err);
 
 	programs_detach(&capture->programs);
 	FOR_EACH_SOURCE(source, capture, detach)
-	source->type->detach(source->state);
+		source->type->detach(source->state);
 	return rc;
 }
 

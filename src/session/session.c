@@ -48,7 +48,7 @@ void session_add_hook(struct session *session, const struct session_hook *hook)
 	size_t fd_count = hook->fd_count;
 
 	FOR_EACH_HOOK(other, session)
-	fd_count += other->fd_count;
+		fd_count += other->fd_count;
 	assert(session->hook_count < SESSION_HOOK_LIMIT && fd_count <= SESSION_FD_LIMIT);
 	session->hooks[session->hook_count++] = *hook;
 }
@@ -148,8 +148,7 @@ static bool await_work(struct session *session, struct pollfd *fds, int timeout_
 
 	fds[FD_CAPTURE] = (struct pollfd){ .fd = session->capture.epoll_fd, .events = POLLIN };
 	fds[FD_TIMER] = (struct pollfd){ .fd = session->timer_fd, .events = POLLIN };
-	FOR_EACH_HOOK(hook, session)
-	{
+	FOR_EACH_HOOK(hook, session) {
 		if (hook->before_wait)
 			hook->before_wait(hook->context, &wait, fds + count);
 		count += hook->fd_count;
@@ -179,15 +178,14 @@ static int drain(struct session *session, struct schedscope_error *err)
 	if ((rc = writer_status(session->writer, err)) < 0)
 		return rc;
 	FOR_EACH_HOOK(hook, session)
-	if (hook->after_drain)
-		hook->after_drain(hook->context);
+		if (hook->after_drain)
+			hook->after_drain(hook->context);
 	return session->model.out_of_memory ? error_no_memory(err) : 0;
 }
 
 static void serve_hooks(const struct session *session, const struct pollfd *fds)
 {
-	FOR_EACH_HOOK(hook, session)
-	{
+	FOR_EACH_HOOK(hook, session) {
 		if (hook->serve)
 			hook->serve(hook->context, fds);
 		fds += hook->fd_count;

@@ -16,7 +16,7 @@
 #include "unit.h"
 
 enum {
-	/* Above any real one. */
+	/* This pid is above any real one. */
 	GONE_PID = 1 << 23
 };
 
@@ -99,7 +99,7 @@ TEST(a_file_that_goes_before_any_stack_needs_it_is_still_read)
 	/* Closing a file that is really open waits for a FUSE or NFS server. */
 	assert_true(fcntl(dso->handle, F_GETFL) & O_PATH);
 	unlink(path);
-	/* However far the unwinder has fallen behind. */
+	/* The handle stays however far the unwinder has fallen behind. */
 	dso_cache_gc(&dso_cache, file.time + 1000 * NS_PER_S);
 	assert_non_null(elf_image_of(&dso_cache, &dso, file));
 	dso_cache_gc(&dso_cache, file.time + 1001 * NS_PER_S);

@@ -82,7 +82,7 @@ TEST(lost_reports_are_counted_and_put_mappings_in_doubt_from_the_last_that_came)
 	samplers_close(&samplers);
 }
 
-TEST(a_block_of_any_length_looks_long_and_a_short_one_does_not)
+TEST(a_sleep_of_any_length_looks_long_and_a_short_one_does_not)
 {
 	const uint32_t longest_minimum = OFFCPU_STAMP(SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK) - OFFCPU_STAMP(0);
 	_Atomic uint32_t words[] = { OFFCPU_STAMP(0), 0, OFFCPU_NONE, OFFCPU_OWES_USER_STACK };
@@ -103,7 +103,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(samples_come_evenly_in_time_even_where_cycles_can_be_counted),
 		cmocka_unit_test(lost_reports_are_counted_and_put_mappings_in_doubt_from_the_last_that_came),
-		cmocka_unit_test(a_block_of_any_length_looks_long_and_a_short_one_does_not),
+		cmocka_unit_test(a_sleep_of_any_length_looks_long_and_a_short_one_does_not),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -70,7 +70,7 @@ static void send_block_stack(struct model *model, uint64_t time)
 	script_event(model, (struct event){ .time = time, .kind = EVENT_STACK, .tid = 7, .stack = stack });
 }
 
-TEST(a_stack_that_comes_after_the_next_block_is_counted)
+TEST(a_stack_that_comes_after_the_next_sleep_is_counted)
 {
 	struct model model = { 0 };
 
@@ -90,7 +90,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(kernel_frames_that_reach_either_limit_are_incomplete),
 		cmocka_unit_test(an_interrupt_is_whole_however_deep_the_code_under_it),
-		cmocka_unit_test(a_stack_that_comes_after_the_next_block_is_counted),
+		cmocka_unit_test(a_stack_that_comes_after_the_next_sleep_is_counted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
