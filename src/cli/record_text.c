@@ -29,7 +29,8 @@ static void print_advice(const struct session *session, const struct schedscope_
 		ui_warn("lost %s stacks. Lower -F, raise --min-block, or try -b %lluM.",
 			units_count(stats->lost_stacks).text, larger);
 	if (stats->lost_app_events)
-		ui_warn("instrumented programs dropped %s events. Give their profiler a larger buffer.",
+		ui_warn("instrumented programs dropped %s events. If their rings were full, raise the setting "
+			"'buffer'; docs/limits.md has the other causes.",
 			units_count(stats->lost_app_events).text);
 	if (stats->missed_switches)
 		ui_say("The kernel did not report %s of its switches; the time around them is drawn as [lost].",
@@ -84,19 +85,33 @@ void record_print_warnings(const struct session *session)
 		ui_warn("%s", warning);
 }
 
+/* Only instrumented threads can fire a section's or a program's trigger, and we cannot count those. */
+static void print_armed(const struct flight *flight, size_t index)
+{
+	const struct trigger *trigger = &flight->options->triggers[index];
+
+	if (trigger->kind == TRIGGER_SECTION || trigger->kind == TRIGGER_APP) {
+		ui_say("Armed %s.", trigger->spec);
+		return;
+	}
+
+	size_t threads = trigger_engine_count_threads(&flight->engine, index);
+
+	ui_say("Armed %s: %s thread%s%s.", trigger->spec, threads ? units_count(threads).text : "no",
+	       threads > 1 ? "s match" : " matches", threads ? "" : " yet");
+}
+
 void record_print_triggers(const struct flight *flight)
 {
 	for (size_t i = 0; i < flight->options->trigger_count; i++) {
 		const struct trigger *trigger = &flight->options->triggers[i];
-		size_t threads = trigger_engine_count_threads(&flight->engine, i);
 
 		if (trigger->kind == TRIGGER_APP && !*trigger->subject)
 			continue;
 		if (trigger->threshold >= flight->options->window)
 			ui_warn("a stall of '%s' is longer than the window, so its start will not be saved; raise --window",
 				trigger->spec);
-		ui_say("Armed %s: %s thread%s%s.", trigger->spec, threads ? units_count(threads).text : "no",
-		       threads > 1 ? "s match" : " matches", threads ? "" : " yet");
+		print_armed(flight, i);
 	}
 }
 
