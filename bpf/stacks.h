@@ -3,8 +3,9 @@
 
 #include "describe.h"
 
-#define STATE_INDEX_LAST_SLEEP 4 /* S, D, T and t count as sleeps. An idle kernel thread waits for nothing.  \
-				  */
+#define STATE_INDEX_LAST_SLEEP                                                                               \
+	4 /* S, D, T and t count as sleeps. An idle kernel thread waits for nothing.                         \
+	   */
 #define LARGEST_STACK (64 << 20)
 #define KERNEL_STACK_SIZE 16384
 

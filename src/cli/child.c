@@ -61,7 +61,6 @@ static bool become_user(const struct child *child)
 static _Noreturn void execute(const struct child *child, int report_fd)
 {
 	signals_restore();
-	setpriority(PRIO_PROCESS, 0, child->nice);
 	setrlimit(RLIMIT_NOFILE, &child->file_limit);
 	if (child->stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -93,6 +92,22 @@ static int explain(const struct child *child, struct start_failure failure, stru
 	return error_from_errno(err, failure.errnum, "cannot run '%s'", program);
 }
 
+/* A child that inherited our raised priority would preempt others in its first slice, and be reported so. */
+static pid_t fork_at_nice(int nice)
+{
+	int our_nice = getpriority(PRIO_PROCESS, 0);
+
+	setpriority(PRIO_PROCESS, 0, nice);
+
+	pid_t pid = fork();
+	int errnum = errno;
+
+	if (pid != 0)
+		setpriority(PRIO_PROCESS, 0, our_nice);
+	errno = errnum;
+	return pid;
+}
+
 int child_start(struct child *child, struct schedscope_error *err)
 {
 	int report[2];
@@ -100,7 +115,7 @@ int child_start(struct child *child, struct schedscope_error *err)
 	if (pipe2(report, O_CLOEXEC) < 0)
 		return explain(child, (struct start_failure){ .errnum = errno }, err);
 
-	pid_t pid = fork();
+	pid_t pid = fork_at_nice(child->nice);
 	int errnum = errno;
 
 	if (pid == 0)
