@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "event/app_event.h"
 #include "instrument/host.h"
+#include "instrument/host_threads.h"
 #include "instrument/library.h"
 #include "instrument/logger.h"
 #include "instrument/rings.h"
@@ -249,6 +250,11 @@ static void take_ring(struct thread *thread, struct shm_header *header, uint32_t
 static __attribute__((noinline)) bool prepare(struct thread *thread)
 {
 	HOST_GUARDED;
+
+	/* These calls come from functions of the program that the library itself has called. */
+	if (library_holds_lock() || (!thread->header && is_logger_thread()))
+		return false;
+
 	struct shm_header *header = shared_get();
 
 	if (!thread->header)
@@ -280,7 +286,7 @@ static ALWAYS_INLINE bool enter(struct thread *thread)
 	if (UNLIKELY(thread->is_busy)) {
 		if (thread->header)
 			thread->ring->dropped++;
-		else
+		else if (!library_holds_lock())
 			thread->interruptions++;
 		return false;
 	}

@@ -43,15 +43,6 @@ void host_free(void *memory, size_t size)
 		munmap(memory, size);
 }
 
-sigset_t host_block_signals(void)
-{
-	sigset_t all, previous;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	return previous;
-}
-
 /*
  * The highest floor is only for a process with one thread: a descriptor table starts with 64 entries, and
  * growing one that threads share takes the kernel milliseconds.

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <locale.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -30,9 +29,6 @@ void host_restore_scoped(const struct host_state *state);
  */
 void *host_alloc(size_t size);
 void host_free(void *memory, size_t size);
-
-/* Blocks every signal, and returns the mask as it was. */
-sigset_t host_block_signals(void);
 
 /* Moves a new descriptor away from the low numbers, which the program expects to get itself. Accepts -1. */
 int host_move_fd(int fd);

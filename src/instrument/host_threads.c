@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -11,7 +12,7 @@
 /* A line is "TID (NAME) STATE ...". The kernel's own workers for io_uring do not keep a process alive. */
 static bool keeps_process_alive(pid_t exiter, int threads, const char *tid)
 {
-	static const char *const ours[] = { " (schedscope-log) ", " (schedscope-out) ", " (" EXITER_NAME ") ",
+	static const char *const ours[] = { " (" LOGGER_NAME ") ", " (" SINK_NAME ") ", " (" EXITER_NAME ") ",
 					    " (iou-" };
 	SCOPED(free) char *stat = NULL;
 	char path[NAME_MAX + sizeof("/stat")];
@@ -48,4 +49,12 @@ bool host_threads_have_ended(DIR *listing, pid_t exiter)
 	if (threads && threads != listing)
 		closedir(threads);
 	return !is_alive;
+}
+
+bool is_logger_thread(void)
+{
+	char name[16] = "";
+
+	prctl(PR_GET_NAME, name);
+	return strcmp(name, LOGGER_NAME) == 0 || strcmp(name, SINK_NAME) == 0;
 }

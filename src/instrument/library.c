@@ -7,6 +7,7 @@
 #include "instrument/host.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static THREAD_LOCAL bool holds_lock;
 static pthread_key_t thread_key;
 static _Atomic bool has_key;
 static struct owned_fd standard_error; /* The file that descriptor 2 was when the library was loaded. */
@@ -19,9 +20,12 @@ void library_init(void (*on_thread_exit)(void *unused))
 
 sigset_t library_lock(void)
 {
-	sigset_t previous = host_block_signals();
+	sigset_t all, previous;
 
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
 	pthread_mutex_lock(&lock);
+	holds_lock = true;
 	return previous;
 }
 
@@ -29,8 +33,14 @@ void library_unlock_scoped(const sigset_t *previous)
 {
 	sigset_t mask = *previous;
 
+	holds_lock = false;
 	pthread_mutex_unlock(&lock);
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+bool library_holds_lock(void)
+{
+	return holds_lock;
 }
 
 void library_watch_thread(void)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 
 #include "base/macros.h"
 
@@ -12,6 +13,12 @@ void library_unlock_scoped(const sigset_t *previous);
 
 /* Holds the lock until the end of the block. Signals are blocked meanwhile, so a handler may take it too. */
 #define LIBRARY_LOCKED SCOPED(library_unlock) const sigset_t locked_ = library_lock()
+
+/*
+ * Returns whether the calling thread holds the lock. The program can have sections in functions that the
+ * library calls, such as its own close() or malloc(), and those must not wait for the lock again.
+ */
+bool library_holds_lock(void);
 
 /* Has on_thread_exit() called when the calling thread exits. */
 void library_watch_thread(void);

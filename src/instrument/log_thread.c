@@ -183,6 +183,9 @@ static int open_files(struct log_thread *log, struct schedscope_error *err)
 
 	if (rc < 0)
 		return rc;
+	/* If the program is killed before the first flush, its trace still opens, and says that it is cut
+	 * short. */
+	outputs_flush(log->outputs, log->watermark, 0, NULL);
 
 	struct app_destination to = destination(log);
 
@@ -240,6 +243,8 @@ static void *run(void *argument)
 	struct log_thread *log = argument;
 	HOST_GUARDED;
 
+	/* The name must be set before this thread calls any function of the program. */
+	prctl(PR_SET_NAME, LOGGER_NAME);
 	log->threads = unshare_descriptors() ? opendir("/proc/self/task") : NULL;
 	log->has_proc = access("/proc/self/task", R_OK) == 0;
 
@@ -288,7 +293,7 @@ int log_thread_start(struct log_options options, struct log_thread **out, struct
 	};
 	log->requested = 1;
 
-	int rc = thread_start(&log->thread, "schedscope-log", run, log);
+	int rc = thread_start(&log->thread, LOGGER_NAME, run, log);
 
 	if (rc)
 		rc = error_from_errno(err, rc, "cannot start the logger's thread");

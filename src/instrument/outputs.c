@@ -8,25 +8,16 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/machine.h"
-#include "export/export.h"
 #include "instrument/host.h"
 #include "perfetto/writer.h"
+#include "profile/plain_formats.h"
 
 enum {
-	BUFFER_SIZE = 64 << 10
-};
-
-/*
- * These are in the order of schedscope_format. Traces are not compressed, which would need another library.
- */
-static const struct {
-	const char *name;
-	const char *extension;
-	const struct export_format *format;
-} kinds[] = {
-	{ "perfetto", ".pftrace", NULL }, { "json", ".json", &export_chrome },
-	{ "csv", ".csv", &export_csv },	  { "folded", ".folded", &export_folded },
-	{ "svg", ".svg", &export_svg },	  { "gprof", ".gprof", &export_gprof },
+	BUFFER_SIZE = 64 << 10,
+	/* A kind of file is the number of its bit in schedscope_format. The plain formats follow the trace.
+	 */
+	KIND_TRACE = 0,
+	KIND_COUNT = 1 + PLAIN_FORMAT_COUNT
 };
 
 struct log_output {
@@ -46,13 +37,24 @@ struct outputs {
 	struct sink *sink;
 	struct writer *writer;
 	bool is_blocked;
-	struct log_output files[ARRAY_SIZE(kinds)];
+	struct log_output files[KIND_COUNT];
 };
+
+/* Returns NULL for the trace. */
+static const struct export_format *format_of(size_t kind)
+{
+	return kind == KIND_TRACE ? NULL : plain_formats[kind - 1];
+}
+
+static const char *extension_of(size_t kind)
+{
+	return kind == KIND_TRACE ? ".pftrace" : format_of(kind)->extensions[0];
+}
 
 unsigned outputs_format_named(const char *name)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (strcasecmp(name, kinds[i].name) == 0)
+	for (size_t i = 0; i < KIND_COUNT; i++)
+		if (strcasecmp(name, i == KIND_TRACE ? "perfetto" : format_of(i)->name) == 0)
 			return 1U << i;
 	return 0;
 }
@@ -75,10 +77,11 @@ static int create(struct log_output *file, const char *root, int stem_size, cons
 
 static int begin_file(struct outputs *outputs, size_t kind, uint64_t now, struct schedscope_error *err)
 {
-	const struct export_format *format = kinds[kind].format;
+	const struct export_format *format = format_of(kind);
 	struct log_output *file = &outputs->files[kind];
 	int rc;
 
+	/* The trace is not compressed, since that would need another library. */
 	if (!format) {
 		if ((rc = sink_open(SINK_IN_MEMORY, (struct sink_options){ 0 }, &outputs->sink, err)) < 0)
 			return rc;
@@ -126,8 +129,8 @@ int outputs_open(const char *root, unsigned formats, const struct log_naming *na
 
 	if (!outputs)
 		return error_no_memory(err);
-	for (size_t i = 0; dot && i < ARRAY_SIZE(kinds); i++) {
-		if (strcasecmp(dot, kinds[i].extension) == 0) {
+	for (size_t i = 0; dot && i < KIND_COUNT; i++) {
+		if (strcasecmp(dot, extension_of(i)) == 0) {
 			stem = (size_t)(dot - root);
 			formats = formats ? formats : 1U << i;
 		}
@@ -135,10 +138,10 @@ int outputs_open(const char *root, unsigned formats, const struct log_naming *na
 	formats = formats ? formats : SCHEDSCOPE_FORMAT_PERFETTO;
 	machine_describe(&outputs->machine);
 	outputs->machine.features = FEATURE_NO_SCHEDULER;
-	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(kinds); i++)
+	for (size_t i = 0; rc == 0 && i < KIND_COUNT; i++)
 		if (formats & 1U << i &&
-		    (rc = create(&outputs->files[i], root, (int)stem,
-				 extension ? extension : kinds[i].extension, naming, err)) == 0)
+		    (rc = create(&outputs->files[i], root, (int)stem, extension ? extension : extension_of(i),
+				 naming, err)) == 0)
 			rc = begin_file(outputs, i, now, err);
 	if (rc < 0)
 		outputs_close(outputs, now, 0, NULL);
@@ -190,10 +193,10 @@ static bool write_files(struct outputs *outputs, size_t least, uint64_t timeout)
 	for (struct window_part *part = outputs->sink ? sink_take_parts(outputs->sink) : NULL, *next; part;
 	     part = next) {
 		next = part->next;
-		fwrite(part->bytes, 1, part->size, outputs->files[0].job.text);
+		fwrite(part->bytes, 1, part->size, outputs->files[KIND_TRACE].job.text);
 		window_part_drop(part);
 	}
-	for (struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds); file++) {
+	for (struct log_output *file = outputs->files; file < outputs->files + KIND_COUNT; file++) {
 		if (file->job.text)
 			write_file(file, least, timeout);
 		is_writable &= !is_transient(file->errnum);
@@ -213,8 +216,7 @@ static int write_all(struct outputs *outputs, uint64_t timeout, struct schedscop
 
 	/* If the files are blocked, the caller has already waited for them once. */
 	outputs->is_blocked = !write_files(outputs, 0, outputs->is_blocked ? 0 : timeout);
-	for (const struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds);
-	     file++) {
+	for (const struct log_output *file = outputs->files; file < outputs->files + KIND_COUNT; file++) {
 		if (file->errnum == EAGAIN)
 			rc = error_set(
 				err, -EAGAIN,
@@ -238,15 +240,14 @@ int outputs_close(struct outputs *outputs, uint64_t time, uint64_t timeout, stru
 	if (outputs->writer)
 		writer_finish(outputs->writer, time);
 	model_finish(&outputs->model, time);
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+	for (size_t i = 0; i < KIND_COUNT; i++) {
+		const struct export_format *format = outputs->files[i].has_begun ? format_of(i) : NULL;
 		struct export_job *job = &outputs->files[i].job;
 
-		if (outputs->files[i].has_begun && kinds[i].format->end_machine)
-			job->out_of_memory |= kinds[i].format->end_machine(job, time, NULL) < 0;
-		outputs->model.out_of_memory |= job->out_of_memory;
-		if (outputs->files[i].has_begun && kinds[i].format->end)
-			kinds[i].format->end(job);
-		outputs->model.out_of_memory |= job->out_of_memory;
+		if (format && format->end_machine && format->end_machine(job, time, NULL) < 0)
+			outputs->model.out_of_memory = true;
+		if (format && format->end && !format->end(job))
+			outputs->model.out_of_memory = true;
 	}
 
 	int rc = write_all(outputs, timeout, err);
@@ -254,7 +255,7 @@ int outputs_close(struct outputs *outputs, uint64_t time, uint64_t timeout, stru
 	writer_free(outputs->writer);
 	sink_close(outputs->sink);
 	model_release(&outputs->model);
-	for (struct log_output *file = outputs->files; file < outputs->files + ARRAY_SIZE(kinds); file++) {
+	for (struct log_output *file = outputs->files; file < outputs->files + KIND_COUNT; file++) {
 		int fd = file->job.text ? owned_fd_get(&file->file) : -1;
 
 		if (fd >= 0 && close(fd) < 0 && rc == 0)

@@ -13,24 +13,19 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "instrument/host.h"
+#include "instrument/library.h"
 
 #define LIVENESS_PERIOD (100 * NS_PER_MS)
 #define ANSWER_TIMEOUT (2 * NS_PER_S)
 /* The file gets its whole size at once, since its descriptor may be gone later. Holes cost nothing. */
 #define FILE_SIZE (UINT64_C(2) * SHM_RINGS * SHM_LARGEST_RING)
 
-enum phase {
-	PHASE_UNSET,
-	PHASE_STARTING,
-	PHASE_SET
-};
-
 /* Until the memory exists, the flag is on, so that the first call comes to us. */
 static const uint32_t flag_on = 1, flag_off = 0;
 const uint32_t *schedscope_readers_ = &flag_on;
 
 static struct {
-	_Atomic enum phase phase;
+	_Atomic bool is_set_up; /* Making the memory has been tried. */
 	struct shm_header *header;
 	struct owned_fd file;
 	uint64_t file_size;
@@ -200,28 +195,23 @@ static struct shm_header *create(void)
 	return header;
 }
 
-/* Signals are blocked, since a handler that records would wait for the thread that it has interrupted. */
-static void create_once(void)
+static void set_up(void)
 {
-	sigset_t mask = host_block_signals();
-	enum phase expected = PHASE_UNSET;
+	LIBRARY_LOCKED;
 
-	if (atomic_compare_exchange_strong(&shared.phase, &expected, PHASE_STARTING)) {
-		shared.header = create();
-		__atomic_store_n(&schedscope_readers_,
-				 shared.header ? (const uint32_t *)&shared.header->readers : &flag_off,
-				 __ATOMIC_RELEASE);
-		shared.phase = PHASE_SET;
-	}
-	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	if (shared.is_set_up)
+		return;
+	shared.header = create();
+	__atomic_store_n(&schedscope_readers_,
+			 shared.header ? (const uint32_t *)&shared.header->readers : &flag_off,
+			 __ATOMIC_RELEASE);
+	shared.is_set_up = true;
 }
 
 struct shm_header *shared_get(void)
 {
-	if (shared.phase == PHASE_UNSET)
-		create_once();
-	while (shared.phase != PHASE_SET)
-		clock_sleep(50 * NS_PER_US);
+	if (!shared.is_set_up)
+		set_up();
 	return shared.header;
 }
 
@@ -273,7 +263,7 @@ void shared_release_mapping(void *bytes, size_t size, enum release how)
 
 void shared_release(enum release how)
 {
-	struct shm_header *header = shared.phase == PHASE_SET ? shared.header : NULL;
+	struct shm_header *header = shared.is_set_up ? shared.header : NULL;
 	int fd = header ? owned_fd_get(&shared.file) : -1;
 
 	close_scoped(&fd);
@@ -281,7 +271,7 @@ void shared_release(enum release how)
 		schedscope_readers_ = &flag_on;
 		shared.header = NULL;
 		shared.process_id = 0;
-		shared.phase = PHASE_UNSET;
+		shared.is_set_up = false;
 	}
 	if (header)
 		shared_release_mapping(header, sizeof(*header), how);

@@ -32,6 +32,8 @@ static struct counter_group *counter_group_of(struct schedscope_profiler *profil
 {
 	size_t index = 0;
 
+	if (library_holds_lock())
+		return NULL;
 	if (!self) {
 		if (!(self = host_alloc(sizeof(*self))))
 			return NULL;

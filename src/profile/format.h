@@ -19,7 +19,6 @@ struct export_job {
 	uint64_t start;		    /* Of the timeline. */
 	enum stack_kind stack_kind; /* What a profile sums, unless it sums sections. */
 	bool of_sections;	    /* The profile sums sections in place of stacks. */
-	bool out_of_memory;
 
 	/* export_run() adds to these two, which can be NULL. */
 	struct overlap_counts *overlaps;

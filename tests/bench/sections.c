@@ -86,7 +86,22 @@ static void measure(void)
 struct first_sections {
 	pthread_barrier_t done;
 	double ratio;
+	double memory_ratio;
 };
+
+/* Returns what the kernel takes to provide as much new shared memory as those sections fill. */
+static uint64_t time_page_faults(void)
+{
+	const size_t size = sizeof(uint64_t) * 2 * PAIRS * ROUNDS_PER_THREAD;
+	volatile char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	uint64_t start = clock_ns(CLOCK_MONOTONIC);
+
+	if (bytes == MAP_FAILED)
+		exit(1);
+	for (size_t i = 0; i < size; i += (size_t)getpagesize())
+		bytes[i] = 1;
+	return clock_ns(CLOCK_MONOTONIC) - start;
+}
 
 /* It lives on, so that no later thread gets a ring that is already warm. */
 static void *time_first_sections(void *argument)
@@ -102,6 +117,7 @@ static void *time_first_sections(void *argument)
 	for (int round = 0; round < ROUNDS_PER_THREAD; round++)
 		use_ours();
 	result->ratio = (double)(clock_ns(CLOCK_MONOTONIC) - middle) / (double)(middle - start);
+	result->memory_ratio = (double)time_page_faults() / (double)(middle - start);
 	pthread_barrier_wait(&result->done);
 	pause();
 	return NULL;
@@ -117,7 +133,7 @@ static void measure_new_threads(void)
 	for (int i = 0; i < NEW_THREADS && !pthread_create(&thread, NULL, time_first_sections, &result);
 	     i++) {
 		pthread_barrier_wait(&result.done);
-		printf("%.3f\n", result.ratio);
+		printf("%.3f %.3f\n", result.ratio, result.memory_ratio);
 		clock_sleep(20 * NS_PER_MS);
 	}
 }

@@ -74,8 +74,9 @@ def run(work):
 
 def new_threads(work):
     with tracing([SCHEDSCOPE, "record", "-o", work / "threads"]):
-        ratio = statistics.median(figures(*PROGRAM, "threads"))
-    show_ratio("A new thread's first 25,000 / two clock reads", ratio, 1.3)
+        values = list(figures(*PROGRAM, "threads"))
+    show_ratio("A new thread's first 25,000 / two clock reads", statistics.median(values[0::2]), 1.3)
+    show("  the page faults of as much memory, alone", f"{statistics.median(values[1::2]):.2f} x")
 
 
 def first_calls(work):

@@ -1,10 +1,10 @@
-/* Programs whose signal handlers interrupt the library, or libc, at a bad moment. Each exits with status 7.
- */
+/* Programs that signals interrupt at a bad moment, or that end oddly. Each exits with status 7. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <schedscope/instrument.h>
@@ -79,6 +79,17 @@ static void end_last_thread_without_proc(void)
 		pthread_exit(NULL);
 }
 
+static void kill_child(void)
+{
+	work(NULL);
+	if (fork() == 0) {
+		work(NULL);
+		raise(SIGKILL);
+	}
+	wait(NULL);
+	exit(STATUS);
+}
+
 int main(int argc, char **argv)
 {
 	leave = argc > 2 && strcmp(argv[2], "_exit") == 0 ? _exit : exit;
@@ -90,5 +101,7 @@ int main(int argc, char **argv)
 		record_while_opening();
 	if (argc > 1 && strcmp(argv[1], "chroot") == 0)
 		end_last_thread_without_proc();
+	if (argc > 1 && strcmp(argv[1], "killed") == 0)
+		kill_child();
 	return 2;
 }

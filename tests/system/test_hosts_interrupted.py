@@ -1,4 +1,4 @@
-"""The logger does not hang a program that a signal interrupts, or that ends in an unusual place."""
+"""The library does not hang a program that enters it again from a signal handler or a callback, or that ends oddly."""
 
 import os
 import subprocess
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import report
+from support import SANITIZED, report, run
 from test_hosts import HERE, LINKING, compile_c
 
 STATUS = 7
@@ -20,11 +20,16 @@ def host(request, tmp_path_factory):
     return program
 
 
+def status_of(*command, output="log.pftrace"):
+    """A host that hangs may have its signals blocked, and children."""
+    environment = os.environ | {"SCHEDSCOPE_OUTPUT": output}
+    return subprocess.run(["timeout", "-s", "KILL", "30", *command], env=environment, check=False).returncode
+
+
 def assert_ends_with_its_section(*command, output="log.pftrace", times=1):
     for _ in range(times):
         Path("log.pftrace").unlink(missing_ok=True)
-        done = subprocess.run(command, env=os.environ | {"SCHEDSCOPE_OUTPUT": output}, timeout=30, check=False)
-        assert done.returncode == STATUS
+        assert status_of(*command, output=output) == STATUS
     assert [section["count"] for section in report("sections", "log.pftrace")["sections"]] == [1]
 
 
@@ -40,3 +45,21 @@ def test_a_signal_handler_can_record_while_the_logger_opens(host):
 
 def test_the_last_thread_ends_the_program_after_a_chroot(host):
     assert_ends_with_its_section(host, "chroot")
+
+
+def test_the_file_of_a_child_that_is_killed_at_once_can_be_merged_and_is_said_to_be_cut_short(host):
+    assert_ends_with_its_section(host, "killed")
+    [child] = Path().glob("log-*.pftrace")
+    merging = run(SANITIZED, "export", "log.pftrace", child, "-o", "merged")
+    assert merging.returncode == 0 and f"{child} is cut short" in merging.stderr
+    assert report("sections", "merged")["sections"][0]["count"] >= 1
+
+
+@pytest.mark.parametrize("linking", ["static", "shared"])
+def test_the_library_can_call_functions_that_the_program_has_instrumented(linking):
+    compile_c(HERE / "hosts_interposing.c", "host", *LINKING[linking])
+    assert status_of("./host", output="") == STATUS
+    assert status_of("./host") == STATUS
+    assert run(SANITIZED, "export", *Path().glob("log*"), "-o", "merged").returncode == 0
+    counts = {section["name"]: section["count"] for section in report("sections", "merged")["sections"]}
+    assert counts["work"] == 3 and "write" not in counts
