@@ -1,4 +1,6 @@
-/* Any bytes as a program's ring, through the reader and the model into a trace. The first are its descriptor.
+/*
+ * Takes any bytes as a program's ring, through the reader and the model into a trace. The first bytes are the
+ * ring's descriptor.
  */
 #include <fcntl.h>
 #include <string.h>
@@ -56,7 +58,8 @@ static void run(struct app_reader *reader, struct sink *sink, bool describes_thr
 	for (int32_t pid = OUR_PID; pid <= OTHER_PID; pid++)
 		app_records_describe(&to, &(struct app_writer){ .pid = pid, .tid = pid }, "name", 4);
 	to.describes_threads = describes_threads;
-	to.start = reader->header->rings->dropped % 2 ? 0 : UINT64_MAX; /* Whether times can be late. */
+	/* The input decides whether times can be late. */
+	to.start = reader->header->rings->dropped % 2 ? 0 : UINT64_MAX;
 	app_reader_drain(reader, &to, buffer, &(int64_t){ 1 << 20 });
 	reclaim(reader, 0);
 	sorter_drain(&sorter, UINT64_MAX, model_consume, &model);

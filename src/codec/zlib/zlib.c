@@ -5,7 +5,7 @@
 
 enum {
 	MEMORY_LEVEL = 8,
-	GZIP_WRAPPER = 16,     /* Added to the window's bits. */
+	GZIP_WRAPPER = 16,     /* Adding this to the window's bits asks for gzip. */
 	ARENA_SIZE = 320 << 10 /* zconf.h gives 256 KiB and a little for deflating, and less for inflating. */
 };
 
@@ -82,7 +82,7 @@ bool deflater_run(struct deflater *deflater, struct codec_buffers *buffers, bool
 	return run(stream, deflate, Z_SYNC_FLUSH, buffers) == Z_OK && buffers->out_left;
 }
 
-/* Should this fail, inflate() refuses the stream. */
+/* If the set-up here fails, inflate() refuses the stream. */
 void inflater_begin(struct inflater *inflater, bool is_gzip)
 {
 	inflateInit2(restart(&inflater->engine), MAX_WBITS + (is_gzip ? GZIP_WRAPPER : 0));
