@@ -252,8 +252,8 @@ struct capture_shared {
 	__s32 our_pid;
 	char host_name[65]; /* It is empty unless we have a name of our own, as a container does. */
 
-	/* The counters start a new cache line, since hot paths read the fields above. */
-	__u64 new_matches __attribute__((aligned(64)));
+	/* The counters follow the name, which keeps them out of the cache line that hot paths read. */
+	__u64 new_matches; /* Counts the tasks that snapshots have added to the task filter. */
 	__u64 lost_stacks;
 	__u64 limits_met[LIMIT_COUNT];
 
