@@ -80,16 +80,6 @@ static int apps_open(void *state, struct capture *capture, const struct schedsco
 	return source_watch(capture, app_finder_fd(apps->finder), err);
 }
 
-static bool apps_are_starting(void *state, struct capture *capture)
-{
-	struct apps *apps = state;
-	uint64_t now = capture_now(capture);
-
-	if (!apps->first_scan_deadline)
-		apps->first_scan_deadline = now + FIRST_SCAN_TIMEOUT;
-	return !app_finder_has_scanned(apps->finder) && now < apps->first_scan_deadline;
-}
-
 static bool may_trigger(const struct apps *apps, const struct app *app)
 {
 	const struct capture *capture = apps->capture;
@@ -130,6 +120,35 @@ static bool decide(struct apps *apps, struct app *app, const struct app_destinat
 		return true;
 	}
 	return !app_filter_knows(&apps->filter, app->found_at + (app->handed >= 0 ? apps->grace : 0));
+}
+
+/*
+ * Returns whether a program that the first scan found is, or may yet be, about to be opened. It records
+ * nothing until then, unlike one that has called.
+ */
+static bool is_awaited(struct apps *apps, struct app *app, const struct sorter *sorter, uint64_t now)
+{
+	if (app->has_called)
+		return false;
+	if (app->stage == APP_UNDECIDED && app_filter_matches(&apps->filter, sorter, app->reader.pid, now))
+		app_finder_admit(apps->finder, app);
+	return app->stage == APP_OPENING ||
+	       (app->stage == APP_UNDECIDED && !app_filter_knows(&apps->filter, app->found_at));
+}
+
+/* The trace begins once the programs that were already running record for it. */
+static bool apps_are_starting(void *state, struct capture *capture)
+{
+	struct apps *apps = state;
+	uint64_t now = capture_now(capture);
+	bool is_starting = !app_finder_has_scanned(apps->finder);
+
+	if (!apps->first_scan_deadline)
+		apps->first_scan_deadline = now + FIRST_SCAN_TIMEOUT;
+	adopt_new(apps, now);
+	for (struct app *app = apps->first; app; app = app->next)
+		is_starting |= is_awaited(apps, app, &capture->sorter, now);
+	return is_starting && now < apps->first_scan_deadline;
 }
 
 /* A task can leave the filter's cgroups. */

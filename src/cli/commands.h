@@ -10,5 +10,8 @@
 extern const struct command record_command, report_command, export_command, daemon_command, snapshot_command,
 	status_command, list_command, doctor_command;
 
-int daemon_main(int argc, char **argv);
-int record_main(int argc, char **argv);
+/* Gets the arguments from the command's name on. */
+typedef int command_main(int argc, char **argv);
+
+command_main record_main, report_main, export_main, daemon_main, snapshot_main, status_main, list_main,
+	doctor_main;

@@ -250,5 +250,4 @@ const struct command daemon_command = {
 	.summary = "keep recording, and save the moments around a stall",
 	.flags = flags,
 	.take_operand = refuse_operand,
-	.run = daemon_main,
 };

@@ -46,7 +46,7 @@ static void print_result(void *unused, const char *feature, const char *problem)
 	fflush(stdout);
 }
 
-static int doctor_main(int argc, char **argv)
+int doctor_main(int argc, char **argv)
 {
 	struct doctor_request request = { 0 };
 	struct utsname names = { 0 };
@@ -65,5 +65,4 @@ const struct command doctor_command = {
 	.summary = "check what this machine can record",
 	.flags = flags,
 	.take_operand = refuse_operand,
-	.run = doctor_main,
 };

@@ -170,7 +170,7 @@ static int run(const struct export_flags *given)
 	return rc < 0 ? ui_fail(&err) : EXIT_SUCCESS;
 }
 
-static int export_main(int argc, char **argv)
+int export_main(int argc, char **argv)
 {
 	SCOPED(free) struct plan_input *inputs = calloc((size_t)argc, sizeof(*inputs));
 	struct export_flags given = { .request.inputs = inputs };
@@ -192,5 +192,4 @@ const struct command export_command = {
 	.summary = "cut, merge or convert traces",
 	.flags = flags,
 	.take_operand = take_input,
-	.run = export_main,
 };

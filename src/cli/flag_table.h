@@ -53,9 +53,8 @@ struct command {
 	flag_parser *take_operand; /* Its target is the whole request. */
 	/* If set, the first operand that it does not accept ends the flags, as "--" does. */
 	bool (*is_own_operand)(const char *word);
-	word_list *first_operands;	   /* For completion; can be NULL. */
-	void (*print_preface)(void);	   /* Prints the start of the help, if the table does not hold it. */
-	int (*run)(int argc, char **argv); /* Gets the arguments from the command's name on. */
+	word_list *first_operands;   /* For completion; can be NULL. */
+	void (*print_preface)(void); /* Prints the start of the help, if the table does not hold it. */
 };
 
 enum {

@@ -128,7 +128,7 @@ static int list(struct tracefs *tracefs, const char *patterns, struct warnings *
 	return EXIT_SUCCESS;
 }
 
-static int list_main(int argc, char **argv)
+int list_main(int argc, char **argv)
 {
 	struct tracefs tracefs = { .fd = -1 };
 	struct warnings warnings = { 0 };
@@ -147,5 +147,4 @@ const struct command list_command = {
 	.summary = "show the tracepoints that can be recorded",
 	.flags = flags,
 	.take_operand = add_pattern,
-	.run = list_main,
 };

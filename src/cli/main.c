@@ -6,9 +6,14 @@
 #include "cli/completion.h"
 #include "cli/ui.h"
 
-static const struct command *const commands[] = {
-	&record_command,   &report_command, &export_command, &daemon_command,
-	&snapshot_command, &status_command, &list_command,   &doctor_command,
+static const struct {
+	const struct command *table;
+	command_main *run;
+} commands[] = {
+	{ &record_command, record_main },     { &report_command, report_main },
+	{ &export_command, export_main },     { &daemon_command, daemon_main },
+	{ &snapshot_command, snapshot_main }, { &status_command, status_main },
+	{ &list_command, list_main },	      { &doctor_command, doctor_main },
 };
 
 static void print_help(FILE *out)
@@ -20,7 +25,7 @@ static void print_help(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(out, "  %-8s %s\n", commands[i].table->name, commands[i].table->summary);
 	fputs("\n"
 	      "Examples:\n"
 	      "  sudo schedscope record -t 5s\n"
@@ -36,9 +41,9 @@ static int run_command(const char *name, int argc, char **argv)
 	struct suggestion suggestion = { .word = name };
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (strcmp(name, commands[i]->name) == 0)
-			return commands[i]->run(argc, argv);
-		suggestion_consider(&suggestion, commands[i]->name);
+		if (strcmp(name, commands[i].table->name) == 0)
+			return commands[i].run(argc, argv);
+		suggestion_consider(&suggestion, commands[i].table->name);
 	}
 	if (suggestion.best)
 		return ui_usage_error("unknown command '%s'; did you mean '%s'?", name, suggestion.best);
@@ -50,9 +55,9 @@ static int complete(int count, char **words)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		if (count <= 1)
-			puts(commands[i]->name);
-		else if (strcmp(words[0], commands[i]->name) == 0)
-			completion_print(commands[i], words[count - 2], words[count - 1]);
+			puts(commands[i].table->name);
+		else if (strcmp(words[0], commands[i].table->name) == 0)
+			completion_print(commands[i].table, words[count - 2], words[count - 1]);
 	}
 	return EXIT_SUCCESS;
 }

@@ -148,5 +148,4 @@ const struct command record_command = {
 	.flags = flags,
 	.take_operand = event_flags_add_event,
 	.is_own_operand = names_an_event,
-	.run = record_main,
 };

@@ -223,7 +223,7 @@ static int run(struct report_flags *given)
 	return report_run(&request, stdout, &err) < 0 ? ui_fail(&err) : EXIT_SUCCESS;
 }
 
-static int report_main(int argc, char **argv)
+int report_main(int argc, char **argv)
 {
 	struct report_flags given = { 0 };
 	int status = command_line_parse(&report_command, argc, argv, &given, NULL);
@@ -243,5 +243,4 @@ const struct command report_command = {
 	.take_operand = take_operand,
 	.first_operands = report_name_at,
 	.print_preface = print_preface,
-	.run = report_main,
 };

@@ -115,7 +115,7 @@ static int run(const struct snapshot_request *request)
 	return EXIT_SUCCESS;
 }
 
-static int snapshot_main(int argc, char **argv)
+int snapshot_main(int argc, char **argv)
 {
 	struct snapshot_request request = { DEFAULT_SOCKET_PATH, DEFAULT_TRACE_PATH, UINT64_MAX };
 	int status = command_line_parse(&snapshot_command, argc, argv, &request, NULL);
@@ -128,5 +128,4 @@ const struct command snapshot_command = {
 	.summary = "save what the daemon holds",
 	.flags = flags,
 	.take_operand = refuse_operand,
-	.run = snapshot_main,
 };

@@ -36,7 +36,7 @@ static bool refuse_operand(const struct flag *flag, char *word, void *request)
 	return false;
 }
 
-static int status_main(int argc, char **argv)
+int status_main(int argc, char **argv)
 {
 	struct status_request request = { .socket = DEFAULT_SOCKET_PATH };
 	struct schedscope_error err;
@@ -59,5 +59,4 @@ const struct command status_command = {
 	.summary = "show how the daemon is doing",
 	.flags = flags,
 	.take_operand = refuse_operand,
-	.run = status_main,
 };

@@ -28,7 +28,9 @@ void feedback_say(const struct feedback *feedback, const char *format, ...)
 
 void feedback_check_file(const struct feedback *feedback, const char *path, const struct trace_info *info)
 {
-	if (info->truncated)
+	if (info->truncated && info->end <= info->start)
+		feedback_say(feedback, "Warning: %s is cut short, and holds nothing whole.", path);
+	else if (info->truncated)
 		feedback_say(feedback, "Warning: %s is cut short; using the %s that it holds whole.", path,
 			     units_duration(info->end - MIN(info->start, info->end)).text);
 }

@@ -12,7 +12,8 @@
 
 /* Gives the slot its place. All slots of a model must fit TASK_SLOT_BYTES. */
 #define SLOT_CLAIM(model, slot)                                                                              \
-	((slot).offset = model_claim_slot(model, sizeof(*(slot).typed), __alignof__(*(slot).typed)))
+	((slot).offset =                                                                                     \
+		 model_claim_slot(model, sizeof(__typeof__(*(slot).typed)), __alignof__(*(slot).typed)))
 
 /* Returns a pointer to the task's value. */
 #define SLOT_OF(task, slot) ((__typeof__((slot).typed))(void *)((task)->slots + (slot).offset))

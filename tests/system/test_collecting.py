@@ -116,6 +116,14 @@ def test_a_program_stops_recording_for_a_collector_that_died_before_it_answered(
         assert shared_kib(program.pid) < MIB / 4
 
 
+def test_running_programs_that_a_filter_chooses_record_as_soon_as_the_collector_is_ready():
+    with contextlib.ExitStack() as stack:
+        programs = [stack.enter_context(obeying()) for _ in range(64)]
+        with ours() as recorder, stopped(recorder):
+            answers = [program.tell(1) for program in programs]
+    assert all(answers) and accounted() == (2 * len(programs), 0)
+
+
 def test_a_program_that_has_closed_its_descriptors_is_still_found():
     with obeying() as program:
         program.tell("c")
