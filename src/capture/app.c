@@ -231,7 +231,9 @@ static int take_hold(struct app *app, struct memfd_traits memfds, struct stat *s
 
 static bool is_flocked(int fd)
 {
-	return flock(fd, LOCK_EX | LOCK_NB) < 0 || flock(fd, LOCK_UN) < 0;
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+		return true;
+	return flock(fd, LOCK_UN) < 0;
 }
 
 static bool is_trusted_user(uid_t uid)

@@ -108,7 +108,9 @@ static bool is_first_of_its_memory(struct app_finder *finder, struct app *app)
 
 	if (other && other != app)
 		app->called = 0;
-	return other ? other == app : !app->inode || map_put(&finder->known, key, app);
+	if (other)
+		return other == app;
+	return !app->inode || map_put(&finder->known, key, app);
 }
 
 static bool attach(struct app_finder *finder, struct app *app)

@@ -29,9 +29,10 @@ struct capture_bpf *object_open(const struct capture_settings *settings, bool ca
 	int rc = object ? capture_bpf__create_skeleton(object) : -ENOMEM;
 
 	if (rc == 0) {
-		object->skeleton->data =
-			(void *)(lacks_rdonly_cast ? no_rdonly_cast_bpf__elf_bytes
-						   : no_stacks_bpf__elf_bytes)(&object->skeleton->data_sz);
+		size_t *size = &object->skeleton->data_sz;
+
+		object->skeleton->data = (void *)(lacks_rdonly_cast ? no_rdonly_cast_bpf__elf_bytes(size)
+								    : no_stacks_bpf__elf_bytes(size));
 		rc = bpf_object__open_skeleton(object->skeleton, NULL);
 	}
 	if (rc == 0)

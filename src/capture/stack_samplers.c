@@ -126,10 +126,10 @@ static int open_cpu(struct samplers *samplers, uint32_t cpu)
 	fd = sampler->sample_fd = open_clock(samplers, cpu);
 	if (fd < 0)
 		return fd;
-	return ioctl(fd, PERF_EVENT_IOC_SET_BPF, samplers->program_fd) < 0 ||
-			       ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0
-		       ? -errno
-		       : 0;
+	if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, samplers->program_fd) < 0 ||
+	    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+		return -errno;
+	return 0;
 }
 
 int samplers_open(struct samplers *samplers, struct schedscope_error *err)

@@ -133,11 +133,13 @@ bool cmdlines_collect(struct cmdlines *cmdlines, struct task_decoder *decoder, u
 	uint64_t now = clock_kernel_ns(clock_offset);
 
 	if (!cmdlines->reading && cmdlines->next) {
-		*cmdlines = (struct cmdlines){ .reading = cmdlines->next,
+		struct cmdline_batch *batch = cmdlines->next;
+
+		batch->clock_offset = clock_offset;
+		*cmdlines = (struct cmdlines){ .reading = batch,
 					       .deadline = now + BATCH_TIMEOUT,
 					       .last_progress = now };
-		cmdlines->reading->clock_offset = clock_offset;
-		add_thread(cmdlines->reading);
+		add_thread(batch);
 	}
 	if (!cmdlines->reading)
 		return false;

@@ -177,8 +177,8 @@ int attachments_open(struct attachments *attachments, const struct capture_bpf *
 		snprintf(action, sizeof(action), "%s %s", is_loaded ? "attach to" : "load the handler of",
 			 event->path);
 		if (event->required || rc == -EMFILE || rc == -ENOMEM)
-			return (is_loaded ? kernel_explain_perf_refusal : kernel_explain_refusal)(rc, action,
-												  err);
+			return is_loaded ? kernel_explain_perf_refusal(rc, action, err)
+					 : kernel_explain_refusal(rc, action, err);
 		warnings_add(warnings, "the kernel refused to %s (%s); it is left out", action,
 			     strerrordesc_np(-rc));
 	}

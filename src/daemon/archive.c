@@ -52,7 +52,7 @@ static void deliver_whole(struct delivery *delivery)
 {
 	struct store *store = &delivery->archive->store;
 	struct profile_export *profile = delivery->profile;
-	struct store_file file;
+	struct store_file file = { .fd = -1 };
 
 	delivery->rc = store_check_room(store, delivery->job.bytes, &delivery->err);
 	if (delivery->rc == 0)

@@ -198,7 +198,7 @@ static int compile_test(struct compiler *compiler, struct exits *exits)
 	test->comparison = (uint8_t)op->comparison;
 	*exits = (struct exits){ 0 };
 	exits->jumps[op->inverted][false] = exits->jumps[!op->inverted][true] = UINT64_C(1) << index;
-	return (test->source >= FILTER_TEXT ? read_text : read_number)(compiler, op, test);
+	return test->source >= FILTER_TEXT ? read_text(compiler, op, test) : read_number(compiler, op, test);
 }
 
 static void set_target(struct compiler *compiler, uint64_t jumps[2], uint32_t target)

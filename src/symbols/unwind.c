@@ -130,7 +130,7 @@ static bool return_to(struct unwind_state *state, uint64_t address, uint64_t sp)
 	state->registers[REGISTER_RETURN] = address;
 	state->pc = address & ADDRESS_MASK;
 	state->at_return_address = true;
-	return state->pc || stop(state, ENDING_WHOLE);
+	return state->pc ? true : stop(state, ENDING_WHOLE);
 }
 
 bool unwind_by_row(struct unwind_state *state, const struct unwind_row *row, const struct stack_copy *copy)
