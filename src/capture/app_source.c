@@ -80,16 +80,6 @@ static int apps_open(void *state, struct capture *capture, const struct schedsco
 	return source_watch(capture, app_finder_fd(apps->finder), err);
 }
 
-static bool apps_are_starting(void *state, struct capture *capture)
-{
-	struct apps *apps = state;
-	uint64_t now = capture_now(capture);
-
-	if (!apps->first_scan_deadline)
-		apps->first_scan_deadline = now + FIRST_SCAN_TIMEOUT;
-	return !app_finder_has_scanned(apps->finder) && now < apps->first_scan_deadline;
-}
-
 static bool may_trigger(const struct apps *apps, const struct app *app)
 {
 	const struct capture *capture = apps->capture;
@@ -112,7 +102,10 @@ static void adopt_new(struct apps *apps, uint64_t now)
 		news = app->next;
 		app->next = apps->first;
 		app->found_at = now;
-		/* Every scan brings the programs that the filter has left out again. */
+		/*
+		 * Every scan brings back the programs that the filter left out, so those do not count as
+		 * activity.
+		 */
 		if (app->has_called || app->stage == APP_OPEN)
 			apps->last_busy = now;
 		apps->first = app;
@@ -129,7 +122,36 @@ static bool decide(struct apps *apps, struct app *app, const struct app_destinat
 	return !app_filter_knows(&apps->filter, app->found_at + (app->handed >= 0 ? apps->grace : 0));
 }
 
-/* A task can leave a chosen cgroup. */
+/*
+ * Returns whether a program that the first scan found is, or may yet be, about to be opened. It records
+ * nothing until then, unlike one that has called.
+ */
+static bool is_awaited(struct apps *apps, struct app *app, const struct sorter *sorter, uint64_t now)
+{
+	if (app->has_called)
+		return false;
+	if (app->stage == APP_UNDECIDED && app_filter_matches(&apps->filter, sorter, app->reader.pid, now))
+		app_finder_admit(apps->finder, app);
+	return app->stage == APP_OPENING ||
+	       (app->stage == APP_UNDECIDED && !app_filter_knows(&apps->filter, app->found_at));
+}
+
+/* The trace begins once the programs that were already running record for it. */
+static bool apps_are_starting(void *state, struct capture *capture)
+{
+	struct apps *apps = state;
+	uint64_t now = capture_now(capture);
+	bool is_starting = !app_finder_has_scanned(apps->finder);
+
+	if (!apps->first_scan_deadline)
+		apps->first_scan_deadline = now + FIRST_SCAN_TIMEOUT;
+	adopt_new(apps, now);
+	for (struct app *app = apps->first; app; app = app->next)
+		is_starting |= is_awaited(apps, app, &capture->sorter, now);
+	return is_starting && now < apps->first_scan_deadline;
+}
+
+/* A task can leave the filter's cgroups. */
 static bool still_matches(struct apps *apps, const struct app *app, const struct app_destination *to)
 {
 	return !apps->has_cgroup_filter ||
@@ -157,7 +179,7 @@ static bool read_app(struct apps *apps, struct app *app, struct app_destination 
 		ledger_add(to->ledger, LEFT_OUT_APP_ENDS, app->complete_until < apps->end);
 		return false;
 	}
-	/* Whoever writes there after its end is not that process. */
+	/* Whatever writes to the memory long after the program's end is not that process, and is not read. */
 	return !app->ended_at || app->complete_until <= app->ended_at + END_CHECK_PERIOD;
 }
 
@@ -169,7 +191,7 @@ static size_t count_waiting(const struct app_destination *to)
 					     : 0;
 }
 
-/* Each may take what is left, but for half a fair share for each of those after it. */
+/* A program may take the rest of the budget, less half a fair share for each of the `others` after it. */
 static int64_t share_of(const struct apps *apps, const struct app *app, const struct app_destination *to,
 			int64_t budget, int64_t others)
 {
@@ -181,7 +203,7 @@ static int64_t share_of(const struct apps *apps, const struct app *app, const st
 	return MAX(budget - others * reserved, reserved);
 }
 
-/* Returns a time that nothing unread precedes, or UINT64_MAX. */
+/* Reads or decides on every program. Returns a time that no unread record precedes, or UINT64_MAX. */
 static uint64_t visit_all(struct apps *apps, struct app_destination *to, int64_t budget)
 {
 	int64_t others = (int64_t)apps->count, whole_budget = budget;
@@ -217,7 +239,10 @@ static uint64_t visit_all(struct apps *apps, struct app_destination *to, int64_t
 	return MIN(complete, oldest_unread);
 }
 
-/* The time counts from when the hold began, since the collector itself may have been stopped before that. */
+/*
+ * Limits how long programs hold the watermark back. The limit counts from when the hold began, since the
+ * collector itself may have been stopped before that.
+ */
 static uint64_t limit_hold(struct apps *apps, uint64_t complete, uint64_t now)
 {
 	if (complete >= now - MIN(now, LONGEST_HOLD)) {
@@ -292,7 +317,7 @@ static void apps_stop(void *state, struct capture *capture)
 	apps->end = capture_now(capture);
 }
 
-/* The programs stop recording for us. This leaves the state zeroed, so it can be repeated. */
+/* Lets the programs stop recording for us. It leaves the state zeroed, so it can be called again. */
 static void apps_close(void *state)
 {
 	struct apps *apps = state;

@@ -70,7 +70,7 @@ static uint64_t pop(struct evaluation *evaluation)
 	return 0;
 }
 
-/* Those that compilers, linkers and hand-written code use in practice. */
+/* Evaluates the binary operators that compilers, linkers and hand-written code use in practice. */
 static uint64_t combine(struct evaluation *evaluation, uint8_t atom)
 {
 	uint64_t right = pop(evaluation), left = pop(evaluation);
@@ -130,7 +130,7 @@ static bool return_to(struct unwind_state *state, uint64_t address, uint64_t sp)
 	state->registers[REGISTER_RETURN] = address;
 	state->pc = address & ADDRESS_MASK;
 	state->at_return_address = true;
-	return state->pc || stop(state, ENDING_WHOLE);
+	return state->pc ? true : stop(state, ENDING_WHOLE);
 }
 
 bool unwind_by_row(struct unwind_state *state, const struct unwind_row *row, const struct stack_copy *copy)

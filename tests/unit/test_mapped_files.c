@@ -16,7 +16,7 @@
 #include "unit.h"
 
 enum {
-	/* Above any real one. */
+	/* This pid is above any real one. */
 	GONE_PID = 1 << 23
 };
 
@@ -99,7 +99,7 @@ TEST(a_file_that_goes_before_any_stack_needs_it_is_still_read)
 	/* Closing a file that is really open waits for a FUSE or NFS server. */
 	assert_true(fcntl(dso->handle, F_GETFL) & O_PATH);
 	unlink(path);
-	/* However far the unwinder has fallen behind. */
+	/* The handle stays however far the unwinder has fallen behind. */
 	dso_cache_gc(&dso_cache, file.time + 1000 * NS_PER_S);
 	assert_non_null(elf_image_of(&dso_cache, &dso, file));
 	dso_cache_gc(&dso_cache, file.time + 1001 * NS_PER_S);
@@ -166,7 +166,7 @@ TEST(unmapped_vmas_do_not_pile_up_and_live_ones_stay)
 		REQUIRE(space);
 		assert_true(space->count < count / 3);
 		assert_non_null(address_space_find(space, count));
-		/* To know what is live, we would have to read the maps of a task that is not chosen. */
+		/* To know what is live, we would have to read the maps of a task outside the filter. */
 		assert_int_equal(address_space_find(space, live) != NULL, matches_filter);
 		assert_non_null(address_space_find(address_spaces_get(&spaces, getpid(), getpid()), live));
 		address_spaces_release(&spaces);
