@@ -34,6 +34,7 @@ struct thread_kind {
 	uint32_t plain[CAUSE_COUNT]; /* Caches the accounts that have only a cause. */
 	uint32_t occupying;	     /* Caches the account of the latest slice that the kind held. */
 	uint64_t loop_polls;	     /* Long sleeps in an event loop's poll call. */
+	bool serves; /* Its threads wait for requests, so that a long run delays the next one. */
 	uint64_t running_ns;
 	uint32_t runs[RUN_BUCKETS]; /* How many unbroken runs had each number of bits in their length. */
 	struct map samples;	    /* From a stack on CPU to how often it was sampled. */

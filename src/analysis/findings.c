@@ -184,13 +184,13 @@ static bool is_unusual_run(const struct thread_kind *kind, const struct account 
 	uint64_t all = runs_from(kind, 0), long_ns = 0;
 
 	if (account->key.object)
-		return kind->loop_polls;
+		return kind->serves;
 	for (uint32_t bucket = least; bucket < RUN_BUCKETS; bucket++)
 		long_ns += (uint64_t)kind->runs[bucket] << (bucket - 1);
 	if (account->key.run_bucket < least)
 		return false;
-	return kind->loop_polls ? all >= RUNS_OF_A_LOOP
-				: all >= RUNS_OF_ANY_THREAD && long_ns < kind->running_ns / 3;
+	return kind->serves ? all >= RUNS_OF_A_LOOP
+			    : all >= RUNS_OF_ANY_THREAD && long_ns < kind->running_ns / 3;
 }
 
 static struct finding *finding_for(struct merger *merger, struct map *by_account, struct account_key key)

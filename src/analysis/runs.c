@@ -30,14 +30,14 @@ static uint64_t take_section_ns(struct waits *waits, struct wait_thread *thread,
 	if (thread->asked_sections)
 		ns += engine_window_ns(waits, MAX(thread->section_since, span->start), span->end);
 	thread->section_ns = 0;
-	return ns;
+	return MIN(ns, engine_window_ns(waits, span->start, span->end));
 }
 
 void runs_take(struct waits *waits, struct wait_thread *thread, const struct state_span *span)
 {
 	uint64_t from = MAX(span->start, waits->scope->window.from),
 		 whole = engine_window_ns(waits, span->start, span->end);
-	uint64_t ns = waits->options.section ? MIN(take_section_ns(waits, thread, span), whole) : whole;
+	uint64_t ns = waits->options.section ? take_section_ns(waits, thread, span) : whole;
 	struct detours taken = activities_detours(&waits->activities, span->task->cpu, from, from + whole);
 	uint64_t uncounted = span->end - MIN(MAX(span->start, thread->run_counted), span->end);
 

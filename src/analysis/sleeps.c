@@ -24,6 +24,7 @@ void sleeps_note_facts(struct waits *waits, struct wait_thread *thread, const st
 	thread->facts.device = copy_text(waits, facts->device);
 	thread->facts_time = waits->scope->model->now;
 	thread->has_clients |= facts->flags & SLEEP_SERVING;
+	thread->kind->serves |= facts->kind == SLEEP_POLL || facts->flags & (SLEEP_SERVING | SLEEP_IN_POLL);
 	if (sleep_causes_is_loop_poll(waits, facts)) {
 		thread->has_polled = true;
 		thread->kind->loop_polls++;

@@ -1,4 +1,7 @@
-/* Writes a trace of that many events to stdout: 512 threads that wake and preempt each other on 8 CPUs. */
+/*
+ * Writes a trace of that many events to stdout: 512 threads that wake and preempt each other on 8 CPUs, or a
+ * given number of threads of one name that are always runnable on one CPU.
+ */
 #include <err.h>
 
 #include "base/macros.h"
@@ -16,18 +19,28 @@ static void feed(struct model *model, struct event event)
 	model_consume(model, &(const struct event *){ &event }, 1);
 }
 
-static void add_threads(struct model *model)
+static void add_threads(struct model *model, int32_t herd)
 {
-	for (int32_t tid = FIRST_TID; tid < FIRST_TID + CPUS * THREADS_PER_CPU; tid++) {
+	for (int32_t tid = FIRST_TID; tid < FIRST_TID + (herd ? herd : CPUS * THREADS_PER_CPU); tid++) {
 		struct task_info *info = task_info_new(NULL, 0);
 
 		if (!info)
 			err(1, "malloc");
 		info->pid = tid;
 		info->has_comm = true;
-		snprintf(info->comm.text, COMM_SIZE, "worker-%d", tid % 100);
+		snprintf(info->comm.text, COMM_SIZE, "worker-%d", herd ? 0 : tid % 100);
 		feed(model, (struct event){ .time = 1, .kind = EVENT_DESCRIBE, .tid = tid, .info = info });
 	}
+}
+
+static struct event turn_of_herd(uint64_t time, int32_t index)
+{
+	return (struct event){
+		.time = time,
+		.kind = EVENT_SWITCH,
+		.tid = FIRST_TID + index,
+		.sw = { .prev_tid = TID_UNKNOWN, .prio = PRIO_DEFAULT, .prev_state = SWITCH_PREEMPTED }
+	};
 }
 
 int main(int argc, char **argv)
@@ -38,15 +51,19 @@ int main(int argc, char **argv)
 	struct sink *sink;
 	uint64_t time = 1;
 
-	if (argc != 2 || sink_open(STDOUT_FILENO, (struct sink_options){ .compressor = &deflate_compressor },
-				   &sink, NULL) < 0)
-		errx(2, "usage: synthesize EVENTS >FILE");
+	if (argc < 2 || sink_open(STDOUT_FILENO, (struct sink_options){ .compressor = &deflate_compressor },
+				  &sink, NULL) < 0)
+		errx(2, "usage: synthesize EVENTS [THREADS] >FILE");
 
 	struct writer *writer = writer_new(&model, sink, (struct writer_options){ 0 });
 
-	add_threads(&model);
+	int32_t herd = argc > 2 ? (int32_t)strtol(argv[2], NULL, 10) : 0;
+
+	add_threads(&model, herd);
 	writer_begin(writer, &machine, time);
-	for (uint64_t left = strtoull(argv[1], NULL, 10); left; left--) {
+	for (uint64_t left = strtoull(argv[1], NULL, 10); herd && left; left--)
+		feed(&model, turn_of_herd(time += 100000, (int32_t)(left % (uint32_t)herd)));
+	for (uint64_t left = strtoull(argv[1], NULL, 10); !herd && left; left--) {
 		uint32_t dice = (uint32_t)nrand48(seed), cpu = dice % CPUS;
 		struct event event = { .time = time += 2 + (dice >> 20), .cpu = (uint16_t)cpu };
 
