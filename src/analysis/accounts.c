@@ -188,33 +188,24 @@ uint32_t accounts_intern(struct accounts *accounts, const char *text)
 	return id;
 }
 
-void accounts_add_to(struct accounts *accounts, struct map *sums, uint64_t key, uint64_t amount)
+void accounts_add_key(struct accounts *accounts, struct map *sums, uint64_t key, uint64_t amount)
 {
-	struct map_sum *sum = map_get(sums, key);
-
-	if (UNLIKELY(!sum)) {
-		if (accounts->culprit_count >= CULPRIT_LIMIT) {
-			ledger_add(&accounts->model->ledger, LEFT_OUT_CULPRITS, 1);
-			return;
-		}
-		if (!(sum = map_get_or_add(sums, key, sizeof(*sum)))) {
-			accounts->model->out_of_memory = true;
-			return;
-		}
+	if (accounts->culprit_count >= CULPRIT_LIMIT)
+		ledger_add(&accounts->model->ledger, LEFT_OUT_CULPRITS, 1);
+	else if (map_put(sums, key, (void *)(uintptr_t)amount))
 		accounts->culprit_count++;
-		sum->key = key;
-	}
-	sum->amount += amount;
+	else
+		accounts->model->out_of_memory = true;
 }
 
 void accounts_release(struct accounts *accounts)
 {
 	for (size_t i = 0; i < accounts->count; i++) {
-		map_release(&accounts->items[i]->culprits, free);
-		map_release(&accounts->items[i]->served, free);
+		map_release(&accounts->items[i]->culprits, NULL);
+		map_release(&accounts->items[i]->served, NULL);
 	}
 	for (size_t i = 0; i < accounts->kind_count; i++)
-		map_release(&accounts->kinds[i]->samples, free);
+		map_release(&accounts->kinds[i]->samples, NULL);
 	map_release(&accounts->ids, free);
 	map_release(&accounts->kind_ids, free);
 	free(accounts->items);

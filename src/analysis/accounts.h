@@ -32,7 +32,6 @@ struct thread_kind {
 	uint32_t occupants; /* How many of the threads held a CPU that another waited for. */
 	int32_t first_occupant;
 	uint32_t plain[CAUSE_COUNT]; /* Caches the accounts that have only a cause. */
-	uint32_t occupying;	     /* Caches the account of the latest slice that the kind held. */
 	uint64_t loop_polls;	     /* Long sleeps in an event loop's poll call. */
 	bool serves; /* Its threads wait for requests, so that a long run delays the next one. */
 	uint64_t running_ns;
@@ -153,12 +152,35 @@ static inline const char *accounts_text(const struct accounts *accounts, uint32_
 	return string_pool_get(&accounts->strings, id);
 }
 
-/* Adds to a map of sums, such as an account's culprits. What does not fit the limit is counted. */
-void accounts_add_to(struct accounts *accounts, struct map *sums, uint64_t key, uint64_t amount);
+/* Adds a key to a map of sums. What does not fit the limit is counted. */
+void accounts_add_key(struct accounts *accounts, struct map *sums, uint64_t key, uint64_t amount);
+
+/* Adds to a map of sums, such as an account's culprits. The map holds the sums in place of pointers. */
+static inline void accounts_add_to(struct accounts *accounts, struct map *sums, uint64_t key, uint64_t amount)
+{
+	struct map_slot *slot = sums->count ? map_probe(sums, key) : NULL;
+
+	if (slot && slot->value)
+		slot->value = (void *)((uintptr_t)slot->value + amount);
+	else if (amount)
+		accounts_add_key(accounts, sums, key, amount);
+}
 
 struct map_sum {
 	uint64_t key;
 	uint64_t amount;
 };
+
+/* Sets *sum to the next of a map of sums, in the order of their addition. False after the last. */
+static inline bool accounts_next_sum(const struct map *sums, size_t *cursor, struct map_sum *sum)
+{
+	const struct map_slot *slot = map_next_slot(sums, cursor);
+
+	if (slot)
+		*sum = (struct map_sum){ slot->key, (uintptr_t)slot->value };
+	return slot;
+}
+
+#define FOR_EACH_SUM(sums, sum) for (size_t cursor_ = 0; accounts_next_sum(sums, &cursor_, &(sum));)
 
 void accounts_release(struct accounts *accounts);

@@ -9,7 +9,9 @@
 enum {
 	SMALLEST_BLOCK = 8,
 	BLOCK_GROWTH = 4,
-	BLOCK_LEVELS = 8
+	BLOCK_LEVELS = 8,
+	FEWEST_DEFERRED = 4,
+	CPUS_WITH_LOGS = 256 /* The logs of more would take too much memory. */
 };
 
 static bool serves_interrupts(const struct identity *who)
@@ -29,17 +31,17 @@ static uint32_t account_of_occupant(struct waits *waits, struct wait_thread *thr
 {
 	struct thread_kind *kind = thread->kind;
 
-	if (UNLIKELY(!thread->is_counted_occupant) && !kind->occupants++)
+	if (thread->occupying && thread->occupying_prio == slice->prio)
+		return thread->occupying;
+	if (!thread->occupying && !kind->occupants++)
 		kind->first_occupant = slice->tid;
-	thread->is_counted_occupant = true;
-	if (kind->occupying && account_at(&waits->accounts, kind->occupying)->key.prio == slice->prio)
-		return kind->occupying;
+	thread->occupying_prio = slice->prio;
 
 	enum cause cause = slice->prio < PRIO_FIRST_NORMAL ? CAUSE_REALTIME : CAUSE_CONTENTION;
 
 	if (serves_interrupts(&kind->first))
 		cause = CAUSE_IRQ;
-	return kind->occupying =
+	return thread->occupying =
 		       accounts_get(&waits->accounts, (struct account_key){ .behind = kind->id,
 									    .prio = slice->prio,
 									    .cause = (uint16_t)cause });
@@ -145,13 +147,12 @@ void cpu_sums_add(struct waits *waits, uint16_t number, uint64_t from, uint64_t 
 	shares_add(&waits->shares, 0, to - MIN(from, to));
 }
 
-void cpu_sums_add_queued(struct waits *waits, const struct kept_span *span, uint64_t from, uint64_t to)
+/* Makes unknown the idle time, in the shares from `first` on, that cannot be the CPU's waking. */
+static void judge_idle_time(struct waits *waits, const struct kept_span *span, size_t first)
 {
 	uint32_t idle = nobodys(waits, CAUSE_WAKE_FROM_IDLE);
 	bool knows_quotas = scope_has(waits->scope, FEATURE_THROTTLING);
-	size_t first = waits->shares.count;
 
-	cpu_sums_add(waits, span->cpu, from, to);
 	if (span->flags & KEPT_WAKING && knows_quotas)
 		return;
 	shares_compact(&waits->shares, first);
@@ -160,6 +161,68 @@ void cpu_sums_add_queued(struct waits *waits, const struct kept_span *span, uint
 		if (share->account == idle &&
 		    (!(span->flags & KEPT_WAKING) || share->ns > LONGEST_CREDIBLE_WAKE))
 			share->account = 0;
+}
+
+void cpu_sums_add_queued(struct waits *waits, const struct kept_span *span, uint64_t from, uint64_t to)
+{
+	size_t first = waits->shares.count;
+
+	cpu_sums_add(waits, span->cpu, from, to);
+	judge_idle_time(waits, span, first);
+}
+
+static void log_slice(struct waits *waits, uint16_t cpu, uint64_t index)
+{
+	const struct cpu_state *state = waits->scope->model->cpus[cpu];
+	const struct sched_slice *slice = RING_AT(&state->slices, index);
+	uint64_t end = RING_AT(&state->slices, index + 1)->start, ns = end - slice->start;
+	struct detours taken = activities_detours(&waits->activities, cpu, slice->start, end);
+	struct wait_thread *thread =
+		!taken.irq_ns && !taken.steal_ns && ns <= UINT32_MAX ? occupant_of(waits, slice) : NULL;
+	uint32_t account = thread ? account_of_occupant(waits, thread, slice) : 0;
+
+	queue_log_add(&waits->queues[cpu],
+		      account_at(&waits->accounts, account)->key.cause == CAUSE_CONTENTION ? account : 0,
+		      (uint32_t)ns);
+}
+
+/* Returns whether the slices [first, end) can be deferred. */
+static bool log_slices(struct waits *waits, uint16_t cpu, uint64_t first, uint64_t end)
+{
+	uint64_t oldest = RING_FIRST(&waits->scope->model->cpus[cpu]->slices);
+
+	if (end < first + FEWEST_DEFERRED || (oldest && first < oldest + QUEUE_LOG_CATCH_UP) ||
+	    cpu >= CPUS_WITH_LOGS || !ARRAY_RESERVE(waits->queues, waits->queue_capacity, cpu + 1U))
+		return false;
+	for (uint64_t i = queue_log_prepare(&waits->queues[cpu], &waits->accounts, first, end); i < end; i++)
+		log_slice(waits, cpu, i);
+	return queue_log_is_ordinary(&waits->queues[cpu], first, end);
+}
+
+void cpu_sums_add_deferring(struct waits *waits, const struct kept_span *span, uint64_t from, uint64_t to,
+			    uint32_t account)
+{
+	const struct model *model = waits->scope->model;
+	const struct cpu_state *cpu = model_current(model, span->cpu) ? model->cpus[span->cpu] : NULL;
+	uint64_t first = cpu ? slice_after(cpu, from) : 0, end = cpu ? slice_after(cpu, to) : 0;
+
+	/* The last slice goes on past the wait, or is not known to have ended. */
+	if (!end-- || !log_slices(waits, span->cpu, first, end)) {
+		cpu_sums_add_queued(waits, span, from, to);
+		return;
+	}
+
+	uint64_t start = RING_AT(&cpu->slices, first)->start, stop = RING_AT(&cpu->slices, end)->start;
+	size_t edges = waits->shares.count;
+
+	queue_log_defer(&waits->queues[span->cpu], &waits->accounts, account, first, end);
+	if (from < start && first)
+		add_slice(waits, span->cpu, RING_AT(&cpu->slices, first - 1), from, start);
+	else
+		shares_add(&waits->shares, 0, start - from);
+	add_slice(waits, span->cpu, RING_AT(&cpu->slices, end), stop, to);
+	judge_idle_time(waits, span, edges);
+	shares_add(&waits->shares, nobodys(waits, CAUSE_CONTENTION), stop - start);
 }
 
 static int compare_ids(const void *left, const void *right)

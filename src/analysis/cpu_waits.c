@@ -103,14 +103,18 @@ static void split(struct waits *waits, struct wait_thread *thread, const struct 
 	}
 }
 
-static void add_shares(struct waits *waits, const struct parts *parts, uint64_t from, uint64_t to)
+/* With an account of contention as `payer`, culprits can be left for that to get later. */
+static void add_shares(struct waits *waits, const struct parts *parts, uint64_t from, uint64_t to,
+		       uint32_t payer)
 {
 	for (const struct kept_span *part = parts->items; part < parts->items + parts->count; part++) {
 		uint64_t start = MAX(part->start, from), end = MIN(part->end, to);
 
 		if (start >= end)
 			continue;
-		if (part->flags & KEPT_QUEUED)
+		if (part->flags & KEPT_QUEUED && payer)
+			cpu_sums_add_deferring(waits, part, start, end, payer);
+		else if (part->flags & KEPT_QUEUED)
 			cpu_sums_add_queued(waits, part, start, end);
 		else
 			shares_add(&waits->shares, part->account, end - start);
@@ -124,7 +128,7 @@ static void add_sampled_shares(struct waits *waits, const struct parts *parts, c
 	uint64_t step = (span->end - span->start) / SAMPLES_PER_WAIT;
 
 	for (uint64_t i = 0, time = span->start + step / 2; i < SAMPLES_PER_WAIT; i++, time += step)
-		add_shares(waits, parts, time, time + SAMPLE_LENGTH);
+		add_shares(waits, parts, time, time + SAMPLE_LENGTH, 0);
 	for (size_t i = 0; i < waits->shares.count; i++)
 		waits->shares.items[i].ns *= weight / SAMPLES_PER_WAIT / SAMPLE_LENGTH;
 }
@@ -287,16 +291,18 @@ static void show(struct waits *waits, struct wait_thread *thread, const struct s
 {
 	const struct waits_options *options = &waits->options;
 	uint64_t length = MIN(span->end, waits->scope->window.to) - span->start;
-	bool is_long = length >= options->long_wait;
+	bool is_long = options->sums_threads && length >= options->long_wait;
 	bool is_listed = options->view == VIEW_CPU_WAITS && length >= options->shortest_listed &&
 			 stalls_want(&waits->listed, length);
 	struct stall stall;
 
-	if (!is_long && !is_listed)
+	if (!is_long && !is_listed && !worst_of)
 		return;
-	if (span->start < waits->scope->window.from) {
+	/* Billing has clipped the wait to the window, and has left culprits for later. */
+	if (!options->live) {
 		waits->shares.count = 0;
-		add_shares(waits, parts, span->start, span->start + length);
+		add_shares(waits, parts, span->start, span->start + length, 0);
+		shares_compact(&waits->shares, 0);
 	}
 	describe(waits, span, parts, &stall);
 	if (is_long)
@@ -319,7 +325,7 @@ void cpu_waits_explain(struct waits *waits, struct wait_thread *thread, const st
 		span->task,	  span->state,	    span->start,	 span->end, span->end - span->start,
 		span->unfinished, .cpu = parts.cpu, .address = parts.cpu
 	};
-	add_shares(waits, &parts, span->start, span->end);
+	add_shares(waits, &parts, span->start, span->end, 0);
 	shares_compact(&waits->shares, 0);
 	sum_causes(waits, out->breakdown);
 	for (size_t i = 0; i < waits->shares.count; i++) {
@@ -375,9 +381,12 @@ static void take_explained(struct waits *waits, struct wait_thread *thread, cons
 	waits->steps = 0;
 	if (weight)
 		add_sampled_shares(waits, &parts, span, weight);
-	else
-		add_shares(waits, &parts, waits->scope->window.from, waits->scope->window.to);
-	if (waits->shares.count > 2)
+	else if (waits->options.live)
+		add_shares(waits, &parts, waits->scope->window.from, waits->scope->window.to, 0);
+	else if (engine_bills(waits, thread))
+		add_shares(waits, &parts, waits->scope->window.from, waits->scope->window.to,
+			   accounts_plain(&waits->accounts, thread->kind, CAUSE_CONTENTION));
+	if (waits->shares.count > 3)
 		shares_compact(&waits->shares, 0);
 	if (!weight)
 		waits->spent_until = MAX(waits->spent_until, span->end) + waits->steps * LIVE_NS_PER_STEP;

@@ -10,7 +10,7 @@ void delays_begin(struct delays *delays, struct model *model, uint32_t features)
 					.machine = &delays->machine,
 					.window = { UINT64_MAX, UINT64_MAX } };
 	waits_begin(&delays->waits, &delays->scope,
-		    (struct waits_options){ .long_wait = NS_PER_MS, .live = true });
+		    (struct waits_options){ .long_wait = NS_PER_MS, .sums_threads = true, .live = true });
 }
 
 void delays_start(struct delays *delays, uint64_t start)

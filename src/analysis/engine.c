@@ -18,7 +18,8 @@ void engine_reclassify(struct waits *waits, struct wait_thread *thread)
 	thread->cgroup = who.cgroup;
 	thread->pid = who.pid;
 	thread->kind = accounts_enter_thread(&waits->accounts, &who);
-	thread->is_counted_occupant &= thread->kind == old;
+	if (thread->kind != old)
+		thread->occupying = 0;
 	thread->is_in_scope = scope_includes(waits->scope, &who);
 	thread->is_chosen =
 		thread->is_in_scope && (scope_is_filtered(waits->scope) || waits->options.section ||

@@ -3,6 +3,7 @@
 
 #include "analysis/activities.h"
 #include "analysis/pools.h"
+#include "analysis/queue_log.h"
 #include "analysis/served.h"
 #include "analysis/shares.h"
 #include "analysis/stack_log.h"
@@ -42,6 +43,7 @@ struct waits_options {
 	uint64_t shortest_listed;
 	size_t list_limit;
 	bool lists_timers;
+	bool sums_threads; /* Each thread gets the sums of its long waits for a CPU. */
 
 	/* A live capture bounds its cost: it sees only long spans, samples under overload, and forgets
 	 * threads. */
@@ -66,6 +68,8 @@ struct waits {
 	struct accounts accounts;
 	struct shares shares;
 	span_store spans;
+	struct queue_log *queues; /* By CPU. */
+	size_t queue_capacity;
 	struct activities activities;
 	struct pools pools;
 	struct served served;

@@ -45,14 +45,14 @@ static void add_party(struct merger *merger, struct party *party, uint64_t owner
 
 static const struct profile_stack *usual_stack_of(const struct thread_kind *kind)
 {
-	const struct map_sum *sum, *most = NULL;
+	struct map_sum sum, most = { 0 };
 	uint64_t all = 0;
 
-	MAP_FOR_EACH(&kind->samples, sum) {
-		all += sum->amount;
-		most = !most || sum->amount > most->amount ? sum : most;
+	FOR_EACH_SUM(&kind->samples, sum) {
+		all += sum.amount;
+		most = sum.amount > most.amount ? sum : most;
 	}
-	return most && 2 * most->amount > all ? (const struct profile_stack *)(uintptr_t)most->key : NULL;
+	return 2 * most.amount > all ? (const struct profile_stack *)(uintptr_t)most.key : NULL;
 }
 
 /* `places` leads from a merged account to one more than its index. Returns NULL when out of memory. */
@@ -112,16 +112,15 @@ void findings_sum_occupants(struct waits *waits, const struct map *occupants, st
 {
 	struct merger merger = { waits, &waits->accounts, .culprit_grouping = &(enum grouping){ BY_COMM } };
 	struct map places = { 0 };
-	const struct map_sum *sum;
+	struct map_sum sum;
 
-	MAP_FOR_EACH(occupants, sum) {
-		const struct account_key *key = &account_at(&waits->accounts, (uint32_t)sum->key)->key;
+	FOR_EACH_SUM(occupants, sum) {
+		const struct account_key *key = &account_at(&waits->accounts, (uint32_t)sum.key)->key;
 		struct culprit_sum *culprit = merge_culprit(
 			&merger, out, &places,
-			(struct account_key){ .behind = key->behind, .cause = CAUSE_CONTENTION },
-			sum->amount);
+			(struct account_key){ .behind = key->behind, .cause = CAUSE_CONTENTION }, sum.amount);
 
-		if (culprit && (culprit->ns == sum->amount || key->prio < culprit->prio))
+		if (culprit && (culprit->ns == sum.amount || key->prio < culprit->prio))
 			culprit->prio = key->prio;
 	}
 	sort_culprits(out);
@@ -131,29 +130,28 @@ void findings_sum_occupants(struct waits *waits, const struct map *occupants, st
 
 static void add_culprits(struct merger *merger, struct finding *finding, const struct account *account)
 {
-	const struct map_sum *sum;
+	struct map_sum sum;
 	struct culprit_sum *culprit;
 	uint64_t bytes = 0;
 
-	MAP_FOR_EACH(&account->culprits, sum) {
-		struct account_key key = account_at(merger->accounts, (uint32_t)sum->key)->key;
+	FOR_EACH_SUM(&account->culprits, sum) {
+		struct account_key key = account_at(merger->accounts, (uint32_t)sum.key)->key;
 
-		finding->busy_ns += account_is_busy(&key) ? sum->amount : 0;
+		finding->busy_ns += account_is_busy(&key) ? sum.amount : 0;
 		if ((culprit = merge_culprit(merger, &finding->culprits, &finding->culprit_places, key,
-					     sum->amount)))
+					     sum.amount)))
 			culprit->prio = key.prio;
 	}
-	MAP_FOR_EACH(&account->served, sum)
-		bytes += sum->amount;
-	MAP_FOR_EACH(&account->served, sum) {
-		struct account_key key = { .kind = (uint32_t)sum->key,
+	FOR_EACH_SUM(&account->served, sum)
+		bytes += sum.amount;
+	FOR_EACH_SUM(&account->served, sum) {
+		struct account_key key = { .kind = (uint32_t)sum.key,
 					   .cause = CAUSE_IO,
 					   .device = account->key.device };
-		uint64_t ns = (uint64_t)((double)account->ns * (double)sum->amount / (double)MAX(bytes, 1));
+		uint64_t ns = (uint64_t)((double)account->ns * (double)sum.amount / (double)MAX(bytes, 1));
 
-		if (sum->amount &&
-		    (culprit = merge_culprit(merger, &finding->culprits, &finding->culprit_places, key, ns)))
-			culprit->bytes += sum->amount;
+		if ((culprit = merge_culprit(merger, &finding->culprits, &finding->culprit_places, key, ns)))
+			culprit->bytes += sum.amount;
 	}
 }
 

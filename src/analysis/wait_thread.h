@@ -58,9 +58,11 @@ struct wait_thread {
 	/* These follow the task's name, cgroup and process. */
 	bool is_in_scope;
 	bool is_chosen; /* It is in the scope, and is not one of our own threads that nobody asked for. */
-	bool is_counted_occupant;
 	uint16_t last_cpu;
 	struct thread_kind *kind;
+	uint32_t occupying; /* Caches the account of the latest slice that it held, and the priority in that.
+			     */
+	int16_t occupying_prio;
 	struct comm comm;
 	uint32_t cgroup;
 	int32_t pid;

@@ -212,7 +212,7 @@ static void release_thread(void *row)
 	struct wait_thread *thread = row;
 
 	if (thread->cpu_waits)
-		map_release(&thread->cpu_waits->occupants, free);
+		map_release(&thread->cpu_waits->occupants, NULL);
 	free(thread->cpu_waits);
 }
 
@@ -321,6 +321,8 @@ void waits_finish(struct waits *waits)
 		cover(waits, thread, model->now, model->now);
 		runs_end(waits, thread, NULL);
 	}
+	for (size_t cpu = 0; cpu < waits->queue_capacity; cpu++)
+		queue_log_flush(&waits->queues[cpu], &waits->accounts);
 	pools_bill(&waits->pools, &waits->accounts, waits->scope->window);
 	stack_log_attach(&waits->stack_log);
 	stalls_sort(&waits->listed);
@@ -339,6 +341,9 @@ void waits_release(struct waits *waits)
 	accounts_release(&waits->accounts);
 	shares_release(&waits->shares);
 	free(waits->spans.items);
+	for (size_t cpu = 0; cpu < waits->queue_capacity; cpu++)
+		queue_log_release(&waits->queues[cpu]);
+	free(waits->queues);
 	activities_release(&waits->activities);
 	pools_release(&waits->pools);
 	free(waits->served.ring.items);

@@ -19,7 +19,8 @@ static void begin(struct why_result *result, struct report *report, enum waits_v
 					    .shortest_listed = options->has_min ? options->min : 0,
 					    .list_limit =
 						    options->for_programs ? report_stall_limit(report, 0) : 0,
-					    .lists_timers = options->all });
+					    .lists_timers = options->all,
+					    .sums_threads = options->for_programs });
 }
 
 static int begin_waits(void *result, struct report *report, struct schedscope_error *err)

@@ -126,6 +126,11 @@ void *map_next(const struct map *map, size_t *cursor)
 	return *cursor < map->count ? map->slots[order_of(map)[(*cursor)++]].value : NULL;
 }
 
+const struct map_slot *map_next_slot(const struct map *map, size_t *cursor)
+{
+	return *cursor < map->count ? &map->slots[order_of(map)[(*cursor)++]] : NULL;
+}
+
 void map_release(struct map *map, void (*release)(void *value))
 {
 	void *value;

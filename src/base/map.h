@@ -78,5 +78,8 @@ void map_release(struct map *map, void (*release)(void *value));
  */
 void *map_next(const struct map *map, size_t *cursor);
 
+/* Like map_next(), but it gives the key too. */
+const struct map_slot *map_next_slot(const struct map *map, size_t *cursor);
+
 /* Visits the values in that order. The body must not add or remove any. */
 #define MAP_FOR_EACH(map, value) for (size_t cursor_ = 0; ((value) = map_next(map, &cursor_));)
