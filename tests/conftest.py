@@ -5,9 +5,18 @@ from pathlib import Path
 
 import pytest
 
-sys.path[:0] = [str(Path(__file__).parent / name) for name in ("tools", "system", "guests")]
-pytest.register_assert_rewrite("daemons", "ftrace", "guests", "oracle", "profiling", "support")
+sys.path[:0] = [str(Path(__file__).parent / name) for name in ("tools", "system", "guests", "offline")]
+pytest.register_assert_rewrite("daemons", "ftrace", "gaps", "guests", "oracle", "profiling", "support")
 os.environ["LSAN_OPTIONS"] = f"suppressions={Path(__file__).parent}/leaks.supp:print_suppressions=0"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="add the tests that are marked slow, and fuzz for longer")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes long and seldom breaks, so it runs only with --slow")
+    config.addinivalue_line("markers", "quiet: needs idle CPUs, few events or both cores, so it runs alone")
 
 
 @pytest.fixture(autouse=True)
@@ -18,16 +27,29 @@ def in_scratch_directory(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def fail_if_stuck():
+def fail_if_stuck(pytestconfig):
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test is stuck"))
-    signal.alarm(int(os.environ.get("TEST_PATIENCE", 900)))
+    signal.alarm(int(os.environ.get("TEST_PATIENCE", 3600 if pytestconfig.getoption("slow") else 900)))
     yield
     signal.alarm(0)
 
 
-def pytest_collection_modifyitems(items):
-    if os.geteuid() != 0 and any(item.path.parent.name == "system" for item in items):
-        pytest.exit("tests/system needs root; 'make test' uses sudo, or else tests each feature in guests", 1)
+def keep_with_its_guest(item):
+    """One worker gets all the tests of a kernel, so that it boots once, and one gets those of awkward machines."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    item.add_marker(pytest.mark.xdist_group(parameters.get("kernel", "machines")))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    for item in items:
+        if item.path.parent.name == "guests":
+            keep_with_its_guest(item)
+        if item.path.parent.name == "system" and os.geteuid() != 0:
+            pytest.exit("tests/system needs root; 'make test' uses sudo, or else tests each feature in guests", 1)
 
 
 def pytest_unconfigure(config):

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "apps/protocol.h"
+#include "task_clock.h"
 
 /* Reading that clock is a system call. A loop of nothing else would flood a recorder that traces those. */
 void busy_for(uint64_t cpu_ns)
@@ -50,16 +51,21 @@ static void *request(void *unused)
 {
 	const struct schedscope_variable variables[] = { { "size", 42.5, NULL }, { "key", 0, "a\"b" } };
 	cpu_set_t cpus = { { 2 } };
+	SCOPED(close) int task_clock = task_clock_open();
 
 	schedscope_name_thread("handler");
 	CHECK(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
-	introduce("handler");
 	SCHEDSCOPE_FUNCTION();
+
+	uint64_t before = task_clock_read(task_clock);
+
 	schedscope_begin("compute");
 	pthread_barrier_wait(&all_computing);
 	busy_for(60 * NS_PER_MS);
 	schedscope_marker_with("miss", variables, 2);
 	schedscope_end();
+	printf("{\"role\": \"handler\", \"tid\": %d, \"pid\": %d, \"on_cpu_ns\": %" PRIu64 "}\n", gettid(),
+	       getpid(), task_clock_read(task_clock) - before);
 	schedscope_counter("depth", 3);
 	SCHEDSCOPE_SCOPE("=nap;\033\xff");
 	clock_sleep(40 * NS_PER_MS);

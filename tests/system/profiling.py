@@ -20,10 +20,10 @@ def build(name, *flags, compiler="gcc"):
     return f"./{name}"
 
 
-def profile(*command, kinds="cpu", flags=(), **options):
+def profile(*command, kinds="cpu", frequency=997, flags=(), **options):
     """Records only the command, and returns what the recorder said."""
     # The ring can hold all stacks of any test, so a recorder that falls behind loses none.
-    recorder = SANITIZED, "record", "--only-cmd", "--stacks", kinds, "-F", 997, "-b", "128M", *flags, "-o", TRACE
+    recorder = SANITIZED, "record", "--only-cmd", "--stacks", kinds, "-F", frequency, "-b", "128M", *flags
     done = run("sh", "-c", 'export RECORDER=$$; exec "$@"', "sh", *recorder, "--", *command, **options)
     if (link := Path("perf.map")).is_symlink():
         link.resolve().unlink()

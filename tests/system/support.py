@@ -1,4 +1,4 @@
-"""Starting recorders, workloads and guests."""
+"""Starting recorders and workloads."""
 
 import contextlib
 import json
@@ -7,7 +7,6 @@ import re
 import signal
 import subprocess
 import time
-from pathlib import Path
 from types import SimpleNamespace
 
 from oracle import TOOLS
@@ -17,7 +16,6 @@ BUILD = ROOT / "build"
 SCHEDSCOPE = BUILD / "schedscope"
 SANITIZED = BUILD / "tests/schedscope-sanitized"
 WORKLOAD = BUILD / "tests/workload"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 FIXTURE = ROOT / "tests/fixtures/format-1.pftrace"
 FULL_FIXTURE = FIXTURE.with_name("format-1-full.pftrace")
 TRACE = "trace.pftrace"
@@ -27,6 +25,8 @@ MS = 1_000_000
 COUNT_SWITCHES = "SELECT count(*) - count(DISTINCT cpu) - 2 * sum(tid >= 4194304) FROM sched JOIN thread USING (utid)"
 # A gap can hide a wakeup. The guests' kernels leave none, so their counts are exact.
 COUNT_GAPS = "SELECT count(*) FROM sched JOIN thread USING (utid) WHERE name = '[lost]'"
+TURNS_BETWEEN = """SELECT cpu, tid, max(ts, {0}), iif(dur < 0, {1}, min(ts + dur, {1})) FROM sched
+    JOIN thread USING (utid) WHERE ts < {1} AND (dur < 0 OR ts + dur > {0}) ORDER BY cpu, ts"""
 
 
 def run(*command, timeout=PATIENCE, **options):
@@ -53,6 +53,11 @@ def report(*arguments, program=SANITIZED):
     return json.loads(output_of(program, "report", "--json", *arguments))
 
 
+def report_so_far(*arguments):
+    """Of a trace that is still being written, and may be empty."""
+    return json.loads(run(SANITIZED, "report", "--json", *arguments).stdout or "{}")
+
+
 def assert_one_message(done, status, *phrases):
     assert done.returncode == status, done.stderr
     [line] = done.stderr.splitlines()
@@ -61,6 +66,12 @@ def assert_one_message(done, status, *phrases):
 
 def tids(threads):
     return ",".join(str(thread.tid) for thread in threads)
+
+
+def time_on_cpu_until(thread):
+    """A query for the time that it had run when it read its counters."""
+    return f"""SELECT sum(min(ts + dur, {thread.time}) - ts) FROM sched JOIN thread USING (utid)
+               WHERE tid = {thread.tid} AND ts < {thread.time}"""
 
 
 def wait_until(condition):
@@ -106,15 +117,6 @@ def recording(*flags, program=SCHEDSCOPE, stop=signal.SIGINT, status=0):
         for name, pattern in ("switches", r", ([\d,]+) switches,"), ("lost_switches", r"\(([\d,]+) switches\)"):
             found = re.search(pattern, recorder.messages)
             setattr(recorder, name, int(found[1].replace(",", "")) if found else 0)
-
-
-def stolen_ns():
-    return int(Path("/proc/stat").read_text().split()[8]) * 1000 * MS // os.sysconf("SC_CLK_TCK")
-
-
-def is_about_the_kernels_cpu_time(traced_ns, thread, gap_ns, stolen):
-    """A turn can fall in a gap. And the kernel leaves out time that a hypervisor took; a trace cannot."""
-    return 0.95 * thread.cpu_ns - gap_ns < traced_ns < 1.25 * thread.cpu_ns + stolen + MS
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """Perfetto's text config, as people save it."""
 
-import json
 import os
 import re
 import shutil
@@ -22,6 +21,7 @@ from support import (
     output_of,
     recording,
     report,
+    report_so_far,
     run,
     wait_until,
     workload,
@@ -125,10 +125,6 @@ def test_the_scope_of_linux_perf_chooses_whose_stacks_are_taken():
             wait_until(lambda: all(cpu_ns(process) > ns + 100 * MS for process, ns in before.items()))
     assert "config" not in recorder.messages
     assert {stack["of"] for stack in report("stacks")["cpu"]["stacks"]} == set(names[:2])
-
-
-def report_so_far():
-    return json.loads(run(SANITIZED, "report", "--json").stdout or "{}")
 
 
 def test_a_short_polling_period_is_raised():

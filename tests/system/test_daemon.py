@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from daemons import FILES, LISTEN, SOCKET, await_files, daemon, files, log, metrics, snapshot, status
+from gaps import assert_burnt, gaps_beside
 from oracle import checked_query
 from support import (
     MS,
@@ -37,12 +38,6 @@ def connect():
     client = socket.socket(socket.AF_UNIX)
     client.connect(SOCKET)
     return client
-
-
-def assert_burnt(path, burner):
-    """Some of its 20 ms can fall in a gap, where the kernel did not report a switch."""
-    [thread] = report("summary", path, "--tid", burner.tid)["threads"]
-    assert thread["running_ns"] > 0 and thread["running_ns"] + thread["unknown_ns"] >= 19 * MS
 
 
 def test_a_snapshot_opens_alone_after_the_window_has_wrapped():
@@ -88,14 +83,13 @@ def test_snapshots_lose_no_live_event_and_reach_the_moment_of_the_request():
     )
     for path in TRACE, signalled:
         trace = checked_query(path, first=until.format(threads[0]), second=until.format(threads[1]))
-        # A switch that the kernel does not report costs the turn before it.
-        missed = 2 * report("summary", path)["lost_ns"] and 10
-        assert [trace.first[0][0], trace.second[0][0]] == pytest.approx([t.switches for t in threads], abs=missed)
+        for thread, [(switches,)] in zip(threads, (trace.first, trace.second), strict=True):
+            assert switches == thread.switches or 0 < thread.switches - switches <= gaps_beside([thread], path).count
 
 
 def test_last_cuts_exactly_and_memory_bounds_the_window():
     with daemon("--memory", "1M", "--window", "1h", program=SCHEDSCOPE):
-        time.sleep(0.7)
+        wait_until(lambda: status()["held_ns"] > 500 * MS)
         snapshot("--last", "500ms")
         assert report("summary")["duration_ns"] == 500 * MS
         # At 2 bytes an event, this is about three times what fits.
@@ -131,6 +125,7 @@ def test_rotated_files_hold_every_event_once(limit):
     assert sorted((tid, cpu) for tid, _, cpu in parts) == sorted((tid, cpu) for tid, _, cpu in whole)
 
 
+@pytest.mark.quiet
 def test_keep_prunes_only_our_own_files():
     FILES.mkdir()
     ours = "trace-000007-20260101T000000Z.pftrace"
@@ -208,6 +203,7 @@ def test_a_second_daemon_is_refused_and_one_after_sigkill_keeps_what_was_written
     assert Path(SOCKET).read_text() == "precious"
 
 
+@pytest.mark.quiet
 def test_it_records_through_a_full_disk_and_recovers():
     FILES.mkdir()
     mount = "unshare", "-m", "sh", "-c", 'mount -t tmpfs -o size=1m none files && exec "$@"', "-"

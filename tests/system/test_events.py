@@ -46,6 +46,7 @@ def listed(*patterns):
     return re.findall(r"^\S+/\S+", output_of(SANITIZED, "list", *patterns), re.MULTILINE)
 
 
+@pytest.mark.quiet
 def test_counts_and_fields_agree_with_perfettos_collector():
     events = listed(PRESETS) + BEYOND_PRESETS
     with perfetto_recording("theirs", perfetto_config(events)):
@@ -85,6 +86,7 @@ def test_counts_and_fields_agree_with_perfettos_collector():
     assert {state["daddr"] for state in states} <= {"0.0.0.0", "127.0.0.1"} and states[0]["saddr_v6"]
 
 
+@pytest.mark.quiet
 def test_interrupts_calls_work_and_idle_states_become_tracks():
     with recording("-e", PRESETS):
         begin, _ = workload("assorted", 20)
@@ -239,6 +241,7 @@ def test_perfettos_own_tracepoints_survive_a_cut():
     assert ours == their_events_of(own, "theirs") and len(ours["signal_deliver"]) == 10
 
 
+@pytest.mark.quiet
 def test_report_why_names_the_system_call_that_held_the_cpu():
     with recording("-e", "syscalls,irq"):
         with background(WORKLOAD, "ticker", 100000, stdout=subprocess.PIPE) as process:
@@ -257,6 +260,7 @@ def test_report_why_names_the_system_call_that_held_the_cpu():
     assert {sleep["activities"][0]["name"] for sleep in sleeps if sleep["cause"] == "lock"} == {"futex"}
 
 
+@pytest.mark.quiet
 def test_a_call_whose_exit_is_filtered_out_explains_nothing():
     with recording("-e", "sys_enter", "-e", "sys_exit", "--filter", "ret < 0"):
         workload("convoy")

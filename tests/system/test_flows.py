@@ -1,8 +1,12 @@
 """Arrows from cause to effect, as rows of the trace processor's flow table."""
 
+import pytest
+
 from ftrace import FLOWS
 from oracle import checked_query
 from support import COUNT_GAPS, SANITIZED, TRACE, output_of, recording, workload
+
+pytestmark = pytest.mark.quiet
 
 
 def times(name, condition="1"):

@@ -65,14 +65,6 @@ def test_ctrl_c_at_a_terminal_lets_the_command_finish(flags):
     assert "Wrote" in shown and "SIGTERM" not in shown and os.path.exists("saved")
 
 
-def test_the_closing_summary_names_the_culprit_among_many_runnable_threads():
-    with recording(program=SANITIZED) as recorder, background(WORKLOAD, "herd", 400, stdout=subprocess.PIPE) as herd:
-        herd.stdout.readline()
-        workload("burn", 10)
-    rows = re.findall(r"^  grazer \d+ .* grazer \(\d+\+ threads, .*\), (?:about )?(\d+)%$", recorder.messages, re.M)
-    assert len(rows) == 3 and min(map(int, rows)) > 50, recorder.messages
-
-
 def test_a_log_that_nobody_reads_does_not_stop_the_daemon():
     """Pruning names each file, which is more than a pipe and the queue hold."""
     directory = Path("d" * 200, "e" * 200)

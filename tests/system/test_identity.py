@@ -1,12 +1,14 @@
 """Threads get the right names and processes."""
 
+import ctypes
+import math
 import signal
 import subprocess
 import time
 
+from gaps import gaps_beside
 from oracle import checked_query
 from support import (
-    COUNT_GAPS,
     MS,
     SANITIZED,
     SCHEDSCOPE,
@@ -16,10 +18,13 @@ from support import (
     output_of,
     parse_threads,
     recording,
+    report_so_far,
     tids,
+    wait_until,
     workload,
 )
 
+SYS_MEMBARRIER, MEMBARRIER_CMD_GLOBAL = 324, 1
 ODD_NAMES = {"sibling", 'a b,"c"\n\033[2J', "\xff\xfe\x80 =1+1", "# tracer: nop", 123456789012345}
 
 
@@ -27,21 +32,41 @@ def threads_of(pids, columns="thread.name"):
     return f"SELECT {columns} FROM thread JOIN process USING (upid) WHERE pid IN ({pids}) ORDER BY utid"
 
 
+def await_frees():
+    """The kernel frees a task some grace periods after its end, and each of these calls waits for one."""
+    for _ in range(10):
+        assert ctypes.CDLL(None).syscall(SYS_MEMBARRIER, MEMBARRIER_CMD_GLOBAL, 0, 0) == 0
+
+
+def assert_only_gaps_hide_frees(lives, gaps):
+    """A CPU frees threads in the order in which they left it, so its neighbours say when a thread was freed.
+
+    A main thread is freed on whichever CPU its parent collects it.
+    """
+    next_free = {}
+    for is_main, left, cpu, freed in sorted(lives, key=lambda life: -life[1]):
+        if not freed:
+            latest = math.inf if is_main else next_free.get(cpu, math.inf)
+            assert any((is_main or cpu == where) and start <= latest and left <= end for where, start, end in gaps)
+        elif not is_main:
+            next_free[cpu] = freed
+
+
 def test_ten_thousand_short_threads():
     with recording():
         spawners = workload("short-threads", 1000)
-        time.sleep(0.3)
+        await_frees()
     trace = checked_query(
         TRACE,
         rows=threads_of(tids(spawners), "thread.name, process.name"),
-        unended=threads_of(tids(spawners), "sum(thread.end_ts IS NULL)"),
-        gaps=COUNT_GAPS,
+        lives=f"""SELECT tid = pid, max(ts), cpu, thread.end_ts FROM sched JOIN thread USING (utid)
+                  JOIN process USING (upid) WHERE pid IN ({tids(spawners)}) GROUP BY utid""",
+        gaps="SELECT cpu, ts, ts + dur FROM sched JOIN thread USING (utid) WHERE name = '[lost]'",
     )
     expected = [(f"short-{i}", f"spawner-{i // 1000}") for i in range(10000)]
     expected += [(f"spawner-{i}", f"spawner-{i}") for i in range(10)]
     assert sorted(trace.rows) == sorted(expected)
-    # The kernel frees threads in batches, and a gap can hide one.
-    assert trace.unended[0][0] <= 100 * trace.gaps[0][0]
+    assert_only_gaps_hide_frees(trace.lives, trace.gaps)
 
 
 def test_a_reused_pid_is_a_new_process_each_time():
@@ -61,10 +86,8 @@ def test_a_reused_pid_is_a_new_process_each_time():
 def test_exec_from_a_secondary_thread():
     with recording(program=SANITIZED):
         runs = [workload("exec-from-thread") for _ in range(10)]
-        time.sleep(0.3)
-    # A turn can fall in a gap, where the kernel did not report a switch.
-    ran = """(SELECT sum(dur) FROM sched JOIN thread t USING (utid) WHERE t.utid = thread.utid
-              OR t.name = '[lost]' AND ts BETWEEN thread.start_ts AND thread.end_ts)"""
+        await_frees()
+    ran = "(SELECT sum(dur) FROM sched WHERE sched.utid = thread.utid)"
     trace = checked_query(
         TRACE,
         **{
@@ -74,7 +97,8 @@ def test_exec_from_a_secondary_thread():
     )
     for i, (execer, burner) in enumerate(runs):
         main, secondary = getattr(trace, f"run{i}")
-        assert main[:4] == (burner.tid, "burner", "burner", 1) and main[4] >= 19 * MS
+        assert main[:4] == (burner.tid, "burner", "burner", 1)
+        assert main[4] >= 19 * MS or main[4] + gaps_beside([burner, execer]).ns >= 19 * MS
         assert secondary[:4] == (execer.tid, "execer", "burner", 1)
 
 
@@ -117,9 +141,8 @@ def test_names_are_repaired_after_the_task_ring_overflows():
         recorder.send_signal(signal.SIGSTOP)
         workload("short-threads", 100)
         rename(process)
-        time.sleep(1)
         recorder.send_signal(signal.SIGCONT)
-        time.sleep(1.5)
+        wait_until(lambda: "# tracer: nop" in {t["comm"] for t in report_so_far("-p", process.pid).get("threads", [])})
     assert "Lost: none" not in recorder.messages
     trace = checked_query(TRACE, allow_loss=True, rows=threads_of(process.pid))
     assert {name for name, in trace.rows} == ODD_NAMES | {"two words"}

@@ -10,11 +10,11 @@ import signal
 import subprocess
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from daemons import await_files, daemon, files, log, snapshot, status
+from gaps import assert_time_on_cpu
 from oracle import checked_query
 from support import (
     BUILD,
@@ -26,13 +26,11 @@ from support import (
     TRACE,
     assert_one_message,
     background,
-    is_about_the_kernels_cpu_time,
     output_of,
     parse_threads,
     recording,
     report,
     run,
-    stolen_ns,
     wait_until,
 )
 
@@ -66,15 +64,7 @@ def obeying(*prefix):
         yield process
 
 
-def assert_ran_for(section, ms, stolen_before):
-    """A turn can fall in a gap. And a trace cannot leave out time that a hypervisor took, as the kernel does."""
-    cpu_time = SimpleNamespace(cpu_ns=ms * MS)
-    stolen = stolen_ns() - stolen_before
-    assert is_about_the_kernels_cpu_time(section["running_ns"], cpu_time, section["unknown_ns"], stolen)
-
-
 def test_sections_join_the_trace_and_split_their_time():
-    stolen = stolen_ns()
     threads = parse_threads(
         output_of(SANITIZED, "record", "-e", "syscalls", "--only-cmd", "--", PROGRAM, "requests", 2)
     )
@@ -83,6 +73,9 @@ def test_sections_join_the_trace_and_split_their_time():
         trace = checked_query(
             path,
             slices=SLICES,
+            asleep="""SELECT sum(state.dur) FROM slice JOIN thread_track t ON t.id = track_id
+                      JOIN thread_state state USING (utid) WHERE slice.name GLOB '=nap*' AND state = 'S'
+                      AND state.ts BETWEEN slice.ts AND slice.ts + slice.dur""",
             miss="""SELECT extract_arg(arg_set_id, 'debug.size'), extract_arg(arg_set_id, 'debug.key')
                     FROM slice WHERE name = 'miss' """,
             depth="""SELECT pid, value FROM counter JOIN process_counter_track t ON t.id = track_id
@@ -100,9 +93,9 @@ def test_sections_join_the_trace_and_split_their_time():
 
     compute, nap, whole = (sections()[name] for name in ("compute", NAP.replace("\xff", "\ufffd"), "request"))
     assert compute["total_ns"] == sum(dur for _, _, name, _, dur in trace.slices if name == "compute")
-    assert_ran_for(compute, 120, stolen)
+    assert_time_on_cpu(compute["running_ns"], threads)
     assert compute["runnable_ns"] + compute["unknown_ns"] > 80 * MS and not report("sections")["lost_events"]
-    assert 76 * MS - nap["unknown_ns"] < nap["sleeping_ns"] < 88 * MS + stolen_ns() - stolen and nap["count"] == 2
+    assert 76 * MS - nap["unknown_ns"] < nap["sleeping_ns"] <= trace.asleep[0][0] and nap["count"] == 2
     assert whole["self_ns"] == whole["total_ns"] - compute["total_ns"] - nap["total_ns"]
     assert "compute" in [wait.get("section") for wait in report("why", "--tid", threads[0].tid)["waits"]]
     assert "[in compute]" in output_of(SANITIZED, "report", "why", "--tid", threads[0].tid)
@@ -131,14 +124,14 @@ def test_a_running_program_is_found_and_what_it_wrote_survives_its_crash(prefix)
 
 
 def test_threads_are_right_when_the_collector_and_the_program_are_in_namespaces():
-    stolen = stolen_ns()
     inner = "unshare", "--pid", "--fork", PROGRAM, "requests", 2
-    output_of(
-        "unshare", "--pid", "--fork", "--mount-proc", "--time", "--boottime", 500, SCHEDSCOPE, "record", "--", *inner
-    )
+    outer = "unshare", "--pid", "--fork", "--mount-proc", "--time", "--boottime", 500
+    threads = parse_threads(output_of(*outer, SCHEDSCOPE, "record", "--", *inner))
     rows = [row for row in checked_query(TRACE, slices=SLICES).slices if row[2] == "compute"]
     assert [row[0] for row in rows] == ["handler"] * 2 and rows[0][1] != rows[1][1]
-    assert_ran_for(sections()["compute"], 120, stolen)
+    for thread, row in zip(threads, rows, strict=True):
+        thread.tid = row[1]
+    assert_time_on_cpu(sections()["compute"]["running_ns"], threads)
 
 
 def test_a_program_in_another_network_namespace_is_found_soon():
@@ -200,10 +193,10 @@ def test_the_hot_path_makes_no_system_call():
 
 
 def test_a_hostile_program_harms_nobody():
-    with recording(program=SANITIZED) as recorder, obeying() as victim:
+    with recording(program=SANITIZED), obeying() as victim:
         output_of(PROGRAM, "hostile", victim.pid)
         victim.tell(3)
-    assert "Lost: none" in recorder.messages
+    assert report("summary")["lost_events"] == 0
     own = [name for _, tid, name, _, _ in checked_query(TRACE, slices=SLICES).slices if tid == victim.pid]
     assert own == ["start"] + ["outer", "#7"] * 3
 

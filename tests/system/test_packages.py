@@ -30,6 +30,7 @@ def use_installed(prefix, libraries, **environment):
     }
 
 
+@pytest.mark.quiet
 def test_a_clone_builds_installs_and_uninstalls(tmp_path):
     """The clone has the working tree's files, so that what is not committed yet is tested too."""
     output_of("git", "init", "-q", "origin")

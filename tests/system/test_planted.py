@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from oracle import TOOLS, checked_query, query
+from gaps import assert_run_queue_time_is_schedstats, assert_states_are_the_trace_processors
+from oracle import TOOLS, checked_query
 from support import (
     MS,
     SANITIZED,
@@ -24,12 +25,7 @@ from support import (
     workload,
 )
 
-STATES = {
-    "running_ns": "'Running'",
-    "runnable_ns": "'R', 'R+'",
-    "sleeping_ns": "'S', 'I', 'T', 't', 'P'",
-    "blocked_ns": "'D'",
-}
+pytestmark = pytest.mark.quiet
 
 
 def text(*arguments):
@@ -203,28 +199,12 @@ def test_state_times_equal_the_trace_processors(collector):
     with recording() if collector == "ours" else perfetto_recording(TRACE, "config"):
         threads = workload("mixed") + workload("states") + workload("wakeups", 20) + workload("bounce", 50)
         workload("ticker", 300)
-    sums = ", ".join(f"coalesce(sum(iif(state IN ({states}), dur, 0)), 0)" for states in STATES.values())
-    # The trace processor has no unknown state, so threads that a gap touches are left out.
-    rows = query(
-        TRACE, rows=f"SELECT tid, {sums} FROM thread_state JOIN thread USING (utid) WHERE dur >= 0 GROUP BY tid"
-    ).rows
-    theirs = {tid: figures for tid, *figures in rows}
-    ours = {thread["tid"]: thread for thread in report("summary")["threads"]}
-    compared = [ours[thread.tid] for thread in threads if not ours[thread.tid]["unknown_ns"]]
-    assert len(compared) >= len(threads) / 2
-    for thread in compared:
-        running, runnable, sleeping, blocked = theirs[thread["tid"]]
-        assert (thread["running_ns"], thread["runnable_ns"] - thread["early_wakeup_ns"]) == (running, runnable)
-        assert thread["sleeping_ns"] + thread["blocked_ns"] + thread["early_wakeup_ns"] == sleeping + blocked
-        assert 0 <= blocked - thread["blocked_ns"] <= thread["early_wakeup_ns"]
+    assert_states_are_the_trace_processors(threads, shows_gaps=collector in ("ours", "full"))
 
 
 def test_run_queue_time_agrees_with_schedstat():
     with recording() as recorder:
         workers = workload("mixed")
-    summary = report("summary")
-    assert summary["switches"] == recorder.switches
+    assert report("summary")["switches"] == recorder.switches
     for worker in workers:
-        until = f"{worker.time - summary['trace_start_ns']}ns"
-        [thread] = report("summary", "--tid", worker.tid, "--to", until)["threads"]
-        assert abs(thread["runnable_ns"] - worker.run_queue_ns) < 0.05 * worker.run_queue_ns + MS + thread["unknown_ns"]
+        assert_run_queue_time_is_schedstats(worker)

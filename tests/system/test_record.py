@@ -39,6 +39,10 @@ def record(*arguments, **options):
     return run(SANITIZED, "record", *arguments, **options)
 
 
+def threads_of(process, name):
+    return Path(f"/proc/{process.pid}/task").glob(f"*/{name}")
+
+
 def in_private_mounts(script):
     return run("unshare", "--mount", "sh", "-ec", script, SCHEDSCOPE)
 
@@ -173,7 +177,7 @@ def test_a_second_interrupt_ends_a_recorder_whose_pipe_is_stuck():
     with background(WORKLOAD, "bounce", 60000), background(
         SCHEDSCOPE, "record", "-o", "-", stdout=subprocess.PIPE
     ) as recorder:
-        time.sleep(2)
+        wait_until(lambda: any("pipe_write" in path.read_text() for path in threads_of(recorder, "wchan")))
         wait_until(lambda: recorder.send_signal(signal.SIGINT) or recorder.poll() is not None)
     assert recorder.returncode == 128 + signal.SIGINT
 

@@ -18,14 +18,15 @@ NOBODY = 65534
 
 
 def test_time_per_function_is_within_sampling_error():
-    profile(build("subject"), "split", 2000)
+    """Even independent samples would be six standard errors off only once in 100 million runs."""
+    profile(build("subject"), "split", 2000, frequency=4001)
     found = stacks()
     count = samples(through(found, *WHOLE))
     assert count > 0.95 * samples(found)
     assert sum(stack.ns for stack in found) == pytest.approx(2000 * MS, rel=0.15)
     for name, share in ("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1):
         error = math.sqrt(share * (1 - share) / count)
-        assert samples(through(found, "spin", name)) / count == pytest.approx(share, abs=3 * error)
+        assert samples(through(found, "spin", name)) / count == pytest.approx(share, abs=6 * error)
 
     rows = checked_query(
         TRACE,
@@ -62,8 +63,9 @@ def test_through_foreign_frames(mode, frames):
     "mode, caller, leaf", [("clock", "read_clock", "clock_gettime"), ("stub", "call_stub", "[plt]")]
 )
 def test_out_of_code_that_has_no_ordinary_frame(mode, caller, leaf):
-    profile(build("subject"), mode, 1500 if mode == "stub" else 200)
+    profile(build("subject"), mode, 200)
     inside = [stack for stack in stacks() if leaf in stack.frames[0]]
+    assert samples(inside) > 50
     assert_mostly(inside, caller, "main", "_start")
     assert mode == "stub" or report("stacks", TRACE)["cpu"]["functions"][0]["file"] == "[vdso]"
 

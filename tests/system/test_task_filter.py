@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from ftrace import MARKED_CALLS
+from gaps import assert_time_on_cpu
 from oracle import checked_query
 from support import (
     MS,
@@ -15,13 +16,11 @@ from support import (
     WORKLOAD,
     assert_one_message,
     background,
-    is_about_the_kernels_cpu_time,
     output_of,
     parse_threads,
     recording,
     report,
     run,
-    stolen_ns,
     workload,
 )
 
@@ -65,9 +64,7 @@ def test_events_come_from_the_chosen_and_their_children_only(flag, value, expect
 
 def test_hidden_time_is_filtered_and_chosen_time_is_whole():
     with background(WORKLOAD, "batch", 100, stdout=subprocess.DEVNULL):
-        before = stolen_ns()
         done = run(SANITIZED, "record", "--only-cmd", "--hide-others", "--no-compress", "--", WORKLOAD, "mixed")
-        stolen = stolen_ns() - before
     workers = parse_threads(done.stdout)
     trace = checked_query(
         TRACE,
@@ -86,10 +83,9 @@ def test_hidden_time_is_filtered_and_chosen_time_is_whole():
     assert trace.process == [("workload",)] and trace.filtered[0][0] > 10 * MS and not trace.waiting
     summary = report()
     running = {thread["tid"]: thread["running_ns"] for thread in summary["threads"]}
-    gaps = sum(cpu["lost_ns"] for cpu in summary["cpus"])
     for number, worker in enumerate(workers):
         assert getattr(trace, f"worker{number}")[0][0] == worker.switches
-        assert is_about_the_kernels_cpu_time(running[worker.tid], worker, gaps, stolen)
+        assert_time_on_cpu(running[worker.tid], [worker])
     for cpu in summary["cpus"]:
         assert cpu["busy_ns"] + cpu["idle_ns"] + cpu["lost_ns"] == summary["duration_ns"]
     assert "--hide-others" in output_of(SANITIZED, "report", "why")

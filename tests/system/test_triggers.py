@@ -1,5 +1,6 @@
 """Triggers, in the daemon and in `record`."""
 
+import contextlib
 import os
 import re
 import signal
@@ -8,7 +9,7 @@ import time
 
 import pytest
 
-from daemons import await_files, daemon, files, log, status
+from daemons import await_files, daemon, files, log, snapshot, status
 from oracle import checked_query
 from support import (
     MS,
@@ -28,14 +29,22 @@ from support import (
 )
 
 
+@contextlib.contextmanager
 def ticking():
-    return background(WORKLOAD, "ticker", 100_000, stdout=subprocess.DEVNULL)
+    with background(WORKLOAD, "ticker", 100_000, stdout=subprocess.PIPE) as ticker:
+        ticker.stdout.readline()
+        yield ticker
+
+
+def await_events_until_now():
+    """A snapshot reaches the moment of its request, so by then the daemon has judged all that came before."""
+    snapshot("-o", "/dev/null")
 
 
 def test_a_stall_is_logged_marked_and_saved_with_its_aftermath():
     spec = "latency>60ms,comm=tick*"
     with ticking() as ticker, daemon("--trigger", spec, "--window", "1s", "--after", "700ms"):
-        time.sleep(1.5)
+        wait_until(lambda: status()["uptime_ns"] > 1500 * MS)
         hog = stall_until(lambda: "Trigger:" in log())
         [path] = await_files("snapshot")
         stall_until(lambda: status()["triggers"][0]["suppressed"])
@@ -59,9 +68,9 @@ def test_a_stall_is_logged_marked_and_saved_with_its_aftermath():
 
 def test_a_wait_that_has_not_ended_fires_once():
     with ticking() as ticker, daemon("--trigger", f"latency>100ms,pid={ticker.pid}", "--after", 0, "--cooldown", 0):
-        time.sleep(0.3)
+        await_events_until_now()
         workload("hog", 900)
-        time.sleep(0.6)
+        await_events_until_now()
     assert re.findall(r"ticker \d+ (has waited|waited) .* Cause: realtime. hog", log()) == ["has waited"]
     [path] = files("snapshot")
     assert report("why", path, "--tid", ticker.pid)["waits"][0]["unfinished"]
@@ -88,13 +97,14 @@ def test_blocks_sleeps_and_tracepoints_fire():
 
 def test_a_filter_on_the_tracepoint_narrows_its_trigger():
     flags = "-e", "signal/signal_generate", "--filter", "sig == 40", "--trigger", "signal:signal_generate"
-    with recording(*flags, "--after", 0, program=SANITIZED, stop=None) as recorder:
+    with recording(*flags, "--after", 0, program=SANITIZED, stop=None):
         for number in 39, 40:
             with background("sleep", 60) as sleeper:
-                assert recorder.poll() is None
+                sent = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
                 sleeper.send_signal(number)
-                time.sleep(0.6)
-    assert len(report("summary")["triggers"]) == 1
+    summary = report("summary")
+    [trigger] = summary["triggers"]
+    assert summary["trace_start_ns"] + trigger["start_ns"] > sent
     assert_one_message(run(SANITIZED, "record", *flags[:4], "--trigger", "event:signal_delive"), 2, "did you mean")
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from gaps import assert_time_on_cpu
 from oracle import checked_query, query
 from support import (
     COUNT_GAPS,
@@ -18,26 +19,22 @@ from support import (
     TRACE,
     WORKLOAD,
     background,
-    is_about_the_kernels_cpu_time,
     output_of,
     parse_threads,
     perfetto_recording,
     recording,
     report,
-    stolen_ns,
     tids,
+    time_on_cpu_until,
     workload,
 )
+
+pytestmark = pytest.mark.quiet
 
 
 def slices_until(thread):
     """The thread's turns on a CPU that had ended when it read its counters."""
     return f"FROM sched JOIN thread USING (utid) WHERE tid = {thread.tid} AND dur >= 0 AND ts + dur < {thread.time}"
-
-
-def cpu_time_until(thread):
-    return f"""SELECT sum(min(ts + dur, {thread.time}) - ts) FROM sched JOIN thread USING (utid)
-               WHERE tid = {thread.tid} AND ts < {thread.time}"""
 
 
 def union(queries):
@@ -51,16 +48,13 @@ def machine_switches():
 @pytest.mark.parametrize("program, flags", [(SCHEDSCOPE, []), (SANITIZED, ["--no-compress"])])
 def test_switch_counts_and_cpu_time_are_the_kernels(program, flags):
     with recording(*flags, program=program) as recorder:
-        before = stolen_ns()
         workers = workload("mixed")
-        stolen = stolen_ns() - before
         bouncers = workload("bounce", 300)
     threads = workers + bouncers
     trace = checked_query(
         TRACE,
         counts=union(f"SELECT count(*) {slices_until(thread)}" for thread in threads),
-        cpu=union(map(cpu_time_until, workers)),
-        gaps="SELECT coalesce(sum(dur), 0) FROM sched JOIN thread USING (utid) WHERE name = '[lost]'",
+        cpu=union(map(time_on_cpu_until, workers)),
         total=COUNT_SWITCHES,
         open="SELECT count(*) = count(DISTINCT cpu) AND sum(ts = trace_start()) = count(*) FROM sched "
         "WHERE id IN (SELECT min(id) FROM sched GROUP BY cpu)",
@@ -68,7 +62,7 @@ def test_switch_counts_and_cpu_time_are_the_kernels(program, flags):
     assert trace.counts == [(thread.switches,) for thread in threads]
     assert min(thread.switches for thread in bouncers) > 1000
     for thread, (cpu_ns,) in zip(workers, trace.cpu):
-        assert is_about_the_kernels_cpu_time(cpu_ns, thread, trace.gaps[0][0], stolen)
+        assert_time_on_cpu(cpu_ns, [thread])
     assert trace.total == [(recorder.switches,)]
     assert trace.open == [(1,)]
 
@@ -76,7 +70,7 @@ def test_switch_counts_and_cpu_time_are_the_kernels(program, flags):
 def test_states_are_those_of_perfettos_collector():
     with perfetto_recording("theirs"), recording():
         threads = workload("states")
-        time.sleep(0.2)
+        time.sleep(0.2)  # Perfetto's collector drains every 100 ms.
     sql = f"""SELECT tid, cpu, end_state, priority FROM sched JOIN thread USING (utid)
               WHERE tid IN ({tids(threads)}) ORDER BY tid, ts"""
     ours = checked_query(TRACE, rows=sql).rows

@@ -3,11 +3,14 @@
 import subprocess
 import time
 
+import pytest
+
 from ftrace import perf_counts
 from oracle import checked_query
 from support import SCHEDSCOPE, TRACE, WORKLOAD, output_of, recording, workload
 
 
+@pytest.mark.slow
 def test_every_tracepoint_at_once_imports_and_takes_nothing_from_perf():
     events = output_of(SCHEDSCOPE, "list").splitlines()
     counted = (

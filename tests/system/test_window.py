@@ -6,11 +6,13 @@ import re
 import signal
 import subprocess
 
+import pytest
+
 from daemons import LISTEN, await_files, daemon, files, log, metrics, snapshot, status
+from gaps import assert_burnt
 from oracle import checked_query
 from support import (
     BUILD,
-    MS,
     SANITIZED,
     SCHEDSCOPE,
     TRACE,
@@ -70,6 +72,7 @@ def test_a_short_window_is_logged():
     assert re.search(r"the window holds only .* of the 30.0 s asked for", log())
 
 
+@pytest.mark.quiet
 def test_programs_events_do_not_evict_the_schedulers_nor_go_missing_from_rotated_files():
     flags = "--memory", "4M", "--window", "1h", "--rotate", "1h", "--no-compress"
     with daemon(*flags, program=SCHEDSCOPE), obedient() as order:
@@ -87,7 +90,7 @@ def test_programs_events_do_not_evict_the_schedulers_nor_go_missing_from_rotated
     slices = "SELECT count(*), sum(dur < 0), sum(name = 'held') FROM slice WHERE dur != 0"
     [(kept, unended, held)] = checked_query(TRACE, slices=slices).slices
     [(everything, _, _)] = checked_query(files("trace")[0], slices=slices).slices
-    assert summary["threads"][0]["running_ns"] + summary["threads"][0]["unknown_ns"] > 4 * MS
+    assert_burnt(TRACE, burner)
     assert (unended, held, state["lost_app_events"]) == (0, 1, 0) and 10_000 < kept < everything and sections
     assert abs(2 * (everything - kept) - summary["left_out"]["evicted_app_events"]) < 10
     assert os.path.getsize(TRACE) < 6 << 20 and "evicted_app_events" not in report(files("trace")[0])["left_out"]

@@ -7,6 +7,11 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "task_clock.h"
+
+static __thread int task_clock = -1;
+static __thread uint64_t before_task_clock;
+
 void set_name(const char *name)
 {
 	CHECK(prctl(PR_SET_NAME, name) == 0);
@@ -66,20 +71,27 @@ static uint64_t run_queue_ns(void)
 	return strtoull(text + strcspn(text, " "), NULL, 10);
 }
 
+void time_this_thread(void)
+{
+	task_clock = task_clock_open();
+	before_task_clock = clock_ns(CLOCK_THREAD_CPUTIME_ID) - task_clock_read(task_clock);
+}
+
 void print_thread(const char *role)
 {
-	uint64_t time, cpu, waited;
+	uint64_t time, cpu, on_cpu, waited;
 	long switches;
 
 	do {
 		switches = count_switches();
 		waited = run_queue_ns();
 		cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		on_cpu = before_task_clock + task_clock_read(task_clock);
 		time = clock_ns(CLOCK_BOOTTIME);
 	} while (switches != count_switches());
 	printf("{\"role\": \"%s\", \"tid\": %d, \"pid\": %d, \"time\": %" PRIu64 ", \"switches\": %ld, "
-	       "\"cpu_ns\": %" PRIu64 ", \"run_queue_ns\": %" PRIu64 "}\n",
-	       role, gettid(), getpid(), time, switches, cpu, waited);
+	       "\"cpu_ns\": %" PRIu64 ", \"on_cpu_ns\": %" PRIu64 ", \"run_queue_ns\": %" PRIu64 "}\n",
+	       role, gettid(), getpid(), time, switches, cpu, on_cpu, waited);
 }
 
 int main(int argc, char **argv)

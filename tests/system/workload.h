@@ -26,5 +26,7 @@ void spin(uint64_t cpu_ns);
 pthread_t start_thread(void *(*function)(void *), void *argument);
 void await_child(pid_t pid);
 
+/* Makes print_thread() tell the calling thread's time on a CPU. */
+void time_this_thread(void);
 /* Prints the calling thread's ids, and the kernel's counters for it as of one moment. */
 void print_thread(const char *role);

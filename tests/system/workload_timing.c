@@ -21,13 +21,19 @@ static void *work_and_rest(void *argument)
 	return NULL;
 }
 
+static void *timed_work_and_rest(void *style)
+{
+	time_this_thread();
+	return work_and_rest(style);
+}
+
 /* More threads than CPUs, which sleep, yield or only compute. */
 static void mixed(long unused)
 {
 	pthread_t threads[6];
 
 	for (long i = 0; i < (long)ARRAY_SIZE(threads); i++)
-		threads[i] = start_thread(work_and_rest, (void *)i);
+		threads[i] = start_thread(timed_work_and_rest, (void *)i);
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 		pthread_join(threads[i], NULL);
 }

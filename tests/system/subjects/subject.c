@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -98,13 +99,37 @@ static FRAME void read_clock(void)
 			now(CLOCK_MONOTONIC);
 }
 
+static void *volatile *stub_target;
+
+static void do_nothing(void)
+{
+}
+
+static void leave_stub(int number)
+{
+	*stub_target = (void *)do_nothing;
+}
+
+/* Some CPUs are never interrupted at a stub's only jump, so this one jumps to itself until a timer ends. */
 static FRAME void call_stub(void)
 {
-	for (long long end = cpu_time() + budget_ns; cpu_time() < end;)
-		for (int i = 0; i < 100000; i++) {
-			pthread_testcancel();
-			KEEP_FRAME();
-		}
+#ifdef __x86_64__
+	struct itimerval timer = { .it_value = { budget_ns / 1000000000, budget_ns / 1000 % 1000000 } };
+	char *stub;
+	int distance;
+
+	__asm__("lea pthread_testcancel@PLT(%%rip), %0" : "=r"(stub));
+
+	char *operand = (char *)memmem(stub, 16, "\xff\x25", 2) + 2;
+
+	memcpy(&distance, operand, sizeof(distance));
+	stub_target = (void *)(operand + sizeof(distance) + distance);
+	*stub_target = stub;
+	signal(SIGPROF, leave_stub);
+	setitimer(ITIMER_PROF, &timer, NULL);
+	pthread_testcancel();
+	KEEP_FRAME();
+#endif
 }
 
 static FRAME void call_plugin(void)

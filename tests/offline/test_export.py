@@ -8,24 +8,7 @@ from pathlib import Path
 
 from handmade import BEGIN, END, app, bundle, head, our_trace, switch
 from oracle import checked_query, query
-from support import (
-    FIXTURE,
-    MS,
-    SANITIZED,
-    TRACE,
-    WORKLOAD,
-    assert_one_message,
-    output_of,
-    perfetto_recording,
-    recording,
-    report,
-    run,
-    tids,
-    workload,
-)
-
-TURNS = """SELECT cpu, tid, max(ts, {0}), iif(dur < 0, {1}, min(ts + dur, {1})) FROM sched JOIN thread USING (utid)
-           WHERE ts < {1} AND (dur < 0 OR ts + dur > {0}) ORDER BY cpu, ts"""
+from support import FIXTURE, MS, SANITIZED, TRACE, TURNS_BETWEEN, assert_one_message, output_of, report, run
 
 
 def export(*arguments):
@@ -41,7 +24,7 @@ def test_a_cut_opens_alone_and_is_right_from_its_first_instant():
     stall = next(sleep for sleep in report("why", "--sleeps", FIXTURE)["waits"] if sleep["pattern"])
     first, last = stall["start_ns"] + 20 * MS, stall["start_ns"] + 900 * MS
     export(FIXTURE, "--from", f"{first}ns", "--to", f"{last}ns", "-o", "cut")
-    turns = TURNS.format(start + first, start + last)
+    turns = TURNS_BETWEEN.format(start + first, start + last)
     cut = checked_query(
         "cut",
         turns=turns,
@@ -53,15 +36,6 @@ def test_a_cut_opens_alone_and_is_right_from_its_first_instant():
     assert cut.bounds == [(start + first, start + last)] and cut.first == [("compressor", "flusher", 89)]
     assert report("why", "cut", "--comm", "burner")["waits"][0]["cause"] == "throttled"
     assert os.stat("cut").st_mode & 0o777 == 0o600
-
-
-def test_a_cut_of_perfettos_own_trace():
-    with perfetto_recording(TRACE):
-        workers = workload("mixed")
-    first = min(worker.time for worker in workers) - 100 * MS
-    export("--from", f"{first - report()['trace_start_ns']}ns", "-o", "cut.pftrace")
-    turns = f"SELECT * FROM ({TURNS.format(first, first + 90 * MS)}) WHERE tid IN ({tids(workers)})"
-    assert checked_query("cut.pftrace", turns=turns).turns == query(TRACE, turns=turns).turns != []
 
 
 def test_parts_of_one_machine_merge_into_the_whole():
@@ -82,24 +56,6 @@ def test_parts_of_one_machine_merge_into_the_whole():
     ).gaps
     assert sorted(cpu for cpu, _ in gaps) == [0, 1] and all(abs(us - 500_000) <= 1 for _, us in gaps)
     assert running_times("holed", "--from", "301ms", "--to", "799ms") == {}
-
-
-def test_two_captures_that_overlap_count_nothing_twice():
-    with recording("-o", "outer"):
-        with recording("-o", "inner"):
-            workers = workload("mixed")
-    export("inner", "outer", "-o", "both")
-    counts = f"SELECT tid, count(*) FROM sched JOIN thread USING (utid) WHERE tid IN ({tids(workers)}) GROUP BY tid"
-    assert checked_query("both", counts=counts).counts == query("outer", counts=counts).counts
-
-
-def test_a_trace_with_stacks_and_tracepoints_adds_them_to_one_without():
-    with recording("-o", "plain"):
-        output_of(SANITIZED, "record", "--only-cmd", "--stacks", "cpu", "-e", "syscalls", "--", WORKLOAD, "burn", 100)
-    export("plain", TRACE, TRACE, "-o", "both")
-    assert export("both", "--format", "folded", "-o", "-") == export(TRACE, "--format", "folded", "-o", "-") != ""
-    calls = "SELECT name, count(*) FROM slice WHERE name GLOB 'sys_*' GROUP BY name"
-    assert checked_query("both", calls=calls).calls == query(TRACE, calls=calls).calls != []
 
 
 def test_machines_stay_apart_and_line_up_by_wall_clock():

@@ -198,10 +198,9 @@ def test_the_first_format_still_reads_the_same():
 def test_gzip_pipes_unknown_fields_and_no_privileges():
     trace, expected = FIXTURE.read_bytes(), report("summary", FIXTURE)
     strangers = message((1, message((9999, b"new"), (9998, 5))), (77, 1), (78, b"top level"), (1, b""))
+    unprivileged = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
     for data in trace + strangers, gzip.compress(trace), gzip.compress(trace[:999]) + gzip.compress(trace[999:]):
-        done = subprocess.run(
-            ["setpriv", "--bounding-set=-all", SCHEDSCOPE, "report", "-", "--json"], input=data, capture_output=True
-        )
+        done = subprocess.run([*unprivileged, SCHEDSCOPE, "report", "-", "--json"], input=data, capture_output=True)
         assert (json.loads(done.stdout), done.stderr) == (expected, b"")
 
 
