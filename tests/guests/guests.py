@@ -1,43 +1,33 @@
 """Running scripts under Debian's kernels, in QEMU. None of this needs root."""
 
-import fcntl
-import functools
-import subprocess
+import atexit
 from pathlib import Path
 
 import pytest
 
-from oracle import TOOLS, checked_query
+from debian_packages import kernel_home
+from oracle import checked_query
 from profiling import build
-from support import BUILD, CACHE, MS
+from qemu import Guest
+from support import BUILD, MS, time_on_cpu_until
 
-KERNELS = "5.10", "6.1", "6.12", "arm64"
-REAL_TIME_KERNEL = "6.1-rt"
-SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}
+# A quick run has the oldest and the newest. It meets 6.1 in the tests of awkward machines.
+KERNELS = "5.10", "6.12", *(pytest.param(kernel, marks=pytest.mark.slow) for kernel in ("6.1", "arm64"))
+REAL_TIME_KERNEL = pytest.param("6.1-rt", marks=pytest.mark.slow)
 PROGRAMS = "schedscope", "tests/workload", "tests/instrumented"
 # Starts a daemon with the flags that fill it in.
 START = "schedscope daemon --socket /tmp/control --dir files {} 2>>log & daemon=$!\n" + (
-    "until schedscope status --socket /tmp/control >/dev/null 2>&1; do kill -0 $daemon; sleep 0.2; done\n"
+    "until schedscope status --socket /tmp/control >/dev/null 2>&1; do kill -0 $daemon; sleep 0.5; done\n"
 )
 
 on_each_kernel = pytest.mark.parametrize("kernel", KERNELS)
+booted = {}
 
 
-@functools.cache
-def unpacked(kernel):
-    """The directory that holds the kernel. For arm64, this also cross-builds the programs."""
-    home = CACHE / "schedscope-kernels" / kernel
-    home.mkdir(parents=True, exist_ok=True)
-    with open(home / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if kernel == "arm64":
-            subprocess.run([TOOLS / "build-for-arm64", home], check=True)
-        elif not (home / "complete").exists():
-            version, _, flavour = kernel.partition("-")
-            package = f"linux-image-{flavour or 'cloud'}-amd64"
-            subprocess.run([TOOLS / "debian-unpack", SUITES[version], "amd64", home, package], check=True)
-            (home / "complete").touch()
-    return home
+@atexit.register
+def shut_down():
+    for machine in booted.values():
+        machine.close()
 
 
 def build_for(kernel):
@@ -49,16 +39,23 @@ def subject_for(kernel):
     return build("subject", compiler="aarch64-linux-gnu-gcc" if kernel == "arm64" else "gcc")
 
 
-def guest(script, kernel="6.1", cpus=2, directories=(), programs=()):
-    """Returns the script's output. The files that it makes come back to the current directory."""
-    home = unpacked(kernel)
-    flags = ["-c", str(cpus), "-o", ".", "-t", "300", *(["-a", home] if kernel == "arm64" else [])]
-    flags += [part for path in (*(build_for(kernel) / name for name in PROGRAMS), *programs) for part in ("-f", path)]
-    flags += [part for path in directories for part in ("-d", path)]
-    command = TOOLS / "guest-run", *flags, max(home.glob("boot/vmlinuz*")), "set -e\n" + script
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+def guest(script, kernel="6.1", cpus=2, directories=(), programs=(), name="common"):
+    """Returns the script's output. The files that it makes come back to the current directory.
+
+    A guest boots once, and loses its processes, mounts, cgroups and files between scripts. A script that changes
+    anything else undoes that, or names a guest of its own.
+    """
+    key = kernel, cpus, name
+    kernel_home(kernel)  # For arm64, this builds the programs.
+    machine = booted.pop(key, None) or Guest(kernel, cpus, [build_for(kernel) / program for program in PROGRAMS])
+    try:
+        status, output = machine.run("set -e\n" + script, ".", programs, directories)
+        assert status == 0, output
+    except BaseException:
+        machine.close()
+        raise
+    booted[key] = machine
+    return output
 
 
 def read(path):
@@ -66,5 +63,5 @@ def read(path):
 
 
 def assert_ran(path, thread, ms):
-    ran = checked_query(path, ns=f"SELECT sum(dur) FROM sched JOIN thread USING (utid) WHERE tid = {thread.tid}").ns
-    assert ran[0][0] == pytest.approx(thread.cpu_ns, rel=0.25) and ran[0][0] > 0.95 * ms * MS
+    [(ran,)] = checked_query(path, ns=time_on_cpu_until(thread)).ns
+    assert ran == pytest.approx(thread.cpu_ns, rel=0.02) and ran > ms * MS

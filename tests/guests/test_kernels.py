@@ -51,9 +51,10 @@ def test_switches_states_wakers_and_quotas(kernel):
     assert {"thread" if kernel == "5.10" else "lock", "timer"} <= {sleep["cause"] for sleep in sleeps}
 
 
-def test_a_real_time_kernels_timers_are_timers():
+@pytest.mark.parametrize("kernel", [REAL_TIME_KERNEL])
+def test_a_real_time_kernels_timers_are_timers(kernel):
     """A thread runs them there."""
-    output = guest("schedscope record -- workload wakeups 20", REAL_TIME_KERNEL)
+    output = guest("schedscope record -- workload wakeups 20", kernel)
     timed = next(thread for thread in parse_threads(output) if thread.role == "timed")
     sleeps = report("why", "--sleeps", "--all", "--min", "100us", "--tid", timed.tid)["waits"]
     assert sum(sleep["cause"] == "timer" for sleep in sleeps) >= 15
@@ -68,7 +69,7 @@ def test_causes_limits_and_what_the_kernel_lacks(kernel):
         schedscope record -o small -s 64K --no-compress -e syscalls -- dd if=/dev/zero of=/dev/null bs=1 || true
         grep ctxt /proc/stat
         schedscope record -b 128K -o lossy 2>loss -- sh -c \\
-            'grep ctxt /proc/stat; kill -STOP $PPID; workload bounce 2000; kill -CONT $PPID; grep ctxt /proc/stat'
+            'grep ctxt /proc/stat; kill -STOP $PPID; workload bounce 500; kill -CONT $PPID; grep ctxt /proc/stat'
         grep ctxt /proc/stat
         """,
         kernel,
@@ -79,7 +80,8 @@ def test_causes_limits_and_what_the_kernel_lacks(kernel):
 
     lacks = ["which sleeps are for a lock"] if kernel == "5.10" else []
     assert re.findall(r"Warning: (?:this kernel cannot show )?([^;]*)", read("said")) == lacks
-    assert read("doctor").count("ok  ") == 5 and all(lack in " ".join(read("doctor").split()) for lack in lacks)
+    assert read("doctor").count("ok  ") == 5 and (lacks or "LOST" not in read("doctor"))
+    assert all(lack in " ".join(read("doctor").split()) for lack in lacks)
 
     assert 32 * 1024 < Path("small").stat().st_size <= 64 * 1024 and not report("summary", "small")["truncated"]
     trace = checked_query(
@@ -175,20 +177,17 @@ def test_stacks(kernel):
         until [ -s done ]; do sleep .1; done
         kill $recorder; wait $recorder
 
-        cpu=/sys/devices/system/cpu/cpu1/online
-        schedscope record -g -o plugged -- sh -c "echo 0 >$cpu; sleep 1; echo 1 >$cpu; sleep 2
-            taskset 2 subject split 1000"
-
-        echo 2 >/proc/sys/kernel/kptr_restrict
-        schedscope record --stacks cpu,offcpu -o hidden -- subject split 500 2>&1
+        cpu=/sys/devices/system/cpu/cpu1/online; echo 2 >/proc/sys/kernel/kptr_restrict
+        schedscope record --stacks cpu,offcpu -o plugged -- sh -c "echo 0 >$cpu; sleep 1; echo 1 >$cpu; sleep 2
+            taskset 2 subject split 1000" 2>&1
+        echo 0 >/proc/sys/kernel/kptr_restrict
         """,
         kernel,
         programs=[subject_for(kernel)],
     )
     assert_blocks("blocks")
-    assert samples(through(stacks(trace="plugged"), *WHOLE)) > 70
+    assert samples(through(stacks(trace="plugged"), *WHOLE)) > 90
     assert output.count("kptr_restrict") == 1
-    assert samples(through(stacks(trace="hidden"), *WHOLE)) > 30
 
 
 @on_each_kernel

@@ -9,28 +9,32 @@ from pathlib import Path
 import pytest
 
 from daemons import files
+from debian_packages import kernel_home
 from ftrace import MARKED_CALLS
-from guests import START, assert_ran, guest, read, unpacked
+from guests import START, assert_ran, guest, read
 from oracle import checked_query
 from profiling import WHOLE, assert_mostly, build, samples, stacks, through
 from support import BUILD, MS, SANITIZED, TRACE, output_of, parse_threads, report
 
 
 def test_cpus_that_are_offline_or_come_online():
+    """Neither their number nor the size of the ring is a power of two."""
     output = guest(
         """
         cpus=/sys/devices/system/cpu; echo 0 >$cpus/cpu1/online; echo 0 >$cpus/cpu3/online
-        schedscope record -- sh -c "echo 1 >$cpus/cpu3/online; taskset 8 workload burn 20; echo 0 >$cpus/cpu2/online"
+        schedscope record -b 777K -- sh -c "echo 1 >$cpus/cpu3/online; taskset 8 workload burn 20
+            echo 0 >$cpus/cpu2/online; taskset 20 workload burn 20"
         """,
-        cpus=4,
+        cpus=6,
     )
-    [burner] = parse_threads(output)
+    burner, on_last_cpu = parse_threads(output)
+    assert_ran(TRACE, on_last_cpu, 20)
     trace = checked_query(
         TRACE,
         cpus="SELECT DISTINCT cpu FROM sched ORDER BY cpu",
         ran=f"SELECT sum(dur) FROM sched JOIN thread USING (utid) WHERE tid = {burner.tid} AND cpu = 3",
     )
-    assert trace.cpus == [(0,), (2,), (3,)]
+    assert trace.cpus == [(0,), (2,), (3,), (4,), (5,)] and report("summary")["lost_events"] == 0
     assert trace.ran[0][0] >= 19 * MS
 
 
@@ -59,7 +63,9 @@ def test_the_daemon_rides_out_hotplug_and_a_step_of_the_wall_clock():
     assert all(report("summary", path)["duration_ns"] < 2100 * MS for path in files("trace")) and not files("snapshot")
 
 
-@pytest.mark.parametrize("cpus, flags", [("6", "-b 777K"), ("2,maxcpus=200", "--stacks cpu"), ("64", "")])
+@pytest.mark.parametrize(
+    "cpus, flags", [("2,maxcpus=200", "--stacks cpu"), pytest.param("64", "", marks=pytest.mark.slow)]
+)
 def test_unusual_numbers_of_cpus(cpus, flags):
     last = int(cpus.partition(",")[0]) - 1
     [burner] = parse_threads(guest(f"schedscope record {flags} -- taskset {1 << last:x} workload burn 300", cpus=cpus))
@@ -76,7 +82,8 @@ def test_cgroup_v1_a_low_pid_max_and_tracefs_elsewhere():
         cd /sys/fs/cgroup/cpu; mkdir old; echo 20000 >old/cpu.cfs_quota_us; cd /out
         echo 330 >/proc/sys/kernel/pid_max; echo 300 >/proc/sys/kernel/ns_last_pid
         schedscope record -e signal/signal_generate -- sh -c 'for i in $(seq 70); do workload burn 1 >/dev/null; done
-            (echo 0 >/sys/fs/cgroup/cpu/old/tasks; exec workload burn 200)'"""
+            (echo 0 >/sys/fs/cgroup/cpu/old/tasks; exec workload burn 200)'""",
+        name="cgroup v1",
     )
     [burner] = parse_threads(output)
     trace = checked_query(
@@ -95,11 +102,10 @@ def test_few_privileges_and_tight_limits_work_or_are_explained():
     output = guest(
         """
         least="/bin/setpriv --reuid 1000 --inh-caps +bpf,+perfmon --ambient-caps +bpf,+perfmon"; chmod 777 .
-        $least schedscope record -o least -- workload burn 100
-        $least schedscope doctor >doctor-least; schedscope doctor >doctor-root
+        (ulimit -l 64; $least schedscope record -o least -- workload burn 100)
+        $least schedscope doctor >doctor-least
         /bin/setpriv --reuid 1000 schedscope doctor >doctor-none || echo "status $?" >>doctor-none
         (ulimit -n 16; schedscope record -t 1s) 2>descriptors || true
-        (ulimit -l 64; $least schedscope record -t 100ms -o locked)
         echo +memory >/sys/fs/cgroup/cgroup.subtree_control; mkdir /sys/fs/cgroup/tight
         echo 48M >/sys/fs/cgroup/tight/memory.max
         (echo 0 >/sys/fs/cgroup/tight/cgroup.procs; schedscope record -o tight -- workload burn 100)
@@ -110,12 +116,12 @@ def test_few_privileges_and_tight_limits_work_or_are_explained():
         schedscope doctor >doctor-lockdown || echo "status $?" >>doctor-lockdown
         schedscope record -t 1s 2>denied || true""",
         programs=["/usr/bin/setpriv"],
+        name="lockdown",
     )
     for path, burner in zip(["least", "tight", "integrity"], parse_threads(output), strict=True):
         assert_ran(path, burner, 100)
     said = {path.name: " ".join(path.read_text().split()) for path in Path().glob("d*")}
-    assert report("summary", "locked")["switches"] and "ulimit -n" in said["descriptors"]
-    assert said["doctor-root"].count(" ok ") == 5 and "LOST" not in said["doctor-root"]
+    assert "ulimit -n" in said["descriptors"]
     assert "ok recording the scheduler" in said["doctor-least"] and "add CAP_SYS_NICE" in said["doctor-least"]
     assert "perf_event_paranoid" in said["doctor-least"]
     assert said["doctor-none"].endswith("run it with sudo status 1")
@@ -153,7 +159,9 @@ def test_cgroup_v1_and_hidden_kernel_symbols():
         mkdir /tmp/cpu; mount -t cgroup -o cpu cgroup /tmp/cpu; mkdir /tmp/cpu/app
         echo 2 >/proc/sys/kernel/kptr_restrict
         schedscope record --cgroup /tmp/cpu/app -e syscalls,workqueue,timer/hrtimer_start -- sh -c '
-            workload calls 1; echo 0 >/tmp/cpu/app/tasks; workload calls 2; sleep 0.01'"""
+            workload calls 1; echo 0 >/tmp/cpu/app/tasks; workload calls 2; sleep 0.01'
+        echo 0 >/proc/sys/kernel/kptr_restrict""",
+        name="cgroup v1",
     )
     inside = parse_threads(output)[2]
     assert checked_query(TRACE, True, calls=MARKED_CALLS).calls == [(inside.tid, 2)]
@@ -174,7 +182,7 @@ def test_a_hung_file_system_does_not_stop_the_capture():
     output_of("objcopy", "--strip-all", "--add-gnu-debuglink=hung.debug", build("hung", "-static", "-DLEAF=x"))
     os.remove("hung.debug")
     build("subject", "-static")
-    shutil.copy(next(unpacked("6.1").rglob("fuse.ko")), ".")
+    shutil.copy(next(kernel_home("6.1").rglob("fuse.ko")), ".")
     guest(
         f"""cd /opt/*; insmod fuse.ko; exec 9<>/dev/fuse
         mount -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 none .debug
@@ -202,7 +210,8 @@ JOB
             schedscope record --cgroup /app -e syscalls,signals --stacks cpu -- sh /tmp/job
 INSIDE
         echo 0 >/sys/fs/cgroup/pod/cgroup.procs; sleep 1; cut -d ' ' -f 1 /proc/uptime >began
-        hostname the-node; /bin/unshare --uts --pid --fork --mount-proc --cgroup --time --boottime 9000 sh -e /tmp/inside""",
+        hostname the-node
+        /bin/unshare --uts --pid --fork --mount-proc --cgroup --time --boottime 9000 sh -e /tmp/inside""",
         kernel,
         programs=["/usr/bin/unshare", build("subject")],
     )
@@ -214,8 +223,7 @@ INSIDE
     assert (threads[ticker.tid]["comm"], threads[ticker.tid]["cgroup"]) == ("ticker", "/outside")
     assert 0 < summary["trace_start_ns"] / 1e9 - float(read("began")) < 100
     assert_subject_has_whole_stacks()
-    output_of(SANITIZED, "export", TRACE, "--format", "pprof", "-o", "profile")
-    assert b"the-node" in gzip.open("profile").read()
+    assert "CPUs of the-node" in output_of(SANITIZED, "export", TRACE, "--format", "json", "-o", "-")
 
 
 def test_the_static_program_needs_nothing_else():
@@ -223,7 +231,8 @@ def test_the_static_program_needs_nothing_else():
     assert "NEEDED" not in output_of("objdump", "-p", static)
     output = guest(
         """
-        mv /bin/schedscope-static /bin/schedscope; ifconfig lo up; mkdir /etc
+        mkdir /tmp/bin; mv /bin/schedscope-static /tmp/bin/schedscope; PATH=/tmp/bin:$PATH
+        ifconfig lo up; mkdir /etc
         echo 'someone:x:1234:1234::/:/bin/sh' >/etc/passwd; echo 'watchers:x:77:' >/etc/group
         schedscope record -e signals --stacks cpu --user someone -- sh -c 'id -u; workload burn 300; workload bounce 50'
         gzip -c trace.pftrace >trace.gz; schedscope report summary --json trace.gz >summary

@@ -5,10 +5,12 @@ import shutil
 from pathlib import Path
 
 from daemons import log
+from debian_packages import CACHE
+from gaps import assert_states_are_the_trace_processors
 from guests import guest, read
 from oracle import TOOLS, checked_query, query
 from profiling import WHOLE, assert_mostly, build, samples, stacks, through
-from support import CACHE, MS, ROOT, SCHEDSCOPE, TRACE, output_of, parse_threads, report
+from support import MS, ROOT, SCHEDSCOPE, TRACE, output_of, parse_threads, report, tids
 
 
 def test_on_an_idle_machine_nobody_is_blamed():
@@ -20,9 +22,20 @@ def test_on_an_idle_machine_nobody_is_blamed():
     assert all(holder["tid"] > 0 for wait in blamed for holder in wait["blame"])
 
 
+def test_the_closing_summary_names_the_culprit_among_many_runnable_threads():
+    output = guest(
+        """
+        schedscope record -- /bin/chrt -f 1 sh -c '/bin/chrt -o 0 workload herd 400 >herd &
+            until [ -s herd ]; do sleep 0.1; done; sleep 3; kill $!'""",
+        programs=["/usr/bin/chrt"],
+    )
+    rows = re.findall(r"^  grazer \d+ .* grazer \(\d+\+ threads, .*\), (?:about )?(\d+)%$", output, re.M)
+    assert len(rows) == 3 and min(map(int, rows)) > 50, output
+
+
 def test_kernel_threads_have_the_states_that_perfettos_collector_gives_them():
     output_of(TOOLS / "perfetto-record", "--install")
-    guest(
+    output = guest(
         """
         peer=/opt/perfetto-peer/usr; libs=$peer/lib/x86_64-linux-gnu
         run="$libs/ld-linux-x86-64.so.2 --library-path $libs:$peer/lib/perfetto"
@@ -34,7 +47,7 @@ def test_kernel_threads_have_the_states_that_perfettos_collector_gives_them():
         client=$!
         until grep -q sched_switch /sys/kernel/tracing/set_event; do sleep 0.1; done
         until grep -q 1 /sys/kernel/tracing/tracing_on; do sleep 0.1; done
-        schedscope record -- workload states
+        schedscope record -- taskset 2 workload states
         kill $client; wait $client""",
         directories=[CACHE / "perfetto-peer", TOOLS],
     )
@@ -48,6 +61,9 @@ def test_kernel_threads_have_the_states_that_perfettos_collector_gives_them():
         ours_text, theirs_text = ("".join(str(row) for row in trace.rows if row[1] == cpu) for trace in (ours, theirs))
         assert ours_text in theirs_text
     assert "I" in {row[2] for row in ours.rows}
+    threads = parse_threads(output)
+    assert_states_are_the_trace_processors(threads, "theirs")
+    assert not any(thread["unknown_ns"] for thread in report("theirs", "--tid", tids(threads))["threads"])
 
 
 def test_the_unit_runs_under_systemd():
@@ -66,7 +82,7 @@ def test_the_unit_runs_under_systemd():
         echo '[Unit]' | tee sysinit.target basic.target >default.target
         printf '[Service]\\nStandardError=append:/out/log\\nWatchdogSec=4\\n' >>schedscope.service
         grep -qx 3 /proc/sys/kernel/perf_event_paranoid; ifconfig lo up; cd /out
-        sed '/^#[a-z]/s/#//; /^group/d' /opt/systemd/daemon.conf >/etc/schedscope/daemon.conf
+        sed '/^#[a-z]/s/#//; /^group/d; /^token-file/d' /opt/systemd/daemon.conf >/etc/schedscope/daemon.conf
         mkdir /tmp/new; mount --rbind / /tmp/new; cd /tmp/new; echo on >/proc/sys/kernel/printk_devkmsg
         chroot . unshare -pf --mount-proc sh -c 'container=test exec /lib/systemd/systemd --log-target=kmsg' &
         trap 'dmesg >/out/console' EXIT
@@ -86,6 +102,7 @@ STEPS
         timeout 200 nsenter -t $(pidof systemd) -p -m -r sh -e /tmp/steps""",
         directories=[root, ROOT / "packaging/systemd"],
         programs=[build("older"), "/usr/bin/setpriv", shutil.which("perf")],
+        name="systemd",
     )
     assert "NRestarts=0" in output and "ActiveState=active" in output and "trace-000001" in output
     assert not [line for line in log().splitlines() if line.startswith("Warning")]
