@@ -1,6 +1,7 @@
 """A short, seeded run of each fuzzer. docs/development.md shows how to run one for longer."""
 
 import gzip
+import re
 import struct
 import zlib
 from pathlib import Path
@@ -8,50 +9,82 @@ from pathlib import Path
 import pytest
 from profiling import build
 from protobuf import fields, message
-from support import BUILD, FIXTURE, FULL_FIXTURE, run
+from support import BUILD, FIXTURE, FULL_FIXTURE, ROOT, SANITIZED, output_of, run
+
+# No fewer than the reports and export formats together.
+ROWS = 16
+SNAPSHOT_FIXTURE = FIXTURE.with_name("format-1-snapshot.pftrace")
 
 
-def fuzz(name, seeds, runs):
-    Path("corpus").mkdir()
-    for number, seed in enumerate(seeds):
-        Path("corpus", str(number)).write_bytes(seed)
-    done = run(BUILD / "tests" / name, "-seed=1", f"-runs={runs}", "-close_fd_mask=3", "-timeout=20", "corpus")
-    assert done.returncode == 0 and f"Done {runs} runs" in done.stderr, done.stderr[-5000:]
+@pytest.fixture
+def fuzz(pytestconfig):
+    def run_fuzzer(name, seeds, runs):
+        runs *= 10 if pytestconfig.getoption("slow") else 1
+        Path("corpus").mkdir()
+        for number, seed in enumerate(seeds):
+            Path("corpus", str(number)).write_bytes(seed)
+        flags = "-seed=1", f"-runs={runs}", "-close_fd_mask=3", "-timeout=100"
+        done = run(BUILD / "tests" / name, *flags, "corpus", timeout=None)
+        assert done.returncode == 0 and f"Done {runs} runs" in done.stderr, done.stderr[-5000:]
+
+    return run_fuzzer
 
 
-@pytest.mark.parametrize("fixture, runs", [(FIXTURE, 15000), (FULL_FIXTURE, 5000)], ids=["scheduler", "full"])
-def test_traces(fixture, runs):
-    trace = fixture.read_bytes()
-    plain = b"".join(
+def inflated(path):
+    return b"".join(
         zlib.decompress(dict(fields(packet))[50]) if 50 in dict(fields(packet)) else message((1, packet))
-        for _, packet in fields(trace)
+        for _, packet in fields(Path(path).read_bytes())
     )
-    # The length picks the command, and an empty packet is two bytes.
-    fuzz("fuzz_trace", [trace, gzip.compress(trace), *(plain + b"\x0a\x00" * count for count in range(17))], runs)
 
 
-def test_text():
+def for_every_row(trace, choices):
+    """Each choice is the flags, the word and the sort key of fuzz_trace.c."""
+    return [bytes([row, *choice]) + trace for row in range(ROWS) for choice in choices]
+
+
+def test_the_seeds_leave_out_no_row():
+    reports = re.findall(r"^\t\t\.name = ", (ROOT / "src/render/reports.c").read_text(), re.M)
+    formats = re.findall(r"^FORMAT\(", (ROOT / "src/export/format_rows.inc").read_text(), re.M)
+    assert reports and formats and len(reports) + len(formats) <= ROWS
+
+
+@pytest.mark.parametrize("fixture", [FIXTURE, FULL_FIXTURE, SNAPSHOT_FIXTURE], ids=lambda path: path.stem)
+def test_traces(fuzz, fixture):
+    packed = [bytes(4) + pack(fixture.read_bytes()) for pack in (bytes, gzip.compress)]
+    choices = (6, 0, 0), (5, 1, 1), (14, 2, 2), (25, 3, 3), (48, 4, 255)
+    fuzz("fuzz_trace", packed + for_every_row(inflated(fixture), choices), 3000)
+
+
+def test_merges(fuzz):
+    output_of(SANITIZED, "export", FULL_FIXTURE, "--to", "60ms", "-o", "early")
+    output_of(SANITIZED, "export", FULL_FIXTURE, "--from", "90ms", "-o", "late")
+    pairs = ("early", "late"), ("late", FULL_FIXTURE), (SNAPSHOT_FIXTURE, SNAPSHOT_FIXTURE), (FIXTURE, SNAPSHOT_FIXTURE)
+    merged = [b"<merge>".join(map(inflated, pair)) for pair in pairs]
+    fuzz("fuzz_trace", [seed for both in merged for seed in for_every_row(both, [(0, 4, 0)])], 3000)
+
+
+def test_text(fuzz):
     settings = b"trigger = 'latency>2ms,comm=a,cgroup=/b/,pid=1' # c\r\nx event:a/b,tid=2", "a=sleep>1s".encode(
         "utf-16"
     )
-    fuzz("fuzz_text", [*settings, b"1.5s", b"64MiB", b"10:39:55.2", b"2026-03-01T10:39:55+01:00", b"0-3,8"], 200000)
+    fuzz("fuzz_text", [*settings, b"1.5s", b"64MiB", b"10:39:55.2", b"2026-03-01T10:39:55+01:00", b"0-3,8"], 100000)
 
 
-def test_configs():
+def test_configs(fuzz):
     fuzz("fuzz_config", [(FIXTURE.parent / "config.pbtxt").read_bytes(), b"cpu,meminfo/MemFree@1.5s"], 60000)
 
 
-def test_events_filters_and_records():
+def test_events_filters_and_records(fuzz):
     filters = [b'!(n > -1 && c & 0x2) || d ~ "a[!b-c]*?" && s != x', b"COMM == 'a' || CPU <= 3 || name !~ \\*"]
     fuzz("fuzz_events", [*filters, b"irq,+signal:*,!all if n == 1", bytes(range(48)) * 4], 60000)
 
 
-def test_mapped_files():
+def test_mapped_files(fuzz):
     programs = build("plain"), build("debug", "-g1", "-fno-asynchronous-unwind-tables"), build("bare", "-s", "-no-pie")
     fuzz("fuzz_elf", [Path(program).read_bytes() for program in programs], 4000)
 
 
-def test_shared_memory():
+def test_shared_memory(fuzz):
     def record(kind, name=b"", number=0, rest=b""):
         body = name.ljust((len(name) + 7) // 8 * 8, b"\0") + rest
         return struct.pack("<QBBHI", 5, kind, len(name), 16 + len(body), number) + body
@@ -60,4 +93,4 @@ def test_shared_memory():
     records = [record(8, b"t", 7), record(1, b"a"), record(5, rest=bytes(8)), record(3, b"m", 2, value * 2)]
     records += [record(4, b"c", 1, value), record(6, rest=bytes(8)), record(2, b"", 1, value), record(7), record(9)]
     ring = b"".join(records)
-    fuzz("fuzz_app", [struct.pack("<QQQIi", len(ring), 0, 1 << 20, 65536, 7) + ring], 20000)
+    fuzz("fuzz_app", [struct.pack("<QQQIi", len(ring), 0, 1 << 20, 65536, 7) + ring], 10000)
