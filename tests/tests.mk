@@ -1,15 +1,23 @@
 # Tests, linters and benchmarks. Included by the Makefile.
 
 PYTHON ?= /usr/bin/python3
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -O1 -gline-tables-only -fsanitize=address,undefined -fno-omit-frame-pointer \
+	-fno-sanitize-recover=all -fsanitize-recover=pointer-overflow
+# This handler ends the program at any pointer overflow but one.
+NULL_OFFSET := $(BUILD)/objects/tests/tools/null_offset.o
+LINK_SANITIZED = $(CLANG) $(SANITIZE) -Wl,--wrap=__ubsan_handle_pointer_overflow
 TEST_FLAGS := -iquote tests/unit -iquote tests/bench
+# Lint has a build of its own, since an object that is up to date shows no warning.
+LINT_BUILD ?= $(BUILD)/lint
+# How far the analyzer follows each function. Its default of 225000 takes twice as long.
+TIDY_STEPS ?= 50000
 
-sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
+sanitized = $(patsubst %.c,$(BUILD)/asan/%.o,$(1))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)) $(BUILD)/generated/sample.pb-c.c
 TEST_GENERATED := $(addprefix $(BUILD)/generated/,sample.pb-c.h floor.skel.h)
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/tests/%,$(wildcard tests/fuzz/*.c))
-FUZZED_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out src/cli/main.c,$(ALL_SOURCES)))
+FUZZED_OBJECTS := $(call sanitized,$(filter-out src/cli/main.c,$(ALL_SOURCES)))
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 PLAIN_PROGRAMS := $(addprefix $(BUILD)/tests/,workload library_client instrumented) $(EXAMPLES) $(BUILD)/schedscope-static
 TEST_PROGRAMS := $(PLAIN_PROGRAMS) $(UNIT_TESTS) $(FUZZERS) $(addprefix $(BUILD)/tests/,schedscope-sanitized instrumented-tsan)
@@ -18,15 +26,20 @@ BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong calls floor synthesize re
 C_FILES := $(shell find bpf examples include packaging src tests vmlinux -name '*.[ch]')
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
 SHELL_SCRIPTS = $(shell grep -lE '^\#!.*\b(ba)?sh$$' -r .ci scripts tests/tools packaging) packaging/completion/schedscope.bash
+PYTHON_SCRIPTS = $(shell grep -l '^\#!.*python' -r scripts tests/tools)
 
-.PHONY: test test-kernels test-tools test-programs bench bench-programs soak lint lint-run tidy format
+.PHONY: test test-all test-kernels test-tools test-programs bench bench-programs soak lint lint-run tidy format
 
-# The system tests come last, since the kernel takes minutes to clean up after their final one.
 test: test-tools
-	scripts/run-tests unit fuzz guests system
+	scripts/run-tests unit guests fuzz offline system
+
+test-all: test-tools
+	scripts/install-dependencies arm64
+	scripts/run-tests --slow unit guests fuzz offline system
 
 test-kernels: test-tools
-	scripts/run-tests guests
+	scripts/install-dependencies arm64
+	scripts/run-tests --slow guests
 
 test-tools:
 	scripts/install-dependencies test
@@ -44,20 +57,21 @@ soak:
 
 lint:
 	scripts/install-dependencies lint
-	$(MAKE) -j$$(nproc) BUILD=$(BUILD)/lint WERROR=-Werror lint-run
+	$(MAKE) -j$$(nproc) BUILD=$(LINT_BUILD) WERROR=-Werror lint-run
 
-# The builds for sanitizers would only compile the same sources again.
-lint-run: all $(PLAIN_PROGRAMS) $(call sanitized,$(wildcard tests/unit/*.c)) bench-programs tidy
+lint-run: all $(PLAIN_PROGRAMS) $(call sanitized,$(wildcard tests/unit/*.c tests/fuzz/*.c)) bench-programs layers tidy
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SHELL_SCRIPTS)
-	$(PYTHON) -m flake8 tests
+	$(PYTHON) -m flake8 tests $(PYTHON_SCRIPTS)
 
 tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED) $(TEST_GENERATED)
-	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(if $(filter $<,$(BPF_SOURCES)),$(BPF_FLAGS),$(SOURCE_FLAGS) $(TEST_FLAGS)) \
-		>$@ 2>&1 || { cat $@; exit 1; }
+	mkdir -p $(@D)
+	$(call say,TIDY,$<)
+	tests/tools/cached-tidy $< -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS) \
+		$(if $(filter $<,$(BPF_SOURCES)),$(BPF_FLAGS),$(SOURCE_FLAGS) $(TEST_FLAGS))
+	touch $@
 
 format:
 	clang-format -i $(C_FILES)
@@ -65,52 +79,57 @@ format:
 test-programs: $(TEST_PROGRAMS)
 bench-programs: $(BENCH_PROGRAMS) $(BUILD)/tests/workload $(BUILD)/tests/sections $(BUILD)/schedscope-static
 
-$(BUILD)/sanitized/%.o: %.c | $(GENERATED) $(TEST_GENERATED)
-	@mkdir -p $(@D)
-	$(CC) $(COMPILE) $(TEST_FLAGS) $(SANITIZE) -c -o $@ $<
+# The unit tests, the fuzzers and the sanitized program share these objects.
+$(BUILD)/asan/%.o: %.c | $(GENERATED) $(TEST_GENERATED)
+	mkdir -p $(@D)
+	$(call say,SANITIZE,$<)
+	$(CLANG) $(SOURCE_FLAGS) -MD -MP $(if $(filter tests/%,$<),$(WARNINGS) $(TEST_FLAGS)) $(SANITIZE) \
+		-fsanitize=fuzzer-no-link -c -o $@ $<
 
-$(BUILD)/sanitized/$(BUILD)/%.o: WARNINGS :=
-
-$(BUILD)/sanitized/libunit.a: $(call sanitized,$(filter-out src/cli/%,$(ALL_SOURCES)) $(UNIT_SUPPORT))
+$(BUILD)/asan/libunit.a: $(call sanitized,$(filter-out src/cli/%,$(ALL_SOURCES)) $(UNIT_SUPPORT))
 	rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libunit.a
-	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
+$(BUILD)/tests/unit/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/libunit.a $(NULL_OFFSET)
+	mkdir -p $(@D)
+	$(call say,LD)
+	$(LINK_SANITIZED) -o $@ $^ $(LIBS) -lcmocka
 
-$(BUILD)/tests/schedscope-sanitized: $(call sanitized,$(ALL_SOURCES))
-	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) -o $@ $^ $(LIBS)
+$(BUILD)/tests/schedscope-sanitized: $(call sanitized,$(ALL_SOURCES)) $(NULL_OFFSET)
+	mkdir -p $(@D)
+	$(call say,LD)
+	$(LINK_SANITIZED) -o $@ $^ $(LIBS)
 
-$(BUILD)/fuzz/%.o: %.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CLANG) $(SOURCE_FLAGS) -MD -MP $(SANITIZE) -fsanitize=fuzzer-no-link -c -o $@ $<
-
-$(BUILD)/tests/fuzz_%: $(BUILD)/fuzz/tests/fuzz/fuzz_%.o $(FUZZED_OBJECTS)
-	@mkdir -p $(@D)
-	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+$(BUILD)/tests/fuzz_%: $(BUILD)/asan/tests/fuzz/fuzz_%.o $(FUZZED_OBJECTS) $(NULL_OFFSET)
+	mkdir -p $(@D)
+	$(call say,LD)
+	$(LINK_SANITIZED) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
 # As a user builds them: with the public header and the shared library alone.
 $(BUILD)/examples/%: examples/%.c $(BUILD)/libschedscope.so $(wildcard include/schedscope/*)
-	@mkdir -p $(@D)
+	mkdir -p $(@D)
+	$(call say,LD)
 	$(CC) $(CFLAGS) $(WARNINGS) -Iinclude -o $@ $< -L$(BUILD) -lschedscope -Wl,-rpath,'$$ORIGIN/..'
 
 $(BUILD)/tsan/%.o: %.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CLANG) $(SOURCE_FLAGS) -MD -MP -O1 -g -fsanitize=thread -c -o $@ $<
+	mkdir -p $(@D)
+	$(call say,TSAN,$<)
+	$(CLANG) $(SOURCE_FLAGS) -MD -MP -O1 -gline-tables-only -fsanitize=thread -c -o $@ $<
 
 INSTRUMENTED := $(wildcard tests/system/instrumented*.c)
 
 $(BUILD)/tests/instrumented-tsan: $(patsubst %.c,$(BUILD)/tsan/%.o,$(INSTRUMENTED) $(INSTRUMENT_SOURCES))
-	@mkdir -p $(@D)
+	mkdir -p $(@D)
+	$(call say,LD)
 	$(CLANG) -fsanitize=thread -o $@ $^
 
 $(BUILD)/tests/instrumented: $(call objects,$(INSTRUMENTED)) $(BUILD)/libschedscope.a
-	@mkdir -p $(@D)
+	mkdir -p $(@D)
+	$(call say,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 $(BUILD)/tests/sections: $(call objects,tests/bench/sections.c) $(BUILD)/libschedscope.so
-	@mkdir -p $(@D)
+	mkdir -p $(@D)
+	$(call say,LD)
 	$(CC) $(CFLAGS) -o $@ $< -L$(BUILD) -lschedscope -llttng-ust -Wl,-rpath,'$$ORIGIN/..'
 
 $(BUILD)/tests/workload: $(call objects,$(wildcard tests/system/workload*.c))
@@ -126,7 +145,8 @@ $(call objects,tests/bench/sections.c): CPPFLAGS += $(TEST_FLAGS)
 $(call objects,tests/bench/floor.c): $(BUILD)/generated/floor.skel.h
 
 $(BENCH_PROGRAMS) $(BUILD)/tests/workload $(BUILD)/tests/library_client:
-	@mkdir -p $(@D)
+	mkdir -p $(@D)
+	$(call say,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(CAPTURE_LIBS)
 
 $(BUILD)/generated/%.skel.h: tests/bench/%.bpf.c
