@@ -3,7 +3,9 @@
 #include "base/array.h"
 
 enum {
-	/* With more, each wait among that many runnable processes would have a culprit for each. */
+	/* Of one name. With more, each wait among that many runnable threads would have a culprit for each.
+	 */
+	THREADS_TOLD_APART = 16,
 	PROCESSES_TOLD_APART = 8,
 	KIND_LIMIT = 1 << 15,
 	ACCOUNT_LIMIT = 1 << 16,
@@ -69,26 +71,34 @@ static struct kind_key key_of_thread(struct accounts *accounts, const struct ide
 {
 	bool by_thread = accounts->has_grouping && accounts->grouping == BY_THREAD;
 	bool by_process = accounts->has_grouping && accounts->grouping == BY_PROCESS;
-	struct kind_key key = {
-		who->comm, accounts_intern(accounts, string_pool_get(&accounts->model->strings, who->cgroup)),
-		who->pid ? who->pid : who->tid, by_thread ? who->tid : 0, false
-	};
-	struct kind_key shared = { .comm = key.comm, .cgroup = key.cgroup };
+	struct kind_key name = { .comm = who->comm,
+				 .cgroup = accounts_intern(
+					 accounts, string_pool_get(&accounts->model->strings, who->cgroup)) };
+	struct kind_key process = name, thread;
 
-	if (has_kind(accounts, key))
-		return key;
+	process.pid = who->pid ? who->pid : who->tid;
+	thread = process;
+	thread.tid = who->tid;
+	if (has_kind(accounts, thread))
+		return thread;
 	if (accounts->kind_count >= KIND_LIMIT) {
-		ledger_add(&accounts->model->ledger, LEFT_OUT_THREAD_KINDS, !has_kind(accounts, shared));
-		return has_kind(accounts, shared) ? shared : (struct kind_key){ .comm = { "[other]" } };
+		ledger_add(&accounts->model->ledger, LEFT_OUT_THREAD_KINDS, !has_kind(accounts, name));
+		return has_kind(accounts, name) ? name : (struct kind_key){ .comm = { "[other]" } };
 	}
 
 	struct thread_kind *group = get_kind(
-		accounts, (struct kind_key){ .comm = key.comm, .cgroup = key.cgroup, .is_group = true });
+		accounts, (struct kind_key){ .comm = name.comm, .cgroup = name.cgroup, .is_group = true });
 
-	if (group->processes >= PROCESSES_TOLD_APART && !by_thread && !by_process)
-		return shared;
-	group->processes++;
-	return key;
+	if (by_thread || group->told_apart < THREADS_TOLD_APART) {
+		group->told_apart++;
+		return thread;
+	}
+	if (has_kind(accounts, process))
+		return process;
+	if (!by_process && group->told_apart >= THREADS_TOLD_APART + PROCESSES_TOLD_APART)
+		return name;
+	group->told_apart++;
+	return process;
 }
 
 struct thread_kind *accounts_enter_thread(struct accounts *accounts, const struct identity *who)

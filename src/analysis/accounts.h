@@ -21,13 +21,15 @@ struct kind_key {
 	uint32_t is_group; /* The kind sums others, and has no threads of its own. */
 };
 
-/* Threads that share a name and a cgroup. The first few such processes each have a kind of their own. */
+/* Threads that share a name and a cgroup. The first few threads, and then the first few processes, each get a
+ * kind of their own. */
 struct thread_kind {
 	struct kind_key key;
 	uint32_t id;
 	struct identity first; /* The first thread of the kind. */
 	uint32_t threads;
-	uint32_t processes; /* In the group of a name and a cgroup: how many have kinds of their own. */
+	uint32_t told_apart; /* In the group of a name and a cgroup: how many kinds of their own it has given
+				out. */
 	bool has_one_parent;
 	uint32_t occupants; /* How many of the threads held a CPU that another waited for. */
 	int32_t first_occupant;
@@ -57,7 +59,8 @@ enum account_flag {
 	ACCOUNT_ON_CPU = 1 << 11, /* The thread held a CPU meanwhile. */
 	ACCOUNT_ASLEEP = 1 << 12, /* These two tell sleeps apart when their cause says little. */
 	ACCOUNT_BLOCKED = 1 << 14,
-	ACCOUNT_POOL = 1 << 13, /* The time is that in which all threads of a pool were busy. */
+	ACCOUNT_RETRIED = 1 << 15, /* The waits timed out quickly, and began again. */
+	ACCOUNT_POOL = 1 << 13,	   /* The time is that in which all threads of a pool were busy. */
 };
 
 /* Texts are ids in the accounts' own pool, since a capture removes strings from the model's. */
@@ -80,6 +83,7 @@ struct worst_wait {
 	uint64_t ns;
 	uint64_t address;
 	struct identity who;
+	uint64_t elapsed; /* For a run: its length with the waits for a CPU in it. Otherwise 0. */
 };
 
 struct account {

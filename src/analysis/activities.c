@@ -20,7 +20,7 @@ enum {
 struct ongoing {
 	uint64_t since; /* 0 if there is none. */
 	enum activity_kind kind;
-	uint32_t name;
+	uint32_t name; /* For a burst, its interrupt_source. */
 };
 
 struct interval {
@@ -93,7 +93,8 @@ static void log_burst(struct activities *activities, struct cpu_activities *cpu,
 
 	activities->scope->irq_is_upper_bound |= !scope_has(activities->scope, FEATURE_HANDLER_TIME);
 	if (ns > burst->interrupt.paused_ns && !cpu->irq.since && !cpu->softirq.since)
-		log_share(activities, &cpu->handlers, (struct ongoing){ .since = now - ns }, now,
+		log_share(activities, &cpu->handlers,
+			  (struct ongoing){ now - ns, ACTIVITY_BURST, burst->interrupt.source }, now,
 			  1 - (float)burst->interrupt.paused_ns / (float)ns);
 }
 
@@ -340,6 +341,33 @@ struct detours activities_find_detours(const struct activities *activities, uint
 	taken.memory_ns = overlap(&cpu->memory, from, to, NULL);
 	taken.memory_ns = MIN(taken.memory_ns, to - from - taken.steal_ns - taken.irq_ns);
 	return taken;
+}
+
+const char *activities_main_handler(const struct activities *activities, uint16_t number, uint64_t from,
+				    uint64_t to)
+{
+	static const char *const sources[] = {
+		[INTERRUPT_DEVICE] = "device", [INTERRUPT_TIMER] = "timer", [INTERRUPT_SOFTIRQ] = "softirq"
+	};
+	const struct cpu_activities *cpu = map_get(&activities->cpus, number);
+	struct activity_sums sums = { 0 };
+	uint64_t all = 0;
+
+	for (uint64_t i = cpu ? cpu->handlers.count : 0;
+	     cpu && i-- > RING_FIRST(&cpu->handlers) && RING_AT(&cpu->handlers, i)->end > from;) {
+		const struct interval *interval = RING_AT(&cpu->handlers, i);
+		uint64_t start = MAX(interval->what.since, from),
+			 ns = MAX(MIN(interval->end, to), start) - start;
+
+		activity_sums_add(&sums, (struct activity){ interval->what.kind, interval->what.name, ns });
+		all += ns;
+	}
+	activity_sums_sort(&sums);
+	if (!sums.count || sums.items[0].ns < all - all / 10)
+		return NULL;
+	if (sums.items[0].kind != ACTIVITY_BURST)
+		return string_pool_get(&activities->scope->model->strings, sums.items[0].name);
+	return sums.items[0].name < ARRAY_SIZE(sources) ? sources[sums.items[0].name] : NULL;
 }
 
 static bool has_forgotten(const interval_ring *log, uint64_t time)

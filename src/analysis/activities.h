@@ -40,6 +40,10 @@ static inline struct detours activities_detours(const struct activities *activit
 					      : (struct detours){ 0 };
 }
 
+/* Names the handler, or the kind of handler, that had nine tenths of that time; NULL if none had. */
+const char *activities_main_handler(const struct activities *activities, uint16_t cpu, uint64_t from,
+				    uint64_t to);
+
 /* Adds the CPU's named activities within [from, to). A system call or work includes its interrupts. */
 void activities_sum(const struct activities *activities, uint16_t cpu, uint64_t from, uint64_t to,
 		    struct activity_sums *sums);

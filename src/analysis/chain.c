@@ -31,44 +31,102 @@ static uint64_t overlap(struct interval interval, uint64_t start, uint64_t end)
 	return MAX(MIN(end, interval.to), MAX(start, interval.from)) - MAX(start, interval.from);
 }
 
+/* All the intervals of one thread, the latest first. A zeroed struct is empty. */
+struct intervals {
+	struct interval *items;
+	size_t count;
+	size_t capacity;
+};
+
+static void add_interval(struct waits *waits, struct intervals *intervals, struct interval interval)
+{
+	if (ARRAY_RESERVE(intervals->items, intervals->capacity, intervals->count + 1))
+		intervals->items[intervals->count++] = interval;
+	else
+		waits->scope->model->out_of_memory = true;
+}
+
 static const struct wait_thread *thread_of(const struct waits *waits, struct waker waker)
 {
 	return (const struct wait_thread *)waits->threads.rows[waker.row];
 }
 
-/* Fills in what a thread did in its interval. Returns the sleep that leads further back, if one does. */
-static const struct kept_span *examine(const struct waits *waits, struct interval interval, uint32_t lock,
-				       struct link *link)
-{
-	const struct wait_thread *thread = thread_of(waits, interval.waker);
-	const struct task *task = thread->row.task;
-	const struct kept_span *lead = NULL, *span;
-	uint64_t lead_ns = 0, longest_wait = 0, whole = interval.to - interval.from;
+/* A vote by time, which finds the waker of most of a thread's sleeping if there is one. */
+struct vote {
+	uint32_t row;
+	uint64_t lead;
+	uint64_t longest_wait;
+};
 
-	*link = (struct link){ .who = wait_thread_identity(thread),
-			       .prio = task ? task->prio : PRIO_DEFAULT,
-			       .cpu = interval.waker.cpu };
-	link->ns[STATE_RUNNING] = overlap(interval, interval.waker.running_since, interval.to);
+static void cast_vote(struct vote *vote, uint32_t row, uint64_t ns)
+{
+	if (row == vote->row) {
+		vote->lead += ns;
+	} else if (ns > vote->lead) {
+		vote->row = row;
+		vote->lead = ns - vote->lead;
+	} else {
+		vote->lead -= ns;
+	}
+}
+
+static void add_to_link(const struct waits *waits, struct interval interval, struct link *link,
+			struct vote *vote)
+{
+	uint64_t known = overlap(interval, interval.waker.running_since, interval.to);
+	const struct kept_span *span;
+
+	link->ns[STATE_RUNNING] += known;
 	for (uint64_t number = interval.waker.last_span; (span = earlier_in(waits, interval, &number));) {
 		uint64_t ns = overlap(interval, span->start, span->end);
 
 		link->ns[span->state] += ns;
-		if (span->state == STATE_RUNNABLE && ns > longest_wait) {
-			longest_wait = ns;
+		known += ns;
+		if (span->state == STATE_RUNNABLE && ns > vote->longest_wait) {
+			vote->longest_wait = ns;
 			link->prio = span->prio;
 			link->cpu = span->cpu;
 		}
-		if (span->flags & KEPT_FOLLOWED && ns > lead_ns) {
-			lead = span;
-			lead_ns = ns;
+		if (span->flags & KEPT_FOLLOWED)
+			cast_vote(vote, span->waker.row, ns);
+	}
+	link->ns[STATE_UNKNOWN] += interval.to - interval.from - MIN(known, interval.to - interval.from);
+}
+
+/* Fills in what a thread did in its intervals. `next` gets those of the thread that the chain goes on to. */
+static void examine(struct waits *waits, const struct intervals *intervals, uint32_t lock, struct link *link,
+		    struct intervals *next)
+{
+	const struct wait_thread *thread = thread_of(waits, intervals->items->waker);
+	const struct interval *end = intervals->items + intervals->count;
+	uint64_t passed_on[STATE_COUNT] = { 0 }, passed_ns = 0, lock_ns = 0;
+	const struct kept_span *span;
+	struct vote vote = { 0 };
+
+	*link = (struct link){ .who = wait_thread_identity(thread),
+			       .prio = thread->row.task ? thread->row.task->prio : PRIO_DEFAULT,
+			       .cpu = intervals->items->waker.cpu };
+	for (const struct interval *each = intervals->items; each < end; each++)
+		add_to_link(waits, *each, link, &vote);
+	for (const struct interval *each = intervals->items; each < end; each++) {
+		for (uint64_t number = each->waker.last_span; (span = earlier_in(waits, *each, &number));) {
+			uint64_t ns = overlap(*each, span->start, span->end);
+
+			if (!(span->flags & KEPT_FOLLOWED) || span->waker.row != vote.row)
+				continue;
+			add_interval(waits, next,
+				     (struct interval){ span->waker, MAX(each->from, span->start),
+							MIN(each->to, span->end) });
+			passed_on[span->state] += ns;
+			passed_ns += ns;
+			lock_ns += lock && span->lock == lock ? ns : 0;
 		}
 	}
-	link->ns[STATE_UNKNOWN] += whole - MIN(link_own_ns(link), whole);
-	link->on_same_lock = lead && lock && lead->lock == lock;
-	if (!lead || (!link->on_same_lock && lead_ns <= whole / 2))
-		return NULL;
-	link->ns[lead->state] -= lead_ns;
-	return lead;
+	link->on_same_lock = lock_ns > passed_ns / 2;
+	if (!link->on_same_lock && passed_ns <= link_own_ns(link) / 2)
+		next->count = 0;
+	for (size_t state = 0; next->count && state < STATE_COUNT; state++)
+		link->ns[state] -= passed_on[state];
 }
 
 /*
@@ -82,9 +140,9 @@ static bool is_inversion(const struct stall *stall, const struct link *late)
 	       stall->occupants[0].prio <= late->prio && stall->occupants[0].ns > stall->duration / 4;
 }
 
-static void explain_late_link(struct waits *waits, struct interval late, struct stall *stall)
+static void add_cpu_waits(struct waits *waits, struct interval late, struct stall *stall,
+			  uint64_t breakdown[CAUSE_COUNT])
 {
-	uint64_t breakdown[CAUSE_COUNT] = { 0 };
 	size_t first = waits->shares.count;
 	const struct kept_span *span;
 
@@ -102,41 +160,44 @@ static void explain_late_link(struct waits *waits, struct interval late, struct 
 			breakdown[account_at(&waits->accounts, waits->shares.items[i].account)->key.cause] +=
 				waits->shares.items[i].ns;
 	}
+}
+
+static void explain_late_link(struct waits *waits, const struct intervals *late, struct stall *stall)
+{
+	uint64_t breakdown[CAUSE_COUNT] = { 0 };
+	struct chain *chain = stall->chain;
+
+	for (size_t i = 0; i < late->count; i++)
+		add_cpu_waits(waits, late->items[i], stall, breakdown);
 	cpu_sums_sort_list(stall);
-	stall->chain->late_until = late.to;
-	stall->chain->late_cause = cause_largest(breakdown);
+	chain->late_until = late->items->to;
+	chain->late_cause = cause_largest(breakdown);
+	if (is_inversion(stall, &chain->links[chain->late]))
+		chain->pattern = PATTERN_PRIORITY_INVERSION;
+	else if (chain->convoy >= SMALLEST_CONVOY)
+		chain->pattern = PATTERN_LOCK_CONVOY;
 }
 
 void chain_trace(struct waits *waits, const struct sleep *sleep, struct stall *stall)
 {
-	struct interval interval = { sleep->waker, sleep->start, sleep->end }, late = interval;
 	struct chain *chain = stall->chain = calloc(1, sizeof(*chain));
+	struct intervals links[CHAIN_LIMIT + 1] = { 0 };
 
 	if (!chain) {
 		waits->scope->model->out_of_memory = true;
 		return;
 	}
+	add_interval(waits, links, (struct interval){ sleep->waker, sleep->start, sleep->end });
 	chain->convoy = sleep->lock != 0;
-	while (chain->length < CHAIN_LIMIT) {
-		interval.from = MIN(MAX(interval.from, thread_of(waits, interval.waker)->born), interval.to);
-
-		struct link *link = &chain->links[chain->length++];
-		const struct kept_span *lead = examine(waits, interval, sleep->lock, link);
-
-		chain->convoy += link->on_same_lock;
-		chain->is_cut = lead;
-		if (link_own_ns(link) >= link_own_ns(&chain->links[chain->late])) {
-			chain->late = chain->length - 1;
-			late = interval;
-		}
-		if (!lead)
-			break;
-		interval = (struct interval){ lead->waker, MAX(interval.from, lead->start),
-					      MIN(interval.to, lead->end) };
+	for (uint32_t i = 0; i < CHAIN_LIMIT && links[i].count; chain->length = ++i) {
+		examine(waits, &links[i], sleep->lock, &chain->links[i], &links[i + 1]);
+		chain->convoy += chain->links[i].on_same_lock;
+		if (link_own_ns(&chain->links[i]) >= link_own_ns(&chain->links[chain->late]))
+			chain->late = i;
 	}
-	explain_late_link(waits, late, stall);
-	if (is_inversion(stall, &chain->links[chain->late]))
-		chain->pattern = PATTERN_PRIORITY_INVERSION;
-	else if (chain->convoy >= SMALLEST_CONVOY)
-		chain->pattern = PATTERN_LOCK_CONVOY;
+	chain->is_cut = links[CHAIN_LIMIT].count;
+	if (chain->length)
+		explain_late_link(waits, &links[chain->late], stall);
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		free(links[i].items);
 }

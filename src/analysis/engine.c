@@ -114,7 +114,7 @@ bool engine_bill(struct waits *waits, struct wait_thread *thread, uint32_t id, u
 	if (ns <= account->worst.ns)
 		return false;
 	account->worst = (struct worst_wait){ MAX(start, waits->scope->window.from), ns, address,
-					      wait_thread_identity(thread) };
+					      wait_thread_identity(thread), 0 };
 	return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "analysis/runs.h"
 #include "analysis/sleep_causes.h"
+#include "base/text.h"
 
 enum {
 	/* A wait or a run is a stall if it has this many more bits than the thread's usual run. */
@@ -55,6 +56,17 @@ static const struct profile_stack *usual_stack_of(const struct thread_kind *kind
 	return 2 * most.amount > all ? (const struct profile_stack *)(uintptr_t)most.key : NULL;
 }
 
+/* A thread's time comes in several parts if several waited for it, so main_ns can fall short of it. */
+static void note_main_thread(struct culprit_sum *sum, const struct thread_kind *kind, uint64_t ns)
+{
+	if (kind->key.tid && kind->key.tid == sum->main_tid) {
+		sum->main_ns += ns;
+	} else if (kind->key.tid && ns > sum->main_ns) {
+		sum->main_tid = kind->key.tid;
+		sum->main_ns = ns;
+	}
+}
+
 /* `places` leads from a merged account to one more than its index. Returns NULL when out of memory. */
 static struct culprit_sum *merge_culprit(struct merger *merger, struct culprit_sums *sums, struct map *places,
 					 struct account_key key, uint64_t ns)
@@ -82,13 +94,11 @@ static struct culprit_sum *merge_culprit(struct merger *merger, struct culprit_s
 	sum->key = merged;
 	sum->held_cpu = !key.kind && key.behind;
 	sum->ns += ns;
+	note_main_thread(sum, kind_at(accounts, sum->held_cpu ? key.behind : key.kind), ns);
 	add_party(merger, &sum->who, owner, sum->held_cpu ? key.behind : key.kind, sum->held_cpu);
 	add_party(merger, &sum->behind, owner + 1, sum->held_cpu ? 0 : key.behind, true);
-	if (sum->held_cpu || key.cause == CAUSE_RUNNING)
-		sum->usual_stack =
-			sum->who.kinds == 1
-				? usual_stack_of(kind_at(accounts, sum->held_cpu ? key.behind : key.kind))
-				: NULL;
+	if ((sum->held_cpu || key.cause == CAUSE_RUNNING) && (ns == sum->ns || ns == sum->main_ns))
+		sum->usual_stack = usual_stack_of(kind_at(accounts, sum->held_cpu ? key.behind : key.kind));
 	return sum;
 }
 
@@ -182,13 +192,14 @@ static bool is_unusual_run(const struct thread_kind *kind, const struct account 
 	uint64_t all = runs_from(kind, 0), long_ns = 0;
 
 	if (account->key.object)
-		return kind->serves;
+		return account->key.flags & SLEEP_SERVING;
 	for (uint32_t bucket = least; bucket < RUN_BUCKETS; bucket++)
 		long_ns += (uint64_t)kind->runs[bucket] << (bucket - 1);
 	if (account->key.run_bucket < least)
 		return false;
-	return kind->serves ? all >= RUNS_OF_A_LOOP
-			    : all >= RUNS_OF_ANY_THREAD && long_ns < kind->running_ns / 3;
+	return account->key.flags & SLEEP_SERVING
+		       ? all >= RUNS_OF_A_LOOP
+		       : all >= RUNS_OF_ANY_THREAD && long_ns < kind->running_ns / 3;
 }
 
 static struct finding *finding_for(struct merger *merger, struct map *by_account, struct account_key key)
@@ -257,6 +268,12 @@ static bool is_idle(const struct finding *finding)
 
 static bool is_minor(const struct finding *finding, const struct waits *waits, uint64_t duration)
 {
+	const struct identity *who = &finding->worst.who;
+
+	/* The command that we record has our name until its exec. */
+	if (who->generation && who->tid == who->pid && text_starts_with(who->comm.text, "schedscope") &&
+	    !waits->scope->comms)
+		return true;
 	/* Every timer is a little late, so that only matters if one was very late. */
 	return finding->worst.ns < waits->options.long_wait &&
 	       (finding->key.cause == CAUSE_TIMER_LATE || finding->ns < duration / LEAST_PART);

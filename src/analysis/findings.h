@@ -12,6 +12,8 @@ struct culprit_sum {
 	bool held_cpu;	     /* `who` held the CPU that the finding's threads waited for. */
 	int16_t prio;	     /* The priority of those who held a CPU. */
 	uint64_t ns;
+	int32_t main_tid; /* The one thread that had the most time, and how much; 0 if none is told apart. */
+	uint64_t main_ns;
 	uint64_t bytes; /* If not 0, the disk served that much for `who`, and `ns` is in proportion. */
 	const struct profile_stack
 		*usual_stack; /* Has most of the samples of `who`, if it ran; can be NULL. */

@@ -13,8 +13,11 @@ enum {
 /* glibc's condition variables alternate between two neighbouring words. */
 static uint64_t key_of(const struct wait_thread *thread, const struct sleep *sleep)
 {
-	return map_mix(map_mix(sleep->facts.address >> 3) ^
-		       ((uint64_t)thread->kind->id << 32 | (uint32_t)thread->pid));
+	uint64_t name[2];
+
+	memcpy(name, &thread->comm, sizeof(name));
+	return map_mix(map_mix(map_mix(sleep->facts.address >> 3) ^ name[0]) ^ name[1]) ^
+	       (uint32_t)thread->pid;
 }
 
 /* Sleeps come in the order of their ends, so a later one can cover times that had seemed full. */
@@ -47,7 +50,7 @@ void pools_note_parking(struct pools *pools, struct wait_thread *thread, const s
 		return;
 	}
 
-	uint64_t membership = map_mix(key ^ thread->row.position);
+	uint64_t membership = map_mix(key) ^ thread->row.position;
 
 	if (!map_get(&pools->members, membership)) {
 		pools->model->out_of_memory |= !map_put(&pools->members, membership, pool);
@@ -81,7 +84,7 @@ static void bill_pool(const struct pool *pool, struct accounts *accounts, struct
 		account->ns += end - start;
 		account->count++;
 		if (end - start > account->worst.ns)
-			account->worst = (struct worst_wait){ start, end - start, 0, pool->first };
+			account->worst = (struct worst_wait){ start, end - start, 0, pool->first, 0 };
 	}
 }
 

@@ -48,6 +48,7 @@ void runs_take(struct waits *waits, struct wait_thread *thread, const struct sta
 				     .cpu = span->task->cpu, .prio = span->task->prio, .state = STATE_RUNNING,
 				     .flags = thread->sleep.slices ? KEPT_UNSETTLED : 0 });
 	thread->last_cpu = span->task->cpu;
+	thread->run_end = span->end;
 	if (!thread->run_start)
 		thread->run_start = span->end - uncounted;
 	thread->run_ns += uncounted - MIN(taken.irq_ns + taken.steal_ns, uncounted);
@@ -70,6 +71,7 @@ void runs_end(struct waits *waits, struct wait_thread *thread, const char *objec
 {
 	const struct task *task = thread->row.task;
 	uint64_t now = waits->scope->model->now, start = thread->run_start, ns = thread->run_ns;
+	uint64_t end = task->state == STATE_RUNNING ? now : thread->run_end;
 	const struct profile_stack *stack =
 		2 * thread->run_votes > thread->run_samples ? thread->run_stack : NULL;
 
@@ -92,15 +94,19 @@ void runs_end(struct waits *waits, struct wait_thread *thread, const char *objec
 	thread->kind->runs[bucket]++;
 	if (bucket < LEAST_STALL_BUCKET && (!object || ns < waits->options.long_wait))
 		return;
-	engine_bill(waits, thread,
-		    accounts_get(&waits->accounts,
-				 (struct account_key){ .kind = thread->kind->id,
-						       .cause = CAUSE_RUNNING,
-						       .object = accounts_intern(&waits->accounts, object),
-						       .stack = object ? NULL : stack,
-						       .flags = ACCOUNT_ON_CPU,
-						       .run_bucket = bucket }),
-		    start, ns, 0);
+
+	uint32_t id = accounts_get(
+		&waits->accounts,
+		(struct account_key){ .kind = thread->kind->id,
+				      .cause = CAUSE_RUNNING,
+				      .object = accounts_intern(&waits->accounts, object),
+				      .stack = object ? NULL : stack,
+				      .flags = ACCOUNT_ON_CPU | (thread->kind->serves ? SLEEP_SERVING : 0),
+				      .run_bucket = bucket });
+
+	if (engine_bill(waits, thread, id, start, ns, 0))
+		account_at(&waits->accounts, id)->worst.elapsed =
+			MAX(MIN(end, waits->scope->window.to) - start, ns);
 }
 
 void runs_note_sample(struct waits *waits, struct wait_thread *thread, const struct stack *stack,

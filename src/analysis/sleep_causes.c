@@ -78,20 +78,20 @@ static bool is_lock_by_signal(const struct waits *waits, const struct wait_threa
 	       strcmp(object, "signalfd") == 0;
 }
 
+static bool is_retried(const struct sleep *sleep)
+{
+	return sleep->slices > 1 && sleep->ns / sleep->slices <= LONGEST_RETRY && sleep->waker.account;
+}
+
 static enum verdict judge_condition(const struct wait_thread *thread, const struct sleep *sleep)
 {
-	bool is_retried = sleep->slices > 1 && sleep->ns / sleep->slices <= LONGEST_RETRY;
-
-	if (!sleep->waker.account)
-		return is_retried && !sleep->stack ? VERDICT_GUESSED_IDLE : VERDICT_IDLE;
-	if (is_retried || sleep->by_twin)
+	if (is_retried(sleep) || sleep->by_twin)
 		return VERDICT_IDLE_IF_WAKER;
-	if (!sleep->stack)
-		return VERDICT_GUESSED_IDLE;
 	/* A main thread that waits for its workers, and a pool that waits for work, have nothing else to do.
 	 */
-	return thread->pool || wait_thread_identity(thread).tid == thread->pid ? VERDICT_IDLE
-									       : VERDICT_IDLE_IF_WAKER;
+	if (!sleep->waker.account || thread->pool || wait_thread_identity(thread).tid == thread->pid)
+		return VERDICT_IDLE;
+	return sleep->stack ? VERDICT_IDLE_IF_WAKER : VERDICT_GUESSED_IDLE;
 }
 
 static enum verdict judge_with_facts(const struct wait_thread *thread, const struct sleep *sleep,
@@ -136,6 +136,8 @@ static void take_facts(struct waits *waits, const struct wait_thread *thread, co
 	const struct sleep_facts *facts = &sleep->facts;
 
 	key->cause = (uint16_t)cause_by_facts(waits, sleep);
+	if (facts->kind == SLEEP_CONDITION && is_retried(sleep))
+		key->flags |= ACCOUNT_RETRIED;
 	/* Short sleeps on a lock have no facts, and belong with the long ones. */
 	if (facts->kind == SLEEP_LOCK || facts->kind == SLEEP_CONDITION)
 		return;

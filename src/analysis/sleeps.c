@@ -111,6 +111,11 @@ static bool goes_on(const struct waits *waits, const struct sleep *earlier, cons
 	if (!earlier->slices || !may_go_on(earlier) || has_run_too_long(earlier, later->start) ||
 	    earlier->section != later->section)
 		return false;
+	/* A client that has sent nothing more since its poll timed out still waits for the same answer. */
+	if (earlier->facts.kind == SLEEP_POLL && later->facts.flags & SLEEP_CONNECTED &&
+	    !earlier->woke_another && earlier->facts.syscall == later->facts.syscall &&
+	    !sleep_causes_is_loop_poll(waits, &earlier->facts))
+		return true;
 	if (later->has_facts)
 		return is_same_object(waits, &earlier->facts, &later->facts);
 	/* The last slice can be too short for facts. A futex that is woken at once is surely the same. */
@@ -268,7 +273,8 @@ static bool is_worth_following(const struct waits *waits, const struct sleep *sl
 	if (key->verdict != VERDICT_IDLE && key->verdict != VERDICT_GUESSED_IDLE)
 		return sleep->is_chosen || (is_long && key->verdict == VERDICT_NEVER_IDLE);
 	/* Whoever asks about an idle thread wants to know what it waited for. */
-	return sleep->is_chosen && is_long && scope_is_filtered(waits->scope);
+	return sleep->is_chosen && is_long && key->cause != CAUSE_CONDITION &&
+	       scope_is_filtered(waits->scope);
 }
 
 void sleeps_settle(struct waits *waits, struct wait_thread *thread)
@@ -317,8 +323,14 @@ static void take_lateness(struct waits *waits, struct wait_thread *thread, const
 	uint64_t ns = engine_window_ns(waits, start, span->end), from = MAX(start, waits->scope->window.from);
 	struct detours taken = activities_detours(&waits->activities, span->task->cpu, from, from + ns);
 	struct thread_kind *nobody = kind_at(&waits->accounts, 0);
-	uint32_t irq = accounts_plain(&waits->accounts, nobody, CAUSE_IRQ),
-		 steal = accounts_plain(&waits->accounts, nobody, CAUSE_STEAL);
+	const char *source =
+		taken.irq_ns ? activities_main_handler(&waits->activities, span->task->cpu, from, from + ns)
+			     : NULL;
+	uint32_t irq =
+		accounts_get(&waits->accounts,
+			     (struct account_key){ .cause = CAUSE_IRQ,
+						   .object = accounts_intern(&waits->accounts, source) });
+	uint32_t steal = accounts_plain(&waits->accounts, nobody, CAUSE_STEAL);
 
 	span_store_add(&waits->spans, &thread->history,
 		       &(struct kept_span){ start, span->end, .account = id, .state = (uint8_t)span->state,

@@ -27,7 +27,8 @@ struct sleep {
 	bool has_facts;
 	bool was_woken;
 	bool by_idle_task;
-	bool by_twin; /* The waker has the same name, and is in another process. */
+	bool by_twin;	   /* The waker has the same name, and is in another process. */
+	bool woke_another; /* The thread has done so since `end`. */
 	bool io_wait;
 	bool unfinished;
 	bool is_chosen;
@@ -70,6 +71,7 @@ struct wait_thread {
 	uint64_t covered_until; /* The budget has all of the thread's time up to then. */
 	uint64_t born;		/* 0 if before the trace. */
 	uint64_t run_start;	/* When its present unbroken run began; 0 if it is in none. */
+	uint64_t run_end;	/* When it last left a CPU. */
 	uint64_t run_ns;	/* The run's time on a CPU, apart from the present slice. */
 	uint64_t run_counted;	/* The part of the present slice before this time belongs to earlier runs. */
 	const struct profile_stack *run_stack; /* The run's first sample. */

@@ -79,6 +79,8 @@ static const char *usual_words(const struct account_key *key)
 
 	if (key->cause == CAUSE_PIPE && key->flags & SLEEP_WRITING)
 		return "for room in a pipe";
+	if (key->flags & ACCOUNT_RETRIED)
+		return "in retries on a condition, as for a lock or the GIL";
 	if (key->cause == CAUSE_LOCK && key->flags & ACCOUNT_GUESSED)
 		return "for what is probably a lock";
 	if (key->cause == CAUSE_UNKNOWN)
@@ -103,10 +105,28 @@ struct label wait_words_what(const struct accounts *accounts, const struct accou
 		ADD(label, ", in state D");
 	if (key->cause == CAUSE_IO && call && key->object)
 		ADD(label, ": %s of %s", call, object.text);
+	else if (key->cause == CAUSE_TIMER_LATE && *object.text)
+		ADD(label, ", on %s", object.text);
+	else if (key->cause == CAUSE_PIPE && text_starts_with(object.text, "pipe:"))
+		ADD(label, " %s", object.text + strlen("pipe:"));
 	else if (key->cause != CAUSE_SOCKET && *object.text)
 		ADD(label, " (%s)", object.text);
 	if (call && !(key->cause == CAUSE_IO && key->object))
 		ADD(label, ", in %s", call);
+	return label;
+}
+
+static struct label words_for_nobody(const struct accounts *accounts, const struct account_key *key)
+{
+	const char *handler = accounts_text(accounts, key->object);
+	struct label label = { "" };
+
+	if (key->cause == CAUSE_IRQ && handler)
+		ADD(label, "interrupt handlers ran (%.100s)", handler);
+	else if (key->cause == CAUSE_IRQ)
+		ADD(label, "interrupt handlers ran");
+	else
+		ADD(label, "%s", key->cause == CAUSE_STEAL ? "the hypervisor ran something else" : "unknown");
 	return label;
 }
 
@@ -116,9 +136,7 @@ struct label wait_words_culprit(const struct accounts *accounts, const struct ac
 	struct label label = party_label(accounts, who);
 
 	if (!who->group)
-		return key->cause == CAUSE_IRQ	   ? (struct label){ "interrupt handlers ran" }
-		       : key->cause == CAUSE_STEAL ? (struct label){ "the hypervisor ran something else" }
-						   : (struct label){ "unknown" };
+		return words_for_nobody(accounts, key);
 	if (key->cause == CAUSE_RUNNING)
 		ADD(label, " ran");
 	else if (key->cause == CAUSE_UNKNOWN && !(key->flags & (ACCOUNT_ASLEEP | ACCOUNT_BLOCKED)))

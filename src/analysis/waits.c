@@ -55,7 +55,7 @@ static void on_span(void *context, const struct state_span *span)
 		cpu_waits_take(waits, thread, span);
 		return;
 	}
-	if (span->state != STATE_RUNNING && span->state != STATE_UNKNOWN)
+	if (span->state != STATE_RUNNING && span->state != STATE_UNKNOWN && !span->task->exited)
 		runs_end(waits, thread, NULL);
 	take_span(waits, thread, span);
 }
@@ -90,10 +90,14 @@ static void on_waking(void *context, const struct event *event, struct task *tas
 	struct task *waker = model_current(waits->scope->model, event->cpu);
 	struct wait_thread *thread;
 
-	if ((!(event->waking.context & (WAKE_ANY_IRQ | WAKE_UNKNOWN)) ||
-	     event->waking.context & WAKE_BY_SENDER) &&
-	    waker && waker->kind == TASK_THREAD && (thread = engine_thread(waits, waker)))
+	if (event->waking.context & (WAKE_ANY_IRQ | WAKE_UNKNOWN) &&
+	    !(event->waking.context & WAKE_BY_SENDER))
+		return;
+	/* The last run of a thread that exits keeps nothing from being done. */
+	if (waker && waker->kind == TASK_THREAD && !waker->exited && (thread = engine_thread(waits, waker))) {
+		thread->sleep.woke_another = true;
 		runs_end(waits, thread, NULL);
+	}
 }
 
 /* Whoever waits for a thread that was not yet born waits for its creator. */
@@ -147,7 +151,7 @@ static void note_service(struct waits *waits, const struct event *event, struct 
 static bool concerns_thread(const struct waits *waits, const struct event *event, const struct task *task)
 {
 	return event->kind == EVENT_NEW_TASK || event->kind == EVENT_FREE ||
-	       event->kind == EVENT_SLEEP_FACTS || (event->kind == EVENT_EXIT && !waits->options.live) ||
+	       event->kind == EVENT_SLEEP_FACTS ||
 	       (event->kind == EVENT_APP && waits->options.section && event->app->kind <= APP_END) ||
 	       event_affects_path(event, task);
 }
@@ -170,9 +174,6 @@ static void on_event(void *context, const struct event *event, struct task *task
 	switch (event->kind) {
 	case EVENT_NEW_TASK:
 		note_birth(waits, thread, event);
-		break;
-	case EVENT_EXIT:
-		runs_end(waits, thread, NULL);
 		break;
 	case EVENT_FREE:
 		note_death(waits, thread);

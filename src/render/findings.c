@@ -6,6 +6,7 @@
 
 enum {
 	CULPRITS_SHOWN = 4,
+	CULPRIT_INDENT = 20,
 	CULPRITS_IN_JSON = 100,
 	ACTIVITIES_SHOWN = 4,
 	FRAMES_SHOWN = 4
@@ -27,12 +28,25 @@ static struct sentence predicate(const struct accounts *accounts, const struct f
 		APPEND(&line, "had all %u threads of a pool busy at once for %s", finding->pool_size,
 		       ns.text);
 	else if (finding->key.cause == CAUSE_RUNNING)
-		APPEND(&line, "ran %s without a pause, in %s %s%s", ns.text, count.text,
-		       object ? object : "stall", plural(finding->count));
+		APPEND(&line, "ran for %s in %s %s%s%s", ns.text, count.text,
+		       object ? object : "unbroken run", plural(finding->count),
+		       object ? "" : ", far beyond its usual");
+	else if (finding->key.verdict == VERDICT_IDLE_UNLESS_LOOP && !finding->is_idle &&
+		 finding->loop_polls >= finding->count)
+		APPEND(&line, "blocked its event loop for %s, waiting %s", ns.text,
+		       wait_words_what(accounts, &finding->key, address_of(finding)).text);
 	else
 		APPEND(&line, "waited %s%s %s", finding->is_estimate ? "about " : "", ns.text,
 		       wait_words_what(accounts, &finding->key, address_of(finding)).text);
 	return line;
+}
+
+/* Returns 0 unless one thread had most of the time. */
+static int32_t main_thread_of(const struct culprit_sum *culprit)
+{
+	return culprit->who.tid					  ? culprit->who.tid
+	       : culprit->main_ns > culprit->ns - culprit->ns / 3 ? culprit->main_tid
+								  : 0;
 }
 
 static struct label label_culprit_sum(const struct accounts *accounts, const struct finding *finding,
@@ -49,6 +63,8 @@ static struct label label_culprit_sum(const struct accounts *accounts, const str
 		       units_size(culprit->bytes).text, party_label(accounts, &culprit->who).text);
 	else
 		label = wait_words_culprit(accounts, &culprit->key, &culprit->who, &culprit->behind);
+	if (!culprit->who.tid && main_thread_of(culprit))
+		APPEND(&label, ", mostly %d", culprit->main_tid);
 	return label;
 }
 
@@ -79,9 +95,10 @@ static void print_culprits(FILE *out, const struct waits *waits, const struct fi
 			continue;
 		}
 		/* A disk's time is not measured for each request, so its culprits get only a share. */
-		page_print(out, "   %9s %4.0f%%  %s", culprit->bytes ? "" : units_duration(culprit->ns).text,
-			   percent(culprit->ns, finding->ns),
-			   label_culprit_sum(&waits->accounts, finding, culprit).text);
+		page_print_hanging(out, CULPRIT_INDENT, "   %9s %4.0f%%  %s",
+				   culprit->bytes ? "" : units_duration(culprit->ns).text,
+				   percent(culprit->ns, finding->ns),
+				   label_culprit_sum(&waits->accounts, finding, culprit).text);
 		if (culprit->key.stack)
 			page_print(out, "%22sin %s", "",
 				   stack_line_of_application(profile, culprit->key.stack, FRAMES_SHOWN).text);
@@ -151,6 +168,8 @@ static void print_worst(FILE *out, const struct report *report, const struct wai
 		APPEND(&line, ", %s", label_thread(&finding->worst.who).text);
 	if (finding->has_several_addresses && cause_is_wait_for_cpu(finding->key.cause))
 		APPEND(&line, ", on CPU %u", (unsigned)finding->worst.address);
+	if (finding->worst.elapsed > finding->worst.ns + finding->worst.ns / 20)
+		APPEND(&line, ", %s with its waits for a CPU", units_duration(finding->worst.elapsed).text);
 	if (example && *example->section)
 		APPEND(&line, ", in section %s", example->section);
 	page_print(out, "   %s%s.", line.text,
@@ -175,9 +194,9 @@ void findings_print(FILE *out, const struct report *report, const struct why_res
 	const struct finding *finding = result->shown[index];
 	bool is_upper_bound = finding->key.cause == CAUSE_IRQ && report->scope.irq_is_upper_bound;
 
-	page_print(out, "%zu. %s%s %s%s", index + 1, finding->is_idle ? "Idle: " : "",
-		   party_label(&waits->accounts, &finding->who).text,
-		   predicate(&waits->accounts, finding).text, is_upper_bound ? ", at most" : "");
+	page_print_hanging(out, 3, "%zu. %s%s %s%s", index + 1, finding->is_idle ? "Idle: " : "",
+			   party_label(&waits->accounts, &finding->who).text,
+			   predicate(&waits->accounts, finding).text, is_upper_bound ? ", at most" : "");
 	if (finding->key.stack)
 		page_print(out, "   in %s",
 			   stack_line_of_application(&waits->stack_log.profile, finding->key.stack,
@@ -219,6 +238,8 @@ static void json_culprit(struct json *json, const struct waits *waits, const str
 	json_object_and_stack(json, waits, &culprit->key, NULL,
 			      culprit->key.stack ? culprit->key.stack : culprit->usual_stack);
 	json_uint(json, "ns", culprit->ns);
+	if (main_thread_of(culprit))
+		json_int(json, "tid", main_thread_of(culprit));
 	if (culprit->bytes)
 		json_uint(json, "bytes", culprit->bytes);
 	if (culprit->behind.group)
@@ -247,7 +268,7 @@ static void json_finding(struct json *json, const struct report *report, const s
 	json_string(json, "text", findings_sentence(&waits->accounts, finding).text);
 	json_begin_object(json, "worst");
 	json_uint(json, "start_ns", report_since_start(report, finding->worst.start));
-	json_uint(json, "duration_ns", finding->worst.ns);
+	json_uint(json, "duration_ns", MAX(finding->worst.ns, finding->worst.elapsed));
 	json_int(json, "tid", finding->worst.who.tid);
 	json_string(json, "pattern", pattern_name(chain));
 	json_end_object(json);

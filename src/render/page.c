@@ -23,12 +23,8 @@ size_t page_fit(const char *text, size_t *width)
 	return size;
 }
 
-void page_print(FILE *out, const char *format, ...)
+static void print_wrapped(FILE *out, const char *text, size_t hanging_indent)
 {
-	char text[TEXT_LINE_SIZE];
-
-	TEXT_FORMAT(text, format);
-
 	size_t indent = MIN(strspn(text, " "), PAGE_WIDTH / 2);
 	const char *rest = text + indent;
 
@@ -40,7 +36,24 @@ void page_print(FILE *out, const char *format, ...)
 			size = (size_t)(space - rest);
 		fprintf(out, "%*s%.*s\n", (int)indent, "", (int)size, rest);
 		rest += size + (space != NULL);
+		indent = hanging_indent ? hanging_indent : indent;
 	} while (*rest);
+}
+
+void page_print(FILE *out, const char *format, ...)
+{
+	char text[TEXT_LINE_SIZE];
+
+	TEXT_FORMAT(text, format);
+	print_wrapped(out, text, 0);
+}
+
+void page_print_hanging(FILE *out, size_t indent, const char *format, ...)
+{
+	char text[TEXT_LINE_SIZE];
+
+	TEXT_FORMAT(text, format);
+	print_wrapped(out, text, indent);
 }
 
 void page_print_whole(FILE *out, const char *format, ...)

@@ -13,6 +13,9 @@ enum {
 /* Prints a line, wrapped at spaces to fit the page. Its leading spaces indent what wraps, too. */
 PRINTF_LIKE(2) void page_print(FILE *out, const char *format, ...);
 
+/* Likewise, but what wraps gets this indent. */
+PRINTF_LIKE(3) void page_print_hanging(FILE *out, size_t indent, const char *format, ...);
+
 /* Prints a line without wrapping it, so that it can be pasted into a shell. */
 PRINTF_LIKE(2) void page_print_whole(FILE *out, const char *format, ...);
 

@@ -105,10 +105,11 @@ void print_cut_command(FILE *out, const struct report *report, uint64_t start, u
 {
 	uint64_t margin = MAX(ns, 10 * NS_PER_MS);
 	struct short_text from = report_text_time(report, start - MIN(margin, start));
-	struct short_text to = report_text_time(report, start + ns + margin);
+	struct short_text to = report_text_time(
+		report, MIN(start + ns + margin, report->scope.window.from + report->duration));
 
 	/* Standard input cannot be read again. The times go without their plus signs. */
-	if (strcmp(report->path, "-") != 0)
+	if (strcmp(report->path, "-") != 0 && ns + 2 * margin < report->duration)
 		page_print_whole(out,
 				 "Cut out the worst: schedscope export %s --from %s --to %s -o worst.pftrace",
 				 words_for_shell(report->path).text, from.text + 1, to.text + 1);

@@ -120,7 +120,9 @@ static void print_budget(FILE *out, const struct report *report, const struct wh
 	add_share(&line, "idle", idle_ns, whole);
 	add_share(&line, "unknown", budget[CAUSE_UNKNOWN] - idle[CAUSE_UNKNOWN], whole);
 	if (!everyone->group)
-		snprintf(who.text, sizeof(who.text), "%s threads", units_count(everyone->threads).text);
+		snprintf(who.text, sizeof(who.text),
+			 everyone->pid ? "the %s threads of process %d" : "%s threads",
+			 units_count(everyone->threads).text, everyone->pid);
 	if (whole && report->options.section)
 		page_print(out, "All %s in section %s: %s.", units_duration(whole).text,
 			   report->options.section, line.text);
