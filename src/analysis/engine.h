@@ -76,6 +76,8 @@ struct waits {
 	struct map meanings; /* From a stack to what its known places say. */
 	struct losses losses;
 	uint64_t budget[CAUSE_COUNT];
+	bool has_seen_facts;
+	bool names_syscalls; /* The trace numbers its system calls as this machine does. */
 
 	struct stalls listed;	/* The longest single waits of the view. */
 	struct stalls examples; /* The worst wait of each account. */

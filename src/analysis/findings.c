@@ -206,8 +206,11 @@ static struct finding *finding_for(struct merger *merger, struct map *by_account
 {
 	const struct waits_options *options = &merger->waits->options;
 
-	key.kind =
-		accounts_group(merger->accounts, key.kind, options->has_grouping ? &options->grouping : NULL);
+	/* A signal or the freezer stops all the threads of a process. */
+	const enum grouping *usual = key.cause == CAUSE_STOPPED ? &(enum grouping){ BY_PROCESS } : NULL;
+
+	key.kind = accounts_group(merger->accounts, key.kind,
+				  options->has_grouping ? &options->grouping : usual);
 	if (!(key.flags & ACCOUNT_POOL))
 		key.run_bucket = 0;
 
@@ -249,11 +252,8 @@ static void add_account(struct merger *merger, struct finding *finding, uint32_t
 	add_culprits(merger, finding, account);
 }
 
-static bool is_idle(const struct finding *finding)
+static bool is_idle_in_itself(const struct finding *finding)
 {
-	/* Another thread's wait that is not idle leads here for most of this time. */
-	if (finding->needed_ns > finding->ns / 2 && !finding->worst.who.is_kthread)
-		return false;
 	switch (finding->key.verdict) {
 	case VERDICT_NEVER_IDLE:
 		return false;
@@ -279,13 +279,20 @@ static bool is_minor(const struct finding *finding, const struct waits *waits, u
 	       (finding->key.cause == CAUSE_TIMER_LATE || finding->ns < duration / LEAST_PART);
 }
 
+/* A full pool keeps as many jobs waiting as it has threads, at least. */
+static uint64_t weight_of(const struct finding *finding)
+{
+	return finding->ns * MAX(finding->pool_size, 1);
+}
+
 static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
 
 	if (a->is_idle != b->is_idle)
 		return COMPARE(a->is_idle, b->is_idle);
-	return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->worst_account, b->worst_account);
+	return weight_of(a) != weight_of(b) ? COMPARE(weight_of(b), weight_of(a))
+					    : COMPARE(a->worst_account, b->worst_account);
 }
 
 static void finding_free(struct finding *finding)
@@ -294,12 +301,31 @@ static void finding_free(struct finding *finding)
 	free(finding);
 }
 
+/* Makes the culprits sum to the finding, if it has any or should have. */
+static void add_unknown_culprit(struct finding *finding, struct model *model)
+{
+	struct culprit_sums *sums = &finding->culprits;
+	uint64_t known = 0;
+
+	for (size_t i = 0; i < sums->count; i++)
+		known += sums->items[i].ns;
+	if (known >= finding->ns ||
+	    (sums->count ? sums->items->bytes : finding->key.cause != CAUSE_TIMER_LATE))
+		return;
+	if (ARRAY_RESERVE(sums->items, sums->capacity, sums->count + 1))
+		sums->items[sums->count++] = (struct culprit_sum){ .ns = finding->ns - known };
+	else
+		model->out_of_memory = true;
+}
+
 static void judge(struct findings *findings, struct waits *waits, struct finding *finding, uint64_t duration)
 {
 	bool is_small = is_minor(finding, waits, duration);
 
 	map_release(&finding->culprit_places, NULL);
-	finding->is_idle = is_idle(finding);
+	finding->is_needed = is_idle_in_itself(finding) && finding->needed_ns > finding->ns / 2 &&
+			     !finding->worst.who.is_kthread;
+	finding->is_idle = is_idle_in_itself(finding) && !finding->is_needed;
 	if (finding->is_idle)
 		findings->idle_ns[finding->key.cause] += finding->ns;
 	if (finding->is_idle && finding->key.verdict == VERDICT_GUESSED_IDLE &&
@@ -312,6 +338,7 @@ static void judge(struct findings *findings, struct waits *waits, struct finding
 		finding_free(finding);
 		return;
 	}
+	add_unknown_culprit(finding, waits->scope->model);
 	sort_culprits(&finding->culprits);
 	findings->items[findings->count++] = finding;
 	findings->busy_count += !finding->is_idle;

@@ -37,6 +37,7 @@ struct finding {
 	bool has_several_addresses;
 	bool is_estimate;
 	bool is_idle;
+	bool is_needed;		     /* It would be idle, but waits that are not idle lead to it. */
 	bool is_stall;		     /* Its worst wait is far beyond what is usual for its threads. */
 	const struct stall *example; /* The worst wait in detail; can be NULL. */
 	struct culprit_sums culprits;

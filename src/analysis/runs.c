@@ -89,6 +89,10 @@ void runs_end(struct waits *waits, struct wait_thread *thread, const char *objec
 	    start + ns > waits->scope->window.to)
 		return;
 
+	/* A program that is starting has nothing to answer yet. */
+	if (thread->born && !thread->has_rested && !object)
+		return;
+
 	uint32_t bucket = MIN(64 - (uint32_t)__builtin_clzll(ns), RUN_BUCKETS - 1);
 
 	thread->kind->runs[bucket]++;

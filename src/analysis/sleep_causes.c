@@ -10,7 +10,7 @@
 
 static const char *call_name(const struct waits *waits, const struct sleep_facts *facts)
 {
-	if (facts->syscall < 0 || !syscalls_match(waits->scope->machine->architecture))
+	if (facts->syscall < 0 || !waits->names_syscalls)
 		return NULL;
 	return syscall_name((uint64_t)facts->syscall);
 }
@@ -78,9 +78,15 @@ static bool is_lock_by_signal(const struct waits *waits, const struct wait_threa
 	       strcmp(object, "signalfd") == 0;
 }
 
+bool sleep_causes_is_retry(const struct sleep *sleep)
+{
+	return sleep->ns / sleep->slices <= LONGEST_RETRY;
+}
+
 static bool is_retried(const struct sleep *sleep)
 {
-	return sleep->slices > 1 && sleep->ns / sleep->slices <= LONGEST_RETRY && sleep->waker.account;
+	return sleep->is_handed_over ||
+	       (sleep->slices > 1 && sleep_causes_is_retry(sleep) && sleep->waker.account);
 }
 
 static enum verdict judge_condition(const struct wait_thread *thread, const struct sleep *sleep)
@@ -141,6 +147,11 @@ static void take_facts(struct waits *waits, const struct wait_thread *thread, co
 	/* Short sleeps on a lock have no facts, and belong with the long ones. */
 	if (facts->kind == SLEEP_LOCK || facts->kind == SLEEP_CONDITION)
 		return;
+	/* It does not matter in which call a thread was stopped. */
+	if (facts->kind == SLEEP_STOPPED) {
+		key->object = facts->object;
+		return;
+	}
 	if (is_lock_by_signal(waits, thread, sleep)) {
 		key->cause = CAUSE_LOCK;
 		key->flags |= ACCOUNT_GUESSED;
@@ -150,6 +161,8 @@ static void take_facts(struct waits *waits, const struct wait_thread *thread, co
 	key->device = facts->device;
 	key->call = accounts_intern(&waits->accounts, call_name(waits, facts));
 	key->flags |= facts->flags & (SLEEP_ONGOING - 1);
+	if (facts->kind == SLEEP_POLL)
+		key->flags |= SLEEP_IN_POLL;
 }
 
 struct account_key sleep_causes_classify(struct waits *waits, const struct wait_thread *thread,

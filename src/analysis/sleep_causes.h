@@ -17,3 +17,6 @@ static inline bool account_is_busy(const struct account_key *key)
 {
 	return key->verdict == VERDICT_NEVER_IDLE && key->cause != CAUSE_UNKNOWN;
 }
+
+/* Whether the sleep's slices are as short as those of a thread that keeps asking for a lock. */
+bool sleep_causes_is_retry(const struct sleep *sleep);

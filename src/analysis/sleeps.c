@@ -2,13 +2,15 @@
 
 #include "analysis/chain.h"
 #include "analysis/follow.h"
+#include "analysis/late_timers.h"
 #include "analysis/sleep_causes.h"
 #include "base/clock.h"
+#include "event/syscalls.h"
 
 /* A thread that runs for less than this between two sleeps has begun again at once. */
 #define LONGEST_PAUSE NS_PER_MS
-/* Every timer is a little late, and less than this stays part of the sleep. */
-#define LEAST_LATENESS (50 * NS_PER_US)
+/* A switch and a wakeup take no longer than this. */
+#define INSTANT (100 * NS_PER_US)
 /* A trace moves apart events that share a nanosecond. */
 #define SAME_MOMENT NS_PER_US
 
@@ -19,6 +21,9 @@ static uint32_t copy_text(struct waits *waits, uint32_t id)
 
 void sleeps_note_facts(struct waits *waits, struct wait_thread *thread, const struct sleep_facts *facts)
 {
+	if (!waits->has_seen_facts)
+		waits->names_syscalls = syscalls_match(waits->scope->machine->architecture);
+	waits->has_seen_facts = true;
 	thread->facts = *facts;
 	thread->facts.object = copy_text(waits, facts->object);
 	thread->facts.device = copy_text(waits, facts->device);
@@ -55,6 +60,7 @@ static struct sleep sleep_of_span(struct waits *waits, struct wait_thread *threa
 		.lock = task->lock,
 		.waker = engine_waker(waits, waker),
 		.context = span->wakeup ? span->wakeup->context : 0,
+		.cpu = task->cpu,
 		.state = (uint8_t)span->state,
 		.has_facts = thread->facts_time >= span->start,
 		.was_woken = span->wakeup,
@@ -70,6 +76,7 @@ static struct sleep sleep_of_span(struct waits *waits, struct wait_thread *threa
 		sleep.by_twin = memcmp(&waker->comm, &task->comm, COMM_SIZE) == 0;
 		thread->has_clients |= !sleep.by_twin && !sleep.has_facts;
 	}
+	thread->has_clients |= sleep.context & WAKE_NETWORK && !sleep.has_facts;
 	if (task->section)
 		sleep.section = accounts_intern(&waits->accounts, task->section->name);
 	if (sleep.ns >= waits->options.long_wait) {
@@ -106,6 +113,12 @@ static bool is_same_object(const struct waits *waits, const struct sleep_facts *
 	return earlier->kind == later->kind && earlier->object == later->object;
 }
 
+/* The wakeup came before the thread had left its CPU, so nobody is known to have made it. */
+static bool is_futile(const struct sleep *sleep)
+{
+	return !sleep->has_facts && !sleep->waker.account && sleep->ns < INSTANT;
+}
+
 static bool goes_on(const struct waits *waits, const struct sleep *earlier, const struct sleep *later)
 {
 	if (!earlier->slices || !may_go_on(earlier) || has_run_too_long(earlier, later->start) ||
@@ -119,16 +132,20 @@ static bool goes_on(const struct waits *waits, const struct sleep *earlier, cons
 	if (later->has_facts)
 		return is_same_object(waits, &earlier->facts, &later->facts);
 	/* The last slice can be too short for facts. A futex that is woken at once is surely the same. */
-	return later->waker.account &&
-	       (earlier->facts.kind == SLEEP_LOCK || earlier->facts.kind == SLEEP_CONDITION);
+	if (earlier->facts.kind == SLEEP_LOCK || earlier->facts.kind == SLEEP_CONDITION)
+		return later->waker.account || later->unfinished || is_futile(later);
+	return false;
 }
 
-/* The waker of the last slice explains them all. */
-static struct sleep join(const struct sleep *earlier, struct sleep later)
+/* The waker of the last slice explains them all. A late timer in between did not make the wait longer. */
+static struct sleep join(const struct waits *waits, const struct sleep *earlier, struct sleep later)
 {
+	if (is_futile(&later))
+		later.context = earlier->context;
 	later.start = earlier->start;
-	later.ns += earlier->ns;
-	later.window_ns += earlier->window_ns;
+	later.ns += earlier->ns + earlier->late_ns;
+	later.window_ns +=
+		earlier->window_ns + engine_window_ns(waits, earlier->end, earlier->end + earlier->late_ns);
 	later.first_span = earlier->first_span;
 	later.slices = earlier->slices + 1;
 	later.stack = later.stack ? later.stack : earlier->stack;
@@ -283,7 +300,8 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 
 	if (!sleep->slices)
 		return;
-	if (sleep->facts.kind == SLEEP_CONDITION && sleep->slices == 1 && !waits->options.live)
+	if (sleep->facts.kind == SLEEP_CONDITION && sleep->slices == 1 && !sleep->is_handed_over &&
+	    !waits->options.live)
 		pools_note_parking(&waits->pools, thread, sleep);
 
 	struct account_key key = sleep_causes_classify(waits, thread, sleep);
@@ -304,52 +322,8 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 	}
 	waits->shares.count = 0;
 	thread->sleep.slices = 0;
-}
-
-/* Returns how much of the sleep's end is its timer's delay. */
-static uint64_t lateness_of(const struct waits *waits, const struct sleep *sleep)
-{
-	uint64_t least = sleep->facts.kind == SLEEP_TIMER ? LEAST_LATENESS
-							  : MAX(waits->options.long_wait, LONGEST_PAUSE);
-
-	return sleep->facts.late_ns >= least && sleep->ns ? MIN(sleep->facts.late_ns, sleep->ns - 1) : 0;
-}
-
-static void take_lateness(struct waits *waits, struct wait_thread *thread, const struct state_span *span,
-			  uint64_t start)
-{
-	uint32_t id = accounts_plain(&waits->accounts, thread->kind, CAUSE_TIMER_LATE);
-	struct account *account = account_at(&waits->accounts, id);
-	uint64_t ns = engine_window_ns(waits, start, span->end), from = MAX(start, waits->scope->window.from);
-	struct detours taken = activities_detours(&waits->activities, span->task->cpu, from, from + ns);
-	struct thread_kind *nobody = kind_at(&waits->accounts, 0);
-	const char *source =
-		taken.irq_ns ? activities_main_handler(&waits->activities, span->task->cpu, from, from + ns)
-			     : NULL;
-	uint32_t irq =
-		accounts_get(&waits->accounts,
-			     (struct account_key){ .cause = CAUSE_IRQ,
-						   .object = accounts_intern(&waits->accounts, source) });
-	uint32_t steal = accounts_plain(&waits->accounts, nobody, CAUSE_STEAL);
-
-	span_store_add(&waits->spans, &thread->history,
-		       &(struct kept_span){ start, span->end, .account = id, .state = (uint8_t)span->state,
-					    .flags = thread->sleep.slices ? KEPT_UNSETTLED : 0 });
-	if (waits->options.on_wait && ns >= waits->options.shortest_told)
-		waits->options.on_wait(
-			waits->options.context,
-			&(struct explanation){
-				span->task, span->state, start, span->end, ns, .cpu = span->task->cpu,
-				.address = span->task->cpu, .account = id, .culprit = taken.irq_ns ? irq : 0,
-				.culprit_ns = taken.irq_ns, .breakdown[CAUSE_TIMER_LATE] = ns });
-	if (waits->options.on_wait || !ns || !engine_bills(waits, thread))
-		return;
-	waits->budget[CAUSE_TIMER_LATE] += ns;
-	engine_bill(waits, thread, id, start, ns, span->task->cpu);
-	if (taken.irq_ns)
-		accounts_add_to(&waits->accounts, &account->culprits, irq, taken.irq_ns);
-	if (taken.steal_ns)
-		accounts_add_to(&waits->accounts, &account->culprits, steal, taken.steal_ns);
+	if (sleep->late_ns)
+		late_timers_bill(waits, thread, sleep);
 }
 
 static bool awaits_stack(const struct waits *waits, const struct sleep *sleep)
@@ -361,14 +335,9 @@ static bool awaits_stack(const struct waits *waits, const struct sleep *sleep)
 void sleeps_take(struct waits *waits, struct wait_thread *thread, const struct state_span *span)
 {
 	struct sleep sleep = sleep_of_span(waits, thread, span);
-	uint64_t late_ns = lateness_of(waits, &sleep);
 
-	if (late_ns) {
-		sleep.end -= late_ns;
-		sleep.ns -= late_ns;
-		sleep.window_ns = engine_window_ns(waits, sleep.start, sleep.end);
-		sleep.queued_ns = late_ns;
-	}
+	late_timers_split(waits, &sleep);
+	thread->has_rested |= sleep.ns >= waits->options.long_wait && sleep.state == STATE_SLEEPING;
 	if (span->unfinished)
 		sleep.stack = thread->last_stack;
 
@@ -380,7 +349,7 @@ void sleeps_take(struct waits *waits, struct wait_thread *thread, const struct s
 				  .state = sleep.state };
 
 	if (goes_on(waits, &thread->sleep, &sleep)) {
-		thread->sleep = join(&thread->sleep, sleep);
+		thread->sleep = join(waits, &thread->sleep, sleep);
 	} else {
 		sleeps_settle(waits, thread);
 		sleep.first_span = waits->spans.count + 1;
@@ -397,10 +366,64 @@ void sleeps_take(struct waits *waits, struct wait_thread *thread, const struct s
 		kept.flags |= KEPT_UNSETTLED;
 	}
 	span_store_add(&waits->spans, &thread->history, &kept);
+	if (sleep.late_ns)
+		span_store_add(&waits->spans, &thread->history,
+			       &(struct kept_span){ sleep.end, span->end,
+						    .account = accounts_plain(&waits->accounts, thread->kind,
+									      CAUSE_TIMER_LATE),
+						    .state = sleep.state, .flags = KEPT_UNSETTLED });
 	if (is_final)
 		sleeps_settle(waits, thread);
-	if (late_ns)
-		take_lateness(waits, thread, span, span->end - late_ns);
+}
+
+/* Whether the thread worked all through the sleep, and stopped only when that had ended. */
+static bool gave_way(const struct waits *waits, const struct wait_thread *holder, const struct sleep *sleep)
+{
+	const struct kept_span *span;
+
+	if (holder->row.task->state != STATE_RUNNING && holder->run_end < sleep->end)
+		return false;
+	for (uint64_t number = holder->history.last;
+	     (span = span_store_at(&waits->spans, number)) && span->end > sleep->start;
+	     number = span_store_back(number, span->previous))
+		if (is_sleep(span) && span->start < sleep->end && span->end > sleep->start + INSTANT)
+			return false;
+	return true;
+}
+
+/* A thread that wants the GIL times out, asks the holder to let go, and then wakes it to say that it has it.
+ */
+void sleeps_note_waking(struct waits *waits, struct wait_thread *thread, struct task *woken)
+{
+	struct sleep *sleep = &thread->sleep;
+	uint64_t now = waits->scope->model->now;
+
+	if (sleep->slices && sleep->facts.kind == SLEEP_CONDITION && !sleep->woke_another &&
+	    may_go_on(sleep) && sleep_causes_is_retry(sleep) && !has_run_too_long(sleep, now) && woken &&
+	    woken->pid == thread->pid) {
+		struct wait_thread *holder = engine_thread(waits, woken);
+
+		if (holder && gave_way(waits, holder, sleep)) {
+			sleep->waker =
+				(struct waker){ holder->history.last,
+						woken->state == STATE_RUNNING ? woken->since : now,
+						accounts_plain(&waits->accounts, holder->kind, CAUSE_RUNNING),
+						holder->row.position, woken->cpu };
+			sleep->is_handed_over = true;
+			sleeps_settle(waits, thread);
+		}
+	}
+	sleep->woke_another = true;
+}
+
+void sleeps_expire(struct waits *waits, struct wait_thread *thread)
+{
+	const struct task *task = thread->row.task;
+
+	if (task && thread->sleep.slices && task->state != STATE_RUNNABLE &&
+	    has_run_too_long(&thread->sleep,
+			     task->state == STATE_RUNNING ? waits->scope->model->now : task->since))
+		sleeps_settle(waits, thread);
 }
 
 void sleeps_note_stack(struct waits *waits, struct wait_thread *thread, const struct stack *stack,
@@ -431,7 +454,7 @@ void sleeps_explain(struct waits *waits, struct wait_thread *thread, const struc
 	struct sleep sleep = sleep_of_span(waits, thread, span);
 
 	if (goes_on(waits, &thread->sleep, &sleep))
-		sleep = join(&thread->sleep, sleep);
+		sleep = join(waits, &thread->sleep, sleep);
 	explain(waits, thread, &sleep,
 		accounts_get(&waits->accounts, sleep_causes_classify(waits, thread, &sleep)), out);
 }

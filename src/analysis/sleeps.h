@@ -19,3 +19,9 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread);
 /* Explains a sleep that has not ended, with the timeouts before it, and bills nothing. */
 void sleeps_explain(struct waits *waits, struct wait_thread *thread, const struct state_span *span,
 		    struct explanation *out);
+
+/* Takes a wakeup that the thread has made. `woken` can be NULL. */
+void sleeps_note_waking(struct waits *waits, struct wait_thread *thread, struct task *woken);
+
+/* Settles a sleep that timed out, once it is clear that it has not begun again. */
+void sleeps_expire(struct waits *waits, struct wait_thread *thread);

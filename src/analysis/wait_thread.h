@@ -14,6 +14,7 @@ struct sleep {
 	uint64_t ns;	    /* The time asleep, without the moments between timeouts. */
 	uint64_t window_ns; /* The part of that inside the window. */
 	uint64_t queued_ns; /* How long the thread has waited for a CPU since `end`. */
+	uint64_t late_ns;   /* How late the timer was that ended it. That time follows `end`. */
 	uint64_t first_span;
 	uint32_t slices;
 	uint32_t lock;
@@ -22,13 +23,15 @@ struct sleep {
 	const struct profile_stack *stack;
 	uint32_t traced_call; /* The system call or work that tracepoints show, in the model's pool. */
 	uint16_t context;
+	uint16_t cpu;
 	uint8_t traced_kind;
 	uint8_t state;
 	bool has_facts;
 	bool was_woken;
 	bool by_idle_task;
-	bool by_twin;	   /* The waker has the same name, and is in another process. */
-	bool woke_another; /* The thread has done so since `end`. */
+	bool by_twin;	     /* The waker has the same name, and is in another process. */
+	bool woke_another;   /* The thread has done so since `end`. */
+	bool is_handed_over; /* It timed out, and `waker` then gave way to it. */
 	bool io_wait;
 	bool unfinished;
 	bool is_chosen;
@@ -89,6 +92,7 @@ struct wait_thread {
 	const struct profile_stack *last_stack; /* Where it was still asleep at the end; can be NULL. */
 	bool has_polled;			/* It has slept in an event loop's poll call. */
 	bool has_clients;
+	bool has_rested; /* It has had a long sleep, so its start-up is over. */
 	struct pool *pool;
 
 	uint32_t asked_sections; /* How many of its open sections have the name that was asked for. */

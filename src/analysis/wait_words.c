@@ -53,7 +53,7 @@ static struct label words_for_socket(const struct account_key *key, const char *
 	struct label label = { "" };
 
 	if (key->flags & ACCOUNT_BRIEF)
-		ADD(label, "briefly for the network");
+		ADD(label, "for the network, in short sleeps");
 	else if (*object)
 		ADD(label, "%s socket %s", key->flags & SLEEP_WRITING ? "for room in" : "on", object);
 	else
@@ -83,6 +83,8 @@ static const char *usual_words(const struct account_key *key)
 		return "in retries on a condition, as for a lock or the GIL";
 	if (key->cause == CAUSE_LOCK && key->flags & ACCOUNT_GUESSED)
 		return "for what is probably a lock";
+	if (key->cause == CAUSE_UNKNOWN && key->flags & SLEEP_IN_POLL)
+		return "for events";
 	if (key->cause == CAUSE_UNKNOWN)
 		return key->flags & (ACCOUNT_ASLEEP | ACCOUNT_BLOCKED) ? "for something unknown"
 								       : "for a CPU, for an unknown reason";
@@ -100,7 +102,7 @@ struct label wait_words_what(const struct accounts *accounts, const struct accou
 	if (key->cause == CAUSE_SOCKET)
 		label = words_for_socket(key, object.text);
 	else
-		ADD(label, "%s%s", key->flags & ACCOUNT_BRIEF ? "briefly " : "", usual_words(key));
+		ADD(label, "%s%s", usual_words(key), key->flags & ACCOUNT_BRIEF ? ", in short sleeps" : "");
 	if (key->flags & ACCOUNT_BLOCKED)
 		ADD(label, ", in state D");
 	if (key->cause == CAUSE_IO && call && key->object)

@@ -95,7 +95,7 @@ static void on_waking(void *context, const struct event *event, struct task *tas
 		return;
 	/* The last run of a thread that exits keeps nothing from being done. */
 	if (waker && waker->kind == TASK_THREAD && !waker->exited && (thread = engine_thread(waits, waker))) {
-		thread->sleep.woke_another = true;
+		sleeps_note_waking(waits, thread, task);
 		runs_end(waits, thread, NULL);
 	}
 }
@@ -277,6 +277,8 @@ void waits_collect_garbage(struct waits *waits)
 {
 	struct accounts *accounts = &waits->accounts;
 
+	for (size_t i = 0; i < waits->threads.count; i++)
+		sleeps_expire(waits, (struct wait_thread *)waits->threads.rows[i]);
 	if (accounts->count + accounts->kind_count + accounts->strings.count <
 	    LIVE_ACCOUNTS + 4 * waits->scope->model->tasks.by_tid.count)
 		return;

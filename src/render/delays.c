@@ -40,10 +40,8 @@ static void print_next(FILE *out, const struct delays *delays, const char *path)
 
 	if (scope_has(&delays->scope, FEATURE_ANY_STACKS))
 		page_print_whole(out, "Next: schedscope report stacks %s", file.text);
-	else if (delays->findings.busy_count)
-		page_print_whole(out, "Next: schedscope report why %s", file.text);
 	else
-		page_print_whole(out, "Next: schedscope report summary %s", file.text);
+		page_print_whole(out, "Next: schedscope report why %s", file.text);
 }
 
 void delays_render_text(FILE *out, const struct delays *delays, const char *path)

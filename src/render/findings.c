@@ -24,7 +24,9 @@ static struct sentence predicate(const struct accounts *accounts, const struct f
 	struct short_text ns = units_duration(finding->ns), count = units_count(finding->count);
 	struct sentence line = { "" };
 
-	if (finding->pool_size)
+	if (finding->pool_size == 2)
+		APPEND(&line, "had both threads of a pool busy at once for %s", ns.text);
+	else if (finding->pool_size)
 		APPEND(&line, "had all %u threads of a pool busy at once for %s", finding->pool_size,
 		       ns.text);
 	else if (finding->key.cause == CAUSE_RUNNING)
@@ -38,6 +40,8 @@ static struct sentence predicate(const struct accounts *accounts, const struct f
 	else
 		APPEND(&line, "waited %s%s %s", finding->is_estimate ? "about " : "", ns.text,
 		       wait_words_what(accounts, &finding->key, address_of(finding)).text);
+	if (finding->is_needed)
+		APPEND(&line, ", while others waited for it");
 	return line;
 }
 
