@@ -1,4 +1,5 @@
 /* All programs are in one object, since they share stages, rings and signatures. */
+#include "disks.h"
 #include "interrupts.h"
 #include "sched.h"
 #include "syscalls.h"

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "network.h"
 #include "tasks.h"
 
 #define BURST_PAUSE_NS 20000
@@ -13,15 +14,12 @@
 #define HRTIMER_SOFTIRQ 8
 
 /* A hard interrupt inside a softirq is not timed, since the softirq's time includes it. */
-static __always_inline int interrupt_enter(__u32 level, bool is_timer)
+static __always_inline void interrupt_enter(struct stage *stage, __u32 level, bool is_timer)
 {
-	struct stage *stage = this_stage();
-
-	if (!stage)
-		return 0;
+	stage->completed_disk = 0;
 	stage->in_timer[level] = is_timer;
 	if (level == LEVEL_HARD && stage->in_softirq)
-		return 0;
+		return;
 
 	__u64 now = bpf_ktime_get_boot_ns();
 
@@ -33,7 +31,6 @@ static __always_inline int interrupt_enter(__u32 level, bool is_timer)
 	}
 	stage->in_softirq = level == LEVEL_SOFT;
 	stage->burst_open = 1;
-	return 0;
 }
 
 static __always_inline int interrupt_exit(__u32 level, enum record_source source, __u32 number)
@@ -43,6 +40,9 @@ static __always_inline int interrupt_exit(__u32 level, enum record_source source
 	if (!stage)
 		return 0;
 	stage->in_timer[level] = 0;
+	stage->completed_disk = 0;
+	if (level == LEVEL_SOFT)
+		network_on_softirq_exit(stage);
 	if (!stage->burst_open || (level == LEVEL_HARD && stage->in_softirq))
 		return 0;
 
@@ -53,11 +53,12 @@ static __always_inline int interrupt_exit(__u32 level, enum record_source source
 
 		stage->burst_start = now;
 		stage->burst_pauses = 0;
-		send_lone_record(stage, BITS_PUT(BITS_KIND, RECORD_INTERRUPT) |
-						BITS_PUT(BITS_INTERRUPT_SOURCE, source) |
-						BITS_PUT(BITS_INTERRUPT_NUMBER, number) |
-						BITS_PUT_CLAMPED(BITS_INTERRUPT_PAUSES, pauses) |
-						BITS_PUT_CLAMPED(BITS_INTERRUPT_NS, length));
+		send_lone_record(stage, now,
+				 BITS_PUT(BITS_KIND, RECORD_INTERRUPT) |
+					 BITS_PUT(BITS_INTERRUPT_SOURCE, source) |
+					 BITS_PUT(BITS_INTERRUPT_NUMBER, number) |
+					 BITS_PUT_CLAMPED(BITS_INTERRUPT_PAUSES, pauses) |
+					 BITS_PUT_CLAMPED(BITS_INTERRUPT_NS, length));
 	}
 	stage->burst_end = now;
 	stage->burst_open = stage->in_softirq = 0;
@@ -65,11 +66,9 @@ static __always_inline int interrupt_exit(__u32 level, enum record_source source
 }
 
 /* A thread that makes itself real-time may not switch again for a long time, but the tick still comes. */
-static __always_inline void notice_new_priority(void)
+static __always_inline void notice_new_priority(struct stage *stage)
 {
-	struct stage *stage = this_stage();
-
-	if (!stage || !bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf))
+	if (!bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf))
 		return;
 
 	struct task_struct *current = bpf_get_current_task_btf();
@@ -83,7 +82,14 @@ static __always_inline void notice_new_priority(void)
 SEC("tp_btf/irq_handler_entry")
 int BPF_PROG(irq_enter)
 {
-	return interrupt_enter(LEVEL_HARD, false);
+	struct stage *stage = this_stage();
+
+	if (!stage)
+		return 0;
+	/* The device may add work of its own to the softirq that handles a sender's packet. */
+	stage->network_context &= ~CONTEXT_BY_SENDER;
+	interrupt_enter(stage, LEVEL_HARD, false);
+	return 0;
 }
 
 SEC("tp_btf/irq_handler_exit")
@@ -93,10 +99,19 @@ int BPF_PROG(irq_exit, int irq)
 }
 
 SEC("tp_btf/hrtimer_expire_entry")
-int BPF_PROG(irq_timer_enter)
+int BPF_PROG(irq_timer_enter, struct hrtimer *timer)
 {
-	notice_new_priority();
-	return interrupt_enter(LEVEL_HARD, true);
+	struct stage *stage = this_stage();
+
+	if (!stage)
+		return 0;
+	notice_new_priority(stage);
+	stage->timer = (__u64)timer;
+	stage->timer_expiry = timer->node.expires;
+	interrupt_enter(stage, LEVEL_HARD, true);
+	if (!stage->in_softirq && !serves_softirq(0))
+		detours_on_timer(stage);
+	return 0;
 }
 
 SEC("tp_btf/hrtimer_expire_exit")
@@ -108,7 +123,13 @@ int BPF_PROG(irq_timer_exit)
 SEC("tp_btf/softirq_entry")
 int BPF_PROG(irq_soft_enter, unsigned int vector)
 {
-	return interrupt_enter(LEVEL_SOFT, vector == TIMER_SOFTIRQ || vector == HRTIMER_SOFTIRQ);
+	struct stage *stage = this_stage();
+
+	if (!stage)
+		return 0;
+	stage->network_context = 0;
+	interrupt_enter(stage, LEVEL_SOFT, vector == TIMER_SOFTIRQ || vector == HRTIMER_SOFTIRQ);
+	return 0;
 }
 
 SEC("tp_btf/softirq_exit")

@@ -3,6 +3,7 @@
 
 #include <linux/types.h>
 
+#include "sleep_records.h"
 #include "stack_records.h"
 #include "tracepoint_records.h"
 
@@ -18,6 +19,9 @@ enum record_kind {
 	RECORD_NOTE_THROTTLE,
 	RECORD_NOTE_THROTTLE_START,
 	RECORD_NOTE_RUNNING,
+	RECORD_NOTE_DETOUR,
+	RECORD_NOTE_RT_LIMIT,
+	RECORD_NOTE_SERVED,
 };
 
 struct record {
@@ -51,6 +55,14 @@ struct record {
 /* This is the time from that throttling to the quota's next refill, in units of 2048 ns. */
 #define BITS_THROTTLE_TO_REFILL 26, 19
 #define BITS_THROTTLE_PERIOD 45, 19 /* This is the time between refills, in units of 2048 ns. */
+#define BITS_DETOUR_KIND 26, 2
+#define BITS_DETOUR_NS 28, 36
+#define BITS_LIMIT_IS_DEADLINE 26, 1
+#define BITS_LIMIT_LENGTH 27, 19
+#define BITS_LIMIT_AGO 46, 18
+#define LIMIT_UNIT_SHIFT 13 /* The two fields above are in units of 8192 ns. */
+#define BITS_SERVED_DISK 26, DISK_KEY_BITS
+#define BITS_SERVED_SECTORS 48, 16
 
 #define BITS_PUT(field, value) BITS_PUT_AT(field, value)
 #define BITS_GET(field, bits) BITS_GET_AT(field, bits)
@@ -65,6 +77,14 @@ enum record_context {
 	CONTEXT_SOFT_IRQ = 0x10,
 	CONTEXT_TIMER = 0x100,
 	CONTEXT_UNKNOWN = 0x200,
+	CONTEXT_NETWORK = 0x400,
+	CONTEXT_BY_SENDER = 0x800,
+};
+
+enum record_detour {
+	RECORD_DETOUR_STEAL,
+	RECORD_DETOUR_RECLAIM,
+	RECORD_DETOUR_COMPACTION
 };
 
 enum record_source {
@@ -80,6 +100,7 @@ enum interrupt_level {
 
 #define BLOCK_RECORDS 256
 #define THROTTLE_CLOCK_SLOTS 16
+#define SENT_PACKET_SLOTS 16
 
 /*
  * A header gives its block's position in the CPU's stream. A jump from one block to the next is an exact
@@ -110,17 +131,40 @@ struct stage {
 	__u64 notes;
 	__u32 busy;	     /* It is set from before a handler reads the clock until its record is staged. */
 	__u32 task_handlers; /* Counts the handlers that are making a task record. */
-	__u64 dropped;	     /* Counts the events lost outside the stream of blocks. */
 	__u64 preempt_count_address;
 	__s32 current_prio;
 	__u8 in_timer[LEVEL_COUNT];
 	__u8 in_softirq;
 	__u8 burst_open;
+	__u64 slice_start;
+	__u64 next_detour_check; /* A switch and a wakeup use only the members up to here. */
+	__u64 dropped;		 /* Counts the events lost outside the stream of blocks. */
 	__u64 burst_start;
 	__u64 burst_end;
+	__u64 timer; /* The address of the hrtimer that is running, and its expiry on its own clock. */
+	__s64 timer_expiry;
+	__u64 completed_at; /* When the running handler completed a request, and the key of its disk or 0. */
+	__u32 completed_disk;
+	__u32 network_context;	/* What a wakeup in the running softirq gets for the latest packet. */
+	__u64 overflow_counter; /* The address of the count of full listen queues, while a SYN is handled. */
 	struct block block;
 	__u64 burst_pauses;			     /* The time between the burst's handlers. */
 	__u64 throttle_clocks[THROTTLE_CLOCK_SLOTS]; /* A cache of the latest readings, by group. */
+
+	__u64 sent_packets[SENT_PACKET_SLOTS]; /* The packets that threads have queued on this CPU. */
+	__u64 received_packet;
+	__u64 connecting; /* The socket whose SYN is about to be sent, and the thread that sends it. */
+	__u64 connecting_tid;
+	__u64 overflows;
+	__u64 laundered;
+
+	__u64 run_queue;
+	__u64 steal;
+	__u64 reclaim_ns; /* These two have not been noted yet. */
+	__u64 compaction_ns;
+	__u64 limited_queue; /* The real-time queue whose tasks are being held back, or 0. */
+	__u64 limit_start;
+	__u64 limit_end;
 } __attribute__((aligned(64)));
 
 /* ---- Task records: on a ring of their own, so that a flood of switches cannot cost names ---- */
@@ -204,6 +248,10 @@ struct cgroup_record {
 enum handler_limit {
 	LIMIT_CGROUP_DEPTH,
 	LIMIT_NAMESPACE_DEPTH,
+	LIMIT_SLEEP_RECORDS,
+	LIMIT_SLEEPERS,
+	LIMIT_POLL_ENTRIES,
+	LIMIT_SUBMITTERS,
 	LIMIT_COUNT
 };
 
@@ -218,6 +266,11 @@ struct capture_settings {
 	__u64 tasks_wake_mark;
 	__u64 stacks_wake_mark;
 	__s64 preempt_count_from_rq; /* The distance between two per-CPU variables; 0 if unknown. */
+	__s64 steal_from_rq;	     /* Likewise. */
+	__u64 details_mark;   /* Facts and objects are dropped once the event ring holds this many bytes. */
+	__u64 shortest_sleep; /* It is the difference of two STAMP()s. */
+	__u32 listen_overflows_index; /* Its place among the network's counters; 0 if unknown. */
+	char symbol_format[4];	      /* bpf_snprintf() takes its format only from a read-only map. */
 	__u32 hardirq_mask;
 	__u32 affinity_words;
 	__u32 shortest_offcpu; /* It is the difference of two OFFCPU_STAMP()s. */
@@ -226,6 +279,8 @@ struct capture_settings {
 	__u8 sp_word;
 	__u8 switch_has_state;
 	__u8 futex_waits_freeze;
+	__u8 getrq_has_queue;
+	__u8 records_objects;
 	__u8 record_cmdline;
 	__u8 has_task_filter;
 	__u8 filter_takes_children; /* The recorder's new child processes match the filter. */
@@ -263,4 +318,8 @@ struct capture_shared {
 	/* These caches say what user space has been told. A collision only repeats a record. */
 	__u32 signatures[SIGNATURE_SLOTS];
 	__u64 described_cgroups[CGROUP_SLOTS];
+
+	__u8 call_classes[CALL_NUMBERS];
+	struct sleeper_pass pass;
+	struct sleep_tables sleeps;
 };

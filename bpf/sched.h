@@ -1,59 +1,17 @@
 /* The hot path: switches, wakeups and migrations. */
 #pragma once
 
-#include "stacks.h"
-
-#define STATE_INDEX_SLEEPING 1
-#define STATE_INDEX_BLOCKED 2
-#define STATE_INDEX_IDLE 8
-#define STATE_INDEX_PREEMPTED 9
+#include "detours.h"
 
 #define THROTTLED_ANCESTORS 8
 
 #define X86_64_NR_FUTEX 202
 #define ARM64_NR_FUTEX 98
-#define FUTEX_WAIT 0
-#define FUTEX_LOCK_PI 6
-#define FUTEX_WAIT_BITSET 9
-#define FUTEX_LOCK_PI2 13
-#define FUTEX_COMMAND_MASK 0x7f
-#define FUTEX_PRIVATE_FLAG 0x80
-#define MUTEX_CONTENDED 2
+#define NR_FUTEX_WAIT 455
 
 static __always_inline __u64 task_bits(struct task_struct *task)
 {
 	return BITS_PUT(BITS_TID, task->pid) | BITS_PUT(BITS_PRIO, task->prio + 1);
-}
-
-static __always_inline __u32 task_cpu(struct task_struct *task)
-{
-	if (bpf_core_field_exists(task->thread_info.cpu))
-		return task->thread_info.cpu;
-	return ((struct task_struct___old *)task)->cpu;
-}
-
-/* Returns the state as ftrace reports it, which is not the task's raw state word. */
-static __always_inline __u32 state_index(__u32 raw, struct task_struct *task)
-{
-	if (raw <= TASK_UNINTERRUPTIBLE)
-		return raw;
-	if (raw & (TASK_RTLOCK_WAIT | TASK_FROZEN))
-		return STATE_INDEX_BLOCKED;
-	if ((raw & TASK_IDLE) == TASK_IDLE)
-		return STATE_INDEX_IDLE;
-
-	__u32 state = (raw | (__u32)task->exit_state) & TASK_REPORT;
-
-	if (state >= 0x10)
-		return state >= 0x40 ? 7 : state >= 0x20 ? 6 : 5;
-	return state >= 0x08 ? 4 : state >= 0x04 ? 3 : state >= 0x02 ? 2 : state;
-}
-
-static __always_inline __u32 state_word(struct task_struct *task)
-{
-	if (bpf_core_field_exists(task->__state))
-		return task->__state;
-	return (__u32)((struct task_struct___old *)task)->state;
 }
 
 static __always_inline __u32 raw_state(const __u64 *arguments, struct task_struct *prev)
@@ -70,44 +28,56 @@ static __always_inline __u32 raw_state(const __u64 *arguments, struct task_struc
 	return state_word(prev);
 }
 
-/*
- * Mutexes sleep with a plain or a PI futex wait, or on the value 2. glibc's condition variables,
- * semaphores and joins use a bitset wait on other values, and are not locks.
- */
-static __always_inline __u64 futex_lock_key(struct task_struct *task, __u64 address, __u32 op, __u32 value)
+static __always_inline __u64 futex_lock_key(struct task_struct *task, long call, const __u64 arguments[4],
+					    __u64 sp)
 {
-	__u32 command = op & FUTEX_COMMAND_MASK;
+	__u64 address = arguments[0];
+	__u32 op = call == NR_FUTEX_WAIT ? op_of_futex_wait(arguments[3]) : (__u32)arguments[1];
 
-	if (command != FUTEX_WAIT && command != FUTEX_LOCK_PI && command != FUTEX_LOCK_PI2 &&
-	    (command != FUTEX_WAIT_BITSET || value != MUTEX_CONTENDED))
+	if (!futex_is_lock(address, op, (__u32)(call == NR_FUTEX_WAIT ? arguments[1] : arguments[2]), sp))
 		return 0;
 	if (op & FUTEX_PRIVATE_FLAG)
 		address ^= (__u64)task->tgid << 42;
 	return BITS_PUT(BITS_LOCK, address * GOLDEN_RATIO >> 43 | 1);
 }
 
-/* Returns a note's bits for the user-space lock that the task goes to sleep on, or 0. */
-static __always_inline __u64 lock_key(struct task_struct *task, __u32 state)
+/* Reaching the registers would be the dearest part of a switch, and most sleeps cannot be futex waits. */
+static __always_inline bool may_wait_on_futex(struct task_struct *task, __u32 state)
 {
-	if (!bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
-		return 0;
-	/* Reaching the registers would be the dearest part of a switch, and most sleeps cannot be futex
-	 * waits. */
-	if (settings.futex_waits_freeze && !(state & TASK_FREEZABLE) &&
-	    !(bpf_core_field_exists(task->pi_blocked_on) && task->pi_blocked_on))
-		return 0;
+	return bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs) &&
+	       (!settings.futex_waits_freeze || state & TASK_FREEZABLE ||
+		(bpf_core_field_exists(task->pi_blocked_on) && task->pi_blocked_on));
+}
 
+/* Returns a note's bits for the user-space lock that the task goes to sleep on, or 0. */
+static __always_inline __u64 lock_key(struct task_struct *task)
+{
 	void *regs = (void *)bpf_task_pt_regs(task);
 	struct pt_regs___x86 *x86 = regs;
 	struct pt_regs___arm64 *arm = regs;
 
-	if (bpf_core_field_exists(x86->orig_ax))
-		return x86->orig_ax == X86_64_NR_FUTEX
-			       ? futex_lock_key(task, x86->di, (__u32)x86->si, (__u32)x86->dx)
-			       : 0;
-	if (bpf_core_field_exists(arm->syscallno) && arm->syscallno == ARM64_NR_FUTEX)
-		return futex_lock_key(task, arm->orig_x0, (__u32)arm->regs[1], (__u32)arm->regs[2]);
-	return 0;
+	if (bpf_core_field_exists(x86->orig_ax)) {
+		long call = (long)x86->orig_ax;
+
+		if (call != X86_64_NR_FUTEX && call != NR_FUTEX_WAIT)
+			return 0;
+		return futex_lock_key(task, call, (__u64[]){ x86->di, x86->si, x86->dx, x86->r10 }, x86->sp);
+	}
+
+	long call = arm->syscallno;
+
+	if (call != ARM64_NR_FUTEX && call != NR_FUTEX_WAIT)
+		return 0;
+	return futex_lock_key(task, call, (__u64[]){ arm->orig_x0, arm->regs[1], arm->regs[2], arm->regs[3] },
+			      arm->sp);
+}
+
+static __noinline void note_lock(struct stage *stage, __u64 time, struct task_struct *task)
+{
+	__u64 key = lock_key(task);
+
+	if (key)
+		stage_push_note(stage, time, BITS_PUT(BITS_KIND, RECORD_NOTE_LOCK) | key);
 }
 
 static __always_inline __u64 throttle_clock(struct cfs_rq *queue)
@@ -125,9 +95,10 @@ static __always_inline __u64 throttle_clock(struct cfs_rq *queue)
  * Before Linux 6.6 the throttle clock runs slow on a slow CPU. So this note says when the group, or an
  * ancestor, was last throttled, and when its quota is refilled, which is when throttling ends.
  */
-static __noinline void note_throttle_start(struct stage *stage, __u64 time, struct task_struct *next)
+__noinline int note_throttle_start(__u64 time, __u64 entity_address)
 {
-	struct sched_entity *entity = &next->se;
+	struct sched_entity *entity = (void *)entity_address;
+	struct stage *stage = this_stage();
 	struct cfs_rq *throttled = NULL;
 	__u64 start = 0;
 
@@ -147,13 +118,15 @@ static __noinline void note_throttle_start(struct stage *stage, __u64 time, stru
 	__u64 refill = BPF_CORE_READ(throttled, tg, cfs_bandwidth.period_timer.node.expires);
 	__u64 ago = BPF_CORE_READ(throttled, rq, clock) - start;
 
-	if (period && ago >> 12 == BITS_GET(BITS_THROTTLE_AGO, BITS_PUT(BITS_THROTTLE_AGO, ago >> 12)))
+	if (stage && period &&
+	    ago >> 12 == BITS_GET(BITS_THROTTLE_AGO, BITS_PUT(BITS_THROTTLE_AGO, ago >> 12)))
 		stage_push_note(stage, time,
 				BITS_PUT(BITS_KIND, RECORD_NOTE_THROTTLE_START) |
 					BITS_PUT(BITS_THROTTLE_AGO, ago >> 12) |
 					BITS_PUT(BITS_THROTTLE_TO_REFILL,
 						 (refill + ago - bpf_ktime_get_ns()) % period >> 11) |
 					BITS_PUT(BITS_THROTTLE_PERIOD, period >> 11));
+	return 0;
 }
 
 /* The throttle clock costs a record only in groups that have ever been throttled. */
@@ -174,7 +147,7 @@ static __always_inline void note_throttling(struct stage *stage, __u64 time, str
 	if (!bpf_core_field_exists(queue->throttled_clock_self_time) &&
 	    bpf_core_field_exists(queue->throttled_clock_pelt_time) && *seen != clock) {
 		*seen = clock;
-		note_throttle_start(stage, time, next);
+		note_throttle_start(time, as_number(stage, &next->se));
 	}
 	stage_push_note(stage, time,
 			BITS_PUT(BITS_KIND, RECORD_NOTE_THROTTLE) |
@@ -201,34 +174,37 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 		return 0;
 
 	__u64 time = stage_enter(stage);
-	__u32 raw = raw_state(ctx, prev);
-	__u32 state = preempted ? STATE_INDEX_PREEMPTED : state_index(raw, prev);
-	int prev_tid = prev->pid;
-	__u64 bits = BITS_PUT(BITS_KIND, RECORD_SWITCH) | task_bits(next) |
-		     BITS_PUT(BITS_SWITCH_PREV_TID, prev_tid) | BITS_PUT(BITS_SWITCH_STATE, state);
 
 	/*
 	 * Other changes can wait for the task's next slice, but a new priority explains the slice that ends
-	 * here.
+	 * here. Descriptions come first, since the verifier checks them again for every path that leads to
+	 * them.
 	 */
 	if (prev->prio != stage->current_prio)
-		describe_if_changed(prev, prev_tid, time);
+		describe_if_changed(prev, prev->pid, time);
+	describe_if_changed(next, next->pid, time);
+	detours_on_switch(stage, time);
 	stage->current_prio = next->prio;
-	describe_if_changed(next, (int)BITS_GET(BITS_TID, bits), time);
+	rt_limits_on_switch(time, prev->prio, next, stage->current_prio);
 	stage->in_softirq = stage->burst_open = 0; /* A real-time kernel can preempt a softirq. */
 
+	int prev_tid = prev->pid;
+	__u64 bits = BITS_PUT(BITS_KIND, RECORD_SWITCH) | task_bits(next) |
+		     BITS_PUT(BITS_SWITCH_PREV_TID, prev_tid);
 	bool prev_hidden = is_hidden(prev_tid), next_hidden = is_hidden((int)BITS_GET(BITS_TID, bits));
 
-	if (state == STATE_INDEX_SLEEPING && !prev_hidden) {
-		__u64 key = lock_key(prev, raw);
-
-		if (key)
-			stage_push_note(stage, time, BITS_PUT(BITS_KIND, RECORD_NOTE_LOCK) | key);
-	} else if (state == STATE_INDEX_BLOCKED && !prev_hidden) {
-		bits |= BITS_PUT(BITS_SWITCH_IO_WAIT, BPF_CORE_READ_BITFIELD_PROBED(prev, in_iowait));
-	}
+	stamp_thread(prev_tid, time);
 	if (!next_hidden)
 		note_throttling(stage, time, next);
+
+	__u32 raw = raw_state(ctx, prev);
+	__u32 state = preempted ? STATE_INDEX_PREEMPTED : state_index(raw, prev);
+
+	bits |= BITS_PUT(BITS_SWITCH_STATE, state);
+	if (state == STATE_INDEX_SLEEPING && !prev_hidden && may_wait_on_futex(prev, raw))
+		note_lock(stage, time, prev);
+	else if (state == STATE_INDEX_BLOCKED && !prev_hidden)
+		bits |= BITS_PUT(BITS_SWITCH_IO_WAIT, BPF_CORE_READ_BITFIELD_PROBED(prev, in_iowait));
 	if (!prev_hidden || !next_hidden) {
 		stage->switches++;
 		stage_push(stage, time, hide(bits, prev_hidden, next_hidden));
@@ -299,7 +275,8 @@ static __always_inline __u32 wake_context(struct stage *stage, bool can_cast)
 	if (count & settings.hardirq_mask)
 		return CONTEXT_HARD_IRQ | (stage->in_timer[LEVEL_HARD] ? CONTEXT_TIMER : 0);
 	if (serves_softirq(count))
-		return CONTEXT_SOFT_IRQ | (stage->in_timer[LEVEL_SOFT] ? CONTEXT_TIMER : 0);
+		return CONTEXT_SOFT_IRQ | (stage->in_timer[LEVEL_SOFT] ? CONTEXT_TIMER : 0) |
+		       (stage->in_softirq ? stage->network_context : 0);
 	return 0;
 }
 
@@ -311,10 +288,21 @@ static __always_inline int record_waking(void *ctx, struct task_struct *task, bo
 		return 0;
 
 	__u32 context = wake_context(stage, can_cast);
+	__u64 bits = BITS_PUT(BITS_KIND, RECORD_WAKING) | task_bits(task) |
+		     BITS_PUT(BITS_CPU, task_cpu(task)) | BITS_PUT(BITS_WAKING_CONTEXT, context);
+	bool is_nested = stage->busy;
+	__u64 time = stage_enter(stage);
 
-	stage_record(stage, RECORD_WAKING,
-		     task_bits(task) | BITS_PUT(BITS_CPU, task_cpu(task)) |
-			     BITS_PUT(BITS_WAKING_CONTEXT, context));
+	/* The facts are in the ring before the wakeup is staged, so user space never has it without them. */
+	sleeps_on_waking(stage, task, task->pid, time, context);
+	if (task->prio < MAX_RT_PRIO)
+		stamp_thread(task->pid, time);
+	if (is_nested) {
+		send_lone_record(stage, time, bits);
+	} else {
+		stage_push(stage, time, bits);
+		stage_leave(stage);
+	}
 	stacks_on_waking(ctx, task->pid, context);
 	return 0;
 }

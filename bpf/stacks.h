@@ -189,7 +189,7 @@ static __always_inline void fill_offcpu_frames(struct stack_record *record, stru
 		record->flags |= STACK_IO_WAIT;
 }
 
-static __noinline void send_resumed_stack(void)
+__noinline int send_resumed_stack(void)
 {
 	struct task_struct *current = current_task();
 	const __u64 *registers = user_registers(current);
@@ -200,6 +200,7 @@ static __noinline void send_resumed_stack(void)
 
 	if (record)
 		submit_stack(record);
+	return 0;
 }
 
 static __noinline void send_offcpu_stack(struct task_struct *task, __u64 time)

@@ -52,6 +52,17 @@ static __always_inline struct stage *this_stage(void)
 	return bpf_map_lookup_elem(&stages, &cpu);
 }
 
+/*
+ * The verifier checks a function that is not static once, and not again for each path that leads to it, but
+ * such a function can take only numbers. It takes what is loaded from a map for one, even if a pointer was
+ * stored there.
+ */
+static __always_inline __u64 as_number(struct stage *stage, const void *pointer)
+{
+	*(const void *volatile *)&stage->laundered = pointer;
+	return *(volatile __u64 *)&stage->laundered;
+}
+
 /* Newer kernels turn bpf_get_current_task_btf() into a plain load. */
 static __always_inline __u32 current_tid(void)
 {
@@ -114,9 +125,9 @@ static __always_inline void stage_leave(struct stage *stage)
 	stage->busy = 0;
 }
 
-static __noinline void send_lone_record(struct stage *stage, __u64 bits)
+static __noinline void send_lone_record(struct stage *stage, __u64 time, __u64 bits)
 {
-	struct lone_record lone = { bpf_get_smp_processor_id(), { bpf_ktime_get_boot_ns(), bits } };
+	struct lone_record lone = { bpf_get_smp_processor_id(), { time, bits } };
 
 	if (bpf_ringbuf_output(&event_ring, &lone, sizeof(lone), BPF_RB_NO_WAKEUP))
 		__sync_fetch_and_add(&stage->dropped, 1);
@@ -127,7 +138,7 @@ static __always_inline void stage_record(struct stage *stage, enum record_kind k
 {
 	bits |= BITS_PUT(BITS_KIND, kind);
 	if (stage->busy) {
-		send_lone_record(stage, bits);
+		send_lone_record(stage, bpf_ktime_get_boot_ns(), bits);
 		return;
 	}
 

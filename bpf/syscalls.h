@@ -4,10 +4,9 @@
  */
 #pragma once
 
+#include "task_state.h"
 #include "tracepoints.h"
 
-#define X86_TS_COMPAT 0x0002
-#define ARM64_TIF_32BIT (1UL << 22)
 #define X86_64_NR_WRITE 1
 #define ARM64_NR_WRITE 64
 #define TRACEFS_MAGIC 0x74726163
@@ -27,14 +26,10 @@ static __always_inline bool in_32_bit_call(void)
 {
 	struct task_struct *current = NULL;
 
-	if (!bpf_core_field_exists(current->thread_info.status)) {
-		current = (struct task_struct *)bpf_get_current_task();
-		return BPF_CORE_READ(current, thread_info.flags) & ARM64_TIF_32BIT;
-	}
-	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf))
+	if (bpf_core_field_exists(current->thread_info.status) &&
+	    bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf))
 		return bpf_get_current_task_btf()->thread_info.status & X86_TS_COMPAT;
-	current = (struct task_struct *)bpf_get_current_task();
-	return BPF_CORE_READ(current, thread_info.status) & X86_TS_COMPAT;
+	return is_in_32_bit_call((struct task_struct *)bpf_get_current_task());
 }
 
 static __always_inline long marked_id(long id)

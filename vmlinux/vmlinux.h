@@ -11,6 +11,7 @@
 
 #define TASK_UNINTERRUPTIBLE 0x0002
 #define TASK_REPORT 0x007f
+#define TASK_DEAD 0x0080
 #define TASK_IDLE 0x0402
 #define TASK_RTLOCK_WAIT 0x1000
 #define TASK_FREEZABLE 0x2000
@@ -25,6 +26,11 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct rt_mutex_waiter;
+
+struct list_head {
+	struct list_head *next;
+	struct list_head *prev;
+};
 
 struct kernfs_node {
 	const char *name;
@@ -51,8 +57,13 @@ struct timerqueue_node {
 	__s64 expires;
 };
 
+struct hrtimer_clock_base {
+	__s64 offset;
+};
+
 struct hrtimer {
 	struct timerqueue_node node;
+	struct hrtimer_clock_base *base;
 };
 
 struct cfs_bandwidth {
@@ -65,8 +76,15 @@ struct task_group {
 	struct cfs_bandwidth cfs_bandwidth;
 };
 
+struct rt_rq {
+	unsigned int rt_nr_running;
+	int rt_throttled;
+};
+
 struct rq {
 	__u64 clock;
+	struct rt_rq rt;
+	__u64 prev_steal_time_rq;
 };
 
 struct cfs_rq {
@@ -81,6 +99,15 @@ struct cfs_rq {
 struct sched_entity {
 	struct sched_entity *parent;
 	struct cfs_rq *cfs_rq;
+	unsigned char sched_delayed;
+};
+
+struct sched_rt_entity {
+	struct rt_rq *rt_rq;
+};
+
+struct sched_dl_entity {
+	struct hrtimer dl_timer;
 };
 
 struct thread_info {
@@ -149,24 +176,30 @@ struct pid {
 
 struct super_block {
 	unsigned long s_magic;
+	struct block_device *s_bdev;
 };
 
 struct qstr {
+	__u64 hash_len;
 	const unsigned char *name;
 };
 
 struct dentry {
+	struct dentry *d_parent;
 	struct qstr d_name;
 	struct super_block *d_sb;
 };
 
 struct path {
+	struct vfsmount *mnt;
 	struct dentry *dentry;
 };
 
 struct file {
 	struct path f_path;
 	unsigned int f_mode;
+	struct inode *f_inode;
+	void *private_data;
 };
 
 struct fdtable {
@@ -179,6 +212,7 @@ struct files_struct {
 };
 
 struct thread_struct {
+	unsigned long sp;
 	unsigned long fsbase;
 };
 
@@ -191,12 +225,21 @@ struct task_struct {
 	int prio;
 	int normal_prio;
 	unsigned int policy;
+	int on_cpu;
+	int on_rq;
 	struct sched_entity se;
+	struct sched_rt_entity rt;
+	struct sched_dl_entity dl;
 	struct task_group *sched_task_group;
 	struct cpumask cpus_mask;
 	struct mm_struct *mm;
 	int exit_state;
 	unsigned int in_iowait : 1;
+	unsigned int frozen : 1;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
+	struct list_head thread_node;
+	int *clear_child_tid;
 	int pid;
 	int tgid;
 	struct task_struct *real_parent;
@@ -222,6 +265,9 @@ struct thread_struct___arm64 {
 	struct {
 		unsigned long tp_value;
 	} uw;
+	struct {
+		unsigned long sp;
+	} cpu_context;
 };
 
 struct task_struct___arm64 {
@@ -229,11 +275,12 @@ struct task_struct___arm64 {
 };
 
 struct pt_regs___x86 {
-	unsigned long orig_ax, di, si, dx, r10, r8, r9, bx, cx, bp;
+	unsigned long orig_ax, di, si, dx, r10, r8, r9, bx, cx, bp, sp;
 };
 
 struct pt_regs___arm64 {
 	__u64 regs[31];
+	__u64 sp;
 	__u64 orig_x0;
 	__s32 syscallno;
 };

@@ -41,6 +41,8 @@ enum schedscope_capture_flags {
 	SCHEDSCOPE_CAPTURE_ONLY_CHILDREN = 1 << 5, /**< Choose the processes that the caller starts later. */
 	SCHEDSCOPE_CAPTURE_HIDE_OTHERS = 1 << 6,   /**< Leave tasks that are not chosen out of the trace. */
 	SCHEDSCOPE_CAPTURE_NO_APPS = 1 << 7,	   /**< Do not record instrumented programs. */
+	SCHEDSCOPE_CAPTURE_NO_OBJECTS =
+		1 << 8, /**< Do not record the files and addresses that threads wait on. */
 };
 
 enum schedscope_capture_stacks {
@@ -73,8 +75,9 @@ struct schedscope_capture_options {
 	const char *const *counters;
 
 	/**
-	 * If any of these is given, tracepoints, stacks, command lines and process-memory are recorded only
-	 * for the tasks that match one, and their descendants. Ids are those of the caller's pid namespace.
+	 * If any of these is given, tracepoints, stacks, objects, command lines and process-memory are
+	 * recorded only for the tasks that match one, and their descendants. Ids are those of the caller's
+	 * pid namespace.
 	 */
 	const int32_t *pids;
 	const int32_t *tids;
@@ -83,7 +86,8 @@ struct schedscope_capture_options {
 
 	uint32_t stacks;       /**< A set of schedscope_capture_stacks. */
 	uint32_t frequency;    /**< Samples a second on each CPU; 99 by default. */
-	uint64_t min_block_ns; /**< Shorter blocks get no stacks; 1 ms by default. */
+	uint64_t min_block_ns; /**< Shorter sleeps get no stacks, nor facts if interruptible; 1 ms by default.
+				*/
 };
 
 struct schedscope_capture_stats {

@@ -26,6 +26,12 @@ LEFT_OUT(CULPRITS, "culprits", "the culprits of waits, past 524,288 pairs of a f
 LEFT_OUT(POOLS, "pools", "waits that were not checked for being a pool's, past 16,384 conditions")
 LEFT_OUT(OLD_REQUESTS, "old_requests", "disks' earliest requests in waits that reach back further than those are kept")
 LEFT_OUT(OLD_ACTIVITIES, "old_activities", "handlers and calls in waits that began before those that a report keeps")
+LEFT_OUT(SLEEP_FACTS, "sleep_facts", "the facts of sleeps, for want of room")
+LEFT_OUT(SLEEPERS, "sleepers", "the facts of threads found asleep, beyond those that one pass examines")
+LEFT_OUT(OBJECT_NAMES, "object_names", "names of files, sockets and disks, for want of room or beyond 16 MiB of them")
+LEFT_OUT(OBJECT_PATHS, "object_paths", "the outer names of paths that are too long or too deep")
+LEFT_OUT(LARGE_POLLS, "large_polls", "the ready descriptors of polls of more than about 1,000")
+LEFT_OUT(SUBMITTERS, "submitters", "disk requests whose submitter had been forgotten")
 
 /* Rows for instrumented programs. */
 LEFT_OUT(APP_SURPLUS, "apps_beyond_limit", "instrumented programs, beyond the limit or for want of descriptors")

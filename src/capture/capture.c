@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "capture/sleepers.h"
 #include "capture/source.h"
 
 /* A handler is short, but a hypervisor can stop its CPU in the middle of one. */
@@ -20,7 +21,7 @@ enum {
 static const struct source *const all_sources[] = {
 	&sched_source, &task_source, /* It follows the scheduler's source, since switches send task records
 					too. */
-	&poll_source,  &tracepoint_source, &stack_source, &app_source,
+	&sleep_source, &poll_source, &tracepoint_source, &stack_source, &app_source,
 };
 
 static_assert(ARRAY_SIZE(all_sources) <= SOURCE_LIMIT, "raise SOURCE_LIMIT");
@@ -242,6 +243,10 @@ int capture_stop(struct capture *capture, uint64_t time, struct schedscope_error
 	/* The rings are emptied first, since a source can take a while to stop. */
 	clock_sleep(SETTLE_TIME);
 	read_rings(capture);
+
+	/* A failed pass must not cost the last events. */
+	if (sleepers_take(capture, MAX(time, capture->watermark), 0, err) < 0)
+		ledger_add(&capture->model->ledger, LEFT_OUT_SLEEPERS, 1);
 	FOR_EACH_SOURCE(source, capture, stop)
 		source->type->stop(source->state, capture);
 	capture->pause_at = 0;

@@ -33,6 +33,7 @@ struct capture {
 	struct sorter sorter;
 	size_t lanes_claimed;
 	struct streams streams; /* The scheduler and the task source both follow the CPUs' stages. */
+	struct sleep_decoder sleeps;
 	struct symbols kernel_symbols;
 	bool has_tried_kernel_symbols;
 	uint64_t clock_offset;

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "event/trace_format.h"
 
@@ -18,6 +19,25 @@ enum {
 };
 
 DEFINE_SCOPED(struct btf, btf__free)
+
+static const char *const optional_tracepoints[] = {
+	"block_getrq",
+	"block_rq_complete",
+	"contention_begin",
+	"contention_end",
+	"inet_sock_set_state",
+	"mm_compaction_begin",
+	"mm_compaction_end",
+	"mm_vmscan_direct_reclaim_begin",
+	"mm_vmscan_direct_reclaim_end",
+	"mm_vmscan_memcg_reclaim_begin",
+	"mm_vmscan_memcg_reclaim_end",
+	"netif_receive_skb",
+	"netif_rx",
+	"tcp_retransmit_skb",
+	"writeback_dirty_folio",
+	"writeback_dirty_page",
+};
 
 static const struct btf_type *find_type(const struct btf *btf, const char *name, uint32_t kind)
 {
@@ -108,6 +128,52 @@ static void probe_preempt_count(const struct btf *btf, struct capture_settings *
 	settings->hardirq_mask = moved ? 0x0f000000 : 0x000f0000;
 }
 
+static uint32_t tracepoint_bit(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(optional_tracepoints); i++)
+		if (strcmp(name, optional_tracepoints[i]) == 0)
+			return 1U << i;
+	return 0;
+}
+
+bool kernel_lacks_tracepoint(const struct kernel_support *support, const char *name)
+{
+	return support->missing_tracepoints & tracepoint_bit(name);
+}
+
+/* The network's counters are numbered by an enum with no name, and new ones can come in the middle. */
+static uint32_t listen_overflows_index(const struct btf *btf, const struct btf_type *type)
+{
+	if (!btf_vlen(type) || !is_named(btf, btf_enum(type)->name_off, "LINUX_MIB_NUM"))
+		return 0;
+	for (int i = 0; i < btf_vlen(type); i++)
+		if (is_named(btf, btf_enum(type)[i].name_off, "LINUX_MIB_LISTENOVERFLOWS"))
+			return (uint32_t)btf_enum(type)[i].val;
+	return 0;
+}
+
+/* Each search by name walks all the types, so these are found in one walk. */
+static void probe_details(const struct btf *btf, struct kernel_support *support,
+			  struct capture_settings *settings)
+{
+	const struct btf_type *section = find_type(btf, ".data..percpu", BTF_KIND_DATASEC);
+	int64_t queue = per_cpu_offset(btf, section, "runqueues"),
+		steal = per_cpu_offset(btf, section, "steal_time");
+
+	support->missing_tracepoints = UINT32_MAX;
+	for (uint32_t id = 1, count = btf__type_cnt(btf); id < count; id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+		const char *name = btf_is_typedef(type) ? btf__name_by_offset(btf, type->name_off) : "";
+
+		if (text_starts_with(name, "btf_trace_"))
+			support->missing_tracepoints &= ~tracepoint_bit(name + strlen("btf_trace_"));
+		else if (btf_is_enum(type) && !settings->listen_overflows_index)
+			settings->listen_overflows_index = listen_overflows_index(btf, type);
+	}
+	settings->getrq_has_queue = tracepoint_argument_count(btf, "btf_trace_block_getrq") > 1;
+	settings->steal_from_rq = queue != NOT_FOUND && steal != NOT_FOUND ? steal - queue : 0;
+}
+
 static bool can_read_preempt_count(const struct btf *btf, const struct capture_settings *settings)
 {
 #ifdef __aarch64__
@@ -142,9 +208,10 @@ int kernel_probe(struct kernel_support *support, struct capture_settings *settin
 	support->preempt_disable = btf__find_by_name_kind(btf, "bpf_preempt_disable", BTF_KIND_FUNC);
 	support->preempt_enable = btf__find_by_name_kind(btf, "bpf_preempt_enable", BTF_KIND_FUNC);
 	probe_preempt_count(btf, settings);
+	probe_details(btf, support, settings);
 
 	/* Throttling is always known, since a kernel without quotas never throttles. */
-	support->features = FEATURE_THROTTLING | FEATURE_MIGRATIONS | FEATURE_IO_WAIT;
+	support->features = FEATURE_THROTTLING | FEATURE_MIGRATIONS | FEATURE_IO_WAIT | FEATURE_SLEEP_FACTS;
 	if (has_helper(btf, "BPF_FUNC_task_pt_regs"))
 		support->features |= FEATURE_LOCKS;
 	else

@@ -12,7 +12,8 @@
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 
 struct kernel_support {
-	uint32_t features; /* A set of trace_feature. */
+	uint32_t features;	      /* A set of trace_feature. */
+	uint32_t missing_tracepoints; /* See kernel_lacks_tracepoint(). */
 	bool has_resume_tracepoint;
 	bool can_cast; /* BPF can load from any kernel address without calling a helper. */
 	/* This and the next are the BTF ids of those functions, or negative if BPF lacks them. */
@@ -23,6 +24,9 @@ struct kernel_support {
 /* Finds what the kernel supports, and fills in the settings that depend on it. */
 int kernel_probe(struct kernel_support *support, struct capture_settings *settings, struct warnings *warnings,
 		 struct schedscope_error *err);
+
+/* Knows only the tracepoints that some kernel that we support can lack. */
+bool kernel_lacks_tracepoint(const struct kernel_support *support, const char *name);
 
 /* Explains why the kernel refused `action`, and what to do about it. */
 int kernel_explain_refusal(int code, const char *action, struct schedscope_error *err);

@@ -23,6 +23,8 @@
 
 /* The names of optional programs start with these prefixes. */
 #define INTERRUPT_PROGRAMS "irq_"
+#define DETAIL_PROGRAMS "detail_"
+#define NETWORK_PROGRAMS DETAIL_PROGRAMS "net_" /* They rely on the handlers of interrupts. */
 #define STACK_PROGRAMS "stack_"
 #define TRACEPOINT_PROGRAMS "event_"
 
@@ -59,6 +61,7 @@ static void size_rings(struct capture_bpf *skeleton, uint64_t total, bool has_tr
 	bpf_map__set_max_entries(skeleton->maps.stack_ring, MAX(events * stack_shares, page));
 	settings->stacks_wake_mark = MIN(events / 2, 4 * MIB);
 	settings->events_wake_mark = MIN(events / 8, WAKE_MARK);
+	settings->details_mark = events - events / 4;
 	settings->tasks_wake_mark = MIN(tasks / 8, MIB);
 }
 
@@ -149,6 +152,12 @@ static void choose_stack_programs(struct programs *programs, uint32_t stacks)
 	bpf_program__set_autoload(skeleton->progs.stack_last_pass, off_cpu);
 }
 
+static bool has_tracepoint(const struct programs *programs, const struct bpf_program *program)
+{
+	return !kernel_lacks_tracepoint(&programs->support,
+					bpf_program__section_name(program) + strlen("tp_btf/"));
+}
+
 static void choose_programs(struct programs *programs, const struct programs_request *request)
 {
 	struct capture_bpf *skeleton = programs->skeleton;
@@ -163,6 +172,10 @@ static void choose_programs(struct programs *programs, const struct programs_req
 			bpf_program__set_autoload(program, interrupts);
 		else if (has_prefix(program, TRACEPOINT_PROGRAMS))
 			bpf_program__set_autoload(program, false);
+		else if (has_prefix(program, DETAIL_PROGRAMS))
+			bpf_program__set_autoload(
+				program, has_tracepoint(programs, program) &&
+						 (interrupts || !has_prefix(program, NETWORK_PROGRAMS)));
 	}
 	choose_stack_programs(programs, request->options->stacks);
 	attachments_configure(skeleton, request->tracepoints);
@@ -195,6 +208,9 @@ static int load(struct programs *programs, struct programs_request *request, str
 	settings->record_cmdline = !!(request->options->flags & SCHEDSCOPE_CAPTURE_CMDLINE);
 	settings->stacks = (uint8_t)request->options->stacks;
 	settings->shortest_offcpu = OFFCPU_STAMP(request->options->min_block_ns) - OFFCPU_STAMP(0);
+	settings->shortest_sleep = STAMP(request->options->min_block_ns, 0);
+	settings->records_objects = !(request->options->flags & SCHEDSCOPE_CAPTURE_NO_OBJECTS);
+	memcpy(settings->symbol_format, "%ps", sizeof(settings->symbol_format));
 	settings->register_words = REGISTER_WORDS;
 	settings->sp_word = WORD_SP;
 	settings->affinity_words = howmany(programs->cpus, 64);
@@ -259,6 +275,12 @@ void programs_redescribe_cgroups(struct programs *programs)
 		__atomic_store_n(&programs->shared->described_cgroups[i], 0, __ATOMIC_RELAXED);
 }
 
+void programs_redescribe_objects(struct programs *programs)
+{
+	for (size_t i = 0; i < OBJECT_SLOTS; i++)
+		__atomic_store_n(&programs->shared->sleeps.described_objects[i], 0, __ATOMIC_RELAXED);
+}
+
 bool programs_filter_matches(const struct programs *programs, int32_t tid)
 {
 	const uint8_t *marks = programs->task_marks.bytes;
@@ -289,6 +311,12 @@ int programs_open_last_pass(const struct programs *programs)
 	const struct bpf_link *link = programs->skeleton->links.stack_last_pass;
 
 	return link ? bpf_iter_create(bpf_link__fd(link)) : -ENOENT;
+}
+
+int programs_open_sleepers(const struct programs *programs, const struct sleeper_pass *pass)
+{
+	programs->shared->pass = *pass;
+	return bpf_iter_create(bpf_link__fd(programs->skeleton->links.list_sleepers));
 }
 
 int programs_sampler_fd(const struct programs *programs)
@@ -338,7 +366,7 @@ uint64_t programs_missed_runs(const struct programs *programs)
 
 	for (struct bpf_program *program = NULL; (program = bpf_object__next_program(object, program));)
 		if (!has_prefix(program, INTERRUPT_PROGRAMS) && !has_prefix(program, TRACEPOINT_PROGRAMS) &&
-		    !has_prefix(program, STACK_PROGRAMS))
+		    !has_prefix(program, STACK_PROGRAMS) && !has_prefix(program, DETAIL_PROGRAMS))
 			missed += kernel_missed_runs(bpf_program__fd(program));
 	return missed;
 }

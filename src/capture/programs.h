@@ -53,6 +53,9 @@ void programs_switch_on_tracepoints(struct programs *programs);
 /* Has the handlers send the path of each cgroup again, before they next mention it. */
 void programs_redescribe_cgroups(struct programs *programs);
 
+/* Likewise for the objects of sleeps. */
+void programs_redescribe_objects(struct programs *programs);
+
 bool programs_filter_matches(const struct programs *programs, int32_t tid);
 bool programs_filter_matched_any(const struct programs *programs);
 
@@ -66,6 +69,9 @@ int programs_open_snapshot(const struct programs *programs);
  * Returns a descriptor from which to read a stack_record of every sleeping thread, or a negative errno value.
  */
 int programs_open_last_pass(const struct programs *programs);
+
+/* Returns a descriptor from which to read a sleep_record of each sleeper, or a negative errno value. */
+int programs_open_sleepers(const struct programs *programs, const struct sleeper_pass *pass);
 
 /* Returns the program for a sampling perf event, or -1 if there is to be none. */
 int programs_sampler_fd(const struct programs *programs);

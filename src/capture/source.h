@@ -75,8 +75,8 @@ struct source {
 	void (*close)(void *state);
 };
 
-extern const struct source sched_source, task_source, poll_source, tracepoint_source, stack_source,
-	app_source;
+extern const struct source sched_source, task_source, sleep_source, poll_source, tracepoint_source,
+	stack_source, app_source;
 
 /* Returns the first of `count` new lanes of the sorter. At equal times, lanes that were claimed earlier go
  * first. */

@@ -5,11 +5,16 @@
 #include "base/macros.h"
 
 _Static_assert((int)CONTEXT_HARD_IRQ == WAKE_HARD_IRQ && (int)CONTEXT_SOFT_IRQ == WAKE_SOFT_IRQ &&
-		       (int)CONTEXT_TIMER == WAKE_TIMER && (int)CONTEXT_UNKNOWN == WAKE_UNKNOWN,
+		       (int)CONTEXT_TIMER == WAKE_TIMER && (int)CONTEXT_UNKNOWN == WAKE_UNKNOWN &&
+		       (int)CONTEXT_NETWORK == WAKE_NETWORK && (int)CONTEXT_BY_SENDER == WAKE_BY_SENDER,
 	       "a record's context is copied as it is");
 
 _Static_assert((int)SOURCE_TIMER == INTERRUPT_TIMER && (int)SOURCE_SOFTIRQ == INTERRUPT_SOFTIRQ,
 	       "and so is its source");
+
+_Static_assert((int)RECORD_DETOUR_STEAL == DETOUR_STEAL && (int)RECORD_DETOUR_RECLAIM == DETOUR_RECLAIM &&
+		       (int)RECORD_DETOUR_COMPACTION == DETOUR_COMPACTION,
+	       "and the kind of a detour");
 
 static inline int16_t prio_of(uint64_t bits)
 {
@@ -105,6 +110,18 @@ static struct event *decode_slowly(struct cpu_stream *stream, struct event *even
 						  << 11;
 		event->throttle_start.period = (uint32_t)BITS_GET(BITS_THROTTLE_PERIOD, record.bits) << 11;
 		return event + 1;
+	case RECORD_NOTE_DETOUR:
+		begin_event(event, record, EVENT_DETOUR, cpu);
+		event->detour.ns = BITS_GET(BITS_DETOUR_NS, record.bits);
+		event->detour.kind = (uint8_t)BITS_GET(BITS_DETOUR_KIND, record.bits);
+		return event + 1;
+	case RECORD_NOTE_RT_LIMIT:
+		begin_event(event, record, EVENT_THROTTLED, cpu);
+		event->flags =
+			BITS_GET(BITS_LIMIT_IS_DEADLINE, record.bits) ? THROTTLE_DEADLINE : THROTTLE_REALTIME;
+		event->throttled.ns = BITS_GET(BITS_LIMIT_LENGTH, record.bits) << LIMIT_UNIT_SHIFT;
+		event->throttled.ended_ago = BITS_GET(BITS_LIMIT_AGO, record.bits) << LIMIT_UNIT_SHIFT;
+		return event + 1;
 	case RECORD_NOTE_LOCK:
 		stream->lock = (uint32_t)BITS_GET(BITS_LOCK, record.bits);
 		return event;
@@ -133,6 +150,9 @@ static struct block_header decode(struct streams *streams, uint32_t cpu, const s
 			counts.switches++;
 		} else if (kind == RECORD_WAKING) {
 			decode_waking(event++, *record, (uint16_t)cpu);
+		} else if (kind == RECORD_NOTE_SERVED) {
+			sleep_decoder_add_served(streams->sleeps, *record, (uint16_t)cpu);
+			counts.notes++;
 		} else {
 			event = decode_slowly(stream, event, *record, (uint16_t)cpu);
 			plain = kind == RECORD_SWITCH;
@@ -208,6 +228,8 @@ void streams_take_record(void *context, const void *record, size_t size)
 		take_block(streams, (uint32_t)block->header.cpu, block, BLOCK_RECORDS);
 	else if (size == sizeof(*lone) && lone->cpu < streams->count)
 		decode(streams, (uint32_t)lone->cpu, &lone->record, 1);
+	else if (size != sizeof(*block) && size != sizeof(*lone))
+		sleep_decoder_take(streams->sleeps, record, size);
 }
 
 void streams_mark(struct streams *streams, uint64_t horizon)

@@ -1,13 +1,16 @@
 /* Turns each CPU's stream of records, from ring blocks and from its stage, into events. */
 #pragma once
 
+#include "capture/sleep_decoder.h"
 #include "event/sorter.h"
 #include "model/model.h"
 #include "records.h"
 
-/* Task records come first, since one stamped with a switch's time describes that switch's tasks. */
+/* Task records come first, since one stamped with a switch's time describes that switch's tasks. A sleep's
+ * facts likewise precede its wakeup. */
 enum {
 	LANE_TASKS,
+	LANE_SLEEPS,
 	LANE_FIRST_CPU
 };
 
@@ -32,6 +35,7 @@ struct streams {
 	struct cpu_stream *cpus;
 	uint32_t count;
 	struct sorter *sorter;
+	struct sleep_decoder *sleeps; /* It gets the records that are not the scheduler's own. */
 	uint64_t horizon;
 	bool dropped_task_records;
 };

@@ -100,6 +100,8 @@ const struct flag capture_setting_flags[] = {
 	  AS_BITS(options.flags, SCHEDSCOPE_CAPTURE_NO_INTERRUPTS) },
 	{ "no-apps", 0, NULL, "do not record the sections of instrumented programs",
 	  AS_BITS(options.flags, SCHEDSCOPE_CAPTURE_NO_APPS) },
+	{ "no-objects", 0, NULL, "do not record which files, sockets and locks threads wait on",
+	  AS_BITS(options.flags, SCHEDSCOPE_CAPTURE_NO_OBJECTS) },
 	{ "cmdline", 0, NULL, "record command lines, which can hold secrets, and not only names",
 	  AS_BITS(options.flags, SCHEDSCOPE_CAPTURE_CMDLINE) },
 	{ 0 },

@@ -97,7 +97,7 @@ const struct flag source_flags[] = {
 	{ "call-stacks", 'g', AS_BITS(stacks, SCHEDSCOPE_STACKS_CPU) },
 	{ "frequency", 'F', "HZ", "of cpu stacks (99)",
 	  AS_NUMBER(frequency, 1, SCHEDSCOPE_CAPTURE_MAX_FREQUENCY) },
-	{ "min-block", 0, "DURATION", "the shortest block that gets stacks (1ms)",
+	{ "min-block", 0, "DURATION", "the shortest sleep that gets its facts, and stacks (1ms)",
 	  TO_MEMBER(read_min_block, uint64_t, min_block) },
 	{ "flows", 0, NULL, "draw arrows from wakeups, forks, work, block requests and signals",
 	  AS_BITS(capture_flags, SCHEDSCOPE_CAPTURE_FLOWS) },
@@ -187,13 +187,9 @@ bool event_flags_finish(struct event_flags *event_flags, struct schedscope_captu
 			"--hide-others needs tasks to show; choose them with -p, --tid, --comm, --cgroup or --only-cmd");
 		return false;
 	}
-	if (options->min_block_ns && options->stacks <= SCHEDSCOPE_STACKS_CPU) {
-		ui_error("--min-block goes with --stacks offcpu or --stacks waker");
-		return false;
-	}
 	if (chooses && !options->stacks && !options->events && !options->counters &&
 	    !(options->flags & narrowed))
-		ui_warn("choosing tasks limits -e events, stacks and sections. Every task's switches are still recorded, since the culprit "
+		ui_warn("choosing tasks limits -e events, stacks, sections and the objects of sleeps. Every task's switches are still recorded, since the culprit "
 			"is someone else, unless you add --hide-others.");
 	return true;
 }

@@ -8,15 +8,18 @@
 
 #define OPTIONS_SIZE_V1 (offsetof(struct schedscope_capture_options, size_limit) + sizeof(uint64_t))
 #define DEFAULT_FREQUENCY 99 /* This rate is out of step with timers that tick at round rates. */
+#define DEFAULT_MIN_BLOCK NS_PER_MS
 #define OPTIONS_SIZE_MAX 4096
-#define KNOWN_FLAGS ((uint64_t)SCHEDSCOPE_CAPTURE_NO_APPS * 2 - 1)
+#define KNOWN_FLAGS ((uint64_t)SCHEDSCOPE_CAPTURE_NO_OBJECTS * 2 - 1)
 
 int options_import(struct schedscope_capture_options *ours, const struct schedscope_capture_options *theirs,
 		   struct schedscope_error *err)
 {
 	memset(ours, 0, sizeof(*ours));
-	if (!theirs)
+	if (!theirs) {
+		ours->min_block_ns = DEFAULT_MIN_BLOCK;
 		return 0;
+	}
 	if (theirs->size < OPTIONS_SIZE_V1 || theirs->size > OPTIONS_SIZE_MAX)
 		return error_set(err, -EINVAL,
 				 "set options.size to sizeof(struct schedscope_capture_options)");
@@ -44,6 +47,6 @@ int options_import(struct schedscope_capture_options *ours, const struct schedsc
 	if (ours->min_block_ns > SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK)
 		return error_set(err, -ERANGE, "the shortest block must be at most a minute");
 	ours->frequency = ours->frequency ? ours->frequency : DEFAULT_FREQUENCY;
-	ours->min_block_ns = ours->min_block_ns ? ours->min_block_ns : NS_PER_MS;
+	ours->min_block_ns = ours->min_block_ns ? ours->min_block_ns : DEFAULT_MIN_BLOCK;
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/units.h"
+#include "capture/sleepers.h"
 #include "codec/deflate.h"
 #include "session/options.h"
 
@@ -215,6 +216,18 @@ int session_run(struct session *session, bool (*goes_on)(void *context), void *c
 	while (rc == 0 && goes_on(context))
 		rc = session_step(session, -1, err);
 	return MIN(rc, 0);
+}
+
+int session_take_sleeper(struct session *session, int32_t tid, struct schedscope_error *err)
+{
+	if (session->phase != SESSION_RECORDING)
+		return not_recording(err);
+	return sleepers_take_now(&session->capture, tid, err);
+}
+
+int session_take_sleepers(struct session *session, struct schedscope_error *err)
+{
+	return session_take_sleeper(session, 0, err);
 }
 
 int session_stop_events(struct session *session, struct schedscope_error *err)

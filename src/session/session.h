@@ -81,6 +81,15 @@ int session_step(struct session *session, int timeout_ms, struct schedscope_erro
 int session_run(struct session *session, bool (*goes_on)(void *context), void *context,
 		struct schedscope_error *err);
 
+/*
+ * Gives the model, and so the trace, the state and the facts of each thread that was asleep at the watermark
+ * and still is. They are dated at the watermark. Hooks may call this, but observers must not.
+ */
+int session_take_sleepers(struct session *session, struct schedscope_error *err);
+
+/* Does the same for one thread, at a small part of the cost. */
+int session_take_sleeper(struct session *session, int32_t tid, struct schedscope_error *err);
+
 /* Ends the trace at this moment, unless it has reached a limit, and writes the rest of it. */
 int session_stop(struct session *session, struct schedscope_error *err);
 
