@@ -230,7 +230,7 @@ static void describe(struct waits *waits, const struct state_span *span, const s
 
 	*stall = (struct stall){ .who = identity_of(span->task),
 				 .prio = span->task->prio,
-				 .cpu = parts->cpu,
+				 .cpu = span->task->cpu,
 				 .start = span->start,
 				 .duration = end - span->start,
 				 .preempted = span->task->preempted,
@@ -238,7 +238,7 @@ static void describe(struct waits *waits, const struct state_span *span, const s
 	sum_causes(waits, stall->breakdown);
 	if (waits->options.live)
 		return;
-	stall->cpu_khz = activities_cpu_khz(&waits->activities, parts->cpu);
+	stall->cpu_khz = activities_cpu_khz(&waits->activities, stall->cpu);
 	for (const struct kept_span *part = parts->items; part < parts->items + parts->count; part++)
 		if (part->flags & KEPT_QUEUED && part->start < end)
 			activities_sum(&waits->activities, part->cpu, part->start, MIN(part->end, end),

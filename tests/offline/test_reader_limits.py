@@ -143,7 +143,7 @@ def test_rows_that_are_not_shown_are_counted():
     for start in range(0, 120, 10):
         turns += waking(start + 3, 0, 1, flags=0x08), switch(start + 5, 0, R, 1), switch(start + 6, 1, S, 0)
     write(bundle(0, *turns))
-    assert report("why", "--top", 5)["unlisted_waits"] == 7 and "2 shorter waits" in text("why")
+    assert report("why", "--top", 5)["unlisted_waits"] == 7 and "Worst of 12" in text("why")
     assert report("why", "--sleeps", "--top", 5)["unlisted_waits"] == 6
     write(own(*one_sample_of_each(12, tid=1)))
     assert "functions, 2; stacks, 7" in text("stacks")
@@ -160,7 +160,7 @@ def test_a_chain_that_is_cut_is_counted():
 
 def test_a_chain_that_outlasts_the_states_kept_is_counted():
     turns = switch(0, 0, R, 1), switch(1, 1, S, 2), switch(2, 2, R, 3), switch(50, 3, S, 2), waking(51, 2, 1)
-    write(bundle(0, *turns), bundle(1, more=compact(10, 140_000, tids=b"\x08\x09", step=b"\x01")))
+    write(bundle(0, *turns), bundle(1, more=compact(10, 280_000, tids=b"\x08\x09", step=b"\x01")))
     assert report("why", "--sleeps", "--tid", 1)["left_out"] == {"old_states": 1}
 
 

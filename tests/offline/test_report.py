@@ -336,4 +336,4 @@ def test_a_bursts_pauses_are_the_threads_and_without_them_irq_is_an_upper_bound(
     Path(TRACE).write_bytes(our_trace(12, {5: b"sender", 7: b"victim"}, bundle(0, *events), features=features))
     why, shown = report("why", "--tid", 7), " ".join(output_of(SANITIZED, "report", "why", "--tid", 7).split())
     assert why["threads"][0]["breakdown"] == {"irq": (8 - paused_ms) * MS, "contention": (2 + paused_ms) * MS}
-    assert why["irq_is_upper_bound"] == ("handlers, at most" in shown) == ("upper bound" in shown) == (not paused_ms)
+    assert why["irq_is_upper_bound"] == ("(irq), at most" in shown) == ("upper bound" in shown) == (not paused_ms)
