@@ -224,6 +224,7 @@ static struct finding *finding_for(struct merger *merger, struct map *by_account
 	finding->key = key;
 	finding->who.group = kind_at(merger->accounts, key.kind);
 	finding->pool_size = key.run_bucket;
+	finding->lacks_short_waits = options->live;
 	return finding;
 }
 
@@ -274,6 +275,10 @@ static bool is_minor(const struct finding *finding, const struct waits *waits, u
 	if (who->generation && who->tid == who->pid && text_starts_with(who->comm.text, "schedscope") &&
 	    !waits->scope->comms)
 		return true;
+	/* Nobody acts on a kernel thread's short wait, unless they have asked about that thread. */
+	if (who->is_kthread && !scope_is_filtered(waits->scope) &&
+	    finding->worst.ns < 10 * waits->options.long_wait)
+		return finding->ns < duration / LEAST_PART;
 	/* Every timer is a little late, so that only matters if one was very late. */
 	return finding->worst.ns < waits->options.long_wait &&
 	       (finding->key.cause == CAUSE_TIMER_LATE || finding->ns < duration / LEAST_PART);

@@ -189,6 +189,8 @@ struct account_key sleep_causes_classify(struct waits *waits, const struct wait_
 	if (key.cause == CAUSE_UNKNOWN || key.cause == CAUSE_INTERRUPT || key.cause == CAUSE_THREAD ||
 	    key.cause == CAUSE_TIMER)
 		key.flags |= sleep->state == STATE_BLOCKED ? ACCOUNT_BLOCKED : ACCOUNT_ASLEEP;
+	if (key.cause == CAUSE_UNKNOWN && key.flags & ACCOUNT_ASLEEP && thread->kind->first.is_kthread)
+		key.flags |= SLEEP_SERVING;
 	key.verdict = (uint16_t)judge(thread, sleep, key.cause);
 	if (place == PLACE_PARKING && !sleep->section && key.verdict != VERDICT_NEVER_IDLE)
 		key.verdict = VERDICT_IDLE;

@@ -85,10 +85,35 @@ static const char *usual_words(const struct account_key *key)
 		return "for what is probably a lock";
 	if (key->cause == CAUSE_UNKNOWN && key->flags & SLEEP_IN_POLL)
 		return "for events";
+	if (key->cause == CAUSE_UNKNOWN && key->flags & SLEEP_SERVING)
+		return "for work";
 	if (key->cause == CAUSE_UNKNOWN)
 		return key->flags & (ACCOUNT_ASLEEP | ACCOUNT_BLOCKED) ? "for something unknown"
 								       : "for a CPU, for an unknown reason";
 	return words[key->cause] ? words[key->cause] : "";
+}
+
+static struct label words_for_sleep(const struct accounts *accounts, const struct account_key *key,
+				    const char *object)
+{
+	const struct thread_kind *kind = kind_at(accounts, key->kind);
+	const char *cgroup = accounts_text(accounts, kind->key.cgroup);
+	struct label label = { "" };
+
+	ADD(label, "%s", usual_words(key));
+	if (key->cause == CAUSE_TIMER_LATE && *object)
+		ADD(label, ", on %s", object);
+	else if (key->cause == CAUSE_PIPE && text_starts_with(object, "pipe:"))
+		ADD(label, " %s", object + strlen("pipe:"));
+	else if (key->cause == CAUSE_MEMORY && cgroup && strcmp(object, "memory.high") == 0)
+		ADD(label, " (memory.high of cgroup %.400s, or of a parent)", cgroup);
+	else if (*object)
+		ADD(label, " (%s)", object);
+	if (key->flags & ACCOUNT_BLOCKED)
+		ADD(label, ", in state D");
+	if (key->flags & ACCOUNT_BRIEF)
+		ADD(label, ", in short sleeps");
+	return label;
 }
 
 struct label wait_words_what(const struct accounts *accounts, const struct account_key *key,
@@ -101,18 +126,12 @@ struct label wait_words_what(const struct accounts *accounts, const struct accou
 		return words_for_cpu(key, object.text);
 	if (key->cause == CAUSE_SOCKET)
 		label = words_for_socket(key, object.text);
+	else if (key->cause == CAUSE_IO && call && key->object)
+		ADD(label, "for the disk: %s of %s", call, object.text);
+	else if (key->flags & ACCOUNT_BLOCKED && key->object)
+		ADD(label, "in the kernel's %s", object.text);
 	else
-		ADD(label, "%s%s", usual_words(key), key->flags & ACCOUNT_BRIEF ? ", in short sleeps" : "");
-	if (key->flags & ACCOUNT_BLOCKED)
-		ADD(label, ", in state D");
-	if (key->cause == CAUSE_IO && call && key->object)
-		ADD(label, ": %s of %s", call, object.text);
-	else if (key->cause == CAUSE_TIMER_LATE && *object.text)
-		ADD(label, ", on %s", object.text);
-	else if (key->cause == CAUSE_PIPE && text_starts_with(object.text, "pipe:"))
-		ADD(label, " %s", object.text + strlen("pipe:"));
-	else if (key->cause != CAUSE_SOCKET && *object.text)
-		ADD(label, " (%s)", object.text);
+		label = words_for_sleep(accounts, key, object.text);
 	if (call && !(key->cause == CAUSE_IO && key->object))
 		ADD(label, ", in %s", call);
 	return label;

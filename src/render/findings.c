@@ -38,8 +38,11 @@ static struct sentence predicate(const struct accounts *accounts, const struct f
 		APPEND(&line, "blocked its event loop for %s, waiting %s", ns.text,
 		       wait_words_what(accounts, &finding->key, address_of(finding)).text);
 	else
-		APPEND(&line, "waited %s%s %s", finding->is_estimate ? "about " : "", ns.text,
-		       wait_words_what(accounts, &finding->key, address_of(finding)).text);
+		APPEND(&line, "waited %s%s %s",
+		       finding->is_estimate	    ? "about "
+		       : finding->lacks_short_waits ? "at least "
+						    : "",
+		       ns.text, wait_words_what(accounts, &finding->key, address_of(finding)).text);
 	if (finding->is_needed)
 		APPEND(&line, ", while others waited for it");
 	return line;
