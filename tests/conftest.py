@@ -15,6 +15,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    import privacy
+
+    privacy.confine_recorders()
     config.addinivalue_line("markers", "slow: takes long and seldom breaks, so it runs only with --slow")
     config.addinivalue_line("markers", "quiet: needs idle CPUs, few events or both cores, so it runs alone")
 

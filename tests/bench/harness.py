@@ -17,7 +17,10 @@ WORKLOAD_CPU = 1
 START_SECONDS = 1.2
 
 sys.path.insert(0, str(TOOLS))
+from privacy import confine_recorders  # noqa: E402
 from tracefs import with_tracefs  # noqa: E402
+
+confine_recorders()
 
 
 def perf_record(work, *events):

@@ -32,6 +32,7 @@ static void check_options_sizes(void)
 int main(int argc, char **argv)
 {
 	struct schedscope_capture_options options = { .size = sizeof(options),
+						      .flags = SCHEDSCOPE_CAPTURE_NO_OBJECTS,
 						      .duration_ns = 300 * NS_PER_MS };
 	struct schedscope_capture *captures[2];
 

@@ -55,7 +55,7 @@ def test_ctrl_c_at_a_terminal_lets_the_command_finish(flags):
     pid, terminal = pty.fork()
     if not pid:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        os.execv(SANITIZED, [SANITIZED, "record", *flags, "--", sys.executable, "-c", SAVER])
+        os.execv(SANITIZED, [SANITIZED, "record", "--no-objects", *flags, "--", sys.executable, "-c", SAVER])
     with contextlib.closing(open(terminal)):
         read_until(terminal, "serving")
         os.write(terminal, b"\x03")
