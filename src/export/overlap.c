@@ -189,6 +189,24 @@ static bool adds_to_tasks(const struct overlap *overlap, const struct overlap_in
 	       (input->features & FEATURE_NO_SCHEDULER || event->time <= input->start);
 }
 
+/*
+ * Another input can know of a sleep that began before the scheduler's input did. One that hides tasks would
+ * not show the wakeup, so then the other has to be about to take its place.
+ */
+static bool adds_to_sleeps(const struct overlap *overlap, const struct overlap_input *input,
+			   const struct event *event)
+{
+	const struct task *task = model_find_task(overlap->model, event->tid);
+
+	if (!task || (overlap->scheduler->features & FEATURE_OTHERS_HIDDEN &&
+		      !overlap_is_better(input, overlap->scheduler)))
+		return false;
+	if (event->kind == EVENT_SLEEP_FACTS)
+		return event->sleep_facts->flags & SLEEP_ONGOING && task_is_asleep(task) &&
+		       !task_sleep_facts(task);
+	return event->kind == EVENT_ASLEEP && !(event->flags & EVENT_UNBROKEN);
+}
+
 static void pass_over(struct overlap *overlap, struct overlap_input *input, const struct event *event)
 {
 	bool is_hidden = overlap->scheduler->features & FEATURE_OTHERS_HIDDEN;
@@ -208,7 +226,8 @@ void overlap_take(struct overlap *overlap, struct overlap_input *input, const st
 		take_section(overlap, input, event);
 	else if ((series = series_of(event)))
 		take_in_series(overlap, input, event, series);
-	else if (!overlap->scheduler || overlap->scheduler == input || adds_to_tasks(overlap, input, event))
+	else if (!overlap->scheduler || overlap->scheduler == input || adds_to_tasks(overlap, input, event) ||
+		 adds_to_sleeps(overlap, input, event))
 		use(overlap, event);
 	else
 		pass_over(overlap, input, event);

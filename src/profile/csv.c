@@ -2,10 +2,18 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/text.h"
+#include "event/event_types.h"
+#include "event/sleep_text.h"
+#include "event/syscalls.h"
 #include "event/tracepoint.h"
 #include "profile/plain_formats.h"
 #include "profile/spans.h"
+
+struct csv_export {
+	bool names_syscalls; /* The present machine's numbers are ours. */
+};
 
 /* Writes text inside a quoted field. */
 static void put_escaped(FILE *out, const char *text)
@@ -39,7 +47,8 @@ static void put_waker(FILE *out, const struct wakeup *wakeup)
 {
 	if (wakeup->context & WAKE_TIMER)
 		fputs("timer", out);
-	else if (wakeup->context & WAKE_ANY_IRQ || wakeup->waker == 0)
+	else if ((wakeup->context & WAKE_ANY_IRQ && !(wakeup->context & WAKE_BY_SENDER)) ||
+		 wakeup->waker == 0)
 		fputs("interrupt", out);
 	else if (wakeup->context & WAKE_UNKNOWN || wakeup->waker < 0)
 		fputs("unknown", out);
@@ -57,6 +66,35 @@ static void begin_row(const struct export_job *job, uint64_t start, uint64_t end
 	fprintf(job->text, ",%d,%s,", task ? task->prio : PRIO_DEFAULT, state);
 }
 
+static void put_named_text(FILE *out, const char *name, const char *text)
+{
+	if (text) {
+		fprintf(out, " %s=", name);
+		put_escaped(out, text);
+	}
+}
+
+/* The object comes last, since it can hold blanks. */
+static void put_sleep_facts(const struct export_job *job, const struct sleep_facts *facts)
+{
+	const struct csv_export *csv = job->state;
+	const char *call =
+		csv->names_syscalls && facts->syscall >= 0 ? syscall_name((uint64_t)facts->syscall) : NULL;
+	FILE *out = job->text;
+
+	fprintf(out, ",%s,\"flags=%d", sleep_kind_name(facts->kind), facts->flags & ~SLEEP_ONGOING);
+	put_named_text(out, "syscall", call);
+	if (!call && facts->syscall >= 0)
+		fprintf(out, " syscall=%d", facts->syscall);
+	if (facts->address)
+		fprintf(out, " address=%#" PRIx64, facts->address);
+	if (facts->late_ns)
+		fprintf(out, " late_ns=%" PRIu64, facts->late_ns);
+	put_named_text(out, "device", string_pool_get(&job->model->strings, facts->device));
+	put_named_text(out, "object", string_pool_get(&job->model->strings, facts->object));
+	fputs("\"\n", out);
+}
+
 static void on_span(void *context, const struct state_span *span)
 {
 	const struct export_job *job = context;
@@ -69,7 +107,10 @@ static void on_span(void *context, const struct state_span *span)
 	begin_row(job, start, span->end, task->cpu, task->tid, task, state);
 	if (span->wakeup)
 		put_waker(job->text, span->wakeup);
-	fputs(",,\n", job->text);
+	if (span->state != STATE_UNKNOWN && task_sleep_facts(task))
+		put_sleep_facts(job, task_sleep_facts(task));
+	else
+		fputs(",,\n", job->text);
 }
 
 static void put_fields(FILE *out, const struct tracepoint *tracepoint)
@@ -143,16 +184,40 @@ static void put_tracepoint(const struct export_job *job, const struct event *eve
 	fputc('\n', job->text);
 }
 
+/* The event is shown as a trace holds it. */
+static void put_own_event(const struct export_job *job, const struct event *event, const struct task *task)
+{
+	const struct event_type *type = event_type_of(event->kind);
+
+	begin_row(job, job->model->now, job->model->now, event->cpu, event->tid, task, "event");
+	fprintf(job->text, ",%s,\"", type->name);
+	for (const struct event_field *field = type->fields; field->name; field++) {
+		uint64_t value = event_field_get(event, field);
+
+		if (field->kind == EVENT_FIELD_STRING)
+			put_named_text(job->text, field->name,
+				       string_pool_get(&job->model->strings, (uint32_t)value));
+		else
+			fprintf(job->text, "%s%s=%" PRIu64, field > type->fields ? " " : "", field->name,
+				value);
+	}
+	fputs("\"\n", job->text);
+}
+
 static void on_event(void *context, const struct event *event, struct task *task)
 {
 	if (event->kind == EVENT_APP)
 		put_app_event(context, event, task);
 	else if (event->kind == EVENT_TRACEPOINT)
 		put_tracepoint(context, event, task);
+	else if (event->kind == EVENT_DETOUR || event->kind == EVENT_SERVED)
+		put_own_event(context, event, task);
 }
 
 static int begin(struct export_job *job, struct schedscope_error *err)
 {
+	if (!(job->state = calloc(1, sizeof(struct csv_export))))
+		return error_no_memory(err);
 	fputs("start_ns,duration_ns,machine,cpu,pid,tid,comm,prio,state,woken_by,event,fields\n", job->text);
 	return 0;
 }
@@ -160,9 +225,18 @@ static int begin(struct export_job *job, struct schedscope_error *err)
 static int begin_machine(struct export_job *job, const struct machine_info *machine, uint64_t time,
 			 struct schedscope_error *err)
 {
+	struct csv_export *csv = job->state;
+
+	csv->names_syscalls = syscalls_match(machine->architecture);
 	model_observe(job->model,
 		      &(struct observer){ .on_span = on_span, .on_event = on_event, .context = job });
 	return 0;
+}
+
+static bool end(struct export_job *job)
+{
+	free(job->state);
+	return true;
 }
 
 const struct export_format export_csv = {
@@ -171,4 +245,5 @@ const struct export_format export_csv = {
 	.content = CONTENT_TIMELINE,
 	.begin = begin,
 	.begin_machine = begin_machine,
+	.end = end,
 };

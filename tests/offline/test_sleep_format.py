@@ -4,6 +4,8 @@ import csv
 import os
 from pathlib import Path
 
+import pytest
+
 import handmade as h
 from oracle import checked_query
 from support import MS, SANITIZED, output_of, report
@@ -12,12 +14,13 @@ from protobuf import message
 
 NAMES = {10: b"client", 11: b"stuck", 12: b"paused", 13: b"server"}
 FEATURES = h.SLEEP_FACTS | h.IO_WAIT | h.THROTTLING
+OTHERS_HIDDEN = 64
 STATES = """SELECT tid, (ts - 1000000000) / 1000000, state, blocked_function FROM thread_state JOIN thread USING (utid)
     WHERE state IN ('S', 'D', 'T') ORDER BY tid, ts"""
 
 
-def write(name, end, *parts, threads=NAMES):
-    Path(name).write_bytes(h.our_trace(end, threads, *parts, features=FEATURES))
+def write(name, end, *parts, threads=NAMES, features=FEATURES):
+    Path(name).write_bytes(h.our_trace(end, threads, *parts, features=features))
     return name
 
 
@@ -96,6 +99,43 @@ def test_cuts_merge_into_the_whole():
     assert sleeps(merged) == sleeps(whole) == [(10, "sleeping", 30), (11, "blocked", 100), (12, "sleeping", 100)]
     copy = export(whole, to="c.pftrace")
     assert checked_query(merged, states=STATES).states == checked_query(copy, states=STATES).states
+
+
+@pytest.mark.parametrize("features", [0, OTHERS_HIDDEN])
+def test_a_merge_takes_sleeps_from_the_input_that_knows_of_them(features):
+    other = write("other.pftrace", 100, h.bundle(0, h.switch(0, 0, 0, 10, NAMES)), features=features)
+    later = export(story(), "--from", "60ms", to="later.pftrace")
+    assert checked_query(export(other, later), states=STATES).states == [
+        (11, 60, "D", "file /data/a b on vda in system call 9000"),
+        (12, 60, "T", None),
+    ]
+
+
+def test_csv_has_facts_senders_detours_and_disk_requests():
+    with open(export(story(), to="out.csv"), newline="") as text:
+        rows = [(row["tid"], row["woken_by"], row["event"], row["fields"]) for row in csv.DictReader(text)]
+    assert [row for row in rows if row[2]] == [
+        ("10", "13", "socket", "flags=9 late_ns=250000 object=127.0.0.1:80"),
+        ("13", "", "schedscope_detour", "pid=13 duration_ns=2000000 kind=1"),
+        ("13", "", "schedscope_served", "pid=13 device=vda requests=3 bytes=12288"),
+        ("11", "", "file", "flags=0 syscall=9000 device=vda object=/data/a b"),
+    ]
+
+
+def test_a_loss_on_another_cpu_leaves_a_wait_whole():
+    waiting = h.bundle(0, h.switch(0, 0, 0, 10), h.switch(1, 10, h.RUNNABLE, 13), h.switch(501, 13, h.SLEEPING, 10))
+    losing = h.bundle(1, h.switch(0, 0, 0, 11), h.lost(100), h.switch(200, 11, h.SLEEPING, 0))
+    trace = write("lossy.pftrace", 600, waiting, losing)
+    for each in trace, export(trace):
+        [thread] = report("summary", each, "--tid", 10)["threads"]
+        assert thread["runnable_ns"] == 500 * MS
+
+
+def test_more_names_than_a_reader_keeps_are_counted():
+    paths = (b"%4000d" % number for number in range(5000))
+    facts = b"".join(h.facts(1, 0, 11, "file", path, flags=h.ONGOING) for path in paths)
+    trace = write("names.pftrace", 10, h.asleep(0, 11), h.bundle(0, h.switch(0, 0, 0, 10)), facts)
+    assert report("summary", trace)["left_out"] == {"long_names": 5000 - 4096}
 
 
 def test_the_summary_counts_a_thread_that_is_blocked_from_before_the_start():
