@@ -317,14 +317,6 @@ static uint64_t overlap(const interval_ring *log, uint64_t from, uint64_t to, st
 	return total;
 }
 
-uint64_t activities_interrupted(const struct activities *activities, uint16_t number, uint64_t from,
-				uint64_t to)
-{
-	const struct cpu_activities *cpu = map_get(&activities->cpus, number);
-
-	return cpu ? overlap(&cpu->handlers, from, to, NULL) : 0;
-}
-
 struct detours activities_find_detours(const struct activities *activities, uint16_t number, uint64_t from,
 				       uint64_t to)
 {

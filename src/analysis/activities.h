@@ -19,10 +19,6 @@ struct activities {
 void activities_note_event(struct activities *activities, const struct event *event, const struct task *task);
 void activities_note_span(struct activities *activities, const struct state_span *span);
 
-/* Returns the time that interrupt handlers took on a CPU within [from, to). */
-uint64_t activities_interrupted(const struct activities *activities, uint16_t cpu, uint64_t from,
-				uint64_t to);
-
 /* What took a CPU from the thread that held it. The three never add up to more than the time. */
 struct detours {
 	uint64_t irq_ns;

@@ -111,6 +111,18 @@ static uint64_t probe(void *context, uint16_t cpu)
 	return capture_now(&flight->session->capture);
 }
 
+static void take_sleepers(void *context, int32_t tid)
+{
+	struct flight *flight = context;
+	struct schedscope_error err;
+
+	if (session_take_sleeper(flight->session, tid, &err) == 0 || flight->has_failed_sleepers)
+		return;
+	flight->has_failed_sleepers = true;
+	flight->listener.log.warn("%s; triggers and snapshots can lack what sleeping threads wait for.",
+				  err.message);
+}
+
 static void deliver(struct flight *flight, const struct snapshot *snapshot)
 {
 	bool is_short = snapshot->is_short || flight->history.evicted_until > snapshot->from;
@@ -283,10 +295,12 @@ static void after_drain(void *context)
 	enum cut_kind kind =
 		flight->cuts_received == flight->cuts_sent ? kind_of_next_cut(flight, now) : CUT_PLAIN;
 
-	if (end_snapshots(flight, now))
+	if (end_snapshots(flight, now)) {
+		facts_budget_take_all(&flight->engine.facts, now);
 		send_cut(flight, CUT_PLAIN);
-	else if (now > flight->last_cut && (kind != CUT_PLAIN || now - flight->last_cut >= LONGEST_CHUNK))
+	} else if (now > flight->last_cut && (kind != CUT_PLAIN || now - flight->last_cut >= LONGEST_CHUNK)) {
 		send_cut(flight, kind);
+	}
 }
 
 int flight_open(struct flight *flight, struct session *session,
@@ -310,7 +324,8 @@ int flight_open(struct flight *flight, struct session *session,
 	flight->machine = session_machine(flight->session);
 	flight->engine.triggers = options->triggers;
 	flight->engine.count = options->trigger_count;
-	flight->engine.listener = (struct trigger_engine_listener){ admit, fire, probe, flight };
+	flight->engine.listener =
+		(struct trigger_engine_listener){ admit, fire, probe, take_sleepers, flight };
 	trigger_engine_begin(&flight->engine, &session->model, &flight->machine);
 	session_add_hook(session, &(struct session_hook){ .context = flight,
 							  .before_wait = before_wait,

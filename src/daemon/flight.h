@@ -56,6 +56,7 @@ struct flight {
 	uint64_t last_preamble;
 	uint64_t next_window_warning;
 	bool awaits_parts;
+	bool has_failed_sleepers; /* Taking their facts has failed, and the log says so. */
 };
 
 /*

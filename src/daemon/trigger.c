@@ -14,9 +14,13 @@ static const struct {
 	const char *name;
 	enum trigger_kind kind;
 } measures[] = {
-	{ "latency", TRIGGER_LATENCY },		{ "blocked", TRIGGER_BLOCKED },
-	{ "uninterruptible", TRIGGER_BLOCKED }, { "sleep", TRIGGER_SLEEP },
+	{ "latency", TRIGGER_LATENCY },
+	{ "blocked", TRIGGER_BLOCKED },
+	{ "uninterruptible", TRIGGER_BLOCKED },
+	{ "sleep", TRIGGER_SLEEP },
 	{ "throttled", TRIGGER_THROTTLED },
+	{ "wait", TRIGGER_WAIT },
+	{ "run", TRIGGER_RUN },
 };
 
 static int parse_event(char *name, struct trigger *trigger, struct schedscope_error *err)
@@ -92,7 +96,7 @@ static int parse_condition(char *text, struct trigger *trigger, struct schedscop
 				 suggestion.best);
 	return error_set(
 		err, -EINVAL,
-		"a trigger is latency, blocked, sleep or throttled above a time, event:GROUP/NAME, section:NAME>TIME or app:NAME, " EXAMPLE);
+		"a trigger is wait, run, latency, blocked, sleep or throttled above a time, event:GROUP/NAME, section:NAME>TIME or app:NAME, " EXAMPLE);
 }
 
 static int parse_id(const char *key, const char *value, int32_t *id, struct schedscope_error *err)
@@ -115,6 +119,30 @@ static void set_cgroup(struct trigger *trigger, const char *path)
 		*last-- = '\0';
 }
 
+static int parse_cause(const char *name, struct trigger *trigger, struct schedscope_error *err)
+{
+	struct suggestion suggestion = { .word = name };
+	char names[TRIGGER_TEXT_SIZE] = "";
+
+	if (trigger->kind != TRIGGER_WAIT)
+		return error_set(err, -EINVAL, "only 'wait' takes a cause, as in 'wait>20ms,cause=lock'");
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+		if (cause == CAUSE_RUNNING || cause == CAUSE_SPIN)
+			continue;
+		if (strcmp(name, cause_name(cause)) == 0) {
+			trigger->has_cause = true;
+			trigger->cause = cause;
+			return 0;
+		}
+		suggestion_consider(&suggestion, cause_name(cause));
+		text_append(names, sizeof(names), "%s%s", *names ? ", " : "", cause_name(cause));
+	}
+	if (suggestion.best)
+		return error_set(err, -EINVAL, "no wait has the cause '%.40s'; did you mean '%s'?", name,
+				 suggestion.best);
+	return error_set(err, -EINVAL, "no wait has the cause '%.40s'; choose one of %s", name, names);
+}
+
 static int parse_filter(char *text, struct trigger *trigger, struct schedscope_error *err)
 {
 	char *key = text_trim(strsep(&text, "="));
@@ -124,6 +152,8 @@ static int parse_filter(char *text, struct trigger *trigger, struct schedscope_e
 		return parse_id(key, value, &trigger->pid, err);
 	if (*value && strcmp(key, "tid") == 0 && !trigger->tid)
 		return parse_id(key, value, &trigger->tid, err);
+	if (*value && strcmp(key, "cause") == 0 && !trigger->has_cause)
+		return parse_cause(value, trigger, err);
 	if (*value && strcmp(key, "comm") == 0 && !*trigger->comm)
 		snprintf(trigger->comm, sizeof(trigger->comm), "%s", value);
 	else if (*value && strcmp(key, "cgroup") == 0 && !*trigger->cgroup)
@@ -131,13 +161,13 @@ static int parse_filter(char *text, struct trigger *trigger, struct schedscope_e
 	else
 		return error_set(
 			err, -EINVAL,
-			"cannot use '%s%s%s'; after a comma comes comm=GLOB, pid=PID, tid=TID or cgroup=PATH, "
-			"each at most once",
+			"cannot use '%s%s%s'; after a comma comes comm=GLOB, pid=PID, tid=TID, cgroup=PATH "
+			"or cause=CAUSE, each at most once",
 			key, text ? "=" : "", value);
 	return 0;
 }
 
-static bool is_for_any_task(const struct trigger *trigger)
+bool trigger_is_for_any_task(const struct trigger *trigger)
 {
 	return !trigger->pid && !trigger->tid && !*trigger->comm && !*trigger->cgroup;
 }
@@ -158,7 +188,7 @@ int trigger_parse(const char *spec, struct trigger *trigger, struct schedscope_e
 
 	while (rc == 0 && rest)
 		rc = parse_filter(strsep(&rest, ","), trigger, &cause);
-	if (rc == 0 && trigger->kind == TRIGGER_SLEEP && is_for_any_task(trigger))
+	if (rc == 0 && trigger->kind == TRIGGER_SLEEP && trigger_is_for_any_task(trigger))
 		rc = error_set(&cause, -EINVAL,
 			       "every idle thread sleeps; say whose sleep with comm=, pid=, tid= or cgroup=");
 	return rc < 0 ? error_set(err, rc, "'%.100s': %s", spec, cause.message) : 0;
@@ -172,8 +202,8 @@ static bool is_within(const char *path, const char *ancestor)
 
 bool trigger_matches_task(const struct trigger *trigger, const struct model *model, const struct task *task)
 {
-	if (is_for_any_task(trigger) || !task)
-		return is_for_any_task(trigger);
+	if (trigger_is_for_any_task(trigger) || !task)
+		return trigger_is_for_any_task(trigger);
 
 	struct scope scope = { .tids = trigger->tid ? (int32_t[]){ trigger->tid, 0 } : NULL,
 			       .pids = trigger->pid ? (int32_t[]){ trigger->pid, 0 } : NULL,

@@ -3,6 +3,7 @@
 
 #include <schedscope/common.h>
 
+#include "analysis/cause.h"
 #include "model/model.h"
 
 enum {
@@ -15,6 +16,8 @@ enum trigger_kind {
 	TRIGGER_BLOCKED,
 	TRIGGER_SLEEP,
 	TRIGGER_THROTTLED,
+	TRIGGER_WAIT,
+	TRIGGER_RUN,
 	TRIGGER_EVENT,
 	TRIGGER_SECTION,
 	TRIGGER_APP,
@@ -31,10 +34,14 @@ struct trigger {
 	char cgroup[TRIGGER_TEXT_SIZE]; /* The cgroups below this one match too. */
 	int32_t pid;
 	int32_t tid;
+	bool has_cause;
+	enum cause cause;
 	bool trusted_only; /* Only programs of root and of the trusted group can fire it. */
 };
 
 int trigger_parse(const char *spec, struct trigger *trigger, struct schedscope_error *err);
+
+bool trigger_is_for_any_task(const struct trigger *trigger);
 
 /* `task` can be NULL, which only a trigger for any task matches. */
 bool trigger_matches_task(const struct trigger *trigger, const struct model *model, const struct task *task);

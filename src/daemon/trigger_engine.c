@@ -3,23 +3,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "daemon/trigger_hit.h"
+#include "daemon/trigger_stalls.h"
 #include "event/event_types.h"
 #include "event/tracepoint.h"
 
-/* Shorter spans cost nothing, and are not counted among the worst so far. */
-#define NOTEWORTHY_SPAN NS_PER_MS
 /* Keeps sweeps to about a thousandth of a CPU. */
 #define SWEEP_PAUSE_PER_TASK (20 * NS_PER_US)
-
-enum {
-	SLICES_KEPT = 1 << 16
-};
-
-struct task_triggers {
-	struct wait_path path;
-	uint64_t fired_since; /* The start of the span that `fired` is about. */
-	uint32_t fired;	      /* A bit for each trigger. */
-};
 
 /* Switches and wakeups are too frequent to be triggers. */
 static const struct event_type *triggering_type(enum event_kind kind)
@@ -27,89 +16,6 @@ static const struct event_type *triggering_type(enum event_kind kind)
 	const struct event_type *type = event_type_of(kind);
 
 	return kind > EVENT_WAKING && type->group ? type : NULL;
-}
-
-static struct task_triggers *state_of(struct trigger_engine *engine, struct task *task)
-{
-	struct task_triggers **state = SLOT_OF(task, engine->task_triggers);
-
-	if (!*state && !(*state = calloc(1, sizeof(**state))))
-		engine->scope.model->out_of_memory = true;
-	return *state;
-}
-
-static uint64_t measure(const struct trigger_engine *engine, const struct trigger *trigger,
-			const struct state_span *span)
-{
-	static const enum task_state states[TRIGGER_KIND_COUNT] = {
-		[TRIGGER_LATENCY] = STATE_RUNNABLE,
-		[TRIGGER_THROTTLED] = STATE_RUNNABLE,
-		[TRIGGER_BLOCKED] = STATE_BLOCKED,
-		[TRIGGER_SLEEP] = STATE_SLEEPING,
-	};
-	const struct task_triggers *state = *SLOT_OF(span->task, engine->task_triggers);
-
-	if (span->state == STATE_UNKNOWN || span->state != states[trigger->kind])
-		return 0;
-	if (trigger->kind != TRIGGER_THROTTLED)
-		return span->end - span->start;
-	return state && state->path.wait_start == span->start
-		       ? state->path.throttled_end - state->path.throttled_start
-		       : 0;
-}
-
-/* A thread can seem to wait because its slice went unseen. A probe of its CPU would show that gap. */
-static bool is_confirmed(struct trigger_engine *engine, const struct state_span *span, uint64_t threshold)
-{
-	uint64_t *probed_at = &engine->probed_at[span->task->cpu % TRACE_MAX_CPUS];
-
-	if (!span->unfinished || span->state != STATE_RUNNABLE)
-		return true;
-	if (*probed_at <= span->start + threshold)
-		*probed_at = engine->listener.probe(engine->listener.context, span->task->cpu);
-	return *probed_at <= span->end;
-}
-
-static void fire_on_span(struct trigger_engine *engine, size_t index, const struct state_span *span)
-{
-	struct task_triggers *state = state_of(engine, span->task);
-	struct mark mark;
-
-	if (!state)
-		return;
-	if (state->fired_since != span->start)
-		state->fired = 0;
-	if (state->fired & 1U << index || !is_confirmed(engine, span, engine->triggers[index].threshold))
-		return;
-	state->fired_since = span->start;
-	state->fired |= 1U << index;
-	if (!engine->listener.admit(engine->listener.context, index, span->end))
-		return;
-	if (span->state == STATE_RUNNABLE)
-		trigger_hit_describe_wait(&mark, &engine->blamer, span, &state->path);
-	else
-		trigger_hit_describe_sleep(&mark, engine->scope.model, span);
-	engine->listener.fire(engine->listener.context, index, &mark);
-}
-
-static void on_span(void *context, const struct state_span *span)
-{
-	struct trigger_engine *engine = context;
-
-	if (span->task->kind != TASK_THREAD)
-		return;
-	for (size_t i = 0; i < engine->count; i++) {
-		const struct trigger *trigger = &engine->triggers[i];
-		uint64_t ns = measure(engine, trigger, span);
-
-		if (ns <= MIN(trigger->threshold, engine->worst[i]) ||
-		    !trigger_matches_task(trigger, engine->scope.model, span->task))
-			continue;
-		if (!span->unfinished)
-			engine->worst[i] = MAX(engine->worst[i], ns);
-		if (ns > trigger->threshold)
-			fire_on_span(engine, i, span);
-	}
 }
 
 /* Returns a bit for each trigger. `key` stands for the name, which is slow to match. */
@@ -205,31 +111,13 @@ static void fire_on_app_event(struct trigger_engine *engine, const struct app_ev
 static void on_event(void *context, const struct event *event, struct task *task)
 {
 	struct trigger_engine *engine = context;
-	struct task_triggers *state;
 
 	if (engine->kinds & 1U << TRIGGER_EVENT)
 		fire_on_event(engine, event, task);
 	if (event->kind == EVENT_APP)
 		fire_on_app_event(engine, event->app, task);
-	if (engine->least_threshold == UINT64_MAX)
-		return;
-	blamer_note_event(&engine->blamer, event, task);
 	if (event->kind == EVENT_FREE)
-		free(MOVE(*SLOT_OF(task, engine->task_triggers)));
-	else if (event_affects_path(event, task) && (state = state_of(engine, task)))
-		wait_path_note_event(&state->path, &engine->scope, event, task);
-}
-
-/* A shorter span can neither fire a trigger nor be its worst so far. */
-static uint64_t shortest_span(const struct trigger_engine *engine)
-{
-	uint64_t shortest = UINT64_MAX;
-
-	for (size_t i = 0; i < engine->count; i++)
-		if (engine->triggers[i].threshold && engine->triggers[i].kind != TRIGGER_SECTION)
-			shortest = MIN(shortest, MIN(engine->triggers[i].threshold,
-						     MAX(engine->worst[i], NOTEWORTHY_SPAN)));
-	return shortest;
+		trigger_stalls_forget(engine, task);
 }
 
 void trigger_engine_begin(struct trigger_engine *engine, struct model *model,
@@ -237,23 +125,17 @@ void trigger_engine_begin(struct trigger_engine *engine, struct model *model,
 {
 	engine->scope = (struct scope){ .model = model, .machine = machine, .window.to = UINT64_MAX };
 	engine->least_threshold = UINT64_MAX;
-	blamer_init(&engine->blamer, &engine->scope, false);
 	for (const struct trigger *trigger = engine->triggers; trigger < engine->triggers + engine->count;
 	     trigger++) {
 		engine->kinds |= 1U << trigger->kind;
 		if (trigger->threshold)
 			engine->least_threshold = MIN(engine->least_threshold, trigger->threshold);
 	}
-
-	struct observer observer = { .context = engine, .on_event = on_event };
-
-	if (engine->least_threshold != UINT64_MAX) {
-		observer.on_span = on_span;
-		observer.shortest_span = shortest_span(engine);
-		observer.slices_kept = blamer_slices_per_cpu(machine->cpus, SLICES_KEPT);
-	}
-	SLOT_CLAIM(model, engine->task_triggers);
-	model_observe(model, &observer);
+	engine->facts = (struct facts_budget){ .take = engine->listener.take_sleepers,
+					       .context = engine->listener.context };
+	facts_budget_begin(&engine->facts, model);
+	trigger_stalls_begin(engine);
+	model_observe(model, &(struct observer){ .context = engine, .on_event = on_event });
 }
 
 int trigger_engine_check_events(const struct trigger_engine *engine, struct schedscope_error *err)
@@ -290,17 +172,21 @@ void trigger_engine_sweep(struct trigger_engine *engine, uint64_t now)
 	struct model *model = engine->scope.model;
 	struct task *task;
 
-	observers_set_shortest_span(&model->observers, engine, shortest_span(engine));
+	trigger_stalls_narrow(engine);
 	if (now < engine->next_sweep || engine->least_threshold == UINT64_MAX)
 		return;
 	engine->next_sweep = now + model->tasks.by_tid.count * SWEEP_PAUSE_PER_TASK;
 	MAP_FOR_EACH(&model->tasks.by_tid, task) {
 		for (struct section *section = task->section; section; section = section->parent)
 			check_section(engine, task, section, now, true);
-		if (task->since && task->since + engine->least_threshold < now)
-			on_span(engine, &(struct state_span){ task, task->since, now, NULL,
-							      model_known_state(model, task), true });
+		trigger_stalls_sweep(engine, task, now);
 	}
+	/* Taking the facts can add tasks, so it cannot be done while going through them. */
+	if (facts_budget_serve(&engine->facts, now)) {
+		MAP_FOR_EACH(&model->tasks.by_tid, task)
+			trigger_stalls_sweep(engine, task, now);
+	}
+	trigger_stalls_tidy(engine);
 }
 
 uint64_t trigger_engine_worst(const struct trigger_engine *engine)
@@ -324,12 +210,8 @@ size_t trigger_engine_count_threads(const struct trigger_engine *engine, size_t 
 
 void trigger_engine_release(struct trigger_engine *engine)
 {
-	struct task *task;
-
 	if (!engine->scope.model)
 		return;
-	MAP_FOR_EACH(&engine->scope.model->tasks.by_tid, task)
-		free(MOVE(*SLOT_OF(task, engine->task_triggers)));
-	blamer_release(&engine->blamer);
+	trigger_stalls_release(engine);
 	map_release(&engine->event_matches, free);
 }

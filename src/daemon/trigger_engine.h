@@ -1,7 +1,9 @@
 /* Listens to a model for what the triggers describe, and explains it as a report would. */
 #pragma once
 
-#include "analysis/blame.h"
+#include "analysis/waits.h"
+#include "daemon/facts_budget.h"
+#include "daemon/run_meter.h"
 #include "daemon/trigger.h"
 
 struct trigger_engine_listener {
@@ -10,6 +12,8 @@ struct trigger_engine_listener {
 	void (*fire)(void *context, size_t trigger, const struct mark *mark);
 	/* Has the kernel check what a CPU runs. Returns a time by which the model will have heard. */
 	uint64_t (*probe)(void *context, uint16_t cpu);
+	/* Has the kernel give the model the facts of a thread that sleeps, or of all for 0. */
+	void (*take_sleepers)(void *context, int32_t tid);
 	void *context;
 };
 
@@ -18,9 +22,12 @@ struct trigger_engine {
 	size_t count;
 	struct trigger_engine_listener listener;
 	struct scope scope;
-	struct blamer blamer;
-	TASK_SLOT(struct task_triggers *) task_triggers;
-	uint32_t kinds; /* A bit for each trigger_kind in use. */
+	struct waits waits; /* It is begun only if a trigger measures waits or sleeps. */
+	struct run_meter runs;
+	struct facts_budget facts;
+	TASK_SLOT(uint64_t *) fired_until; /* For each trigger, the time of its last firing for the thread. */
+	TASK_SLOT(uint64_t) judged_at;	   /* When a sweep last had the thread's wait explained. */
+	uint32_t kinds;			   /* A bit for each trigger_kind in use. */
 	uint64_t least_threshold;
 	uint64_t worst[TRIGGER_LIMIT];
 	struct map event_matches; /* Holds a bit for each trigger that matches, by the event's type. */

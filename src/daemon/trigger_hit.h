@@ -1,13 +1,14 @@
 /* Says what made a trigger fire: who, for how long, and behind whom. */
 #pragma once
 
-#include "analysis/blame.h"
+#include "analysis/waits.h"
+#include "daemon/run_meter.h"
 
-void trigger_hit_describe_wait(struct mark *mark, struct blamer *blamer, const struct state_span *span,
-			       const struct wait_path *path);
-void trigger_hit_describe_sleep(struct mark *mark, const struct model *model, const struct state_span *span);
-
-/* `task` can be NULL. */
+void trigger_hit_describe_wait(struct mark *mark, struct waits *waits, const struct explanation *wait);
+/* This is for a single span, though the explanation can take in the timeouts before it. */
+void trigger_hit_describe_sleep(struct mark *mark, const struct waits *waits, const struct state_span *span,
+				const struct explanation *wait);
+void trigger_hit_describe_run(struct mark *mark, struct task *task, const struct run *run);
 void trigger_hit_describe_event(struct mark *mark, const struct model *model, const char *name,
 				const struct event *event, const struct task *task);
 

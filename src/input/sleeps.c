@@ -47,7 +47,7 @@ void translate_interned_sleep(struct translator *translator, uint64_t iid, const
 	};
 	facts->object = translate_object(translator, in->object, &is_left_out);
 	facts->device = translate_object(translator, in->device, &is_left_out);
-	translator->left_out[LEFT_OUT_LONG_NAMES] += is_left_out;
+	translator->left_out[LEFT_OUT_OBJECT_NAMES] += is_left_out;
 }
 
 bool translate_sleep_facts(struct translator *translator, const Pb__SchedBlockedReason *in,

@@ -208,7 +208,7 @@ void sched_find_asleep(struct model *model, const struct event *event, struct ta
 		/* The span that ends here is unknown, whichever of the reasons made it so. */
 		task->state = STATE_UNKNOWN;
 		enter_state(model, task, state);
-		task->vouched_at = model->now;
+		task->found_at = task->vouched_at = model->now;
 		task->cpu = event->cpu;
 		task->left_in = (uint8_t)event->sw.prev_state;
 		task->io_wait = task->woken_early = false;

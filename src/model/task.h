@@ -9,7 +9,7 @@
 
 enum {
 	TASK_ALIGNMENT = 64,
-	TASK_SLOT_BYTES = 96
+	TASK_SLOT_BYTES = 128
 };
 
 enum task_kind {
@@ -84,9 +84,10 @@ struct task {
 	struct namespace_ids ids;
 	struct section *section;  /* The innermost open one. */
 	uint64_t unkept_sections; /* How many are open inside it, past the limit of depth. */
-	/* The next three times concern the present state only if they are not before `since`. */
+	/* The next four times concern the present state only if they are not before `since`. */
 	uint64_t vouched_at; /* No loss until then hides a change of state. */
 	uint64_t doubted_at; /* The task was moved, and may have run unseen before that. */
+	uint64_t found_at;   /* The task was found asleep, so its sleep began some time before. */
 	uint64_t facts_at;
 	uint32_t switches; /* How often it had left a CPU when it was last found asleep; 0 if unknown. */
 	struct sleep_facts facts;

@@ -135,7 +135,7 @@ def test_more_names_than_a_reader_keeps_are_counted():
     paths = (b"%4000d" % number for number in range(5000))
     facts = b"".join(h.facts(1, 0, 11, "file", path, flags=h.ONGOING) for path in paths)
     trace = write("names.pftrace", 10, h.asleep(0, 11), h.bundle(0, h.switch(0, 0, 0, 10)), facts)
-    assert report("summary", trace)["left_out"] == {"long_names": 5000 - 4096}
+    assert report("summary", trace)["left_out"] == {"object_names": 5000 - 4096}
 
 
 def test_the_summary_counts_a_thread_that_is_blocked_from_before_the_start():
