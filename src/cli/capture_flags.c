@@ -117,9 +117,11 @@ const struct flag startup_flags[] = {
 
 const struct flag trigger_flag[] = {
 	{ "trigger", 0, "SPEC",
-	  "latency>20ms (a wait for a CPU), blocked>1s (uninterruptible), sleep>1s,\n"
-	  "throttled>50ms, event:GROUP/NAME, section:NAME>5ms or app:NAME; add\n"
-	  ",comm=GLOB ,pid=PID ,tid=TID or ,cgroup=PATH to narrow it. Repeatable",
+	  "wait>100ms (any wait that is not idle; add ,cause=CAUSE for one cause),\n"
+	  "run>50ms (on a CPU without a break), latency>20ms (a wait for a CPU),\n"
+	  "blocked>1s (uninterruptible), sleep>1s, throttled>50ms, event:GROUP/NAME,\n"
+	  "section:NAME>5ms or app:NAME; add ,comm=GLOB ,pid=PID ,tid=TID or\n"
+	  ",cgroup=PATH to narrow it. Repeatable",
 	  .parse = add_trigger, .repeats = true },
 	{ 0 },
 };

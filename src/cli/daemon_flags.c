@@ -184,8 +184,8 @@ static const struct flag flags[] = {
 	HELP_TEXT(
 		"\n"
 		"It also takes record's -b, -e, --filter, --poll, --stacks, -F, --min-block, --flows, -c, -p, --tid,\n"
-		"--comm, --cgroup, --hide-others, --cmdline, --no-compress, --no-interrupts, --no-apps, --ready-fd\n"
-		"and --verbose.\n",
+		"--comm, --cgroup, --hide-others, --cmdline, --no-compress, --no-interrupts, --no-objects,\n"
+		"--no-apps, --ready-fd and --verbose.\n",
 		0),
 	{ .table = capture_setting_flags, .is_unlisted = true },
 	{ .table = startup_flags, .is_unlisted = true },
