@@ -20,7 +20,7 @@
 /*
  * Two things that are no locks wait as a mutex does, but on a word at an odd multiple of 4: glibc's barrier
  * for two threads, whose next word is that 2, and musl's condition variable, whose word is in the waiter's
- * frame. `sp` is 0 if the waiter's memory is not the current one.
+ * frame. `sp` is 0 if the waiter's memory is not the current one, or must not be read.
  */
 static __always_inline bool is_plain_mutex(__u64 address, __u64 sp)
 {
@@ -94,13 +94,14 @@ __noinline int examine_futex(__u32 user, __u32 op, __u32 value)
 	struct task_struct *task = scratch->task;
 	__u64 address = scratch->arguments[0];
 	bool shares_memory = BPF_CORE_READ(current, mm) == BPF_CORE_READ(task, mm);
+	bool may_read = shares_memory && scratch->sleep.clues & CLUE_CHOSEN;
 
 	scratch->sleep.address = address;
 	if ((shares_memory && (__u64)BPF_CORE_READ(current, clear_child_tid) == address) ||
 	    (!(op & FUTEX_PRIVATE_FLAG) && value && is_exit_word((__u64)task, address)))
 		scratch->sleep.clues |= CLUE_JOIN;
-	else if (futex_is_lock(address, op, value, shares_memory ? scratch->user_sp : 0) &&
-		 !(shares_memory && has_counted_up(address, op, value)))
+	else if (futex_is_lock(address, op, value, may_read ? scratch->user_sp : 0) &&
+		 !(may_read && has_counted_up(address, op, value)))
 		scratch->sleep.clues |= CLUE_USER_LOCK;
 	return 0;
 }

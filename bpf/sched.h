@@ -34,6 +34,9 @@ static __always_inline __u64 futex_lock_key(struct task_struct *task, long call,
 	__u64 address = arguments[0];
 	__u32 op = call == NR_FUTEX_WAIT ? op_of_futex_wait(arguments[3]) : (__u32)arguments[1];
 
+	/* Only the memory of tasks that get objects is read. */
+	if (address % sizeof(__u64) && !(settings.records_objects && task_filter_matches(task->pid)))
+		return 0;
 	if (!futex_is_lock(address, op, (__u32)(call == NR_FUTEX_WAIT ? arguments[1] : arguments[2]), sp))
 		return 0;
 	if (op & FUTEX_PRIVATE_FLAG)
