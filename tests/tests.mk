@@ -28,7 +28,8 @@ BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
 SHELL_SCRIPTS = $(shell grep -lE '^\#!.*\b(ba)?sh$$' -r .ci scripts tests/tools packaging) packaging/completion/schedscope.bash
 PYTHON_SCRIPTS = $(shell grep -l '^\#!.*python' -r scripts tests/tools)
 
-.PHONY: test test-all test-kernels test-tools test-programs bench bench-programs soak lint lint-run tidy format
+.PHONY: test test-all test-kernels test-tools test-programs bench bench-programs soak format
+.PHONY: lint lint-run lint-format lint-shell lint-python tidy
 
 test: test-tools
 	scripts/run-tests unit guests fuzz offline system
@@ -59,9 +60,16 @@ lint:
 	scripts/install-dependencies lint
 	$(MAKE) -j$$(nproc) BUILD=$(LINT_BUILD) WERROR=-Werror lint-run
 
-lint-run: all $(PLAIN_PROGRAMS) $(call sanitized,$(wildcard tests/unit/*.c tests/fuzz/*.c)) bench-programs layers tidy
+lint-run: all $(PLAIN_PROGRAMS) $(call sanitized,$(wildcard tests/unit/*.c tests/fuzz/*.c)) bench-programs \
+	layers tidy lint-format lint-shell lint-python
+
+lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
+
+lint-shell:
 	shellcheck $(SHELL_SCRIPTS)
+
+lint-python:
 	$(PYTHON) -m flake8 tests $(PYTHON_SCRIPTS)
 
 tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))

@@ -5,7 +5,7 @@ import pytest
 from gaps import assert_run_queue_time_is_schedstats, assert_states_are_the_trace_processors
 from guests import START, guest, on_each_kernel
 from oracle import checked_query, query
-from support import COUNT_GAPS, MS, TRACE, parse_threads, report, tids, time_on_cpu_until
+from support import COUNT_GAPS, TRACE, parse_threads, report, tids, time_on_cpu_until
 
 
 @on_each_kernel
@@ -31,11 +31,11 @@ def test_a_snapshot_has_every_switch_state_wakeup_and_end(kernel):
         ),
         timed=f"SELECT sum(irq_context) {of('thread_state', roles['timed'].tid)} AND ts < {roles['timed'].time}",
         ended=f"SELECT count(*), count(thread.end_ts) FROM thread JOIN process USING (upid) WHERE pid IN ({spawners})",
-        execed=f"SELECT sum(dur) FROM sched JOIN thread USING (utid) WHERE tid IN ({execer.tid}, {burner.tid})",
+        execed=f"SELECT count(end_ts) FROM thread WHERE tid IN ({execer.tid}, {burner.tid})",
     )
     assert trace.gaps == [(0,)] and report("summary")["left_out"] == {}
     assert trace.switches == [(thread.switches,) for thread in threads]
-    assert trace.timed == [(40,)] and trace.ended == [(310, 310)] and trace.execed[0][0] > 20 * MS
+    assert trace.timed == [(40,)] and trace.ended == [(310, 310)] and trace.execed == [(2,)]
     assert_states_are_the_trace_processors(threads)
     for worker in threads[:6]:
         [(ran,)] = query(TRACE, ns=time_on_cpu_until(worker)).ns

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from oracle import query
-from support import MS, SANITIZED, TRACE, output_of, report, tids
+from support import MS, SANITIZED, TRACE, output_of, recording, report, tids, workload
 
 STATES = {
     "running_ns": "'Running'",
@@ -28,6 +28,24 @@ def gaps_beside(threads, path=TRACE):
                WHERE name = '[lost]' AND (earlier IN ({tids(threads)}) OR later IN ({tids(threads)}))"""
     [(count, ns)] = query(path, gaps=gaps).gaps if report("summary", path)["lost_ns"] else [(0, 0)]
     return SimpleNamespace(count=count, ns=ns)
+
+
+def record_without_gaps(scene):
+    """The scene records TRACE and returns its threads. It is repeated if a gap touched one, and for no other reason."""
+    for _ in range(20):
+        threads = scene()
+        summary = report("summary", "--tid", tids(threads))
+        if not summary["lost_ns"] or not any(thread["unknown_ns"] for thread in summary["threads"]):
+            return threads
+    pytest.fail("a gap touched the threads in every attempt")
+
+
+def record_workload_without_gaps(*arguments):
+    def scene():
+        with recording():
+            return workload(*arguments)
+
+    return record_without_gaps(scene)
 
 
 def assert_time_on_cpu(traced_ns, threads, path=TRACE):

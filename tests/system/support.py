@@ -23,7 +23,6 @@ PATIENCE = 120
 MS = 1_000_000
 # Each CPU's first row states what it ran, and each gap adds two. Some kernels leave gaps by not reporting a switch.
 COUNT_SWITCHES = "SELECT count(*) - count(DISTINCT cpu) - 2 * sum(tid >= 4194304) FROM sched JOIN thread USING (utid)"
-# A gap can hide a wakeup. The guests' kernels leave none, so their counts are exact.
 COUNT_GAPS = "SELECT count(*) FROM sched JOIN thread USING (utid) WHERE name = '[lost]'"
 TURNS_BETWEEN = """SELECT cpu, tid, max(ts, {0}), iif(dur < 0, {1}, min(ts + dur, {1})) FROM sched
     JOIN thread USING (utid) WHERE ts < {1} AND (dur < 0 OR ts + dur > {0}) ORDER BY cpu, ts"""

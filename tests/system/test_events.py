@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from ftrace import MARK, events_of, perf_counts, perfetto_config, their_events_of
+from gaps import record_without_gaps
 from oracle import checked_query, query
 from support import (
     MS,
@@ -243,11 +244,13 @@ def test_perfettos_own_tracepoints_survive_a_cut():
 
 @pytest.mark.quiet
 def test_report_why_names_the_system_call_that_held_the_cpu():
-    with recording("-e", "syscalls,irq"):
-        with background(WORKLOAD, "ticker", 100000, stdout=subprocess.PIPE) as process:
-            [ticker] = parse_threads(process.stdout.readline())
+    def scene():
+        with recording("-e", "syscalls,irq"), background(WORKLOAD, "ticker", 100000, stdout=subprocess.PIPE) as process:
+            threads = parse_threads(process.stdout.readline())
             workload("reader", 200)
-            workload("convoy")
+            return threads + workload("convoy")
+
+    ticker, *_ = record_without_gaps(scene)
     [worst, *_] = report("why", "--tid", ticker.tid)["waits"]
     assert (worst["cause"], worst["activities"][0]["kind"], worst["activities"][0]["name"]) == (
         "realtime",

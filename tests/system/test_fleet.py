@@ -22,6 +22,7 @@ from support import (
     output_of,
     report,
     run,
+    stall_until,
     wait_until,
     workload,
 )
@@ -57,7 +58,7 @@ def test_prometheus_scrapes_it():
         Path("config").write_text(json.dumps({"global": {"scrape_interval": "500ms"}, "scrape_configs": [job]}))
         with background("prometheus", "--config.file=config", "--storage.tsdb.path=db", "--web.listen-address", server):
             wait_until(lambda: ask("up == 1"))
-            workload("hog", 120)
+            stall_until(lambda: "Trigger:" in log(), 120)
             wait_until(lambda: ask("schedscope_triggers_fired_total == 1"))
             assert ask(f'sum({LATENCY}_count) - sum({LATENCY}_bucket{{le="0.03"}}) >= 1')
             assert ask("process_cpu_seconds_total > 0") and ask("schedscope_lost_events_total == 0")

@@ -3,8 +3,9 @@
 import pytest
 
 from ftrace import FLOWS
+from gaps import record_without_gaps
 from oracle import checked_query
-from support import COUNT_GAPS, SANITIZED, TRACE, output_of, recording, workload
+from support import SANITIZED, TRACE, output_of, recording, workload
 
 pytestmark = pytest.mark.quiet
 
@@ -45,20 +46,23 @@ def test_each_kind_of_cause_leads_to_its_own_effect():
 
 
 def test_wakeups_lead_from_the_true_waker_to_the_next_turn_and_survive_a_cut():
-    with recording("--flows"):
-        threads = {thread.role: thread for thread in workload("wakeups", 50)}
+    def scene():
+        with recording("--flows"):
+            return workload("wakeups", 50)
+
+    threads = {thread.role: thread for thread in record_without_gaps(scene)}
     timed, piped = threads["timed"].tid, threads["piped"].tid
     output_of(SANITIZED, "export", "-o", "copy")
     waits = f"""SELECT ts, ts + dur FROM thread_state JOIN thread USING (utid)
                 WHERE tid = {piped} AND state = 'R' AND waker_utid IS NOT NULL"""
     # A page fault can block it too, and then any thread may wake it.
     unblocked = f"SELECT ts + dur FROM thread_state JOIN thread USING (utid) WHERE tid = {piped} AND state GLOB 'D*'"
-    trace = checked_query(TRACE, True, flows=FLOWS, waits=waits, unblocked=unblocked, gaps=COUNT_GAPS)
+    trace = checked_query(TRACE, True, flows=FLOWS, waits=waits, unblocked=unblocked)
     to_piped = [flow for flow in trace.flows if flow[4] == piped]
     assert {(flow[2], flow[5]) for flow in to_piped} >= set(trace.waits) and len(trace.waits) >= 45
     assert {flow[1] for flow in to_piped if (flow[2],) not in trace.unblocked} == {timed}
     # A timer's interrupt woke it, and not the thread that the interrupt landed on.
-    assert sum(flow[1] is None for flow in trace.flows if flow[4] == timed) >= 50 - trace.gaps[0][0]
+    assert sum(flow[1] is None for flow in trace.flows if flow[4] == timed) >= 50
     assert checked_query("copy", True, flows=FLOWS).flows == trace.flows
 
 

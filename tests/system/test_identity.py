@@ -35,7 +35,8 @@ def threads_of(pids, columns="thread.name"):
 def await_frees():
     """The kernel frees a task some grace periods after its end, and each of these calls waits for one."""
     for _ in range(10):
-        assert ctypes.CDLL(None).syscall(SYS_MEMBARRIER, MEMBARRIER_CMD_GLOBAL, 0, 0) == 0
+        if ctypes.CDLL(None).syscall(SYS_MEMBARRIER, MEMBARRIER_CMD_GLOBAL, 0, 0):
+            time.sleep(0.03)  # A kernel with nohz_full refuses the call.
 
 
 def assert_only_gaps_hide_frees(lives, gaps):
@@ -88,10 +89,14 @@ def test_exec_from_a_secondary_thread():
         runs = [workload("exec-from-thread") for _ in range(10)]
         await_frees()
     ran = "(SELECT sum(dur) FROM sched WHERE sched.utid = thread.utid)"
+    # A gap soon after a thread's last switch can hide that it was freed.
+    ended = f"""thread.end_ts IS NOT NULL OR EXISTS (SELECT 1 FROM sched gap JOIN thread t USING (utid)
+                WHERE t.name = '[lost]' AND gap.ts + gap.dur - (SELECT max(ts) FROM sched WHERE utid = thread.utid)
+                BETWEEN 0 AND {100 * MS})"""
     trace = checked_query(
         TRACE,
         **{
-            f"run{i}": threads_of(execer.pid, f"tid, thread.name, process.name, thread.end_ts > 0, {ran}")
+            f"run{i}": threads_of(execer.pid, f"tid, thread.name, process.name, {ended}, {ran}")
             for i, (execer, _) in enumerate(runs)
         },
     )

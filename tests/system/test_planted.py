@@ -6,7 +6,12 @@ import subprocess
 
 import pytest
 
-from gaps import assert_run_queue_time_is_schedstats, assert_states_are_the_trace_processors
+from gaps import (
+    assert_run_queue_time_is_schedstats,
+    assert_states_are_the_trace_processors,
+    record_without_gaps,
+    record_workload_without_gaps,
+)
 from oracle import TOOLS, checked_query
 from support import (
     MS,
@@ -107,10 +112,13 @@ def test_the_closing_summary_counts_only_waits_that_the_trace_holds():
 
 
 def test_a_real_time_hog():
-    with recording(), background(WORKLOAD, "ticker", 300, stdout=subprocess.PIPE) as ticker:
-        ticker.stdout.readline()
-        hog, _ = workload("hog", 100)
-        ticker.wait()
+    def scene():
+        with recording(), background(WORKLOAD, "ticker", 100_000, stdout=subprocess.PIPE) as ticker:
+            threads = parse_threads(ticker.stdout.readline()) + workload("hog", 100)
+            output_of("taskset", "-c", "1", "sleep", "0.01")  # Meanwhile the ticker gets the CPU again.
+        return threads
+
+    _, hog, _ = record_without_gaps(scene)
     worst = report("why", "--comm", "ticker")["waits"][0]
     assert (worst["cause"], worst["cpu"], worst["blame"][0]["tid"]) == ("realtime", 1, hog.tid)
     assert worst["duration_ns"] > 40 * MS
@@ -156,8 +164,7 @@ def test_only_the_handlers_own_time_is_irq():
 
 
 def test_a_priority_inversion():
-    with recording():
-        threads = {thread.role: thread.tid for thread in workload("inversion")}
+    threads = {thread.role: thread.tid for thread in record_workload_without_gaps("inversion")}
     [stall] = [sleep for sleep in report("why", "--sleeps", "--comm", "request")["waits"] if sleep["cause"] == "lock"]
     assert stall["pattern"] == "priority-inversion" and stall["duration_ns"] > 40 * MS
     assert [(link["tid"], link["late"]) for link in stall["chain"]] == [(threads["flusher"], True)]
@@ -167,8 +174,7 @@ def test_a_priority_inversion():
 
 
 def test_a_lock_convoy():
-    with recording():
-        holder = workload("convoy")[-1]
+    holder = record_workload_without_gaps("convoy")[-1]
     worst = report("why", "--sleeps", "--comm", "queuer")["waits"][0]
     assert (worst["cause"], worst["pattern"]) == ("lock", "lock-convoy")
     assert [link["on_same_lock"] for link in worst["chain"]] == [True] * 4 + [False]

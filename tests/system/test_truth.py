@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from gaps import assert_time_on_cpu
+from gaps import assert_time_on_cpu, record_without_gaps, record_workload_without_gaps
 from oracle import checked_query, query
 from support import (
-    COUNT_GAPS,
     COUNT_SWITCHES,
     MS,
     SANITIZED,
@@ -68,9 +67,14 @@ def test_switch_counts_and_cpu_time_are_the_kernels(program, flags):
 
 
 def test_states_are_those_of_perfettos_collector():
-    with perfetto_recording("theirs"), recording():
-        threads = workload("states")
-        time.sleep(0.2)  # Perfetto's collector drains every 100 ms.
+    def scene():
+        Path("theirs").unlink(missing_ok=True)
+        with perfetto_recording("theirs"), recording():
+            threads = workload("states")
+            time.sleep(0.2)  # Perfetto's collector drains every 100 ms.
+        return threads
+
+    threads = record_without_gaps(scene)
     sql = f"""SELECT tid, cpu, end_state, priority FROM sched JOIN thread USING (utid)
               WHERE tid IN ({tids(threads)}) ORDER BY tid, ts"""
     ours = checked_query(TRACE, rows=sql).rows
@@ -79,14 +83,11 @@ def test_states_are_those_of_perfettos_collector():
 
 
 def test_wakeups_carry_their_waker_and_interrupt_context():
-    with recording():
-        threads = {thread.role: thread.tid for thread in workload("wakeups", 40)}
+    threads = {thread.role: thread.tid for thread in record_workload_without_gaps("wakeups", 40)}
     wakeups = """SELECT irq_context, waker.tid FROM thread_state s JOIN thread USING (utid)
                  JOIN thread waker ON waker.utid = s.waker_utid WHERE thread.tid = {}"""
-    trace = checked_query(
-        TRACE, timed=wakeups.format(threads["timed"]), piped=wakeups.format(threads["piped"]), gaps=COUNT_GAPS
-    )
-    assert sum(irq for irq, _ in trace.timed) >= 40 - trace.gaps[0][0]
+    trace = checked_query(TRACE, timed=wakeups.format(threads["timed"]), piped=wakeups.format(threads["piped"]))
+    assert sum(irq for irq, _ in trace.timed) >= 40
     assert trace.piped.count((0, threads["timed"])) >= 35
 
 
