@@ -82,7 +82,7 @@ static int add_file(struct line *line, const uint8_t *data, size_t size)
 	return fd;
 }
 
-static void run(const struct command *command, char *text)
+static void run(command_main *command, char *text)
 {
 	char *argv[32];
 	int argc = 0;
@@ -91,7 +91,7 @@ static void run(const struct command *command, char *text)
 		argc++;
 	optind = 0;
 	/* A usage error means that the line reached nothing. */
-	if (command->run(argc, argv) > EXIT_FAILURE)
+	if (command(argc, argv) > EXIT_FAILURE)
 		abort();
 }
 
@@ -128,7 +128,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		other = add_file(&line, second, (size_t)(end - second));
 	}
-	run(is_report ? &report_command : &export_command, line.text);
+	run(is_report ? report_main : export_main, line.text);
 	close(one);
 	if (other >= 0)
 		close(other);
