@@ -34,10 +34,10 @@ def fail_if_stuck(pytestconfig):
     signal.alarm(0)
 
 
-def keep_with_its_guest(item):
+def guest_of(item):
     """One worker gets all the tests of a kernel, so that it boots once, and one gets those of awkward machines."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    item.add_marker(pytest.mark.xdist_group(parameters.get("kernel", "machines")))
+    return parameters.get("kernel", "machines") if item.path.parent.name == "guests" else None
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -45,9 +45,11 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("slow"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    # The longest group starts first, so that the workers end together.
+    items.sort(key=lambda item: guest_of(item) != "machines")
     for item in items:
-        if item.path.parent.name == "guests":
-            keep_with_its_guest(item)
+        if guest_of(item):
+            item.add_marker(pytest.mark.xdist_group(guest_of(item)))
         if item.path.parent.name == "system" and os.geteuid() != 0:
             pytest.exit("tests/system needs root; 'make test' uses sudo, or else tests each feature in guests", 1)
 
