@@ -82,7 +82,7 @@ static struct kind_key key_of_thread(struct accounts *accounts, const struct ide
 	if (has_kind(accounts, thread))
 		return thread;
 	if (accounts->kind_count >= KIND_LIMIT) {
-		ledger_add(&accounts->model->ledger, LEFT_OUT_THREAD_KINDS, !has_kind(accounts, name));
+		ledger_add(accounts->ledger, LEFT_OUT_THREAD_KINDS, !has_kind(accounts, name));
 		return has_kind(accounts, name) ? name : (struct kind_key){ .comm = { "[other]" } };
 	}
 
@@ -162,7 +162,7 @@ uint32_t accounts_get(struct accounts *accounts, struct account_key key)
 	/* Past the limit, time keeps its thread and its cause, and loses its details. */
 	if (!found && accounts->count >= ACCOUNT_LIMIT && !kind_at(accounts, key.kind)->key.is_group &&
 	    (key.object || key.stack || (key.kind && key.behind))) {
-		ledger_add(&accounts->model->ledger, LEFT_OUT_WAIT_DETAILS, 1);
+		ledger_add(accounts->ledger, LEFT_OUT_WAIT_DETAILS, 1);
 		key.object = key.behind = 0;
 		key.prio = 0;
 		key.stack = NULL;
@@ -188,7 +188,7 @@ uint32_t accounts_intern(struct accounts *accounts, const char *text)
 	if (accounts->strings.count >= ACCOUNT_LIMIT + KIND_LIMIT) {
 		uint32_t known = string_pool_find(&accounts->strings, text, strlen(text));
 
-		ledger_add(&accounts->model->ledger, LEFT_OUT_WAIT_DETAILS, !known);
+		ledger_add(accounts->ledger, LEFT_OUT_WAIT_DETAILS, !known);
 		return known;
 	}
 
@@ -201,7 +201,7 @@ uint32_t accounts_intern(struct accounts *accounts, const char *text)
 void accounts_add_key(struct accounts *accounts, struct map *sums, uint64_t key, uint64_t amount)
 {
 	if (accounts->culprit_count >= CULPRIT_LIMIT)
-		ledger_add(&accounts->model->ledger, LEFT_OUT_CULPRITS, 1);
+		ledger_add(accounts->ledger, LEFT_OUT_CULPRITS, 1);
 	else if (map_put(sums, key, (void *)(uintptr_t)amount))
 		accounts->culprit_count++;
 	else
@@ -221,6 +221,6 @@ void accounts_release(struct accounts *accounts)
 	free(accounts->items);
 	free(accounts->kinds);
 	string_pool_release(&accounts->strings);
-	*accounts = (struct accounts){ accounts->model, accounts->grouping,
+	*accounts = (struct accounts){ accounts->model, accounts->ledger, accounts->grouping,
 				       .has_grouping = accounts->has_grouping };
 }

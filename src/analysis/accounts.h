@@ -102,9 +102,10 @@ struct account {
 	size_t share_index;    /* Is used while shares are added up. */
 };
 
-/* Start with only the first three set. Ids begin at 1. */
+/* Start with only the first four set. Ids begin at 1. */
 struct accounts {
 	struct model *model;
+	struct ledger *ledger;
 	enum grouping grouping;
 	bool has_grouping;
 	struct string_pool strings;

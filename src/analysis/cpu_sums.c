@@ -142,8 +142,8 @@ void cpu_sums_add(struct waits *waits, uint16_t number, uint64_t from, uint64_t 
 			add_slice(waits, number, RING_AT(&cpu->slices, end), start, to);
 		to = start;
 	}
-	if (to > from && cpu && RING_FIRST(&cpu->slices) && !waits->options.live)
-		ledger_add(&model->ledger, LEFT_OUT_OLD_SLICES, 1);
+	if (to > from && cpu && RING_FIRST(&cpu->slices))
+		ledger_add(waits->accounts.ledger, LEFT_OUT_OLD_SLICES, 1);
 	shares_add(&waits->shares, 0, to - MIN(from, to));
 }
 

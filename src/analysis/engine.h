@@ -87,6 +87,7 @@ struct waits {
 	uint64_t unknown_context; /* Long sleeps whose wakeup does not say if it came from an interrupt. */
 
 	/* Only a live capture uses these. */
+	struct ledger own_ledger; /* What a live analysis leaves out is not missing from the trace. */
 	uint64_t steps;
 	uint64_t spent_until; /* The work so far has used up its allowance until this time. */
 	struct wait_thread *most_delayed_exited[MOST_DELAYED_EXITED];

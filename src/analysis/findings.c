@@ -44,18 +44,6 @@ static void add_party(struct merger *merger, struct party *party, uint64_t owner
 		  is_occupant ? kind->first_occupant : kind->first.tid);
 }
 
-static const struct profile_stack *usual_stack_of(const struct thread_kind *kind)
-{
-	struct map_sum sum, most = { 0 };
-	uint64_t all = 0;
-
-	FOR_EACH_SUM(&kind->samples, sum) {
-		all += sum.amount;
-		most = sum.amount > most.amount ? sum : most;
-	}
-	return 2 * most.amount > all ? (const struct profile_stack *)(uintptr_t)most.key : NULL;
-}
-
 /* A thread's time comes in several parts if several waited for it, so main_ns can fall short of it. */
 static void note_main_thread(struct culprit_sum *sum, const struct thread_kind *kind, uint64_t ns)
 {
@@ -98,7 +86,7 @@ static struct culprit_sum *merge_culprit(struct merger *merger, struct culprit_s
 	add_party(merger, &sum->who, owner, sum->held_cpu ? key.behind : key.kind, sum->held_cpu);
 	add_party(merger, &sum->behind, owner + 1, sum->held_cpu ? 0 : key.behind, true);
 	if ((sum->held_cpu || key.cause == CAUSE_RUNNING) && (ns == sum->ns || ns == sum->main_ns))
-		sum->usual_stack = usual_stack_of(kind_at(accounts, sum->held_cpu ? key.behind : key.kind));
+		sum->sampled = kind_at(accounts, sum->held_cpu ? key.behind : key.kind);
 	return sum;
 }
 

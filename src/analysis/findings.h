@@ -15,8 +15,7 @@ struct culprit_sum {
 	int32_t main_tid; /* The one thread that had the most time, and how much; 0 if none is told apart. */
 	uint64_t main_ns;
 	uint64_t bytes; /* If not 0, the disk served that much for `who`, and `ns` is in proportion. */
-	const struct profile_stack
-		*usual_stack; /* Has most of the samples of `who`, if it ran; can be NULL. */
+	const struct thread_kind *sampled; /* If `who` ran, the kind whose samples stand for it; else NULL. */
 };
 
 /* A zeroed struct is empty. */

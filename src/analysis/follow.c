@@ -7,6 +7,7 @@
 
 enum {
 	DEEPEST_CHAIN = 256,
+	DEEPEST_LIVE_CHAIN = 16,
 	LONGEST_RAW_LIST = 256
 };
 
@@ -77,11 +78,11 @@ static void add_span(struct trail trail, const struct kept_span *span, uint64_t 
 		add_running(waits, span->account, span->cpu, trail.from, to);
 	} else if (span->flags & KEPT_QUEUED) {
 		add_queued(waits, span, trail.from, to);
-	} else if (span->flags & KEPT_FOLLOWED && trail.depth < DEEPEST_CHAIN) {
+	} else if (span->flags & KEPT_FOLLOWED &&
+		   trail.depth < (waits->options.live ? DEEPEST_LIVE_CHAIN : DEEPEST_CHAIN)) {
 		follow(trail, span->waker, to);
 	} else {
-		ledger_add(&waits->scope->model->ledger, LEFT_OUT_LONG_CHAINS,
-			   !!(span->flags & KEPT_FOLLOWED));
+		ledger_add(waits->accounts.ledger, LEFT_OUT_LONG_CHAINS, !!(span->flags & KEPT_FOLLOWED));
 		shares_add(&waits->shares, span->account, to - trail.from);
 	}
 }
@@ -124,8 +125,8 @@ static void walk(struct trail trail, uint64_t number, uint64_t to, uint64_t insi
 			compacted = waits->shares.count - first;
 		}
 	}
-	if (to > trail.from && number && !span_store_at(&waits->spans, number) && !waits->options.live)
-		ledger_add(&waits->scope->model->ledger, LEFT_OUT_OLD_STATES, 1);
+	if (to > trail.from && number && !span_store_at(&waits->spans, number))
+		ledger_add(waits->accounts.ledger, LEFT_OUT_OLD_STATES, 1);
 	add_unknown(trail, trail.from, to);
 }
 

@@ -11,7 +11,7 @@ static const struct {
 #undef PLACE
 };
 
-static enum place place_of_function(const char *name)
+enum place known_place_of_function(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		size_t length = strlen(places[i].name);
@@ -31,7 +31,8 @@ enum place known_place_of(struct map *cache, const struct profile *profile, cons
 	if (cached)
 		return (enum place)(cached - 1);
 	for (size_t i = 0; i < stack->depth && !place; i++)
-		place = place_of_function(profile_text(profile, profile_frame(profile, stack, i)->name));
+		place = known_place_of_function(
+			profile_text(profile, profile_frame(profile, stack, i)->name));
 	/* A failure only means that the stack is searched again. */
 	map_put(cache, (uintptr_t)stack, (void *)((uintptr_t)place + 1));
 	return place;

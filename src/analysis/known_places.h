@@ -11,6 +11,8 @@ enum place {
 	PLACE_SPINNING
 };
 
+enum place known_place_of_function(const char *name);
+
 /* `cache` starts empty, and holds no memory of its own. A stack of NULL is unknown. */
 enum place known_place_of(struct map *cache, const struct profile *profile,
 			  const struct profile_stack *stack);

@@ -23,7 +23,6 @@ void served_bill(const struct served *served, struct accounts *accounts, struct 
 		if (service->device == account->key.device)
 			accounts_add_to(accounts, &account->served, service->kind, service->bytes);
 	}
-	ledger_add(&accounts->model->ledger, LEFT_OUT_OLD_REQUESTS,
-		   index == first && first > account->served_until);
+	ledger_add(accounts->ledger, LEFT_OUT_OLD_REQUESTS, index == first && first > account->served_until);
 	account->served_until = served->ring.count;
 }

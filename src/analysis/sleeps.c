@@ -326,6 +326,25 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 		late_timers_bill(waits, thread, sleep);
 }
 
+/* Others can follow a sleep before it is known whether that goes on. */
+static void assign_for_now(struct waits *waits, struct wait_thread *thread)
+{
+	const struct sleep *sleep = &thread->sleep;
+	struct account_key key = sleep_causes_classify(waits, thread, sleep);
+	uint32_t account = accounts_get(&waits->accounts, key);
+	struct kept_span *span;
+
+	for (uint64_t number = thread->history.last;
+	     number >= sleep->first_span && (span = span_store_at(&waits->spans, number));
+	     number = span_store_back(number, span->previous)) {
+		if (is_sleep(span) && span->start < sleep->end) {
+			assign(span, sleep, account, key.cause);
+			span->flags |= KEPT_UNSETTLED;
+			return;
+		}
+	}
+}
+
 static bool awaits_stack(const struct waits *waits, const struct sleep *sleep)
 {
 	return !waits->options.live && !sleep->unfinished &&
@@ -359,13 +378,9 @@ void sleeps_take(struct waits *waits, struct wait_thread *thread, const struct s
 
 	bool is_final = !may_go_on(&thread->sleep) && !awaits_stack(waits, &thread->sleep);
 
-	if (!is_final) {
-		struct account_key key = sleep_causes_classify(waits, thread, &thread->sleep);
-
-		assign(&kept, &thread->sleep, accounts_get(&waits->accounts, key), key.cause);
-		kept.flags |= KEPT_UNSETTLED;
-	}
 	span_store_add(&waits->spans, &thread->history, &kept);
+	if (!is_final)
+		assign_for_now(waits, thread);
 	if (sleep.late_ns)
 		span_store_add(&waits->spans, &thread->history,
 			       &(struct kept_span){ sleep.end, span->end,
@@ -437,7 +452,9 @@ void sleeps_note_stack(struct waits *waits, struct wait_thread *thread, const st
 		thread->last_stack = entry;
 	} else if (sleep->slices && end + SAME_MOMENT >= sleep->end && stack->start < sleep->end) {
 		sleep->stack = entry;
-		if (!may_go_on(sleep))
+		if (may_go_on(sleep))
+			assign_for_now(waits, thread);
+		else
 			sleeps_settle(waits, thread);
 	}
 }

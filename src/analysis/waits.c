@@ -236,7 +236,8 @@ void waits_begin(struct waits *waits, struct scope *scope, struct waits_options 
 	waits->options = options;
 	waits->scope = scope;
 	thread_table_init(&waits->threads, scope, sizeof(struct wait_thread), release_thread);
-	waits->accounts = (struct accounts){ model, options.grouping, .has_grouping = options.has_grouping };
+	waits->accounts = (struct accounts){ model, options.live ? &waits->own_ledger : &model->ledger,
+					     options.grouping, .has_grouping = options.has_grouping };
 	waits->shares.accounts = &waits->accounts;
 	waits->activities = (struct activities){ .scope = scope, .bursts_only = options.live };
 	waits->pools.model = model;

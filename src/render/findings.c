@@ -89,6 +89,18 @@ struct sentence findings_sentence(const struct accounts *accounts, const struct 
 	return line;
 }
 
+static struct outer_stack whole(const struct profile_stack *stack)
+{
+	return (struct outer_stack){ stack, 0 };
+}
+
+static struct outer_stack stack_of_culprit(const struct waits *waits, const struct culprit_sum *culprit)
+{
+	return culprit->key.stack || !culprit->sampled
+		       ? whole(culprit->key.stack)
+		       : usual_stack_of(&waits->stack_log.profile, culprit->sampled);
+}
+
 static void print_culprits(FILE *out, const struct waits *waits, const struct finding *finding)
 {
 	const struct culprit_sums *culprits = &finding->culprits;
@@ -106,13 +118,13 @@ static void print_culprits(FILE *out, const struct waits *waits, const struct fi
 				   culprit->bytes ? "" : units_duration(culprit->ns).text,
 				   percent(culprit->ns, finding->ns),
 				   label_culprit_sum(&waits->accounts, finding, culprit).text);
-		if (culprit->key.stack)
-			page_print(out, "%22sin %s", "",
-				   stack_line_of_application(profile, culprit->key.stack, FRAMES_SHOWN).text);
-		else if (culprit->usual_stack)
-			page_print(
-				out, "%22smost of its samples are in %s", "",
-				stack_line_of_application(profile, culprit->usual_stack, FRAMES_SHOWN).text);
+
+		struct outer_stack stack = stack_of_culprit(waits, culprit);
+
+		if (stack.stack)
+			page_print(out, "%22s%sin %s", "",
+				   culprit->key.stack ? "" : "most of its samples are ",
+				   stack_line_of_application(profile, stack, FRAMES_SHOWN).text);
 	}
 	if (rest >= finding->ns / 100 && rest)
 		page_print(out, "   %9s %4.0f%%  others",
@@ -159,6 +171,18 @@ static void print_cpu_details(FILE *out, const struct report *report, const stru
 			   string_pool_get(&report->scope.model->strings, stall->affinity));
 }
 
+static void print_cpu_stacks(FILE *out, const struct profile *profile, const struct stall *stall)
+{
+	const struct profile_stack *waiter = stall->stacks[STACK_OFF_CPU], *holder = stall->stacks[STACK_CPU];
+
+	if (waiter)
+		page_print(out, "   It had slept in %s",
+			   stack_line_of_application(profile, whole(waiter), FRAMES_SHOWN).text);
+	if (holder)
+		page_print(out, "   %s ran meanwhile in %s", profile_text(profile, holder->label),
+			   stack_line_of_application(profile, whole(holder), FRAMES_SHOWN).text);
+}
+
 static void print_worst(FILE *out, const struct report *report, const struct waits *waits,
 			const struct finding *finding)
 {
@@ -185,14 +209,10 @@ static void print_worst(FILE *out, const struct report *report, const struct wai
 		return;
 	if (example->chain)
 		print_chain_line(out, example->chain);
-	if (!example->is_sleep)
+	if (!example->is_sleep) {
 		print_cpu_details(out, report, example);
-	if (example->stacks[STACK_CPU] && !example->is_sleep)
-		page_print(out, "   %s ran meanwhile in %s",
-			   profile_text(&waits->stack_log.profile, example->stacks[STACK_CPU]->label),
-			   stack_line_of_application(&waits->stack_log.profile, example->stacks[STACK_CPU],
-						     FRAMES_SHOWN)
-				   .text);
+		print_cpu_stacks(out, &waits->stack_log.profile, example);
+	}
 }
 
 void findings_print(FILE *out, const struct report *report, const struct why_result *result, size_t index)
@@ -206,7 +226,7 @@ void findings_print(FILE *out, const struct report *report, const struct why_res
 			   predicate(&waits->accounts, finding).text, is_upper_bound ? ", at most" : "");
 	if (finding->key.stack)
 		page_print(out, "   in %s",
-			   stack_line_of_application(&waits->stack_log.profile, finding->key.stack,
+			   stack_line_of_application(&waits->stack_log.profile, whole(finding->key.stack),
 						     FRAMES_SHOWN + 1)
 				   .text);
 	print_culprits(out, waits, finding);
@@ -214,14 +234,14 @@ void findings_print(FILE *out, const struct report *report, const struct why_res
 }
 
 static void json_object_and_stack(struct json *json, const struct waits *waits, const struct account_key *key,
-				  const uint64_t *address, const struct profile_stack *stack)
+				  const uint64_t *address, struct outer_stack stack)
 {
 	struct label object = wait_words_object(&waits->accounts, key, address);
 
 	json_string(json, "object", *object.text ? object.text : NULL);
 	json_string(json, "syscall", accounts_text(&waits->accounts, key->call));
-	if (stack)
-		json_stack(json, "stack", &waits->stack_log.profile, stack);
+	if (stack.stack)
+		json_outer_stack(json, "stack", &waits->stack_log.profile, stack);
 	else
 		json_string(json, "stack", NULL);
 }
@@ -242,8 +262,7 @@ static void json_culprit(struct json *json, const struct waits *waits, const str
 	json_begin_object(json, NULL);
 	json_party(json, &waits->accounts, &culprit->who);
 	json_string(json, "cause", cause_name(culprit->held_cpu ? CAUSE_RUNNING : culprit->key.cause));
-	json_object_and_stack(json, waits, &culprit->key, NULL,
-			      culprit->key.stack ? culprit->key.stack : culprit->usual_stack);
+	json_object_and_stack(json, waits, &culprit->key, NULL, stack_of_culprit(waits, culprit));
 	json_uint(json, "ns", culprit->ns);
 	if (main_thread_of(culprit))
 		json_int(json, "tid", main_thread_of(culprit));
@@ -269,7 +288,7 @@ static void json_finding(struct json *json, const struct report *report, const s
 		  finding->key.flags & ACCOUNT_GUESSED ||
 			  (finding->is_idle && finding->key.verdict == VERDICT_GUESSED_IDLE));
 	json_party(json, &waits->accounts, &finding->who);
-	json_object_and_stack(json, waits, &finding->key, address_of(finding), finding->key.stack);
+	json_object_and_stack(json, waits, &finding->key, address_of(finding), whole(finding->key.stack));
 	if (finding->pool_size)
 		json_uint(json, "pool", finding->pool_size);
 	json_string(json, "text", findings_sentence(&waits->accounts, finding).text);

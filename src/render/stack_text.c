@@ -1,5 +1,6 @@
 #include "render/stack_text.h"
 
+#include "analysis/known_places.h"
 #include "base/units.h"
 #include "render/page.h"
 
@@ -7,8 +8,14 @@ enum {
 	LONGEST_NAME = 60
 };
 
+/* A frame with no symbol is called by its file and an offset. */
+static bool is_named(const char *name)
+{
+	return !strstr(name, "+0x");
+}
+
 static struct stack_line line_from(const struct profile *profile, const struct profile_stack *stack,
-				   size_t first, size_t most_frames)
+				   size_t first, size_t most_frames, bool skips_unnamed)
 {
 	struct stack_line line = { "" };
 	bool has_user_code = false;
@@ -22,6 +29,8 @@ static struct stack_line line_from(const struct profile *profile, const struct p
 
 		/* A waker's innermost kernel frame is always the same, so it is left out too. */
 		if (frame->is_kernel && has_user_code && (i || stack->kind == STACK_WAKER))
+			continue;
+		if (skips_unnamed && !is_named(name))
 			continue;
 		if (shown++ == most_frames) {
 			APPEND(&line, " < ...");
@@ -37,7 +46,7 @@ static struct stack_line line_from(const struct profile *profile, const struct p
 struct stack_line stack_line(const struct profile *profile, const struct profile_stack *stack,
 			     size_t most_frames)
 {
-	return line_from(profile, stack, 0, most_frames);
+	return line_from(profile, stack, 0, most_frames, false);
 }
 
 static bool is_application(const struct profile *profile, const struct interned_frame *frame)
@@ -49,14 +58,29 @@ static bool is_application(const struct profile *profile, const struct interned_
 	       strcmp(file, "[vdso]") != 0;
 }
 
-struct stack_line stack_line_of_application(const struct profile *profile, const struct profile_stack *stack,
+struct stack_line stack_line_of_application(const struct profile *profile, struct outer_stack part,
 					    size_t most_frames)
 {
-	size_t first = 0;
+	size_t depth = part.stack->depth, first = depth, first_named = depth;
 
-	while (first < stack->depth && !is_application(profile, profile_frame(profile, stack, first)))
-		first++;
-	return line_from(profile, stack, first < stack->depth ? first : 0, most_frames);
+	for (size_t i = part.first; i < depth; i++) {
+		const struct interned_frame *frame = profile_frame(profile, part.stack, i);
+		const char *name = profile_text(profile, frame->name);
+
+		if (!is_application(profile, frame))
+			continue;
+		/* The frames inside a known place are the same for all of its callers. */
+		if (known_place_of_function(name))
+			return line_from(profile, part.stack, i, most_frames, true);
+		first = MIN(first, i);
+		first_named =
+			is_named(name) && strcmp(name, "_start") != 0 ? MIN(first_named, i) : first_named;
+	}
+	return line_from(profile, part.stack,
+			 first_named < depth ? first_named
+			 : first < depth     ? first
+					     : part.first,
+			 most_frames, first_named < depth);
 }
 
 struct stack_line stack_counts_line(const struct stack_counts *counts)
@@ -81,8 +105,14 @@ struct stack_line stack_counts_line(const struct stack_counts *counts)
 void json_stack(struct json *json, const char *key, const struct profile *profile,
 		const struct profile_stack *stack)
 {
+	json_outer_stack(json, key, profile, (struct outer_stack){ stack, 0 });
+}
+
+void json_outer_stack(struct json *json, const char *key, const struct profile *profile,
+		      struct outer_stack part)
+{
 	json_begin_array(json, key);
-	for (size_t i = 0; i < stack->depth; i++)
-		json_string(json, NULL, profile_text(profile, profile_frame(profile, stack, i)->name));
+	for (size_t i = part.first; i < part.stack->depth; i++)
+		json_string(json, NULL, profile_text(profile, profile_frame(profile, part.stack, i)->name));
 	json_end_array(json);
 }

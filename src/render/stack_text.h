@@ -1,6 +1,7 @@
 /* Stacks as the commands show them. */
 #pragma once
 
+#include "analysis/usual_stack.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "profile/profile.h"
@@ -14,7 +15,7 @@ struct stack_line stack_line(const struct profile *profile, const struct profile
 			     size_t most_frames);
 
 /* Likewise, but it leaves out the innermost frames of the kernel and of libc, if any others follow. */
-struct stack_line stack_line_of_application(const struct profile *profile, const struct profile_stack *stack,
+struct stack_line stack_line_of_application(const struct profile *profile, struct outer_stack part,
 					    size_t most_frames);
 
 /* Returns a text such as "2,843 samples, 97% whole (2% too deep, 1% no unwind data)". */
@@ -23,3 +24,5 @@ struct stack_line stack_counts_line(const struct stack_counts *counts);
 /* Writes an array of the frames' names, innermost first. */
 void json_stack(struct json *json, const char *key, const struct profile *profile,
 		const struct profile_stack *stack);
+void json_outer_stack(struct json *json, const char *key, const struct profile *profile,
+		      struct outer_stack part);

@@ -258,7 +258,7 @@ def test_report_why_names_the_system_call_that_held_the_cpu():
         "read",
     )
     assert worst["activities"][0]["ns"] == pytest.approx(worst["duration_ns"], rel=0.1)
-    assert re.search(r"\d+%  syscall read", output_of(SANITIZED, "report", "why", "--tid", ticker.tid))
+    assert re.search(r"that CPU was in syscall read \(\d", output_of(SANITIZED, "report", "why", "--tid", ticker.tid))
     sleeps = report("why", "--sleeps", "--comm", "queuer")["waits"]
     assert {sleep["activities"][0]["name"] for sleep in sleeps if sleep["cause"] == "lock"} == {"futex"}
 

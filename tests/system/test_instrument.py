@@ -98,7 +98,7 @@ def test_sections_join_the_trace_and_split_their_time():
     assert 76 * MS - nap["unknown_ns"] < nap["sleeping_ns"] <= trace.asleep[0][0] and nap["count"] == 2
     assert whole["self_ns"] == whole["total_ns"] - compute["total_ns"] - nap["total_ns"]
     assert "compute" in [wait.get("section") for wait in report("why", "--tid", threads[0].tid)["waits"]]
-    assert "[in compute]" in output_of(SANITIZED, "report", "why", "--tid", threads[0].tid)
+    assert "in section compute" in output_of(SANITIZED, "report", "why", "--tid", threads[0].tid)
     assert "=nap;\\x1b\\xff" in output_of(SANITIZED, "report", "sections")
 
 

@@ -81,7 +81,7 @@ def test_a_bursty_job_beside_redis():
     assert thread["blame"][0]["ns"] > 0.8 * thread["long_wait_ns"] and thread["blame"][0]["threads"] > 4
     assert all(sum(wait["breakdown"].values()) == wait["duration_ns"] for wait in why["waits"])
     assert re.search(
-        r"CPU 0 was idle for \d+% of that time, but redis-server may run only on CPU 1",
+        r"CPU 0 was idle for \d+% of that wait, but redis-server may run only on CPU 1",
         text("why", "--comm", "redis-*"),
     )
     [latency] = report("latency", "--tid", redis.pid)["threads"]
@@ -94,7 +94,7 @@ def test_a_bursty_job_beside_redis():
     # The live summary comes from the same model.
     live = re.search(rf"redis-server {redis.pid} +([\d,]+) .* batch-job \(", recorder.messages)
     assert int(live[1].replace(",", "")) == thread["long_waits"]
-    assert "Next: schedscope report why trace.pftrace --tid " in recorder.messages
+    assert "Next: schedscope report why trace.pftrace\n" in recorder.messages
     for arguments in ["summary", "--all"], ["latency", "--by", "process"], ["why"], ["why", "--sleeps"]:
         assert text(*arguments)
 
@@ -130,7 +130,7 @@ def test_a_culprit_with_the_waiters_own_name_is_told_apart():
     with recording():
         parent, child = output_of("taskset", "-c", "1", "sh", "-c", f"({spin}) & echo $$ $!; {spin}; wait").split()
     shown = text("why", "--tid", parent)
-    assert f"sh {child} (its child, nice " in shown and re.search(rf"contention +sh {child} [\d.]+ ms", shown)
+    assert re.search(rf"[\d.]+ ms +\d+%  sh {child} \(its child, nice -?\d+\) held the CPU", shown)
     assert f"sh {parent} (nice " in text("why", "--tid", child)
 
 
@@ -170,7 +170,7 @@ def test_a_priority_inversion():
     assert [(link["tid"], link["late"]) for link in stall["chain"]] == [(threads["flusher"], True)]
     assert stall["blame"][0]["tid"] == threads["compressor"] and stall["blame"][0]["ns"] > 35 * MS
     assert "Cause: priority inversion" in text("why", "--sleeps", "--comm", "request").split("\n\n")[0]
-    assert f"--tid {threads['request']} --sleeps" in text("why", "--comm", "request", "--min", "20ms")
+    assert f"priority inversion: flusher {threads['flusher']} " in text("why", "--comm", "request", "--min", "20ms")
 
 
 def test_a_lock_convoy():

@@ -316,7 +316,7 @@ def test_blocks_and_their_wakers(shortest, dozes):
     checked_query(TRACE)
 
 
-def test_the_thread_state_has_the_blocking_function_and_io_wait():
+def test_the_thread_state_has_the_facts_and_io_wait():
     write = "dd", "if=/dev/zero", "of=file", "bs=1M", "count=20", "oflag=direct,sync"
     profile(*write, kinds="offcpu", flags=("--min-block", "50us"))
     rows = checked_query(
@@ -324,8 +324,8 @@ def test_the_thread_state_has_the_blocking_function_and_io_wait():
         states="""SELECT blocked_function FROM thread_state JOIN thread USING (utid)
             WHERE name = 'dd' AND state = 'D' AND io_wait = 1 AND blocked_function != 'io_schedule'""",
     )
-    frames = {frame for stack in stacks("offcpu") for frame in stack.frames}
-    assert len(rows.states) >= 10 and {function for (function,) in rows.states} <= frames
+    assert len(rows.states) >= 10
+    assert all(re.fullmatch(r"file /.*/file on \w+ in write", facts) for (facts,) in rows.states)
 
 
 def test_why_shows_the_stacks_of_waiter_waker_and_holder():
