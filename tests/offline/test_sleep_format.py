@@ -8,7 +8,7 @@ import pytest
 
 import handmade as h
 from oracle import checked_query
-from support import MS, SANITIZED, output_of, report
+from support import FIXTURE, MS, SANITIZED, output_of, report
 
 from protobuf import message
 
@@ -136,6 +136,19 @@ def test_more_names_than_a_reader_keeps_are_counted():
     facts = b"".join(h.facts(1, 0, 11, "file", path, flags=h.ONGOING) for path in paths)
     trace = write("names.pftrace", 10, h.asleep(0, 11), h.bundle(0, h.switch(0, 0, 0, 10)), facts)
     assert report("summary", trace)["left_out"] == {"object_names": 5000 - 4096}
+
+
+def test_the_second_format_still_reads_the_same():
+    """A guest recorded it, with one thread in vfork() and one stopped from before the start."""
+    path = FIXTURE.with_name("format-2.pftrace")
+    summary = report("summary", path, "--tid", 146)
+    assert summary["threads"][0]["blocked_ns"] == summary["duration_ns"] and not summary["left_out"]
+    with open(export(path, to="out.csv"), newline="") as text:
+        rows = {(row["comm"], row["event"], row["fields"].split(" ")[-1]) for row in csv.DictReader(text)}
+    assert {("dd", "file", "object=/dev/vda"), ("request", "lock", "address=0x561a1e15acc0")} <= rows
+    shown = checked_query(path, states=STATES).states
+    assert {(tid, state) for tid, _, state, _ in shown} >= {(146, "D"), (147, "T")}
+    assert [row[:3] for row in checked_query(export(path), states=STATES).states] == [row[:3] for row in shown]
 
 
 def test_the_summary_counts_a_thread_that_is_blocked_from_before_the_start():

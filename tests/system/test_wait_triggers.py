@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -23,6 +24,7 @@ from support import (
     run,
     stall_until,
     wait_until,
+    workload,
 )
 
 AT_ONCE = "--after", 0, "--cooldown", 0, "--window", "1s"
@@ -90,6 +92,25 @@ def test_a_hang_from_before_the_daemon_fires_and_fills_its_snapshots():
     assert (state, start, reason.split()[0]) == ("D", 0, "child")
 
 
+def test_a_hang_fires_though_events_are_lost_more_often_than_its_threshold():
+    with background(WORKLOAD, "stuck", 60_000, stdout=subprocess.DEVNULL) as stuck:
+        await_state(stuck.pid, "stuck", "D")
+        spec = f"blocked>3s,pid={stuck.pid}"
+        with daemon("-p", stuck.pid, "-b", "256K", "--trigger", spec, *AT_ONCE) as process:
+
+            def has_fired_after_a_loss():
+                process.send_signal(signal.SIGSTOP)
+                workload("bounce", 500)
+                process.send_signal(signal.SIGCONT)
+                time.sleep(0.5)
+                return firings(spec)
+
+            wait_until(has_fired_after_a_loss)
+            assert status()["lost_events"]
+    [line] = firings(spec)
+    assert "has been blocked at least" in line and "Cause: child" in line
+
+
 def test_a_wait_for_a_lock_fires_while_it_lasts_and_idleness_does_not():
     with locker("the\033.lock") as process:
         specs = [f"wait>300ms,pid={process.pid}{cause}" for cause in ("", ",cause=lock", ",cause=socket")]
@@ -130,7 +151,7 @@ def test_a_snapshot_has_the_facts_of_a_sleep_that_no_trigger_asked_about():
 def test_a_wait_for_a_cpu_is_a_wait_too():
     with background(WORKLOAD, "ticker", 100_000, stdout=subprocess.DEVNULL) as ticker:
         spec = f"wait>60ms,pid={ticker.pid},cause=realtime"
-        with daemon("--no-objects", "--trigger", spec, *AT_ONCE):
+        with daemon("--trigger", spec, *AT_ONCE):
             hog = stall_until(lambda: firings(spec))
     assert re.search(rf"on CPU 1. Cause: realtime. hog {hog.tid} \(real-time 50\) held the CPU", log())
 
@@ -141,7 +162,7 @@ def test_a_run_fires_while_it_lasts_and_short_ones_do_not_add_up():
         background(sys.executable, "-c", SPINNER, 0.02) as worker,
     ):
         specs = [f"run>200ms,pid={process.pid}" for process in (spinner, worker)]
-        with daemon("--no-objects", *triggers(*specs), *AT_ONCE):
+        with daemon(*triggers(*specs), *AT_ONCE):
             wait_until(lambda: firings(specs[0]) and status()["triggers"][1]["worst_ns"])
             time.sleep(0.5)
     assert re.search(rf" {spinner.pid} has run \S+ ms so far without sleeping", log()) and not firings(specs[1])
