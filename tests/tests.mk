@@ -147,7 +147,7 @@ $(BUILD)/tests/calls: $(call objects,tests/bench/calls.c)
 $(BUILD)/tests/synthesize: $(call objects,tests/bench/synthesize.c $(call sources,base protozero event model perfetto) \
 	 $(CODEC))
 $(BUILD)/tests/replay: $(call objects,tests/bench/replay.c $(call sources,base protozero event model perfetto) \
-	 src/capture/streams.c $(CODEC))
+	 $(addprefix src/capture/,streams.c sleep_decoder.c sleep_objects.c sleep_calls.c) $(CODEC))
 $(BUILD)/tests/floor: $(call objects,tests/bench/floor.c)
 $(call objects,tests/bench/sections.c): CPPFLAGS += $(TEST_FLAGS)
 $(call objects,tests/bench/floor.c): $(BUILD)/generated/floor.skel.h

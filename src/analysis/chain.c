@@ -104,7 +104,7 @@ static void examine(struct waits *waits, const struct intervals *intervals, uint
 	struct vote vote = { 0 };
 
 	*link = (struct link){ .who = wait_thread_identity(thread),
-			       .prio = thread->row.task ? thread->row.task->prio : PRIO_DEFAULT,
+			       .prio = (int16_t)(thread->row.task ? thread->row.task->prio : PRIO_DEFAULT),
 			       .cpu = intervals->items->waker.cpu };
 	for (const struct interval *each = intervals->items; each < end; each++)
 		add_to_link(waits, *each, link, &vote);

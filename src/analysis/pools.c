@@ -1,5 +1,6 @@
 #include "analysis/pools.h"
 
+#include "analysis/sleep_causes.h"
 #include "base/array.h"
 #include "base/clock.h"
 
@@ -50,6 +51,9 @@ void pools_note_parking(struct pools *pools, struct wait_thread *thread, const s
 		return;
 	}
 
+	pool->is_lock |= sleep_causes_is_retried(sleep);
+	pool->has_rested |= !sleep_causes_has_short_slices(sleep);
+
 	uint64_t membership = map_mix(key) ^ thread->row.position;
 
 	if (!map_get(&pools->members, membership)) {
@@ -62,7 +66,7 @@ void pools_note_parking(struct pools *pools, struct wait_thread *thread, const s
 		if (thread->born)
 			cover(pools, pool, 0, thread->born);
 	}
-	if (pool->members > 1)
+	if (pool->members > 1 && !pool->is_lock)
 		thread->pool = pool;
 	cover(pools, pool, sleep->start, sleep->end);
 }
@@ -93,7 +97,7 @@ void pools_bill(struct pools *pools, struct accounts *accounts, struct window wi
 	struct pool *pool;
 
 	MAP_FOR_EACH(&pools->by_condition, pool) {
-		if (pool->members < 2 || !pool->is_chosen)
+		if (pool->members < 2 || !pool->is_chosen || pool->is_lock || !pool->has_rested)
 			continue;
 		if (!pool->gone)
 			cover(pools, pool, pools->model->now, pools->model->now);

@@ -15,6 +15,8 @@ struct pool {
 	uint32_t members;
 	uint32_t gone; /* How many of the members have exited. */
 	bool is_chosen;
+	bool is_lock;	 /* A thread has waited there in retries, so it is no place to park. */
+	bool has_rested; /* A thread has stayed there for longer than it takes to get a lock. */
 	uint64_t parked_until;
 	struct full_time *full; /* In the order of time. */
 	size_t full_count;

@@ -78,20 +78,20 @@ static bool is_lock_by_signal(const struct waits *waits, const struct wait_threa
 	       strcmp(object, "signalfd") == 0;
 }
 
-bool sleep_causes_is_retry(const struct sleep *sleep)
+bool sleep_causes_has_short_slices(const struct sleep *sleep)
 {
 	return sleep->ns / sleep->slices <= LONGEST_RETRY;
 }
 
-static bool is_retried(const struct sleep *sleep)
+bool sleep_causes_is_retried(const struct sleep *sleep)
 {
 	return sleep->is_handed_over ||
-	       (sleep->slices > 1 && sleep_causes_is_retry(sleep) && sleep->waker.account);
+	       (sleep->slices > 1 && sleep_causes_has_short_slices(sleep) && sleep->waker.account);
 }
 
 static enum verdict judge_condition(const struct wait_thread *thread, const struct sleep *sleep)
 {
-	if (is_retried(sleep) || sleep->by_twin)
+	if (sleep_causes_is_retried(sleep) || sleep->by_twin)
 		return VERDICT_IDLE_IF_WAKER;
 	/* A main thread that waits for its workers, and a pool that waits for work, have nothing else to do.
 	 */
@@ -142,7 +142,7 @@ static void take_facts(struct waits *waits, const struct wait_thread *thread, co
 	const struct sleep_facts *facts = &sleep->facts;
 
 	key->cause = (uint16_t)cause_by_facts(waits, sleep);
-	if (facts->kind == SLEEP_CONDITION && is_retried(sleep))
+	if (facts->kind == SLEEP_CONDITION && sleep_causes_is_retried(sleep))
 		key->flags |= ACCOUNT_RETRIED;
 	/* Short sleeps on a lock have no facts, and belong with the long ones. */
 	if (facts->kind == SLEEP_LOCK || facts->kind == SLEEP_CONDITION)

@@ -19,4 +19,7 @@ static inline bool account_is_busy(const struct account_key *key)
 }
 
 /* Whether the sleep's slices are as short as those of a thread that keeps asking for a lock. */
-bool sleep_causes_is_retry(const struct sleep *sleep);
+bool sleep_causes_has_short_slices(const struct sleep *sleep);
+
+/* Whether it is such a thread's wait, and another has ended it. */
+bool sleep_causes_is_retried(const struct sleep *sleep);

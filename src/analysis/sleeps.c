@@ -131,6 +131,9 @@ static bool goes_on(const struct waits *waits, const struct sleep *earlier, cons
 		return true;
 	if (later->has_facts)
 		return is_same_object(waits, &earlier->facts, &later->facts);
+	/* A program that rounds its timeout down makes up the rest in a poll that is too short for facts. */
+	if (earlier->facts.kind == SLEEP_POLL)
+		return later->context & WAKE_TIMER && !earlier->woke_another;
 	/* The last slice can be too short for facts. A futex that is woken at once is surely the same. */
 	if (earlier->facts.kind == SLEEP_LOCK || earlier->facts.kind == SLEEP_CONDITION)
 		return later->waker.account || later->unfinished || is_futile(later);
@@ -300,8 +303,7 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 
 	if (!sleep->slices)
 		return;
-	if (sleep->facts.kind == SLEEP_CONDITION && sleep->slices == 1 && !sleep->is_handed_over &&
-	    !waits->options.live)
+	if (sleep->facts.kind == SLEEP_CONDITION && !waits->options.live)
 		pools_note_parking(&waits->pools, thread, sleep);
 
 	struct account_key key = sleep_causes_classify(waits, thread, sleep);
@@ -414,8 +416,8 @@ void sleeps_note_waking(struct waits *waits, struct wait_thread *thread, struct 
 	uint64_t now = waits->scope->model->now;
 
 	if (sleep->slices && sleep->facts.kind == SLEEP_CONDITION && !sleep->woke_another &&
-	    may_go_on(sleep) && sleep_causes_is_retry(sleep) && !has_run_too_long(sleep, now) && woken &&
-	    woken->pid == thread->pid) {
+	    may_go_on(sleep) && sleep_causes_has_short_slices(sleep) && !has_run_too_long(sleep, now) &&
+	    woken && woken->pid == thread->pid) {
 		struct wait_thread *holder = engine_thread(waits, woken);
 
 		if (holder && gave_way(waits, holder, sleep)) {

@@ -14,8 +14,8 @@
 
 /* Gives a ring its room, unless it has some. The capacity is a power of two. False when out of memory. */
 #define RING_RESERVE(ring, capacity)                                                                         \
-	((ring)->items ||                                                                                    \
-	 ((ring)->mask = (capacity)-1U, ((ring)->items = calloc(capacity, sizeof(*(ring)->items))) != NULL))
+	((ring)->items || ((ring)->mask = (capacity)-1U,                                                     \
+			   ((ring)->items = calloc(capacity, sizeof(__typeof__(*(ring)->items)))) != NULL))
 
 /* Takes an index from RING_FIRST() up to the count. */
 #define RING_AT(ring, index) (&(ring)->items[(index) & (ring)->mask])

@@ -14,6 +14,7 @@ typedef bool flag_parser(const struct flag *flag, char *value, void *target);
 typedef const char *word_list(size_t index);
 
 /* A row is a flag, a piece of the help's text, or another table. A zeroed row ends a table. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows give the first four members by position. */
 struct flag {
 	const char *name;
 	char letter;	   /* The short form; 0 for none. */

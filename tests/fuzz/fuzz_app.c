@@ -80,7 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				     .header = &header,
 				     .number = 1,
 				     .pid = OUR_PID,
-				     .access = { app_reader_copy_from_file, reclaim } };
+				     .access = { app_reader_copy_from_file, reclaim, NULL } };
 	struct sink *sink = NULL;
 
 	memset(header.rings, 0, sizeof(*header.rings));

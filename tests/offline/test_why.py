@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from handmade import (
-    BEGIN, BLOCKED, BY_SENDER, BY_TIMER, CONNECTED, END, HANDLER_TIME, HARD_IRQ, IN_POLL, INTERRUPTS, MIGRATIONS, NETWORK,
+    BEGIN, BLOCKED, BY_SENDER, BY_TIMER, CONNECTED, END, HANDLER_TIME, HARD_IRQ, IN_POLL, INTERRUPTS, MIGRATIONS,
+    NETWORK,
     ONGOING, SERVING, SLEEP_FACTS, SLEEPING, SOFT_IRQ, THROTTLING, WRITING, app, asleep, bundle, detour, facts, generic,
     migrate, our_trace, served, switch, throttled, woken,
 )  # fmt: skip
@@ -64,7 +65,8 @@ def busy(answer):
 
 
 def culprits(finding):
-    return [(each["comm"], each["cause"], round(each["ns"] / MS)) for each in finding["culprits"] if each["ns"] > MS / 2]
+    large = (each for each in finding["culprits"] if each["ns"] > MS / 2)
+    return [(each["comm"], each["cause"], round(each["ns"] / MS)) for each in large]
 
 
 def test_timeouts_on_one_object_are_one_wait_that_the_last_waker_explains():

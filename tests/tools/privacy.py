@@ -11,10 +11,11 @@ def confined(command):
     words = list(map(os.fsdecode, command))
     for at, (program, verb) in enumerate(zip(words, words[1:])):
         if os.path.basename(program).startswith("schedscope") and verb in ("record", "daemon"):
-            flags = words[at + 2 :]
+            first = at + 2
+            flags = words[first:]
             flags = flags[: flags.index("--")] if "--" in flags else flags
             if TASK_FILTERS.isdisjoint(flag.split("=")[0] for flag in flags):
-                return [*command[: at + 2], "--no-objects", *command[at + 2 :]]
+                return [*command[:first], "--no-objects", *command[first:]]
             break
     return command
 
