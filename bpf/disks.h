@@ -20,17 +20,14 @@ static __always_inline __u32 owner_in(__u64 entry, __u64 hash)
 	return (entry ^ hash) & ~STAMP_TID_MASK ? 0 : entry & STAMP_TID_MASK;
 }
 
-/* A folio starts with its first page. */
+/* A folio starts with its first page. libbpf 1.1 would need CAP_SYS_ADMIN to find that a kernel has no folios. */
 static __always_inline __u64 part_hash(__u64 page_address)
 {
-	struct folio *folio = (void *)page_address;
 	struct page *page = (void *)page_address;
+	struct page___new *renamed = (void *)page_address;
+	__u64 index = bpf_core_field_exists(page->index) ? BPF_CORE_READ(page, index) : BPF_CORE_READ(renamed, __folio_index);
 
-	if (bpf_core_field_exists(folio->index))
-		return mix(mix(0, (__u64)BPF_CORE_READ(folio, mapping)),
-			   BPF_CORE_READ(folio, index) >> DIRTIED_PART_SHIFT);
-	return mix(mix(0, (__u64)BPF_CORE_READ(page, mapping)),
-		   BPF_CORE_READ(page, index) >> DIRTIED_PART_SHIFT);
+	return mix(mix(0, (__u64)BPF_CORE_READ(page, mapping)), index >> DIRTIED_PART_SHIFT);
 }
 
 static __always_inline __u32 current_pid(void)
@@ -127,8 +124,11 @@ int BPF_PROG(detail_request_done, struct request *request, int error, unsigned i
 	__u64 bio = (__u64)BPF_CORE_READ(request, bio);
 	int pid = bio ? find_submitter(bio, bytes >= request->__data_len) : 0;
 
+	/* Only the end of an interrupt shows that later wakeups have another cause. */
+	if (settings.watches_interrupts) {
 	stage->completed_disk = (__u32)disk;
 	stage->completed_at = bpf_ktime_get_boot_ns();
+}
 	if (!pid || !disk || is_hidden(pid))
 		return 0;
 	preempt_disable();

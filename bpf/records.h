@@ -281,6 +281,7 @@ struct capture_settings {
 	__u8 futex_waits_freeze;
 	__u8 getrq_has_queue;
 	__u8 records_objects;
+	__u8 watches_interrupts;
 	__u8 record_cmdline;
 	__u8 has_task_filter;
 	__u8 filter_takes_children; /* The recorder's new child processes match the filter. */

@@ -231,7 +231,11 @@ __noinline int examine_waker(__u32 context)
 
 	if (!scratch || !stage)
 		return 0;
-	if (context & CONTEXT_TIMER && stage->in_timer[LEVEL_HARD]) {
+	if (stage->completed_disk && stage->completed_at > stage->slice_start &&
+	    scratch->sleep.time - stage->completed_at < LONGEST_COMPLETION_NS) {
+		scratch->sleep.disk = stage->completed_disk;
+		scratch->sleep.clues |= CLUE_COMPLETION;
+	} else if (context & CONTEXT_TIMER && stage->in_timer[LEVEL_HARD]) {
 		struct task_struct *task = scratch->task;
 		struct hrtimer *timer = (void *)stage->timer;
 		__s64 expiry = stage->timer_expiry - BPF_CORE_READ(timer, base, offset);
@@ -240,10 +244,6 @@ __noinline int examine_waker(__u32 context)
 		scratch->sleep.late_ns = late > 0 ? (__u64)late : 0;
 		scratch->has_timed_out =
 			stage->timer - (__u64)BPF_CORE_READ(task, stack) < LARGEST_KERNEL_STACK;
-	} else if (stage->completed_disk && stage->completed_at > stage->slice_start &&
-		   scratch->sleep.time - stage->completed_at < LONGEST_COMPLETION_NS) {
-		scratch->sleep.disk = stage->completed_disk;
-		scratch->sleep.clues |= CLUE_COMPLETION;
 	}
 	return 0;
 }

@@ -42,9 +42,8 @@ struct page {
 	unsigned long index;
 };
 
-struct folio {
-	struct address_space *mapping;
-	unsigned long index;
+struct page___new {
+	unsigned long __folio_index;
 };
 
 struct gendisk {

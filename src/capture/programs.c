@@ -161,7 +161,7 @@ static bool has_tracepoint(const struct programs *programs, const struct bpf_pro
 static void choose_programs(struct programs *programs, const struct programs_request *request)
 {
 	struct capture_bpf *skeleton = programs->skeleton;
-	bool interrupts = !(request->options->flags & SCHEDSCOPE_CAPTURE_NO_INTERRUPTS);
+	bool interrupts = request->settings.watches_interrupts;
 
 	bpf_program__set_autoload(skeleton->progs.on_waking, programs->support.can_cast);
 	bpf_program__set_autoload(skeleton->progs.on_waking_without_cast, !programs->support.can_cast);
@@ -209,6 +209,7 @@ static int load(struct programs *programs, struct programs_request *request, str
 	settings->stacks = (uint8_t)request->options->stacks;
 	settings->shortest_offcpu = OFFCPU_STAMP(request->options->min_block_ns) - OFFCPU_STAMP(0);
 	settings->shortest_sleep = STAMP(request->options->min_block_ns, 0);
+	settings->watches_interrupts = !(request->options->flags & SCHEDSCOPE_CAPTURE_NO_INTERRUPTS);
 	settings->records_objects = !(request->options->flags & SCHEDSCOPE_CAPTURE_NO_OBJECTS);
 	memcpy(settings->symbol_format, "%ps", sizeof(settings->symbol_format));
 	settings->register_words = REGISTER_WORDS;

@@ -1,7 +1,7 @@
 /*
  * Threads that each sleep on one thing, and are named after it.
  *
- * Usage: sleeps SCENE...     A scene is the name of a thread, or the group "all" of those that need no disk.
+ * Usage: sleeps SCENE...     A scene is the name of a thread, or "all" for those before the gap in the table.
  */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -35,7 +35,9 @@ enum {
 	PAGE = 4096,
 	FILE_SIZE = 16 << 20,
 	MANY = 100,
-	ROUNDS = 200
+	NR_FUTEX_WAIT = 455,
+	ROUNDS = 200,
+	SPIN_MS = 2200
 };
 
 static const char *scene_name;
@@ -86,7 +88,6 @@ static bool is_asleep(int tid)
 	return !is_running;
 }
 
-/* Returns once the thread has slept for a while. */
 static pthread_t start(void (*body)(void))
 {
 	pthread_t thread;
@@ -94,9 +95,6 @@ static pthread_t start(void (*body)(void))
 	sleeper_body = body;
 	sleeper_tid = 0;
 	pthread_create(&thread, NULL, run_sleeper, NULL);
-	while (!sleeper_tid || !is_asleep(sleeper_tid))
-		usleep(1000);
-	nap();
 	return thread;
 }
 
@@ -498,6 +496,24 @@ static void await_count(void)
 	syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, word = 2, NULL, NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
+static void await_by_futex_wait(void)
+{
+	syscall(NR_FUTEX_WAIT, &word, word = 2, FUTEX_BITSET_MATCH_ANY, FUTEX_32 | FUTEX_PRIVATE_FLAG, NULL, 0);
+}
+
+static void await_by_futex_waitv(void)
+{
+	struct futex_waitv waiter = { word = 2, (uintptr_t)&word, FUTEX_32 | FUTEX_PRIVATE_FLAG, 0 };
+
+	syscall(SYS_futex_waitv, &waiter, 1, 0, NULL, 0);
+}
+
+static void clear_word(void)
+{
+	word = 0;
+	syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1);
+}
+
 static void count_up(void)
 {
 	word++;
@@ -661,6 +677,44 @@ static void write_beside_another(void)
 	pthread_join(thread, NULL);
 }
 
+/* ---- Limits ---- */
+
+static void spin(void)
+{
+	struct timespec start, now;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	do {
+		clock_gettime(CLOCK_MONOTONIC, &now);
+	} while ((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000 < SPIN_MS);
+}
+
+/* It gets 10 ms in every 50. */
+static void spin_on_a_budget(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags, priorities, runtime, deadline, period;
+	} attributes = { sizeof(attributes), SCHED_DEADLINE, 0, 0, 10000000, 50000000, 50000000 };
+
+	must(syscall(SYS_sched_setattr, 0, &attributes, 0));
+	spin();
+}
+
+static void spin_in_real_time(void)
+{
+	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	spin();
+}
+
+static void touch_memory_twice(void)
+{
+	volatile char *bytes = malloc(FILE_SIZE);
+
+	for (int offset = 0; offset < 2 * FILE_SIZE; offset += PAGE)
+		bytes[offset % FILE_SIZE] = 1;
+}
+
 static void sleep_for_long(void)
 {
 	sleep(60);
@@ -715,11 +769,16 @@ static const struct scene {
 	{ "file-lock", hold_file_lock, take_file_lock, close_far },
 	{ 0 },
 	{ "terminal", open_terminal, read_near, write_far },
+	{ "futex-wait", NULL, await_by_futex_wait, clear_word },
+	{ "futex-waitv", NULL, await_by_futex_waitv, clear_word },
 	{ "hang", open_tcp_client, read_near, sleep_for_long },
 	{ "file", open_cold_file, read_file, NULL },
 	{ "fault", open_cold_file, touch_mapping, NULL },
 	{ "aio", open_cold_file, read_by_aio, NULL },
 	{ "io-uring", open_cold_file, read_by_io_uring, NULL },
+	{ "deadline", NULL, spin_on_a_budget, NULL },
+	{ "realtime", NULL, spin_in_real_time, NULL },
+	{ "memory", NULL, touch_memory_twice, NULL },
 	{ "kernel-lock", NULL, write_beside_another, NULL },
 };
 
@@ -733,9 +792,13 @@ static void play(const struct scene *scene)
 
 	pthread_t thread = start(scene->sleep);
 
-	fflush(stdout);
-	if (scene->wake)
+	if (scene->wake) {
+		while (!sleeper_tid || !is_asleep(sleeper_tid))
+			usleep(1000);
+		nap();
+		fflush(stdout);
 		scene->wake();
+	}
 	pthread_join(thread, NULL);
 }
 
