@@ -70,7 +70,9 @@ __noinline int note_detours(__u64 time, __u32 ends_slice)
 
 	if (!stage)
 		return 0;
-	stage->next_detour_check = time + SHORTEST_STEAL_NS;
+	/* The run queue learns of steal only after a timer has begun, so the next switch must look again. */
+	if (ends_slice)
+		stage->next_detour_check = time + SHORTEST_STEAL_NS;
 	note_steal(time, tid, ends_slice);
 	add_up_detour(stage, time, tid);
 	note_detour(stage, time, tid, RECORD_DETOUR_RECLAIM, stage->reclaim_ns);

@@ -20,12 +20,14 @@ static __always_inline __u32 owner_in(__u64 entry, __u64 hash)
 	return (entry ^ hash) & ~STAMP_TID_MASK ? 0 : entry & STAMP_TID_MASK;
 }
 
-/* A folio starts with its first page. libbpf 1.1 would need CAP_SYS_ADMIN to find that a kernel has no folios. */
+/* A folio starts with its first page. libbpf 1.1 would need CAP_SYS_ADMIN to find that a kernel has no
+ * folios. */
 static __always_inline __u64 part_hash(__u64 page_address)
 {
 	struct page *page = (void *)page_address;
 	struct page___new *renamed = (void *)page_address;
-	__u64 index = bpf_core_field_exists(page->index) ? BPF_CORE_READ(page, index) : BPF_CORE_READ(renamed, __folio_index);
+	__u64 index = bpf_core_field_exists(page->index) ? BPF_CORE_READ(page, index)
+							 : BPF_CORE_READ(renamed, __folio_index);
 
 	return mix(mix(0, (__u64)BPF_CORE_READ(page, mapping)), index >> DIRTIED_PART_SHIFT);
 }
@@ -81,26 +83,35 @@ int detail_request_made(__u64 *arguments)
 	return 0;
 }
 
-/* Bios that were merged later can precede the one that the request was made for. */
-__noinline int find_submitter(__u64 bio, __u32 is_finished)
+static __always_inline __u32 take_submitter(__u64 bio, bool is_finished)
 {
-	__u64 first = shared.sleeps.submitters[mix(0, bio) % OWNER_SLOTS];
+	__u64 hash = mix(0, bio), *slot = &shared.sleeps.submitters[hash % OWNER_SLOTS];
+	__u32 pid = owner_in(*slot, hash);
+
+	if (pid && is_finished)
+		*slot = 0;
+	return pid;
+}
+
+/*
+ * Bios that were merged later can precede the one that the request was made for. A request from before the
+ * start has no submitter, and that is no loss.
+ */
+__noinline int find_submitter(__u64 first, __u64 last, __u32 is_finished)
+{
+	__u64 bio = first;
+	__u32 pid = 0;
 
 #pragma nounroll
-	for (int i = 0; i < BIOS_SEARCHED && bio; i++) {
-		__u64 hash = mix(0, bio), *slot = &shared.sleeps.submitters[hash % OWNER_SLOTS];
-		__u32 pid = owner_in(*slot, hash);
-
-		if (pid) {
-			if (is_finished)
-				*slot = 0;
-			return (int)pid;
-		}
+	for (int i = 0; i < BIOS_SEARCHED && bio && !pid; i++) {
+		pid = take_submitter(bio, is_finished);
 		bio = (__u64)BPF_CORE_READ((struct bio *)bio, bi_next);
 	}
-	if (first || bio)
+	if (!pid)
+		pid = take_submitter(last, is_finished);
+	if (!pid && shared.sleeps.submitters[mix(0, first) % OWNER_SLOTS] & STAMP_TID_MASK)
 		count_limit(LIMIT_SUBMITTERS);
-	return 0;
+	return (int)pid;
 }
 
 static __always_inline __u64 disk_of(struct request *request)
@@ -122,13 +133,15 @@ int BPF_PROG(detail_request_done, struct request *request, int error, unsigned i
 
 	__u64 disk = describe_disk(SCRATCH_DISK, disk_of(request));
 	__u64 bio = (__u64)BPF_CORE_READ(request, bio);
-	int pid = bio ? find_submitter(bio, bytes >= request->__data_len) : 0;
+	int pid = bio ? find_submitter(bio, (__u64)BPF_CORE_READ(request, biotail),
+				       bytes >= request->__data_len)
+		      : 0;
 
 	/* Only the end of an interrupt shows that later wakeups have another cause. */
 	if (settings.watches_interrupts) {
-	stage->completed_disk = (__u32)disk;
-	stage->completed_at = bpf_ktime_get_boot_ns();
-}
+		stage->completed_disk = (__u32)disk;
+		stage->completed_at = bpf_ktime_get_boot_ns();
+	}
 	if (!pid || !disk || is_hidden(pid))
 		return 0;
 	preempt_disable();

@@ -6,7 +6,7 @@
 #include "sleep_sockets.h"
 
 #define MODE_TYPE 0170000
-#define MODE_SOCKET 0140000
+#define MODE_REGULAR 0100000
 #define MODE_CHARACTER 0020000
 #define MODE_FIFO 0010000
 #define PIDFS_MAGIC 0x50494446
@@ -82,6 +82,13 @@ __noinline int examine_file(__u32 user, __u64 file_address)
 	return 0;
 }
 
+/* Such a file's pages come from swap. The nodes of devices are in a tmpfs too, but their data is not. */
+static __always_inline bool is_in_tmpfs(struct inode *inode)
+{
+	return BPF_CORE_READ(inode, i_sb, s_magic) == TMPFS_MAGIC &&
+	       (BPF_CORE_READ(inode, i_mode) & MODE_TYPE) == MODE_REGULAR;
+}
+
 /* Returns whether a struct vm_fault of this thread is at that address, and if so notes what it maps. */
 __noinline int examine_fault_at(__u32 user, __u64 address)
 {
@@ -102,8 +109,7 @@ __noinline int examine_fault_at(__u32 user, __u64 address)
 	struct file *file = BPF_CORE_READ(area, vm_file);
 	__u64 entry = read_u64(address + bpf_core_field_offset(fault->orig_pte));
 
-	if (file ? BPF_CORE_READ(file, f_inode, i_sb, s_magic) == TMPFS_MAGIC
-		 : entry && !(entry & PTE_PRESENT))
+	if (file ? is_in_tmpfs(BPF_CORE_READ(file, f_inode)) : entry && !(entry & PTE_PRESENT))
 		scratch->sleep.clues |= CLUE_SWAP;
 	else
 		scratch->file = (__u64)file;

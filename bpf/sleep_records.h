@@ -67,6 +67,7 @@ enum sleep_clue {
 	CLUE_COMPLETION = 1 << 16, /* The wakeup came from the completion of a disk's request. */
 	CLUE_ONLY_STATE = 1 << 17, /* The sleep was not examined. */
 	CLUE_VFORK = 1 << 18,
+	CLUE_KILLABLE_STALL = 1 << 19, /* The sleep is killable, and counts as a stall for memory. */
 };
 
 /* Objects are given by the keys of object records, where 0 is none. */

@@ -206,6 +206,9 @@ static __always_inline void begin_sleep(struct scratch *scratch, struct task_str
 	};
 	if (settings.records_objects && task_filter_matches(tid))
 		scratch->sleep.clues |= CLUE_CHOSEN;
+	if (raw & TASK_WAKEKILL && bpf_core_field_exists(task->in_memstall) &&
+	    BPF_CORE_READ_BITFIELD_PROBED(task, in_memstall))
+		scratch->sleep.clues |= CLUE_KILLABLE_STALL;
 	if (raw & TASK_FROZEN)
 		scratch->sleep.clues |= CLUE_FROZEN;
 	scratch->task = task;

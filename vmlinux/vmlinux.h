@@ -12,6 +12,7 @@
 #define TASK_UNINTERRUPTIBLE 0x0002
 #define TASK_REPORT 0x007f
 #define TASK_DEAD 0x0080
+#define TASK_WAKEKILL 0x0100
 #define TASK_IDLE 0x0402
 #define TASK_RTLOCK_WAIT 0x1000
 #define TASK_FREEZABLE 0x2000
@@ -236,6 +237,7 @@ struct task_struct {
 	int exit_state;
 	unsigned int in_iowait : 1;
 	unsigned int frozen : 1;
+	unsigned int in_memstall : 1;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	struct list_head thread_node;

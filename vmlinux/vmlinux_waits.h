@@ -68,6 +68,7 @@ struct request {
 	struct request_queue *q;
 	unsigned int __data_len;
 	struct bio *bio;
+	struct bio *biotail;
 };
 
 struct request___old {

@@ -111,6 +111,10 @@ static struct verdict judge_blocked(const struct sleep_record *record, const cha
 	for (size_t i = 0; *function && i < ARRAY_SIZE(known_functions); i++)
 		if (strstr(function, known_functions[i].part_of_name))
 			return known_functions[i].verdict;
+	/* Outside reclaim and I/O nothing else sleeps so, which serves a kernel that cannot name functions.
+	 */
+	if (!*function && (record->clues & (CLUE_KILLABLE_STALL | CLUE_IO_WAIT)) == CLUE_KILLABLE_STALL)
+		return (struct verdict){ .kind = SLEEP_MEMORY, .word = "memory.high" };
 	if (record->clues & CLUE_VFORK)
 		return (struct verdict){ .kind = SLEEP_CHILD };
 	if (record->clues & CLUE_SWAP)

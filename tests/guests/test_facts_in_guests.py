@@ -24,12 +24,15 @@ from support import MS, TRACE
 RECORD = "schedscope record --no-compress"
 # The disk has brought the script, and is free until it takes the results back.
 MOUNT = "mke2fs /dev/vda 131072 >/dev/null; mkdir -p /disk; mount -t ext4 /dev/vda /disk; cd /disk\n"
-UNMOUNT = "\ncd /; umount /disk"
+# The emulated disk is otherwise done before anybody has to wait for it.
+SLOW_GROUP = """echo +io +memory >/sys/fs/cgroup/cgroup.subtree_control; group=/sys/fs/cgroup/slow; mkdir $group
+    echo "$(cat /sys/block/vda/dev) rbps=20000000 wbps=20000000" >$group/io.max\n"""
+UNMOUNT = "\ncd /; umount /disk; echo -io >/sys/fs/cgroup/cgroup.subtree_control"
 FILE_SIZE = 16 << 20
 RECLAIM = 1
 DEADLINE, REALTIME = 1, 2
-# Linux 5.10 cannot name its functions, and a cloud kernel for arm64 has no ext4 built in.
-on_kernels_that_name_functions = pytest.mark.parametrize("kernel", ["6.12", pytest.param("6.1", marks=pytest.mark.slow)])
+SLOW_6_1 = pytest.param("6.1", marks=pytest.mark.slow)
+on_kernels_with_ext4 = pytest.mark.parametrize("kernel", ["5.10", "6.12", SLOW_6_1])
 
 
 def play(script, kernel):
@@ -44,30 +47,31 @@ def test_each_kind_of_sleep_is_named(kernel):
     assert_senders(TRACE)
 
 
-@pytest.mark.parametrize("kernel", ["5.10", "6.12", pytest.param("6.1", marks=pytest.mark.slow)])
+@on_kernels_with_ext4
 def test_files_faults_and_whom_the_disk_served(kernel):
     play(
-        f"""{MOUNT}{RECORD} -o /out/{TRACE} -- sh -c 'sleeps file fault aio io-uring kernel-lock
-        dd if=/dev/zero of=dirty bs=1M count=8; sync'{UNMOUNT}""",
+        f"""{MOUNT}{RECORD} -o /out/{TRACE} -- sh -c 'sleeps file fault kernel-lock
+        dd if=/dev/zero of=dirty bs=1M count=8; sync'
+        {SLOW_GROUP}{RECORD} -o /out/slow -- sh -c "echo 0 >$group/cgroup.procs; exec sleeps aio io-uring"{UNMOUNT}""",
         kernel,
     )
     found = facts_by_thread(TRACE)
     assert_has(found["file"], "file /disk/sleeps.data on vda in read")
     assert_has(found["fault"], "page-fault /disk/sleeps.data on vda")
-    assert_has(found["aio"], "file on vda in io_getevents")
-    assert_has(found["io-uring"], "file on vda in io_uring_enter")
+    assert_has(facts_by_thread("slow")["aio"], "file on vda in io_getevents")
+    assert_has(facts_by_thread("slow")["io-uring"], "file on vda in io_uring_enter")
     if kernel != "5.10":
         assert_has(found["kernel-lock"], r"kernel-lock ext4_\w+ in write")
-    assert summed(TRACE, "served", "bytes", "thread.name = 'sleeps'") == pytest.approx(9 * FILE_SIZE, rel=0.05)
+    assert summed(TRACE, "served", "bytes", "thread.name = 'sleeps'") == pytest.approx(5 * FILE_SIZE, rel=0.05)
     assert summed(TRACE, "served", "bytes", "thread.name = 'dd'") == pytest.approx(8 << 20, rel=0.05)
 
 
-@on_kernels_that_name_functions
+@on_each_kernel
 def test_memory_high_swap_and_reclaim(kernel):
     output = play(
         f"""echo +memory >/sys/fs/cgroup/cgroup.subtree_control; group=/sys/fs/cgroup/small; mkdir $group
         run="echo 0 >$group/cgroup.procs; exec sleeps memory"
-        echo 15M >$group/memory.high; {RECORD} -d 2s -o high -- sh -c "$run" || true
+        echo 15M >$group/memory.high; {RECORD} -o high -- timeout -s KILL 2 sh -c "$run" || true
         echo max >$group/memory.high; echo 8M >$group/memory.max
         mkswap /dev/vda >/dev/null; swapon /dev/vda; {RECORD} -o swap -- sh -c "$run"; swapoff /dev/vda""",
         kernel,
@@ -77,11 +81,11 @@ def test_memory_high_swap_and_reclaim(kernel):
     assert summed("swap", "detour", "duration_ns", f"thread.name = 'memory' AND arg('kind') = {RECLAIM}") > MS, output
 
 
-@on_kernels_that_name_functions
+@pytest.mark.parametrize("kernel", ["6.12", SLOW_6_1])
 def test_dirty_throttling(kernel):
+    """Linux 5.10 cannot name the function, and so shows a wait for the file."""
     play(
-        f"""{MOUNT}echo +io +memory >/sys/fs/cgroup/cgroup.subtree_control; group=/sys/fs/cgroup/slow; mkdir $group
-        echo "$(cat /sys/block/vda/dev) wbps=20000000" >$group/io.max; echo 4000000 >/proc/sys/vm/dirty_bytes
+        f"""{MOUNT}{SLOW_GROUP}echo 4000000 >/proc/sys/vm/dirty_bytes
         {RECORD} -o /out/{TRACE} -- sh -c "echo 0 >$group/cgroup.procs; exec sleeps file"
         echo 20 >/proc/sys/vm/dirty_ratio{UNMOUNT}""",
         kernel,

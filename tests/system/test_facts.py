@@ -5,16 +5,19 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
 from oracle import checked_query
+from protobuf import fields
 from sleeps import (
     assert_all_scenes,
     assert_has,
     assert_senders,
     build_sleeps,
+    columns,
     facts_by_thread,
     nested,
     printed_numbers,
@@ -34,7 +37,7 @@ def interned_facts():
     """Yields the text and the fields of each distinct set of facts."""
     for entry in nested(Path(TRACE).read_bytes(), 1, 12, 26):
         for facts in nested(entry, 5300):
-            yield next(nested(entry, 2)).decode(), {n: next(nested(facts, n), None) for n in range(1, 7)}
+            yield next(nested(entry, 2)).decode(), defaultdict(int, fields(facts))
 
 
 @pytest.fixture
@@ -53,20 +56,32 @@ def test_each_kind_of_sleep_is_named():
     assert_senders(TRACE)
 
 
+def test_the_newer_futex_calls_follow_the_same_rule():
+    record("futex-wait", "futex-waitv")
+    found = facts_by_thread(TRACE)
+    assert_has(found["futex-wait"], r"lock 0x\w+ in (futex_wait|system call 455)")
+    assert_has(found["futex-waitv"], "condition in futex_waitv")
+
+
+def test_the_switch_of_a_short_sleep_tells_locks_from_the_rest_too():
+    locks, others = ["mutex", "mutex-pi", "mutex-robust", "reader", "writer"], ["barrier", "park-go", "park-rust", "join"]
+    for scenes, keyed in (locks, len(locks)), (others, 0):
+        record(*scenes, flags=["--hide-others", "--min-block", "1s"])
+        assert sum(lock != 0 for lock, in columns(TRACE, 5300)) == keyed
+
+
 def test_a_timeout_and_a_signal_in_one_epoll_have_one_address():
     record("epoll-signal")
-    sets = {text.split()[0]: facts[4] for text, facts in interned_facts() if text.endswith("in epoll_wait")
-            and facts[5] == b"signalfd"}
-    timeouts = [facts[4] for text, facts in interned_facts() if text == "poll in epoll_wait"]
-    assert sets["event-fd"] in timeouts and 0 < sets["event-fd"] < 1 << 32
+    [signalled] = {facts[4] for _, facts in interned_facts() if facts[5] == b"signalfd"}
+    assert signalled in {facts[4] for text, facts in interned_facts() if text == "poll in epoll_wait"}
+    assert 0 < signalled < 1 << 32
 
 
 def test_a_timers_lateness_is_what_the_sleep_took_beyond_its_time_and_slack():
     record("timer")
     [tid] = tids_of(TRACE, "timer")
-    reasons = [dict((n, next(nested(reason, n), 0)) for n in (1, 5301))
-               for reason in nested(Path(TRACE).read_bytes(), 1, 1, 2, 35)]
-    late = max(reason[5301] for reason in reasons if reason[1] == tid)
+    reasons = [dict(fields(reason)) for reason in nested(Path(TRACE).read_bytes(), 1, 1, 2, 18)]
+    late = max(reason.get(5301, 0) for reason in reasons if reason[1] == tid)
     slept = f"SELECT max(dur) FROM thread_state JOIN thread USING (utid) WHERE tid = {tid} AND state = 'S'"
     assert late == pytest.approx(checked_query(TRACE, ns=slept).ns[0][0] - 30 * MS - 50_000, abs=0.2 * MS)
 
@@ -116,7 +131,7 @@ def test_tasks_that_are_not_chosen_get_no_objects():
 def test_a_hang_from_before_the_start_has_its_state_and_facts():
     with background(build_sleeps(), "hang", stdout=subprocess.PIPE) as subject:
         port = printed_numbers(subject.stdout.readline())["hang"]
-        output_of(SCHEDSCOPE, "record", "-p", subject.pid, "-d", "200ms")
+        output_of(SCHEDSCOPE, "record", "-p", subject.pid, "-t", "200ms")
     assert facts_by_thread(TRACE)["hang"] == [f"socket 127.0.0.1:{port} (connected) in read"]
     [thread] = report("summary", "--tid", *tids_of(TRACE, "hang"))["threads"]
     assert thread["sleeping_ns"] == 200 * MS

@@ -498,7 +498,8 @@ static void await_count(void)
 
 static void await_by_futex_wait(void)
 {
-	syscall(NR_FUTEX_WAIT, &word, word = 2, FUTEX_BITSET_MATCH_ANY, FUTEX_32 | FUTEX_PRIVATE_FLAG, NULL, 0);
+	syscall(NR_FUTEX_WAIT, &word, word = 2, FUTEX_BITSET_MATCH_ANY, FUTEX_32 | FUTEX_PRIVATE_FLAG, NULL,
+		0);
 }
 
 static void await_by_futex_waitv(void)
