@@ -271,6 +271,8 @@ struct capture_settings {
 	__u64 shortest_sleep; /* It is the difference of two STAMP()s. */
 	__u32 listen_overflows_index; /* Its place among the network's counters; 0 if unknown. */
 	char symbol_format[4];	      /* bpf_snprintf() takes its format only from a read-only map. */
+	__u32 word_type; /* The kernel's id of struct refcount_struct, which libbpf's copy of the types lacks.
+			  */
 	__u32 hardirq_mask;
 	__u32 affinity_words;
 	__u32 shortest_offcpu; /* It is the difference of two OFFCPU_STAMP()s. */

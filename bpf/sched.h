@@ -224,8 +224,7 @@ extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 /* Reads any kernel address with a plain load. Any struct that is one 32-bit word would do for the cast. */
 static __always_inline __u32 read_word(const void *address)
 {
-	struct refcount_struct *word =
-		bpf_rdonly_cast(address, bpf_core_type_id_kernel(struct refcount_struct));
+	struct refcount_struct *word = bpf_rdonly_cast(address, settings.word_type);
 
 	return (__u32)word->refs.counter;
 }

@@ -18,8 +18,6 @@ enum {
 	NOT_FOUND = -1
 };
 
-DEFINE_SCOPED(struct btf, btf__free)
-
 static const char *const optional_tracepoints[] = {
 	"block_getrq",
 	"block_rq_complete",
@@ -183,8 +181,7 @@ static bool can_read_preempt_count(const struct btf *btf, const struct capture_s
 	       has_member(btf, find_type(btf, "cfs_rq", BTF_KIND_STRUCT), "rq");
 }
 
-int kernel_probe(struct kernel_support *support, struct capture_settings *settings, struct warnings *warnings,
-		 struct schedscope_error *err)
+int kernel_read_btf(struct btf **out, struct schedscope_error *err)
 {
 	SCOPED(btf__free) struct btf *btf = btf__parse_raw(KERNEL_BTF_PATH);
 
@@ -199,11 +196,20 @@ int kernel_probe(struct kernel_support *support, struct capture_settings *settin
 		return error_set(
 			err, -EOPNOTSUPP,
 			"this kernel has no BPF ring buffers, so nothing can be recorded; use Linux 5.10 or later");
+	*out = MOVE(btf);
+	return 0;
+}
 
+void kernel_probe(const struct btf *btf, struct kernel_support *support, struct capture_settings *settings,
+		  struct warnings *warnings)
+{
 	settings->switch_has_state = tracepoint_argument_count(btf, "btf_trace_sched_switch") >= 4;
 	/* This function came with TASK_FREEZABLE. */
 	settings->futex_waits_freeze = find_type(btf, "__set_task_frozen", BTF_KIND_FUNC) != NULL;
 	support->can_cast = find_type(btf, "bpf_rdonly_cast", BTF_KIND_FUNC) != NULL;
+	if (support->can_cast)
+		settings->word_type =
+			(uint32_t)btf__find_by_name_kind(btf, "refcount_struct", BTF_KIND_STRUCT);
 	support->has_resume_tracepoint = find_type(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) != NULL;
 	support->preempt_disable = btf__find_by_name_kind(btf, "bpf_preempt_disable", BTF_KIND_FUNC);
 	support->preempt_enable = btf__find_by_name_kind(btf, "bpf_preempt_enable", BTF_KIND_FUNC);
@@ -215,14 +221,14 @@ int kernel_probe(struct kernel_support *support, struct capture_settings *settin
 	if (has_helper(btf, "BPF_FUNC_task_pt_regs"))
 		support->features |= FEATURE_LOCKS;
 	else
-		warnings_add(warnings,
-			     "this kernel cannot show which sleeps are for a lock; that needs Linux 5.15");
+		warnings_add(
+			warnings,
+			"this kernel cannot show which sleeps are for a lock; that needs Linux 5.15, except for sleeps that last --min-block");
 	if (!can_read_preempt_count(btf, settings))
 		warnings_add(
 			warnings,
 			"this kernel cannot show which wakeups come from interrupts; that needs per-CPU variables in "
 			"BTF or in /proc/kallsyms, and CONFIG_FAIR_GROUP_SCHED");
-	return 0;
 }
 
 bool kernel_grants(int capability)

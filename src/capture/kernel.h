@@ -1,11 +1,13 @@
 /* What the running kernel offers, found through its BTF and never by its version. */
 #pragma once
 
+#include <bpf/btf.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include <schedscope/common.h>
 
+#include "base/macros.h"
 #include "base/warnings.h"
 #include "records.h"
 
@@ -21,9 +23,14 @@ struct kernel_support {
 	int32_t preempt_enable;
 };
 
+DEFINE_SCOPED(struct btf, btf__free)
+
+/* Fails too if the BTF shows that the kernel is too old. */
+int kernel_read_btf(struct btf **out, struct schedscope_error *err);
+
 /* Finds what the kernel supports, and fills in the settings that depend on it. */
-int kernel_probe(struct kernel_support *support, struct capture_settings *settings, struct warnings *warnings,
-		 struct schedscope_error *err);
+void kernel_probe(const struct btf *btf, struct kernel_support *support, struct capture_settings *settings,
+		  struct warnings *warnings);
 
 /* Knows only the tracepoints that some kernel that we support can lack. */
 bool kernel_lacks_tracepoint(const struct kernel_support *support, const char *name);

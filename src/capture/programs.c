@@ -198,13 +198,10 @@ static int count_cpus(struct programs *programs, struct schedscope_error *err)
 	return 0;
 }
 
-static int load(struct programs *programs, struct programs_request *request, struct schedscope_error *err)
+static void take_options(struct programs *programs, struct programs_request *request)
 {
 	struct capture_settings *settings = &request->settings;
-	int rc = kernel_probe(&programs->support, settings, request->warnings, err);
 
-	if (rc < 0 || (rc = count_cpus(programs, err)) < 0)
-		return rc;
 	settings->record_cmdline = !!(request->options->flags & SCHEDSCOPE_CAPTURE_CMDLINE);
 	settings->stacks = (uint8_t)request->options->stacks;
 	settings->shortest_offcpu = OFFCPU_STAMP(request->options->min_block_ns) - OFFCPU_STAMP(0);
@@ -217,13 +214,33 @@ static int load(struct programs *programs, struct programs_request *request, str
 	settings->affinity_words = howmany(programs->cpus, 64);
 	programs->description_size =
 		offsetof(struct task_record, affinity) + settings->affinity_words * sizeof(__u64);
+}
 
-	programs->skeleton = object_open(settings, programs->support.can_cast);
-	if (!programs->skeleton)
-		return error_from_errno(err, errno, "cannot open the embedded BPF programs");
+/* The kernel's BTF is freed on return, since libbpf reads it again as it loads. */
+static int open_object(struct programs *programs, struct programs_request *request, int *types_fd,
+		       struct schedscope_error *err)
+{
+	SCOPED(btf__free) struct btf *btf = NULL;
+	int rc = kernel_read_btf(&btf, err);
+
+	if (rc < 0 || (rc = count_cpus(programs, err)) < 0)
+		return rc;
+	kernel_probe(btf, &programs->support, &request->settings, request->warnings);
+	take_options(programs, request);
+	programs->skeleton = object_open(&request->settings, programs->support.can_cast, btf, types_fd);
+	return programs->skeleton ? 0 : error_from_errno(err, errno, "cannot open the embedded BPF programs");
+}
+
+static int load(struct programs *programs, struct programs_request *request, struct schedscope_error *err)
+{
+	SCOPED(close) int types_fd = -1;
+	int rc = open_object(programs, request, &types_fd, err);
+
+	if (rc < 0)
+		return rc;
 	programs->shared = &programs->skeleton->bss->shared;
 	size_maps(programs, request);
-	programs->skeleton->rodata->settings = *settings;
+	programs->skeleton->rodata->settings = request->settings;
 	choose_programs(programs, request);
 	if (programs->support.preempt_disable > 0 && programs->support.preempt_enable > 0) {
 		object_link_call(programs->skeleton, CALL_PREEMPT_DISABLE, programs->support.preempt_disable);

@@ -1,9 +1,14 @@
 #include "capture/programs_object.h"
 
 #include <assert.h>
+#include <fcntl.h>
 #include <linux/capability.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "capture/kernel.h"
+#include "capture/relocation_btf.h"
 
 #include "capture.skel.h"
 #include "no_rdonly_cast.skel.h"
@@ -18,23 +23,60 @@ static_assert(HAS_ONLY_SHARED_DATA(capture_bpf) && HAS_ONLY_SHARED_DATA(no_stack
 		      HAS_ONLY_SHARED_DATA(no_rdonly_cast_bpf),
 	      "put new BPF variables in the structs of records.h");
 
-struct capture_bpf *object_open(const struct capture_settings *settings, bool can_cast)
+/*
+ * libbpf takes other types than the kernel's only from a path. Returns an empty file in memory and its path,
+ * or -1 if there can be none, which only makes the start slower.
+ */
+static int create_types_file(char *path, size_t size)
 {
-	bool lacks_rdonly_cast = !can_cast && !kernel_grants(CAP_SYS_ADMIN);
+	struct rlimit limit;
 
-	if (!lacks_rdonly_cast && (settings->has_task_filter || settings->stacks))
-		return capture_bpf__open();
+	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur != RLIM_INFINITY)
+		return -1;
 
+	int fd = memfd_create("btf", MFD_CLOEXEC);
+
+	snprintf(path, size, "/proc/self/fd/%d", fd);
+	if (fd >= 0 && faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0)
+		return fd;
+	close_scoped(&fd);
+	return -1;
+}
+
+static int write_types(int fd, const struct btf *kernel, const struct capture_bpf *object)
+{
+	SCOPED(btf__free) struct btf *types = relocation_btf_new(kernel, bpf_object__btf(object->obj));
+	uint32_t size = 0;
+	const void *bytes = types ? btf__raw_data(types, &size) : NULL;
+
+	return bytes && write(fd, bytes, size) == (ssize_t)size ? 0 : -ENOMEM;
+}
+
+static const void *choose_build(const struct capture_settings *settings, bool can_cast, size_t *size)
+{
+	if (!can_cast && !kernel_grants(CAP_SYS_ADMIN))
+		return no_rdonly_cast_bpf__elf_bytes(size);
+	if (settings->has_task_filter || settings->stacks)
+		return capture_bpf__elf_bytes(size);
+	return no_stacks_bpf__elf_bytes(size);
+}
+
+struct capture_bpf *object_open(const struct capture_settings *settings, bool can_cast,
+				const struct btf *kernel, int *types_fd)
+{
 	struct capture_bpf *object = calloc(1, sizeof(*object));
 	int rc = object ? capture_bpf__create_skeleton(object) : -ENOMEM;
+	char path[32];
 
+	*types_fd = create_types_file(path, sizeof(path));
 	if (rc == 0) {
-		size_t *size = &object->skeleton->data_sz;
+		LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = *types_fd >= 0 ? path : NULL);
 
-		object->skeleton->data = (void *)(lacks_rdonly_cast ? no_rdonly_cast_bpf__elf_bytes(size)
-								    : no_stacks_bpf__elf_bytes(size));
-		rc = bpf_object__open_skeleton(object->skeleton, NULL);
+		object->skeleton->data = (void *)choose_build(settings, can_cast, &object->skeleton->data_sz);
+		rc = bpf_object__open_skeleton(object->skeleton, &options);
 	}
+	if (rc == 0 && *types_fd >= 0)
+		rc = write_types(*types_fd, kernel, object);
 	if (rc == 0)
 		return object;
 	capture_bpf__destroy(object);

@@ -68,17 +68,17 @@ def test_files_faults_and_whom_the_disk_served(kernel):
 
 @on_each_kernel
 def test_memory_high_swap_and_reclaim(kernel):
-    output = play(
+    play(
         f"""echo +memory >/sys/fs/cgroup/cgroup.subtree_control; group=/sys/fs/cgroup/small; mkdir $group
         run="echo 0 >$group/cgroup.procs; exec sleeps memory"
         echo 15M >$group/memory.high; {RECORD} -o high -- timeout -s KILL 2 sh -c "$run" || true
-        echo max >$group/memory.high; echo 8M >$group/memory.max
-        mkswap /dev/vda >/dev/null; swapon /dev/vda; {RECORD} -o swap -- sh -c "$run"; swapoff /dev/vda""",
+        echo 8M >$group/memory.high; mkswap /dev/vda >/dev/null; swapon /dev/vda; trap 'swapoff /dev/vda' EXIT
+        {RECORD} -o swap -- sh -c "$run" """,
         kernel,
     )
     assert_has(facts_by_thread("high")["memory"], "memory memory.high")
     assert_has(facts_by_thread("swap")["memory"], "memory swap on vda")
-    assert summed("swap", "detour", "duration_ns", f"thread.name = 'memory' AND arg('kind') = {RECLAIM}") > MS, output
+    assert summed("swap", "detour", "duration_ns", f"thread.name = 'memory' AND arg('kind') = {RECLAIM}") > MS
 
 
 @pytest.mark.parametrize("kernel", ["6.12", SLOW_6_1])
@@ -103,8 +103,9 @@ def test_a_deadline_budget_and_the_real_time_limit(kernel):
     )
     where = "thread.name = '{}' AND arg('limit') = {}".format
     for name, limit, least_ms in ("deadline", DEADLINE, 1500), ("realtime", REALTIME, 40):
-        waits = f"""SELECT sum(dur) FROM thread_state JOIN thread USING (utid)
-            WHERE name = '{name}' AND state IN ('R', 'R+') AND dur > 1e6"""
+        waits = f"""SELECT sum(wait.dur) FROM thread_state AS wait JOIN thread USING (utid)
+            JOIN sched ON sched.utid = wait.utid AND sched.ts = wait.ts + wait.dur
+            WHERE name = '{name}' AND priority < 100"""
         [(waited,)] = checked_query(name, ns=waits).ns
         throttled = summed(name, "throttled", "throttled_ns", where(name, limit))
         assert throttled == pytest.approx(waited, rel=0.02) and throttled > least_ms * MS
