@@ -206,6 +206,9 @@ static __always_inline void begin_sleep(struct scratch *scratch, struct task_str
 	};
 	if (settings.records_objects && task_filter_matches(tid))
 		scratch->sleep.clues |= CLUE_CHOSEN;
+	if (raw & TASK_WAKEKILL && bpf_core_field_exists(task->in_memstall) &&
+	    BPF_CORE_READ_BITFIELD_PROBED(task, in_memstall))
+		scratch->sleep.clues |= CLUE_KILLABLE_STALL;
 	if (raw & TASK_FROZEN)
 		scratch->sleep.clues |= CLUE_FROZEN;
 	scratch->task = task;
@@ -231,7 +234,11 @@ __noinline int examine_waker(__u32 context)
 
 	if (!scratch || !stage)
 		return 0;
-	if (context & CONTEXT_TIMER && stage->in_timer[LEVEL_HARD]) {
+	if (stage->completed_disk && stage->completed_at > stage->slice_start &&
+	    scratch->sleep.time - stage->completed_at < LONGEST_COMPLETION_NS) {
+		scratch->sleep.disk = stage->completed_disk;
+		scratch->sleep.clues |= CLUE_COMPLETION;
+	} else if (context & CONTEXT_TIMER && stage->in_timer[LEVEL_HARD]) {
 		struct task_struct *task = scratch->task;
 		struct hrtimer *timer = (void *)stage->timer;
 		__s64 expiry = stage->timer_expiry - BPF_CORE_READ(timer, base, offset);
@@ -240,10 +247,6 @@ __noinline int examine_waker(__u32 context)
 		scratch->sleep.late_ns = late > 0 ? (__u64)late : 0;
 		scratch->has_timed_out =
 			stage->timer - (__u64)BPF_CORE_READ(task, stack) < LARGEST_KERNEL_STACK;
-	} else if (stage->completed_disk && stage->completed_at > stage->slice_start &&
-		   scratch->sleep.time - stage->completed_at < LONGEST_COMPLETION_NS) {
-		scratch->sleep.disk = stage->completed_disk;
-		scratch->sleep.clues |= CLUE_COMPLETION;
 	}
 	return 0;
 }

@@ -42,9 +42,8 @@ struct page {
 	unsigned long index;
 };
 
-struct folio {
-	struct address_space *mapping;
-	unsigned long index;
+struct page___new {
+	unsigned long __folio_index;
 };
 
 struct gendisk {
@@ -69,6 +68,7 @@ struct request {
 	struct request_queue *q;
 	unsigned int __data_len;
 	struct bio *bio;
+	struct bio *biotail;
 };
 
 struct request___old {
