@@ -13,6 +13,13 @@ void delays_begin(struct delays *delays, struct model *model, uint32_t features)
 		    (struct waits_options){ .long_wait = NS_PER_MS, .sums_threads = true, .live = true });
 }
 
+void delays_choose(struct delays *delays, bool (*chooses)(const void *context, int32_t tid),
+		   const void *context)
+{
+	delays->scope.chooses = chooses;
+	delays->scope.context = context;
+}
+
 void delays_start(struct delays *delays, uint64_t start)
 {
 	delays->scope.window.from = start;

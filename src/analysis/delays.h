@@ -31,6 +31,10 @@ struct delays {
 /* Makes a zeroed struct an observer of a capture's model, before its first event. */
 void delays_begin(struct delays *delays, struct model *model, uint32_t features);
 
+/* Limits the result to some threads. Any thread can still be a culprit. */
+void delays_choose(struct delays *delays, bool (*chooses)(const void *context, int32_t tid),
+		   const void *context);
+
 /* Counts the waits of 1 ms or more that begin after that time. */
 void delays_start(struct delays *delays, uint64_t start);
 

@@ -10,6 +10,11 @@
 #include "session/stats.h"
 #include "session/trace_file.h"
 
+static bool is_chosen(const void *session, int32_t tid)
+{
+	return session_filter_matches(session, tid);
+}
+
 /* Returns once the trace has begun, the command runs, and the file has its name. */
 static int start(struct recording *recording, struct output_file *output, struct delays *delays,
 		 struct schedscope_error *err)
@@ -21,6 +26,8 @@ static int start(struct recording *recording, struct output_file *output, struct
 		return rc;
 	trace_file_guard(output);
 	delays_begin(delays, &session->model, session_features(session));
+	if (session_has_filter(session))
+		delays_choose(delays, is_chosen, session);
 	signals_install();
 	if ((rc = session_start(session, output->fd, err)) < 0)
 		return rc;

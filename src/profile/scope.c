@@ -69,6 +69,8 @@ static bool has_cgroup(const char *const *ancestors, const char *path)
 
 bool scope_includes(const struct scope *scope, const struct identity *who)
 {
+	if (scope->chooses && !scope->chooses(scope->context, who->tid))
+		return false;
 	return (!scope->tids || has_id(scope->tids, who->tid, who->local_tid)) &&
 	       (!scope->pids || has_id(scope->pids, who->pid, who->local_pid)) &&
 	       (!scope->comms || has_name(scope->comms, who->comm.text)) &&

@@ -37,8 +37,10 @@ struct scope {
 	/* A thread has to match one item of each list. NULL is any; otherwise a list ends with 0 or NULL. */
 	const int32_t *tids;
 	const int32_t *pids;
-	const char *const *comms;   /* Globs. */
-	const char *const *cgroups; /* Paths. Each includes the cgroups below it. */
+	const char *const *comms;			   /* Globs. */
+	const char *const *cgroups;			   /* Paths. Each includes the cgroups below it. */
+	bool (*chooses)(const void *context, int32_t tid); /* A capture's task filter; can be NULL. */
+	const void *context;
 	/* The trace has bursts of interrupts that do not say how long they paused. */
 	bool irq_is_upper_bound;
 };
@@ -47,7 +49,7 @@ bool scope_includes(const struct scope *scope, const struct identity *who);
 
 static inline bool scope_is_filtered(const struct scope *scope)
 {
-	return scope->tids || scope->pids || scope->comms || scope->cgroups;
+	return scope->tids || scope->pids || scope->comms || scope->cgroups || scope->chooses;
 }
 
 static inline bool scope_has(const struct scope *scope, enum trace_feature feature)

@@ -40,6 +40,9 @@ static void print_next(FILE *out, const struct delays *delays, const char *path)
 
 	if (scope_has(&delays->scope, FEATURE_ANY_STACKS))
 		page_print_whole(out, "Next: schedscope report stacks %s", file.text);
+	else if (scope_is_filtered(&delays->scope) && delays->findings.count)
+		page_print_whole(out, "Next: schedscope report why %s -p %d", file.text,
+				 delays->findings.items[0]->worst.who.pid);
 	else
 		page_print_whole(out, "Next: schedscope report why %s", file.text);
 }
@@ -52,7 +55,8 @@ void delays_render_text(FILE *out, const struct delays *delays, const char *path
 	if (delays->count)
 		print_table(out, delays);
 	else
-		page_print(out, "No thread waited 1 ms for a CPU.");
+		page_print(out, "No %sthread waited 1 ms for a CPU.",
+			   scope_is_filtered(&delays->scope) ? "chosen " : "");
 	if (path)
 		print_next(out, delays, path);
 }

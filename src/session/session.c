@@ -285,11 +285,20 @@ struct machine_info session_machine(const struct session *session)
 	return machine;
 }
 
+bool session_has_filter(const struct session *session)
+{
+	return session->capture.programs.task_marks.bytes;
+}
+
+bool session_filter_matches(const struct session *session, int32_t tid)
+{
+	return programs_filter_matches(&session->capture.programs, tid);
+}
+
 static bool is_live_match(const struct session *session, const struct task *task)
 {
 	return task && !task->freed && task->state != STATE_DEAD &&
-	       !(task->exited && task->state == STATE_UNKNOWN) &&
-	       programs_filter_matches(&session->capture.programs, task->tid);
+	       !(task->exited && task->state == STATE_UNKNOWN) && session_filter_matches(session, task->tid);
 }
 
 bool session_filter_is_exhausted(struct session *session)

@@ -104,6 +104,10 @@ uint32_t session_features(const struct session *session);
 /* Describes the machine, with its clocks as they are now. */
 struct machine_info session_machine(const struct session *session);
 
+bool session_has_filter(const struct session *session);
+
+bool session_filter_matches(const struct session *session, int32_t tid);
+
 /* True once no task can match the filter any more: it names only ids, and they and their descendants have
  * ended. */
 bool session_filter_is_exhausted(struct session *session);

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 from handmade import (
     BEGIN, BLOCKED, BY_SENDER, BY_TIMER, CONNECTED, END, HANDLER_TIME, HARD_IRQ, IN_POLL, INTERRUPTS, MIGRATIONS,
-    NETWORK,
-    ONGOING, SERVING, SLEEP_FACTS, SLEEPING, SOFT_IRQ, THROTTLING, WRITING, app, asleep, bundle, detour, facts, generic,
-    migrate, our_trace, served, switch, throttled, woken,
+    NETWORK, ONGOING, SERVING, SLEEP_FACTS, SLEEPING, SOFT_IRQ, THROTTLING, WRITING, app, asleep, bundle, detour, facts,
+    generic, migrate, our_trace, served, switch, throttled, woken,
 )  # fmt: skip
 from support import MS, SANITIZED, output_of, report
 
@@ -47,8 +46,8 @@ class Story:
     def add(self, cpu, event):
         self.parts.append(bundle(cpu, event))
 
-    def why(self, end, *flags):
-        Path("t").write_bytes(our_trace(end, self.names, *self.parts, features=FEATURES))
+    def why(self, end, *flags, process=None):
+        Path("t").write_bytes(our_trace(end, self.names, *self.parts, features=FEATURES, process=process))
         self.text = " ".join(output_of(SANITIZED, "report", "why", "t", *flags).split())
         return report("why", "t", *flags)
 
@@ -199,9 +198,40 @@ def test_a_pool_is_full_only_while_none_of_its_threads_is_parked():
     story.sleep(320, 0)
     story.sleep(900, 1)
     story.parts += [facts(999, thread, 100 + thread, "condition", address=64, flags=ONGOING) for thread in (0, 1)]
-    Path("t").write_bytes(our_trace(1000, story.names, *story.parts, features=FEATURES, process=100))
-    (first,) = [each for each in report("why", "t")["findings"] if not each["idle"]]
+    (first,) = [each for each in story.why(1000, process=100)["findings"] if not each["idle"]]
     assert (first["pool"], first["ns"], first["worst"]["start_ns"]) == (2, 300 * MS, 20 * MS)
+
+
+def test_a_thread_that_takes_the_gil_waited_for_the_one_that_gave_way():
+    story = started("python3", "python3")
+    for start in range(10, 100, 10):
+        story.sleep(start, 0)
+        story.wake(start + 5, 0, "condition", address=64)
+        story.sleep(start + 5.01, 1)
+        story.wake(start + 5.02, 1, by=0)
+    [first] = [each for each in story.why(100, "--tid", 100, process=100)["findings"] if not each["idle"]]
+    assert (first["cause"], round(first["ns"] / MS), first["culprits"][0]["tid"]) == ("condition", 45, 101)
+
+
+def test_a_late_timer_inside_a_joined_wait_is_counted_once():
+    story = started("waiter", "holder")
+    story.sleep(1, 0)
+    story.wake(101, 0, "lock", address=64, late_ms=30)
+    story.sleep(101.05, 0)
+    story.wake(201, 0, "lock", address=64, by=1)
+    answer = story.why(202, "--comm", "waiter")
+    assert busy(answer) == [("waiter", "lock", 200)] and culprits(answer["findings"][0]) == [("holder", "running", 200)]
+
+
+def test_a_clients_poll_goes_on_through_a_short_remainder_of_its_timeout():
+    story = started("curl")
+    story.sleep(1, 0)
+    story.wake(200, 0, "poll", address=7)
+    story.sleep(200.01, 0)
+    story.wake(201, 0)
+    story.sleep(201.01, 0)
+    story.wake(1001, 0, "socket", b"10.0.0.1:80", flags=CONNECTED | IN_POLL, context=SOFT_IRQ | NETWORK)
+    assert busy(story.why(1002)) == [("curl", "socket", 1000)]
 
 
 def test_one_long_run_among_short_ones_is_a_stall():

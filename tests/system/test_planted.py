@@ -102,9 +102,10 @@ def test_a_bursty_job_beside_redis():
 def test_the_closing_summary_counts_only_waits_that_the_trace_holds():
     spin = ("taskset", "-c", "1", "sh", "-c", "while :; do :; done")
     with background(*spin) as first, background(*spin) as second:
+        both = f"{first.pid},{second.pid}"
         # One of the two is always waiting, but the recorder does not always hear that wait begin.
         for _ in range(8):
-            messages = run("taskset", "-c", "0", SCHEDSCOPE, "record", "-t", "100ms").stderr
+            messages = run("taskset", "-c", "0", SCHEDSCOPE, "record", "-t", "100ms", "-p", both).stderr
             live = dict(re.findall(rf" sh ({first.pid}|{second.pid}) +(\d+) ", messages))
             assert live
             for tid, waits in live.items():
@@ -214,3 +215,12 @@ def test_run_queue_time_agrees_with_schedstat():
     assert report("summary")["switches"] == recorder.switches
     for worker in workers:
         assert_run_queue_time_is_schedstats(worker)
+
+
+def test_the_closing_lines_are_about_the_chosen_tasks():
+    spin = ("taskset", "-c", "1", "sh", "-c", "while :; do :; done")
+    with background(*spin) as chosen, background(*spin) as other:
+        lines = run(SCHEDSCOPE, "record", "-t", "300ms", "-p", chosen.pid).stderr.splitlines()
+    assert any(line.startswith(f"sh {chosen.pid} waited at least") for line in lines)
+    assert not any(line.lstrip().startswith(f"sh {other.pid} ") for line in lines)
+    assert f"Next: schedscope report why {TRACE} -p {chosen.pid}" in lines
