@@ -1,6 +1,7 @@
 #include "daemon/trigger_stalls.h"
 
 #include "analysis/cpu_waits.h"
+#include "analysis/sleep_causes.h"
 #include "analysis/sleeps.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -193,6 +194,34 @@ static uint64_t passed_threshold(const struct trigger_engine *engine, struct tas
 	return passed;
 }
 
+/*
+ * The analysis holds back sleeps that have timed out, in case the wait goes on. A lock can be retried for
+ * ever, in sleeps too short to be asked for their facts, so what is held back is judged as it stands.
+ */
+static void sweep_timeouts(struct trigger_engine *engine, struct task *task)
+{
+	const struct wait_thread *thread = noted_thread(engine, task);
+	const struct sleep *sleep = thread ? &thread->sleep : NULL;
+	uint64_t *judged_at = SLOT_OF(task, engine->judged_at);
+
+	if (!sleep || !sleep->slices || sleep->ns <= engine->least_threshold || sleep->end <= *judged_at)
+		return;
+
+	struct account_key key = sleep_causes_classify(&engine->waits, thread, sleep);
+	struct explanation explanation = { .task = task,
+					   .state = sleep->state,
+					   .start = sleep->start,
+					   .end = sleep->end,
+					   .ns = sleep->ns,
+					   .is_idle = key.verdict != VERDICT_NEVER_IDLE,
+					   .address = sleep->facts.address,
+					   .account = accounts_get(&engine->waits.accounts, key) };
+
+	explanation.breakdown[key.cause] = sleep->ns;
+	*judged_at = sleep->end;
+	on_wait(engine, &explanation);
+}
+
 /* Whether a sleep is idle hangs on its facts, so it waits for them. */
 static void sweep_wait(struct trigger_engine *engine, struct task *task, uint64_t now)
 {
@@ -241,6 +270,8 @@ static void on_run(void *context, struct task *task, const struct run *run)
 
 void trigger_stalls_sweep(struct trigger_engine *engine, struct task *task, uint64_t now)
 {
+	if (engine->kinds & 1U << TRIGGER_WAIT)
+		sweep_timeouts(engine, task);
 	if (!task->since || task->since >= now || task->state == STATE_UNKNOWN || task->state == STATE_DEAD)
 		return;
 	if (task->state == STATE_RUNNING) {

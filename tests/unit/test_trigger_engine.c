@@ -192,6 +192,24 @@ TEST(timeouts_on_one_lock_are_one_wait_but_separate_sleeps)
 	}
 }
 
+TEST(a_lock_that_is_retried_for_ever_fires_once)
+{
+	struct fixture fixture;
+
+	begin(&fixture, "wait>100ms");
+	fixture.facts =
+		(struct sleep_facts){ .kind = SLEEP_LOCK, .address = 0x1000, .syscall = SYSCALL_NONE };
+	fall_asleep(&fixture);
+	for (int time = 15; time < 500; time += 5) {
+		give_facts(&fixture, MS(time), 0);
+		script_waking(&fixture.model, MS(time), 1, SUBJECT, WAKE_HARD_IRQ | WAKE_TIMER);
+		script_switch(&fixture.model, MS(time), 1, 0, 0, SUBJECT);
+		script_switch(&fixture.model, MS(time) + 1, 1, SUBJECT, SWITCH_SLEEPING, 0);
+		sweep(&fixture, time, time);
+	}
+	check(&fixture, "subject 7 waited 105 ms. Cause: lock (0x1000)|");
+}
+
 TEST(a_hang_from_before_the_start_fires_though_its_own_cpu_keeps_losing_events)
 {
 	struct fixture fixture;
@@ -308,6 +326,7 @@ int main(void)
 		cmocka_unit_test(a_wait_that_goes_on_fires_once_and_its_facts_are_taken_once),
 		cmocka_unit_test(facts_are_taken_less_often_the_more_threads_there_are),
 		cmocka_unit_test(timeouts_on_one_lock_are_one_wait_but_separate_sleeps),
+		cmocka_unit_test(a_lock_that_is_retried_for_ever_fires_once),
 		cmocka_unit_test(a_hang_from_before_the_start_fires_though_its_own_cpu_keeps_losing_events),
 		cmocka_unit_test(a_wait_for_a_cpu_fires_though_another_cpu_loses_events),
 		cmocka_unit_test(throttled_means_a_quota_and_the_cause_of_that_name_means_any_limit),
