@@ -10,7 +10,7 @@ enum {
 	SMALLEST_BLOCK = 8,
 	BLOCK_GROWTH = 4,
 	BLOCK_LEVELS = 8,
-	FEWEST_DEFERRED = 4,
+	FEWEST_DEFERRED = 2,
 	CPUS_WITH_LOGS = 256 /* The logs of more would take too much memory. */
 };
 
@@ -171,19 +171,27 @@ void cpu_sums_add_queued(struct waits *waits, const struct kept_span *span, uint
 	judge_idle_time(waits, span, first);
 }
 
+/* Returns 0 unless that part of the slice was wholly an ordinary thread's. */
+static uint32_t ordinary_account(struct waits *waits, uint16_t cpu, const struct sched_slice *slice,
+				 uint64_t end)
+{
+	struct detours taken = activities_detours(&waits->activities, cpu, slice->start, end);
+	struct wait_thread *thread = !taken.irq_ns && !taken.steal_ns && end - slice->start <= UINT32_MAX
+					     ? occupant_of(waits, slice)
+					     : NULL;
+	uint32_t account = thread ? account_of_occupant(waits, thread, slice) : 0;
+
+	return account_at(&waits->accounts, account)->key.cause == CAUSE_CONTENTION ? account : 0;
+}
+
 static void log_slice(struct waits *waits, uint16_t cpu, uint64_t index)
 {
 	const struct cpu_state *state = waits->scope->model->cpus[cpu];
 	const struct sched_slice *slice = RING_AT(&state->slices, index);
-	uint64_t end = RING_AT(&state->slices, index + 1)->start, ns = end - slice->start;
-	struct detours taken = activities_detours(&waits->activities, cpu, slice->start, end);
-	struct wait_thread *thread =
-		!taken.irq_ns && !taken.steal_ns && ns <= UINT32_MAX ? occupant_of(waits, slice) : NULL;
-	uint32_t account = thread ? account_of_occupant(waits, thread, slice) : 0;
+	uint64_t end = RING_AT(&state->slices, index + 1)->start;
 
-	queue_log_add(&waits->queues[cpu],
-		      account_at(&waits->accounts, account)->key.cause == CAUSE_CONTENTION ? account : 0,
-		      (uint32_t)ns);
+	queue_log_add(&waits->queues[cpu], ordinary_account(waits, cpu, slice, end),
+		      (uint32_t)(end - slice->start));
 }
 
 /* Returns whether the slices [first, end) can be deferred. */
@@ -205,24 +213,21 @@ void cpu_sums_add_deferring(struct waits *waits, const struct kept_span *span, u
 	const struct model *model = waits->scope->model;
 	const struct cpu_state *cpu = model_current(model, span->cpu) ? model->cpus[span->cpu] : NULL;
 	uint64_t first = cpu ? slice_after(cpu, from) : 0, end = cpu ? slice_after(cpu, to) : 0;
+	uint32_t tail = 0;
 
 	/* The last slice goes on past the wait, or is not known to have ended. */
-	if (!end-- || !log_slices(waits, span->cpu, first, end)) {
+	if (!first || !end-- || !log_slices(waits, span->cpu, first - 1, end) ||
+	    !(tail = ordinary_account(waits, span->cpu, RING_AT(&cpu->slices, end), to))) {
 		cpu_sums_add_queued(waits, span, from, to);
 		return;
 	}
-
-	uint64_t start = RING_AT(&cpu->slices, first)->start, stop = RING_AT(&cpu->slices, end)->start;
-	size_t edges = waits->shares.count;
-
-	queue_log_defer(&waits->queues[span->cpu], &waits->accounts, account, first, end);
-	if (from < start && first)
-		add_slice(waits, span->cpu, RING_AT(&cpu->slices, first - 1), from, start);
-	else
-		shares_add(&waits->shares, 0, start - from);
-	add_slice(waits, span->cpu, RING_AT(&cpu->slices, end), stop, to);
-	judge_idle_time(waits, span, edges);
-	shares_add(&waits->shares, nobodys(waits, CAUSE_CONTENTION), stop - start);
+	queue_log_defer(
+		&waits->queues[span->cpu], &waits->accounts,
+		(struct deferred_wait){ first, end, account,
+					.head_ns = (uint32_t)(RING_AT(&cpu->slices, first)->start - from),
+					.tail_ns = (uint32_t)(to - RING_AT(&cpu->slices, end)->start),
+					.tail_account = tail });
+	shares_add(&waits->shares, nobodys(waits, CAUSE_CONTENTION), to - from);
 }
 
 static int compare_ids(const void *left, const void *right)

@@ -7,8 +7,9 @@ struct flush {
 	uint32_t ns[QUEUE_LOG_SLICES];
 	uint16_t numbers[QUEUE_LOG_SLICES];
 	int32_t steps[QUEUE_LOG_SLICES + 1]; /* How the number of waits that cover a slice changes there. */
-	uint32_t occupants[QUEUE_LOG_SLICES];
-	uint64_t sums[QUEUE_LOG_SLICES];
+	uint32_t occupants[2 * QUEUE_LOG_SLICES];
+	uint64_t sums[2 * QUEUE_LOG_SLICES];
+	uint16_t tail_numbers[QUEUE_LOG_SLICES];
 	uint32_t latest[QUEUE_LOG_SLICES]; /* For each account that waited: one more than its last wait's
 					      index. */
 	size_t occupant_count;
@@ -36,8 +37,7 @@ bool queue_log_is_ordinary(const struct queue_log *log, uint64_t first, uint64_t
 	       (end == log->slices.count ? log->unusual : RING_AT(&log->slices, end)->unusual);
 }
 
-void queue_log_defer(struct queue_log *log, struct accounts *accounts, uint32_t account, uint64_t first,
-		     uint64_t end)
+void queue_log_defer(struct queue_log *log, struct accounts *accounts, struct deferred_wait wait)
 {
 	if (log->wait_count == QUEUE_LOG_SLICES)
 		queue_log_flush(log, accounts);
@@ -45,22 +45,30 @@ void queue_log_defer(struct queue_log *log, struct accounts *accounts, uint32_t 
 		accounts->model->out_of_memory = true;
 		return;
 	}
-	log->first_needed = log->wait_count ? MIN(log->first_needed, first) : first;
-	log->waits[log->wait_count++] = (struct deferred_wait){ account, 0, first, end };
+	log->first_needed = MIN(log->wait_count ? log->first_needed : UINT64_MAX, wait.first - 1);
+	log->waits[log->wait_count++] = wait;
 }
 
 /* An account's share_index can be left from any earlier use, so it counts only if it leads back. */
+static uint16_t number_of(const struct accounts *accounts, struct flush *flush, uint32_t account)
+{
+	size_t *number = &account_at(accounts, account)->share_index;
+
+	if (*number >= flush->occupant_count || flush->occupants[*number] != account)
+		flush->occupants[ *number = flush->occupant_count++] = account;
+	return (uint16_t)*number;
+}
+
 static void number_slices(const struct queue_log *log, const struct accounts *accounts, struct flush *flush)
 {
 	for (uint64_t i = log->first_needed; i < log->slices.count; i++) {
 		const struct logged_slice *slice = RING_AT(&log->slices, i);
-		size_t *number = &account_at(accounts, slice->account)->share_index;
 
-		if (*number >= flush->occupant_count || flush->occupants[*number] != slice->account)
-			flush->occupants[ *number = flush->occupant_count++] = slice->account;
-		flush->numbers[i - log->first_needed] = (uint16_t)*number;
+		flush->numbers[i - log->first_needed] = number_of(accounts, flush, slice->account);
 		flush->ns[i - log->first_needed] = slice->ns;
 	}
+	for (size_t i = 0; i < log->wait_count; i++)
+		flush->tail_numbers[i] = number_of(accounts, flush, log->waits[i].tail_account);
 }
 
 static void link_waits(struct queue_log *log, const struct accounts *accounts, struct flush *flush)
@@ -89,6 +97,8 @@ static void sum_waits(const struct queue_log *log, struct flush *flush, uint32_t
 	for (uint32_t i = latest; i; i = log->waits[i - 1].next) {
 		uint64_t first = log->waits[i - 1].first - base, end = log->waits[i - 1].end - base;
 
+		flush->sums[flush->numbers[first - 1]] += log->waits[i - 1].head_ns;
+		flush->sums[flush->tail_numbers[i - 1]] += log->waits[i - 1].tail_ns;
 		if (covered > 2 * length) {
 			flush->steps[first]++;
 			flush->steps[end]--;

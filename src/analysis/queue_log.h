@@ -18,11 +18,15 @@ struct logged_slice {
 	uint32_t unusual; /* How many earlier slices were not wholly an ordinary thread's. */
 };
 
+/* It covers the end of the slice before `first`, the slices [first, end), and the start of slice `end`. */
 struct deferred_wait {
-	uint32_t account;
-	uint32_t next; /* One more than the index of the account's previous wait; 0 for none. */
 	uint64_t first;
 	uint64_t end;
+	uint32_t account;
+	uint32_t head_ns;
+	uint32_t tail_ns;
+	uint32_t tail_account; /* That slice has not ended, so it is not in the log. */
+	uint32_t next;	       /* One more than the index of the account's previous wait; 0 for none. */
 };
 
 /* A zeroed struct is empty. Slices have the indexes that the model gives them. */
@@ -50,9 +54,8 @@ static inline void queue_log_add(struct queue_log *log, uint32_t account, uint32
 /* Whether the log holds the slices [first, end), and none of them is unusual. */
 bool queue_log_is_ordinary(const struct queue_log *log, uint64_t first, uint64_t end);
 
-/* Has those slices become culprits of the account, by the time of the next flush. */
-void queue_log_defer(struct queue_log *log, struct accounts *accounts, uint32_t account, uint64_t first,
-		     uint64_t end);
+/* Has the slices become culprits of the wait's account, by the time of the next flush. */
+void queue_log_defer(struct queue_log *log, struct accounts *accounts, struct deferred_wait wait);
 
 void queue_log_flush(struct queue_log *log, struct accounts *accounts);
 

@@ -307,7 +307,14 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 		pools_note_parking(&waits->pools, thread, sleep);
 
 	struct account_key key = sleep_causes_classify(waits, thread, sleep);
-	uint32_t id = accounts_get(&waits->accounts, key);
+
+	/* Most threads sleep in the same way again and again. */
+	if (memcmp(&key, &thread->last_key, sizeof(key)) != 0) {
+		thread->last_key = key;
+		thread->last_account = accounts_get(&waits->accounts, key);
+	}
+
+	uint32_t id = thread->last_account;
 
 	settle_spans(waits, thread, sleep, id, is_worth_following(waits, sleep, &key));
 	for (size_t i = 0; key.verdict == VERDICT_NEVER_IDLE && i < waits->shares.count; i++)

@@ -86,7 +86,9 @@ struct wait_thread {
 	struct wait_path path;
 	struct cpu_wait_sums *cpu_waits; /* NULL until its first long wait for a CPU. */
 
-	struct sleep sleep; /* It is not yet billed if its `slices` is not 0. */
+	struct sleep sleep;	     /* It is not yet billed if its `slices` is not 0. */
+	struct account_key last_key; /* Caches the account of its latest sleep. */
+	uint32_t last_account;
 	struct sleep_facts facts;
 	uint64_t facts_time;			/* When the facts came; 0 if none have. */
 	const struct profile_stack *last_stack; /* Where it was still asleep at the end; can be NULL. */
