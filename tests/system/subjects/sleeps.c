@@ -3,7 +3,6 @@
  *
  * Usage: sleeps SCENE...     A scene is the name of a thread, or "all" for those before the gap in the table.
  */
-#define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <err.h>
 #include <fcntl.h>
