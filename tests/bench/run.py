@@ -11,6 +11,7 @@ import capture
 import cost
 import daemon
 import events
+import facts
 import overhead
 import overload
 import replay
@@ -21,7 +22,7 @@ from harness import TOOLS
 
 BENCHMARKS = {
     module.__name__: module
-    for module in (overhead, events, stacks, cost, capture, report, replay, daemon, overload, sections)
+    for module in (overhead, events, stacks, cost, facts, capture, report, replay, daemon, overload, sections)
 }
 
 

@@ -1,0 +1,97 @@
+"""Trouble planted in real programs. The first finding must name it, and agree with the program's own clock."""
+
+import json
+import os
+import re
+import tempfile
+from pathlib import Path
+from subprocess import PIPE
+
+import pytest
+
+from answers import assert_near_clock, await_sleep_in, build_delays, near, record, record_for, why
+from services import FAVOURED, PYTHON, SUBJECTS
+from support import MS, background, output_of, recording, wait_until
+
+pytestmark = pytest.mark.quiet
+
+
+def numbers(text):
+    return map(int, text.split())
+
+
+def test_a_sleep_blocks_an_asyncio_loop():
+    output_of(*PYTHON, "-c", "import asyncio")  # Its files must be cached.
+    pid, blocked_ns = numbers(record(*PYTHON, SUBJECTS / "blocked_loop.py"))
+    first = why("-p", pid).first
+    assert (first.cause, first.count, first.idle, first.stall) == ("timer", 2, False, True)
+    assert first.ns == near(blocked_ns)
+
+
+def test_a_python_thread_is_starved_by_the_gil():
+    pid, starved, late_ns = numbers(record(*PYTHON, SUBJECTS / "starved_thread.py"))
+    first = why("-p", pid).first
+    assert (first.cause, first.worst.tid, first.idle) == ("condition", starved, False)
+    assert first.ns == near(late_ns)
+    assert (first.culprits[0].pid, first.culprits[0].cause, first.culprits[0].threads) == (pid, "running", 1)
+
+
+def test_nodes_thread_pool_is_full():
+    """It has no more threads than there are CPUs, or they would wait even longer for those."""
+    hash_with = "env", "UV_THREADPOOL_SIZE=2", "node", SUBJECTS / "full_pool.js"
+    output_of(*FAVOURED, *hash_with, 1)  # Its files must be cached.
+    pid, full_ns = numbers(record(*hash_with, 100_000))
+    first = why("-p", pid).first
+    assert (first.cause, vars(first).get("pool"), first.idle) == ("running", 2, False)
+    assert first.ns == near(full_ns)
+
+
+def test_the_first_stage_of_a_pipeline_waits_for_the_last():
+    stages, xz_ns_meanwhile = json.loads(record(*PYTHON, SUBJECTS / "pipeline.py"))
+    seq, _, _, xz = (pid for pid, _ in stages)
+    first = why("-p", seq).first
+    assert (first.cause, first.idle) == ("pipe", False)
+    assert (first.culprits[0].pid, first.culprits[0].cause) == (xz, "running")
+    assert first.culprits[0].ns == near(xz_ns_meanwhile)
+    for pid, cpu_ns in stages:
+        budget = why("-p", pid).budget
+        assert_near_clock(budget, budget.running, cpu_ns, also=["irq", "unknown"])
+
+
+def test_cyclictest_wakes_late_behind_a_timer_storm():
+    measure = "cyclictest", "--default-system", "--quiet", "--affinity=1", "--priority=50", "--interval=2000"
+    with background("taskset", "-c", 1, build_delays(), "timer-storm", stdin=PIPE, stdout=PIPE) as storm:
+        assert storm.stdout.readline() == "ready\n"
+        with recording("-p", os.getpid()), background(*measure, "--duration=60", stdout=PIPE) as cyclictest:
+            wait_until(lambda: len(os.listdir(f"/proc/{cyclictest.pid}/task")) == 2)
+            print(file=storm.stdin, flush=True)
+            assert storm.stdout.readline() == "done\n"
+            cyclictest.terminate()
+            tid, most_us = re.search(r"\( *(\d+)\).*Max: *(\d+)", cyclictest.communicate()[0]).groups()
+    first = why("--tid", tid).first
+    assert (first.cause, first.object, first.culprits[0].cause) == ("timer-late", "CPU 1", "irq")
+    assert first.worst.duration_ns == near(int(most_us) * 1000)
+
+
+def test_reads_through_io_uring_wait_for_the_disk():
+    with tempfile.NamedTemporaryFile(dir="/var/tmp") as file:
+        output_of("dd", "if=/dev/urandom", f"of={file.name}", "bs=16M", "count=1", "conv=fsync")
+        pid, waited_ns = numbers(record(build_delays(), "read-by-ring", file.name))
+        device = os.stat(file.name).st_dev
+    answer = why("-p", pid)
+    first = answer.first
+    assert (first.cause, first.syscall, first.idle) == ("io", "io_uring_enter", False)
+    assert first.object.split()[-1] in Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").resolve().parts
+    assert_near_clock(answer.budget, first.ns, waited_ns)
+
+
+def test_a_job_has_hung_on_a_file_lock_since_before_the_recording():
+    with background("flock", "job.lock", "sh", "-c", "echo; sleep 600", stdout=PIPE) as holder:
+        holder.stdout.readline()
+        with background("flock", "job.lock", "true") as waiter:
+            await_sleep_in(waiter.pid, "lock")
+            record_for("500ms", waiter.pid)
+    first = why("-p", waiter.pid).first
+    assert (first.cause, first.syscall, first.count, first.idle) == ("lock", "flock", 1, False)
+    assert first.object.startswith(str(Path("job.lock").resolve()))
+    assert first.ns == near(500 * MS)
