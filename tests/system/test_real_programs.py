@@ -25,15 +25,16 @@ def test_a_sleep_blocks_an_asyncio_loop():
     pid, blocked_ns = numbers(record(*PYTHON, SUBJECTS / "blocked_loop.py"))
     first = why("-p", pid).first
     assert (first.cause, first.count, first.idle, first.stall) == ("timer", 2, False, True)
+    assert "blocked its event loop" in first.text
     assert first.ns == near(blocked_ns)
 
 
 def test_a_python_thread_is_starved_by_the_gil():
-    pid, starved, late_ns = numbers(record(*PYTHON, SUBJECTS / "starved_thread.py"))
+    pid, holder, starved, late_ns = numbers(record(*PYTHON, SUBJECTS / "starved_thread.py"))
     first = why("-p", pid).first
     assert (first.cause, first.worst.tid, first.idle) == ("condition", starved, False)
     assert first.ns == near(late_ns)
-    assert (first.culprits[0].pid, first.culprits[0].cause, first.culprits[0].threads) == (pid, "running", 1)
+    assert (first.culprits[0].tid, first.culprits[0].cause) == (holder, "running")
 
 
 def test_nodes_thread_pool_is_full():

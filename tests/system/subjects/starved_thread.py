@@ -1,4 +1,4 @@
-"""One thread computes, and another needs the GIL after each nap. Prints the pid, the latter's tid, and its delay."""
+"""One thread computes, and another needs the GIL after each nap. Prints the pid, their tids, and the latter's delay."""
 
 import os
 import threading
@@ -21,7 +21,7 @@ def serve():
         time.sleep(NAP_NS / 1e9)
         late_ns += time.monotonic_ns() - start - NAP_NS
     is_done = True
-    print(os.getpid(), threading.get_native_id(), late_ns)
+    print(os.getpid(), *(thread.native_id for thread in threads), late_ns)
 
 
 threads = [threading.Thread(target=work) for work in (compute, serve)]
