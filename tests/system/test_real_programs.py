@@ -48,12 +48,12 @@ def test_nodes_thread_pool_is_full():
 
 
 def test_the_first_stage_of_a_pipeline_waits_for_the_last():
-    stages, xz_ns_meanwhile = json.loads(record(*PYTHON, SUBJECTS / "pipeline.py"))
-    seq, _, _, xz = (pid for pid, _ in stages)
+    stages = json.loads(record(*PYTHON, SUBJECTS / "pipeline.py"))
+    (seq, _), _, _, (xz, xz_ns) = stages
     first = why("-p", seq).first
     assert (first.cause, first.idle) == ("pipe", False)
     assert (first.culprits[0].pid, first.culprits[0].cause) == (xz, "running")
-    assert first.culprits[0].ns == near(xz_ns_meanwhile)
+    assert first.culprits[0].ns == near(xz_ns)
     for pid, cpu_ns in stages:
         budget = why("-p", pid).budget
         assert_near_clock(budget, budget.running, cpu_ns, also=["irq", "unknown"])
