@@ -38,12 +38,11 @@ def test_a_python_thread_is_starved_by_the_gil():
 
 
 def test_nodes_thread_pool_is_full():
-    """It has no more threads than there are CPUs, or they would wait even longer for those."""
-    hash_with = "env", "UV_THREADPOOL_SIZE=2", "node", SUBJECTS / "full_pool.js"
+    hash_with = "node", SUBJECTS / "full_pool.js"
     output_of(*FAVOURED, *hash_with, 1)  # Its files must be cached.
-    pid, full_ns = numbers(record(*hash_with, 100_000))
+    pid, full_ns = numbers(record(*hash_with, 150_000))
     first = why("-p", pid).first
-    assert (first.cause, vars(first).get("pool"), first.idle) == ("running", 2, False)
+    assert (first.cause, vars(first).get("pool"), first.idle) == ("running", 4, False)
     assert first.ns == near(full_ns)
 
 

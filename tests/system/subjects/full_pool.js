@@ -3,7 +3,7 @@ const { execFileSync } = require("child_process");
 const { pbkdf2 } = require("crypto");
 const { promisify } = require("util");
 
-const threads = Number(process.env.UV_THREADPOOL_SIZE || 4);
+const threads = 4;
 const pause = () => promisify(setTimeout)(100);
 const hash = (rounds) => promisify(pbkdf2)("password", "salt", rounds, 64, "sha512").then(process.hrtime.bigint);
 
