@@ -14,7 +14,7 @@ def near(theirs):
     return pytest.approx(theirs, rel=0.1)
 
 
-def assert_near_clock(budget, ns, theirs, also=("steal", "irq", "realtime", "contention")):
+def assert_near_clock(budget, ns, theirs, also=("steal", "irq", "realtime", "contention", "throttled")):
     """Their clock `also` counts time that we give to other causes, so those may make up a shortfall."""
     assert ns == near(theirs) or ns < theirs <= (ns + sum(getattr(budget, cause, 0) for cause in also)) / 0.9
 

@@ -96,7 +96,10 @@ def postgres(favoured=True):
         "log_connections": "on",
         "log_lock_waits": "on",
         "track_wal_io_timing": "on",
+        # With these an idle server writes nothing.
         "autovacuum": "off",
+        "wal_level": "minimal",
+        "max_wal_senders": 0,
     }
     # Commits must reach a disk, and /tmp can be in memory.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home, open(f"{home}/log", "a") as log:

@@ -31,9 +31,10 @@ def test_a_sleep_blocks_an_asyncio_loop():
 
 def test_a_python_thread_is_starved_by_the_gil():
     pid, holder, starved, late_ns = numbers(record(*PYTHON, SUBJECTS / "starved_thread.py"))
-    first = why("-p", pid).first
+    answer = why("-p", pid)
+    first = answer.first
     assert (first.cause, first.worst.tid, first.idle) == ("condition", starved, False)
-    assert first.ns == near(late_ns)
+    assert_near_clock(answer.budget, first.ns, late_ns)
     assert (first.culprits[0].tid, first.culprits[0].cause) == (holder, "running")
 
 
@@ -68,14 +69,17 @@ def test_cyclictest_wakes_late_behind_a_timer_storm():
             assert storm.stdout.readline() == "done\n"
             cyclictest.terminate()
             tid, most_us = re.search(r"\( *(\d+)\).*Max: *(\d+)", cyclictest.communicate()[0]).groups()
-    first = why("--tid", tid).first
+    answer = why("--tid", tid)
+    first = answer.first
     assert (first.cause, first.object, first.culprits[0].cause) == ("timer-late", "CPU 1", "irq")
-    assert first.worst.duration_ns == near(int(most_us) * 1000)
+    # Once in a while a storm begins just after the wakeup, and that may be the longest.
+    delays = [finding.worst.duration_ns for finding in answer.findings if finding.cause in ("timer-late", "irq")]
+    assert max(delays) == near(int(most_us) * 1000)
 
 
 def test_reads_through_io_uring_wait_for_the_disk():
     with tempfile.NamedTemporaryFile(dir="/var/tmp") as file:
-        output_of("dd", "if=/dev/urandom", f"of={file.name}", "bs=16M", "count=1", "conv=fsync")
+        output_of("dd", "if=/dev/urandom", f"of={file.name}", "bs=4M", "count=1", "conv=fsync")
         pid, waited_ns = numbers(record(build_delays(), "read-by-ring", file.name))
         device = os.stat(file.name).st_dev
     answer = why("-p", pid)

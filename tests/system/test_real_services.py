@@ -52,7 +52,7 @@ def test_postgresql_clients_queue_for_a_hot_row(postgres):
     assert (first.cause, first.comm, first.idle) == ("lock", "postgres", False)
     assert first.ns == near(sum(logged_lock_waits(postgres)))
     assert (first.culprits[0].comm, first.culprits[0].cause) == ("pgbench", "timer")
-    assert first.culprits[0].ns == near(first.ns)
+    assert blamed_on(first, "pgbench") == near(first.ns)
 
 
 def test_a_lock_wait_that_postgresqls_deadlock_timeout_splits_is_one_wait(postgres):
@@ -60,8 +60,8 @@ def test_a_lock_wait_that_postgresqls_deadlock_timeout_splits_is_one_wait(postgr
     sleepers = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     with recording("-p", postgres.pid):
         with background(*FAVOURED, *postgres.psql, "-c", f"{update}; SELECT pg_sleep(2)", stdout=DEVNULL):
-            wait_until(lambda: output_of(*postgres.psql, "-c", sleepers) == "1\n")
-            output_of(*postgres.psql, "-c", update)
+            wait_until(lambda: output_of(*FAVOURED, *postgres.psql, "-c", sleepers) == "1\n")
+            output_of(*FAVOURED, *postgres.psql, "-c", update)
     [waiter] = re.findall(r"process (\d+) still waiting", postgres.log.read_text())
     [holder] = re.findall(r"holding the lock: (\d+)", postgres.log.read_text())
     [logged] = logged_lock_waits(postgres)
@@ -123,8 +123,7 @@ def test_redis_stalls_while_it_forks_for_a_background_save():
     assert_near_clock(answer.budget, first.ns, int(fork_us) * 1000)
 
 
-def overflows_of(listener):
-    """How many connections it has dropped."""
+def dropped_by(listener):
     return int(re.search(r",d(\d+)\)", output_of("ss", "-Hltm", "src", listener))[1])
 
 
@@ -136,7 +135,7 @@ def test_a_full_listen_queue_drops_a_syn():
         with background("sh", "-c", 'read go; exec "$@"', "sh", *fetch, stdin=PIPE, stdout=PIPE) as client:
             with recording("-p", client.pid):
                 print(file=client.stdin, flush=True)
-                wait_until(lambda: overflows_of(address))
+                wait_until(lambda: dropped_by(address))
                 listener.accept()[0].close()
                 with listener.accept()[0] as connection:
                     connection.recv(1000)

@@ -81,7 +81,7 @@ static void timer_storm(void)
 /* Reads the file's start over and over, past the cache. The figure is the time spent awaiting completions. */
 static long read_by_ring(const char *path)
 {
-	const long size = 16 * MIB;
+	const long size = 4 * MIB;
 	struct io_uring_params layout = { 0 };
 	int file = (int)CHECK(open(path, O_RDONLY | O_DIRECT));
 	int ring = (int)CHECK(syscall(SYS_io_uring_setup, 1, &layout));
