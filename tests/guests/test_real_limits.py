@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from answers import build_delays, near, why
 from guests import guest, on_each_kernel, read
 from services import HOST, NGINX_CONFIG
@@ -33,11 +35,15 @@ def test_memory_high_throttles_an_allocation(kernel):
 
 @on_each_kernel
 def test_a_cold_mapping_is_read_from_the_disk(kernel):
+    """The disk is slowed down, since an emulated one can answer sooner than a thread falls asleep."""
     pid, delay_ns = plant(
         """
-        switch=/proc/sys/kernel/task_delayacct
-        if [ -e $switch ]; then trap 'echo 0 >$switch' EXIT; echo 1 >$switch; fi
-        schedscope record -- delays read-by-mapping /dev/vda""",
+        cd /sys/fs/cgroup; echo +io >cgroup.subtree_control; mkdir slow
+        echo "$(cat /sys/block/vda/dev) riops=200" >slow/io.max; cd /out
+        switch=/proc/sys/kernel/task_delayacct; [ -e $switch ] || switch=/dev/null
+        trap 'echo 0 >$switch; echo -io >/sys/fs/cgroup/cgroup.subtree_control' EXIT; echo 1 >$switch
+        schedscope record -- sh -c 'echo 0 >/sys/fs/cgroup/slow/cgroup.procs; exec delays read-by-mapping /dev/vda'
+        """,
         kernel,
     )
     first = why().first
@@ -89,7 +95,8 @@ def test_an_idle_machine_has_no_finding_that_is_not_idle(kernel):
     assert_all_idle("init", "kthreadd")
 
 
-def test_idle_servers_have_no_finding_that_is_not_idle():
+@pytest.mark.parametrize("kernel", ["6.12"])
+def test_idle_servers_have_no_finding_that_is_not_idle(kernel):
     Path("config").mkdir()
     Path("config/nginx.conf").write_text("user root;" + NGINX_CONFIG.format(listen="unix:socket", upstream=HOST))
     output = guest(
@@ -99,7 +106,7 @@ def test_idle_servers_have_no_finding_that_is_not_idle():
         nginx -p /tmp -c /opt/config/nginx.conf -e stderr &
         until [ -S redis.socket ] && [ -S socket ]; do kill -0 $!; sleep 0.1; done
         sleep 2; schedscope record -t 3s -o /out/trace.pftrace""",
-        "6.12",
+        kernel,
         directories=["config"],
         programs=["/usr/bin/redis-server", "/usr/sbin/nginx"],
     )
