@@ -97,18 +97,19 @@ def test_an_idle_machine_has_no_finding_that_is_not_idle(kernel):
 
 @pytest.mark.parametrize("kernel", ["6.12"])
 def test_idle_servers_have_no_finding_that_is_not_idle(kernel):
+    """They outrank the recorder on its CPU. Emulated CPUs take turns, so on the other they could wait for it."""
     Path("config").mkdir()
     Path("config/nginx.conf").write_text("user root;" + NGINX_CONFIG.format(listen="unix:socket", upstream=HOST))
     output = guest(
         """
         mkdir /etc; echo root:x:0:0::: >/etc/passwd; echo root:x:0: >/etc/group; cd /tmp
-        redis-server --port 0 --unixsocket redis.socket --save '' >/dev/null &
-        nginx -p /tmp -c /opt/config/nginx.conf -e stderr &
+        /bin/chrt -f 1 taskset 1 redis-server --port 0 --unixsocket redis.socket --save '' >/dev/null &
+        /bin/chrt -f 1 taskset 1 nginx -p /tmp -c /opt/config/nginx.conf -e stderr &
         until [ -S redis.socket ] && [ -S socket ]; do kill -0 $!; sleep 0.1; done
-        sleep 2; schedscope record -t 3s -o /out/trace.pftrace""",
+        sleep 2; taskset 1 schedscope record -t 3s -o /out/trace.pftrace""",
         kernel,
         directories=["config"],
-        programs=["/usr/bin/redis-server", "/usr/sbin/nginx"],
+        programs=["/usr/bin/chrt", "/usr/bin/redis-server", "/usr/sbin/nginx"],
     )
     print(output)
     assert_all_idle("redis-server", "nginx")

@@ -31,11 +31,11 @@ def test_a_sleep_blocks_an_asyncio_loop():
 
 def test_a_python_thread_is_starved_by_the_gil():
     pid, holder, starved, late_ns = numbers(record(*PYTHON, SUBJECTS / "starved_thread.py"))
-    answer = why("-p", pid)
-    first = answer.first
-    assert (first.cause, first.worst.tid, first.idle) == ("condition", starved, False)
-    assert_near_clock(answer.budget, first.ns, late_ns)
-    assert (first.culprits[0].tid, first.culprits[0].cause) == (holder, "running")
+    for answer in why("-p", pid), why("--tid", starved):
+        first = answer.first
+        assert (first.cause, first.idle) == ("condition", False) and "GIL" in first.text
+        assert (first.culprits[0].tid, first.culprits[0].cause) == (holder, "running")
+        assert_near_clock(answer.budget, first.ns, late_ns)
 
 
 def test_nodes_thread_pool_is_full():
