@@ -55,5 +55,5 @@ def blamed_on(finding, comm):
 
 
 def build_delays(compiler="gcc"):
-    output_of(compiler, "-O2", "-o", "delays", SUBJECTS / "delays.c")
+    output_of(compiler, "-O2", "-D_GNU_SOURCE", "-o", "delays", SUBJECTS / "delays.c")
     return "./delays"

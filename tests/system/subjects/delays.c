@@ -1,5 +1,4 @@
 /* Delays that no packaged program plants on demand. It ends by printing its pid and a figure in ns. */
-#define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
 #include <linux/io_uring.h>
