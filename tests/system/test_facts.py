@@ -64,7 +64,8 @@ def test_the_newer_futex_calls_follow_the_same_rule():
 
 
 def test_the_switch_of_a_short_sleep_tells_locks_from_the_rest_too():
-    locks, others = ["mutex", "mutex-pi", "mutex-robust", "reader", "writer"], ["barrier", "park-go", "park-rust", "join"]
+    locks = ["mutex", "mutex-pi", "mutex-robust", "reader", "writer"]
+    others = ["barrier", "park-go", "park-rust", "join"]
     for scenes, keyed in (locks, len(locks)), (others, 0):
         record(*scenes, flags=["--hide-others", "--min-block", "1s"])
         assert sum(lock != 0 for lock, in columns(TRACE, 5300)) == keyed
