@@ -8,6 +8,7 @@
 #define SECTOR_SHIFT 9
 #define DIRTIED_PART_SHIFT 8 /* A file's last dirtier is kept for each run of 256 pages. */
 #define BIOS_SEARCHED 8
+#define SUBMITTER_WAYS 4
 
 static __always_inline __u64 owner_entry(__u64 hash, __u32 pid)
 {
@@ -73,19 +74,41 @@ static __always_inline __u32 submitter_of(struct bio *bio)
 	return (page ? owner_in(shared.sleeps.dirtiers[hash % OWNER_SLOTS], hash) : 0) ?: current_pid();
 }
 
+/* A bio can take any slot of a small set. Returns its own, or else a free one, or else another bio's. */
+__noinline __u64 submitter_index(__u64 hash)
+{
+	__u64 chosen = hash % OWNER_SLOTS;
+
+#pragma nounroll
+	for (__u64 way = 0; way < SUBMITTER_WAYS; way++) {
+		__u64 index = (hash ^ way) % OWNER_SLOTS, entry = shared.sleeps.submitters[index];
+
+		if (owner_in(entry, hash))
+			return index;
+		if (!entry)
+			chosen = index;
+	}
+	return chosen;
+}
+
+static __always_inline __u64 *submitter_slot(__u64 hash)
+{
+	return &shared.sleeps.submitters[submitter_index(hash) % OWNER_SLOTS];
+}
+
 /* This tracepoint is the last that runs in the submitter, and comes after any splitting of the bio. */
 SEC("tp_btf/block_getrq")
 int detail_request_made(__u64 *arguments)
 {
 	__u64 bio = first_argument(settings.getrq_has_queue ? arguments + 1 : arguments), hash = mix(0, bio);
 
-	shared.sleeps.submitters[hash % OWNER_SLOTS] = owner_entry(hash, submitter_of((struct bio *)bio));
+	*submitter_slot(hash) = owner_entry(hash, submitter_of((struct bio *)bio));
 	return 0;
 }
 
 static __always_inline __u32 take_submitter(__u64 bio, bool is_finished)
 {
-	__u64 hash = mix(0, bio), *slot = &shared.sleeps.submitters[hash % OWNER_SLOTS];
+	__u64 hash = mix(0, bio), *slot = submitter_slot(hash);
 	__u32 pid = owner_in(*slot, hash);
 
 	if (pid && is_finished)
@@ -109,7 +132,7 @@ __noinline int find_submitter(__u64 first, __u64 last, __u32 is_finished)
 	}
 	if (!pid)
 		pid = take_submitter(last, is_finished);
-	if (!pid && shared.sleeps.submitters[mix(0, first) % OWNER_SLOTS] & STAMP_TID_MASK)
+	if (!pid && *submitter_slot(mix(0, first)) & STAMP_TID_MASK)
 		count_limit(LIMIT_SUBMITTERS);
 	return (int)pid;
 }

@@ -4,8 +4,8 @@
 
 void delays_begin(struct delays *delays, struct model *model, uint32_t features)
 {
+	machine_describe(&delays->machine);
 	delays->machine.features = features;
-	delays->machine.cpus = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
 	delays->scope = (struct scope){ .model = model,
 					.machine = &delays->machine,
 					.window = { UINT64_MAX, UINT64_MAX } };

@@ -272,9 +272,13 @@ static bool is_minor(const struct finding *finding, const struct waits *waits, u
 	       (finding->key.cause == CAUSE_TIMER_LATE || finding->ns < duration / LEAST_PART);
 }
 
-/* A full pool keeps as many jobs waiting as it has threads, at least. */
-static uint64_t weight_of(const struct finding *finding)
+static uint64_t weight_of(const struct finding *finding, const struct waits *waits)
 {
+	/* Every wakeup of an idle CPU takes a moment, so many short ones are the least of a thread's
+	 * troubles. */
+	if (finding->key.cause == CAUSE_WAKE_FROM_IDLE && finding->worst.ns < waits->options.long_wait)
+		return 0;
+	/* A full pool can keep as many jobs waiting as it has threads, and more. */
 	return finding->ns * MAX(finding->pool_size, 1);
 }
 
@@ -284,8 +288,9 @@ static int compare_findings(const void *left, const void *right)
 
 	if (a->is_idle != b->is_idle)
 		return COMPARE(a->is_idle, b->is_idle);
-	return weight_of(a) != weight_of(b) ? COMPARE(weight_of(b), weight_of(a))
-					    : COMPARE(a->worst_account, b->worst_account);
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
+	return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->worst_account, b->worst_account);
 }
 
 static void finding_free(struct finding *finding)
@@ -333,6 +338,7 @@ static void judge(struct findings *findings, struct waits *waits, struct finding
 	}
 	add_unknown_culprit(finding, waits->scope->model);
 	sort_culprits(&finding->culprits);
+	finding->weight = weight_of(finding, waits);
 	findings->items[findings->count++] = finding;
 	findings->busy_count += !finding->is_idle;
 	for (const struct stall *stall = waits->examples.items;

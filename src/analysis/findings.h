@@ -41,6 +41,7 @@ struct finding {
 	bool is_stall;		     /* Its worst wait is far beyond what is usual for its threads. */
 	const struct stall *example; /* The worst wait in detail; can be NULL. */
 	struct culprit_sums culprits;
+	uint64_t weight; /* It is ranked by this, which is mostly its time. */
 	uint64_t needed_ns;
 	uint64_t busy_ns; /* The part that went to work, or to waits that are not idle. */
 	uint64_t loop_polls;

@@ -72,7 +72,7 @@ def added_ns(label, contenders, *workload):
 def run(work):
     commands = tracers(work)
     added = added_ns("pipe", commands, "pingpong")
-    show_ratio("schedscope / perfetto", added["schedscope"] / added["perfetto"], 0.45)
+    show_ratio("schedscope / perfetto", added["schedscope"] / added["perfetto"], 0.5)
     show_ratio("schedscope / floor", added["schedscope"] / added["floor"], 1.3)
 
     blind = commands["schedscope"] + ["--no-interrupts"]

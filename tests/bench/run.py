@@ -18,11 +18,12 @@ import replay
 import report
 import sections
 import stacks
+import why
 from harness import TOOLS
 
 BENCHMARKS = {
     module.__name__: module
-    for module in (overhead, events, stacks, cost, facts, capture, report, replay, daemon, overload, sections)
+    for module in (overhead, events, stacks, cost, facts, capture, report, why, replay, daemon, overload, sections)
 }
 
 

@@ -48,7 +48,7 @@ def test_switches_states_wakers_and_quotas(kernel):
     groups = {group["cgroup"]: group for group in report("summary", "--by", "cgroup")["groups"]}
     assert groups["/limited"]["threads"] == 1 and groups["/limited"]["running_ns"] > 400 * MS
     sleeps = report("why", "--sleeps", "--all", "--comm", "queuer")["waits"]
-    assert {"thread" if kernel == "5.10" else "lock", "timer"} <= {sleep["cause"] for sleep in sleeps}
+    assert {"lock", "timer"} <= {sleep["cause"] for sleep in sleeps}
 
 
 @pytest.mark.parametrize("kernel", [REAL_TIME_KERNEL])
