@@ -44,15 +44,13 @@ static void add_party(struct merger *merger, struct party *party, uint64_t owner
 		  is_occupant ? kind->first_occupant : kind->first.tid);
 }
 
-/* A thread's time comes in several parts if several waited for it, so main_ns can fall short of it. */
-static void note_main_thread(struct culprit_sum *sum, const struct thread_kind *kind, uint64_t ns)
+/* A thread's time can come in several parts, so its sum can fall short. */
+static void note_main_thread(struct main_thread *main, const struct thread_kind *kind, uint64_t ns)
 {
-	if (kind->key.tid && kind->key.tid == sum->main_tid) {
-		sum->main_ns += ns;
-	} else if (kind->key.tid && ns > sum->main_ns) {
-		sum->main_tid = kind->key.tid;
-		sum->main_ns = ns;
-	}
+	if (kind->key.tid && kind->key.tid == main->tid)
+		main->ns += ns;
+	else if (kind->key.tid && ns > main->ns)
+		*main = (struct main_thread){ kind->key.tid, ns };
 }
 
 /* `places` leads from a merged account to one more than its index. Returns NULL when out of memory. */
@@ -82,10 +80,10 @@ static struct culprit_sum *merge_culprit(struct merger *merger, struct culprit_s
 	sum->key = merged;
 	sum->held_cpu = !key.kind && key.behind;
 	sum->ns += ns;
-	note_main_thread(sum, kind_at(accounts, sum->held_cpu ? key.behind : key.kind), ns);
+	note_main_thread(&sum->main, kind_at(accounts, sum->held_cpu ? key.behind : key.kind), ns);
 	add_party(merger, &sum->who, owner, sum->held_cpu ? key.behind : key.kind, sum->held_cpu);
 	add_party(merger, &sum->behind, owner + 1, sum->held_cpu ? 0 : key.behind, true);
-	if ((sum->held_cpu || key.cause == CAUSE_RUNNING) && (ns == sum->ns || ns == sum->main_ns))
+	if ((sum->held_cpu || key.cause == CAUSE_RUNNING) && (ns == sum->ns || ns == sum->main.ns))
 		sum->sampled = kind_at(accounts, sum->held_cpu ? key.behind : key.kind);
 	return sum;
 }
@@ -229,6 +227,7 @@ static void add_account(struct merger *merger, struct finding *finding, uint32_t
 		account->has_several_addresses ||
 		(finding->count && account->worst.address != finding->worst.address);
 	finding->ns += account->ns;
+	note_main_thread(&finding->main, kind, account->ns);
 	finding->count += account->count;
 	finding->needed_ns += account->needed_ns;
 	finding->is_estimate |= account->is_estimate;

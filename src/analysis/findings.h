@@ -4,6 +4,12 @@
 #include "analysis/engine.h"
 #include "analysis/party.h"
 
+/* The one thread that had the most time in a sum. A zeroed struct says that none is told apart. */
+struct main_thread {
+	int32_t tid;
+	uint64_t ns;
+};
+
 /* Where some of a finding's time finally went. */
 struct culprit_sum {
 	struct account_key key;
@@ -12,8 +18,7 @@ struct culprit_sum {
 	bool held_cpu;	     /* `who` held the CPU that the finding's threads waited for. */
 	int16_t prio;	     /* The priority of those who held a CPU. */
 	uint64_t ns;
-	int32_t main_tid; /* The one thread that had the most time, and how much; 0 if none is told apart. */
-	uint64_t main_ns;
+	struct main_thread main;
 	uint64_t bytes; /* If not 0, the disk served that much for `who`, and `ns` is in proportion. */
 	const struct thread_kind *sampled; /* If `who` ran, the kind whose samples stand for it; else NULL. */
 };
@@ -28,6 +33,7 @@ struct culprit_sums {
 struct finding {
 	struct account_key key;
 	struct party who;
+	struct main_thread main;
 	uint64_t ns;
 	uint64_t count;
 	struct worst_wait worst;

@@ -49,11 +49,19 @@ static struct sentence predicate(const struct accounts *accounts, const struct f
 }
 
 /* Returns 0 unless one thread had most of the time. */
-static int32_t main_thread_of(const struct culprit_sum *culprit)
+static int32_t main_thread_of(const struct party *who, struct main_thread main, uint64_t ns)
 {
-	return culprit->who.tid					  ? culprit->who.tid
-	       : culprit->main_ns > culprit->ns - culprit->ns / 3 ? culprit->main_tid
-								  : 0;
+	return who->tid ? who->tid : main.ns > ns - ns / 3 ? main.tid : 0;
+}
+
+static struct label label_waiters(const struct accounts *accounts, const struct finding *finding)
+{
+	struct label label = party_label(accounts, &finding->who);
+
+	if (!finding->who.tid && !finding->pool_size &&
+	    main_thread_of(&finding->who, finding->main, finding->ns))
+		APPEND(&label, ", mostly %d,", finding->main.tid);
+	return label;
 }
 
 static struct label label_culprit_sum(const struct accounts *accounts, const struct finding *finding,
@@ -70,8 +78,8 @@ static struct label label_culprit_sum(const struct accounts *accounts, const str
 		       units_size(culprit->bytes).text, party_label(accounts, &culprit->who).text);
 	else
 		label = wait_words_culprit(accounts, &culprit->key, &culprit->who, &culprit->behind);
-	if (!culprit->who.tid && main_thread_of(culprit))
-		APPEND(&label, ", mostly %d", culprit->main_tid);
+	if (!culprit->who.tid && main_thread_of(&culprit->who, culprit->main, culprit->ns))
+		APPEND(&label, ", mostly %d", culprit->main.tid);
 	return label;
 }
 
@@ -80,7 +88,7 @@ struct sentence findings_sentence(const struct accounts *accounts, const struct 
 	const struct culprit_sum *first = finding->culprits.count ? finding->culprits.items : NULL;
 	struct sentence line = { "" };
 
-	APPEND(&line, "%s %s.", party_label(accounts, &finding->who).text, predicate(accounts, finding).text);
+	APPEND(&line, "%s %s.", label_waiters(accounts, finding).text, predicate(accounts, finding).text);
 	if (first && first->bytes)
 		APPEND(&line, " Meanwhile %s.", label_culprit_sum(accounts, finding, first).text);
 	else if (first && first->ns >= finding->ns / 4 && first->key.cause != CAUSE_UNKNOWN)
@@ -222,7 +230,7 @@ void findings_print(FILE *out, const struct report *report, const struct why_res
 	bool is_upper_bound = finding->key.cause == CAUSE_IRQ && report->scope.irq_is_upper_bound;
 
 	page_print_hanging(out, 3, "%zu. %s%s %s%s", index + 1, finding->is_idle ? "Idle: " : "",
-			   party_label(&waits->accounts, &finding->who).text,
+			   label_waiters(&waits->accounts, finding).text,
 			   predicate(&waits->accounts, finding).text, is_upper_bound ? ", at most" : "");
 	if (finding->key.stack)
 		page_print(out, "   in %s",
@@ -264,8 +272,8 @@ static void json_culprit(struct json *json, const struct waits *waits, const str
 	json_string(json, "cause", cause_name(culprit->held_cpu ? CAUSE_RUNNING : culprit->key.cause));
 	json_object_and_stack(json, waits, &culprit->key, NULL, stack_of_culprit(waits, culprit));
 	json_uint(json, "ns", culprit->ns);
-	if (main_thread_of(culprit))
-		json_int(json, "tid", main_thread_of(culprit));
+	if (main_thread_of(&culprit->who, culprit->main, culprit->ns))
+		json_int(json, "tid", main_thread_of(&culprit->who, culprit->main, culprit->ns));
 	if (culprit->bytes)
 		json_uint(json, "bytes", culprit->bytes);
 	if (culprit->behind.group)
