@@ -49,7 +49,7 @@ def test_the_seeds_leave_out_no_row():
     assert reports and formats and len(reports) + len(formats) <= ROWS
 
 
-@pytest.mark.parametrize("fixture", [FIXTURE, FULL_FIXTURE, SNAPSHOT_FIXTURE, FACTS_FIXTURE], ids=lambda path: path.stem)
+@pytest.mark.parametrize("fixture", [FIXTURE, FULL_FIXTURE, SNAPSHOT_FIXTURE, FACTS_FIXTURE], ids=lambda p: p.stem)
 def test_traces(fuzz, fixture):
     packed = [bytes(4) + pack(fixture.read_bytes()) for pack in (bytes, gzip.compress)]
     choices = (6, 0, 0), (5, 1, 1), (14, 2, 2), (25, 3, 3), (48, 4, 255)
