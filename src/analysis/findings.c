@@ -221,6 +221,7 @@ static void add_account(struct merger *merger, struct finding *finding, uint32_t
 
 	if (is_new_kind(merger, (uintptr_t)finding, kind->id)) {
 		party_add(&finding->who, kind, account->threads, account->worst.who.tid);
+		finding->who.has_more |= merger->waits->options.live && account->threads > 1;
 		finding->loop_polls += kind->loop_polls;
 	}
 	finding->has_several_addresses |=
@@ -309,8 +310,12 @@ static void add_unknown_culprit(struct finding *finding, struct model *model)
 	if (known >= finding->ns ||
 	    (sums->count ? sums->items->bytes : finding->key.cause != CAUSE_TIMER_LATE))
 		return;
+	/* Handlers that are no threads have no account of their own. */
 	if (ARRAY_RESERVE(sums->items, sums->capacity, sums->count + 1))
-		sums->items[sums->count++] = (struct culprit_sum){ .ns = finding->ns - known };
+		sums->items[sums->count++] =
+			(struct culprit_sum){ .key.cause = finding->key.cause == CAUSE_IRQ ? CAUSE_IRQ
+											   : CAUSE_UNKNOWN,
+					      .ns = finding->ns - known };
 	else
 		model->out_of_memory = true;
 }

@@ -51,7 +51,8 @@ static struct label name_of(const struct accounts *accounts, const struct party 
 
 static void add_count(struct label *label, const struct party *party, bool is_own)
 {
-	ADD(*label, "%s %s", units_count(party->threads).text, party->pid ? "threads" : "tasks");
+	ADD(*label, "%s%s %s", units_count(party->threads).text, party->has_more ? "+" : "",
+	    party->pid ? "threads" : "tasks");
 	if (party->pid && !is_own)
 		ADD(*label, " of %d", party->pid);
 }

@@ -8,6 +8,7 @@
 struct party {
 	const struct thread_kind *group;
 	uint32_t kinds;
+	bool has_more; /* `threads` is only a lower bound. */
 	uint32_t threads;
 	int32_t tid;	    /* 0 unless it is one thread. */
 	int32_t pid;	    /* 0 unless it is one process. */

@@ -4,7 +4,7 @@
 #include "profile/scope.h"
 
 enum {
-	WAIT_PATH_MOVES = 3
+	WAIT_PATH_MOVES = 16
 };
 
 /* A path is gathered from events, which come before the wait's span. It keeps the latest moves. */

@@ -174,12 +174,13 @@ static int open_memory(struct app *app, struct memfd_traits memfds)
 	int fd = app->handed < 0 ? open_through_proc(app, memfds) : -ENOENT;
 	char path[48];
 
-	if (fd >= 0)
-		return fd;
-	/* The program may have sent its descriptor since we last looked. */
+	/* The program may have sent its descriptor by now. After an exec, /proc shows the next program's. */
 	app_receive(app);
+	if (app->handed < 0)
+		return fd;
+	close_scoped(&fd);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", app->handed);
-	return app->handed >= 0 ? reopen(path, memfds) : fd;
+	return reopen(path, memfds);
 }
 
 /* The seal keeps our mapping from ever lying past the end of the file. */

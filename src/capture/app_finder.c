@@ -25,6 +25,7 @@
 
 enum {
 	APP_LIMIT = 16384, /* Each program takes one of the 65,530 mappings that a process usually gets. */
+	FEWEST_RESERVED = 128,
 	CALLS_PER_ROUND = 64
 };
 
@@ -69,12 +70,17 @@ static uint64_t key_of(int32_t pid, uint64_t inode)
 	return (uint64_t)(uint32_t)pid << 32 | (uint32_t)inode;
 }
 
-/* Each program takes two descriptors, and a quarter of ours are left for the rest of the capture. */
+/* Each program takes two descriptors, and at least a quarter of ours are left for the rest of the capture. */
 static size_t app_limit(void)
 {
 	struct rlimit limit;
 
-	return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? MIN(limit.rlim_cur / 8 * 3, APP_LIMIT) : APP_LIMIT;
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return APP_LIMIT;
+
+	rlim_t reserved = MIN(MAX(limit.rlim_cur / 4, FEWEST_RESERVED), limit.rlim_cur);
+
+	return MIN((limit.rlim_cur - reserved) / 2, APP_LIMIT);
 }
 
 /* Every scan tries again, but a program is counted once. */

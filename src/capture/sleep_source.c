@@ -38,7 +38,9 @@ static int sleeps_open(void *state, struct capture *capture, const struct scheds
 
 static int sleeps_begin(void *state, struct capture *capture, struct schedscope_error *err)
 {
-	return sleepers_take_at_start(capture, err);
+	/* The recording is worth having even without the threads that were asleep already. */
+	ledger_add(&capture->model->ledger, LEFT_OUT_SLEEPERS, sleepers_take_at_start(capture, NULL) < 0);
+	return 0;
 }
 
 static uint64_t sleeps_drain(void *state, struct capture *capture, const struct drain *drain)
@@ -80,12 +82,13 @@ static int sleeps_after_drain(void *state, struct capture *capture, const struct
 	    capture->watermark >= drain->limit)
 		return 0;
 
-	int rc = sleepers_take_now(capture, 0, err);
+	ledger_add(&capture->model->ledger, LEFT_OUT_SLEEPERS, sleepers_take_now(capture, 0, NULL) < 0);
+
 	uint64_t end = capture_now(capture);
 
 	sleeps->repaired_until = capture->watermark;
 	sleeps->next_repair = end + MAX((end - start) * PAUSE_PER_PASS, SHORTEST_REPAIR_PERIOD);
-	return rc;
+	return 0;
 }
 
 static void sleeps_close(void *state)

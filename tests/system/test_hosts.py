@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, ROOT, SANITIZED, assert_one_message, output_of, recording, report, run
+from support import BUILD, ROOT, SANITIZED, SCHEDSCOPE, assert_one_message, background, output_of, recording, report, run
 
 HERE = Path(__file__).parent
 PROGRAM = BUILD / "tests/instrumented"
@@ -132,3 +132,12 @@ def test_a_complaint_to_a_closed_pipe_does_not_kill_the_host():
     os.close(reading)
     subprocess.run([PROGRAM, "burst", "0"], env={"SCHEDSCOPE_OUTPUT": "absent/log"}, stderr=writing, check=True)
     os.close(writing)
+
+
+def test_each_stage_of_a_quick_exec_is_recorded_on_a_busy_machine(built):
+    """The collector can accept a call before the memory is sent, and look only after the exec."""
+    spin = "sh", "-c", "while :; do :; done"
+    script = f"for i in $(seq 300); do {built}/static stages 0; done"
+    with background(*spin), background(*spin):
+        output_of(SCHEDSCOPE, "record", "--only-cmd", "--", "sh", "-c", script)
+    assert count_sections("trace.pftrace") == 300 * HOSTS["stages"]

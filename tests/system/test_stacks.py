@@ -324,8 +324,9 @@ def test_the_thread_state_has_the_facts_and_io_wait():
         states="""SELECT blocked_function FROM thread_state JOIN thread USING (utid)
             WHERE name = 'dd' AND state = 'D' AND io_wait = 1 AND blocked_function != 'io_schedule'""",
     )
-    assert len(rows.states) >= 10
-    assert all(re.fullmatch(r"file /.*/file on \w+ in write", facts) for (facts,) in rows.states)
+    # Loading dd and looking its files up can wait for the disk too.
+    assert all(facts.startswith(("file", "page-fault")) for (facts,) in rows.states)
+    assert sum(bool(re.fullmatch(r"file /.*/file on \w+ in write", facts)) for (facts,) in rows.states) >= 20
 
 
 def test_why_shows_the_stacks_of_waiter_waker_and_holder():
@@ -344,7 +345,8 @@ def test_a_convoy_shows_where_the_locks_holder_slept():
     profile(WORKLOAD, "convoy", kinds="offcpu")
     worst = report("why", "--sleeps", TRACE, "--comm", "queuer")["waits"][0]
     assert {"clock_nanosleep", "convoy"} <= set(worst["stacks"]["late"]) and "queue_up" in worst["stacks"]["waiter"]
-    assert re.search(r"was late, and slept longest in\n.*nanosleep", output_of(SANITIZED, "report", "why", "--sleeps"))
+    shown = output_of(SANITIZED, "report", "why", "--sleeps", "--comm", "queuer")
+    assert re.search(r"was late, and slept longest in\n.*nanosleep", shown)
 
 
 @pytest.mark.parametrize(
