@@ -8,7 +8,18 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, ROOT, SANITIZED, SCHEDSCOPE, assert_one_message, background, output_of, recording, report, run
+from support import (
+    BUILD,
+    ROOT,
+    SANITIZED,
+    SCHEDSCOPE,
+    assert_one_message,
+    background,
+    output_of,
+    recording,
+    report,
+    run,
+)
 
 HERE = Path(__file__).parent
 PROGRAM = BUILD / "tests/instrumented"
