@@ -440,16 +440,6 @@ void sleeps_note_waking(struct waits *waits, struct wait_thread *thread, struct 
 	sleep->woke_another = true;
 }
 
-void sleeps_expire(struct waits *waits, struct wait_thread *thread)
-{
-	const struct task *task = thread->row.task;
-
-	if (task && thread->sleep.slices && task->state != STATE_RUNNABLE &&
-	    has_run_too_long(&thread->sleep,
-			     task->state == STATE_RUNNING ? waits->scope->model->now : task->since))
-		sleeps_settle(waits, thread);
-}
-
 void sleeps_note_stack(struct waits *waits, struct wait_thread *thread, const struct stack *stack,
 		       const struct profile_stack *entry)
 {

@@ -22,6 +22,3 @@ void sleeps_explain(struct waits *waits, struct wait_thread *thread, const struc
 
 /* Takes a wakeup that the thread has made. `woken` can be NULL. */
 void sleeps_note_waking(struct waits *waits, struct wait_thread *thread, struct task *woken);
-
-/* Settles a sleep that timed out, once it is clear that it has not begun again. */
-void sleeps_expire(struct waits *waits, struct wait_thread *thread);

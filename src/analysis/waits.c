@@ -278,8 +278,6 @@ void waits_collect_garbage(struct waits *waits)
 {
 	struct accounts *accounts = &waits->accounts;
 
-	for (size_t i = 0; i < waits->threads.count; i++)
-		sleeps_expire(waits, (struct wait_thread *)waits->threads.rows[i]);
 	if (accounts->count + accounts->kind_count + accounts->strings.count <
 	    LIVE_ACCOUNTS + 4 * waits->scope->model->tasks.by_tid.count)
 		return;
