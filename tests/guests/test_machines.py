@@ -101,6 +101,8 @@ def test_cgroup_v1_a_low_pid_max_and_tracefs_elsewhere():
 def test_few_privileges_and_tight_limits_work_or_are_explained():
     output = guest(
         """
+        # The emulator runs its CPUs in turns. One that falls inside a switch counts for another thread in the kernel.
+        taskset -p 1 $$ >/dev/null
         least="/bin/setpriv --reuid 1000 --inh-caps +bpf,+perfmon --ambient-caps +bpf,+perfmon"; chmod 777 .
         (ulimit -l 64; $least schedscope record -o least -- workload burn 100)
         $least schedscope doctor >doctor-least
@@ -234,7 +236,8 @@ def test_the_static_program_needs_nothing_else():
         mkdir /tmp/bin; mv /bin/schedscope-static /tmp/bin/schedscope; PATH=/tmp/bin:$PATH
         ifconfig lo up; mkdir /etc
         echo 'someone:x:1234:1234::/:/bin/sh' >/etc/passwd; echo 'watchers:x:77:' >/etc/group
-        schedscope record -e signals --stacks cpu --user someone -- sh -c 'id -u; workload burn 300; workload bounce 50'
+        taskset 1 schedscope record -e signals --stacks cpu --user someone \
+            -- sh -c 'id -u; workload burn 300; workload bounce 50'
         gzip -c trace.pftrace >trace.gz; schedscope report summary --json trace.gz >summary
         schedscope export trace.gz -o profile.pb.gz --format pprof
         """

@@ -30,11 +30,11 @@ def gaps_beside(threads, path=TRACE):
     return SimpleNamespace(count=count, ns=ns)
 
 
-def record_without_gaps(scene):
+def record_without_gaps(scene, choice="--tid"):
     """The scene records TRACE and returns its threads. It is repeated if a gap touched one, and for no other reason."""
     for _ in range(20):
         threads = scene()
-        summary = report("summary", "--tid", tids(threads))
+        summary = report("summary", choice, tids(threads))
         if not summary["lost_ns"] or not any(thread["unknown_ns"] for thread in summary["threads"]):
             return threads
     pytest.fail("a gap touched the threads in every attempt")

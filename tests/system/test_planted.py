@@ -153,8 +153,12 @@ def test_only_the_handlers_own_time_is_irq():
     with recording(), recording("-o", "exact", "-e", "irq", "-b", "64M"):
         burner = burn_beside("spin-and-send")
     [thread] = report("why", "--tid", burner.tid)["threads"]
+    # The kernel skips a tracepoint that fires inside another BPF program. Among thousands, a few do not matter.
+    counts = report("summary", "exact")
+    assert counts["lost_events"] == 0 and counts["lost_tracepoints"] < 100
     [(handlers,)] = checked_query(
         "exact",
+        allow_loss=True,
         ns=f"""SELECT sum(s.dur) FROM slice s JOIN cpu_track t ON t.id = s.track_id
                JOIN (SELECT ts, dur FROM thread_state JOIN thread USING (utid)
                      WHERE tid = {burner.tid} AND state GLOB 'R*' AND state != 'Running' AND dur > 1e6) w

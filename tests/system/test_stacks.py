@@ -6,8 +6,10 @@ import random
 import re
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from gaps import record_without_gaps
 from oracle import checked_query
 from profiling import AWAIT_FOUND, AWAIT_UNWOUND, SUBJECTS, WHOLE, assert_blocks, assert_mostly, build, profile
 from profiling import samples, stacks, through
@@ -342,7 +344,11 @@ def test_why_shows_the_stacks_of_waiter_waker_and_holder():
 
 
 def test_a_convoy_shows_where_the_locks_holder_slept():
-    profile(WORKLOAD, "convoy", kinds="offcpu")
+    def scene():
+        profile(WORKLOAD, "convoy", kinds="offcpu")
+        return [SimpleNamespace(tid=report("summary", "--comm", "queuer")["threads"][0]["pid"])]
+
+    record_without_gaps(scene, "--pid")
     worst = report("why", "--sleeps", TRACE, "--comm", "queuer")["waits"][0]
     assert {"clock_nanosleep", "convoy"} <= set(worst["stacks"]["late"]) and "queue_up" in worst["stacks"]["waiter"]
     shown = output_of(SANITIZED, "report", "why", "--sleeps", "--comm", "queuer")
