@@ -73,7 +73,7 @@ __noinline int note_rt_limit(__u64 time, int tid, int prio, __u64 refill)
 	if (prio < 0) {
 		end = time - (bpf_ktime_get_ns() - refill);
 	} else {
-		/* The stopper thread, for one, runs in spite of the limit. */
+		/* A task of another group, or one that was boosted, runs in spite of the limit. */
 		if (stage->limited_queue && is_rt_throttled(stage->limited_queue))
 			return 0;
 		if (stage->limited_queue)
@@ -97,6 +97,9 @@ __noinline int note_rt_limit(__u64 time, int tid, int prio, __u64 refill)
 static __always_inline void rt_limits_on_switch(__u64 time, int prev_prio, struct task_struct *next,
 						int next_prio)
 {
+	/* The stopper thread runs in spite of the limit, so its turn does not end that. */
+	if (!next_prio && next->flags & PF_KTHREAD)
+		return;
 	if (next_prio < MAX_RT_PRIO)
 		note_rt_limit(time, next->pid, next_prio, (__u64)next->dl.dl_timer.node.expires);
 	else if (prev_prio < MAX_RT_PRIO)
