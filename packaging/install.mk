@@ -61,7 +61,7 @@ static: $(BUILD)/schedscope-static
 
 UNUSED_TLS = $(shell nm --quiet -uj "$$($(CC) -print-file-name=libmicrohttpd.a)" | grep '^gnutls_' | grep -v _global_ | sort -u)
 
-$(BUILD)/schedscope-static: $(call objects,$(call program_sources,zlib) packaging/static.c)
+$(BUILD)/schedscope-static: $(call objects,$(filter-out %/dynamic_library.c,$(call program_sources,zlib)) packaging/static.c)
 	$(call say,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s -o $@ $^ $(UNUSED_TLS:%=-Wl,--defsym=%=abort) \
 		$(filter-out -lisal,$(LIBS)) -lz -llzma -lbz2

@@ -22,7 +22,7 @@ void live_profile_begin(struct live_profile *profile, const struct session *sess
 /* The time of a stack that does not fit still counts, so that the total stays right. */
 static bool add_overflow(struct profile *profile, const struct stack *stack, uint64_t ns)
 {
-	static const struct stack_frame remark = { "[profile is full]", "", "", 0 };
+	static const struct stack_frame remark = { .name = "[profile is full]", .file = "", .build_id = "" };
 	SCOPED(free)
 	struct stack *rest = stack_new(&(struct stack){ .kind = stack->kind, .depth = 1 }, &remark);
 

@@ -34,7 +34,7 @@ struct stack *stack_new(const struct stack *header, const struct stack_frame *fr
 	size_t size = sizeof(*header) + header->depth * sizeof(*frames);
 
 	for (size_t i = 0; i < header->depth; i++) {
-		size += strlen(frames[i].name) + 1;
+		size += strlen(frames[i].name) + 1 + (frames[i].source ? strlen(frames[i].source) + 1 : 0);
 		size += follows_in_file(frames, i) ? 0
 						   : strlen(frames[i].file) + strlen(frames[i].build_id) + 2;
 	}
@@ -50,7 +50,8 @@ struct stack *stack_new(const struct stack *header, const struct stack_frame *fr
 	for (size_t i = 0; i < header->depth; i++) {
 		struct stack_frame *frame = &stack->frames[i];
 
-		frame->address = frames[i].address;
+		*frame = frames[i];
+		frame->source = frames[i].source ? keep(&next, frames[i].source) : NULL;
 		frame->name = keep(&next, frames[i].name);
 		frame->file = follows_in_file(frames, i) ? frame[-1].file : keep(&next, frames[i].file);
 		frame->build_id =

@@ -32,10 +32,18 @@ enum {
 
 struct stack_frame {
 	const char *name;
-	const char *file;     /* KERNEL_FILE, a path, or empty for a frame that is only a remark. */
+	const char *file;     /* A path, a label such as KERNEL_FILE, or empty for a remark. */
 	const char *build_id; /* In hex; can be empty. */
 	uint64_t address;     /* The function's address in the file. */
+	const char *source;   /* The source file, or NULL. */
+	uint32_t line;	      /* 0 if unknown. */
+	bool is_inlined;      /* The compiler put this function's code into the next frame's. */
 };
+
+static inline struct stack_frame frame_named(const char *name, const char *file)
+{
+	return (struct stack_frame){ .name = name, .file = file, .build_id = "" };
+}
 
 struct stack {
 	uint64_t start; /* The sample's time, or when the sleep began. */

@@ -165,8 +165,10 @@ static bool find_frame(const struct sample_tables *tables, uint64_t iid, struct 
 
 	if (!mapping)
 		return false;
-	*out = (struct stack_frame){ map_get(&tables->names, frame[1]), map_get(&tables->paths, mapping[1]),
-				     mapping[2] ? map_get(&tables->build_ids, mapping[2]) : "", frame[3] };
+	*out = (struct stack_frame){ .name = map_get(&tables->names, frame[1]),
+				     .file = map_get(&tables->paths, mapping[1]),
+				     .build_id = mapping[2] ? map_get(&tables->build_ids, mapping[2]) : "",
+				     .address = frame[3] };
 	return out->name && out->file && out->build_id;
 }
 

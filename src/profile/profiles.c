@@ -18,7 +18,7 @@ static void add_section(const struct export_job *job, const struct event *event,
 	uint64_t self_ns = job->model->now - task->section->start - task->section->child_ns;
 
 	for (const struct section *section = task->section; section; section = section->parent)
-		frames[header.depth++] = (struct stack_frame){ section->name, "", "", 0 };
+		frames[header.depth++] = frame_named(section->name, "");
 
 	SCOPED(free) struct stack *stack = stack_new(&header, frames);
 

@@ -27,7 +27,9 @@ static void drop_vmas(struct address_space *space)
 static void clear(struct address_space *space)
 {
 	drop_vmas(space);
-	symbols_release(&space->jit_symbols);
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		if (space->runtimes[i])
+			space->runtimes[i]->free(space->runtimes[i]);
 	*space = (struct address_space){ .born = space->born, .parent = space->parent };
 }
 

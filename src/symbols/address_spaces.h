@@ -12,6 +12,18 @@ struct vma {
 	uint64_t retry_after; /* Its file is not tried again before this time. */
 };
 
+enum {
+#define RUNTIME(name) RUNTIME_##name,
+#include "symbols/runtime_rows.inc"
+#undef RUNTIME
+	RUNTIME_COUNT
+};
+
+/* What a language runtime knows of one process begins with this. */
+struct runtime_state {
+	void (*free)(struct runtime_state *state);
+};
+
 struct address_space {
 	struct vma *vmas; /* They are sorted, and do not overlap. */
 	size_t count;
@@ -22,10 +34,7 @@ struct address_space {
 	bool is_whole;	/* We saw its exec, or have read its maps. */
 	uint64_t maps_retry_after;
 	bool is_in_ledger; /* The ledger has counted a refusal of its maps or its perf map. */
-	struct symbols jit_symbols;
-	size_t jit_map_size;
-	size_t cut_jit_names; /* How many cut names the ledger has counted. */
-	uint64_t jit_retry_after;
+	struct runtime_state *runtimes[RUNTIME_COUNT];
 };
 
 /* A change is noted as soon as it is known, and applied once the stacks before it are done. */

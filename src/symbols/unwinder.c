@@ -1,14 +1,17 @@
 #include "symbols/unwinder.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "symbols/runtime.h"
 
-#define JIT_FILE "[jit]"
-#define JIT_RETRY_TIME (200 * NS_PER_MS)
+static const struct runtime *const runtimes[RUNTIME_COUNT] = {
+#define RUNTIME(name) &name##_runtime,
+#include "symbols/runtime_rows.inc"
+#undef RUNTIME
+};
 
 static bool starts_with_any(const char *name, const char *const *prefixes)
 {
@@ -31,21 +34,6 @@ static bool enters_interrupt(const char *name)
 						       "__do_softirq", "__softirqentry_text_start", NULL });
 }
 
-static void add_frame(struct unwinder *unwinder, struct stack_frame frame)
-{
-	unwinder->frames[unwinder->depth++] = frame;
-}
-
-PRINTF_LIKE(2) static const char *make_name(struct unwinder *unwinder, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(unwinder->made_names[unwinder->depth], MADE_NAME_SIZE, format, args);
-	va_end(args);
-	return unwinder->made_names[unwinder->depth];
-}
-
 /* Returns whether the kernel may have had more frames than it gave. */
 static bool add_kernel_frames(struct unwinder *unwinder, const struct stack_record *record)
 {
@@ -53,7 +41,7 @@ static bool add_kernel_frames(struct unwinder *unwinder, const struct stack_reco
 
 	/* Addresses would give away the layout that the kernel is hiding. */
 	if (count && !unwinder->kernel->count) {
-		add_frame(unwinder, (struct stack_frame){ KERNEL_FILE, KERNEL_FILE, "", 0 });
+		frame_list_add(&unwinder->list, frame_named(KERNEL_FILE, KERNEL_FILE));
 		return false;
 	}
 	for (size_t i = 0; i < count; i++) {
@@ -61,115 +49,66 @@ static bool add_kernel_frames(struct unwinder *unwinder, const struct stack_reco
 		const struct symbol *symbol = symbols_find(unwinder->kernel, record->kernel[i] - !is_exact);
 		const char *name = symbol ? symbol_name(unwinder->kernel, symbol) : "[unknown]";
 
-		if (record->header.kind == STACK_RECORD_WAKER && !unwinder->depth &&
+		if (record->header.kind == STACK_RECORD_WAKER && !unwinder->list.depth &&
 		    (!symbol || is_our_handler(name)))
 			continue;
-		add_frame(unwinder, (struct stack_frame){ name, KERNEL_FILE, "", 0 });
+		frame_list_add(&unwinder->list, frame_named(name, KERNEL_FILE));
 		if (record->flags & STACK_IN_INTERRUPT && enters_interrupt(name))
 			return false;
 	}
 	return count && count >= MIN(unwinder->kernel_frame_limit, KERNEL_FRAME_LIMIT);
 }
 
-static const struct symbol *find_jit_symbol(struct unwinder *unwinder, struct address_space *space,
-					    const struct stack_record *record, uint64_t pc, bool may_reload)
+/* Finds what is mapped at the present frame. Returns false if nothing is. */
+static bool locate(struct walk *walk)
 {
-	struct dso_cache *cache = &unwinder->spaces.dso_cache;
-	const struct symbol *symbol = symbols_find(&space->jit_symbols, pc);
+	walk->pc = walk->state.pc - walk->state.at_return_address;
 
-	if (symbol || !may_reload || cache->now < space->jit_retry_after)
-		return symbol;
+	struct vma *vma = walk->vma = address_space_find(walk->space, walk->pc);
 
-	uint64_t began = clock_ns(CLOCK_MONOTONIC);
-	SCOPED(free) char *text = NULL;
-	enum text_result result =
-		file_calls_read_perf_map(&cache->calls, record, &space->jit_map_size, &text);
-
-	address_spaces_count_refusal(&unwinder->spaces, space, result);
-	if (text) {
-		symbols_release(&space->jit_symbols);
-
-		size_t cut = symbols_add_jit_map(&space->jit_symbols, text);
-
-		ledger_add(cache->calls.ledger, LEFT_OUT_FUNCTION_NAME_ENDS,
-			   cut - MIN(cut, space->cut_jit_names));
-		space->cut_jit_names = cut;
-	}
-	/* A large map that keeps growing must not take more than a hundredth of our time. */
-	space->jit_retry_after = cache->now + MAX(JIT_RETRY_TIME, 100 * (clock_ns(CLOCK_MONOTONIC) - began));
-	return symbols_find(&space->jit_symbols, pc);
-}
-
-struct walk {
-	const struct stack_record *record;
-	const struct stack_copy *copy;
-	struct address_space *space;
-	struct unwind_state state;
-	bool uses_jit_names; /* Frames point into the JIT symbols, so those must not be reloaded. */
-};
-
-/* Adds a frame in anonymous memory, or in a file that cannot be read. Returns whether it has a caller. */
-static bool step_without_image(struct unwinder *unwinder, struct walk *walk, const struct vma *vma,
-			       uint64_t pc)
-{
-	const struct symbol *symbol =
-		find_jit_symbol(unwinder, walk->space, walk->record, pc, !walk->uses_jit_names);
-	const struct dso *dso = vma->dso;
-	uint64_t offset = pc - vma->start + vma->offset;
-
-	walk->uses_jit_names |= symbol != NULL;
-	if (symbol || !dso) {
-		add_frame(unwinder,
-			  (struct stack_frame){ symbol ? symbol_name(&walk->space->jit_symbols, symbol)
-						       : JIT_FILE,
-						JIT_FILE, "", 0 });
-		return unwind_by_frame_pointer(&walk->state, walk->copy);
-	}
-	/*
-	 * The walk ends: this code's frame pointer may be any number, and following it could skip callers
-	 * unnoticed.
-	 */
-	add_frame(unwinder,
-		  (struct stack_frame){ make_name(unwinder, "%.64s+0x%" PRIx64, basename(dso->path), offset),
-					dso->path, dso_build_id(dso, vma->time), offset });
-	walk->state.ending = ENDING_NO_FILE;
-	return false;
-}
-
-/* Adds the frame that the walk is at. Returns whether it has a caller. */
-static bool step(struct unwinder *unwinder, struct walk *walk)
-{
-	struct unwind_state *state = &walk->state;
-	uint64_t pc = state->pc - state->at_return_address;
-	struct vma *vma = address_space_find(walk->space, pc);
-
-	if (!vma) {
-		state->ending = walk->space->is_whole ? ENDING_NO_TABLE : ENDING_NO_FILE;
+	if (!vma)
 		return false;
-	}
 
-	struct dso_cache *cache = &unwinder->spaces.dso_cache;
 	struct mapped_file place = { .tid = walk->record->local_tid,
 				     .pid = walk->record->local_pid,
 				     .parent = walk->space->parent,
 				     .time = vma->time,
 				     .start = vma->start,
 				     .end = vma->end };
-	struct elf_image *image =
-		vma->dso ? dso_cache_image(cache, &vma->dso, place, &vma->retry_after) : NULL;
-	const struct dso *dso = vma->dso;
-	const struct pc_info *info =
-		image ? elf_image_find_pc_info(image, pc - vma->start + vma->offset) : NULL;
 
-	if (!info)
-		return step_without_image(unwinder, walk, vma, pc);
-	ledger_add(cache->calls.ledger, LEFT_OUT_FUNCTION_NAME_ENDS, image->cut_names);
-	image->cut_names = 0;
-	add_frame(unwinder,
-		  (struct stack_frame){ *info->name ? info->name
-						    : make_name(unwinder, "%.64s+0x%" PRIx64,
-								basename(dso->path), info->function),
-					dso->path, image->build_id.text, info->function });
+	walk->offset = walk->pc - vma->start + vma->offset;
+	walk->image = vma->dso
+			      ? dso_cache_image(&walk->spaces->dso_cache, &vma->dso, place, &vma->retry_after)
+			      : NULL;
+	walk->info = walk->image ? elf_image_find_pc_info(walk->image, walk->offset) : NULL;
+	return true;
+}
+
+static void add_native_frame(struct walk *walk, const char *name, const char *build_id, uint64_t address)
+{
+	const char *path = walk->vma->dso->path;
+
+	if (!*name)
+		name = frame_list_text(walk->list, "%.64s+0x%" PRIx64, basename(path), address);
+	frame_list_add(
+		walk->list,
+		(struct stack_frame){ .name = name, .file = path, .build_id = build_id, .address = address });
+}
+
+static bool step_natively(struct walk *walk)
+{
+	struct unwind_state *state = &walk->state;
+	const struct pc_info *info = walk->info;
+
+	/* This code's frame pointer may be any number, and following it could skip callers unnoticed. */
+	if (!info) {
+		add_native_frame(walk, "", dso_build_id(walk->vma->dso, walk->vma->time), walk->offset);
+		state->ending = ENDING_NO_FILE;
+		return false;
+	}
+	ledger_add(walk_ledger(walk), LEFT_OUT_FUNCTION_NAME_ENDS, walk->image->cut_names);
+	walk->image->cut_names = 0;
+	add_native_frame(walk, info->name, walk->image->build_id.text, info->function);
 	/* The loader's entry has no table, and Go's runtime does not mark where its stacks end. */
 	if (info->is_entry || strcmp(info->name, "runtime.goexit.abi0") == 0 ||
 	    strcmp(info->name, "runtime.mstart.abi0") == 0) {
@@ -181,10 +120,28 @@ static bool step(struct unwinder *unwinder, struct walk *walk)
 	return info->is_stub ? unwind_stub(state, walk->copy) : unwind_by_frame_pointer(state, walk->copy);
 }
 
+/* Adds the frames of the place that the walk is at. Returns whether it has a caller. */
+static bool step(struct walk *walk)
+{
+	if (!locate(walk)) {
+		walk->state.ending = walk->space->is_whole ? ENDING_NO_TABLE : ENDING_NO_FILE;
+		return false;
+	}
+	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+		enum runtime_step result = runtimes[i]->step(walk, &walk->space->runtimes[i]);
+
+		if (result != STEP_DECLINED)
+			return result == STEP_TO_CALLER;
+	}
+	return step_natively(walk);
+}
+
 static enum stack_ending add_user_frames(struct unwinder *unwinder, const struct stack_record *record,
 					 const struct stack_copy *copy)
 {
-	struct walk walk = { .record = record, .copy = copy };
+	struct walk walk = {
+		.record = record, .copy = copy, .spaces = &unwinder->spaces, .list = &unwinder->list
+	};
 
 	if (record->flags & STACK_USER_WITHHELD)
 		return ENDING_NOT_CHOSEN;
@@ -196,10 +153,12 @@ static enum stack_ending add_user_frames(struct unwinder *unwinder, const struct
 	walk.space = address_spaces_get(&unwinder->spaces, record->local_pid, record->local_tid);
 	if (!walk.space)
 		return ENDING_NO_FILE;
-	while (step(unwinder, &walk))
-		if (unwinder->depth == STACK_DEPTH_LIMIT - 1)
-			return ENDING_TOO_DEEP;
-	return walk.state.ending;
+	for (size_t steps = 0; !walk.list->is_full && step(&walk); steps++)
+		walk.list->is_full |= steps == STACK_DEPTH_LIMIT;
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		if (runtimes[i]->finish && walk.space->runtimes[i])
+			runtimes[i]->finish(&walk, walk.space->runtimes[i]);
+	return walk.list->is_full ? ENDING_TOO_DEEP : walk.state.ending;
 }
 
 struct stack *unwinder_run(struct unwinder *unwinder, const struct stack_record *record,
@@ -214,7 +173,7 @@ struct stack *unwinder_run(struct unwinder *unwinder, const struct stack_record 
 	};
 
 	address_spaces_advance(&unwinder->spaces, record->header.time);
-	unwinder->depth = 0;
+	frame_list_clear(&unwinder->list);
 	ledger_add(unwinder->spaces.dso_cache.calls.ledger, LEFT_OUT_KERNEL_FRAMES, record->kernel_size < 0);
 
 	bool is_cut = add_kernel_frames(unwinder, record);
@@ -222,10 +181,13 @@ struct stack *unwinder_run(struct unwinder *unwinder, const struct stack_record 
 	header.ending = add_user_frames(unwinder, record, copy);
 	if (is_cut && header.ending == ENDING_WHOLE)
 		header.ending = ENDING_TOO_DEEP;
-	if (header.ending != ENDING_WHOLE)
-		add_frame(unwinder, (struct stack_frame){ make_name(unwinder, "[incomplete: %s]",
-								    stack_ending_name(header.ending)),
-							  "", "", 0 });
-	header.depth = unwinder->depth;
-	return stack_new(&header, unwinder->frames);
+	header.depth = unwinder->list.depth;
+
+	char remark[64];
+
+	if (header.ending != ENDING_WHOLE) {
+		snprintf(remark, sizeof(remark), "[incomplete: %s]", stack_ending_name(header.ending));
+		unwinder->list.frames[header.depth++] = frame_named(remark, "");
+	}
+	return stack_new(&header, unwinder->list.frames);
 }

@@ -1,0 +1,3 @@
+/* RUNTIME(name), for a `struct runtime` called name_runtime. They see a frame in this order. */
+
+RUNTIME(jit)

@@ -1,0 +1,36 @@
+#include "symbols/walk.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void frame_list_clear(struct frame_list *list)
+{
+	list->depth = list->text_size = 0;
+	list->is_full = false;
+}
+
+void frame_list_add(struct frame_list *list, struct stack_frame frame)
+{
+	list->is_full |= list->depth == STACK_DEPTH_LIMIT - 1;
+	if (!list->is_full)
+		list->frames[list->depth++] = frame;
+}
+
+const char *frame_list_text(struct frame_list *list, const char *format, ...)
+{
+	char *text = list->text + list->text_size;
+	size_t room = sizeof(list->text) - list->text_size;
+	va_list args;
+
+	va_start(args, format);
+
+	size_t length = (size_t)vsnprintf(text, room, format, args);
+
+	va_end(args);
+	if (length >= room) {
+		list->is_full = true;
+		return "";
+	}
+	list->text_size += length + 1;
+	return text;
+}
