@@ -147,20 +147,33 @@ static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
 	       (GELF_ST_BIND(symbol->st_info) != STB_LOCAL);
 }
 
-bool elf_file_add_symbols(Elf *elf, const char *table, struct symbols *symbols)
+struct symbol_table elf_file_symbol_table(Elf *elf, const char *table)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file_section(elf, table, &header);
 	const Elf_Data *names = section ? string_table(elf, header.sh_link) : NULL;
-	Elf_Data *data = names ? elf_file_data(section) : NULL;
+
+	return (struct symbol_table){ .data = names ? elf_file_data(section) : NULL, .names = names };
+}
+
+const char *elf_file_next_symbol(struct symbol_table *table, GElf_Sym *symbol)
+{
+	while (table->data && gelf_getsym(table->data, table->next++, symbol)) {
+		const char *name = string_at(table->names, symbol->st_name);
+
+		if (name && *name && symbol->st_shndx != SHN_UNDEF)
+			return name;
+	}
+	return NULL;
+}
+
+bool elf_file_add_symbols(Elf *elf, const char *table_name, struct symbols *symbols)
+{
+	struct symbol_table table = elf_file_symbol_table(elf, table_name);
 	GElf_Sym in;
 
-	for (int i = 0; data && gelf_getsym(data, i, &in); i++) {
-		bool is_code =
-			GELF_ST_TYPE(in.st_info) == STT_FUNC || GELF_ST_TYPE(in.st_info) == STT_GNU_IFUNC;
-		const char *name = is_code && in.st_shndx != SHN_UNDEF ? string_at(names, in.st_name) : NULL;
-
-		if (!name || !*name)
+	for (const char *name; (name = elf_file_next_symbol(&table, &in));) {
+		if (GELF_ST_TYPE(in.st_info) != STT_FUNC && GELF_ST_TYPE(in.st_info) != STT_GNU_IFUNC)
 			continue;
 
 		struct symbol symbol = { in.st_value, (uint32_t)MIN(in.st_size, UINT32_MAX), 0,
@@ -171,5 +184,5 @@ bool elf_file_add_symbols(Elf *elf, const char *table, struct symbols *symbols)
 		if (!symbols_add(symbols, symbol, name, version ? (size_t)(version - name) : length))
 			break;
 	}
-	return data != NULL;
+	return table.data != NULL;
 }

@@ -37,5 +37,17 @@ bool elf_file_next_segment(Elf *elf, uint32_t type, size_t *index, GElf_Phdr *se
 
 struct build_id elf_file_build_id(Elf *elf);
 
+/* A cursor over ".symtab" or ".dynsym". `data` is NULL if the file lacks that table. */
+struct symbol_table {
+	Elf_Data *data;
+	const Elf_Data *names;
+	int next;
+};
+
+struct symbol_table elf_file_symbol_table(Elf *elf, const char *table);
+
+/* Returns the name of the next symbol that the file defines, or NULL at the end. */
+const char *elf_file_next_symbol(struct symbol_table *table, GElf_Sym *symbol);
+
 /* Adds the functions of ".symtab" or ".dynsym". Returns whether it has that table. */
 bool elf_file_add_symbols(Elf *elf, const char *table, struct symbols *symbols);

@@ -86,6 +86,7 @@ static bool try_debug_file(struct elf_image *image, int root, const char *path, 
 		return false;
 	image->oversized_tables += elf_file_count_oversized(elf);
 	cfi_load_debug_frame(&image->cfi, elf);
+	elf_data_add_symbols(&image->data_symbols, elf, ".symtab", image->elf);
 	return elf_file_add_symbols(elf, ".symtab", &image->symbols);
 }
 
@@ -134,6 +135,8 @@ static void load(struct elf_image *image, Elf *elf, int fd, const struct debug_s
 	load_layout(image, elf);
 	image->oversized_tables = elf_file_count_oversized(elf);
 	cfi_load_debug_frame(&image->cfi, elf);
+	elf_data_add_symbols(&image->data_symbols, elf, ".dynsym", elf);
+	elf_data_add_symbols(&image->data_symbols, elf, ".symtab", elf);
 	if (!elf_file_add_symbols(elf, ".symtab", &image->symbols) && search)
 		load_debug_file(image, search, read_debug_link(elf, fd));
 	if (!image->symbols.count)
@@ -190,7 +193,7 @@ struct elf_image *elf_image_load_vdso(void)
 	return image;
 }
 
-static bool address_of(const struct elf_image *image, uint64_t offset, uint64_t *address)
+bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address)
 {
 	for (const GElf_Phdr *segment = image->segments; segment < image->segments + ELF_IMAGE_SEGMENTS;
 	     segment++) {
@@ -238,7 +241,7 @@ const struct pc_info *elf_image_find_pc_info(struct elf_image *image, uint64_t o
 	struct pc_info *info = map_get(&image->pc_infos, offset), found = { 0 };
 	uint64_t address;
 
-	if (info || !address_of(image, offset, &address))
+	if (info || !elf_image_address_of(image, offset, &address))
 		return info;
 
 	const char *name = identify(image, address, &found);
@@ -284,6 +287,7 @@ void elf_image_free(void *pointer)
 		return;
 	elf_image_forget_pc_infos(image);
 	symbols_release(&image->symbols);
+	elf_data_free(image->data_symbols);
 	cfi_release(&image->cfi);
 	elf_end(image->elf);
 	free(image->bytes);

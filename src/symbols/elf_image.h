@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "symbols/cfi.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf_data.h"
 
 enum {
 	ELF_IMAGE_SEGMENTS = 8,
@@ -22,6 +22,7 @@ struct pc_info {
 struct elf_image {
 	struct build_id build_id;
 	struct symbols symbols;
+	struct data_symbol *data_symbols; /* For elf_data_find(). */
 	struct cfi cfi;
 	Elf *elf;
 	void *bytes; /* Holds an image that came from memory and not from a file. */
@@ -46,6 +47,9 @@ struct debug_search {
 /* These return NULL if the image cannot be read. The first can hang, as its file can. The caller keeps fd. */
 struct elf_image *elf_image_load(int fd, const struct debug_search *search);
 struct elf_image *elf_image_load_vdso(void);
+
+/* Turns an offset in the file into the file's own address. Returns false if it is not in code. */
+bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address);
 
 /*
  * The result lasts until elf_image_forget_pc_infos(). Returns NULL if the offset is not in code, or when out

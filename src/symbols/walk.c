@@ -34,3 +34,18 @@ const char *frame_list_text(struct frame_list *list, const char *format, ...)
 	list->text_size += length + 1;
 	return text;
 }
+
+const struct data_symbol *walk_data_symbol(const struct walk *walk, const char *name)
+{
+	return walk->image ? elf_data_find(walk->image->data_symbols, name) : NULL;
+}
+
+uint64_t walk_data_address(const struct walk *walk, const char *name)
+{
+	const struct data_symbol *symbol = walk_data_symbol(walk, name);
+	uint64_t in_file;
+
+	return symbol && elf_image_address_of(walk->image, walk->offset, &in_file)
+		       ? symbol->address + (walk->pc - in_file)
+		       : 0;
+}

@@ -40,6 +40,12 @@ void frame_list_add(struct frame_list *list, struct stack_frame frame);
 /* Returns text that lasts until the stack is made. Without room it is empty, and the list is full. */
 PRINTF_LIKE(2) const char *frame_list_text(struct frame_list *list, const char *format, ...);
 
+/* Returns a data symbol of the present frame's file, or NULL. It lasts as long as walk->image. */
+const struct data_symbol *walk_data_symbol(const struct walk *walk, const char *name);
+
+/* Returns where the process has that symbol of the present frame's file, or 0 if there is none. */
+uint64_t walk_data_address(const struct walk *walk, const char *name);
+
 static inline struct ledger *walk_ledger(const struct walk *walk)
 {
 	return walk->spaces->dso_cache.calls.ledger;

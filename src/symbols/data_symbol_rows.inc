@@ -1,0 +1,10 @@
+/* DATA_SYMBOL(name, how many of its first bytes to keep from the file). Images keep no other data symbols. */
+
+/* CPython */
+DATA_SYMBOL("_PyRuntime", 1024)
+DATA_SYMBOL("Py_Version", 8)
+DATA_SYMBOL("PyCode_Type", 0)
+
+/* HotSpot */
+DATA_SYMBOL("gHotSpotVMStructs", 0)
+DATA_SYMBOL("gHotSpotVMTypes", 0)
