@@ -321,5 +321,6 @@ void address_spaces_release(struct address_spaces *spaces)
 {
 	map_release(&spaces->by_pid, free_space);
 	free(spaces->changes);
+	process_memory_release(&spaces->memory);
 	dso_cache_release(&spaces->dso_cache);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbols/dso_cache.h"
+#include "symbols/process_memory.h"
 
 struct vma {
 	uint64_t start;
@@ -33,7 +34,8 @@ struct address_space {
 	int32_t parent; /* 0 if unknown. */
 	bool is_whole;	/* We saw its exec, or have read its maps. */
 	uint64_t maps_retry_after;
-	bool is_in_ledger; /* The ledger has counted a refusal of its maps or its perf map. */
+	bool is_in_ledger;	   /* The ledger has counted a refusal of its maps or its perf map. */
+	uint64_t reads_paid_until; /* Slow reads of its memory push this ahead. */
 	struct runtime_state *runtimes[RUNTIME_COUNT];
 };
 
@@ -57,6 +59,7 @@ struct change {
 /* A zeroed struct is empty. Pids are those of our namespace. */
 struct address_spaces {
 	struct dso_cache dso_cache;
+	struct process_memory memory;
 	/* Notes every change up to now. It can be NULL. */
 	void (*note_changes)(void *context, struct address_spaces *spaces);
 	void *context;

@@ -10,13 +10,18 @@ enum timed_call_state {
 	TIMED_CALL_ORPHANED
 };
 
+void timed_call_end(struct timed_call *call)
+{
+	if (atomic_exchange(&call->state, TIMED_CALL_ENDED) == TIMED_CALL_ORPHANED)
+		call->discard(call);
+}
+
 static void *run_call(void *argument)
 {
 	struct timed_call *call = argument;
 
 	call->run(call);
-	if (atomic_exchange(&call->state, TIMED_CALL_ENDED) == TIMED_CALL_ORPHANED)
-		call->discard(call);
+	timed_call_end(call);
 	return NULL;
 }
 
@@ -36,15 +41,30 @@ static bool may_start(const struct timed_calls *calls, const struct timed_call *
 	return stuck < MOST_STUCK_CALLS;
 }
 
-bool timed_calls_run(struct timed_calls *calls, struct timed_call *call, uint64_t timeout_ns)
+uint64_t timed_calls_admit(const struct timed_calls *calls, const struct timed_call *call,
+			   uint64_t timeout_ns)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), last = calls->deadline;
 	uint64_t end = last && last < now + timeout_ns ? last : now + timeout_ns;
+
+	return end > now && may_start(calls, call) ? end : 0;
+}
+
+void timed_calls_abandon(struct timed_calls *calls, struct timed_call *call)
+{
+	ledger_add(calls->ledger, LEFT_OUT_STACK_READS_TIMED_OUT, 1);
+	call->next = calls->abandoned;
+	calls->abandoned = call;
+}
+
+bool timed_calls_run(struct timed_calls *calls, struct timed_call *call, uint64_t timeout_ns)
+{
+	uint64_t end = timed_calls_admit(calls, call, timeout_ns);
 	struct timespec deadline = clock_timespec(end);
 	pthread_t thread;
 
 	call->at = call->places[0];
-	if (end <= now || !may_start(calls, call) || pthread_create(&thread, NULL, run_call, call) != 0) {
+	if (!end || pthread_create(&thread, NULL, run_call, call) != 0) {
 		ledger_add(calls->ledger, LEFT_OUT_STACK_READS_SKIPPED, 1);
 		call->discard(call);
 		return false;
@@ -54,9 +74,7 @@ bool timed_calls_run(struct timed_calls *calls, struct timed_call *call, uint64_
 	pthread_detach(thread);
 	if (call->state == TIMED_CALL_ENDED)
 		return true;
-	ledger_add(calls->ledger, LEFT_OUT_STACK_READS_TIMED_OUT, 1);
-	call->next = calls->abandoned;
-	calls->abandoned = call;
+	timed_calls_abandon(calls, call);
 	return false;
 }
 

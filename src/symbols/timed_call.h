@@ -33,6 +33,15 @@ struct timed_calls {
 /* Returns whether the call ran in time. If not, the ledger counts it, and it is no longer the caller's. */
 bool timed_calls_run(struct timed_calls *calls, struct timed_call *call, uint64_t timeout_ns);
 
+/*
+ * These are the steps of that, for a call that has a thread already. The first returns the call's deadline,
+ * or 0 if it must not start. The thread ends with the last.
+ */
+uint64_t timed_calls_admit(const struct timed_calls *calls, const struct timed_call *call,
+			   uint64_t timeout_ns);
+void timed_calls_abandon(struct timed_calls *calls, struct timed_call *call);
+void timed_call_end(struct timed_call *call);
+
 /* Returns an abandoned call that has ended after all, for the caller to discard, or NULL. */
 struct timed_call *timed_calls_take_late(struct timed_calls *calls);
 
