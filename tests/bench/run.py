@@ -16,6 +16,7 @@ import overhead
 import overload
 import replay
 import report
+import runtimes
 import sections
 import stacks
 import why
@@ -23,7 +24,21 @@ from harness import TOOLS
 
 BENCHMARKS = {
     module.__name__: module
-    for module in (overhead, events, stacks, cost, facts, capture, report, why, replay, daemon, overload, sections)
+    for module in (
+        overhead,
+        events,
+        stacks,
+        runtimes,
+        cost,
+        facts,
+        capture,
+        report,
+        why,
+        replay,
+        daemon,
+        overload,
+        sections,
+    )
 }
 
 
