@@ -28,7 +28,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 	-Wvla -Wwrite-strings -Wno-unused-parameter $(WERROR)
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -iquote src -iquote bpf -isystem $(BUILD)/generated
 COMPILE = $(SOURCE_FLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden -MD -MP $(CPPFLAGS)
-CAPTURE_LIBS := -lbpf -lisal -ltraceevent -ldw -lelf -liberty -pthread
+CAPTURE_LIBS := -lbpf -lisal -lzstd -ltraceevent -ldw -lelf -liberty -pthread
 LIBS := $(CAPTURE_LIBS) -lprotobuf-c -lmicrohttpd
 
 MACHINE = $(shell $(CC) -dumpmachine)
@@ -72,7 +72,7 @@ layers: $(call objects,$(wildcard src/*/*.c src/*/*/*.c))
 tools-present:
 	@command -v $(CLANG) >/dev/null && command -v $(BPFTOOL) >/dev/null && command -v protoc-c >/dev/null && \
 		printf '#include <%s>\n' bpf/libbpf.h isa-l.h protobuf-c/protobuf-c.h traceevent/event-parse.h elfutils/libdw.h \
-		libiberty/demangle.h microhttpd.h | \
+		libiberty/demangle.h microhttpd.h zstd.h archive.h | \
 		$(CC) $(CPPFLAGS) -E - >/dev/null 2>&1 || \
 		{ echo "A build tool or library is missing; run 'scripts/install-dependencies build'." >&2; exit 1; }
 
