@@ -200,7 +200,7 @@ uint32_t accounts_intern(struct accounts *accounts, const char *text)
 
 void accounts_add_key(struct accounts *accounts, struct map *sums, uint64_t key, uint64_t amount)
 {
-	if (accounts->culprit_count >= CULPRIT_LIMIT)
+	if (accounts->culprit_count >= (accounts->culprit_limit ? accounts->culprit_limit : CULPRIT_LIMIT))
 		ledger_add(accounts->ledger, LEFT_OUT_CULPRITS, 1);
 	else if (map_put(sums, key, (void *)(uintptr_t)amount))
 		accounts->culprit_count++;

@@ -108,6 +108,7 @@ struct accounts {
 	struct ledger *ledger;
 	enum grouping grouping;
 	bool has_grouping;
+	size_t culprit_limit; /* 0 for the usual. */
 	struct string_pool strings;
 	struct thread_kind **kinds;
 	size_t kind_count;

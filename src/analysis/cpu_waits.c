@@ -395,7 +395,8 @@ static void take_explained(struct waits *waits, struct wait_thread *thread, cons
 		engine_bills(waits, thread) && parts.count ? bill(waits, thread, &parts, weight) : 0;
 
 	if (!waits->options.section || thread->asked_sections)
-		show(waits, thread, span, &parts, waits->options.live ? 0 : worst_of);
+		show(waits, thread, span, &parts,
+		     waits->options.live || !waits->examples.limit ? 0 : worst_of);
 	waits->shares.count = 0;
 }
 
@@ -404,6 +405,8 @@ void cpu_waits_take(struct waits *waits, struct wait_thread *thread, const struc
 	struct window window = waits->scope->window;
 	uint64_t length = MAX(MIN(span->end, window.to), span->start) - span->start, weight = 0;
 
+	if (waits->options.in_intervals)
+		length = engine_window_ns(waits, span->start, span->end);
 	if (span->end >= window.from && (!waits->options.section || thread->asked_sections)) {
 		thread->worst_wait = MAX(thread->worst_wait, length);
 		if (length >= waits->options.long_wait && span->start <= window.to) {

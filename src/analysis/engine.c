@@ -47,7 +47,7 @@ static void forget_exited(struct waits *waits, struct wait_thread *thread)
 
 	if (map_get(&waits->exited_by_task, key) == thread)
 		map_remove(&waits->exited_by_task, key);
-	if (!waits->options.live)
+	if (!waits->options.live && !waits->options.forgets_threads)
 		return;
 	for (size_t i = 0; i < MOST_DELAYED_EXITED && thread; i++) {
 		struct wait_thread *kept = waits->most_delayed_exited[i];
@@ -111,6 +111,8 @@ bool engine_bill(struct waits *waits, struct wait_thread *thread, uint32_t id, u
 	account->threads += is_first_of_thread(waits, thread, id);
 	account->has_several_addresses |= account->count++ && address != account->worst.address;
 	account->ns += ns;
+	if (waits->options.on_bill)
+		waits->options.on_bill(waits->options.context, id, start, ns);
 	if (ns <= account->worst.ns)
 		return false;
 	account->worst = (struct worst_wait){ MAX(start, waits->scope->window.from), ns, address,

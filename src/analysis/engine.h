@@ -48,9 +48,13 @@ struct waits_options {
 	/* A live capture bounds its cost: it sees only long spans, samples under overload, and forgets
 	 * threads. */
 	bool live;
+	bool forgets_threads; /* So does this, and then no pools are found and no examples are kept. */
+	bool in_intervals;    /* The window's start moves on, as intervals.h says. Stacks are ignored. */
 	/* If set, it gets each long wait once that has ended, and nothing is summed. It needs `live`. */
 	void (*on_wait)(void *context, const struct explanation *explanation);
 	uint64_t shortest_told;
+	/* If set, it gets all the time that the chosen threads' accounts get, their running too. */
+	void (*on_bill)(void *context, uint32_t account, uint64_t start, uint64_t ns);
 	void *context;
 };
 

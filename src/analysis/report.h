@@ -24,6 +24,9 @@ struct report {
 	int32_t machine; /* Of a merged trace. */
 	struct report_options options;
 	struct scope scope;
+	/* A report that compares two traces has the first here, once that has been analysed. */
+	const struct report *before;
+	const void *before_result;
 
 	/* These describe the trace, once it has been read. */
 	uint64_t start;

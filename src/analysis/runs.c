@@ -63,6 +63,10 @@ void runs_take(struct waits *waits, struct wait_thread *thread, const struct sta
 		}
 		waits->budget[CAUSE_RUNNING] += ns;
 		thread->kind->running_ns += ns;
+		if (waits->options.on_bill)
+			waits->options.on_bill(waits->options.context,
+					       accounts_plain(&waits->accounts, thread->kind, CAUSE_RUNNING),
+					       from, ns);
 	}
 	thread->spin_ns = 0;
 }

@@ -32,6 +32,7 @@ void sleeps_note_facts(struct waits *waits, struct wait_thread *thread, const st
 	thread->kind->serves |= facts->kind == SLEEP_POLL || facts->flags & (SLEEP_SERVING | SLEEP_IN_POLL);
 	if (sleep_causes_is_loop_poll(waits, facts)) {
 		thread->has_polled = true;
+		thread->last_poll = thread->facts_time;
 		thread->kind->loop_polls++;
 	}
 }
@@ -303,7 +304,7 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 
 	if (!sleep->slices)
 		return;
-	if (sleep->facts.kind == SLEEP_CONDITION && !waits->options.live)
+	if (sleep->facts.kind == SLEEP_CONDITION && !waits->options.live && !waits->options.forgets_threads)
 		pools_note_parking(&waits->pools, thread, sleep);
 
 	struct account_key key = sleep_causes_classify(waits, thread, sleep);

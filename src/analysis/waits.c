@@ -11,6 +11,7 @@ enum {
 	FEWEST_SLICES = 4096,
 	SPANS_FOR_A_FILE = 1 << 19,
 	SPANS_LIVE = 1 << 13,
+	SPANS_WITHOUT_END = 1 << 17,
 	EXAMPLES_KEPT = 256,
 	LIVE_ACCOUNTS = 1 << 13
 };
@@ -79,7 +80,7 @@ static void on_live_span(void *context, const struct state_span *span)
 		cpu_waits_explain(waits, engine_thread(waits, span->task), span, &explanation);
 		waits->options.on_wait(waits->options.context, &explanation);
 	}
-	if (span->start > waits->scope->window.from)
+	if (span->start > waits->scope->window.from || waits->options.in_intervals)
 		cpu_waits_take(waits, thread, span);
 }
 
@@ -164,7 +165,7 @@ static void on_event(void *context, const struct event *event, struct task *task
 	if (event->time <= waits->scope->window.to)
 		losses_note_event(&waits->losses, waits->scope, event);
 	activities_note_event(&waits->activities, event, task);
-	if (event->kind == EVENT_STACK && !waits->options.live)
+	if (event->kind == EVENT_STACK && !waits->options.live && !waits->options.in_intervals)
 		note_stack(waits, event, task);
 	else if (event->kind == EVENT_SERVED && !waits->options.on_wait)
 		note_service(waits, event, task);
@@ -219,9 +220,9 @@ static void release_thread(void *row)
 
 static uint32_t slices_per_cpu(const struct waits *waits)
 {
-	uint32_t total = !waits->options.live	  ? SLICES_FOR_A_FILE
-			 : waits->options.on_wait ? SLICES_FOR_TRIGGERS
-						  : SLICES_LIVE;
+	uint32_t total = waits->options.on_wait || waits->options.in_intervals ? SLICES_FOR_TRIGGERS
+			 : waits->options.live				       ? SLICES_LIVE
+									       : SLICES_FOR_A_FILE;
 	uint32_t cpus = waits->scope->machine->cpus, slices = FEWEST_SLICES;
 
 	while (2 * slices <= total / (cpus ? cpus : 64))
@@ -232,21 +233,24 @@ static uint32_t slices_per_cpu(const struct waits *waits)
 void waits_begin(struct waits *waits, struct scope *scope, struct waits_options options)
 {
 	struct model *model = scope->model;
+	bool is_capture = options.live || options.in_intervals;
+	uint32_t spans = options.live		   ? SPANS_LIVE
+			 : options.forgets_threads ? SPANS_WITHOUT_END
+						   : SPANS_FOR_A_FILE;
 
 	waits->options = options;
 	waits->scope = scope;
 	thread_table_init(&waits->threads, scope, sizeof(struct wait_thread), release_thread);
-	waits->accounts = (struct accounts){ model, options.live ? &waits->own_ledger : &model->ledger,
+	waits->accounts = (struct accounts){ model, is_capture ? &waits->own_ledger : &model->ledger,
 					     options.grouping, .has_grouping = options.has_grouping };
 	waits->shares.accounts = &waits->accounts;
-	waits->activities = (struct activities){ .scope = scope, .bursts_only = options.live };
+	waits->activities = (struct activities){ .scope = scope, .bursts_only = is_capture };
 	waits->pools.model = model;
 	waits->listed.limit = options.list_limit;
-	waits->examples.limit = EXAMPLES_KEPT;
+	waits->examples.limit = options.forgets_threads ? 0 : EXAMPLES_KEPT;
 	waits->stack_log =
 		(struct stack_log){ .model = model, .lists = { &waits->listed, &waits->examples } };
-	if (!accounts_init(&waits->accounts) ||
-	    !RING_RESERVE(&waits->spans, options.live ? SPANS_LIVE : SPANS_FOR_A_FILE)) {
+	if (!accounts_init(&waits->accounts) || !RING_RESERVE(&waits->spans, spans)) {
 		model->out_of_memory = true;
 		return;
 	}
@@ -257,6 +261,14 @@ void waits_begin(struct waits *waits, struct scope *scope, struct waits_options 
 						 .shortest_span = options.live ? options.long_wait : 0,
 						 .slices_kept = slices_per_cpu(waits),
 						 .prefetch = prefetch });
+}
+
+void waits_take_span(struct waits *waits, const struct state_span *span)
+{
+	if (!waits->options.live)
+		on_span(waits, span);
+	else if (span->end - span->start >= waits->options.long_wait)
+		on_live_span(waits, span);
 }
 
 bool waits_explain_open(struct waits *waits, struct task *task, uint64_t now, struct explanation *out)

@@ -9,6 +9,9 @@
 /* Makes a zeroed struct an observer of the scope's model. It must not move afterwards. */
 void waits_begin(struct waits *waits, struct scope *scope, struct waits_options options);
 
+/* Takes a span as if the model had told it. */
+void waits_take_span(struct waits *waits, const struct state_span *span);
+
 /* Explains the wait that a thread is in at `now`. False if it runs, or if its state is unknown. */
 bool waits_explain_open(struct waits *waits, struct task *task, uint64_t now, struct explanation *out);
 

@@ -1,0 +1,49 @@
+/* Copies the spans that the analysis of waits has explained into a log, as steps that can be walked back. */
+#pragma once
+
+#include "analysis/path_log.h"
+#include "analysis/waits.h"
+
+enum {
+	PATH_BUSY_SLOTS = 1 << 14
+};
+
+/* The time that a path is to explain, and the step with which it ends. */
+struct path_ending {
+	uint64_t start;
+	uint64_t end;
+	uint64_t last_run; /* When the thread last left a CPU. */
+	uint32_t last_step;
+	bool is_unfinished;
+};
+
+/* It must not move once it has begun. */
+struct path_tracker {
+	struct scope *scope;
+	const char *section;
+	struct scope engine_scope; /* It chooses nobody, so that the engine sums nothing. */
+	struct waits waits;
+	struct path_log log;
+	TASK_SLOT(struct path_trail *) trails;
+	uint64_t spans_seen;
+
+	struct path_ending ending; /* Of the command, or of the chosen thread that ran last. */
+	uint64_t candidates;
+	uint32_t last_call;
+
+	/* The CPU time of the subject and its descendants, in slots that widen as the trace goes on. */
+	uint64_t busy[PATH_BUSY_SLOTS];
+	uint64_t slot_ns;
+};
+
+/* `section` is a glob, and can be NULL. */
+void path_tracker_begin(struct path_tracker *tracker, struct scope *scope, const char *section);
+
+/* Ends the threads and the sections that are left, once the model has finished. */
+void path_tracker_finish(struct path_tracker *tracker);
+
+/* Returns about how much CPU time the subject and its descendants had in [from, to), once it has finished. */
+double path_tracker_busy_ns(const struct path_tracker *tracker, uint64_t from, uint64_t to);
+
+/* Accepts a zeroed struct. */
+void path_tracker_release(struct path_tracker *tracker);
