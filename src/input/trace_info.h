@@ -13,6 +13,7 @@ struct trace_info {
 	uint64_t end;
 	bool has_switches;
 	bool truncated;
+	bool needs_conversion; /* The Perfetto UI may not open the file as it is, but opens an export of it. */
 	uint64_t counter_readings;
 	uint64_t sections;
 	uint32_t machines; /* How many the file holds. */
