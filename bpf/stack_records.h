@@ -16,6 +16,7 @@ enum stack_record_kind {
 	STACK_RECORD_WAKER,
 	STACK_RECORD_RESUMED, /* It has the user stack for the thread's last STACK_RECORD_OFFCPU. */
 	STACK_RECORD_PAGE,
+	STACK_RECORD_OTHER_PAGE, /* It is of a second stack, which holds the callers of the first. */
 };
 
 #define STACK_BIT(kind) (1U << (kind))
@@ -56,6 +57,9 @@ struct stack_record {
 	__u32 flags;
 	__s32 kernel_size; /* In bytes; negative if it could not be taken. */
 	__u64 stack_top;   /* 0 if unknown. */
+	__u64 other_sp;	   /* These two say where the thread left a second stack, or are 0. */
+	__u64 other_pc;
+	__u64 thread_pointer;
 	__u64 registers[USER_REGISTER_WORDS];
 	__u64 kernel[KERNEL_FRAME_LIMIT];
 };

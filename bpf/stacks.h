@@ -60,23 +60,53 @@ static __always_inline const __u64 *user_registers(struct task_struct *task)
 			       bpf_core_type_size(struct pt_regs___x86));
 }
 
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	struct task_struct___arm64 *arm = (void *)task;
+
+	if (bpf_core_field_exists(task->thread.fsbase))
+		return BPF_CORE_READ(task, thread.fsbase);
+	return BPF_CORE_READ(arm, thread.uw.tp_value);
+}
+
 /* The main stack ends below the arguments, and a thread's below its thread-local storage. */
 static __noinline __u64 stack_top(struct task_struct *task, __u64 sp)
 {
-	struct task_struct___arm64 *arm = (void *)task;
 	__u64 top = BPF_CORE_READ(task, mm, start_stack);
 
 	if (top - sp < LARGEST_STACK)
 		return top + sizeof(__u64);
-	if (bpf_core_field_exists(task->thread.fsbase))
-		top = BPF_CORE_READ(task, thread.fsbase);
-	else
-		top = BPF_CORE_READ(arm, thread.uw.tp_value);
+	top = thread_pointer(task);
 	return top - sp < LARGEST_STACK ? top : 0;
 }
 
-/* A page that is not in memory is left out. Returns false if the ring is full. */
-static __noinline bool send_pages(const struct stack_header *header, __u64 sp, __u64 top)
+static __always_inline __u64 go_read_word(void *context, __u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+#include "go_stacks.h"
+
+static __noinline void find_go_stacks(struct task_struct *task, const __u64 *registers, __u64 sp,
+				      struct go_stacks *stacks)
+{
+	bool is_x86 = bpf_core_field_exists(task->thread.fsbase);
+	__u64 running = go_read_word(NULL, thread_pointer(task) + GO_THREAD_SLOT(is_x86));
+
+	if (go_find_stacks(NULL, running, sp, stacks))
+		return;
+	bpf_probe_read_kernel(&running, sizeof(running), registers + GO_REGISTER_WORD(is_x86));
+	go_find_stacks(NULL, running, sp, stacks);
+}
+
+/*
+ * A page that is not in memory is left out. Returns false if the ring is full. This function is
+ * global so that its loop is verified only once.
+ */
+__noinline int send_pages(__u32 kind, __u32 handler, __u64 time, __u64 sp, __u64 top)
 {
 	__u64 first = sp & ~(__u64)(STACK_PAGE_SIZE - 1);
 
@@ -93,7 +123,7 @@ static __noinline bool send_pages(const struct stack_header *header, __u64 sp, _
 
 		if (!page)
 			return false;
-		page->header = (struct stack_header){ STACK_RECORD_PAGE, header->handler, header->time };
+		page->header = (struct stack_header){ kind, handler, time };
 		page->address = address;
 		if (bpf_probe_read_user(page->bytes, STACK_PAGE_SIZE, (void *)address))
 			bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
@@ -123,6 +153,8 @@ static __noinline void fill_stack_ids(struct stack_record *record, struct task_s
 	record->flags = 0;
 	record->kernel_size = 0;
 	record->stack_top = 0;
+	record->other_sp = record->other_pc = 0;
+	record->thread_pointer = thread_pointer(task);
 }
 
 static __always_inline void fill_registers(struct stack_record *record, const __u64 *registers)
@@ -153,10 +185,18 @@ static __always_inline struct stack_header stack_header(enum stack_record_kind k
 static __always_inline struct stack_record *begin_stack(struct stack_header header, struct task_struct *task,
 							const __u64 *registers, const bool copies)
 {
-	__u64 sp = registers && copies ? user_sp(registers) : 0, top = sp ? stack_top(task, sp) : 0;
+	__u64 sp = registers && copies ? user_sp(registers) : 0;
 	struct stack_record *record = NULL;
+	struct go_stacks go = { 0 };
 
-	if (!sp || send_pages(&header, sp, top))
+	if (sp)
+		find_go_stacks(task, registers, sp, &go);
+
+	__u64 top = go.top || !sp ? go.top : stack_top(task, sp);
+
+	if (!sp || (send_pages(STACK_RECORD_PAGE, header.handler, header.time, sp, top) &&
+		    (!go.other_sp || send_pages(STACK_RECORD_OTHER_PAGE, header.handler, header.time,
+						go.other_sp, go.other_top))))
 		record = bpf_ringbuf_reserve(&stack_ring, sizeof(*record), 0);
 	if (!record) {
 		if (header.kind != STACK_RECORD_RESUMED)
@@ -167,6 +207,8 @@ static __always_inline struct stack_record *begin_stack(struct stack_header head
 	fill_stack_ids(record, task);
 	fill_registers(record, registers);
 	record->stack_top = top;
+	record->other_sp = go.other_sp;
+	record->other_pc = go.other_pc;
 	return record;
 }
 

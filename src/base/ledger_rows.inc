@@ -68,6 +68,8 @@ LEFT_OUT(STACK_TABLES_TOO_LARGE, "stack_tables_too_large",
 	 "symbol or unwind tables above 256 MiB, and perf maps or lists of mappings above 32 MiB")
 LEFT_OUT(UNTRUSTED_PERF_MAPS, "untrusted_perf_maps", "perf maps that another user owns or may write")
 LEFT_OUT(UNTRUSTED_DEBUG_FILES, "untrusted_debug_files", "debug files that another user owns or may write")
+LEFT_OUT(GO_PROGRAMS, "go_programs",
+	 "the Go names and lines of programs from before Go 1.18, or whose table of functions is of an unknown kind")
 LEFT_OUT(FUNCTION_NAME_ENDS, "function_name_ends", "the ends of function names that reach 1,024 bytes")
 LEFT_OUT(MAPPING_REPORTS, "mapping_reports",
 	 "reports of mappings and processes, for want of room, so that frames of that time can be misnamed")

@@ -1,14 +1,12 @@
 #include "capture/stack_decoder.h"
 
 #include <string.h>
-#include <sys/uio.h>
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "symbols/timed_call.h"
+#include "capture/sleeper_stack.h"
 
 #define USER_STACK_TIMEOUT (100 * NS_PER_MS)
-#define READ_TIMEOUT NS_PER_S
 
 _Static_assert((int)STACK_RECORD_OFFCPU == STACK_OFF_CPU && (int)STACK_RECORD_WAKER == STACK_WAKER,
 	       "a record's kind is copied as it is");
@@ -16,13 +14,7 @@ _Static_assert((int)STACK_RECORD_OFFCPU == STACK_OFF_CPU && (int)STACK_RECORD_WA
 struct pending_copy {
 	uint64_t time;
 	struct stack_copy copy;
-};
-
-struct read_call {
-	struct timed_call call;
-	int32_t tid;
-	uint64_t top;
-	struct stack_copy copy;
+	struct stack_copy other;
 };
 
 static void finish(struct stack_decoder *decoder, const struct stack_record *record,
@@ -69,13 +61,22 @@ static void take_page(struct stack_decoder *decoder, const struct stack_page *pa
 		pending->time = page->header.time;
 		pending->copy.base = page->address;
 		pending->copy.present = 0;
+		pending->copy.other = NULL;
 	}
 
-	uint64_t index = (page->address - pending->copy.base) / STACK_PAGE_SIZE;
+	struct stack_copy *copy = page->header.kind == STACK_RECORD_PAGE ? &pending->copy : &pending->other;
+
+	if (copy == &pending->other && !pending->copy.other) {
+		pending->copy.other = copy;
+		copy->base = page->address;
+		copy->present = 0;
+	}
+
+	uint64_t index = (page->address - copy->base) / STACK_PAGE_SIZE;
 
 	if (index < STACK_COPY_PAGES) {
-		memcpy(pending->copy.bytes + index * STACK_PAGE_SIZE, page->bytes, STACK_PAGE_SIZE);
-		pending->copy.present |= UINT64_C(1) << index;
+		memcpy(copy->bytes + index * STACK_PAGE_SIZE, page->bytes, STACK_PAGE_SIZE);
+		copy->present |= UINT64_C(1) << index;
 	}
 }
 
@@ -123,9 +124,13 @@ void stack_decoder_take(void *context, const void *record, size_t size)
 	const struct stack_header *header = record;
 	struct pending_copy *pending = map_get(&decoder->copies, header->handler);
 
-	if (header->kind == STACK_RECORD_PAGE) {
+	if (header->kind == STACK_RECORD_PAGE || header->kind == STACK_RECORD_OTHER_PAGE) {
 		take_page(decoder, record);
 		return;
+	}
+	if (pending) {
+		pending->copy.other_sp = ((const struct stack_record *)record)->other_sp;
+		pending->copy.other_pc = ((const struct stack_record *)record)->other_pc;
 	}
 	take_record(decoder, record, pending && pending->time == header->time ? &pending->copy : NULL);
 	if (pending) {
@@ -151,44 +156,13 @@ uint64_t stack_decoder_expire(struct stack_decoder *decoder, uint64_t now)
 	return first;
 }
 
-/* Reading a page that has to be brought in can hang, like the file behind it. */
-static void read_stack(struct timed_call *pointer)
-{
-	struct read_call *call = (struct read_call *)pointer;
-	struct stack_copy *copy = &call->copy;
-
-	for (size_t i = 0; i < STACK_COPY_PAGES && copy->base + i * STACK_PAGE_SIZE < call->top; i++) {
-		struct iovec ours = { copy->bytes + i * STACK_PAGE_SIZE, STACK_PAGE_SIZE };
-		struct iovec theirs = { (void *)(copy->base + i * STACK_PAGE_SIZE), STACK_PAGE_SIZE };
-
-		if (process_vm_readv(call->tid, &ours, 1, &theirs, 1, 0) == STACK_PAGE_SIZE)
-			copy->present |= UINT64_C(1) << i;
-	}
-}
-
-static void discard_read(struct timed_call *call)
-{
-	free(call);
-}
-
 void stack_decoder_take_unfinished(struct stack_decoder *decoder, const struct stack_record *record)
 {
-	struct read_call *call = record->flags & STACK_HAS_USER_PART ? calloc(1, sizeof(*call)) : NULL;
+	SCOPED(free)
+	struct sleeper_stack *stack = sleeper_stack_read(&decoder->unwinder.spaces.dso_cache.calls, record);
 	size_t before = decoder->count;
 
-	if (call) {
-		call->call.run = read_stack;
-		call->call.discard = discard_read;
-		call->call.places[0] = PLACE_PROCESS(record->local_pid);
-		call->tid = record->local_tid;
-		call->copy.base = record->registers[WORD_SP] & ~(uint64_t)(STACK_PAGE_SIZE - 1);
-		call->top = record->stack_top ? record->stack_top
-					      : call->copy.base + STACK_PAGES_WITHOUT_TOP * STACK_PAGE_SIZE;
-		if (!timed_calls_run(&decoder->unwinder.spaces.dso_cache.calls, &call->call, READ_TIMEOUT))
-			call = NULL;
-	}
-	finish(decoder, record, call ? &call->copy : NULL);
-	free(call);
+	finish(decoder, record, stack ? &stack->copy : NULL);
 	if (decoder->count > before)
 		decoder->events[before].stack->unfinished = true;
 }

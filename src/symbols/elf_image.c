@@ -134,7 +134,9 @@ static void load(struct elf_image *image, Elf *elf, int fd, const struct debug_s
 {
 	load_layout(image, elf);
 	image->oversized_tables = elf_file_count_oversized(elf);
-	cfi_load_debug_frame(&image->cfi, elf);
+	image->go = go_table_load(elf, &image->is_unreadable_go);
+	if (!image->go)
+		cfi_load_debug_frame(&image->cfi, elf);
 	elf_data_add_symbols(&image->data_symbols, elf, ".dynsym", elf);
 	elf_data_add_symbols(&image->data_symbols, elf, ".symtab", elf);
 	if (!elf_file_add_symbols(elf, ".symtab", &image->symbols) && search)
@@ -276,7 +278,8 @@ void elf_image_forget_pc_infos(struct elf_image *image)
 
 size_t elf_image_memory(const struct elf_image *image)
 {
-	return sizeof(*image) + symbols_memory(&image->symbols) + image->cfi.memory + image->pc_infos_memory;
+	return sizeof(*image) + symbols_memory(&image->symbols) + go_table_memory(image->go) +
+	       image->cfi.memory + image->pc_infos_memory;
 }
 
 void elf_image_free(void *pointer)
@@ -289,6 +292,7 @@ void elf_image_free(void *pointer)
 	symbols_release(&image->symbols);
 	elf_data_free(image->data_symbols);
 	cfi_release(&image->cfi);
+	go_table_free(image->go);
 	elf_end(image->elf);
 	free(image->bytes);
 	free(image);

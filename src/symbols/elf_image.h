@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "symbols/cfi.h"
 #include "symbols/elf_data.h"
+#include "symbols/go_table.h"
 
 enum {
 	ELF_IMAGE_SEGMENTS = 8,
@@ -24,6 +25,9 @@ struct elf_image {
 	struct symbols symbols;
 	struct data_symbol *data_symbols; /* For elf_data_find(). */
 	struct cfi cfi;
+	struct go_table *go; /* NULL unless it is a Go program whose table can be read. */
+	bool is_unreadable_go;
+	bool go_is_in_ledger;
 	Elf *elf;
 	void *bytes; /* Holds an image that came from memory and not from a file. */
 	GElf_Phdr segments[ELF_IMAGE_SEGMENTS];

@@ -1,3 +1,4 @@
 /* RUNTIME(name), for a `struct runtime` called name_runtime. They see a frame in this order. */
 
+RUNTIME(go)
 RUNTIME(jit)

@@ -41,7 +41,7 @@ bool unwind_begin(struct unwind_state *state, const uint64_t *words)
 #endif
 }
 
-static enum stack_ending read_word(const struct stack_copy *copy, uint64_t address, uint64_t *word)
+static enum stack_ending read_from(const struct stack_copy *copy, uint64_t address, uint64_t *word)
 {
 	uint64_t offset = copy ? address - copy->base : 0;
 
@@ -52,6 +52,16 @@ static enum stack_ending read_word(const struct stack_copy *copy, uint64_t addre
 		return ENDING_NO_MEMORY;
 	memcpy(word, copy->bytes + offset, sizeof(*word));
 	return ENDING_WHOLE;
+}
+
+enum stack_ending unwind_read_word(const struct stack_copy *copy, uint64_t address, uint64_t *word)
+{
+	enum stack_ending failure = read_from(copy, address, word);
+	const struct stack_copy *other = failure && copy ? copy->other : NULL;
+
+	if (other && address >= other->base && address - other->base < 2 * sizeof(other->bytes))
+		return read_from(other, address, word);
+	return failure;
 }
 
 static void push(struct evaluation *evaluation, uint64_t value)
@@ -114,7 +124,7 @@ static void run(struct evaluation *evaluation, const struct unwind_op *op)
 	else if (op->atom != DW_OP_deref)
 		value = combine(evaluation, op->atom);
 	else if (!evaluation->failure)
-		evaluation->failure = read_word(evaluation->copy, pop(evaluation), &value);
+		evaluation->failure = unwind_read_word(evaluation->copy, pop(evaluation), &value);
 	push(evaluation, value);
 }
 
@@ -177,7 +187,7 @@ bool unwind_stub(struct unwind_state *state, const struct stack_copy *copy)
 	uint64_t sp = state->registers[REGISTER_SP], address = state->registers[REGISTER_RETURN];
 
 #ifndef __aarch64__
-	if (read_word(copy, sp, &address))
+	if (unwind_read_word(copy, sp, &address))
 		return stop(state, ENDING_NO_MEMORY);
 	sp += sizeof(address);
 #endif
@@ -194,10 +204,10 @@ bool unwind_by_frame_pointer(struct unwind_state *state, const struct stack_copy
 	if (fp < state->registers[REGISTER_SP])
 		return stop(state, ENDING_NO_TABLE);
 
-	enum stack_ending failure = read_word(copy, fp + sizeof(fp), &address);
+	enum stack_ending failure = unwind_read_word(copy, fp + sizeof(fp), &address);
 
 	if (!failure)
-		failure = read_word(copy, fp, &state->registers[REGISTER_FP]);
+		failure = unwind_read_word(copy, fp, &state->registers[REGISTER_FP]);
 	if (failure || (!address && !state->used_frame_pointer))
 		return stop(state, failure && state->used_frame_pointer ? failure : ENDING_NO_TABLE);
 	state->used_frame_pointer = true;

@@ -57,6 +57,10 @@ struct unwind_row {
 struct stack_copy {
 	uint64_t base;
 	uint64_t present; /* A bit for each page. */
+	/* A second stack, which holds the callers of this one, or NULL; and where the thread left that. */
+	const struct stack_copy *other;
+	uint64_t other_sp;
+	uint64_t other_pc;
 	uint8_t bytes[STACK_COPY_PAGES * STACK_PAGE_SIZE];
 };
 
@@ -70,6 +74,9 @@ struct unwind_state {
 
 /* Returns false for a 32-bit program, which we do not unwind. */
 bool unwind_begin(struct unwind_state *state, const uint64_t *words);
+
+/* Reads from either stack of the copy, which can be NULL. Returns ENDING_WHOLE, or else why it could not. */
+enum stack_ending unwind_read_word(const struct stack_copy *copy, uint64_t address, uint64_t *word);
 
 /*
  * Each of these moves to the caller, or returns false. `copy` can be NULL. The second is for a stub that has

@@ -109,9 +109,8 @@ static bool step_natively(struct walk *walk)
 	ledger_add(walk_ledger(walk), LEFT_OUT_FUNCTION_NAME_ENDS, walk->image->cut_names);
 	walk->image->cut_names = 0;
 	add_native_frame(walk, info->name, walk->image->build_id.text, info->function);
-	/* The loader's entry has no table, and Go's runtime does not mark where its stacks end. */
-	if (info->is_entry || strcmp(info->name, "runtime.goexit.abi0") == 0 ||
-	    strcmp(info->name, "runtime.mstart.abi0") == 0) {
+	/* The loader's entry has no table. */
+	if (info->is_entry) {
 		state->ending = ENDING_WHOLE;
 		return false;
 	}
