@@ -328,6 +328,8 @@ static void judge(struct findings *findings, struct waits *waits, struct finding
 	finding->is_needed = is_idle_in_itself(finding) && finding->needed_ns > finding->ns / 2 &&
 			     !finding->worst.who.is_kthread;
 	finding->is_idle = is_idle_in_itself(finding) && !finding->is_needed;
+	if (findings->on_judged)
+		findings->on_judged(findings->context, finding);
 	if (finding->is_idle)
 		findings->idle_ns[finding->key.cause] += finding->ns;
 	if (finding->is_idle && finding->key.verdict == VERDICT_GUESSED_IDLE &&

@@ -64,6 +64,9 @@ struct findings {
 	uint64_t idle_ns[CAUSE_COUNT]; /* The part of the budget that is idleness. */
 	uint64_t guessed_idle_ns;      /* The part of that which stacks or facts might show to be more. */
 	uint64_t minor_ns; /* Waits that are not idle, but too short and too few to be findings. */
+	/* If set, it sees every finding, even those too small to be kept. */
+	void (*on_judged)(void *context, const struct finding *finding);
+	void *context;
 };
 
 /* `duration` is that of the window. */

@@ -13,6 +13,10 @@
 struct export_flags {
 	struct export_request request;
 	const char *output;
+	struct id_list tids;
+	struct id_list pids;
+	struct string_list comms;
+	struct string_list cgroups;
 };
 
 static const char *format_name_at(size_t index)
@@ -81,6 +85,14 @@ static const struct flag flags[] = {
 	  "for pprof, folded and svg: cpu, offcpu, waker or sections; by default, the\n"
 	  "first of them that was recorded",
 	  TO_REQUEST(take_subject), .choices = subject_at, .repeats = true },
+	{ "no-idle", 0, NULL, "for offcpu stacks: leave out the waits that 'report why' calls idle",
+	  AS_TRUE(request.leaves_out_idle) },
+	{ "lines", 0, NULL, "for folded and svg: keep each source line of a function apart",
+	  AS_TRUE(request.names_lines) },
+	{ "tid", 0, "TID", AS_THE_NEXT, AS_IDS(tids) },
+	{ "pid", 'p', "PID", AS_THE_NEXT, AS_IDS(pids) },
+	{ "comm", 0, "GLOB", "keep these threads only; repeatable", AS_TEXTS(comms), .column = 46 },
+	{ "cgroup", 0, "PATH", "and those in this cgroup or below it; repeatable", AS_TEXTS(cgroups) },
 	{ "from", 0, "T", AS_THE_NEXT, AS_MOMENT(request.from) },
 	{ "to", 0, "T", "keep this part only: " MOMENT_HELP, AS_MOMENT(request.to) },
 	HELP_FLAG,
@@ -93,6 +105,29 @@ static const struct flag flags[] = {
 		  0),
 	{ 0 },
 };
+
+/* Checks the flags that choose what is exported against the format. Returns an exit status. */
+static int check_choices(const struct export_flags *given)
+{
+	const struct export_request *request = &given->request;
+	enum export_content content = request->format->content;
+	const char *of_profiles = request->has_subject	     ? "--stacks"
+				  : request->leaves_out_idle ? "--no-idle"
+				  : request->names_lines     ? "--lines"
+							     : NULL;
+
+	if (of_profiles && content != CONTENT_PROFILE)
+		return ui_usage_error("%s goes with the formats %s", of_profiles,
+				      export_formats_holding(CONTENT_PROFILE).text);
+	if (request->leaves_out_idle && request->has_subject && request->subject != STACK_OFF_CPU)
+		return ui_usage_error("--no-idle goes with --stacks offcpu");
+	if ((given->tids.items || given->pids.items || given->comms.items || given->cgroups.items) &&
+	    (content == CONTENT_EVERYTHING || content == CONTENT_SECTIONS))
+		return ui_usage_error(
+			"the format %s holds all threads; choose threads with another, such as json or svg",
+			request->format->name);
+	return EXIT_SUCCESS;
+}
 
 /* Finds the format if no flag has named one, and checks the flags against it. Returns an exit status. */
 static int choose_format(struct export_flags *given)
@@ -108,9 +143,8 @@ static int choose_format(struct export_flags *given)
 	if (!request->format && !(request->format = export_format_of_path(given->output)))
 		return ui_usage_error("the extension of %s names no format; add --format %s", given->output,
 				      words_list(names, EXPORT_FORMAT_COUNT, "or").text);
-	if (request->has_subject && request->format->content != CONTENT_PROFILE)
-		return ui_usage_error("--stacks goes with the formats %s",
-				      export_formats_holding(CONTENT_PROFILE).text);
+	if (check_choices(given) != EXIT_SUCCESS)
+		return EXIT_USAGE;
 	if (request->format->is_binary && output_names_stdout(given->output) && isatty(STDOUT_FILENO))
 		return ui_usage_error(
 			"that format is binary and standard output is a terminal; redirect it, or use -o FILE");
@@ -159,6 +193,10 @@ static int run(const struct export_flags *given)
 
 	if (!request.input_count)
 		request.inputs[request.input_count++].path = DEFAULT_TRACE_PATH;
+	request.tids = given->tids.items;
+	request.pids = given->pids.items;
+	request.comms = (const char *const *)given->comms.items;
+	request.cgroups = (const char *const *)given->cgroups.items;
 	request.feedback = input_flags_feedback(&progress);
 	allow_many_files();
 
@@ -184,6 +222,10 @@ int export_main(int argc, char **argv)
 
 	if (status == COMMAND_PROCEED && (status = choose_format(&given)) == EXIT_SUCCESS)
 		status = run(&given);
+	free(given.tids.items);
+	free(given.pids.items);
+	string_list_release(&given.comms);
+	string_list_release(&given.cgroups);
 	return status;
 }
 

@@ -15,6 +15,7 @@ void live_profile_begin(struct live_profile *profile, const struct session *sess
 	if (!export)
 		return;
 	export->kind = kind;
+	export->profile.lines = LINES_APART;
 	export->wall_start = machine_wall_time(&machine, profile->from);
 	memcpy(export->host, machine.name, sizeof(export->host));
 }

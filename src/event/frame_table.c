@@ -22,8 +22,14 @@ static uint32_t intern_numbers(struct string_pool *pool, const uint32_t *numbers
 
 uint32_t frame_table_add(struct frame_table *table, const struct interned_frame *frame)
 {
-	const uint32_t numbers[] = { frame->name, frame->file, frame->build_id, (uint32_t)frame->address,
-				     (uint32_t)(frame->address >> 32) };
+	const uint32_t numbers[] = { frame->name,
+				     frame->file,
+				     frame->build_id,
+				     (uint32_t)frame->address,
+				     (uint32_t)(frame->address >> 32),
+				     frame->source,
+				     frame->line,
+				     frame->is_inlined };
 
 	if (!ARRAY_RESERVE(table->frames, table->capacity, frame_table_count(table) + 1))
 		return 0;

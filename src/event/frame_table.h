@@ -16,6 +16,9 @@ struct interned_frame {
 	uint32_t name;
 	uint32_t file;
 	uint32_t build_id;
+	uint32_t source; /* 0 for none. */
+	uint32_t line;
+	bool is_inlined;
 	bool is_kernel; /* Is kept, but does not tell frames apart. */
 	uint64_t address;
 };

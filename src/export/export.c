@@ -12,6 +12,7 @@ struct machine_run {
 	struct reader_options options;
 	uint64_t covered_until;
 	bool begun;
+	bool *has_match; /* A thread has matched the filters. */
 };
 
 /*
@@ -32,6 +33,16 @@ static uint32_t features_of(const struct plan_part *parts, size_t count)
 	features |=
 		in_any_part & (FEATURE_FLOWS | FEATURE_OTHERS_HIDDEN | FEATURE_ANY_STACKS | FEATURE_ANY_LACK);
 	return features;
+}
+
+static void note_match(const struct machine_run *run, const struct task *task)
+{
+	*run->has_match = *run->has_match || (task && scope_includes_task(&run->job->scope, task));
+}
+
+static void on_event(void *run, const struct event *event, struct task *task)
+{
+	note_match(run, task);
 }
 
 static int run_parts(struct machine_run *run, const struct plan_part *parts, size_t count,
@@ -62,8 +73,12 @@ static int run_parts(struct machine_run *run, const struct plan_part *parts, siz
 	machine.features = features_of(parts, count);
 	if (rc < 0 || (rc = run->format->begin_machine(job, &machine, start, err)) < 0)
 		return rc;
-	MAP_FOR_EACH(&job->model->tasks.by_tid, task)
+	MAP_FOR_EACH(&job->model->tasks.by_tid, task) {
 		sections_clip_open(task, start);
+		note_match(run, task);
+	}
+	if (!*run->has_match)
+		model_observe(job->model, &(struct observer){ .on_event = on_event, .context = run });
 	run->begun = true;
 	run->covered_until = bounds.to;
 	return merge_run_until(merge, bounds.to, err);
@@ -74,7 +89,7 @@ static int run_machine(struct machine_run run, const struct plan_part *parts, si
 {
 	struct model model = { 0 };
 
-	run.job->model = &model;
+	run.job->model = run.job->scope.model = &model;
 
 	int rc = run_parts(&run, parts, count, err);
 
@@ -92,7 +107,7 @@ static int run_machine(struct machine_run run, const struct plan_part *parts, si
 		rc = error_no_memory(err);
 	ledger_merge(run.job->left_out, &model.ledger);
 	model_release(&model);
-	run.job->model = NULL;
+	run.job->model = run.job->scope.model = NULL;
 	return rc;
 }
 
@@ -106,6 +121,7 @@ int export_run(const struct plan *plan, const struct export_format *format, stru
 	job.text = text;
 	job.machines = plan->machines;
 
+	bool has_match = !scope_is_filtered(&job.scope);
 	int rc = format->begin(&job, err);
 
 	if (rc < 0)
@@ -113,13 +129,18 @@ int export_run(const struct plan *plan, const struct export_format *format, stru
 	for (size_t first = 0, end = 0; first < plan->count && rc == 0; first = end) {
 		while (end < plan->count && plan->parts[end].machine == plan->parts[first].machine)
 			end++;
-		rc = run_machine((struct machine_run){ .format = format, .job = &job, .options = *options },
-				 plan->parts + first, end - first, err);
+		rc = run_machine(
+			(struct machine_run){
+				.format = format, .job = &job, .options = *options, .has_match = &has_match },
+			plan->parts + first, end - first, err);
 	}
 	if (format->end && !format->end(&job) && rc == 0)
 		return error_no_memory(err);
 	if (rc == 0 && !job.machine)
 		return error_set(err, -ERANGE, "no input covers any of the time between --from and --to");
+	if (rc == 0 && !has_match)
+		return error_set(err, -ENODATA,
+				 "no thread matches; 'schedscope report summary FILE --all' lists them");
 	if (rc == 0 && (fflush(text) || ferror(text)))
 		return error_from_write(err, errno, "the export");
 	return rc;

@@ -43,6 +43,12 @@ static int choose_subject(struct exporter *exporter, struct schedscope_error *er
 	const struct export_request *request = exporter->request;
 	size_t subject = request->has_subject ? request->subject : first_subject(&exporter->plan);
 
+	if (request->format->holds_lines)
+		exporter->job.lines = LINES_APART;
+	else if (request->names_lines)
+		exporter->job.lines = LINES_IN_NAMES;
+	if (request->leaves_out_idle)
+		subject = STACK_OFF_CPU;
 	if (subject == SUBJECT_SECTIONS)
 		exporter->job.of_sections = true;
 	else
@@ -69,9 +75,20 @@ int exporter_prepare(struct exporter *exporter, const struct export_request *req
 	if (rc < 0)
 		return rc;
 	feedback_check_window(&request->feedback, request->from, job->window, job->start);
+	job->scope = (struct scope){ .tids = request->tids,
+				     .pids = request->pids,
+				     .comms = request->comms,
+				     .cgroups = request->cgroups };
 	if (content == CONTENT_PROFILE)
 		return choose_subject(exporter, err);
 	return content == CONTENT_SECTIONS ? require_subject(plan, SUBJECT_SECTIONS, err) : 0;
+}
+
+static int find_idle_stacks(struct exporter *exporter, struct schedscope_error *err)
+{
+	exporter->job.trim = idle_stacks_trim;
+	exporter->job.context = &exporter->idle;
+	return idle_stacks_find(&exporter->idle, &exporter->plan, exporter->job, &exporter->options, err);
 }
 
 int exporter_write(struct exporter *exporter, int fd, struct schedscope_error *err)
@@ -80,9 +97,11 @@ int exporter_write(struct exporter *exporter, int fd, struct schedscope_error *e
 	exporter->job.overlaps = &exporter->overlaps;
 	exporter->job.left_out = &exporter->left_out;
 
-	int rc = export_run(&exporter->plan, exporter->request->format, exporter->job, &exporter->options,
-			    err);
+	int rc = exporter->request->leaves_out_idle ? find_idle_stacks(exporter, err) : 0;
 
+	if (rc == 0)
+		rc = export_run(&exporter->plan, exporter->request->format, exporter->job, &exporter->options,
+				err);
 	feedback_end_progress(&exporter->request->feedback);
 	return rc;
 }
@@ -115,6 +134,9 @@ void exporter_say_notes(const struct exporter *exporter)
 
 	for (size_t i = 0; i < exporter->plan.count; i++)
 		say_part_notes(feedback, &exporter->plan.parts[i], exporter->request->format->content);
+	if (exporter->request->leaves_out_idle)
+		feedback_say(feedback, "Left out as idle: %s.",
+			     units_duration(exporter->idle.left_out_ns).text);
 	if (overlaps->repeats)
 		feedback_say(feedback,
 			     "The inputs overlap: %s events that were recorded twice are used once.",
@@ -132,5 +154,6 @@ void exporter_say_notes(const struct exporter *exporter)
 
 void exporter_release(struct exporter *exporter)
 {
+	idle_stacks_release(&exporter->idle);
 	plan_release(&exporter->plan);
 }

@@ -3,6 +3,7 @@
 
 #include "export/export.h"
 #include "export/feedback.h"
+#include "export/idle_stacks.h"
 #include "export/overlap.h"
 
 /* What a profile sums: an enum stack_kind, or else this. */
@@ -17,7 +18,13 @@ struct export_request {
 	struct plan_input *inputs;
 	size_t input_count;
 	size_t subject;
-	bool has_subject; /* Otherwise it is the first that was recorded. */
+	bool has_subject;     /* Otherwise it is the first that was recorded. */
+	bool names_lines;     /* Frames of different source lines are kept apart. */
+	bool leaves_out_idle; /* It implies off-CPU stacks. */
+	const int32_t *tids;  /* These four are as in a struct scope. */
+	const int32_t *pids;
+	const char *const *comms;
+	const char *const *cgroups;
 	struct moment from;
 	struct moment to;
 	struct feedback feedback;
@@ -29,6 +36,7 @@ struct exporter {
 	struct plan plan;
 	struct export_job job;
 	struct overlap_counts overlaps;
+	struct idle_stacks idle;
 	struct ledger left_out;
 };
 

@@ -1,4 +1,4 @@
-/* A frame becomes a location and a function, both with its id. A string keeps its id in the pool. */
+/* A frame and those inlined into it become one location. A string keeps its id in the pool. */
 #include "export/pprof.h"
 
 #include <endian.h>
@@ -11,6 +11,15 @@
 #include "pprof.fields.h"
 
 DEFINE_SCOPED(struct schedscope_stream, schedscope_stream_free)
+
+/* What has been written so far. Each entry is written when it is first needed. */
+struct tables {
+	struct schedscope_message *root;
+	const struct profile *profile;
+	struct map mappings;
+	struct map files_with_lines;  /* By the key of a mapping. */
+	struct frame_table functions; /* Its stacks are the locations. */
+};
 
 static uint32_t text_id(struct profile *profile, const char *text)
 {
@@ -53,45 +62,105 @@ static void add_labels(struct schedscope_message *sample, struct profile_export 
 				 labels[i].value);
 }
 
-static void add_sample(struct schedscope_message *root, struct profile_export *export,
-		       const struct profile_stack *stack)
-{
-	struct schedscope_message sample, locations;
-
-	schedscope_message_begin(root, PPROF__SAMPLE, &sample);
-	schedscope_message_begin(&sample, PPROF_SAMPLE__LOCATION_ID, &locations);
-	for (size_t i = 0; i < stack->depth; i++)
-		schedscope_message_raw_varint(&locations, stack->frames[i]);
-	schedscope_message_end(&locations);
-	schedscope_message_uint(&sample, PPROF_SAMPLE__VALUE, stack->samples);
-	schedscope_message_uint(&sample, PPROF_SAMPLE__VALUE, stack->ns);
-	add_labels(&sample, export, stack);
-	schedscope_message_end(&sample);
-}
-
 static uint64_t mapping_key(const struct interned_frame *frame)
 {
 	return (uint64_t)frame->file << 32 | frame->build_id;
 }
 
-/* Returns the mapping's id, or 0 when out of memory. */
-static uintptr_t add_mapping(struct schedscope_message *root, struct map *mappings,
-			     const struct interned_frame *frame)
+/* This and the next two return an id, or 0 when out of memory. */
+static uintptr_t add_mapping(struct tables *tables, const struct interned_frame *frame)
 {
 	uint64_t key = mapping_key(frame);
-	uintptr_t id = (uintptr_t)map_get(mappings, key);
+	uintptr_t id = (uintptr_t)map_get(&tables->mappings, key);
 	struct schedscope_message mapping;
 
-	if (id || !map_put(mappings, key, (void *)(id = mappings->count + 1)))
-		return (uintptr_t)map_get(mappings, key);
-	schedscope_message_begin(root, PPROF__MAPPING, &mapping);
+	if (id || !map_put(&tables->mappings, key, (void *)(id = tables->mappings.count + 1)))
+		return (uintptr_t)map_get(&tables->mappings, key);
+	schedscope_message_begin(tables->root, PPROF__MAPPING, &mapping);
 	schedscope_message_uint(&mapping, PPROF_MAPPING__ID, id);
 	schedscope_message_uint(&mapping, PPROF_MAPPING__MEMORY_LIMIT, INT64_MAX);
 	schedscope_message_uint(&mapping, PPROF_MAPPING__FILENAME, frame->file);
 	schedscope_message_uint(&mapping, PPROF_MAPPING__BUILD_ID, frame->build_id);
 	schedscope_message_uint(&mapping, PPROF_MAPPING__HAS_FUNCTIONS, true);
+	if (map_get(&tables->files_with_lines, key)) {
+		schedscope_message_uint(&mapping, PPROF_MAPPING__HAS_FILENAMES, true);
+		schedscope_message_uint(&mapping, PPROF_MAPPING__HAS_LINE_NUMBERS, true);
+		schedscope_message_uint(&mapping, PPROF_MAPPING__HAS_INLINE_FRAMES, true);
+	}
 	schedscope_message_end(&mapping);
 	return id;
+}
+
+static uint32_t add_function(struct tables *tables, const struct interned_frame *frame)
+{
+	size_t known = frame_table_count(&tables->functions);
+	uint32_t id = frame_table_add(
+		&tables->functions, &(struct interned_frame){ .name = frame->name, .source = frame->source });
+	struct schedscope_message function;
+
+	if (id <= known)
+		return id;
+	schedscope_message_begin(tables->root, PPROF__FUNCTION, &function);
+	schedscope_message_uint(&function, PPROF_FUNCTION__ID, id);
+	schedscope_message_uint(&function, PPROF_FUNCTION__NAME, frame->name);
+	if (frame->source)
+		schedscope_message_uint(&function, PPROF_FUNCTION__FILENAME, frame->source);
+	schedscope_message_end(&function);
+	return id;
+}
+
+/* All frames but the last are inlined. */
+static uint32_t add_location(struct tables *tables, const uint32_t *frames, size_t count)
+{
+	const struct frame_table *all = &tables->profile->frames;
+	const struct interned_frame *outermost = frame_table_get(all, frames[count - 1]);
+	size_t known = frame_table_stack_count(&tables->functions);
+	uint32_t id = frame_table_add_stack(&tables->functions, frames, count), functions[STACK_DEPTH_LIMIT];
+	struct schedscope_message location;
+
+	if (id <= known)
+		return id;
+
+	uintptr_t mapping = add_mapping(tables, outermost);
+
+	for (size_t i = 0; i < count; i++)
+		if (!(functions[i] = add_function(tables, frame_table_get(all, frames[i]))))
+			return 0;
+	schedscope_message_begin(tables->root, PPROF__LOCATION, &location);
+	schedscope_message_uint(&location, PPROF_LOCATION__ID, id);
+	schedscope_message_uint(&location, PPROF_LOCATION__MAPPING_ID, mapping);
+	schedscope_message_uint(&location, PPROF_LOCATION__ADDRESS, outermost->address);
+	for (size_t i = 0; i < count; i++)
+		add_pair(&location, PPROF_LOCATION__LINE, functions[i],
+			 frame_table_get(all, frames[i])->line);
+	schedscope_message_end(&location);
+	return mapping ? id : 0;
+}
+
+static bool add_sample(struct tables *tables, struct profile_export *export,
+		       const struct profile_stack *stack)
+{
+	struct schedscope_message sample, locations;
+	uint32_t ids[STACK_DEPTH_LIMIT];
+	size_t count = 0;
+
+	for (size_t first = 0, end = 1; end <= stack->depth; end++) {
+		if (end < stack->depth && profile_frame(tables->profile, stack, end - 1)->is_inlined)
+			continue;
+		if (!(ids[count++] = add_location(tables, stack->frames + first, end - first)))
+			return false;
+		first = end;
+	}
+	schedscope_message_begin(tables->root, PPROF__SAMPLE, &sample);
+	schedscope_message_begin(&sample, PPROF_SAMPLE__LOCATION_ID, &locations);
+	for (size_t i = 0; i < count; i++)
+		schedscope_message_raw_varint(&locations, ids[i]);
+	schedscope_message_end(&locations);
+	schedscope_message_uint(&sample, PPROF_SAMPLE__VALUE, stack->samples);
+	schedscope_message_uint(&sample, PPROF_SAMPLE__VALUE, stack->ns);
+	add_labels(&sample, export, stack);
+	schedscope_message_end(&sample);
+	return true;
 }
 
 /* A trace does not say which file a process executed. Libraries and the loader are known by their names. */
@@ -136,29 +205,24 @@ static bool find_main_program(const struct profile *profile, struct interned_fra
 }
 
 /* pprof takes the first mapping for the main program. If there is none, that mapping has no name. */
-static bool add_frames(struct schedscope_message *root, const struct profile *profile)
+static bool add_samples(struct schedscope_message *root, struct profile_export *export)
 {
+	const struct profile *profile = &export->profile;
+	struct tables tables = { .root = root, .profile = profile };
 	struct interned_frame program = { 0 };
-	struct map mappings = { 0 };
-	bool ok = find_main_program(profile, &program) && add_mapping(root, &mappings, &program);
+	bool ok = find_main_program(profile, &program);
 
 	for (size_t id = 1; ok && id <= frame_table_count(&profile->frames); id++) {
 		const struct interned_frame *frame = frame_table_get(&profile->frames, id);
-		uintptr_t mapping = add_mapping(root, &mappings, frame);
-		struct schedscope_message location, line;
 
-		ok = mapping != 0;
-		add_pair(root, PPROF__FUNCTION, id, frame->name);
-		schedscope_message_begin(root, PPROF__LOCATION, &location);
-		schedscope_message_uint(&location, PPROF_LOCATION__ID, id);
-		schedscope_message_uint(&location, PPROF_LOCATION__MAPPING_ID, mapping);
-		schedscope_message_uint(&location, PPROF_LOCATION__ADDRESS, frame->address);
-		schedscope_message_begin(&location, PPROF_LOCATION__LINE, &line);
-		schedscope_message_uint(&line, PPROF_LINE__FUNCTION_ID, id);
-		schedscope_message_end(&line);
-		schedscope_message_end(&location);
+		ok = !frame->source || map_put(&tables.files_with_lines, mapping_key(frame), &tables);
 	}
-	map_release(&mappings, NULL);
+	ok = ok && add_mapping(&tables, &program);
+	for (size_t i = 0; ok && i < profile->stack_count; i++)
+		ok = add_sample(&tables, export, profile->stacks[i]);
+	map_release(&tables.mappings, NULL);
+	map_release(&tables.files_with_lines, NULL);
+	frame_table_release(&tables.functions);
 	return ok;
 }
 
@@ -177,9 +241,7 @@ static bool encode(struct profile_export *export, struct schedscope_message *roo
 				export->kind == STACK_CPU
 					? profile->ns[STACK_CPU] / MAX(profile->counts[STACK_CPU].all, 1)
 					: 1);
-	for (size_t i = 0; i < profile->stack_count; i++)
-		add_sample(root, export, profile->stacks[i]);
-	if (!add_frames(root, profile))
+	if (!add_samples(root, export))
 		return false;
 	/* Strings must be UTF-8, and pprof prints them to a terminal as they are. */
 	schedscope_message_string(root, PPROF__STRING_TABLE, "");
@@ -235,6 +297,7 @@ const struct export_format export_pprof = {
 	.name = "pprof",
 	.extensions = EXTENSIONS(".pprof", ".prof", ".pb.gz"),
 	.is_binary = true,
+	.holds_lines = true,
 	PROFILE_STEPS,
 	.end = end,
 };

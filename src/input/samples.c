@@ -14,9 +14,11 @@ enum {
 struct sample_tables {
 	struct map names;
 	struct map paths;
+	struct map sources;
 	struct map build_ids;
 	struct map mappings;   /* Two iids: the path and the build id. */
-	struct map frames;     /* Three numbers: the name, the mapping and the address. */
+	struct map frames;     /* The name, the mapping, the address, the source, the line and whether it is
+				  inlined. */
 	struct map callstacks; /* The count, and that many frames. */
 	size_t bytes;
 	uint64_t last_use; /* One more than the time of the latest event that refers to them; 0 for none. */
@@ -33,7 +35,7 @@ struct held_stack {
 static void free_tables(void *pointer)
 {
 	struct sample_tables *tables = pointer;
-	struct map *maps[] = { &tables->names,	  &tables->paths,  &tables->build_ids,
+	struct map *maps[] = { &tables->names,	  &tables->paths,  &tables->sources,   &tables->build_ids,
 			       &tables->mappings, &tables->frames, &tables->callstacks };
 
 	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
@@ -136,6 +138,8 @@ static void define_all(struct translator *translator, struct sample_tables *tabl
 		define_text(translator, tables, &tables->names, in->function_names[i], "", NAME_LIMIT);
 	for (size_t i = 0; i < in->n_mapping_paths; i++)
 		define_path(translator, tables, &tables->paths, *in->mapping_paths[i]);
+	for (size_t i = 0; i < in->n_source_paths; i++)
+		define_text(translator, tables, &tables->sources, in->source_paths[i], "", PATH_MAX);
 	for (size_t i = 0; i < in->n_build_ids; i++)
 		define_build_id(translator, tables, &tables->build_ids, in->build_ids[i]);
 	for (size_t i = 0; i < in->n_mappings; i++) {
@@ -148,9 +152,15 @@ static void define_all(struct translator *translator, struct sample_tables *tabl
 	}
 	for (size_t i = 0; i < in->n_frames; i++) {
 		const Pb__Frame *frame = in->frames[i];
+		const uint64_t numbers[] = { frame->function_name_id,
+					     frame->mapping_id,
+					     frame->has_function_address ? frame->function_address
+									 : frame->rel_pc,
+					     frame->source_path_iid,
+					     frame->line_number,
+					     frame->is_inlined != 0 };
 
-		define_numbers(translator, tables, &tables->frames, frame->iid,
-			       (uint64_t[]){ frame->function_name_id, frame->mapping_id, frame->rel_pc }, 3);
+		define_numbers(translator, tables, &tables->frames, frame->iid, numbers, ARRAY_SIZE(numbers));
 	}
 	for (size_t i = 0; i < in->n_callstacks; i++)
 		define_numbers(translator, tables, &tables->callstacks, in->callstacks[i]->iid,
@@ -168,7 +178,10 @@ static bool find_frame(const struct sample_tables *tables, uint64_t iid, struct 
 	*out = (struct stack_frame){ .name = map_get(&tables->names, frame[1]),
 				     .file = map_get(&tables->paths, mapping[1]),
 				     .build_id = mapping[2] ? map_get(&tables->build_ids, mapping[2]) : "",
-				     .address = frame[3] };
+				     .address = frame[3],
+				     .source = frame[4] ? map_get(&tables->sources, frame[4]) : NULL,
+				     .line = (uint32_t)frame[5],
+				     .is_inlined = frame[6] };
 	return out->name && out->file && out->build_id;
 }
 

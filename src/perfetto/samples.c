@@ -4,7 +4,8 @@
 
 enum {
 	SAMPLE_OVERHEAD_BOUND = 512,
-	FRAME_OVERHEAD_BOUND = 128,
+	FRAME_OVERHEAD_BOUND = 176,
+	ADDRESS_BITS = 40,
 	CPU_MODE_KERNEL = 1,
 	CPU_MODE_USER = 2,
 	COUNTER_CPU_CLOCK = 1
@@ -29,7 +30,8 @@ size_t sample_size_bound(const struct stack *stack)
 	size_t size = SAMPLE_OVERHEAD_BOUND;
 
 	for (const struct stack_frame *frame = stack->frames; frame < stack->frames + stack->depth; frame++) {
-		size += FRAME_OVERHEAD_BOUND + strlen(frame->name);
+		size += FRAME_OVERHEAD_BOUND + strlen(frame->name) +
+			(frame->source ? strlen(frame->source) : 0);
 		size += frame > stack->frames && frame->file == frame[-1].file
 				? 0
 				: strlen(frame->file) + strlen(frame->build_id);
@@ -107,6 +109,19 @@ static uint32_t intern_mapping(struct interning *interning, const struct stack_f
 	return iid;
 }
 
+/*
+ * The trace processor takes frames with one name and rel_pc to be the same, and keeps the first one's line.
+ * So the source and the line go into the top bits. Ids would not do, since they change from chunk to chunk.
+ */
+static uint64_t rel_pc_of(const struct stack_frame *frame)
+{
+	uint64_t hash = 0;
+
+	for (const char *next = frame->source; *next; next++)
+		hash = map_mix(hash ^ (unsigned char)*next);
+	return (frame->address ^ (hash + frame->line) << ADDRESS_BITS) & INT64_MAX;
+}
+
 /* The mapping stands for both the file and the build id. */
 static uint32_t intern_frame(struct interning *interning, const struct stack_frame *in, uint32_t mapping)
 {
@@ -114,10 +129,17 @@ static uint32_t intern_frame(struct interning *interning, const struct stack_fra
 	struct interned_frame frame = {
 		.name = intern_text(interning, &tables->names, INTERNED_DATA__FUNCTION_NAMES, in->name),
 		.file = mapping,
+		.source = in->source ? intern_text(interning, &tables->sources, INTERNED_DATA__SOURCE_PATHS,
+						   in->source)
+				     : 0,
+		.line = in->source ? in->line : 0,
+		.is_inlined = in->is_inlined,
 		.address = in->address,
 	};
 	size_t known = frame_table_count(&tables->frames);
-	uint32_t iid = frame.name && mapping ? frame_table_add(&tables->frames, &frame) : 0;
+	uint32_t iid = frame.name && mapping && !frame.source == !in->source
+			       ? frame_table_add(&tables->frames, &frame)
+			       : 0;
 	struct schedscope_message entry;
 
 	if (iid <= known)
@@ -126,7 +148,15 @@ static uint32_t intern_frame(struct interning *interning, const struct stack_fra
 	schedscope_message_uint(&entry, FRAME__IID, iid);
 	schedscope_message_uint(&entry, FRAME__FUNCTION_NAME_ID, frame.name);
 	schedscope_message_uint(&entry, FRAME__MAPPING_ID, mapping);
-	schedscope_message_uint(&entry, FRAME__REL_PC, frame.address);
+	schedscope_message_uint(&entry, FRAME__REL_PC, in->source ? rel_pc_of(in) : frame.address);
+	if (in->source) {
+		schedscope_message_uint(&entry, FRAME__SOURCE_PATH_IID, frame.source);
+		schedscope_message_uint(&entry, FRAME__FUNCTION_ADDRESS, frame.address);
+	}
+	if (frame.line)
+		schedscope_message_uint(&entry, FRAME__LINE_NUMBER, frame.line);
+	if (frame.is_inlined)
+		schedscope_message_uint(&entry, FRAME__IS_INLINED, true);
 	schedscope_message_end(&entry);
 	return iid;
 }
@@ -252,6 +282,7 @@ void sample_tables_release(struct sample_tables *tables)
 {
 	string_pool_release(&tables->names);
 	string_pool_release(&tables->paths);
+	string_pool_release(&tables->sources);
 	string_pool_release(&tables->build_ids);
 	string_pool_release(&tables->mappings);
 	frame_table_release(&tables->frames);

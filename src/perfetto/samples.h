@@ -9,6 +9,7 @@ struct sample_tables {
 	bool begun;
 	struct string_pool names;
 	struct string_pool paths;
+	struct string_pool sources;
 	struct string_pool build_ids;
 	struct string_pool mappings; /* By a text of the ids of their build id and path. */
 	struct frame_table frames;

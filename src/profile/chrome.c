@@ -55,7 +55,8 @@ static int32_t process_of(const struct task *task)
 
 static void name_thread(const struct export_job *job, const struct task *task)
 {
-	name_track(job, "thread_name", process_of(task), task->tid, task->comm.text);
+	if (scope_includes_task(&job->scope, task))
+		name_track(job, "thread_name", process_of(task), task->tid, task->comm.text);
 	if (!task->leader)
 		name_track(job, "process_name", process_of(task), task->tid, task->comm.text);
 }
@@ -249,6 +250,8 @@ static void add_stray_loss(const struct export_job *job, const struct app_event 
 
 static void on_event(void *context, const struct event *event, struct task *task)
 {
+	if (!export_includes_event(context, event, task))
+		return;
 	if (event->kind == EVENT_FREE)
 		name_thread(context, task);
 	else if (event->kind == EVENT_TRACEPOINT)

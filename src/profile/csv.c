@@ -206,6 +206,8 @@ static void put_own_event(const struct export_job *job, const struct event *even
 
 static void on_event(void *context, const struct event *event, struct task *task)
 {
+	if (!export_includes_event(context, event, task))
+		return;
 	if (event->kind == EVENT_APP)
 		put_app_event(context, event, task);
 	else if (event->kind == EVENT_TRACEPOINT)

@@ -28,6 +28,7 @@ struct level {
 	uint32_t name;
 	bool is_kernel;
 	uint64_t start;
+	struct source_line line; /* What all of its stacks agree on. */
 };
 
 struct drawing {
@@ -75,6 +76,18 @@ static void put_colour(const struct drawing *drawing, const struct level *level,
 			68 + hash / 20 % 12);
 }
 
+static void put_source(const struct drawing *drawing, struct source_line line)
+{
+	if (line.is_inlined)
+		fputs(", inlined", drawing->out);
+	if (!line.source)
+		return;
+	fputs(", in ", drawing->out);
+	put_text(drawing->out, profile_text(&drawing->export->profile, line.source), SIZE_MAX);
+	if (line.line)
+		fprintf(drawing->out, ":%u", line.line);
+}
+
 static void close_level(struct drawing *drawing)
 {
 	size_t depth = --drawing->depth, y = HEADER_HEIGHT + depth * ROW_HEIGHT;
@@ -96,9 +109,10 @@ static void close_level(struct drawing *drawing)
 		fprintf(out, "\n%s samples", units_count(weight).text);
 	else
 		fprintf(out, "\n%s", units_duration(weight * NS_PER_US).text);
-	fprintf(out, ", %.2f%%%s</title><rect x=\"%.3f%%\" y=\"%zu\" width=\"%.3f%%\" height=\"%d\" fill=\"",
-		100 * width, level->is_kernel ? ", in the kernel" : "", 100 * x, y, 100 * width,
-		ROW_HEIGHT - 1);
+	fprintf(out, ", %.2f%%%s", 100 * width, level->is_kernel ? ", in the kernel" : "");
+	put_source(drawing, level->line);
+	fprintf(out, "</title><rect x=\"%.3f%%\" y=\"%zu\" width=\"%.3f%%\" height=\"%d\" fill=\"", 100 * x,
+		y, 100 * width, ROW_HEIGHT - 1);
 	put_colour(drawing, level, name, depth);
 	fprintf(out, "\"/><text x=\"%.3f%%\" y=\"%zu\">", 100 * x, y + ROW_HEIGHT - 5);
 	put_text(out, name, (size_t)(width * STILL_CHARACTERS));
@@ -108,16 +122,22 @@ static void close_level(struct drawing *drawing)
 static void add_stack(struct drawing *drawing, const struct profile_stack *stack)
 {
 	for (size_t depth = 1; depth < stack->depth + OUTER_LEVELS; depth++) {
-		const struct interned_frame *frame =
-			depth < OUTER_LEVELS
-				? NULL
-				: profile_frame(&drawing->export->profile, stack, stack->depth + 1 - depth);
-		struct level level = { frame ? frame->name : stack->label, frame && frame->is_kernel,
-				       drawing->position };
+		struct level level = { .name = stack->label, .start = drawing->position };
+		struct level *open = &drawing->open[depth];
 
-		if (depth < drawing->depth && drawing->open[depth].name == level.name &&
-		    drawing->open[depth].is_kernel == level.is_kernel)
+		if (depth >= OUTER_LEVELS) {
+			size_t index = stack->depth + 1 - depth;
+			const struct interned_frame *frame =
+				profile_frame(&drawing->export->profile, stack, index);
+
+			level = (struct level){ frame->name, frame->is_kernel, drawing->position,
+						profile_line(stack, index) };
+		}
+		if (depth < drawing->depth && open->name == level.name &&
+		    open->is_kernel == level.is_kernel) {
+			source_line_merge(&open->line, level.line);
 			continue;
+		}
 		while (drawing->depth > depth)
 			close_level(drawing);
 		drawing->open[drawing->depth++] = level;

@@ -8,7 +8,8 @@
 #include "base/macros.h"
 #include "event/stack.h"
 #include "event/time_window.h"
-#include "model/model.h"
+#include "profile/profile.h"
+#include "profile/scope.h"
 
 struct overlap_counts;
 
@@ -19,6 +20,12 @@ struct export_job {
 	uint64_t start;		    /* Of the timeline. */
 	enum stack_kind stack_kind; /* What a profile sums, unless it sums sections. */
 	bool of_sections;	    /* The profile sums sections in place of stacks. */
+	enum profile_lines lines;
+	struct scope scope; /* Only its filters and its model are set. */
+	/* If set, it returns how much of a stack's `ns` a profile keeps. */
+	uint64_t (*trim)(const struct export_job *job, const struct stack *stack, const char *label,
+			 uint64_t ns);
+	void *context;
 
 	/* export_run() adds to these two, which can be NULL. */
 	struct overlap_counts *overlaps;
@@ -46,6 +53,7 @@ struct export_format {
 	const char *const *extensions; /* With their dots, the usual one first. The list ends with NULL. */
 	enum export_content content;
 	bool is_binary;
+	bool holds_lines; /* A frame has a place for its source line, apart from its name. */
 	int (*begin)(struct export_job *job, struct schedscope_error *err);
 	int (*begin_machine)(struct export_job *job, const struct machine_info *machine, uint64_t time,
 			     struct schedscope_error *err);

@@ -3,20 +3,42 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/text.h"
 
 static uint32_t intern(struct profile *profile, const char *text)
 {
 	return string_pool_intern(&profile->strings, text, strlen(text));
 }
 
+static uint32_t intern_name(struct profile *profile, const struct stack_frame *frame)
+{
+	char name[TEXT_LINE_SIZE];
+
+	if (profile->lines != LINES_IN_NAMES || !frame->source || !frame->line)
+		return intern(profile, frame->name);
+	snprintf(name, sizeof(name), "%s (%s:%u)", frame->name, basename(frame->source), frame->line);
+	return intern(profile, name);
+}
+
 /* Returns the frame's id, or 0 when out of memory. */
-static uint32_t add_frame(struct profile *profile, const struct stack_frame *in)
+static uint32_t add_frame(struct profile *profile, const struct stack_frame *in, struct source_line *line)
 {
 	struct interned_frame frame = { .is_kernel = frame_is_kernel(in), .address = in->address };
 
-	frame.name = intern(profile, in->name);
+	frame.name = intern_name(profile, in);
 	frame.file = intern(profile, in->file);
 	frame.build_id = intern(profile, in->build_id);
+	*line = (struct source_line){ .is_inlined = in->is_inlined };
+	if (in->source && !(line->source = intern(profile, in->source)))
+		return 0;
+	line->line = in->source ? in->line : 0;
+	/* A native function is known by its address, since its lines can lie in several files. */
+	if (profile->lines != LINES_MERGED || !in->address || *in->file != '/')
+		frame.source = line->source;
+	if (profile->lines != LINES_MERGED) {
+		frame.line = line->line;
+		frame.is_inlined = line->is_inlined;
+	}
 	return frame.name && frame.file && frame.build_id ? frame_table_add(&profile->frames, &frame) : 0;
 }
 
@@ -32,10 +54,27 @@ enum tag {
 
 _Static_assert((int)TAG_COUNT <= (int)FRAME_TABLE_TAG_LIMIT, "the frame table must have room for the tags");
 
-/* `key` has the tags, and then the frames. */
-static struct profile_stack *new_stack(const uint32_t *key, size_t depth)
+static bool has_any_line(const struct source_line *lines, size_t depth)
 {
-	struct profile_stack *entry = malloc(sizeof(*entry) + depth * sizeof(*entry->frames));
+	while (depth && !lines[depth - 1].source && !lines[depth - 1].is_inlined)
+		depth--;
+	return depth;
+}
+
+void source_line_merge(struct source_line *line, struct source_line other)
+{
+	if (line->source != other.source)
+		line->source = line->line = 0;
+	if (line->line != other.line)
+		line->line = 0;
+	line->is_inlined &= other.is_inlined;
+}
+
+/* `key` has the tags, and then the frames. */
+static struct profile_stack *new_stack(const uint32_t *key, const struct source_line *lines, size_t depth)
+{
+	size_t lines_size = has_any_line(lines, depth) ? depth * sizeof(*lines) : 0;
+	struct profile_stack *entry = malloc(sizeof(*entry) + depth * sizeof(*entry->frames) + lines_size);
 
 	if (!entry)
 		return NULL;
@@ -46,6 +85,8 @@ static struct profile_stack *new_stack(const uint32_t *key, size_t depth)
 					 .pid = (int32_t)key[TAG_PID],
 					 .depth = depth };
 	memcpy(entry->frames, key + TAG_COUNT, depth * sizeof(*entry->frames));
+	if (lines_size)
+		entry->lines = memcpy(entry->frames + depth, lines, lines_size);
 	return entry;
 }
 
@@ -53,6 +94,7 @@ static struct profile_stack *find_stack(struct profile *profile, const struct st
 					struct profile_owner owner)
 {
 	uint32_t key[TAG_COUNT + STACK_DEPTH_LIMIT];
+	struct source_line lines[STACK_DEPTH_LIMIT];
 
 	key[TAG_KIND] = stack->kind;
 	key[TAG_LABEL] = intern(profile, owner.thread);
@@ -60,11 +102,11 @@ static struct profile_stack *find_stack(struct profile *profile, const struct st
 	key[TAG_CGROUP] = owner.cgroup ? intern(profile, owner.cgroup) : 0;
 	key[TAG_PID] = (uint32_t)owner.pid;
 	for (size_t i = 0; i < stack->depth; i++)
-		if (!(key[TAG_COUNT + i] = add_frame(profile, &stack->frames[i])))
+		if (!(key[TAG_COUNT + i] = add_frame(profile, &stack->frames[i], &lines[i])))
 			return NULL;
 
 	/* The entry comes before the id, so that no id is ever without its entry. */
-	SCOPED(free) struct profile_stack *entry = new_stack(key, stack->depth);
+	SCOPED(free) struct profile_stack *entry = new_stack(key, lines, stack->depth);
 
 	if (!entry || !entry->label ||
 	    !ARRAY_RESERVE(profile->stacks, profile->stack_capacity, profile->stack_count + 1))
@@ -73,9 +115,12 @@ static struct profile_stack *find_stack(struct profile *profile, const struct st
 	uint32_t id = frame_table_add_stack(&profile->frames, key, TAG_COUNT + stack->depth);
 
 	if (id > profile->stack_count) {
-		profile->stacks[profile->stack_count++] = MOVE(entry);
 		profile->frames_in_stacks += stack->depth;
+		profile->lines_in_stacks += entry->lines ? stack->depth : 0;
+		profile->stacks[profile->stack_count++] = MOVE(entry);
 	}
+	for (size_t i = 0; id && profile->stacks[id - 1]->lines && i < stack->depth; i++)
+		source_line_merge(&profile->stacks[id - 1]->lines[i], lines[i]);
 	return id ? profile->stacks[id - 1] : NULL;
 }
 
@@ -108,7 +153,8 @@ uint64_t profile_size(const struct profile *profile)
 
 	return BYTES_PER_ENTRY *
 		       (profile->stack_count + frame_table_count(&profile->frames) + profile->strings.count) +
-	       BYTES_PER_FRAME_OF_STACK * profile->frames_in_stacks;
+	       BYTES_PER_FRAME_OF_STACK * profile->frames_in_stacks +
+	       sizeof(struct source_line) * profile->lines_in_stacks;
 }
 
 const char *profile_label(const struct event *event, const struct task *task)

@@ -5,6 +5,23 @@
 #include "model/model.h"
 #include "profile/stack_counts.h"
 
+/* Where a frame was in its source. What the samples of one stack disagree on is 0, or false. */
+struct source_line {
+	uint32_t source;
+	uint32_t line;
+	bool is_inlined;
+};
+
+/* Keeps what the two agree on. */
+void source_line_merge(struct source_line *line, struct source_line other);
+
+/* Whether stacks that differ only in their lines are summed apart. */
+enum profile_lines {
+	LINES_MERGED,
+	LINES_APART,
+	LINES_IN_NAMES /* They are apart, and a frame's name ends in " (file.c:12)". */
+};
+
 /* Its texts, and those of its frames, are ids in the profile's pool. */
 struct profile_stack {
 	enum stack_kind kind;
@@ -14,12 +31,14 @@ struct profile_stack {
 	int32_t pid;
 	uint64_t samples;
 	uint64_t ns;
+	struct source_line *lines; /* One for each frame, or NULL. */
 	size_t depth;
 	uint32_t frames[]; /* Ids in the frame table, innermost first. */
 };
 
 /* A zeroed struct is empty. */
 struct profile {
+	enum profile_lines lines;
 	struct string_pool strings;
 	struct frame_table frames;
 	struct profile_stack **stacks; /* In the order of their ids, until they are sorted. */
@@ -28,6 +47,7 @@ struct profile {
 	struct stack_counts counts[STACK_KIND_COUNT];
 	uint64_t ns[STACK_KIND_COUNT];
 	uint64_t frames_in_stacks;
+	uint64_t lines_in_stacks;
 };
 
 /* Says whose a stack is. Only `thread` must be set. */
@@ -59,6 +79,11 @@ static inline const struct interned_frame *profile_frame(const struct profile *p
 							 const struct profile_stack *stack, size_t depth)
 {
 	return frame_table_get(&profile->frames, stack->frames[depth]);
+}
+
+static inline struct source_line profile_line(const struct profile_stack *stack, size_t depth)
+{
+	return stack->lines ? stack->lines[depth] : (struct source_line){ 0 };
 }
 
 /* A frame with no file is only a remark, such as why the stack ends. */

@@ -26,17 +26,28 @@ static void add_section(const struct export_job *job, const struct event *event,
 		!stack || !profile_add(&export->profile, stack, profile_label(event, task), self_ns);
 }
 
+static void add_stack(const struct export_job *job, const struct event *event, const struct task *task)
+{
+	struct profile_export *export = job->state;
+	const char *label = profile_label(event, task);
+	uint64_t ns = stack_ns_within(event->stack, job->window);
+
+	if (event->stack->kind != export->kind || !scope_includes_stack(&job->scope, event->stack, task))
+		return;
+	if (job->trim)
+		ns = job->trim(job, event->stack, label, ns);
+	job->model->out_of_memory |= ns && !profile_add(&export->profile, event->stack, label, ns);
+}
+
 static void on_event(void *context, const struct event *event, struct task *task)
 {
 	const struct export_job *job = context;
-	struct profile_export *export = job->state;
-	uint64_t ns = event->kind == EVENT_STACK ? stack_ns_within(event->stack, job->window) : 0;
 
-	if (export->of_sections && event->kind == EVENT_APP && event->app->kind == APP_END)
+	if (!job->of_sections && event->kind == EVENT_STACK)
+		add_stack(job, event, task);
+	else if (job->of_sections && event->kind == EVENT_APP && event->app->kind == APP_END &&
+		 scope_includes_task(&job->scope, task))
 		add_section(job, event, task);
-	else if (!export->of_sections && ns && event->stack->kind == export->kind)
-		job->model->out_of_memory |=
-			!profile_add(&export->profile, event->stack, profile_label(event, task), ns);
 }
 
 int profiles_begin(struct export_job *job, struct schedscope_error *err)
@@ -48,6 +59,7 @@ int profiles_begin(struct export_job *job, struct schedscope_error *err)
 	/* Sections are weighed by their time, as off-CPU stacks are. */
 	export->kind = job->of_sections ? STACK_OFF_CPU : job->stack_kind;
 	export->of_sections = job->of_sections;
+	export->profile.lines = job->lines;
 	return 0;
 }
 

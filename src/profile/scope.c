@@ -77,3 +77,19 @@ bool scope_includes(const struct scope *scope, const struct identity *who)
 	       (!scope->cgroups ||
 		has_cgroup(scope->cgroups, string_pool_get(&scope->model->strings, who->cgroup)));
 }
+
+bool scope_includes_task(const struct scope *scope, const struct task *task)
+{
+	if (!scope_is_filtered(scope))
+		return true;
+
+	struct identity who = task ? identity_of(task) : (struct identity){ 0 };
+
+	return task && scope_includes(scope, &who);
+}
+
+bool scope_includes_stack(const struct scope *scope, const struct stack *stack, const struct task *task)
+{
+	return scope_includes_task(
+		scope, stack->kind == STACK_WAKER ? model_find_task(scope->model, stack->wakee) : task);
+}

@@ -1,6 +1,7 @@
 /* What a report is about, and how the threads that it covers are named. */
 #pragma once
 
+#include "event/stack.h"
 #include "event/time_window.h"
 #include "model/model.h"
 
@@ -46,6 +47,12 @@ struct scope {
 };
 
 bool scope_includes(const struct scope *scope, const struct identity *who);
+
+/* `task` can be NULL, which no filter includes. */
+bool scope_includes_task(const struct scope *scope, const struct task *task);
+
+/* A waker's stack is named after the waker, but the filters apply to the thread that it woke. */
+bool scope_includes_stack(const struct scope *scope, const struct stack *stack, const struct task *task);
 
 static inline bool scope_is_filtered(const struct scope *scope)
 {

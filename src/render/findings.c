@@ -252,6 +252,7 @@ static void json_object_and_stack(struct json *json, const struct waits *waits, 
 		json_outer_stack(json, "stack", &waits->stack_log.profile, stack);
 	else
 		json_string(json, "stack", NULL);
+	json_stack_sources(json, &waits->stack_log.profile, stack);
 }
 
 static void json_party(struct json *json, const struct accounts *accounts, const struct party *party)

@@ -10,7 +10,10 @@ struct stack_line {
 	char text[TEXT_LINE_SIZE / 2];
 };
 
-/* Returns a text such as "futex_wait [kernel] < lookup". Below user code, only one kernel frame is shown. */
+/*
+ * Returns a text such as "futex_wait [kernel] < ... < lookup (db.c:42) < main". Below user code, only one
+ * kernel frame is shown. Of too many frames, those of runtimes go first.
+ */
 struct stack_line stack_line(const struct profile *profile, const struct profile_stack *stack,
 			     size_t most_frames);
 
@@ -26,3 +29,7 @@ void json_stack(struct json *json, const char *key, const struct profile *profil
 		const struct profile_stack *stack);
 void json_outer_stack(struct json *json, const char *key, const struct profile *profile,
 		      struct outer_stack part);
+
+/* Writes "sources", with an item for each of those frames, unless none has a source. The stack can be NULL.
+ */
+void json_stack_sources(struct json *json, const struct profile *profile, struct outer_stack part);

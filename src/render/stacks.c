@@ -8,6 +8,20 @@ enum {
 	FRAMES_SHOWN = 12
 };
 
+static void json_lines(struct json *json, const struct profile *profile, const struct function_sums *function)
+{
+	json_string(json, "source", profile_text(profile, function->source));
+	json_begin_array(json, "lines");
+	for (size_t i = 0; i < function->line_count; i++) {
+		json_begin_object(json, NULL);
+		json_string(json, "source", profile_text(profile, function->lines[i].source));
+		json_uint(json, "line", function->lines[i].line);
+		json_uint(json, "self_ns", function->lines[i].ns);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 static void json_functions(struct json *json, const struct profile *profile,
 			   const struct stack_ranking *ranking)
 {
@@ -21,6 +35,7 @@ static void json_functions(struct json *json, const struct profile *profile,
 		json_string(json, "build_id", profile_text(profile, function->frame->build_id));
 		json_uint(json, "self_ns", function->self_ns);
 		json_uint(json, "total_ns", function->total_ns);
+		json_lines(json, profile, function);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -37,6 +52,7 @@ static void json_stacks(struct json *json, const struct profile *profile, const 
 		json_uint(json, "samples", stack->samples);
 		json_uint(json, "ns", stack->ns);
 		json_stack(json, "frames", profile, stack);
+		json_stack_sources(json, profile, (struct outer_stack){ stack, 0 });
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -60,6 +76,24 @@ void stacks_render_json(struct json *json, const struct report *report, const vo
 	}
 }
 
+/* Gives the function's busiest line, with its share unless it had all of the function's own time. */
+static void add_place(struct table *table, const struct profile *profile,
+		      const struct function_sums *function)
+{
+	const struct line_sum *line = function->lines;
+	const char *file = basename(profile_text(profile, line		     ? line->source
+							  : function->source ? function->source
+									     : function->frame->file));
+
+	if (!line)
+		table_add(table, "%.24s", file);
+	else if (line->ns == function->self_ns)
+		table_add(table, "%.24s:%u", file, line->line);
+	else
+		table_add(table, "%.24s:%u (%.0f%%)", file, line->line,
+			  MIN(percent(line->ns, function->self_ns), 99));
+}
+
 static void print_functions(FILE *out, const struct report *report, const struct profile *profile,
 			    const struct stack_ranking *ranking, uint64_t whole)
 {
@@ -73,7 +107,7 @@ static void print_functions(FILE *out, const struct report *report, const struct
 		table_add_duration(&table, function->self_ns);
 		table_add(&table, "%.1f%%", percent(function->total_ns, whole));
 		table_add(&table, "%s", profile_text(profile, function->frame->name));
-		table_add(&table, "%.24s", basename(profile_text(profile, function->frame->file)));
+		add_place(&table, profile, function);
 	}
 	table_print(out, &table);
 }

@@ -143,3 +143,20 @@ def facts(time, cpu, tid, kind, object=b"", *, device=b"", syscall=None, address
     entry = message((26, message((1, 1 << 29), (2, object), (5300, fields))))
     reason = event(time, 0, 18, (1, tid), (2, 1 << 29), (5301, round(late_ms * MS)))
     return packet((10, 1), (13, 1), (12, entry)) + bundle(cpu, reason)
+
+
+def sample(time, tid, frames, ms=10, kind="cpu", cpu=0):
+    """A whole packet. Frames come innermost first, each as (name, file, address, source, line, inlined) or a start of
+    that. An off-CPU stack takes the time at which its sleep began."""
+    number = ["cpu", "offcpu"].index(kind)
+    tables = []
+    for iid, frame in enumerate([*frames, ("[off-CPU]", "")][: len(frames) + number], 1):
+        function, file, address, source, line, inlined = (*frame, *("", "/bin/app", 0, None, 0, 0)[len(frame) :])
+        texts = {5: function, 17: file.lstrip("/"), 18: source}
+        tables += [(table, message((1, iid), (2, text.encode()))) for table, text in texts.items() if text is not None]
+        place = [(5, iid), (6, line), (5301, int(inlined))] if source else []
+        tables += [(19, message((1, iid), (7, iid))), (6, message((1, iid), (2, iid), (3, iid), (4, address), *place))]
+    tables.append((7, message((1, 1), *((2, iid) for iid in range(len(frames) + number, 0, -1)))))
+    known_after = number * round((ms + 0.002) * MS)
+    fields = (1, cpu), (2, tid), (3, tid), (4, 1), (6, round(ms * MS)), (5300, number), (5302, known_after)
+    return packet((8, ns(time)), (10, 1000 * (number + 1)), (13, 1), (12, message(*tables)), (66, message(*fields)))
