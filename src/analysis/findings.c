@@ -188,15 +188,20 @@ static bool is_unusual_run(const struct thread_kind *kind, const struct account 
 		       : all >= RUNS_OF_ANY_THREAD && long_ns < kind->running_ns / 3;
 }
 
+uint32_t findings_group_of(struct waits *waits, const struct account_key *key)
+{
+	/* A signal or the freezer stops all the threads of a process. */
+	const enum grouping *usual = key->cause == CAUSE_STOPPED ? &(enum grouping){ BY_PROCESS } : NULL;
+
+	return accounts_group(&waits->accounts, key->kind,
+			      waits->options.has_grouping ? &waits->options.grouping : usual);
+}
+
 static struct finding *finding_for(struct merger *merger, struct map *by_account, struct account_key key)
 {
 	const struct waits_options *options = &merger->waits->options;
 
-	/* A signal or the freezer stops all the threads of a process. */
-	const enum grouping *usual = key.cause == CAUSE_STOPPED ? &(enum grouping){ BY_PROCESS } : NULL;
-
-	key.kind = accounts_group(merger->accounts, key.kind,
-				  options->has_grouping ? &options->grouping : usual);
+	key.kind = findings_group_of(merger->waits, &key);
 	if (!(key.flags & ACCOUNT_POOL))
 		key.run_bucket = 0;
 

@@ -30,6 +30,14 @@ struct culprit_sums {
 	size_t capacity;
 };
 
+/* Sets a finding, and all waits like it, against the time before the window. */
+struct comparison {
+	uint64_t ns;
+	uint64_t usual_ns; /* What they took before, in as much time as the window has. */
+	uint64_t usual_worst_ns;
+	uint64_t excess_ns; /* 0 unless the finding is unusual. */
+};
+
 struct finding {
 	struct account_key key;
 	struct party who;
@@ -47,7 +55,8 @@ struct finding {
 	bool is_stall;		     /* Its worst wait is far beyond what is usual for its threads. */
 	const struct stall *example; /* The worst wait in detail; can be NULL. */
 	struct culprit_sums culprits;
-	uint64_t weight; /* It is ranked by this, which is mostly its time. */
+	struct comparison comparison; /* Is set if the report has a baseline. */
+	uint64_t weight;	      /* It is ranked by this, which is mostly its time. */
 	uint64_t needed_ns;
 	uint64_t busy_ns; /* The part that went to work, or to waits that are not idle. */
 	uint64_t loop_polls;
@@ -71,6 +80,9 @@ struct findings {
 
 /* `duration` is that of the window. */
 void findings_make(struct findings *findings, struct waits *waits, uint64_t duration);
+
+/* Returns the group of threads whose finding an account goes to. */
+uint32_t findings_group_of(struct waits *waits, const struct account_key *key);
 
 /* Sums a thread's occupants by name alone. */
 void findings_sum_occupants(struct waits *waits, const struct map *occupants, struct culprit_sums *out);

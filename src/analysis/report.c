@@ -38,4 +38,5 @@ void report_select_triggers(struct report *report, const struct mark *marks, siz
 void report_release(struct report *report)
 {
 	free(report->triggers);
+	free(report->missing.items);
 }

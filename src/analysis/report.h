@@ -19,18 +19,25 @@ struct report_options {
 	bool for_programs;   /* A program reads the result, so it keeps more stalls, and may be empty. */
 };
 
+struct baseline;
+
 struct report {
-	const char *path;
-	int32_t machine; /* Of a merged trace. */
+	const char *path;	  /* The first input. */
+	const char *const *paths; /* All of them, ending with NULL; or NULL for just that one. */
+	int32_t machine;	  /* Of a merged trace. */
 	struct report_options options;
 	struct scope scope;
+	bool shows_time_of_day;		 /* Otherwise times count from the start. */
+	uint64_t at;			 /* The moment that the window is around, or 0. */
+	const struct baseline *baseline; /* What came before that window; NULL if too little did. */
 	/* A report that compares two traces has the first here, once that has been analysed. */
 	const struct report *before;
 	const void *before_result;
 
 	/* These describe the trace, once it has been read. */
 	uint64_t start;
-	uint64_t duration;	 /* Of the window. */
+	uint64_t duration; /* Of the window. */
+	struct missing_time missing;
 	uint32_t format_version; /* 0 unless schedscope wrote the trace. */
 	bool has_switches;
 	bool has_sections;
@@ -58,7 +65,9 @@ struct analysis {
 	int (*begin)(void *result, struct report *report, struct schedscope_error *err);
 	/* Completes the result, after the model has finished. */
 	int (*finish)(void *result, struct report *report, struct schedscope_error *err);
-	/* Is called however far the other two got. */
+	/* Takes the place of `finish` for the time before a moment. NULL if the report compares nothing. */
+	void (*add_to_baseline)(void *result, struct baseline *baseline);
+	/* Is called however far the others got. */
 	void (*release)(void *result);
 };
 
@@ -75,6 +84,12 @@ void report_select_triggers(struct report *report, const struct mark *marks, siz
 static inline uint64_t report_since_start(const struct report *report, uint64_t time)
 {
 	return time - MIN(time, report->start);
+}
+
+/* Returns the window's length, without the time between files. */
+static inline uint64_t report_recorded_ns(const struct report *report)
+{
+	return report->duration - MIN(report->duration, report->missing.inside_ns);
 }
 
 void report_release(struct report *report);

@@ -1,5 +1,7 @@
 #include "analysis/why_result.h"
 
+#include "analysis/baseline.h"
+
 enum {
 	USUAL_FINDINGS = 5,
 	USUAL_STALLS = 3,
@@ -102,7 +104,9 @@ static int finish(void *context, struct report *report, struct schedscope_error 
 	if (model->out_of_memory)
 		return 0;
 	waits_finish(waits);
-	findings_make(&result->findings, waits, report->duration);
+	findings_make(&result->findings, waits, report_recorded_ns(report));
+	if (report->baseline)
+		baseline_judge(report->baseline, &result->findings, waits, report_recorded_ns(report));
 	stalls_count_left_out(&waits->listed, &model->ledger);
 	result->shown = calloc(result->findings.count + 1, sizeof(const struct finding *));
 	result->occupants = calloc(waits->threads.count + 1, sizeof(*result->occupants));
@@ -125,6 +129,14 @@ static int finish(void *context, struct report *report, struct schedscope_error 
 	return 0;
 }
 
+static void add_to_baseline(void *context, struct baseline *baseline)
+{
+	struct waits *waits = &((struct why_result *)context)->waits;
+
+	waits_finish(waits);
+	baseline_add(baseline, waits);
+}
+
 static void release(void *context)
 {
 	struct why_result *result = context;
@@ -138,10 +150,12 @@ static void release(void *context)
 }
 
 /* A sleep's facts come when it ends, which can be after the window. */
-#define WHY_ANALYSIS(begin_view)                                                                             \
+#define WHY_ANALYSIS(begin_view, add)                                                                        \
 	{                                                                                                    \
 		.result_size = sizeof(struct why_result), .needs_scheduler = true, .uses_tracepoints = true, \
-		.reads_past_window = true, .begin = (begin_view), .finish = finish, .release = release       \
+		.reads_past_window = true, .begin = (begin_view), .finish = finish,                          \
+		.add_to_baseline = (add), .release = release                                                 \
 	}
 
-const struct analysis why_analysis = WHY_ANALYSIS(begin_waits), sleeps_analysis = WHY_ANALYSIS(begin_sleeps);
+const struct analysis why_analysis = WHY_ANALYSIS(begin_waits, add_to_baseline),
+		      sleeps_analysis = WHY_ANALYSIS(begin_sleeps, NULL);

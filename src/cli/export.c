@@ -1,6 +1,4 @@
 /* schedscope export: its flags, and its output file. */
-#include <sys/resource.h>
-
 #include "base/units.h"
 #include "cli/command_line.h"
 #include "cli/commands.h"
@@ -17,6 +15,7 @@ struct export_flags {
 	struct id_list pids;
 	struct string_list comms;
 	struct string_list cgroups;
+	struct string_list paths;
 };
 
 static const char *format_name_at(size_t index)
@@ -56,10 +55,7 @@ static bool take_subject(const struct flag *flag, char *name, void *target)
 
 static bool take_input(const struct flag *flag, char *path, void *target)
 {
-	struct export_request *request = &((struct export_flags *)target)->request;
-
-	request->inputs[request->input_count++].path = path;
-	return true;
+	return flag_add_text(flag, path, &((struct export_flags *)target)->paths);
 }
 
 #define FLAG_REQUEST struct export_flags
@@ -67,9 +63,10 @@ static bool take_input(const struct flag *flag, char *path, void *target)
 
 static const struct flag flags[] = {
 	HELP_TEXT(
-		"Usage: schedscope export FILE... -o OUT [OPTIONS]\n"
+		"Usage: schedscope export INPUT... -o OUT [OPTIONS]\n"
 		"\n"
 		"Cuts, merges and converts traces, ours or Perfetto's. What was recorded twice is used once.\n"
+		"An input can be the daemon's directory, of which only the files that the time needs are read.\n"
 		"Traces of different machines keep their own, lined up by wall clock. Needs no root.\n"
 		"\n"
 		"Options:\n",
@@ -95,6 +92,7 @@ static const struct flag flags[] = {
 	{ "cgroup", 0, "PATH", "and those in this cgroup or below it; repeatable", AS_TEXTS(cgroups) },
 	{ "from", 0, "T", AS_THE_NEXT, AS_MOMENT(request.from) },
 	{ "to", 0, "T", "keep this part only: " MOMENT_HELP, AS_MOMENT(request.to) },
+	{ "at", 0, "T", "keep the ten seconds around this time", AS_MOMENT(request.at) },
 	HELP_FLAG,
 	HELP_TEXT("\n"
 		  "Examples:\n"
@@ -148,16 +146,7 @@ static int choose_format(struct export_flags *given)
 	if (request->format->is_binary && output_names_stdout(given->output) && isatty(STDOUT_FILENO))
 		return ui_usage_error(
 			"that format is binary and standard output is a terminal; redirect it, or use -o FILE");
-	return EXIT_SUCCESS;
-}
-
-/* Inputs that overlap are open together, and a program can have thousands of workers. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	return input_flags_check_times(request->from, request->to, request->at);
 }
 
 static int write_file(struct exporter *exporter, const char *path, struct schedscope_error *err)
@@ -180,7 +169,7 @@ static int write_file(struct exporter *exporter, const char *path, struct scheds
 	exporter_say_notes(exporter);
 	if (output.is_regular)
 		ui_say("Wrote %s: %s, %u machine%s.", output.label, units_size((uint64_t)size).text,
-		       exporter->plan.machines, exporter->plan.machines == 1 ? "" : "s");
+		       exporter->timeline.plan.machines, exporter->timeline.plan.machines == 1 ? "" : "s");
 	return 0;
 }
 
@@ -191,14 +180,13 @@ static int run(const struct export_flags *given)
 	struct schedscope_error err;
 	struct exporter exporter;
 
-	if (!request.input_count)
-		request.inputs[request.input_count++].path = DEFAULT_TRACE_PATH;
+	request.paths = input_flags_paths(&given->paths);
 	request.tids = given->tids.items;
 	request.pids = given->pids.items;
 	request.comms = (const char *const *)given->comms.items;
 	request.cgroups = (const char *const *)given->cgroups.items;
 	request.feedback = input_flags_feedback(&progress);
-	allow_many_files();
+	input_flags_allow_many_files();
 
 	int rc = exporter_prepare(&exporter, &request, &err);
 
@@ -210,14 +198,7 @@ static int run(const struct export_flags *given)
 
 int export_main(int argc, char **argv)
 {
-	SCOPED(free) struct plan_input *inputs = calloc((size_t)argc, sizeof(*inputs));
-	struct export_flags given = { .request.inputs = inputs };
-
-	if (!inputs) {
-		ui_error("out of memory");
-		return EXIT_FAILURE;
-	}
-
+	struct export_flags given = { 0 };
 	int status = command_line_parse(&export_command, argc, argv, &given, NULL);
 
 	if (status == COMMAND_PROCEED && (status = choose_format(&given)) == EXIT_SUCCESS)
@@ -226,6 +207,7 @@ int export_main(int argc, char **argv)
 	free(given.pids.items);
 	string_list_release(&given.comms);
 	string_list_release(&given.cgroups);
+	string_list_release(&given.paths);
 	return status;
 }
 

@@ -1,7 +1,10 @@
 #include "cli/input_flags.h"
 
+#include <sys/resource.h>
+
 #include "base/clock.h"
 #include "base/units.h"
+#include "cli/commands.h"
 
 static void show_progress(void *context, uint64_t done, uint64_t total)
 {
@@ -37,4 +40,27 @@ bool input_flags_read_moment(const struct flag *flag, char *value, void *target)
 	struct schedscope_error err;
 
 	return flag_accept(flag, moment_parse(value, target, &err), &err);
+}
+
+int input_flags_check_times(struct moment from, struct moment to, struct moment at)
+{
+	if (at.kind && (from.kind || to.kind))
+		return ui_usage_error(
+			"--at chooses the time around it; give either that, or --from and --to");
+	return EXIT_SUCCESS;
+}
+
+const char *const *input_flags_paths(const struct string_list *operands)
+{
+	static const char *const usual[] = { DEFAULT_TRACE_PATH, NULL };
+
+	return operands->count ? (const char *const *)operands->items : usual;
+}
+
+void input_flags_allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }

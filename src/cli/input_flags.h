@@ -10,6 +10,15 @@ struct feedback input_flags_feedback(struct progress *progress);
 
 /* For the rows of --from and --to. */
 #define AS_MOMENT(member) TO_MEMBER(input_flags_read_moment, struct moment, member)
-#define MOMENT_HELP "1.5s from the start, 10:39:55.2, or\n2026-03-01T10:39:55Z"
+#define MOMENT_HELP "1.5s from the start, 10:39:55.2,\n2026-03-01T10:39:55Z, Unix time, or '10m ago'"
 
 flag_parser input_flags_read_moment;
+
+/* Returns an exit status. */
+int input_flags_check_times(struct moment from, struct moment to, struct moment at);
+
+/* Returns the operands, or the default trace if there are none. The list ends with NULL. */
+const char *const *input_flags_paths(const struct string_list *operands);
+
+/* Inputs that overlap are open together, and a program can have thousands of workers. */
+void input_flags_allow_many_files(void);

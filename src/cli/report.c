@@ -13,20 +13,12 @@ struct report_flags {
 	const char *name; /* These three are NULL until they are given. */
 	const char *variant;
 	const char *sort;
+	struct string_list paths;
 	struct id_list tids;
 	struct id_list pids;
 	struct string_list comms;
 	struct string_list cgroups;
 };
-
-static struct words list_reports(void)
-{
-	const char *names[REPORT_TYPE_LIMIT];
-
-	for (size_t i = 0; i < report_type_count; i++)
-		names[i] = report_types[i].variant ? NULL : report_types[i].name;
-	return words_list(names, report_type_count, "or");
-}
 
 static struct words list_reports_with_min(void)
 {
@@ -40,21 +32,7 @@ static struct words list_reports_with_min(void)
 	return words_list(names, report_type_count, "and");
 }
 
-static bool take_path(const struct flag *flag, char *word, void *target)
-{
-	struct report_request *request = target;
-
-	if (request->path) {
-		ui_error("a report is %s, and reads one file, not both '%s' and '%s'; "
-			 "'schedscope export' merges traces",
-			 list_reports().text, request->path, word);
-		return false;
-	}
-	request->path = word;
-	return true;
-}
-
-/* An operand is the name of a report, or else the file. */
+/* An operand is the name of a report, or else an input. */
 static bool take_operand(const struct flag *flag, char *word, void *target)
 {
 	struct report_flags *given = target;
@@ -70,7 +48,7 @@ static bool take_operand(const struct flag *flag, char *word, void *target)
 		ui_error("there is no report or file '%s'; did you mean '%s'?", word, suggestion.best);
 		return false;
 	}
-	return take_path(flag, word, &given->request);
+	return flag_add_text(flag, word, &given->paths);
 }
 
 static const char *grouping_at(size_t index)
@@ -131,9 +109,10 @@ static void print_preface(void)
 	fputs("Usage: schedscope report [", stdout);
 	for (size_t i = 0; report_name_at(i); i++)
 		printf("%s%s", i ? "|" : "", report_name_at(i));
-	fputs("] [FILE] [OPTIONS]\n"
+	fputs("] [INPUT...] [OPTIONS]\n"
 	      "\n"
 	      "Reads a trace of ours or of Perfetto's (trace.pftrace; - for stdin; gzip is fine). Needs no root.\n"
+	      "Several files, or the daemon's directory, are read as one recording.\n"
 	      "\n"
 	      "Reports:\n",
 	      stdout);
@@ -160,6 +139,8 @@ static const struct flag flags[] = {
 	  AS_TEXT(request.options.section) },
 	{ "from", 0, "T", AS_THE_NEXT, AS_MOMENT(request.from) },
 	{ "to", 0, "T", "report on this part only: " MOMENT_HELP, AS_MOMENT(request.to) },
+	{ "at", 0, "T", "report on the ten seconds around this time; why: say what was\nunusual in them",
+	  AS_MOMENT(request.at) },
 	{ "by", 0, "GROUP", "summary, latency, why, stacks: thread, process, comm or cgroup",
 	  TO_OPTIONS(take_grouping), .choices = grouping_at },
 	{ "sort", 0, "KEY",
@@ -176,13 +157,14 @@ static const struct flag flags[] = {
 	  TO_MEMBER(choose_json, enum report_form, request.form) },
 	{ "sleeps", TO_MEMBER(choose_variant, const char *, variant) },
 	/* Users of perf type this one by habit. */
-	{ "input", 'i', "FILE", TO_REQUEST(take_path) },
+	{ "input", 'i', "FILE", AS_TEXTS(paths) },
 	HELP_FLAG,
 	HELP_TEXT("\n"
 		  "Examples:\n"
 		  "  schedscope report latency --by comm\n"
 		  "  schedscope report why trace.pftrace --comm redis-server\n"
-		  "  schedscope report why --sleeps --tid 614 --from 1.5s --to 2s\n",
+		  "  schedscope report why --sleeps --tid 614 --from 1.5s --to 2s\n"
+		  "  schedscope report why /var/lib/schedscope --at 11:00:02\n",
 		  0),
 	{ 0 },
 };
@@ -209,7 +191,7 @@ static int choose_report(struct report_flags *given)
 		return EXIT_USAGE;
 	asked->has_sort_key = given->sort != NULL;
 	given->request.type = type;
-	return EXIT_SUCCESS;
+	return input_flags_check_times(given->request.from, given->request.to, given->request.at);
 }
 
 static int run(struct report_flags *given)
@@ -218,15 +200,15 @@ static int run(struct report_flags *given)
 	struct progress progress = { 0 };
 	struct schedscope_error err;
 
-	if (!request.path)
-		request.path = DEFAULT_TRACE_PATH;
-	if (strcmp(request.path, "-") == 0 && isatty(STDIN_FILENO))
+	request.paths = input_flags_paths(&given->paths);
+	if (strcmp(request.paths[0], "-") == 0 && isatty(STDIN_FILENO))
 		return ui_usage_error("standard input is a terminal; pipe a trace in, or name a file");
 	request.tids = given->tids.items;
 	request.pids = given->pids.items;
 	request.comms = (const char *const *)given->comms.items;
 	request.cgroups = (const char *const *)given->cgroups.items;
 	request.feedback = input_flags_feedback(&progress);
+	input_flags_allow_many_files();
 	return report_run(&request, stdout, &err) < 0 ? ui_fail(&err) : EXIT_SUCCESS;
 }
 
@@ -239,6 +221,7 @@ int report_main(int argc, char **argv)
 		status = run(&given);
 	free(given.tids.items);
 	free(given.pids.items);
+	string_list_release(&given.paths);
 	string_list_release(&given.comms);
 	string_list_release(&given.cgroups);
 	return status;

@@ -51,12 +51,13 @@ static bool refuse_operand(const struct flag *flag, char *word, void *request)
 /* The daemon's trace begins at one of its preambles, which can be a few seconds early. */
 static int write_last(int reply, uint64_t last, int fd, struct schedscope_error *err)
 {
-	struct plan_input input = { "the snapshot", fdopen(dup(reply), "r") };
+	SCOPED(fclose) FILE *copy = fdopen(dup(reply), "r");
+	struct plan_input input = { "the snapshot", .copy = copy };
 	const struct reader_options reading = { 0 };
 	struct plan plan = { 0 };
-	int rc = input.copy ? plan_make(&plan, &input, 1, &reading, err) : error_no_memory(err);
+	int rc = copy ? plan_add_input(&plan, &input, reading, err) : error_no_memory(err);
 
-	if (rc == 0) {
+	if (rc == 0 && (rc = plan_arrange(&plan, err)) == 0) {
 		const struct trace_info *info = &plan.parts[0].info;
 		uint64_t held = info->end - info->start;
 		struct export_job job = { .fd = fd,

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/string_pool.h"
 #include "base/units.h"
-#include "daemon/store_files.h"
 #include "daemon/trigger.h"
+#include "export/store_files.h"
 
 struct candidate {
 	const struct store_entry *file;

@@ -8,7 +8,7 @@
 #include <schedscope/common.h>
 
 #include "daemon/prune.h"
-#include "daemon/store_files.h"
+#include "export/store_files.h"
 
 struct store_options {
 	const char *path;

@@ -1,79 +1,13 @@
 #include "event/time_window.h"
 
-#include <ctype.h>
-#include <string.h>
-
-#include "base/clock.h"
 #include "base/error.h"
-#include "base/units.h"
-
-enum {
-	SECONDS_PER_DAY = 86400,
-	LAST_YEAR = 2100 - 1900
-};
-
-static const char *parse_clock(const char *text, struct tm *fields, uint64_t *fraction, uint64_t *step)
-{
-	const char *rest = strptime(text, "%H:%M:%S", fields);
-
-	*step = rest ? NS_PER_S : 60 * NS_PER_S;
-	if (!rest)
-		return strptime(text, "%H:%M", fields);
-	if (*rest == '.' && isdigit((unsigned char)rest[1])) {
-		for (rest++; isdigit((unsigned char)*rest); rest++)
-			*fraction += (*step /= 10) * (uint64_t)(*rest - '0');
-	}
-	return rest;
-}
-
-static bool parse_wall_clock(const char *text, struct moment *moment)
-{
-	struct tm fields = { .tm_isdst = -1 }, zone = { 0 };
-	const char *rest = strptime(text, "%Y-%m-%d", &fields);
-	bool dated = rest && (*rest == 'T' || *rest == ' ');
-	uint64_t fraction = 0, step;
-	time_t seconds;
-
-	rest = parse_clock(dated ? rest + 1 : text, &fields, &fraction, &step);
-	if (!rest)
-		return false;
-	if (!dated) {
-		seconds = *rest ? -1 : (fields.tm_hour * 60 + fields.tm_min) * 60 + fields.tm_sec;
-	} else if (*rest) {
-		rest = strptime(rest, "%z", &zone);
-		seconds = rest && !*rest ? timegm(&fields) - zone.tm_gmtoff : -1;
-	} else {
-		seconds = mktime(&fields);
-	}
-	*moment = (struct moment){ dated ? MOMENT_WALL_CLOCK : MOMENT_TIME_OF_DAY,
-				   (uint64_t)seconds * NS_PER_S + fraction, step };
-	return seconds >= 0 && (!dated || fields.tm_year <= LAST_YEAR);
-}
-
-int moment_parse(const char *text, struct moment *moment, struct schedscope_error *err)
-{
-	if (!strchr(text, ':')) {
-		moment->kind = MOMENT_OFFSET;
-		return units_parse_duration(text + (*text == '+'), &moment->ns, err);
-	}
-	if (parse_wall_clock(text, moment))
-		return 0;
-	return error_set(err, -EINVAL,
-			 "'%s' is not a time; write it like 1.5s, 10:39:55.2 or 2026-03-01T10:39:55Z", text);
-}
 
 /* A time of day is the traced machine's, and its nearest occurrence to the start is meant. */
 static int64_t wall_time_of(struct moment moment, int64_t wall_start, const struct machine_info *machine)
 {
-	const int64_t day = SECONDS_PER_DAY * (int64_t)NS_PER_S;
-
 	if (moment.kind == MOMENT_WALL_CLOCK)
 		return (int64_t)moment.ns;
-
-	int64_t local_start = wall_start % day + machine->timezone_minutes % 1440 * 60 * (int64_t)NS_PER_S;
-	int64_t ahead = (((int64_t)moment.ns - local_start) % day + day) % day;
-
-	return wall_start + (ahead > day / 2 ? ahead - day : ahead);
+	return moment_next_occurrence(moment, wall_start - (int64_t)NS_PER_DAY / 2 + 1, machine);
 }
 
 static int64_t wall_start_of(uint64_t start, const struct machine_info *machine)
@@ -93,16 +27,9 @@ static int64_t offset_of(struct moment moment, uint64_t start, const struct mach
 static int before_start(const char *flag, int64_t offset, uint64_t start, const struct machine_info *machine,
 			struct schedscope_error *err)
 {
-	struct tm zoned = { 0 };
-	long zone = (long)(machine->timezone_minutes % 1440) * 60;
-	time_t seconds = wall_start_of(start, machine) / (int64_t)NS_PER_S + zone;
-	char text[64];
-
-	gmtime_r(&seconds, &zoned);
-	zoned.tm_gmtoff = zone;
-	strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S%z", &zoned);
 	return error_set(err, -ERANGE, "--%s is %s before the start of the trace, at %s; give a later time",
-			 flag, units_duration((uint64_t)-offset).text, text);
+			 flag, units_duration((uint64_t)-offset).text,
+			 moment_text((uint64_t)wall_start_of(start, machine), machine).text);
 }
 
 int window_resolve(struct moment from, struct moment to, uint64_t start, const struct machine_info *machine,

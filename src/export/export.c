@@ -10,30 +10,11 @@ struct machine_run {
 	const struct export_format *format;
 	struct export_job *job;
 	struct reader_options options;
+	const struct feedback *feedback;
 	uint64_t covered_until;
 	bool begun;
 	bool *has_match; /* A thread has matched the filters. */
 };
-
-/*
- * The parts together can tell only what each of them can, but have every kind of data and every lack that
- * any of them has. A program's own trace has no scheduler events, so it takes nothing away.
- */
-static uint32_t features_of(const struct plan_part *parts, size_t count)
-{
-	uint32_t features = UINT32_MAX, in_any_part = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		if (!(parts[i].info.machine.features & FEATURE_NO_SCHEDULER))
-			features &= parts[i].info.machine.features;
-		in_any_part |= parts[i].info.machine.features;
-	}
-	if (features == UINT32_MAX)
-		return in_any_part;
-	features |=
-		in_any_part & (FEATURE_FLOWS | FEATURE_OTHERS_HIDDEN | FEATURE_ANY_STACKS | FEATURE_ANY_LACK);
-	return features;
-}
 
 static void note_match(const struct machine_run *run, const struct task *task)
 {
@@ -45,7 +26,7 @@ static void on_event(void *run, const struct event *event, struct task *task)
 	note_match(run, task);
 }
 
-static int run_parts(struct machine_run *run, const struct plan_part *parts, size_t count,
+static int run_parts(struct machine_run *run, struct plan_part *parts, size_t count,
 		     struct schedscope_error *err)
 {
 	struct export_job *job = run->job;
@@ -54,10 +35,10 @@ static int run_parts(struct machine_run *run, const struct plan_part *parts, siz
 		run->format->content == CONTENT_PROFILE && !job->of_sections ? UINT64_MAX : job->window.to;
 	struct overlap_counts unwanted = { 0 };
 	SCOPED(merge_free)
-	struct merge *merge =
-		merge_new(&(struct merge_request){ job->model, parts, count, job->window, last, run->options,
-						   job->overlaps ? job->overlaps : &unwanted });
-	struct machine_info machine = parts->info.machine;
+	struct merge *merge = merge_new(
+		&(struct merge_request){ job->model, parts, count, job->window, last, run->options,
+					 job->overlaps ? job->overlaps : &unwanted, run->feedback });
+	struct machine_info machine = plan_machine(parts, count);
 	struct window bounds;
 	struct task *task;
 
@@ -69,9 +50,9 @@ static int run_parts(struct machine_run *run, const struct plan_part *parts, siz
 	uint64_t start = MAX(bounds.from, job->window.from);
 	int rc = merge_run_until(merge, start, err);
 
-	machine.boottime += parts->shift;
-	machine.features = features_of(parts, count);
-	if (rc < 0 || (rc = run->format->begin_machine(job, &machine, start, err)) < 0)
+	if (rc < 0 || merge_end(merge) < start)
+		return rc;
+	if ((rc = run->format->begin_machine(job, &machine, start, err)) < 0)
 		return rc;
 	MAP_FOR_EACH(&job->model->tasks.by_tid, task) {
 		sections_clip_open(task, start);
@@ -80,11 +61,12 @@ static int run_parts(struct machine_run *run, const struct plan_part *parts, siz
 	if (!*run->has_match)
 		model_observe(job->model, &(struct observer){ .on_event = on_event, .context = run });
 	run->begun = true;
-	run->covered_until = bounds.to;
-	return merge_run_until(merge, bounds.to, err);
+	rc = merge_run_until(merge, bounds.to, err);
+	run->covered_until = merge_end(merge);
+	return rc;
 }
 
-static int run_machine(struct machine_run run, const struct plan_part *parts, size_t count,
+static int run_machine(struct machine_run run, struct plan_part *parts, size_t count,
 		       struct schedscope_error *err)
 {
 	struct model model = { 0 };
@@ -129,10 +111,12 @@ int export_run(const struct plan *plan, const struct export_format *format, stru
 	for (size_t first = 0, end = 0; first < plan->count && rc == 0; first = end) {
 		while (end < plan->count && plan->parts[end].machine == plan->parts[first].machine)
 			end++;
-		rc = run_machine(
-			(struct machine_run){
-				.format = format, .job = &job, .options = *options, .has_match = &has_match },
-			plan->parts + first, end - first, err);
+		rc = run_machine((struct machine_run){ .format = format,
+						       .job = &job,
+						       .options = *options,
+						       .feedback = &plan->feedback,
+						       .has_match = &has_match },
+				 plan->parts + first, end - first, err);
 	}
 	if (format->end && !format->end(&job) && rc == 0)
 		return error_no_memory(err);

@@ -5,6 +5,7 @@
 #include "profile/sections.h"
 #include "render/lacks.h"
 #include "render/ledger_text.h"
+#include "render/missing_text.h"
 
 static bool has_subject(const struct plan *plan, size_t subject)
 {
@@ -18,7 +19,7 @@ static bool has_subject(const struct plan *plan, size_t subject)
 
 static int require_subject(const struct plan *plan, size_t subject, struct schedscope_error *err)
 {
-	const char *path = plan->inputs[0].path;
+	const char *path = plan->parts->input->path;
 
 	if (has_subject(plan, subject))
 		return 0;
@@ -41,7 +42,7 @@ static size_t first_subject(const struct plan *plan)
 static int choose_subject(struct exporter *exporter, struct schedscope_error *err)
 {
 	const struct export_request *request = exporter->request;
-	size_t subject = request->has_subject ? request->subject : first_subject(&exporter->plan);
+	size_t subject = request->has_subject ? request->subject : first_subject(&exporter->timeline.plan);
 
 	if (request->format->holds_lines)
 		exporter->job.lines = LINES_APART;
@@ -53,7 +54,15 @@ static int choose_subject(struct exporter *exporter, struct schedscope_error *er
 		exporter->job.of_sections = true;
 	else
 		exporter->job.stack_kind = (enum stack_kind)subject;
-	return require_subject(&exporter->plan, subject, err);
+	return require_subject(&exporter->timeline.plan, subject, err);
+}
+
+/* Only the whole of a file tells whether it has sections. */
+static bool needs_sections(const struct export_request *request)
+{
+	return request->format->content == CONTENT_SECTIONS ||
+	       (request->format->content == CONTENT_PROFILE && !request->leaves_out_idle &&
+		(!request->has_subject || request->subject == SUBJECT_SECTIONS));
 }
 
 int exporter_prepare(struct exporter *exporter, const struct export_request *request,
@@ -61,34 +70,40 @@ int exporter_prepare(struct exporter *exporter, const struct export_request *req
 {
 	enum export_content content = request->format->content;
 	struct export_job *job = &exporter->job;
-	struct plan *plan = &exporter->plan;
+	struct timeline *timeline = &exporter->timeline;
 
 	*exporter = (struct exporter){ .request = request,
 				       .options = feedback_reader_options(&request->feedback) };
 	exporter->options.skip_tracepoints = content == CONTENT_PROFILE;
 	exporter->options.skip_stacks = content != CONTENT_PROFILE && content != CONTENT_EVERYTHING;
 
-	int rc = plan_make(plan, request->inputs, request->input_count, &exporter->options, err);
+	int rc = timeline_open(timeline,
+			       &(struct timeline_request){ request->paths,
+							   { request->from, request->to, request->at },
+							   .needs_totals = needs_sections(request),
+							   .options = exporter->options,
+							   .feedback = &request->feedback },
+			       err);
 
-	if (rc == 0)
-		rc = plan_window(plan, request->from, request->to, &job->window, &job->start, err);
 	if (rc < 0)
 		return rc;
-	feedback_check_window(&request->feedback, request->from, job->window, job->start);
+	job->window = timeline->window;
+	job->start = timeline->start;
 	job->scope = (struct scope){ .tids = request->tids,
 				     .pids = request->pids,
 				     .comms = request->comms,
 				     .cgroups = request->cgroups };
 	if (content == CONTENT_PROFILE)
 		return choose_subject(exporter, err);
-	return content == CONTENT_SECTIONS ? require_subject(plan, SUBJECT_SECTIONS, err) : 0;
+	return content == CONTENT_SECTIONS ? require_subject(&timeline->plan, SUBJECT_SECTIONS, err) : 0;
 }
 
 static int find_idle_stacks(struct exporter *exporter, struct schedscope_error *err)
 {
 	exporter->job.trim = idle_stacks_trim;
 	exporter->job.context = &exporter->idle;
-	return idle_stacks_find(&exporter->idle, &exporter->plan, exporter->job, &exporter->options, err);
+	return idle_stacks_find(&exporter->idle, &exporter->timeline.plan, exporter->job, &exporter->options,
+				err);
 }
 
 int exporter_write(struct exporter *exporter, int fd, struct schedscope_error *err)
@@ -100,8 +115,10 @@ int exporter_write(struct exporter *exporter, int fd, struct schedscope_error *e
 	int rc = exporter->request->leaves_out_idle ? find_idle_stacks(exporter, err) : 0;
 
 	if (rc == 0)
-		rc = export_run(&exporter->plan, exporter->request->format, exporter->job, &exporter->options,
-				err);
+		rc = export_run(&exporter->timeline.plan, exporter->request->format, exporter->job,
+				&exporter->options, err);
+	if (rc == -ERANGE && exporter->timeline.asked.to)
+		rc = timeline_holds_nothing(&exporter->timeline, err);
 	feedback_end_progress(&exporter->request->feedback);
 	return rc;
 }
@@ -112,7 +129,8 @@ static void say_part_notes(const struct feedback *feedback, const struct plan_pa
 	const char *path = part->input->path;
 	uint32_t features = part->info.machine.features;
 
-	feedback_check_file(feedback, path, &part->info);
+	if (!part->input->is_growing)
+		feedback_check_file(feedback, path, &part->info);
 	if (content == CONTENT_PROFILE || content == CONTENT_SECTIONS)
 		return;
 	if (content == CONTENT_TIMELINE && features & FEATURE_ANY_STACKS)
@@ -127,13 +145,26 @@ static void say_part_notes(const struct feedback *feedback, const struct plan_pa
 			     path, export_formats_holding(CONTENT_EVERYTHING).text);
 }
 
+/* Where one machine's time is missing, another's need not be, so only one machine's is told. */
+static void say_missing(const struct feedback *feedback, const struct timeline *timeline)
+{
+	struct missing_time missing = { 0 };
+
+	if (timeline->plan.machines == 1 && timeline->asked.to && timeline->clock.realtime &&
+	    timeline_find_missing(timeline, timeline->window, &missing) && missing.count)
+		feedback_say(feedback, "%s", missing_text(&missing, &timeline->clock).text);
+	free(missing.items);
+}
+
 void exporter_say_notes(const struct exporter *exporter)
 {
 	const struct feedback *feedback = &exporter->request->feedback;
 	const struct overlap_counts *overlaps = &exporter->overlaps;
 
-	for (size_t i = 0; i < exporter->plan.count; i++)
-		say_part_notes(feedback, &exporter->plan.parts[i], exporter->request->format->content);
+	for (size_t i = 0; i < exporter->timeline.plan.count; i++)
+		say_part_notes(feedback, &exporter->timeline.plan.parts[i],
+			       exporter->request->format->content);
+	say_missing(feedback, &exporter->timeline);
 	if (exporter->request->leaves_out_idle)
 		feedback_say(feedback, "Left out as idle: %s.",
 			     units_duration(exporter->idle.left_out_ns).text);
@@ -155,5 +186,5 @@ void exporter_say_notes(const struct exporter *exporter)
 void exporter_release(struct exporter *exporter)
 {
 	idle_stacks_release(&exporter->idle);
-	plan_release(&exporter->plan);
+	timeline_release(&exporter->timeline);
 }

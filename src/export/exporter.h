@@ -2,9 +2,9 @@
 #pragma once
 
 #include "export/export.h"
-#include "export/feedback.h"
 #include "export/idle_stacks.h"
 #include "export/overlap.h"
+#include "export/timeline.h"
 
 /* What a profile sums: an enum stack_kind, or else this. */
 enum {
@@ -15,8 +15,7 @@ enum {
 /* Only the format and the inputs must be set. */
 struct export_request {
 	const struct export_format *format;
-	struct plan_input *inputs;
-	size_t input_count;
+	const char *const *paths; /* Files or directories. It ends with NULL. */
 	size_t subject;
 	bool has_subject;     /* Otherwise it is the first that was recorded. */
 	bool names_lines;     /* Frames of different source lines are kept apart. */
@@ -27,13 +26,14 @@ struct export_request {
 	const char *const *cgroups;
 	struct moment from;
 	struct moment to;
+	struct moment at;
 	struct feedback feedback;
 };
 
 struct exporter {
 	const struct export_request *request;
 	struct reader_options options;
-	struct plan plan;
+	struct timeline timeline;
 	struct export_job job;
 	struct overlap_counts overlaps;
 	struct idle_stacks idle;

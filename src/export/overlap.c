@@ -233,6 +233,19 @@ void overlap_take(struct overlap *overlap, struct overlap_input *input, const st
 		pass_over(overlap, input, event);
 }
 
+void overlap_take_all(struct overlap *overlap, struct overlap_input *input, const struct event *const *events,
+		      size_t count)
+{
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (overlap->scheduler == input && end < count && events[end]->kind <= EVENT_WAKING)
+			end++;
+		if (end > first)
+			model_consume(overlap->model, events + first, end - first);
+		else
+			overlap_take(overlap, input, events[end++]);
+	}
+}
+
 bool overlap_is_better(const struct overlap_input *input, const struct overlap_input *other)
 {
 	return !(input->features & FEATURE_NO_SCHEDULER) &&

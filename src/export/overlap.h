@@ -37,6 +37,10 @@ void overlap_begin(struct overlap *overlap, struct overlap_input *input);
 /* Takes the events of all inputs in time order, and takes over what they own. */
 void overlap_take(struct overlap *overlap, struct overlap_input *input, const struct event *event);
 
+/* Likewise, and faster, for the events of an input that is open alone. */
+void overlap_take_all(struct overlap *overlap, struct overlap_input *input, const struct event *const *events,
+		      size_t count);
+
 /* Ends the sections that no other input has open. */
 void overlap_end(struct overlap *overlap, struct overlap_input *input, uint64_t time);
 

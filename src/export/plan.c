@@ -51,37 +51,46 @@ int plan_open_input(const struct plan_input *input, struct model *model, struct 
 	return reader_open(input->path, model, &options, out, err);
 }
 
-static int add_part(struct plan *plan, const struct plan_input *input, struct reader_options options,
-		    struct schedscope_error *err)
+int plan_read_info(const struct plan_input *input, struct reader_options options, bool to_end,
+		   struct trace_info *info, struct schedscope_error *err)
 {
 	struct model scratch = { 0 };
 	SCOPED(reader_close) struct reader *reader = NULL;
+
+	options.skip_stacks = true; /* Stacks say nothing about the timeline. */
+
 	int rc = plan_open_input(input, &scratch, options, &reader, err);
 
-	if (rc == 0)
+	if (rc == 0 && to_end)
 		rc = reader_skim(reader, err);
 	model_release(&scratch);
-	if (rc < 0)
-		return rc;
+	if (rc == 0)
+		*info = *reader_info(reader);
+	return rc;
+}
+
+int plan_add_part(struct plan *plan, struct plan_part part, struct schedscope_error *err)
+{
 	if (!ARRAY_RESERVE(plan->parts, plan->capacity, plan->count + 1))
 		return error_no_memory(err);
-	plan->parts[plan->count++] = (struct plan_part){ .input = input,
-							 .index_in_file = options.machine,
-							 .info = *reader_info(reader) };
+	if (part.is_open_ended)
+		part.info.end = part.info.start;
+	plan->parts[plan->count++] = part;
 	return 0;
 }
 
-/* Adds a part for each machine in the file. How many there are is known once the first has been read. */
-static int add_input(struct plan *plan, struct plan_input *input, struct reader_options options,
-		     struct schedscope_error *err)
+/* How many machines there are is known once the first has been read. */
+int plan_add_input(struct plan *plan, struct plan_input *input, struct reader_options options,
+		   struct schedscope_error *err)
 {
+	struct plan_part part = { .input = input };
 	int rc = copy_if_pipe(input, err);
 
-	options.skip_stacks = true; /* Stacks say nothing about the timeline. */
-	while (rc == 0 &&
-	       (!options.machine || options.machine < plan->parts[plan->count - 1].info.machines)) {
-		rc = add_part(plan, input, options, err);
-		options.machine++;
+	for (; rc == 0 && (!options.machine || options.machine < part.info.machines); options.machine++) {
+		part.index_in_file = options.machine;
+		rc = plan_read_info(input, options, true, &part.info, err);
+		if (rc == 0)
+			rc = plan_add_part(plan, part, err);
 	}
 	return rc;
 }
@@ -127,20 +136,40 @@ static int compare_parts(const void *left, const void *right)
 					: COMPARE(a->info.start, b->info.start);
 }
 
-int plan_make(struct plan *plan, struct plan_input *inputs, size_t count,
-	      const struct reader_options *options, struct schedscope_error *err)
+int plan_arrange(struct plan *plan, struct schedscope_error *err)
 {
-	plan->inputs = inputs;
-	plan->input_count = count;
-	for (size_t i = 0; i < count; i++) {
-		int rc = add_input(plan, &inputs[i], *options, err);
-
-		if (rc < 0)
-			return rc;
-	}
 	number_machines(plan);
 	qsort(plan->parts, plan->count, sizeof(*plan->parts), compare_parts);
 	return plan->machines > 1 ? line_up(plan, err) : 0;
+}
+
+/*
+ * The parts together can tell only what each of them can, but have every kind of data and every lack that
+ * any of them has. A program's own trace has no scheduler events, so it takes nothing away.
+ */
+static uint32_t features_of(const struct plan_part *parts, size_t count)
+{
+	uint32_t features = UINT32_MAX, in_any_part = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!(parts[i].info.machine.features & FEATURE_NO_SCHEDULER))
+			features &= parts[i].info.machine.features;
+		in_any_part |= parts[i].info.machine.features;
+	}
+	if (features == UINT32_MAX)
+		return in_any_part;
+	features |=
+		in_any_part & (FEATURE_FLOWS | FEATURE_OTHERS_HIDDEN | FEATURE_ANY_STACKS | FEATURE_ANY_LACK);
+	return features;
+}
+
+struct machine_info plan_machine(const struct plan_part *parts, size_t count)
+{
+	struct machine_info machine = parts->info.machine;
+
+	machine.boottime += parts->shift;
+	machine.features = features_of(parts, count);
+	return machine;
 }
 
 int plan_window(const struct plan *plan, struct moment from, struct moment to, struct window *window,
@@ -153,7 +182,7 @@ int plan_window(const struct plan *plan, struct moment from, struct moment to, s
 	*start = UINT64_MAX;
 	for (const struct plan_part *part = plan->parts; part < plan->parts + plan->count; part++) {
 		*start = MIN(*start, part->info.start + part->shift);
-		end = MAX(end, part->info.end + part->shift);
+		end = MAX(end, part->is_open_ended ? UINT64_MAX : part->info.end + part->shift);
 	}
 
 	int rc = window_resolve(from, to, *start, &clock, window, err);
@@ -163,7 +192,5 @@ int plan_window(const struct plan *plan, struct moment from, struct moment to, s
 
 void plan_release(struct plan *plan)
 {
-	for (size_t i = 0; i < plan->input_count; i++)
-		fclose_scoped(&plan->inputs[i].copy);
 	free(plan->parts);
 }

@@ -1,17 +1,20 @@
 #include "export/report_run.h"
 
-#include "base/clock.h"
+#include "analysis/baseline.h"
 #include "base/error.h"
+#include "export/report_input.h"
 #include "render/report_json.h"
-#include "render/words.h"
+#include "render/report_text.h"
 
 #define USUAL_MIN NS_PER_MS
+#define LEAST_BASELINE NS_PER_S
 
 struct run {
 	const struct report_request *request;
 	const struct analysis *analysis;
 	struct model model;
-	struct reader *reader;
+	struct report_input input;
+	struct baseline baseline;
 	struct report report;
 	void *result;
 };
@@ -31,77 +34,55 @@ static struct report_options options_with_defaults(const struct report_request *
 static int open_trace(struct run *run, struct schedscope_error *err)
 {
 	const struct report_request *request = run->request;
-	struct reader_options options = feedback_reader_options(&request->feedback);
 	struct scope *scope = &run->report.scope;
 
-	options.skip_tracepoints = !run->analysis->uses_tracepoints;
-	options.skip_cmdlines = true;
-	options.machine = (uint32_t)request->machine;
-
-	int rc = reader_open(request->path, &run->model, &options, &run->reader, err);
-
-	if (rc < 0)
-		return rc;
-
-	const struct trace_info *info = reader_info(run->reader);
-
 	*scope = (struct scope){ .model = &run->model,
-				 .machine = &info->machine,
 				 .tids = request->tids,
 				 .pids = request->pids,
 				 .comms = request->comms,
 				 .cgroups = request->cgroups };
-	rc = window_resolve(request->from, request->to, info->start, scope->machine, &scope->window, err);
-	if (rc < 0)
-		return rc;
-	if (run->analysis->needs_scheduler && scope_has(scope, FEATURE_NO_SCHEDULER))
+
+	int rc = report_input_open(&run->input, request, &run->report, err);
+
+	if (rc == 0 && run->analysis->needs_scheduler && scope_has(scope, FEATURE_NO_SCHEDULER))
 		return error_set(
 			err, -ENODATA,
 			"%s is a program's own trace, with no scheduler events; use 'report sections', "
 			"or run the program under 'schedscope record'",
-			request->path);
-	reader_set_window(run->reader, scope->window);
-	feedback_check_window(&request->feedback, request->from, scope->window, info->start);
-	return 0;
+			run->report.path);
+	return rc;
 }
 
-static void describe_trace(struct report *report, const struct reader *reader, uint64_t end)
+/* Runs the same analysis on the time before the window, with a model of its own. */
+static int make_baseline(struct run *run, struct schedscope_error *err)
 {
-	const struct trace_info *info = reader_info(reader);
-	size_t mark_count;
-	const struct mark *marks = reader_marks(reader, &mark_count);
+	struct model model = { 0 };
+	struct report before = run->report;
 
-	report->start = info->start;
-	report->duration = MIN(end, report->scope.window.to) - report->scope.window.from;
-	report->format_version = info->format_version;
-	report->has_switches = info->has_switches;
-	report->has_sections = info->sections > 0;
-	report->is_truncated = info->truncated;
-	report_select_triggers(report, marks, mark_count);
-}
+	before.scope.model = &model;
+	before.scope.window = report_input_time_before(&run->input);
+	if (before.scope.window.from >= before.scope.window.to)
+		return 0;
 
-static int read_trace(struct run *run, struct schedscope_error *err)
-{
-	const struct report_request *request = run->request;
-	const struct trace_info *info = reader_info(run->reader);
-	struct window window = run->report.scope.window;
-	int rc =
-		reader_run_until(run->reader, run->analysis->reads_past_window ? UINT64_MAX : window.to, err);
-	uint64_t end = rc > 0 ? info->end : window.to;
+	SCOPED(free) void *result = calloc(1, run->analysis->result_size);
 
-	if (rc < 0)
-		return rc;
-	if (end < window.from)
-		return window_past_end(info->start, end, err);
-	model_finish(&run->model, end);
-	describe_trace(&run->report, run->reader, end);
-	feedback_check_file(&request->feedback, request->path, info);
-	if (info->machines > 1 && !request->has_machine)
-		feedback_say(
-			&request->feedback,
-			"Warning: %s holds %u machines; this is machine 0. Choose another with --machine.",
-			request->path, info->machines);
-	return 0;
+	if (!result)
+		return error_no_memory(err);
+
+	int rc = run->analysis->begin(result, &before, err);
+
+	if (rc == 0)
+		rc = report_input_read(&run->input, run->request, &before, err);
+	if (rc == 0 && !model.out_of_memory && report_recorded_ns(&before) >= LEAST_BASELINE) {
+		run->baseline.ns = report_recorded_ns(&before);
+		run->analysis->add_to_baseline(result, &run->baseline);
+		run->report.baseline = &run->baseline;
+	}
+	run->model.out_of_memory |= model.out_of_memory;
+	run->analysis->release(result);
+	report_release(&before);
+	model_release(&model);
+	return MIN(rc, 0);
 }
 
 static int check_memory(const struct run *run, struct schedscope_error *err)
@@ -113,7 +94,6 @@ static int check_memory(const struct run *run, struct schedscope_error *err)
 
 static int finish_analysis(struct run *run, struct schedscope_error *err)
 {
-	const struct report_request *request = run->request;
 	int rc = run->analysis->finish(run->result, &run->report, err);
 
 	/* A lack of memory comes first, since it can be the reason for an empty result. */
@@ -122,7 +102,7 @@ static int finish_analysis(struct run *run, struct schedscope_error *err)
 	if (rc == 0 && run->report.matches_no_thread && scope_is_filtered(&run->report.scope))
 		return error_set(err, -ENODATA,
 				 "no thread matches; 'schedscope report summary %s --all' lists them",
-				 words_for_shell(request->path).text);
+				 report_text_inputs(&run->report).text);
 	return rc;
 }
 
@@ -130,10 +110,12 @@ static int analyse(struct run *run, struct schedscope_error *err)
 {
 	int rc = open_trace(run, err);
 
+	if (rc == 0 && run->analysis->add_to_baseline)
+		rc = make_baseline(run, err);
 	if (rc == 0)
 		rc = run->analysis->begin(run->result, &run->report, err);
 	if (rc == 0)
-		rc = read_trace(run, err);
+		rc = report_input_read(&run->input, run->request, &run->report, err);
 	feedback_end_progress(&run->request->feedback);
 	return rc < 0 ? rc : finish_analysis(run, err);
 }
@@ -165,9 +147,7 @@ int report_run(const struct report_request *request, FILE *out, struct schedscop
 	struct run run = {
 		.request = request,
 		.analysis = analysis,
-		.report = { .path = request->path,
-			    .machine = request->machine,
-			    .options = options_with_defaults(request) },
+		.report = { .options = options_with_defaults(request) },
 		.result = result,
 	};
 
@@ -180,7 +160,8 @@ int report_run(const struct report_request *request, FILE *out, struct schedscop
 		rc = render(out, &run, err);
 	analysis->release(result);
 	report_release(&run.report);
-	reader_close(run.reader);
+	baseline_release(&run.baseline);
+	report_input_close(&run.input);
 	model_release(&run.model);
 	return rc;
 }

@@ -1,6 +1,7 @@
 #include "render/findings.h"
 
 #include "analysis/wait_words.h"
+#include "render/comparison.h"
 #include "render/stack_text.h"
 #include "render/stalls.h"
 
@@ -239,6 +240,7 @@ void findings_print(FILE *out, const struct report *report, const struct why_res
 				   .text);
 	print_culprits(out, waits, finding);
 	print_worst(out, report, waits, finding);
+	comparison_print(out, report, finding);
 }
 
 static void json_object_and_stack(struct json *json, const struct waits *waits, const struct account_key *key,
@@ -298,6 +300,7 @@ static void json_finding(struct json *json, const struct report *report, const s
 			  (finding->is_idle && finding->key.verdict == VERDICT_GUESSED_IDLE));
 	json_party(json, &waits->accounts, &finding->who);
 	json_object_and_stack(json, waits, &finding->key, address_of(finding), whole(finding->key.stack));
+	comparison_write_json(json, report, finding);
 	if (finding->pool_size)
 		json_uint(json, "pool", finding->pool_size);
 	json_string(json, "text", findings_sentence(&waits->accounts, finding).text);

@@ -27,12 +27,32 @@ static void json_triggers(struct json *json, const struct report *report)
 	json_end_array(json);
 }
 
+static void json_times(struct json *json, const struct report *report)
+{
+	const struct machine_info *machine = report->scope.machine;
+
+	if (machine->realtime)
+		json_uint(json, "trace_start_unix_ns", machine_wall_time(machine, report->start));
+	json_uint(json, "from_ns", report_since_start(report, report->scope.window.from));
+	json_begin_array(json, "missing");
+	for (size_t i = 0; i < report->missing.count; i++) {
+		struct window stretch = report->missing.items[i];
+
+		json_begin_object(json, NULL);
+		json_int(json, "start_ns", (int64_t)(stretch.from - report->start));
+		json_uint(json, "duration_ns", stretch.to - stretch.from);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 void report_json_header(struct json *json, const struct report *report)
 {
 	const struct losses *losses = &report->losses;
 
 	json_uint(json, "trace_start_ns", report->start);
 	json_uint(json, "duration_ns", report->duration);
+	json_times(json, report);
 	json_uint(json, "lost_events", losses->events);
 	json_uint(json, "lost_tracepoints", losses->tracepoints);
 	json_uint(json, "lost_stacks", losses->stacks);

@@ -3,14 +3,70 @@
 #include "base/clock.h"
 #include "render/lacks.h"
 #include "render/ledger_text.h"
-#include "render/words.h"
+#include "render/missing_text.h"
+
+struct short_text report_text_argument(const struct report *report, uint64_t time)
+{
+	const struct machine_info *machine = report->scope.machine;
+	struct short_text out;
+
+	if (report->shows_time_of_day)
+		return moment_text(machine_wall_time(machine, time), machine);
+	snprintf(out.text, sizeof(out.text), "%.3fs", (double)report_since_start(report, time) / NS_PER_S);
+	return out;
+}
 
 struct short_text report_text_time(const struct report *report, uint64_t time)
 {
-	struct short_text out;
+	const struct machine_info *machine = report->scope.machine;
+	struct short_text out = { "" };
 
-	snprintf(out.text, sizeof(out.text), "+%.3fs", (double)report_since_start(report, time) / NS_PER_S);
+	if (report->shows_time_of_day && report->duration < NS_PER_DAY)
+		return moment_time_of_day(machine_wall_time(machine, time), machine);
+	APPEND(&out, "%s%s", report->shows_time_of_day ? "" : "+", report_text_argument(report, time).text);
 	return out;
+}
+
+struct words report_text_inputs(const struct report *report)
+{
+	struct words all = words_for_shell(report->path);
+
+	for (size_t i = 1; report->paths && report->paths[i]; i++) {
+		struct words next = words_for_shell(report->paths[i]);
+
+		if (strlen(all.text) + strlen(next.text) + 1 >= sizeof(all.text))
+			return (struct words){ "FILE..." };
+		APPEND(&all, " %s", next.text);
+	}
+	return all;
+}
+
+/* Returns the flags that choose the report's window again, if that is by the time of day. */
+static struct words window_flags(const struct report *report)
+{
+	struct window window = report->scope.window;
+	struct words flags = { "" };
+
+	if (report->at && report->shows_time_of_day && window.to - report->at < 60 * NS_PER_S) {
+		APPEND(&flags, " --at %s", report_text_argument(report, report->at).text);
+	} else if (report->at || report->shows_time_of_day) {
+		if (window.from > report->start || window.to < UINT64_MAX)
+			APPEND(&flags, " --from %s", report_text_argument(report, window.from).text);
+		if (window.to < UINT64_MAX)
+			APPEND(&flags, " --to %s", report_text_argument(report, window.to).text);
+	}
+	return flags;
+}
+
+static void print_time_covered(FILE *out, const struct report *report)
+{
+	uint64_t from = report->scope.window.from;
+
+	if (report->shows_time_of_day)
+		page_print(out, "This covers %s to %s.", report_text_argument(report, from).text,
+			   report_text_argument(report, from + report->duration).text);
+	if (report->missing.count && report->shows_time_of_day)
+		page_print(out, "%s", missing_text(&report->missing, report->scope.machine).text);
 }
 
 void report_text_add_heading(struct table *table, const struct report *report)
@@ -77,6 +133,7 @@ void report_text_notes(FILE *out, const struct report *report)
 	const struct ledger *ledger = &report->scope.model->ledger;
 	const struct losses *losses = &report->losses;
 
+	print_time_covered(out, report);
 	print_triggers(out, report);
 	for (const struct lack *lack = lacks; lack->feature; lack++)
 		if (scope_has(&report->scope, lack->feature))
@@ -110,6 +167,6 @@ void report_text_next(FILE *out, const struct report *report, const char *name, 
 		snprintf(tid, sizeof(tid), " --tid %d", who->tid);
 	if (report->machine)
 		snprintf(machine, sizeof(machine), " --machine %d", report->machine);
-	page_print_whole(out, "Next: schedscope report %s %s%s%s%s", name, words_for_shell(report->path).text,
-			 machine, tid, flags);
+	page_print_whole(out, "Next: schedscope report %s %s%s%s%s%s", name, report_text_inputs(report).text,
+			 window_flags(report).text, machine, tid, flags);
 }

@@ -5,9 +5,16 @@
 #include "analysis/report.h"
 #include "analysis/thread_table.h"
 #include "render/table.h"
+#include "render/words.h"
 
-/* Returns a time as --from takes it, such as "+1.503s". */
+/* Returns a time as --from takes it, such as "+1.503s" or "11:00:02.120". */
 struct short_text report_text_time(const struct report *report, uint64_t time);
+
+/* Returns a time for a command line, such as "1.503s" or "2026-03-01T11:00:02.120Z". */
+struct short_text report_text_argument(const struct report *report, uint64_t time);
+
+/* Returns the inputs as one would type them to a shell. */
+struct words report_text_inputs(const struct report *report);
 
 /* These two fill the first column of a table of threads or groups. */
 void report_text_add_heading(struct table *table, const struct report *report);

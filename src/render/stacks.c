@@ -147,5 +147,5 @@ void stacks_render_text(FILE *out, const struct report *report, const void *resu
 		if (stacks->kinds[kind].is_recorded)
 			print_kind(out, report, stacks, kind);
 	report_text_notes(out, report);
-	page_print_whole(out, "Next: schedscope export %s -o flames.svg", words_for_shell(report->path).text);
+	page_print_whole(out, "Next: schedscope export %s -o flames.svg", report_text_inputs(report).text);
 }

@@ -104,15 +104,15 @@ void print_stall_stacks(FILE *out, const struct profile *profile, const struct s
 void print_cut_command(FILE *out, const struct report *report, uint64_t start, uint64_t ns)
 {
 	uint64_t margin = MAX(ns, 10 * NS_PER_MS);
-	struct short_text from = report_text_time(report, start - MIN(margin, start));
-	struct short_text to = report_text_time(
+	struct short_text from = report_text_argument(report, start - MIN(margin, start));
+	struct short_text to = report_text_argument(
 		report, MIN(start + ns + margin, report->scope.window.from + report->duration));
 
-	/* Standard input cannot be read again. The times go without their plus signs. */
+	/* Standard input cannot be read again. */
 	if (strcmp(report->path, "-") != 0 && ns + 2 * margin < report->duration)
 		page_print_whole(out,
 				 "Cut out the worst: schedscope export %s --from %s --to %s -o worst.pftrace",
-				 words_for_shell(report->path).text, from.text + 1, to.text + 1);
+				 report_text_inputs(report).text, from.text, to.text);
 }
 
 const char *pattern_name(const struct chain *chain)

@@ -94,11 +94,13 @@ void summary_render_text(FILE *out, const struct report *report, const void *res
 {
 	const struct summary_result *summary = result;
 
-	page_print(out, "%s, %u CPU%s, %.1f%% busy, %s switches. Lost: %s.",
-		   units_duration(report->duration).text, summary->cpu_count, plural(summary->cpu_count),
-		   percent(cpu_use_busy_ns(&summary->all_cpus), report->duration * summary->cpu_count),
-		   units_count(summary->all_cpus.switches).text,
-		   report->losses.events ? "some; see below" : "none");
+	page_print(
+		out, "%s, %u CPU%s, %.1f%% busy, %s switches. Lost: %s.",
+		units_duration(report_recorded_ns(report)).text, summary->cpu_count,
+		plural(summary->cpu_count),
+		percent(cpu_use_busy_ns(&summary->all_cpus), report_recorded_ns(report) * summary->cpu_count),
+		units_count(summary->all_cpus.switches).text,
+		report->losses.events ? "some; see below" : "none");
 	if (summary->shows_each_cpu)
 		print_cpus(out, report, summary);
 	else

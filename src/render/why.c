@@ -1,5 +1,7 @@
 #include "render/why.h"
 
+#include "analysis/baseline.h"
+#include "render/comparison.h"
 #include "render/findings.h"
 #include "render/stalls.h"
 
@@ -36,6 +38,8 @@ void why_render_json(struct json *json, const struct report *report, const void 
 	const struct waits *waits = &found->waits;
 
 	findings_write_json(json, report, found);
+	if (report->baseline)
+		json_uint(json, "baseline_ns", report->baseline->ns);
 	json_uint(json, "unlisted_waits", found->unlisted_waits);
 	json_begin_array(json, "waits");
 	for (size_t i = 0; i < waits->listed.count; i++) {
@@ -161,6 +165,8 @@ void why_render_text(FILE *out, const struct report *report, const void *result)
 	const struct why_result *found = result;
 	const struct finding *first = found->findings.busy_count ? found->shown[0] : NULL;
 
+	if (report->at)
+		comparison_print_verdict(out, report, &found->findings);
 	if (first)
 		page_print(out, "%s", findings_sentence(&found->waits.accounts, first).text);
 	else

@@ -24,6 +24,7 @@ enum {
 struct store_entry {
 	enum series series;
 	uint64_t number; /* Orders the files, whatever the wall clock does. */
+	uint64_t start;	 /* The second in which its contents begin, on the wall clock. */
 	uint64_t size;
 	uint64_t modified; /* The time of the last change, on the wall clock. */
 	bool is_hidden;
@@ -48,6 +49,9 @@ struct hidden_name store_hide(const char *name);
 
 /* Marks the name as that of a trace that could not be finished. */
 void store_name_cut_short(char name[STORE_NAME_SIZE]);
+
+/* Fills in what a name tells. Returns false unless we could have given that name. */
+bool store_parse_name(const char *name, struct store_entry *entry);
 
 /* Lists the regular files that we could have named, by series and oldest first. */
 struct store_listing store_list(int directory);

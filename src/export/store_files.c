@@ -1,4 +1,4 @@
-#include "daemon/store_files.h"
+#include "export/store_files.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,6 +12,7 @@
 #include "base/text.h"
 
 #define CUT_SHORT "-cut"
+#define STAMP_LAYOUT "%Y%m%dT%H%M%SZ"
 
 enum {
 	NUMBER_DIGITS = 6,
@@ -31,7 +32,7 @@ void store_name_file(char name[STORE_NAME_SIZE], enum series series, uint64_t nu
 	char stamp[24];
 	struct tm utc;
 
-	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &utc));
+	strftime(stamp, sizeof(stamp), STAMP_LAYOUT, gmtime_r(&seconds, &utc));
 	snprintf(name, STORE_NAME_SIZE, "%s%0*" PRIu64 "-%s%s", naming[series].prefix, NUMBER_DIGITS, number,
 		 stamp, naming[series].extension);
 }
@@ -62,8 +63,15 @@ static bool has_our_ending(const char *rest, const char *extension)
 	return strcmp(rest + (text_starts_with(rest, CUT_SHORT) ? strlen(CUT_SHORT) : 0), extension) == 0;
 }
 
-/* Returns false unless we could have given that name. */
-static bool parse_name(const char *name, struct store_entry *entry)
+static uint64_t read_stamp(const char *text)
+{
+	struct tm utc = { 0 };
+	time_t seconds = strptime(text, "-" STAMP_LAYOUT, &utc) ? timegm(&utc) : 0;
+
+	return (uint64_t)MIN(MAX(seconds, 0), UINT32_MAX) * NS_PER_S;
+}
+
+bool store_parse_name(const char *name, struct store_entry *entry)
 {
 	size_t length = strlen(name);
 
@@ -80,6 +88,7 @@ static bool parse_name(const char *name, struct store_entry *entry)
 		size_t digits = strspn(number, "0123456789");
 
 		entry->number = strtoull(number, NULL, 10);
+		entry->start = read_stamp(number + digits);
 		return digits >= NUMBER_DIGITS && digits <= LONGEST_NUMBER &&
 		       has_our_ending(number + digits, naming[entry->series].extension);
 	}
@@ -106,7 +115,7 @@ struct store_listing store_list(int directory)
 		return listing;
 	}
 	for (const struct dirent *found; (found = readdir(stream));) {
-		if (parse_name(found->d_name, &entry) &&
+		if (store_parse_name(found->d_name, &entry) &&
 		    fstatat(directory, found->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 		    S_ISREG(status.st_mode) &&
 		    ARRAY_RESERVE(listing.entries, listing.capacity, listing.count + 1) && listing.entries) {

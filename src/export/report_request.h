@@ -1,0 +1,31 @@
+/* What a report is asked for. */
+#pragma once
+
+#include "export/feedback.h"
+#include "render/reports.h"
+
+enum report_form {
+	REPORT_TEXT,
+	REPORT_JSON,
+	REPORT_FORM_COUNT
+};
+
+/* Only the type must be set, and the path or the paths. */
+struct report_request {
+	const struct report_type *type;
+	const char *path;	  /* "-" is standard input. */
+	const char *const *paths; /* If set, these files and directories take its place. It ends with NULL. */
+	enum report_form form;
+	struct report_options options; /* Give only those that the type takes. */
+	/* These four choose threads, as in a struct scope. */
+	const int32_t *tids;
+	const int32_t *pids;
+	const char *const *comms;
+	const char *const *cgroups;
+	struct moment from;
+	struct moment to;
+	struct moment at; /* Comes without those two. */
+	int32_t machine;  /* Of a merged trace. */
+	bool has_machine;
+	struct feedback feedback;
+};
