@@ -71,6 +71,8 @@ LEFT_OUT(UNTRUSTED_DEBUG_FILES, "untrusted_debug_files", "debug files that anoth
 LEFT_OUT(GO_PROGRAMS, "go_programs",
 	 "the Go names and lines of programs from before Go 1.18, or whose table of functions is of an unknown kind")
 LEFT_OUT(FUNCTION_NAME_ENDS, "function_name_ends", "the ends of function names that reach 1,024 bytes")
+LEFT_OUT(UNKNOWN_JVMS, "unknown_jvms", "the Java frames of JVMs other than HotSpot 17 and 21 on x86-64")
+LEFT_OUT(JAVA_NAMES, "java_names", "names of Java frames whose code or process had gone before it could be read")
 LEFT_OUT(MAPPING_REPORTS, "mapping_reports",
 	 "reports of mappings and processes, for want of room, so that frames of that time can be misnamed")
 LEFT_OUT(UNSAMPLED_CPUS, "unsampled_cpus", "intervals of up to a second in which an online CPU was not sampled")

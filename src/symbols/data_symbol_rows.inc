@@ -8,3 +8,4 @@ DATA_SYMBOL("PyCode_Type", 0)
 /* HotSpot */
 DATA_SYMBOL("gHotSpotVMStructs", 0)
 DATA_SYMBOL("gHotSpotVMTypes", 0)
+DATA_SYMBOL("_ZN14NMethodSweeper28_total_nof_methods_reclaimedE", 0)

@@ -102,7 +102,7 @@ static struct memory_reader *start_reader(void)
 	reader->call.discard = discard_reader;
 	sem_init(&reader->asked, 0, 0);
 	sem_init(&reader->answered, 0, 0);
-	if (thread_start(&reader->thread, "schedscope-mem", serve, reader) == 0)
+	if (thread_start(&reader->thread, "schedscope-read", serve, reader) == 0)
 		return reader;
 	free(reader);
 	return NULL;
@@ -261,6 +261,12 @@ bool process_memory_read_text(struct walk *walk, uint64_t address, char *text, s
 			return true;
 	}
 	return false;
+}
+
+void process_memory_forget(struct process_memory *memory)
+{
+	for (size_t i = 0; memory->pages && i < CACHED_PAGES; i++)
+		memory->pages[i].address = 0;
 }
 
 void process_memory_release(struct process_memory *memory)

@@ -48,4 +48,7 @@ uint32_t process_memory_u32(struct walk *walk, uint64_t address);
 /* Returns false unless the text and its NUL fit in `size` bytes. */
 bool process_memory_read_text(struct walk *walk, uint64_t address, char *text, size_t size);
 
+/* Drops the cached pages, for when the process is known to have changed. */
+void process_memory_forget(struct process_memory *memory);
+
 void process_memory_release(struct process_memory *memory);

@@ -1,4 +1,5 @@
 /* RUNTIME(name), for a `struct runtime` called name_runtime. They see a frame in this order. */
 
 RUNTIME(go)
+RUNTIME(hotspot)
 RUNTIME(jit)

@@ -59,31 +59,6 @@ static bool add_kernel_frames(struct unwinder *unwinder, const struct stack_reco
 	return count && count >= MIN(unwinder->kernel_frame_limit, KERNEL_FRAME_LIMIT);
 }
 
-/* Finds what is mapped at the present frame. Returns false if nothing is. */
-static bool locate(struct walk *walk)
-{
-	walk->pc = walk->state.pc - walk->state.at_return_address;
-
-	struct vma *vma = walk->vma = address_space_find(walk->space, walk->pc);
-
-	if (!vma)
-		return false;
-
-	struct mapped_file place = { .tid = walk->record->local_tid,
-				     .pid = walk->record->local_pid,
-				     .parent = walk->space->parent,
-				     .time = vma->time,
-				     .start = vma->start,
-				     .end = vma->end };
-
-	walk->offset = walk->pc - vma->start + vma->offset;
-	walk->image = vma->dso
-			      ? dso_cache_image(&walk->spaces->dso_cache, &vma->dso, place, &vma->retry_after)
-			      : NULL;
-	walk->info = walk->image ? elf_image_find_pc_info(walk->image, walk->offset) : NULL;
-	return true;
-}
-
 static void add_native_frame(struct walk *walk, const char *name, const char *build_id, uint64_t address)
 {
 	const char *path = walk->vma->dso->path;
@@ -122,7 +97,7 @@ static bool step_natively(struct walk *walk)
 /* Adds the frames of the place that the walk is at. Returns whether it has a caller. */
 static bool step(struct walk *walk)
 {
-	if (!locate(walk)) {
+	if (!walk_locate(walk)) {
 		walk->state.ending = walk->space->is_whole ? ENDING_NO_TABLE : ENDING_NO_FILE;
 		return false;
 	}

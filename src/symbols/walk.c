@@ -35,6 +35,30 @@ const char *frame_list_text(struct frame_list *list, const char *format, ...)
 	return text;
 }
 
+bool walk_locate(struct walk *walk)
+{
+	walk->pc = walk->state.pc - walk->state.at_return_address;
+
+	struct vma *vma = walk->vma = address_space_find(walk->space, walk->pc);
+
+	if (!vma)
+		return false;
+
+	struct mapped_file place = { .tid = walk->record->local_tid,
+				     .pid = walk->record->local_pid,
+				     .parent = walk->space->parent,
+				     .time = vma->time,
+				     .start = vma->start,
+				     .end = vma->end };
+
+	walk->offset = walk->pc - vma->start + vma->offset;
+	walk->image = vma->dso
+			      ? dso_cache_image(&walk->spaces->dso_cache, &vma->dso, place, &vma->retry_after)
+			      : NULL;
+	walk->info = walk->image ? elf_image_find_pc_info(walk->image, walk->offset) : NULL;
+	return true;
+}
+
 const struct data_symbol *walk_data_symbol(const struct walk *walk, const char *name)
 {
 	return walk->image ? elf_data_find(walk->image->data_symbols, name) : NULL;

@@ -40,6 +40,9 @@ void frame_list_add(struct frame_list *list, struct stack_frame frame);
 /* Returns text that lasts until the stack is made. Without room it is empty, and the list is full. */
 PRINTF_LIKE(2) const char *frame_list_text(struct frame_list *list, const char *format, ...);
 
+/* Finds what is mapped at the present frame. Returns false if nothing is. */
+bool walk_locate(struct walk *walk);
+
 /* Returns a data symbol of the present frame's file, or NULL. It lasts as long as walk->image. */
 const struct data_symbol *walk_data_symbol(const struct walk *walk, const char *name);
 
