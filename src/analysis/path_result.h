@@ -1,7 +1,7 @@
 /* The result of `report path`: what the end of a command, a thread or a section waited for. */
 #pragma once
 
-#include "analysis/path_tracker.h"
+#include "analysis/path_sums.h"
 #include "analysis/report.h"
 
 enum path_subject {
@@ -13,45 +13,10 @@ enum path_subject {
 struct path_segment {
 	uint64_t start;
 	uint64_t ns;
+	uint64_t named_ns; /* The part that this thread and cause had, or at least had if it is mixed. */
 	struct path_thread who;
 	uint8_t cause;
-	bool is_mixed; /* It stands for several short segments, and is named after the main one. */
-};
-
-/* One thread's time on the path, under one name. */
-struct path_member {
-	struct path_thread who;
-	uint64_t first; /* When it was first on the path. */
-	uint64_t ns;
-};
-
-/* The time of all threads of one name. The whole could be shorter by at most that much without them. */
-struct path_part {
-	struct comm comm;
-	uint64_t ns;
-	uint64_t causes[CAUSE_COUNT];
-	uint32_t threads;
-	struct path_member longest;
-	double busy_ns; /* The CPU time that the subject and its descendants had meanwhile. */
-};
-
-struct path_total {
-	struct comm comm;
-	uint32_t cause;
-	uint64_t ns;
-	/* The account that had most of it, which says what was waited on. It is among those of the engine. */
-	uint32_t account;
-	uint64_t account_ns;
-};
-
-/* Both lists have the largest first. A zeroed struct is empty. */
-struct path_sums {
-	uint64_t ns;
-	struct path_part *parts;
-	size_t part_count;
-	struct path_total *totals;
-	size_t total_count;
-	bool has_more_threads; /* The counts of threads are lower bounds. */
+	bool is_mixed; /* It stands for several short segments, and is named after the longest. */
 };
 
 struct path_result {
@@ -70,7 +35,9 @@ struct path_result {
 	size_t segment_capacity;
 	struct path_sums sums;
 	struct path_sums all_sections; /* The path is the longest section's. This sums the paths of all. */
+	size_t parts_shown;
+	size_t all_parts_shown;
 };
 
-/* It needs no options. With none of the scope's lists and no section, it follows the recorded command. */
+/* With no threads and no section chosen, it follows the recorded command. -ENODATA: there is no path. */
 extern const struct analysis path_analysis;

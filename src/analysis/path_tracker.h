@@ -5,7 +5,13 @@
 #include "analysis/waits.h"
 
 enum {
-	PATH_BUSY_SLOTS = 1 << 14
+	PATH_SLOTS = 1 << 14
+};
+
+enum path_load {
+	LOAD_RUNNING,
+	LOAD_ACTIVE, /* Running, or waiting for a CPU. */
+	LOAD_COUNT
 };
 
 /* The time that a path is to explain, and the step with which it ends. */
@@ -14,6 +20,8 @@ struct path_ending {
 	uint64_t end;
 	uint64_t last_run; /* When the thread last left a CPU. */
 	uint32_t last_step;
+	uint32_t who;
+	bool began_earlier;
 	bool is_unfinished;
 };
 
@@ -27,12 +35,12 @@ struct path_tracker {
 	TASK_SLOT(struct path_trail *) trails;
 	uint64_t spans_seen;
 
-	struct path_ending ending; /* Of the command, or of the chosen thread that ran last. */
+	struct path_ending ending; /* Of the chosen thread that ended last, or of the longest section. */
 	uint64_t candidates;
 	uint32_t last_call;
 
-	/* The CPU time of the subject and its descendants, in slots that widen as the trace goes on. */
-	uint64_t busy[PATH_BUSY_SLOTS];
+	/* The time of the chosen threads and their descendants. At the end, these become running sums. */
+	uint64_t loads[LOAD_COUNT][PATH_SLOTS];
 	uint64_t slot_ns;
 };
 
@@ -42,8 +50,8 @@ void path_tracker_begin(struct path_tracker *tracker, struct scope *scope, const
 /* Ends the threads and the sections that are left, once the model has finished. */
 void path_tracker_finish(struct path_tracker *tracker);
 
-/* Returns about how much CPU time the subject and its descendants had in [from, to), once it has finished. */
-double path_tracker_busy_ns(const struct path_tracker *tracker, uint64_t from, uint64_t to);
+/* Returns about how much time of that kind lay in [from, to). The tracker must have finished. */
+double path_tracker_load(const struct path_tracker *tracker, enum path_load load, uint64_t from, uint64_t to);
 
 /* Accepts a zeroed struct. */
 void path_tracker_release(struct path_tracker *tracker);

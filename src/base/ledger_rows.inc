@@ -57,6 +57,8 @@ LEFT_OUT(EARLY_EVENTS, "early_events", "events from before the time from which t
 LEFT_OUT(EARLY_COUNTERS, "early_counters", "polled counters that come too far ahead of the scheduler's events in the file")
 LEFT_OUT(LONG_CHAINS, "long_chains", "the far ends of chains of wakers, past 256 in a sum or 16 in a list")
 LEFT_OUT(OLD_STATES, "old_states", "the early parts of chains of wakers that reach back further than states are kept")
+LEFT_OUT(PATH_SEGMENTS, "path_segments", "short segments of a path, which are joined past 32,768; the totals stay exact")
+LEFT_OUT(PATH_NAMES, "path_names", "the names in segments that a path's totals sum as [other], past 4,096 names")
 LEFT_OUT(OLD_STACKS, "old_stacks", "the early stacks of waits and sleeps that reach back further than stacks are kept")
 
 /* Rows for the stacks. A stack that is merely incomplete says so itself, and has no row. */

@@ -19,6 +19,7 @@ struct machine_info {
 	uint32_t page_size;
 	int32_t timezone_minutes;
 	uint32_t features;
+	int32_t recorder_pid; /* In its own pid namespace. Its child is the recorded command. */
 	/* Readings of three clocks at one moment. */
 	uint64_t boottime;
 	uint64_t monotonic;

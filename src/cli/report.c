@@ -135,7 +135,7 @@ static const struct flag flags[] = {
 	{ "pid", 'p', "PID", AS_THE_NEXT, AS_IDS(pids) },
 	{ "comm", 0, "GLOB", "report on these threads only; repeatable", AS_TEXTS(comms), .column = 46 },
 	{ "cgroup", 0, "PATH", "and on those in this cgroup or below it; repeatable", AS_TEXTS(cgroups) },
-	{ "section", 0, "NAME", "why: count only the time inside these sections; a glob",
+	{ "section", 0, "NAME", "why, path, diff: only the time inside these sections; a glob",
 	  AS_TEXT(request.options.section) },
 	{ "from", 0, "T", AS_THE_NEXT, AS_MOMENT(request.from) },
 	{ "to", 0, "T", "report on this part only: " MOMENT_HELP, AS_MOMENT(request.to) },
@@ -183,7 +183,7 @@ static int choose_report(struct report_flags *given)
 	if (asked->has_min && !type->takes_min)
 		return ui_usage_error("--min goes with %s", list_reports_with_min().text);
 	if (asked->section && !type->takes_section)
-		return ui_usage_error("--section goes with 'report why'");
+		return ui_usage_error("--section goes with 'report why', 'report path' and 'report diff'");
 	if (asked->has_grouping && !(type->groupings & 1U << asked->grouping))
 		return ui_usage_error("%s", type->grouping_refusal);
 	if (given->sort &&

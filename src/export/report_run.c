@@ -123,9 +123,12 @@ static int analyse(struct run *run, struct schedscope_error *err)
 static void render_json(FILE *out, const struct run *run)
 {
 	struct json json = { .out = out };
+	struct report header = run->report;
 
+	if (run->request->type->duration)
+		header.duration = run->request->type->duration(run->result);
 	json_begin_object(&json, NULL);
-	report_json_header(&json, &run->report);
+	report_json_header(&json, &header);
 	run->request->type->render_json(&json, &run->report, run->result);
 	json_end_object(&json);
 	fputc('\n', out);

@@ -117,6 +117,7 @@ static void note_progress(struct translator *translator, const Pb__Progress *pro
 				"a second trace joined on ('schedscope export A B -o OUT' merges traces)";
 		info->format_version = progress->format_version;
 		info->machine.features = progress->features;
+		info->machine.recorder_pid = progress->recorder_pid;
 		info->start = translate_time(translator, progress->start);
 	}
 	if (progress->has_complete_until)

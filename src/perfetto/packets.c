@@ -122,6 +122,8 @@ void packets_write_opening(const struct packet_stream *out, const struct machine
 	schedscope_message_uint(progress, PROGRESS__FORMAT_VERSION, TRACE_FORMAT_VERSION);
 	schedscope_message_uint(progress, PROGRESS__START, start);
 	schedscope_message_uint(progress, PROGRESS__FEATURES, machine->features);
+	if (machine->recorder_pid)
+		schedscope_message_int(progress, PROGRESS__RECORDER_PID, machine->recorder_pid);
 	packet_end(&packet);
 	if (!out->machine_id)
 		write_uuid(out);

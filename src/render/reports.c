@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "render/latency.h"
+#include "render/path.h"
 #include "render/sections.h"
 #include "render/sleeps.h"
 #include "render/stacks.h"
@@ -58,6 +59,18 @@ const struct report_type report_types[] = {
 		.analysis = &sleeps_analysis,
 		.render_text = sleeps_render_text,
 		.render_json = sleeps_render_json,
+	},
+	{
+		.name = "path",
+		.summary = "the critical path of the recorded command, a thread or a section",
+		.sort_refusal =
+			"'report path' lists the largest first; --sort goes with summary, latency and sections",
+		.grouping_refusal = "'report path' groups by name; its JSON has each thread's segments",
+		.takes_section = true,
+		.analysis = &path_analysis,
+		.duration = path_duration,
+		.render_text = path_render_text,
+		.render_json = path_render_json,
 	},
 	{
 		.name = "stacks",

@@ -24,6 +24,7 @@ struct report_type {
 	bool takes_section;
 
 	const struct analysis *analysis;
+	uint64_t (*duration)(const void *result); /* Gives "duration_ns". If NULL, that is the window's. */
 	/* Renderers only show the result. The one for JSON adds members to the report's object. */
 	void (*render_text)(FILE *out, const struct report *report, const void *result);
 	void (*render_json)(struct json *json, const struct report *report, const void *result);
