@@ -1,11 +1,11 @@
-/* How a sum is spread over a trace's time, which shows how much it varies by itself. */
+/* How sums are spread over a trace's time, which shows how much each varies by itself. */
 #pragma once
 
-#include "base/map.h"
-#include "profile/scope.h"
+#include "analysis/report.h"
 
 enum {
-	DIFF_SLOTS = 64
+	DIFF_SLOTS = 64,
+	DIFF_PARTS = 8
 };
 
 /* A zeroed struct is empty. */
@@ -13,7 +13,7 @@ struct diff_series {
 	uint64_t slots[DIFF_SLOTS];
 };
 
-/* A section's time and its calls, by when those ended. */
+/* The time and the number of a section's calls in threads of one name, by when they ended. */
 struct diff_section {
 	struct diff_series ns;
 	struct diff_series calls;
@@ -26,31 +26,36 @@ struct diff_tally {
 	struct scope *scope;
 	const char *section; /* Only sections that match this glob count; NULL for all. */
 	uint64_t slot_ns;
+	uint64_t duration;
+	uint64_t recorded_ns; /* That, without the time between files. */
+	struct diff_series all;
 	struct map accounts; /* From an account to its series. */
 	struct map sections;
 };
 
-/* The mean of a series, and how far the means of its parts lie from that. */
-struct diff_spread {
-	double mean;
-	double deviation;
+/* The values that a figure had in the parts of a trace, without the highest and the lowest. */
+struct diff_range {
+	double low;
+	double high;
+	bool is_known;
 };
 
 /* Makes a zeroed struct an observer of the sections of the scope's model. */
 void diff_tally_begin(struct diff_tally *tally, struct scope *scope, const char *section);
 
 /* Is the engine's on_bill. */
-void diff_tally_bill(void *tally, uint32_t account, uint64_t start, uint64_t ns);
+void diff_tally_bill(void *context, uint32_t account, uint64_t start, uint64_t ns);
+
+void diff_tally_finish(struct diff_tally *tally, const struct report *report);
 
 void diff_tally_release(struct diff_tally *tally);
 
 void diff_series_add(struct diff_series *sum, const struct diff_series *more);
 uint64_t diff_series_total(const struct diff_series *series);
 
-/* Gives nanoseconds for each second of a window of that duration. */
-struct diff_spread diff_series_rate(const struct diff_tally *tally, uint64_t duration,
-				    const struct diff_series *ns);
+/* Gives nanoseconds for each call, or for each second of trace if `calls` is NULL. */
+struct diff_range diff_series_range(const struct diff_tally *tally, const struct diff_series *ns,
+				    const struct diff_series *calls);
 
-/* Gives nanoseconds for each call. */
-struct diff_spread diff_series_mean(const struct diff_tally *tally, uint64_t duration,
-				    const struct diff_series *ns, const struct diff_series *calls);
+/* Adds a text, which can be NULL, to a hash that is the same in both traces. */
+uint64_t diff_hash(uint64_t hash, const char *text);

@@ -76,6 +76,9 @@ static void add_segment(struct walk *walk, const struct path_step *step, uint64_
 
 static void take(struct walk *walk, const struct path_step *step, uint64_t from, uint64_t to)
 {
+	to = MIN(to, walk->result->tracker.scope->window.to);
+	if (from >= to)
+		return;
 	path_sums_add(walk->sums, &walk->result->tracker, step, from, to);
 	if (walk->lists_segments)
 		add_segment(walk, step, from, to);
@@ -110,7 +113,7 @@ static void list_segments(struct path_result *result)
 	const struct path_ending *ending = &result->tracker.ending;
 	struct walk walk = { result, &result->sums, .lists_segments = true };
 
-	walk_back(&walk, ending->last_step, ending->start, ending->end, 0);
+	walk_back(&walk, ending->last_step, ending->start, ending->walk_from, 0);
 	if (walk.has_mixed)
 		mix_segments(result);
 	for (size_t i = 0, j = result->segment_count; i + 1 < j; i++, j--) {

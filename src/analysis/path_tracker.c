@@ -276,6 +276,7 @@ static bool admit(struct path_tracker *tracker, struct path_ending *ending)
 {
 	struct window window = tracker->scope->window;
 
+	ending->walk_from = ending->is_unfinished ? MIN(ending->end, window.to) : ending->end;
 	ending->began_earlier |= ending->start < window.from;
 	ending->is_unfinished |= ending->end > window.to;
 	ending->start = MAX(ending->start, window.from);
@@ -294,8 +295,8 @@ static void end_call(struct path_tracker *tracker, struct task *task, struct pat
 	ending.last_step = is_cut ? trail->last : present_step(tracker, task);
 	ending.who = trail->who;
 	tracker->last_call = path_log_add(
-		&tracker->log, (union path_record){ .call = { ending.start, ending.end, ending.last_step,
-							      tracker->last_call } });
+		&tracker->log, (union path_record){ .call = { ending.start, ending.walk_from,
+							      ending.last_step, tracker->last_call } });
 	if (ending.end - ending.start > tracker->ending.end - tracker->ending.start)
 		tracker->ending = ending;
 }
@@ -318,10 +319,12 @@ static void offer_thread(struct path_tracker *tracker, const struct task *task,
 			 const struct path_trail *trail)
 {
 	struct path_ending *best = &tracker->ending, earlier = *best;
-	struct path_ending ending = {
-		trail->born, trail->covered, trail->last_run,
-		trail->last, trail->who,     .is_unfinished = task->state != STATE_DEAD && !task->exited
-	};
+	struct path_ending ending = { trail->born,
+				      trail->covered,
+				      .last_run = trail->last_run,
+				      .last_step = trail->last,
+				      .who = trail->who,
+				      .is_unfinished = task->state != STATE_DEAD && !task->exited };
 
 	if (!is_chosen(tracker, task) || !admit(tracker, &ending))
 		return;

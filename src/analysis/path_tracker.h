@@ -18,7 +18,8 @@ enum path_load {
 struct path_ending {
 	uint64_t start;
 	uint64_t end;
-	uint64_t last_run; /* When the thread last left a CPU. */
+	uint64_t walk_from; /* Its true end, which can be after the window. */
+	uint64_t last_run;  /* When the thread last left a CPU. */
 	uint32_t last_step;
 	uint32_t who;
 	bool began_earlier;

@@ -60,6 +60,7 @@ struct analysis {
 	bool needs_scheduler;	/* A trace that a program wrote of itself is refused. */
 	bool uses_tracepoints;	/* Otherwise the reader skips them. */
 	bool reads_past_window; /* An off-CPU stack comes when its sleep ends, which can be later. */
+	bool compares; /* It is run on a first trace, and then on a second that has it as `before`. */
 
 	/* Takes a zeroed result, and observes the scope's model. */
 	int (*begin)(void *result, struct report *report, struct schedscope_error *err);

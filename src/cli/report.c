@@ -178,6 +178,10 @@ static int choose_report(struct report_flags *given)
 	if (!type)
 		return ui_usage_error("--%s goes with 'report %s'", given->variant,
 				      report_type_find(NULL, given->variant)->name);
+	if (type->analysis->compares && given->paths.count != 2)
+		return ui_usage_error(
+			"'report %s' compares two traces or directories: schedscope report %s BEFORE AFTER",
+			type->name, type->name);
 	if (given->sort && !type->sort_keys)
 		return ui_usage_error("%s", type->sort_refusal);
 	if (asked->has_min && !type->takes_min)
@@ -203,6 +207,8 @@ static int run(struct report_flags *given)
 	request.paths = input_flags_paths(&given->paths);
 	if (strcmp(request.paths[0], "-") == 0 && isatty(STDIN_FILENO))
 		return ui_usage_error("standard input is a terminal; pipe a trace in, or name a file");
+	if (request.type->analysis->compares)
+		request.before = *request.paths++;
 	request.tids = given->tids.items;
 	request.pids = given->pids.items;
 	request.comms = (const char *const *)given->comms.items;

@@ -15,6 +15,7 @@ struct report_request {
 	const struct report_type *type;
 	const char *path;	  /* "-" is standard input. */
 	const char *const *paths; /* If set, these files and directories take its place. It ends with NULL. */
+	const char *before;	  /* The first input of a report that compares two. */
 	enum report_form form;
 	struct report_options options; /* Give only those that the type takes. */
 	/* These four choose threads, as in a struct scope. */

@@ -143,28 +143,47 @@ static int render(FILE *out, const struct run *run, struct schedscope_error *err
 	return check_memory(run, err);
 }
 
+/* Takes a zeroed run, which must be released even after a failure. `before` can be NULL. */
+static int run_analysis(struct run *run, const struct report_request *request, const struct run *before,
+			struct schedscope_error *err)
+{
+	run->request = request;
+	run->analysis = request->type->analysis;
+	run->report = (struct report){ .options = options_with_defaults(request),
+				       .before = before ? &before->report : NULL,
+				       .before_result = before ? before->result : NULL };
+	run->result = calloc(1, run->analysis->result_size);
+	return run->result ? analyse(run, err) : error_no_memory(err);
+}
+
+static void run_release(struct run *run)
+{
+	if (!run->result)
+		return;
+	run->analysis->release(run->result);
+	free(run->result);
+	report_release(&run->report);
+	baseline_release(&run->baseline);
+	report_input_close(&run->input);
+	model_release(&run->model);
+}
+
 int report_run(const struct report_request *request, FILE *out, struct schedscope_error *err)
 {
-	const struct analysis *analysis = request->type->analysis;
-	SCOPED(free) void *result = calloc(1, analysis->result_size);
-	struct run run = {
-		.request = request,
-		.analysis = analysis,
-		.report = { .options = options_with_defaults(request) },
-		.result = result,
-	};
+	struct report_request first_request = *request;
+	struct run first = { 0 }, run = { 0 };
+	bool compares = request->type->analysis->compares;
 
-	if (!result)
-		return error_no_memory(err);
+	first_request.path = request->before;
+	first_request.paths = NULL;
 
-	int rc = analyse(&run, err);
+	int rc = compares ? run_analysis(&first, &first_request, NULL, err) : 0;
 
 	if (rc == 0)
+		rc = run_analysis(&run, request, compares ? &first : NULL, err);
+	if (rc == 0)
 		rc = render(out, &run, err);
-	analysis->release(result);
-	report_release(&run.report);
-	baseline_release(&run.baseline);
-	report_input_close(&run.input);
-	model_release(&run.model);
+	run_release(&run);
+	run_release(&first);
 	return rc;
 }

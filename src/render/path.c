@@ -179,10 +179,10 @@ void path_render_text(FILE *out, const struct report *report, const void *result
 	}
 	print_saving(out, path);
 	if (path->began_earlier || path->is_unfinished)
-		page_print(out, "Note: it %s%s%s.",
-			   path->began_earlier ? "began before the time that is covered" : "",
-			   path->began_earlier && path->is_unfinished ? ", and " : "",
-			   path->is_unfinished ? "had not ended, so the path leads to where it had got" : "");
+		page_print(out, "Note: the path is cut, since it %s the time that is covered.",
+			   !path->is_unfinished	 ? "begins before"
+			   : path->began_earlier ? "begins before and goes on beyond"
+						 : "goes on beyond");
 	report_text_notes(out, report);
 	report_text_next(out, report, "why", &(struct identity){ .tid = main_step->who.tid }, "");
 }

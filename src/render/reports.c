@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "render/diff.h"
 #include "render/latency.h"
 #include "render/path.h"
 #include "render/sections.h"
@@ -71,6 +72,18 @@ const struct report_type report_types[] = {
 		.duration = path_duration,
 		.render_text = path_render_text,
 		.render_json = path_render_json,
+	},
+	{
+		.name = "diff",
+		.summary = "what changed between two traces: report diff BEFORE AFTER",
+		.sort_refusal =
+			"'report diff' lists the largest first; --sort goes with summary, latency and sections",
+		.grouping_refusal =
+			"'report diff' matches threads by name; narrow it with --comm or --cgroup",
+		.takes_section = true,
+		.analysis = &diff_analysis,
+		.render_text = diff_render_text,
+		.render_json = diff_render_json,
 	},
 	{
 		.name = "stacks",

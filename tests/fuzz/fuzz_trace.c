@@ -123,8 +123,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	int one = add_file(&line, first, (size_t)((separator ? separator : end) - first));
 	int other = -1;
 
-	if (separator && !is_report) {
-		const uint8_t *second = separator + strlen(SEPARATOR);
+	if (is_report ? report_types[row].analysis->compares : separator != NULL) {
+		const uint8_t *second = separator ? separator + strlen(SEPARATOR) : first;
 
 		other = add_file(&line, second, (size_t)(end - second));
 	}
