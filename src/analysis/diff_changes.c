@@ -137,23 +137,35 @@ static void judge_whole(const struct diff_rows *rows, struct diff_row *whole)
 			   !has_only_moved(rows, whole);
 }
 
+/* Returns the change that the culprit is, or is a part of, if that goes the row's way. */
+static const struct diff_row *change_of(const struct diff_row *row, const struct diff_row *culprit)
+{
+	if (!culprit->is_change)
+		culprit = culprit->whole;
+	return culprit->is_change && (culprit->difference > 0) == (row->difference > 0) ? culprit : NULL;
+}
+
+/* A culprit needs half of the difference. One that has itself changed needs only a quarter, and comes first.
+ */
 static void find_culprit(const struct diff_rows *rows, struct diff_row *row)
 {
 	enum diff_side higher = higher_side(row);
 	double seconds = (double)rows->traces[higher]->tally.recorded_ns / NS_PER_S;
 	double other_seconds = (double)rows->traces[!higher]->tally.recorded_ns / NS_PER_S;
-	double most = (double)row->weight / 2;
+	double weight = (double)row->weight, best = weight / 2;
 	struct map_sum sum;
 
 	FOR_EACH_SUM(&row->sides[higher].culprits, sum) {
-		double gain =
-			(double)sum.amount / seconds -
+		const struct diff_row *culprit = (void *)(uintptr_t)sum.key;
+		double other =
 			(double)(uintptr_t)map_get(&row->sides[!higher].culprits, sum.key) / other_seconds;
+		double gain = MIN((double)sum.amount / seconds - other, weight);
+		double score = gain + (gain > weight / 4 && change_of(row, culprit) ? weight : 0);
 
-		if (gain > most) {
-			most = gain;
-			row->culprit = (void *)(uintptr_t)sum.key;
-			row->culprit_ns = (uint64_t)MIN(gain, (double)row->weight);
+		if (score > best) {
+			best = score;
+			row->culprit = culprit;
+			row->culprit_ns = (uint64_t)gain;
 		}
 	}
 }
@@ -161,13 +173,8 @@ static void find_culprit(const struct diff_rows *rows, struct diff_row *row)
 /* Returns the change that a wait's difference went to, or NULL. Who holds a CPU is not waited for. */
 static const struct diff_row *change_behind(const struct diff_row *row)
 {
-	const struct diff_row *culprit = row->culprit;
-
-	if (!culprit || !sleep_causes_follow_waker(row->key.cause))
-		return NULL;
-	if (!culprit->is_change)
-		culprit = culprit->whole;
-	return culprit->is_change && (culprit->difference > 0) == (row->difference > 0) ? culprit : NULL;
+	return row->culprit && sleep_causes_follow_waker(row->key.cause) ? change_of(row, row->culprit)
+									 : NULL;
 }
 
 static void follow(struct diff_row *row, const struct diff_row *cause)
@@ -191,8 +198,9 @@ static double factor_of(const struct diff_row *row)
 static bool can_give_way(const struct diff_row *row, const struct diff_row *cause)
 {
 	if (cause_is_wait_for_cpu(row->key.cause))
-		return row->key.cause != CAUSE_THROTTLED && cause->key.cause != CAUSE_RUNNING;
-	return row->key.cause == CAUSE_RUNNING || sleep_causes_follow_waker(row->key.cause);
+		return row->key.cause != CAUSE_THROTTLED && cause->key.cause >= CAUSE_LOCK;
+	return row->key.cause == CAUSE_RUNNING ||
+	       (sleep_causes_follow_waker(row->key.cause) && !cause_is_wait_for_cpu(cause->key.cause));
 }
 
 /*
@@ -208,8 +216,8 @@ static void find_displacer(const struct diff_rows *rows, struct diff_row *row)
 		const struct diff_row *cause = other->is_change ? other : change_behind(other);
 
 		if (other->name != row->name || other->is_section || !cause ||
-		    (other->difference > 0) == (row->difference > 0) || !can_give_way(row, cause) ||
-		    (other->is_whole && !other->is_change))
+		    (other->difference > 0) == (row->difference > 0) ||
+		    !can_give_way(row, diff_row_reason(cause)) || (other->is_whole && !other->is_change))
 			continue;
 		opposite -= other->difference;
 		if (other->weight > row->weight / LEAST_REASON &&
@@ -218,6 +226,15 @@ static void find_displacer(const struct diff_rows *rows, struct diff_row *row)
 	}
 	if (covers(opposite, row))
 		follow(row, reason);
+}
+
+/* Short waits have no stacks, and so have a row apart from the long ones of the same call. */
+static bool has_twin(const struct diff_row *row)
+{
+	const struct diff_row *twin = row->whole ? row->whole->main_member : NULL;
+
+	return twin && twin->is_change && twin->stack && twin->key.object == row->key.object &&
+	       twin->key.call == row->key.call;
 }
 
 /* A section that got slower ranks after the change that makes up most of that. */
@@ -238,10 +255,8 @@ void diff_changes_judge(struct diff_rows *rows, bool counts_idle)
 	struct diff_row *row;
 	size_t explained = 0;
 
-	MAP_FOR_EACH(&rows->by_key, row) {
+	MAP_FOR_EACH(&rows->by_key, row)
 		measure(row);
-		find_culprit(rows, row);
-	}
 	MAP_FOR_EACH(&rows->by_key, row)
 		if (!row->is_whole)
 			judge_member(rows, row, counts_idle);
@@ -249,8 +264,11 @@ void diff_changes_judge(struct diff_rows *rows, bool counts_idle)
 		if (row->main_member)
 			judge_whole(rows, row);
 	MAP_FOR_EACH(&rows->by_key, row)
+		find_culprit(rows, row);
+	MAP_FOR_EACH(&rows->by_key, row)
 		if (row->is_change)
-			follow(row, change_behind(row));
+			follow(row,
+			       row->stack || !has_twin(row) ? change_behind(row) : row->whole->main_member);
 	MAP_FOR_EACH(&rows->by_key, row) {
 		if (!row->is_change || explained++ >= MOST_EXPLAINED)
 			continue;

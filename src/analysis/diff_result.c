@@ -12,6 +12,7 @@ static int begin(void *context, struct report *report, struct schedscope_error *
 	int rc = why_analysis.begin(&trace->why, report, err);
 
 	trace->report = report;
+	trace->why.waits.options.follows_brief = true;
 	trace->why.waits.options.on_bill = diff_tally_bill;
 	trace->why.waits.options.context = &trace->tally;
 	diff_tally_begin(&trace->tally, &report->scope, report->options.section);

@@ -48,7 +48,7 @@ struct diff_row {
 	bool is_change;	    /* The difference is beyond noise. */
 	uint64_t explained; /* In a whole: how much of its difference is in its members' changes. */
 	struct diff_row *main_member;
-	const struct diff_row *culprit; /* The row that most of the difference went to; can be NULL. */
+	const struct diff_row *culprit; /* The row that much of the difference went to; can be NULL. */
 	uint64_t culprit_ns;
 	const struct diff_row *follows; /* The change that explains this one; can be NULL. */
 };

@@ -43,7 +43,8 @@ struct waits_options {
 	uint64_t shortest_listed;
 	size_t list_limit;
 	bool lists_timers;
-	bool sums_threads; /* Each thread gets the sums of its long waits for a CPU. */
+	bool follows_brief; /* Sleeps that are too short for facts get culprits, though they seem idle. */
+	bool sums_threads;  /* Each thread gets the sums of its long waits for a CPU. */
 
 	/* A live capture bounds its cost: it sees only long spans, samples under overload, and forgets
 	 * threads. */

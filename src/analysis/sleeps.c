@@ -293,6 +293,8 @@ static bool is_worth_following(const struct waits *waits, const struct sleep *sl
 		return sleep->ns >= waits->options.shortest_told;
 	if (key->verdict != VERDICT_IDLE && key->verdict != VERDICT_GUESSED_IDLE)
 		return sleep->is_chosen || (is_long && key->verdict == VERDICT_NEVER_IDLE);
+	if (waits->options.follows_brief && key->flags & ACCOUNT_BRIEF)
+		return sleep->is_chosen;
 	/* Whoever asks about an idle thread wants to know what it waited for. */
 	return sleep->is_chosen && is_long && key->cause != CAUSE_CONDITION &&
 	       scope_is_filtered(waits->scope);

@@ -59,6 +59,9 @@ struct sentence diff_sentence(const struct diff_result *diff, const struct diff_
 	else
 		APPEND(&line, "%s now waits %s a second (before: %s) %s", name_of(row), is.text, was.text,
 		       words_for_wait(diff, row).text);
+	if (row->key.call && !row->stack && !row->is_whole &&
+	    diff_rows_have(&diff->matched, FEATURE_STACKS(STACK_OFF_CPU)))
+		APPEND(&line, ", in waits that have no stack");
 	return line;
 }
 
@@ -90,10 +93,6 @@ static void print_change(FILE *out, const struct diff_result *diff, size_t index
 			   stack_line_of_application(profile_of(diff, row),
 						     (struct outer_stack){ row->stack, 0 }, FRAMES_SHOWN)
 				   .text);
-	else if (row->key.call && !row->is_whole &&
-		 diff_rows_have(&diff->matched, FEATURE_STACKS(STACK_OFF_CPU)))
-		page_print(out,
-			   "   These waits have no stacks; short ones get them with a lower --min-block.");
 	if (row->culprit)
 		print_culprit(out, diff, row);
 	for (size_t i = diff->change_count; i < diff->change_count + diff->effect_count; i++)

@@ -103,7 +103,7 @@ def test_a_serial_step_is_named_and_a_longer_one_beside_it_is_not():
 def test_a_window_cuts_the_path():
     story = build()
     path = path_of(story, 600, "--from", "100ms", "--to", "450ms")
-    assert totals(path)[0] == ("codegen", "running", 120)
+    assert totals(path)[:3] == [("cc1", "running", 129), ("codegen", "running", 120), ("codegen", "timer", 100)]
     assert (path["start_ns"], path["duration_ns"]) == (100 * MS, 350 * MS)
     assert path["began_earlier"] and path["unfinished"] and "took at least 350 ms" in story.text
 
