@@ -47,7 +47,7 @@ ALL_SOURCES := $(call program_sources,isal)
 CODEC := $(call sources,codec codec/isal)
 
 GENERATED := $(addprefix $(BUILD)/generated/,perfetto.fields.h perfetto.pb-c.h capture.skel.h no_stacks.skel.h no_rdonly_cast.skel.h \
-	ftrace-events.inc syscall-names.inc pprof.fields.h flame_graph.inc)
+	ftrace-events.inc syscall-names.inc pprof.fields.h flame_graph.inc page_script.inc page_style.inc)
 LIBRARY_NAMES := schedscope schedscope-capture schedscope-protozero
 LIBRARIES := $(foreach name,$(LIBRARY_NAMES),$(BUILD)/lib$(name).a $(BUILD)/lib$(name).so)
 
@@ -129,10 +129,14 @@ $(BUILD)/generated/syscall-names.inc: scripts/syscall-names
 	@mkdir -p $(@D)
 	scripts/syscall-names $(CC) $(CPPFLAGS) >$@
 
+# Each of these holds the bytes of its sources, for an array. The page's modules become one, which main.js ends.
 $(BUILD)/generated/flame_graph.inc: src/profile/flame_graph.js
+$(BUILD)/generated/page_style.inc: src/render/html/page.css
+$(BUILD)/generated/page_script.inc: $(filter-out %/main.js,$(wildcard src/render/html/*.js)) src/render/html/main.js
+$(addprefix $(BUILD)/generated/,flame_graph.inc page_style.inc page_script.inc):
 	$(call say,GEN)
 	@mkdir -p $(@D)
-	od -An -v -td1 $< | sed 's/[0-9]\+/&,/g' >$@
+	sed '/^import /d; s/^export //' $^ | od -An -v -td1 | sed 's/[0-9]\+/&,/g' >$@
 
 $(BUILD)/objects/$(BUILD)/%.o: WARNINGS :=
 

@@ -27,9 +27,10 @@ C_FILES := $(shell find bpf examples include packaging src tests vmlinux -name '
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
 SHELL_SCRIPTS = $(shell grep -lE '^\#!.*\b(ba)?sh$$' -r .ci scripts tests/tools packaging) packaging/completion/schedscope.bash
 PYTHON_SCRIPTS = $(shell grep -l '^\#!.*python' -r scripts tests/tools)
+JAVASCRIPT = $(shell find src tests examples -name '*.js') $(shell grep -l '^\#!.*node' -r scripts tests/tools)
 
 .PHONY: test test-all test-kernels test-tools test-programs bench bench-programs soak format
-.PHONY: lint lint-run lint-format lint-shell lint-python tidy
+.PHONY: lint lint-run lint-format lint-shell lint-python lint-javascript tidy
 
 test: test-tools
 	scripts/run-tests unit guests fuzz offline system
@@ -61,7 +62,7 @@ lint:
 	$(MAKE) -j$$(nproc) BUILD=$(LINT_BUILD) WERROR=-Werror lint-run
 
 lint-run: all $(PLAIN_PROGRAMS) $(call sanitized,$(wildcard tests/unit/*.c tests/fuzz/*.c)) bench-programs \
-	layers tidy lint-format lint-shell lint-python
+	layers tidy lint-format lint-shell lint-python lint-javascript
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
@@ -71,6 +72,10 @@ lint-shell:
 
 lint-python:
 	$(PYTHON) -m flake8 tests $(PYTHON_SCRIPTS)
+
+# A Node.js that is not Debian's own does not look for modules where Debian keeps ESLint's.
+lint-javascript:
+	NODE_PATH=/usr/share/nodejs eslint --format unix --max-warnings 0 $(JAVASCRIPT)
 
 tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 

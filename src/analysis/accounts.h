@@ -37,6 +37,7 @@ struct thread_kind {
 	uint64_t loop_polls;	     /* Long sleeps in an event loop's poll call. */
 	bool serves; /* Its threads wait for requests, so that a long run delays the next one. */
 	uint64_t running_ns;
+	uint64_t uncovered_ns;	    /* The chosen threads' time in no known state. */
 	uint32_t runs[RUN_BUCKETS]; /* How many unbroken runs had each number of bits in their length. */
 	struct map samples;	    /* From a stack on CPU to how often it was sampled. */
 };
@@ -94,6 +95,8 @@ struct account {
 	uint32_t threads;
 	bool has_several_addresses; /* An address is a futex, a pipe's inode or a CPU. */
 	bool is_estimate;
+	bool is_idle;	  /* Is set in a finding's own account, once the findings are made. */
+	uint32_t finding; /* By then, that account of the finding that this one is a part of. */
 	struct worst_wait worst;
 	struct map culprits;   /* From an account to the time that went to it. */
 	struct map served;     /* From a kind to the bytes that the disk served for it meanwhile. */

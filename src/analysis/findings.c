@@ -229,6 +229,7 @@ static void add_account(struct merger *merger, struct finding *finding, uint32_t
 		finding->who.has_more |= merger->waits->options.live && account->threads > 1;
 		finding->loop_polls += kind->loop_polls;
 	}
+	account_at(merger->accounts, id)->finding = accounts_get(merger->accounts, finding->key);
 	finding->has_several_addresses |=
 		account->has_several_addresses ||
 		(finding->count && account->worst.address != finding->worst.address);
@@ -335,6 +336,8 @@ static void judge(struct findings *findings, struct waits *waits, struct finding
 	finding->is_idle = is_idle_in_itself(finding) && !finding->is_needed;
 	if (findings->on_judged)
 		findings->on_judged(findings->context, finding);
+	account_at(&waits->accounts, accounts_get(&waits->accounts, finding->key))->is_idle =
+		finding->is_idle;
 	if (finding->is_idle)
 		findings->idle_ns[finding->key.cause] += finding->ns;
 	if (finding->is_idle && finding->key.verdict == VERDICT_GUESSED_IDLE &&

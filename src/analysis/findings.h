@@ -87,4 +87,10 @@ uint32_t findings_group_of(struct waits *waits, const struct account_key *key);
 /* Sums a thread's occupants by name alone. */
 void findings_sum_occupants(struct waits *waits, const struct map *occupants, struct culprit_sums *out);
 
+/* Whether the findings that were made last have judged an account's waits to be idle. */
+static inline bool findings_is_idle(const struct accounts *accounts, const struct account *account)
+{
+	return account->finding && account_at(accounts, account->finding)->is_idle;
+}
+
 void findings_release(struct findings *findings);

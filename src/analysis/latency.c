@@ -142,6 +142,8 @@ static int finish(void *context, struct report *report, struct schedscope_error 
 
 		for (size_t kind = 0; kind < WAIT_ANY; kind++)
 			model->out_of_memory |= !histogram_merge(&row->waits[WAIT_ANY], &row->waits[kind]);
+		if (row->worst > latency->total.worst)
+			latency->worst_tid = row->thread.who.tid;
 		model->out_of_memory |= !merge_rows(&latency->total, row);
 	}
 	ranking_make(&latency->ranking, &latency->threads, report,

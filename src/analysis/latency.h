@@ -38,6 +38,7 @@ struct latency_result {
 	struct thread_table threads;
 	struct ranking ranking;
 	struct latency_row total; /* Of all the threads. */
+	int32_t worst_tid;
 	/* Each slot has the longest of the long waits that ended in it. Slots widen as the trace goes on. */
 	uint64_t timeline[TIMELINE_SLOTS];
 	uint64_t slot_ns;

@@ -17,6 +17,7 @@ struct report_options {
 	int32_t top;	     /* How many rows to show; 0 for the usual number. */
 	bool all;	     /* Show every row, even those with nothing to tell. */
 	bool for_programs;   /* A program reads the result, so it keeps more stalls, and may be empty. */
+	bool for_page;	     /* The result goes into an HTML page, which has room for more findings. */
 };
 
 struct baseline;
@@ -29,6 +30,7 @@ struct report {
 	struct scope scope;
 	bool shows_time_of_day;		 /* Otherwise times count from the start. */
 	uint64_t at;			 /* The moment that the window is around, or 0. */
+	uint64_t at_step;		 /* What the last digit of that moment is worth. */
 	const struct baseline *baseline; /* What came before that window; NULL if too little did. */
 	/* A report that compares two traces has the first here, once that has been analysed. */
 	const struct report *before;

@@ -19,8 +19,12 @@ enum {
 /* Time that no span has covered is unknown. That is how the budget sums to all of a thread's time. */
 static void cover(struct waits *waits, struct wait_thread *thread, uint64_t from, uint64_t to)
 {
-	if (UNLIKELY(from > thread->covered_until) && engine_bills(waits, thread))
-		waits->budget[CAUSE_UNKNOWN] += engine_window_ns(waits, thread->covered_until, from);
+	if (UNLIKELY(from > thread->covered_until) && engine_bills(waits, thread)) {
+		uint64_t ns = engine_window_ns(waits, thread->covered_until, from);
+
+		waits->budget[CAUSE_UNKNOWN] += ns;
+		thread->kind->uncovered_ns += ns;
+	}
 	thread->covered_until = to;
 }
 

@@ -4,6 +4,7 @@
 
 enum {
 	USUAL_FINDINGS = 5,
+	FINDINGS_IN_A_PAGE = 12,
 	USUAL_STALLS = 3,
 	USUAL_IDLE_FINDINGS = 3
 };
@@ -52,7 +53,8 @@ static void select_findings(struct why_result *result, const struct report *repo
 	const struct report_options *options = &report->options;
 	const struct findings *findings = &result->findings;
 	size_t limit = options->for_programs ? report_stall_limit(report, 0)
-					     : report_row_limit(report, USUAL_FINDINGS);
+					     : report_row_limit(report, options->for_page ? FINDINGS_IN_A_PAGE
+											  : USUAL_FINDINGS);
 	size_t stalls_left = options->top ? 0 : USUAL_STALLS;
 	bool lists_idle = options->all || options->for_programs || result->waits.options.view == VIEW_SLEEPS;
 

@@ -4,18 +4,17 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
+#include "cli/page_output.h"
 #include "cli/signals.h"
 #include "export/exporter.h"
+#include "render/html_overview.h"
 
 /* The command line, as far as it has been read. */
 struct export_flags {
 	struct export_request request;
 	const char *output;
-	struct id_list tids;
-	struct id_list pids;
-	struct string_list comms;
-	struct string_list cgroups;
-	struct string_list paths;
+	struct input_choices choices;
+	struct report_request page; /* For the format html. */
 };
 
 static const char *format_name_at(size_t index)
@@ -55,7 +54,7 @@ static bool take_subject(const struct flag *flag, char *name, void *target)
 
 static bool take_input(const struct flag *flag, char *path, void *target)
 {
-	return flag_add_text(flag, path, &((struct export_flags *)target)->paths);
+	return flag_add_text(flag, path, &((struct export_flags *)target)->choices.paths);
 }
 
 #define FLAG_REQUEST struct export_flags
@@ -75,8 +74,8 @@ static const struct flag flags[] = {
 	  AS_TEXT(output) },
 	{ "format", 0, "FORMAT",
 	  "perfetto, json (Chrome trace events) or csv; for stacks or sections pprof,\n"
-	  "folded or svg (a flame graph); or for sections gprof. By default, by OUT's\n"
-	  "extension",
+	  "folded or svg (a flame graph); for sections gprof; or html, a report in\n"
+	  "one page. By default, by OUT's extension",
 	  TO_REQUEST(take_format), .choices = format_name_at },
 	{ "stacks", 0, "KIND",
 	  "for pprof, folded and svg: cpu, offcpu, waker or sections; by default, the\n"
@@ -86,18 +85,22 @@ static const struct flag flags[] = {
 	  AS_TRUE(request.leaves_out_idle) },
 	{ "lines", 0, NULL, "for folded and svg: keep each source line of a function apart",
 	  AS_TRUE(request.names_lines) },
-	{ "tid", 0, "TID", AS_THE_NEXT, AS_IDS(tids) },
-	{ "pid", 'p', "PID", AS_THE_NEXT, AS_IDS(pids) },
-	{ "comm", 0, "GLOB", "keep these threads only; repeatable", AS_TEXTS(comms), .column = 46 },
-	{ "cgroup", 0, "PATH", "and those in this cgroup or below it; repeatable", AS_TEXTS(cgroups) },
+	{ "tid", 0, "TID", AS_THE_NEXT, AS_IDS(choices.tids) },
+	{ "pid", 'p', "PID", AS_THE_NEXT, AS_IDS(choices.pids) },
+	{ "comm", 0, "GLOB", "keep these threads only; repeatable", AS_TEXTS(choices.comms), .column = 46 },
+	{ "cgroup", 0, "PATH", "and those in this cgroup or below it; repeatable",
+	  AS_TEXTS(choices.cgroups) },
 	{ "from", 0, "T", AS_THE_NEXT, AS_MOMENT(request.from) },
 	{ "to", 0, "T", "keep this part only: " MOMENT_HELP, AS_MOMENT(request.to) },
 	{ "at", 0, "T", "keep the ten seconds around this time", AS_MOMENT(request.at) },
+	{ "machine", 0, "N", "for html: of a merged trace, from 0",
+	  TO_MEMBER(input_flags_read_machine, struct report_request, page) },
 	HELP_FLAG,
 	HELP_TEXT("\n"
 		  "Examples:\n"
 		  "  schedscope export trace.pftrace --from 1.45s --to 1.53s -o worst.pftrace\n"
 		  "  schedscope export client.pftrace server.pftrace -o both.pftrace\n"
+		  "  schedscope export trace.pftrace -o report.html\n"
 		  "  schedscope export trace.pftrace -o states.csv\n"
 		  "  schedscope export trace.pftrace --stacks offcpu -o blocked.svg\n",
 		  0),
@@ -117,9 +120,12 @@ static int check_choices(const struct export_flags *given)
 	if (of_profiles && content != CONTENT_PROFILE)
 		return ui_usage_error("%s goes with the formats %s", of_profiles,
 				      export_formats_holding(CONTENT_PROFILE).text);
+	if (given->page.has_machine && content != CONTENT_REPORT)
+		return ui_usage_error("--machine goes with the format html; the others hold every machine");
 	if (request->leaves_out_idle && request->has_subject && request->subject != STACK_OFF_CPU)
 		return ui_usage_error("--no-idle goes with --stacks offcpu");
-	if ((given->tids.items || given->pids.items || given->comms.items || given->cgroups.items) &&
+	if ((given->choices.tids.items || given->choices.pids.items || given->choices.comms.items ||
+	     given->choices.cgroups.items) &&
 	    (content == CONTENT_EVERYTHING || content == CONTENT_SECTIONS))
 		return ui_usage_error(
 			"the format %s holds all threads; choose threads with another, such as json or svg",
@@ -173,6 +179,19 @@ static int write_file(struct exporter *exporter, const char *path, struct scheds
 	return 0;
 }
 
+static int write_page(const struct export_flags *given, const struct export_request *export)
+{
+	struct report_request request = given->page;
+
+	request.type = &html_overview_type;
+	request.from = export->from;
+	request.to = export->to;
+	request.at = export->at;
+	request.feedback = export->feedback;
+	input_flags_fill_request(&given->choices, &request);
+	return page_output_write(&request, given->output);
+}
+
 static int run(const struct export_flags *given)
 {
 	struct export_request request = given->request;
@@ -180,13 +199,15 @@ static int run(const struct export_flags *given)
 	struct schedscope_error err;
 	struct exporter exporter;
 
-	request.paths = input_flags_paths(&given->paths);
-	request.tids = given->tids.items;
-	request.pids = given->pids.items;
-	request.comms = (const char *const *)given->comms.items;
-	request.cgroups = (const char *const *)given->cgroups.items;
+	request.paths = input_flags_paths(&given->choices.paths);
+	request.tids = given->choices.tids.items;
+	request.pids = given->choices.pids.items;
+	request.comms = (const char *const *)given->choices.comms.items;
+	request.cgroups = (const char *const *)given->choices.cgroups.items;
 	request.feedback = input_flags_feedback(&progress);
 	input_flags_allow_many_files();
+	if (request.format->content == CONTENT_REPORT)
+		return write_page(given, &request);
 
 	int rc = exporter_prepare(&exporter, &request, &err);
 
@@ -203,11 +224,7 @@ int export_main(int argc, char **argv)
 
 	if (status == COMMAND_PROCEED && (status = choose_format(&given)) == EXIT_SUCCESS)
 		status = run(&given);
-	free(given.tids.items);
-	free(given.pids.items);
-	string_list_release(&given.comms);
-	string_list_release(&given.cgroups);
-	string_list_release(&given.paths);
+	input_flags_release(&given.choices);
 	return status;
 }
 

@@ -42,6 +42,14 @@ bool input_flags_read_moment(const struct flag *flag, char *value, void *target)
 	return flag_accept(flag, moment_parse(value, target, &err), &err);
 }
 
+bool input_flags_read_machine(const struct flag *flag, char *value, void *target)
+{
+	struct report_request *request = target;
+
+	request->has_machine = true;
+	return flag_number(flag, value, 0, &request->machine);
+}
+
 int input_flags_check_times(struct moment from, struct moment to, struct moment at)
 {
 	if (at.kind && (from.kind || to.kind))
@@ -55,6 +63,24 @@ const char *const *input_flags_paths(const struct string_list *operands)
 	static const char *const usual[] = { DEFAULT_TRACE_PATH, NULL };
 
 	return operands->count ? (const char *const *)operands->items : usual;
+}
+
+void input_flags_fill_request(const struct input_choices *choices, struct report_request *request)
+{
+	request->paths = input_flags_paths(&choices->paths);
+	request->tids = choices->tids.items;
+	request->pids = choices->pids.items;
+	request->comms = (const char *const *)choices->comms.items;
+	request->cgroups = (const char *const *)choices->cgroups.items;
+}
+
+void input_flags_release(struct input_choices *choices)
+{
+	string_list_release(&choices->paths);
+	free(choices->tids.items);
+	free(choices->pids.items);
+	string_list_release(&choices->comms);
+	string_list_release(&choices->cgroups);
 }
 
 void input_flags_allow_many_files(void)

@@ -10,10 +10,11 @@ static const struct {
 	const struct command *table;
 	command_main *run;
 } commands[] = {
-	{ &record_command, record_main },     { &report_command, report_main },
-	{ &export_command, export_main },     { &daemon_command, daemon_main },
-	{ &snapshot_command, snapshot_main }, { &status_command, status_main },
-	{ &list_command, list_main },	      { &doctor_command, doctor_main },
+	{ &record_command, record_main }, { &report_command, report_main },
+	{ &export_command, export_main }, { &open_command, open_main },
+	{ &daemon_command, daemon_main }, { &snapshot_command, snapshot_main },
+	{ &status_command, status_main }, { &list_command, list_main },
+	{ &doctor_command, doctor_main },
 };
 
 static void print_help(FILE *out)
@@ -30,6 +31,7 @@ static void print_help(FILE *out)
 	      "Examples:\n"
 	      "  sudo schedscope record -t 5s\n"
 	      "  schedscope report why --comm redis-server\n"
+	      "  schedscope export -o report.html\n"
 	      "  schedscope export --from 1.45s --to 1.53s -o worst.pftrace\n"
 	      "\n"
 	      "'schedscope COMMAND --help' lists a command's options; 'schedscope --version' gives the version.\n",

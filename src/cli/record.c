@@ -7,6 +7,7 @@
 #include "cli/record_window.h"
 #include "cli/signals.h"
 #include "render/delays.h"
+#include "render/words.h"
 #include "session/stats.h"
 #include "session/trace_file.h"
 
@@ -100,7 +101,7 @@ static int record_to_file(struct recording *recording, struct output_file *outpu
 	delays_finish(delays);
 	delays_render_text(stderr, delays, output->is_regular ? output->label : NULL);
 	if (output->is_regular)
-		ui_say("To see the timeline, open the file at https://ui.perfetto.dev");
+		ui_say("To see the timeline: schedscope open %s", words_for_shell(output->label).text);
 	return status;
 }
 

@@ -100,6 +100,7 @@ static int open_timeline(struct report_input *input, const struct report_request
 	input->machine = plan_machine(timeline->plan.parts, timeline->plan.count);
 	report->start = timeline->start;
 	report->at = timeline->at;
+	report->at_step = request->at.step;
 	report->shows_time_of_day =
 		input->machine.realtime && (timeline->files.has_directory || timeline->files.count > 1 ||
 					    request->at.kind > MOMENT_OFFSET);

@@ -29,4 +29,7 @@ struct report_request {
 	int32_t machine;  /* Of a merged trace. */
 	bool has_machine;
 	struct feedback feedback;
+	/* If set, it gets the result, and nothing is rendered. */
+	void (*take_result)(void *context, const struct report *report, const void *result);
+	void *context;
 };

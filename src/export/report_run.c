@@ -136,7 +136,9 @@ static void render_json(FILE *out, const struct run *run)
 
 static int render(FILE *out, const struct run *run, struct schedscope_error *err)
 {
-	if (run->request->form == REPORT_JSON)
+	if (run->request->take_result)
+		run->request->take_result(run->request->context, &run->report, run->result);
+	else if (run->request->form == REPORT_JSON)
 		render_json(out, run);
 	else
 		run->request->type->render_text(out, &run->report, run->result);

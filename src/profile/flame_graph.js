@@ -3,7 +3,7 @@
 
 const MARGIN = 10, CHARACTER_WIDTH = 7.3;
 const byId = (id) => document.getElementById(id);
-const frames = [...byId('frames').children].map((group) => ({
+const allFrames = [...byId('frames').children].map((group) => ({
   group,
   name: group.querySelector('title').textContent.replace(/\n.*$/, ''),
   box: group.querySelector('rect'),
@@ -12,23 +12,24 @@ const frames = [...byId('frames').children].map((group) => ({
   end: Number(group.dataset.start) + Number(group.dataset.weight),
   depth: Number(group.dataset.depth),
 }));
-const root = frames.find((frame) => frame.depth === 0);
-let focus = root;
+const root = allFrames.find((frame) => frame.depth === 0);
+let focused = root;
 
 function draw() {
-  const scale = (document.documentElement.clientWidth - 2 * MARGIN) / (focus.end - focus.start || 1);
-  for (const frame of frames) {
-    const start = Math.max(frame.start, focus.start), width = (Math.min(frame.end, focus.end) - start) * scale;
+  const scale = (document.documentElement.clientWidth - 2 * MARGIN) / (focused.end - focused.start || 1);
+  for (const frame of allFrames) {
+    const start = Math.max(frame.start, focused.start), width = (Math.min(frame.end, focused.end) - start) * scale;
     frame.group.style.display = width > 0.2 ? '' : 'none';
     if (width <= 0.2) continue;
-    const x = MARGIN + (start - focus.start) * scale, room = Math.floor((width - 6) / CHARACTER_WIDTH);
-    frame.group.classList.toggle('outer', frame.depth < focus.depth);
+    const x = MARGIN + (start - focused.start) * scale, room = Math.floor((width - 6) / CHARACTER_WIDTH);
+    frame.group.classList.toggle('outer', frame.depth < focused.depth);
     frame.box.setAttribute('x', x);
     frame.box.setAttribute('width', width);
     frame.label.setAttribute('x', x + 3);
-    frame.label.textContent = room < 3 ? '' : frame.name.length > room ? frame.name.slice(0, room - 2) + '..' : frame.name;
+    const label = frame.name.length > room ? frame.name.slice(0, room - 2) + '..' : frame.name;
+    frame.label.textContent = room < 3 ? '' : label;
   }
-  byId('reset').style.display = focus === root ? 'none' : '';
+  byId('reset').style.display = focused === root ? 'none' : '';
 }
 
 // What is not a regular expression, such as "operator(", is looked for as it is.
@@ -44,7 +45,7 @@ function matcher(query) {
 function search(query) {
   const matches = query ? matcher(query) : () => false;
   let weight = 0, reached = 0;
-  for (const frame of [...frames].sort((a, b) => a.start - b.start || a.depth - b.depth)) {
+  for (const frame of [...allFrames].sort((a, b) => a.start - b.start || a.depth - b.depth)) {
     if (frame.group.classList.toggle('match', frame !== root && matches(frame.name)) && frame.end > reached) {
       weight += frame.end - Math.max(frame.start, reached);
       reached = frame.end;
@@ -54,11 +55,11 @@ function search(query) {
 }
 
 function zoom(frame) {
-  focus = frame;
+  focused = frame;
   draw();
 }
 
-for (const frame of frames) frame.group.addEventListener('click', () => zoom(frame));
+for (const frame of allFrames) frame.group.addEventListener('click', () => zoom(frame));
 byId('reset').addEventListener('click', () => zoom(root));
 byId('search').addEventListener('input', (event) => search(event.target.value));
 addEventListener('resize', draw);

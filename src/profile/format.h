@@ -42,6 +42,7 @@ enum export_content {
 	CONTENT_EVERYTHING, /* All that a trace can hold. */
 	CONTENT_PROFILE,    /* The sums of one kind of stack, or of sections. */
 	CONTENT_SECTIONS,   /* The sums of sections. */
+	CONTENT_REPORT,	    /* A report writes it, so the format has no functions. */
 };
 
 /*

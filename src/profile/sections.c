@@ -148,6 +148,11 @@ static void add_section(struct sections *sections, const struct app_event *app, 
 		sums->partial++;
 	else
 		sections->scope->model->out_of_memory |= !histogram_add(&sums->durations, ns);
+	if (ns > sums->longest_ns) {
+		sums->longest_ns = ns;
+		sums->longest_start = section->start;
+		sums->longest_tid = task->tid;
+	}
 	sums->self_ns += ns - section->child_ns;
 	for (size_t i = 0; i < app->count; i++)
 		add_counter(sections, sums, &app->values[i]);

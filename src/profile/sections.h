@@ -49,6 +49,9 @@ struct section_sums {
 	size_t rank;
 	struct histogram durations; /* Holds the sections that were seen whole. */
 	uint64_t partial;	    /* Counts the others. */
+	uint64_t longest_ns;	    /* Of them all. */
+	uint64_t longest_start;
+	int32_t longest_tid;
 	/* A section inside one of its own name is not added again, here or to the states. */
 	uint64_t total_ns;
 	uint64_t self_ns;

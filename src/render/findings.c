@@ -65,8 +65,8 @@ static struct label label_waiters(const struct accounts *accounts, const struct 
 	return label;
 }
 
-static struct label label_culprit_sum(const struct accounts *accounts, const struct finding *finding,
-				      const struct culprit_sum *culprit)
+struct label findings_culprit_label(const struct accounts *accounts, const struct finding *finding,
+				    const struct culprit_sum *culprit)
 {
 	struct label label = { "" };
 
@@ -91,10 +91,10 @@ struct sentence findings_sentence(const struct accounts *accounts, const struct 
 
 	APPEND(&line, "%s %s.", label_waiters(accounts, finding).text, predicate(accounts, finding).text);
 	if (first && first->bytes)
-		APPEND(&line, " Meanwhile %s.", label_culprit_sum(accounts, finding, first).text);
+		APPEND(&line, " Meanwhile %s.", findings_culprit_label(accounts, finding, first).text);
 	else if (first && first->ns >= finding->ns / 4 && first->key.cause != CAUSE_UNKNOWN)
 		APPEND(&line, " For %.0f%% of that, %s.", percent(first->ns, finding->ns),
-		       label_culprit_sum(accounts, finding, first).text);
+		       findings_culprit_label(accounts, finding, first).text);
 	return line;
 }
 
@@ -103,7 +103,7 @@ static struct outer_stack whole(const struct profile_stack *stack)
 	return (struct outer_stack){ stack, 0 };
 }
 
-static struct outer_stack stack_of_culprit(const struct waits *waits, const struct culprit_sum *culprit)
+struct outer_stack findings_culprit_stack(const struct waits *waits, const struct culprit_sum *culprit)
 {
 	return culprit->key.stack || !culprit->sampled
 		       ? whole(culprit->key.stack)
@@ -126,9 +126,9 @@ static void print_culprits(FILE *out, const struct waits *waits, const struct fi
 		page_print_hanging(out, CULPRIT_INDENT, "   %9s %4.0f%%  %s",
 				   culprit->bytes ? "" : units_duration(culprit->ns).text,
 				   percent(culprit->ns, finding->ns),
-				   label_culprit_sum(&waits->accounts, finding, culprit).text);
+				   findings_culprit_label(&waits->accounts, finding, culprit).text);
 
-		struct outer_stack stack = stack_of_culprit(waits, culprit);
+		struct outer_stack stack = findings_culprit_stack(waits, culprit);
 
 		if (stack.stack)
 			page_print(out, "%22s%sin %s", "",
@@ -192,8 +192,7 @@ static void print_cpu_stacks(FILE *out, const struct profile *profile, const str
 			   stack_line_of_application(profile, whole(holder), FRAMES_SHOWN).text);
 }
 
-static void print_worst(FILE *out, const struct report *report, const struct waits *waits,
-			const struct finding *finding)
+void findings_print_worst(FILE *out, const struct report *report, const struct finding *finding)
 {
 	const struct stall *example = finding->example;
 	struct sentence line = { "" };
@@ -218,28 +217,37 @@ static void print_worst(FILE *out, const struct report *report, const struct wai
 		return;
 	if (example->chain)
 		print_chain_line(out, example->chain);
-	if (!example->is_sleep) {
+	if (!example->is_sleep)
 		print_cpu_details(out, report, example);
-		print_cpu_stacks(out, &waits->stack_log.profile, example);
-	}
+}
+
+struct sentence findings_heading(const struct report *report, const struct accounts *accounts,
+				 const struct finding *finding)
+{
+	bool is_upper_bound = finding->key.cause == CAUSE_IRQ && report->scope.irq_is_upper_bound;
+	struct sentence line = { "" };
+
+	APPEND(&line, "%s %s%s", label_waiters(accounts, finding).text, predicate(accounts, finding).text,
+	       is_upper_bound ? ", at most" : "");
+	return line;
 }
 
 void findings_print(FILE *out, const struct report *report, const struct why_result *result, size_t index)
 {
 	const struct waits *waits = &result->waits;
 	const struct finding *finding = result->shown[index];
-	bool is_upper_bound = finding->key.cause == CAUSE_IRQ && report->scope.irq_is_upper_bound;
 
-	page_print_hanging(out, 3, "%zu. %s%s %s%s", index + 1, finding->is_idle ? "Idle: " : "",
-			   label_waiters(&waits->accounts, finding).text,
-			   predicate(&waits->accounts, finding).text, is_upper_bound ? ", at most" : "");
+	page_print_hanging(out, 3, "%zu. %s%s", index + 1, finding->is_idle ? "Idle: " : "",
+			   findings_heading(report, &waits->accounts, finding).text);
 	if (finding->key.stack)
 		page_print(out, "   in %s",
 			   stack_line_of_application(&waits->stack_log.profile, whole(finding->key.stack),
 						     FRAMES_SHOWN + 1)
 				   .text);
 	print_culprits(out, waits, finding);
-	print_worst(out, report, waits, finding);
+	findings_print_worst(out, report, finding);
+	if (finding->example && !finding->example->is_sleep)
+		print_cpu_stacks(out, &waits->stack_log.profile, finding->example);
 	comparison_print(out, report, finding);
 }
 
@@ -273,7 +281,7 @@ static void json_culprit(struct json *json, const struct waits *waits, const str
 	json_begin_object(json, NULL);
 	json_party(json, &waits->accounts, &culprit->who);
 	json_string(json, "cause", cause_name(culprit->held_cpu ? CAUSE_RUNNING : culprit->key.cause));
-	json_object_and_stack(json, waits, &culprit->key, NULL, stack_of_culprit(waits, culprit));
+	json_object_and_stack(json, waits, &culprit->key, NULL, findings_culprit_stack(waits, culprit));
 	json_uint(json, "ns", culprit->ns);
 	if (main_thread_of(&culprit->who, culprit->main, culprit->ns))
 		json_int(json, "tid", main_thread_of(&culprit->who, culprit->main, culprit->ns));

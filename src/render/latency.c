@@ -1,5 +1,6 @@
 #include "render/latency.h"
 
+#include "render/open_line.h"
 #include "render/report_json.h"
 #include "render/report_text.h"
 
@@ -177,4 +178,5 @@ void latency_render_text(FILE *out, const struct report *report, const void *res
 	report_text_notes(out, report);
 	if (latency->threads.count)
 		report_text_next(out, report, "why", &latency->threads.rows[0]->who, "");
+	open_line_print(out, report, total->worst_start, total->worst ? latency->worst_tid : 0);
 }

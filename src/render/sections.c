@@ -1,5 +1,6 @@
 #include "render/sections.h"
 
+#include "render/open_line.h"
 #include <math.h>
 
 #include "render/report_text.h"
@@ -131,4 +132,6 @@ void sections_render_text(FILE *out, const struct report *report, const void *re
 	report_text_notes(out, report);
 	if (with_states)
 		report_text_next(out, report, "why", NULL, "");
+	open_line_print(out, report, shown ? sections->sums[0]->longest_start : 0,
+			shown ? sections->sums[0]->longest_tid : 0);
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/wait_words.h"
 #include "render/findings.h"
+#include "render/open_line.h"
 #include "render/stalls.h"
 #include "render/why.h"
 
@@ -137,6 +138,10 @@ void sleeps_render_text(FILE *out, const struct report *report, const void *resu
 		page_print(out, "Sleeps that a timer ended, not listed (--all): %s.",
 			   units_count(found->waits.unlisted_timers).text);
 	why_print_notes(out, report, found);
-	if (found->shown_count)
-		print_cut_command(out, report, found->shown[0]->worst.start, found->shown[0]->worst.ns);
+
+	struct worst_wait worst = found->shown_count ? found->shown[0]->worst : (struct worst_wait){ 0 };
+
+	if (worst.ns)
+		print_cut_command(out, report, worst.start, worst.ns);
+	open_line_print(out, report, worst.start, worst.who.tid);
 }

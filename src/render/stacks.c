@@ -1,5 +1,6 @@
 #include "render/stacks.h"
 
+#include "render/open_line.h"
 #include "render/report_text.h"
 #include "render/stack_text.h"
 #include "render/words.h"
@@ -148,4 +149,5 @@ void stacks_render_text(FILE *out, const struct report *report, const void *resu
 			print_kind(out, report, stacks, kind);
 	report_text_notes(out, report);
 	page_print_whole(out, "Next: schedscope export %s -o flames.svg", report_text_inputs(report).text);
+	open_line_print(out, report, 0, 0);
 }

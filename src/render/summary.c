@@ -1,5 +1,6 @@
 #include "render/summary.h"
 
+#include "render/open_line.h"
 #include "render/report_json.h"
 #include "render/report_text.h"
 #include "render/stack_text.h"
@@ -115,4 +116,5 @@ void summary_render_text(FILE *out, const struct report *report, const void *res
 		page_print(out, "Stacks: %s.", stack_counts_line(&report->losses.kept_stacks).text);
 	report_text_notes(out, report);
 	report_text_next(out, report, "latency", NULL, "");
+	open_line_print(out, report, 0, 0);
 }

@@ -3,6 +3,7 @@
 #include "analysis/baseline.h"
 #include "render/comparison.h"
 #include "render/findings.h"
+#include "render/open_line.h"
 #include "render/stalls.h"
 
 static void json_thread(struct json *json, const struct report *report, const struct wait_thread *thread,
@@ -138,16 +139,20 @@ static void print_budget(FILE *out, const struct report *report, const struct wh
 			   report->options.section);
 }
 
-static void print_nothing_found(FILE *out, const struct report *report, const struct why_result *found)
+struct sentence why_verdict(const struct report *report, const struct why_result *found)
 {
 	const struct waits *waits = &found->waits;
 	const char *when = scope_has(&report->scope, FEATURE_NO_WAKEUPS) ? " after a preemption" : "";
+	struct sentence line = { "" };
 	uint64_t longest = 0;
 
+	if (found->findings.busy_count && found->shown_count)
+		return findings_sentence(&waits->accounts, found->shown[0]);
 	for (size_t i = 0; i < waits->threads.count; i++)
 		longest = MAX(longest, ((const struct wait_thread *)waits->threads.rows[i])->worst_wait);
-	page_print(out, "Nothing needs attention%s. The longest wait for a CPU%s was %s.",
-		   report->losses.gaps ? " in what is known" : "", when, units_duration(longest).text);
+	APPEND(&line, "Nothing needs attention%s. The longest wait for a CPU%s was %s.",
+	       report->losses.gaps ? " in what is known" : "", when, units_duration(longest).text);
+	return line;
 }
 
 void why_print_unlisted(FILE *out, const struct why_result *found)
@@ -167,10 +172,7 @@ void why_render_text(FILE *out, const struct report *report, const void *result)
 
 	if (report->at)
 		comparison_print_verdict(out, report, &found->findings);
-	if (first)
-		page_print(out, "%s", findings_sentence(&found->waits.accounts, first).text);
-	else
-		print_nothing_found(out, report, found);
+	page_print(out, "%s", why_verdict(report, found).text);
 	if (scope_is_filtered(&report->scope) || report->options.section)
 		print_budget(out, report, found);
 	for (size_t i = 0; i < found->shown_count; i++) {
@@ -185,4 +187,5 @@ void why_render_text(FILE *out, const struct report *report, const void *result)
 	why_print_notes(out, report, found);
 	if (first)
 		print_cut_command(out, report, first->worst.start, first->worst.ns);
+	open_line_print(out, report, first ? first->worst.start : 0, first ? first->worst.who.tid : 0);
 }
