@@ -231,7 +231,8 @@ struct function_share {
 	uint64_t stack_samples;
 };
 
-static uint64_t count_samples(const struct accounts *accounts, const struct diff_row *row, struct map *stacks)
+uint64_t diff_rows_count_samples(const struct accounts *accounts, const struct diff_row *row,
+				 struct map *stacks)
 {
 	uint64_t samples = 0;
 	struct map_sum sum;
@@ -254,7 +255,7 @@ static bool add_shares(const struct diff_rows *rows, const struct diff_row *row,
 {
 	const struct waits *waits = waits_of(rows, side);
 	struct map stacks = { 0 };
-	uint64_t samples = count_samples(&waits->accounts, row, &stacks);
+	uint64_t samples = diff_rows_count_samples(&waits->accounts, row, &stacks);
 	struct map_sum sum;
 
 	FOR_EACH_SUM(&stacks, sum) {

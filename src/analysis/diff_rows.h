@@ -66,6 +66,10 @@ void diff_rows_match(struct diff_rows *rows);
 /* Whether both traces have that feature. */
 bool diff_rows_have(const struct diff_rows *rows, enum trace_feature feature);
 
+/* Adds how often a row's threads were sampled in each stack to a map of sums. Returns the total. */
+uint64_t diff_rows_count_samples(const struct accounts *accounts, const struct diff_row *row,
+				 struct map *stacks);
+
 /* Gives a row of running the stack whose innermost function has most of its difference, if one has. */
 void diff_rows_find_stack(const struct diff_rows *rows, struct diff_row *row);
 

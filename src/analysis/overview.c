@@ -1,5 +1,7 @@
 #include "analysis/overview.h"
 
+#include <errno.h>
+
 static int begin(void *context, struct report *report, struct schedscope_error *err)
 {
 	struct overview *overview = context;
@@ -10,6 +12,8 @@ static int begin(void *context, struct report *report, struct schedscope_error *
 
 	if (rc == 0 && scope_has(&report->scope, FEATURE_ANY_STACKS))
 		rc = stacks_analysis.begin(&overview->stacks, report, err);
+	if (rc == 0 && !report->at)
+		rc = path_analysis.begin(&overview->path, report, err);
 	heat_map_begin(&overview->heat_map, &overview->why.waits);
 	worst_timelines_begin(&overview->worst, &overview->why.waits);
 	return rc;
@@ -21,7 +25,7 @@ static void add_stack(struct stack_tree *tree, const struct profile *profile,
 	uint32_t thread =
 		stack_tree_child(tree, TREE_ROOT, profile_text(profile, stack->label), FRAME_REMARK);
 
-	stack_tree_add(tree, stack_tree_descend(tree, thread, profile, stack), 0, ns);
+	stack_tree_add(tree, stack_tree_descend(tree, thread, profile, stack, true), 0, ns);
 }
 
 static void grow_trees(struct overview *overview, struct model *model)
@@ -48,6 +52,18 @@ static void grow_trees(struct overview *overview, struct model *model)
 		model->out_of_memory |= overview->trees[i].out_of_memory;
 }
 
+/* Threads that were there all along, as a server's are, have no end that a path could explain. */
+static int finish_path(struct overview *overview, struct report *report, struct schedscope_error *err)
+{
+	const struct path_result *path = &overview->path;
+	int rc = path_analysis.finish(&overview->path, report, err);
+
+	overview->has_path =
+		rc == 0 && path->sums.part_count &&
+		(path->subject == PATH_OF_COMMAND || path->candidates == 1 || !path->is_unfinished);
+	return rc == -ENODATA ? 0 : rc;
+}
+
 static int finish(void *context, struct report *report, struct schedscope_error *err)
 {
 	struct overview *overview = context;
@@ -60,6 +76,8 @@ static int finish(void *context, struct report *report, struct schedscope_error 
 	 */
 	int rc = overview->stacks.report ? stacks_analysis.finish(&overview->stacks, report, err) : 0;
 
+	if (rc == 0 && !report->at)
+		rc = finish_path(overview, report, err);
 	if (rc == 0)
 		rc = why_analysis.finish(&overview->why, report, err);
 	if (rc < 0 || model->out_of_memory)
@@ -88,6 +106,7 @@ static void release(void *context)
 	free(overview->timelines);
 	worst_timelines_release(&overview->worst);
 	process_budgets_release(&overview->budgets);
+	path_analysis.release(&overview->path);
 	stacks_analysis.release(&overview->stacks);
 	why_analysis.release(&overview->why);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/heat_map.h"
+#include "analysis/path_result.h"
 #include "analysis/process_budgets.h"
 #include "analysis/stack_tree.h"
 #include "analysis/stacks.h"
@@ -18,6 +19,8 @@ enum overview_tree {
 struct overview {
 	struct why_result why;
 	struct stacks_result stacks;
+	struct path_result path;
+	bool has_path;
 	struct process_budgets budgets;
 	struct heat_map heat_map;
 	struct worst_timelines worst;

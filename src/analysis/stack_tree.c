@@ -22,14 +22,15 @@ uint32_t stack_tree_child(struct stack_tree *tree, uint32_t parent, const char *
 }
 
 uint32_t stack_tree_descend(struct stack_tree *tree, uint32_t parent, const struct profile *profile,
-			    const struct profile_stack *stack)
+			    const struct profile_stack *stack, bool with_kernel)
 {
 	for (size_t depth = stack->depth; depth--;) {
 		const struct interned_frame *frame = profile_frame(profile, stack, depth);
 		enum frame_kind kind = profile_is_user_code(profile, frame) ? FRAME_OF_USER : FRAME_REMARK;
 
-		parent = stack_tree_child(tree, parent, profile_text(profile, frame->name),
-					  frame->is_kernel ? FRAME_OF_KERNEL : kind);
+		if (with_kernel || !frame->is_kernel)
+			parent = stack_tree_child(tree, parent, profile_text(profile, frame->name),
+						  frame->is_kernel ? FRAME_OF_KERNEL : kind);
 	}
 	return parent;
 }

@@ -36,7 +36,7 @@ struct stack_tree {
 /* These two return the node at which a path ends that goes on from `parent`. */
 uint32_t stack_tree_child(struct stack_tree *tree, uint32_t parent, const char *name, enum frame_kind kind);
 uint32_t stack_tree_descend(struct stack_tree *tree, uint32_t parent, const struct profile *profile,
-			    const struct profile_stack *stack);
+			    const struct profile_stack *stack, bool with_kernel);
 
 /* Adds time to a node and to all that are above it. */
 void stack_tree_add(struct stack_tree *tree, uint32_t node, size_t sum, uint64_t ns);

@@ -4,7 +4,11 @@
 #include "cli/command_line.h"
 #include "cli/commands.h"
 #include "cli/input_flags.h"
+#include "cli/output.h"
+#include "cli/page_output.h"
+#include "export/formats.h"
 #include "export/report_run.h"
+#include "render/html_diff.h"
 #include "render/words.h"
 
 /* The command line, as far as it has been read. */
@@ -13,11 +17,8 @@ struct report_flags {
 	const char *name; /* These three are NULL until they are given. */
 	const char *variant;
 	const char *sort;
-	struct string_list paths;
-	struct id_list tids;
-	struct id_list pids;
-	struct string_list comms;
-	struct string_list cgroups;
+	const char *page;
+	struct input_choices choices;
 };
 
 static struct words list_reports_with_min(void)
@@ -48,7 +49,7 @@ static bool take_operand(const struct flag *flag, char *word, void *target)
 		ui_error("there is no report or file '%s'; did you mean '%s'?", word, suggestion.best);
 		return false;
 	}
-	return flag_add_text(flag, word, &given->paths);
+	return flag_add_text(flag, word, &given->choices.paths);
 }
 
 static const char *grouping_at(size_t index)
@@ -74,14 +75,6 @@ static bool take_min(const struct flag *flag, char *value, void *target)
 
 	asked->has_min = true;
 	return flag_duration(flag, value, 0, UINT64_MAX, &asked->min);
-}
-
-static bool take_machine(const struct flag *flag, char *value, void *target)
-{
-	struct report_request *request = target;
-
-	request->has_machine = true;
-	return flag_number(flag, value, 0, &request->machine);
 }
 
 static bool choose_json(const struct flag *flag, char *value, void *target)
@@ -131,10 +124,12 @@ static void print_preface(void)
 
 static const struct flag flags[] = {
 	HELP_TEXT("\nOptions:\n", 25),
-	{ "tid", 0, "TID", AS_THE_NEXT, AS_IDS(tids) },
-	{ "pid", 'p', "PID", AS_THE_NEXT, AS_IDS(pids) },
-	{ "comm", 0, "GLOB", "report on these threads only; repeatable", AS_TEXTS(comms), .column = 46 },
-	{ "cgroup", 0, "PATH", "and on those in this cgroup or below it; repeatable", AS_TEXTS(cgroups) },
+	{ "tid", 0, "TID", AS_THE_NEXT, AS_IDS(choices.tids) },
+	{ "pid", 'p', "PID", AS_THE_NEXT, AS_IDS(choices.pids) },
+	{ "comm", 0, "GLOB", "report on these threads only; repeatable", AS_TEXTS(choices.comms),
+	  .column = 46 },
+	{ "cgroup", 0, "PATH", "and on those in this cgroup or below it; repeatable",
+	  AS_TEXTS(choices.cgroups) },
 	{ "section", 0, "NAME", "why, path, diff: only the time inside these sections; a glob",
 	  AS_TEXT(request.options.section) },
 	{ "from", 0, "T", AS_THE_NEXT, AS_MOMENT(request.from) },
@@ -152,12 +147,13 @@ static const struct flag flags[] = {
 	  TO_OPTIONS(take_min) },
 	{ "top", 0, "N", "show this many rows", AS_NUMBER(request.options.top, 1, INT32_MAX) },
 	{ "all", 0, NULL, "show every row, and what is idle", AS_TRUE(request.options.all) },
-	{ "machine", 0, "N", "of a merged trace, from 0", TO_REQUEST(take_machine) },
+	{ "machine", 0, "N", "of a merged trace, from 0", TO_REQUEST(input_flags_read_machine) },
 	{ "json", 0, NULL, "print JSON, with every thread",
 	  TO_MEMBER(choose_json, enum report_form, request.form) },
+	{ "output", 'o', "PAGE", "diff: write an HTML page, with a differential flame graph", AS_TEXT(page) },
 	{ "sleeps", TO_MEMBER(choose_variant, const char *, variant) },
 	/* Users of perf type this one by habit. */
-	{ "input", 'i', "FILE", AS_TEXTS(paths) },
+	{ "input", 'i', "FILE", AS_TEXTS(choices.paths) },
 	HELP_FLAG,
 	HELP_TEXT("\n"
 		  "Examples:\n"
@@ -178,10 +174,17 @@ static int choose_report(struct report_flags *given)
 	if (!type)
 		return ui_usage_error("--%s goes with 'report %s'", given->variant,
 				      report_type_find(NULL, given->variant)->name);
-	if (type->analysis->compares && given->paths.count != 2)
+	if (type->analysis->compares && given->choices.paths.count != 2)
 		return ui_usage_error(
 			"'report %s' compares two traces or directories: schedscope report %s BEFORE AFTER",
 			type->name, type->name);
+	if (given->page && (!type->analysis->compares || given->request.form == REPORT_JSON))
+		return ui_usage_error(
+			"-o goes with 'report diff', and not with --json; for a page of one trace, "
+			"use 'schedscope export -o report.html'");
+	if (given->page && !output_names_stream(given->page) &&
+	    export_format_of_path(given->page) != &export_html)
+		return ui_usage_error("-o writes an HTML page; give it a name that ends in .html");
 	if (given->sort && !type->sort_keys)
 		return ui_usage_error("%s", type->sort_refusal);
 	if (asked->has_min && !type->takes_min)
@@ -194,7 +197,7 @@ static int choose_report(struct report_flags *given)
 	    !flag_word_among("sort", given->sort, type->sort_keys, type->sort_key_count, &asked->sort_key))
 		return EXIT_USAGE;
 	asked->has_sort_key = given->sort != NULL;
-	given->request.type = type;
+	given->request.type = given->page ? &html_diff_type : type;
 	return input_flags_check_times(given->request.from, given->request.to, given->request.at);
 }
 
@@ -204,17 +207,15 @@ static int run(struct report_flags *given)
 	struct progress progress = { 0 };
 	struct schedscope_error err;
 
-	request.paths = input_flags_paths(&given->paths);
+	input_flags_fill_request(&given->choices, &request);
 	if (strcmp(request.paths[0], "-") == 0 && isatty(STDIN_FILENO))
 		return ui_usage_error("standard input is a terminal; pipe a trace in, or name a file");
 	if (request.type->analysis->compares)
 		request.before = *request.paths++;
-	request.tids = given->tids.items;
-	request.pids = given->pids.items;
-	request.comms = (const char *const *)given->comms.items;
-	request.cgroups = (const char *const *)given->cgroups.items;
 	request.feedback = input_flags_feedback(&progress);
 	input_flags_allow_many_files();
+	if (given->page)
+		return page_output_write(&request, given->page);
 	return report_run(&request, stdout, &err) < 0 ? ui_fail(&err) : EXIT_SUCCESS;
 }
 
@@ -225,11 +226,7 @@ int report_main(int argc, char **argv)
 
 	if (status == COMMAND_PROCEED && (status = choose_report(&given)) == EXIT_SUCCESS)
 		status = run(&given);
-	free(given.tids.items);
-	free(given.pids.items);
-	string_list_release(&given.paths);
-	string_list_release(&given.comms);
-	string_list_release(&given.cgroups);
+	input_flags_release(&given.choices);
 	return status;
 }
 

@@ -80,10 +80,23 @@ static void print_culprit(FILE *out, const struct diff_result *diff, const struc
 		   name_of(culprit), line.text);
 }
 
+void diff_print_reasons(FILE *out, const struct diff_result *diff, const struct diff_row *row)
+{
+	size_t effects = 0;
+
+	if (row->culprit)
+		print_culprit(out, diff, row);
+	for (size_t i = diff->change_count; i < diff->change_count + diff->effect_count; i++)
+		if (diff_row_reason(diff->rows[i]) == row && effects++ < EFFECTS_SHOWN)
+			page_print_hanging(out, 6, "   With it, %s.",
+					   diff_sentence(diff, diff->rows[i]).text);
+	if (effects > EFFECTS_SHOWN)
+		page_print(out, "   And %zu more like those (--json).", effects - EFFECTS_SHOWN);
+}
+
 static void print_change(FILE *out, const struct diff_result *diff, size_t index)
 {
 	const struct diff_row *row = diff->rows[index];
-	size_t effects = 0;
 
 	page_print_hanging(out, 3, "%zu. %s%s.", index + 1,
 			   row->is_busy ? "" : "Idle: ", diff_sentence(diff, row).text);
@@ -93,14 +106,7 @@ static void print_change(FILE *out, const struct diff_result *diff, size_t index
 			   stack_line_of_application(profile_of(diff, row),
 						     (struct outer_stack){ row->stack, 0 }, FRAMES_SHOWN)
 				   .text);
-	if (row->culprit)
-		print_culprit(out, diff, row);
-	for (size_t i = diff->change_count; i < diff->change_count + diff->effect_count; i++)
-		if (diff_row_reason(diff->rows[i]) == row && effects++ < EFFECTS_SHOWN)
-			page_print_hanging(out, 6, "   With it, %s.",
-					   diff_sentence(diff, diff->rows[i]).text);
-	if (effects > EFFECTS_SHOWN)
-		page_print(out, "   And %zu more like those (--json).", effects - EFFECTS_SHOWN);
+	diff_print_reasons(out, diff, row);
 }
 
 /* Prints a trace's notes under its name, if it has any. */
@@ -132,6 +138,22 @@ static void print_mismatches(FILE *out, const struct machine_info *before, const
 			   plural(before->cpus), after->cpus);
 }
 
+void diff_print_doubts(FILE *out, const struct report *report, const struct diff_result *diff)
+{
+	if (diff->unsteady && (!diff->change_count || diff->unsteady->weight > diff->rows[0]->weight / 4))
+		page_print(out, "Too unsteady to tell from noise: %s.",
+			   diff_sentence(diff, diff->unsteady).text);
+	print_mismatches(out, report->before->scope.machine, report->scope.machine);
+}
+
+struct command_text diff_open_command(const struct diff_result *diff, const struct diff_row *row)
+{
+	struct report of_row = *diff->matched.traces[row->difference > 0 ? DIFF_AFTER : DIFF_BEFORE]->report;
+
+	of_row.scope.comms = (const char *const[]){ row->comm.text, NULL };
+	return open_line_command(&of_row, 0, 0);
+}
+
 static void print_next(FILE *out, const struct diff_result *diff, const struct diff_row *row)
 {
 	const struct report *report =
@@ -161,14 +183,13 @@ void diff_render_text(FILE *out, const struct report *report, const void *result
 			   diff->change_count ? " else" : "",
 			   units_duration(report_recorded_ns(report->before)).text,
 			   units_duration(report_recorded_ns(report)).text);
-	if (diff->unsteady && (!diff->change_count || diff->unsteady->weight > diff->rows[0]->weight / 4))
-		page_print(out, "Too unsteady to tell from noise: %s.",
-			   diff_sentence(diff, diff->unsteady).text);
-	print_mismatches(out, report->before->scope.machine, report->scope.machine);
+	diff_print_doubts(out, report, diff);
 	print_notes(out, report->before);
 	print_notes(out, report);
 	if (diff->change_count)
 		print_next(out, diff, diff->rows[0]);
+	open_line_print_command(out, diff->change_count ? diff_open_command(diff, diff->rows[0])
+							: open_line_command(report, 0, 0));
 }
 
 static void json_subject(struct json *json, const struct diff_result *diff, const struct diff_row *row)

@@ -2,8 +2,8 @@
 
 #include "render/comparison.h"
 #include "render/html_findings.h"
+#include "render/html_path.h"
 #include "render/html_stacks.h"
-#include "render/open_line.h"
 #include "render/why.h"
 
 enum {
@@ -98,6 +98,8 @@ static void write_overview(struct html *html, const void *result)
 	json_uint(json, "hidden_ns", why->hidden_ns);
 	json_uint(json, "hidden_idle_ns", why->hidden_idle_ns);
 	json_uint(json, "minor_ns", why->findings.minor_ns);
+	if (overview->has_path)
+		html_path(html, &overview->path);
 	write_heat_map(html, &overview->heat_map);
 	write_flame_graphs(html, overview);
 	if (html_prose_begin(html, &prose)) {

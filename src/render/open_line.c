@@ -42,10 +42,13 @@ struct command_text open_line_command(const struct report *report, uint64_t time
 	return command;
 }
 
-void open_line_print(FILE *out, const struct report *report, uint64_t time, int32_t tid)
+void open_line_print_command(FILE *out, struct command_text command)
 {
-	struct command_text command = open_line_command(report, time, tid);
-
 	if (*command.text)
 		page_print_whole(out, "Next: %s", command.text);
+}
+
+void open_line_print(FILE *out, const struct report *report, uint64_t time, int32_t tid)
+{
+	open_line_print_command(out, open_line_command(report, time, tid));
 }

@@ -13,4 +13,6 @@ struct command_text {
  */
 struct command_text open_line_command(const struct report *report, uint64_t time, int32_t tid);
 
+/* These two print the line, unless the command is empty. */
+void open_line_print_command(FILE *out, struct command_text command);
 void open_line_print(FILE *out, const struct report *report, uint64_t time, int32_t tid);

@@ -1,6 +1,7 @@
 #include "render/path.h"
 
 #include "analysis/wait_words.h"
+#include "render/open_line.h"
 #include "render/report_json.h"
 #include "render/report_text.h"
 
@@ -16,7 +17,7 @@ static struct label label_of(const struct path_thread *who)
 	return label_thread(&(struct identity){ .tid = who->tid, .comm = who->comm });
 }
 
-static struct label label_part(const struct path_sums *sums, const struct path_part *part)
+struct label path_part_label(const struct path_sums *sums, const struct path_part *part)
 {
 	struct label label = { "" };
 
@@ -119,7 +120,7 @@ struct sentence path_sentence(const struct report *report, const struct path_res
 		       units_duration(alone->ns).text, label_of(&alone->who).text);
 	else
 		APPEND(&line, " Of that, %.0f%% went to %s.", percent(first->ns, path->duration),
-		       label_part(&path->sums, first).text);
+		       path_part_label(&path->sums, first).text);
 	if (path->subject == PATH_OF_SECTION)
 		return line;
 	APPEND(&line, " With its children, it kept %.1f", (double)path->busy_ns / (double)path->duration);
@@ -137,7 +138,7 @@ static void print_parts(FILE *out, const struct report *report, const struct pat
 	fputc('\n', out);
 	for (const struct path_part *part = sums->parts; part < sums->parts + shown; rest -= part++->ns) {
 		page_print_hanging(out, PART_INDENT, "   %9s %4.0f%%  %s: %s", units_duration(part->ns).text,
-				   percent(part->ns, sums->ns), label_part(sums, part).text,
+				   percent(part->ns, sums->ns), path_part_label(sums, part).text,
 				   path_part_sentence(path, sums, part).text);
 		if (part->threads > 1 && part->longest.ns > sums->ns / LEAST_PART)
 			page_print(out, "%*sThe longest was %s, with %s from %s.", PART_INDENT, "",
@@ -160,7 +161,7 @@ static void print_saving(FILE *out, const struct path_result *path)
 		out,
 		"A part's time is the most that it could save, since another path then takes over: if %s took "
 		"no time, the end would come at most %s sooner.",
-		(alone ? label_of(&alone->who) : label_part(&path->sums, first)).text,
+		(alone ? label_of(&alone->who) : path_part_label(&path->sums, first)).text,
 		units_duration(alone ? alone->ns : first->ns).text);
 }
 
@@ -185,6 +186,7 @@ void path_render_text(FILE *out, const struct report *report, const void *result
 						 : "goes on beyond");
 	report_text_notes(out, report);
 	report_text_next(out, report, "why", &(struct identity){ .tid = main_step->who.tid }, "");
+	open_line_print(out, report, main_step->first, main_step->who.tid);
 }
 
 uint64_t path_duration(const void *result)

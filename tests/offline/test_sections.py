@@ -60,7 +60,7 @@ def test_only_changes_are_added_up():
         (None, None, 40),
         (None, 3000, 4000),
     ]
-    rows = output_of(SANITIZED, "report", "sections").splitlines()[-3:]
+    rows = output_of(SANITIZED, "report", "sections").splitlines()[-4:-1]
     assert [row.split()[-3:] for row in rows] == [["40", "20.0", "30"], ["-", "-", "40"], ["-", "3000.0", "4000"]]
 
 

@@ -5,7 +5,7 @@ import { count, counted, disclosure, duration, el, percent, section, sum } from 
 const PROCESSES_AT_FIRST = 5;
 
 // Takes the time of each cause. The words below the bar say all that the bar does.
-export function causeBar(causes) {
+function causeBar(causes) {
   const parts = Object.entries(causes).sort((a, b) => b[1] - a[1]), whole = sum(Object.values(causes));
   const segment = ([cause, ns]) => el(`.${familyOf(cause)}`, {
     style: `flex-grow:${1000 * ns / whole}`,
@@ -13,11 +13,11 @@ export function causeBar(causes) {
   });
   const words = ([cause, ns]) => el('span', swatch(cause), `${cause} `, el('b', percent(ns, whole)));
   const visible = parts.filter(([, ns]) => ns >= whole / 200);
-  return el('', el('.bar', { 'aria-hidden': true }, visible.map(segment)), el('.legend', visible.map(words)));
+  return [el('.bar', { 'aria-hidden': true }, visible.map(segment)), el('.legend', visible.map(words))];
 }
 
-export function budgetRow(name, detail, causes) {
-  return el('.budget', el('.budget-name', el('b', name), el('small', detail)), causeBar(causes));
+export function budgetRow(name, detail, causes, remark) {
+  return el('.budget', el('.budget-name', el('b', name), el('small', detail)), el('', causeBar(causes), remark));
 }
 
 const notIdle = (process) => sum(Object.values(process.causes));

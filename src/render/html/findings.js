@@ -13,6 +13,8 @@ export function stackView(stack, lead = 'in') {
     stack.frames.map(frame), stack.hidden && el('li', `${count(stack.hidden)} more, for which there is no room`)));
 }
 
+export const openCommand = (command) => command && el('p.hint', 'In the Perfetto UI: ', el('code.command', command));
+
 function culpritRow(finding, { ns, is_share: isShare, cause }, ...description) {
   return el('li', el('b', percent(ns, finding.ns)),
     el('.meter', { 'aria-hidden': true }, el(`.${familyOf(cause)}`, { style: `width:${100 * ns / finding.ns}%` })),
@@ -66,7 +68,7 @@ function findingContent(finding) {
     el('p', finding.worst.join(' ')),
     finding.stacks.map(({ role, thread, stack }) => stackView(stack, `${thread} ${STACK_ROLES[role]}`)),
     worstTimeline(finding),
-    finding.open && el('p.hint', 'In the Perfetto UI: ', el('code.command', finding.open)),
+    openCommand(finding.open),
   ];
 }
 

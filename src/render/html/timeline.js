@@ -78,7 +78,7 @@ export class Timeline {
     });
     this.area.addEventListener('pointermove', (event) => {
       if (!drag) return this.point(event);
-      const from = drag.from + (drag.x - event.clientX) / this.area.clientWidth * this.length;
+      const from = drag.from + (drag.x - event.clientX) / this.width * this.length;
       if (Math.abs(drag.x - event.clientX) >= LEAST_DRAG) this.show(from, from + this.length);
     });
     this.area.addEventListener('lostpointercapture', () => { drag = null; });
@@ -154,7 +154,7 @@ export class Timeline {
   }
 
   x(time) {
-    return clamp((time - this.view.from) / this.length, -0.01, 1.01) * this.area.clientWidth;
+    return clamp((time - this.view.from) / this.length, -0.01, 1.01) * this.width;
   }
 
   place({ from, to }, lane) {
@@ -178,13 +178,20 @@ export class Timeline {
     return svg;
   }
 
+  // Of the spans that end in one pixel, only the first is drawn.
+  visibleSpans(lane) {
+    const { from, to } = this.view, pixel = (span) => Math.floor((span.to - from) * this.width / (to - from));
+    return this.lanes[lane].spans.filter((span) => span.to > from && span.from < to)
+      .filter((span, i, all) => !i || pixel(span) > pixel(all[i - 1])).map((span) => ({ span, lane }));
+  }
+
   draw() {
+    this.width = this.area.clientWidth;
     const { view, mark, chosen } = this;
-    const visible = this.lanes.flatMap(({ spans }, lane) => spans
-      .filter((span) => span.to > view.from && span.from < view.to).map((span) => ({ span, lane })));
+    const visible = this.lanes.flatMap((_, lane) => this.visibleSpans(lane));
     const edges = mark && `left:${this.x(mark.from)}px;width:${this.x(mark.to) - this.x(mark.from)}px`;
     this.area.style.paddingTop = `${this.lanes.length * LANE_HEIGHT}px`;
-    this.area.replaceChildren(timeAxis(view.from, view.to, this.area.clientWidth), el('.layer',
+    this.area.replaceChildren(timeAxis(view.from, view.to, this.width), el('.layer',
       mark && el('.mark', { style: edges }), visible.map(({ span, lane }) => this.drawSpan(span, lane)),
       this.drawArrows(visible), chosen && el('.cursor', { style: this.place(chosen.span, chosen.lane) })));
     this.extent.textContent = `${duration(this.length)} in view`;
