@@ -16,7 +16,9 @@ enum stack_record_kind {
 	STACK_RECORD_WAKER,
 	STACK_RECORD_RESUMED, /* It has the user stack for the thread's last STACK_RECORD_OFFCPU. */
 	STACK_RECORD_PAGE,
-	STACK_RECORD_OTHER_PAGE, /* It is of a second stack, which holds the callers of the first. */
+	STACK_RECORD_OTHER_PAGE,   /* It is of a second stack, which holds the callers of the first. */
+	STACK_RECORD_PYTHON_FRAME, /* These two come after the pages, and are in python_records.h. */
+	STACK_RECORD_PYTHON_ENDING,
 };
 
 #define STACK_BIT(kind) (1U << (kind))
@@ -26,6 +28,7 @@ enum stack_record_flags {
 	STACK_USER_WITHHELD = 2, /* The task does not match the task filter. */
 	STACK_IO_WAIT = 4,
 	STACK_IN_INTERRUPT = 8,
+	STACK_STILL_ASLEEP = 16, /* The record is from the last pass. */
 };
 
 /* A user stack is sent a page at a time, before the record with the same handler and time. */

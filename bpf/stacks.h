@@ -2,6 +2,7 @@
 #pragma once
 
 #include "describe.h"
+#include "python.h"
 
 #define STATE_INDEX_LAST_SLEEP                                                                               \
 	4 /* S, D, T and t count as sleeps. An idle kernel thread waits for nothing.                         \
@@ -24,10 +25,6 @@ struct {
 	__type(key, __u32);
 	__type(value, struct offcpu_page);
 } offcpu_stamps SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} stack_ring SEC(".maps");
 
 static __always_inline bool wants_stacks(enum stack_record_kind kind)
 {
@@ -58,15 +55,6 @@ static __always_inline const __u64 *user_registers(struct task_struct *task)
 		return (const __u64 *)bpf_task_pt_regs(task);
 	return (const __u64 *)((__u64)BPF_CORE_READ(task, stack) + KERNEL_STACK_SIZE -
 			       bpf_core_type_size(struct pt_regs___x86));
-}
-
-static __always_inline __u64 thread_pointer(struct task_struct *task)
-{
-	struct task_struct___arm64 *arm = (void *)task;
-
-	if (bpf_core_field_exists(task->thread.fsbase))
-		return BPF_CORE_READ(task, thread.fsbase);
-	return BPF_CORE_READ(arm, thread.uw.tp_value);
 }
 
 /* The main stack ends below the arguments, and a thread's below its thread-local storage. */
@@ -196,7 +184,8 @@ static __always_inline struct stack_record *begin_stack(struct stack_header head
 
 	if (!sp || (send_pages(STACK_RECORD_PAGE, header.handler, header.time, sp, top) &&
 		    (!go.other_sp || send_pages(STACK_RECORD_OTHER_PAGE, header.handler, header.time,
-						go.other_sp, go.other_top))))
+						go.other_sp, go.other_top)) &&
+		    send_python_frames(&header)))
 		record = bpf_ringbuf_reserve(&stack_ring, sizeof(*record), 0);
 	if (!record) {
 		if (header.kind != STACK_RECORD_RESUMED)
@@ -389,6 +378,7 @@ int stack_last_pass(struct bpf_iter__task *ctx)
 	fill_registers(record, registers);
 	if (registers)
 		record->stack_top = stack_top(task, user_sp(registers));
+	record->flags |= STACK_STILL_ASLEEP;
 	fill_offcpu_frames(record, task);
 	bpf_seq_write(ctx->meta->seq, record, sizeof(*record));
 	return 0;

@@ -21,7 +21,7 @@ struct capture_shared shared;
 /* Reads a setting whose code the no_stacks build leaves out. */
 #define OPTIONAL(setting) (HAS_OPTIONAL_CODE ? settings.setting : 0)
 
-/* User space sets the sizes of these three maps. */
+/* User space sets the sizes of these four maps. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -36,6 +36,10 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } task_ring SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} stack_ring SEC(".maps");
 
 /* A plain mention of a function that the kernel lacks would keep the programs from loading. */
 #define OPTIONAL_CALL(number)                                                                                \

@@ -70,3 +70,12 @@ static __always_inline bool is_in_32_bit_call(struct task_struct *task)
 		return BPF_CORE_READ(task, thread_info.status) & X86_TS_COMPAT;
 	return BPF_CORE_READ(task, thread_info.flags) & ARM64_TIF_32BIT;
 }
+
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	struct task_struct___arm64 *arm = (void *)task;
+
+	if (bpf_core_field_exists(task->thread.fsbase))
+		return BPF_CORE_READ(task, thread.fsbase);
+	return BPF_CORE_READ(arm, thread.uw.tp_value);
+}

@@ -32,6 +32,7 @@ int BPF_PROG(on_new_task, struct task_struct *task, __u64 clone_flags)
 	if (!stage)
 		return 0;
 	inherit_marks(task);
+	python_on_new_task(task);
 	fill_header(&record.header, TASK_RECORD_NEW, task_handler_enter(stage), task);
 	return task_handler_leave(stage, send_description(&record, fill_description(&record, task, NULL)));
 }
@@ -44,6 +45,7 @@ int BPF_PROG(on_rename, struct task_struct *task, const char *new_comm)
 
 	if (!stage)
 		return 0;
+	python_on_rename(task);
 
 	__u64 time = task_handler_enter(stage);
 	__u32 signature = fill_description(&record, task, new_comm);
@@ -124,6 +126,7 @@ static __always_inline int send_ending(enum task_record_kind kind, struct task_s
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_task_exit, struct task_struct *task)
 {
+	python_forget(task);
 	return send_ending(TASK_RECORD_EXIT, task);
 }
 

@@ -82,6 +82,10 @@ LEFT_OUT(UNSAMPLED_CPUS, "unsampled_cpus", "intervals of up to a second in which
 LEFT_OUT(KERNEL_FRAMES, "kernel_frames", "kernel parts of stacks, which the kernel did not give")
 LEFT_OUT(LATE_STACKS, "late_stacks", "stacks of blocks that were unwound too late to be matched with their block")
 LEFT_OUT(LAST_PASSES, "last_passes", "passes for the stacks of threads still blocked at the end, which failed")
+LEFT_OUT(PYTHON_VERSIONS, "python_versions", "the Python frames of processes that run another version than CPython 3.8 to 3.14")
+LEFT_OUT(PYTHON_FREE_THREADED, "python_free_threaded", "the Python frames of processes that run a free-threaded build")
+LEFT_OUT(PYTHON_STACKS, "python_stacks", "Python frames of stacks taken before their interpreter was found, or while its memory could not be read")
+LEFT_OUT(PYTHON_LINES, "python_lines", "the lines of Python frames, past 6 KiB of a line table or in memory that could not be read")
 LEFT_OUT(PROFILE_STACKS, "profile_stacks", "stacks that a full profile shows only as [profile is full]")
 
 /* These concern a window and its outputs. Files that hold every event say nothing of them. */

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "capture.skel.h"
 #include "capture/programs_object.h"
+#include "capture/stack_python.h"
 #include "event/trace_format.h"
 #include "symbols/unwind.h"
 
@@ -79,6 +80,7 @@ static void size_maps(struct programs *programs, struct programs_request *reques
 				 request->settings.has_task_filter ? MARK_PAGES : 1);
 	bpf_map__set_max_entries(skeleton->maps.offcpu_stamps,
 				 request->settings.stacks > SCHEDSCOPE_STACKS_CPU ? OFFCPU_PAGES : 1);
+	stack_python_choose_maps(skeleton, request->settings.stacks);
 	bpf_map__set_max_entries(skeleton->maps.task_keys, (uint32_t)MAX(request->tasks.count, 1));
 	bpf_map__set_max_entries(skeleton->maps.globs, (uint32_t)MAX(request->globs.count, 1));
 }

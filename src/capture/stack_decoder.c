@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "capture/sleeper_stack.h"
+#include "symbols/python_stack.h"
 
 #define USER_STACK_TIMEOUT (100 * NS_PER_MS)
 
@@ -118,6 +119,21 @@ static void take_record(struct stack_decoder *decoder, const struct stack_record
 	finish(decoder, record, copy);
 }
 
+static void take_python(struct stack_decoder *decoder, const struct stack_header *header, size_t size)
+{
+	struct python_stack *python =
+		map_get_or_add(&decoder->python_stacks, header->handler, sizeof(*python));
+
+	if (!python || !python_stack_take(python, header, size))
+		decoder->lacked_memory = true;
+}
+
+static void free_python(void *python)
+{
+	python_stack_release(python);
+	free(python);
+}
+
 void stack_decoder_take(void *context, const void *record, size_t size)
 {
 	struct stack_decoder *decoder = context;
@@ -128,11 +144,21 @@ void stack_decoder_take(void *context, const void *record, size_t size)
 		take_page(decoder, record);
 		return;
 	}
+	if (header->kind == STACK_RECORD_PYTHON_FRAME || header->kind == STACK_RECORD_PYTHON_ENDING) {
+		take_python(decoder, header, size);
+		return;
+	}
+
+	struct python_stack *python = map_get(&decoder->python_stacks, header->handler);
+
 	if (pending) {
+		pending->copy.python = python && python->ending.header.time == header->time ? python : NULL;
 		pending->copy.other_sp = ((const struct stack_record *)record)->other_sp;
 		pending->copy.other_pc = ((const struct stack_record *)record)->other_pc;
 	}
 	take_record(decoder, record, pending && pending->time == header->time ? &pending->copy : NULL);
+	if (python)
+		python_stack_release(python);
 	if (pending) {
 		map_remove(&decoder->copies, header->handler);
 		free(decoder->spare);
@@ -174,6 +200,7 @@ void stack_decoder_release(struct stack_decoder *decoder)
 	free(decoder->events);
 	free(decoder->spare);
 	map_release(&decoder->copies, free);
+	map_release(&decoder->python_stacks, free_python);
 	map_release(&decoder->offcpu, free);
 	address_spaces_release(&decoder->unwinder.spaces);
 }

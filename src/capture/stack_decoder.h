@@ -13,8 +13,9 @@ struct stack_decoder {
 	uint64_t changes_read_at;
 	struct map copies; /* Holds, by handler, the pages that have come for its next record. */
 	struct pending_copy *spare;
-	struct map offcpu;    /* Holds, by tid, the records that wait for their user stack. */
-	struct event *events; /* The owner takes these finished stacks. */
+	struct map python_stacks; /* Holds, likewise, the Python frames. */
+	struct map offcpu;	  /* Holds, by tid, the records that wait for their user stack. */
+	struct event *events;	  /* The owner takes these finished stacks. */
 	size_t count;
 	size_t capacity;
 	_Atomic bool lacked_memory; /* Any thread may read this. */

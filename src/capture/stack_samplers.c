@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "capture/kernel.h"
+#include "symbols/python.h"
 
 #define SIDEBAND_SIZE (256 * KIB)
 
@@ -202,9 +203,13 @@ static struct vma vma_of(struct address_spaces *spaces, union sideband_record *r
 		.path = path_without_deleted(record->map.path),
 	};
 
-	return (struct vma){ file.start, file.end, record->map.offset,
-			     dso_cache_acquire(&spaces->dso_cache, &file, change->matches_filter),
-			     .time = file.time };
+	struct vma vma = { file.start, file.end, record->map.offset,
+			   dso_cache_acquire(&spaces->dso_cache, &file, change->matches_filter),
+			   .time = file.time };
+
+	if (change->matches_filter)
+		python_note_mapping(spaces, file, &vma);
+	return vma;
 }
 
 /*

@@ -18,6 +18,7 @@ struct samplers {
 	uint32_t cpus;
 	uint32_t frequency;
 	int program_fd; /* -1 for no sampling. */
+	int python_fd;	/* The map of the processes that run CPython. */
 	int epoll_fd;	/* Watches the sidebands. */
 	uint64_t clock_offset;
 	bool (*matches_filter)(const void *context, int32_t local_tid);

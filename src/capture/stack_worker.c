@@ -12,6 +12,8 @@
 #include "base/thread.h"
 #include "capture/offcpu_stamps.h"
 #include "capture/stack_decoder.h"
+#include "capture/stack_python.h"
+#include "symbols/python.h"
 
 /* A handler reads the clock some time before it sends anything. */
 #define SETTLE_TIME NS_PER_MS
@@ -126,7 +128,8 @@ static void *run(void *argument)
 
 	dso_cache_gc(&spaces->dso_cache, clock_kernel_ns(worker->samplers.clock_offset));
 	for (size_t i = 0; i < worker->first_pid_count && !worker->finishing; i++) {
-		address_spaces_get(spaces, worker->first_pids[i], worker->first_pids[i]);
+		python_note_process(spaces, worker->first_pids[i],
+				    address_spaces_get(spaces, worker->first_pids[i], worker->first_pids[i]));
 		samplers_read_changes(&worker->samplers, spaces);
 	}
 	while (!worker->finishing) {
@@ -176,6 +179,7 @@ int stack_worker_open(struct programs *programs, const struct symbols *kernel, u
 		.cpus = programs->cpus,
 		.frequency = frequency,
 		.program_fd = programs_sampler_fd(programs),
+		.python_fd = stack_python_map_fd(programs->skeleton),
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.clock_offset = clock_offset,
 		.matches_filter = matches_filter,
@@ -185,6 +189,7 @@ int stack_worker_open(struct programs *programs, const struct symbols *kernel, u
 	struct address_spaces *spaces = &worker->decoder.unwinder.spaces;
 
 	spaces->note_changes = samplers_read_changes;
+	spaces->announce_python = stack_python_announce;
 	spaces->context = &worker->samplers;
 	spaces->dso_cache.clock_offset = clock_offset;
 	if (getrandom(&spaces->dso_cache.seed, sizeof(spaces->dso_cache.seed), GRND_NONBLOCK) < 0)

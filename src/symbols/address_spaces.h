@@ -4,6 +4,8 @@
 #include "symbols/dso_cache.h"
 #include "symbols/process_memory.h"
 
+struct python_process;
+
 struct vma {
 	uint64_t start;
 	uint64_t end;
@@ -62,6 +64,8 @@ struct address_spaces {
 	struct process_memory memory;
 	/* Notes every change up to now. It can be NULL. */
 	void (*note_changes)(void *context, struct address_spaces *spaces);
+	/* Tells BPF of a process that runs CPython. It can be NULL. */
+	void (*announce_python)(void *context, int32_t pid, const struct python_process *process);
 	void *context;
 	struct map by_pid;
 	struct change *changes; /* Those from `first_change` on are still to be applied. */

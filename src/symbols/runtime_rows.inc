@@ -1,5 +1,6 @@
 /* RUNTIME(name), for a `struct runtime` called name_runtime. They see a frame in this order. */
 
+RUNTIME(python)
 RUNTIME(go)
 RUNTIME(hotspot)
 RUNTIME(jit)

@@ -61,6 +61,7 @@ struct stack_copy {
 	const struct stack_copy *other;
 	uint64_t other_sp;
 	uint64_t other_pc;
+	const struct python_stack *python; /* The frames that BPF walked, or NULL. */
 	uint8_t bytes[STACK_COPY_PAGES * STACK_PAGE_SIZE];
 };
 
