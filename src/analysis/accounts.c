@@ -208,14 +208,22 @@ void accounts_add_key(struct accounts *accounts, struct map *sums, uint64_t key,
 		accounts->model->out_of_memory = true;
 }
 
+static void free_sums(void *sums)
+{
+	map_release(sums, NULL);
+	free(sums);
+}
+
 void accounts_release(struct accounts *accounts)
 {
 	for (size_t i = 0; i < accounts->count; i++) {
 		map_release(&accounts->items[i]->culprits, NULL);
 		map_release(&accounts->items[i]->served, NULL);
 	}
-	for (size_t i = 0; i < accounts->kind_count; i++)
+	for (size_t i = 0; i < accounts->kind_count; i++) {
 		map_release(&accounts->kinds[i]->samples, NULL);
+		map_release(&accounts->kinds[i]->lock_samples, free_sums);
+	}
 	map_release(&accounts->ids, free);
 	map_release(&accounts->kind_ids, free);
 	free(accounts->items);

@@ -40,6 +40,9 @@ struct thread_kind {
 	uint64_t uncovered_ns;	    /* The chosen threads' time in no known state. */
 	uint32_t runs[RUN_BUCKETS]; /* How many unbroken runs had each number of bits in their length. */
 	struct map samples;	    /* From a stack on CPU to how often it was sampled. */
+	/* These belong to holder_samples.c. The second leads from where others waited to a map of sums. */
+	uint64_t last_sample;
+	struct map lock_samples;
 };
 
 /* Whether a wait is idleness, as far as its own facts tell. */

@@ -1,5 +1,6 @@
 #include "analysis/findings.h"
 
+#include "analysis/holder_samples.h"
 #include "analysis/runs.h"
 #include "analysis/sleep_causes.h"
 #include "base/text.h"
@@ -137,6 +138,8 @@ static void add_culprits(struct merger *merger, struct finding *finding, const s
 		if ((culprit = merge_culprit(merger, &finding->culprits, &finding->culprit_places, key,
 					     sum.amount)))
 			culprit->prio = key.prio;
+		if (culprit && culprit->sampled)
+			culprit->lock_samples = holder_samples_of(culprit->sampled, &account->key);
 	}
 	FOR_EACH_SUM(&account->served, sum)
 		bytes += sum.amount;

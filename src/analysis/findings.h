@@ -21,6 +21,8 @@ struct culprit_sum {
 	struct main_thread main;
 	uint64_t bytes; /* If not 0, the disk served that much for `who`, and `ns` is in proportion. */
 	const struct thread_kind *sampled; /* If `who` ran, the kind whose samples stand for it; else NULL. */
+	const struct map
+		*lock_samples; /* For a lock, those of the samples that fell in the waits, or NULL. */
 };
 
 /* A zeroed struct is empty. */

@@ -36,9 +36,6 @@ PLACE(PARKING, "g_async_queue_timeout_pop*")
 PLACE(LOCK, "ProcSleep")
 PLACE(LOCK, "LWLockAcquire*")
 PLACE(LOCK, "LWLockWaitForVar")
-PLACE(LOCK, "take_gil")
-PLACE(LOCK, "PyEval_RestoreThread")
-PLACE(LOCK, "PyEval_AcquireThread")
 PLACE(LOCK, "ObjectMonitor::enter*")
 PLACE(LOCK, "ObjectMonitor::EnterI*")
 PLACE(LOCK, "lock_wait")
@@ -47,6 +44,12 @@ PLACE(LOCK, "MDL_wait::timed_wait*")
 PLACE(LOCK, "runtime.lock2")
 PLACE(LOCK, "parking_lot::raw_mutex*")
 PLACE(LOCK, "parking_lot::raw_rwlock*")
+
+/* CPython's global lock. The capture adds the first frame, which a stripped interpreter needs. */
+PLACE(GIL, "[GIL]")
+PLACE(GIL, "take_gil*")
+PLACE(GIL, "PyEval_RestoreThread")
+PLACE(GIL, "PyEval_AcquireThread")
 
 /* A sleep here is a retry after a failure, and not a timer of the thread's own choice. */
 PLACE(BACK_OFF, "sqliteDefaultBusyCallback")

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "analysis/holder_samples.h"
 #include "analysis/known_places.h"
 
 static void bill_part(struct waits *waits, struct wait_thread *thread, const struct state_span *span,
@@ -122,6 +123,7 @@ void runs_note_sample(struct waits *waits, struct wait_thread *thread, const str
 {
 	if (!engine_window_ns(waits, stack->start, stack->start + 1))
 		return;
+	holder_samples_note(waits, thread->kind);
 	accounts_add_to(&waits->accounts, &thread->kind->samples, (uintptr_t)entry, 1);
 	if (known_place_of(&waits->meanings, &waits->stack_log.profile, entry) == PLACE_SPINNING)
 		thread->spin_ns += stack->ns;

@@ -180,12 +180,17 @@ struct account_key sleep_causes_classify(struct waits *waits, const struct wait_
 	if (!sleep->has_facts && sleep->was_woken && key.cause != CAUSE_LOCK &&
 	    scope_has(waits->scope, FEATURE_SLEEP_FACTS))
 		key.flags |= ACCOUNT_BRIEF;
-	if (place == PLACE_LOCK && key.cause != CAUSE_IO && key.cause != CAUSE_PAGE_FAULT &&
-	    key.cause != CAUSE_MEMORY)
+	if ((place == PLACE_LOCK || place == PLACE_GIL) && key.cause != CAUSE_IO &&
+	    key.cause != CAUSE_PAGE_FAULT && key.cause != CAUSE_MEMORY)
 		key = (struct account_key){ .kind = key.kind,
 					    .stack = key.stack,
 					    .cause = CAUSE_LOCK,
 					    .flags = key.flags & ACCOUNT_IN_SECTION };
+	/* Any line can lose the GIL, so the waiter's stack would only split one finding into many. */
+	if (place == PLACE_GIL && key.cause == CAUSE_LOCK) {
+		key.stack = NULL;
+		key.object = accounts_intern(&waits->accounts, "the GIL");
+	}
 	if (key.cause == CAUSE_UNKNOWN || key.cause == CAUSE_INTERRUPT || key.cause == CAUSE_THREAD ||
 	    key.cause == CAUSE_TIMER)
 		key.flags |= sleep->state == STATE_BLOCKED ? ACCOUNT_BLOCKED : ACCOUNT_ASLEEP;

@@ -2,6 +2,7 @@
 
 #include "analysis/chain.h"
 #include "analysis/follow.h"
+#include "analysis/holder_samples.h"
 #include "analysis/late_timers.h"
 #include "analysis/sleep_causes.h"
 #include "base/clock.h"
@@ -248,6 +249,8 @@ static void bill(struct waits *waits, struct wait_thread *thread, const struct s
 	for (size_t i = 0; i < waits->shares.count; i++)
 		accounts_add_to(&waits->accounts, &account->culprits, waits->shares.items[i].account,
 				waits->shares.items[i].ns);
+	if (account->key.cause == CAUSE_LOCK)
+		holder_samples_bill(waits, &account->key, sleep->start, sleep->end);
 	if (account->key.device)
 		served_bill(&waits->served, &waits->accounts, account, sleep->start);
 	if (sleep->ns >= waits->options.long_wait && !waits->options.live)

@@ -129,7 +129,8 @@ const struct profile_stack *stack_log_note(struct stack_log *log, const struct e
 	}
 	*RING_PUSH(&log->ring) =
 		(struct logged_stack){ entry, stack->start + (stack->kind == STACK_CPU ? 0 : stack->ns),
-				       stack->start, stack->kind == STACK_WAKER ? stack->wakee : event->tid };
+				       stack->start,
+				       .tid = stack->kind == STACK_WAKER ? stack->wakee : event->tid };
 	/* The stalls get their stacks before the ring overwrites them. */
 	if (log->ring.count % (STACKS_KEPT / 2) == 0)
 		stack_log_attach(log);

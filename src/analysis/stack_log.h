@@ -9,7 +9,8 @@ struct logged_stack {
 	const struct profile_stack *stack;
 	uint64_t time; /* When the sample was taken, or the sleep ended. */
 	uint64_t start;
-	int32_t tid; /* A waker's stack has that of the thread that it woke. */
+	uint64_t previous; /* For a sample: the number, from 1, of the one before it in its kind of thread. */
+	int32_t tid;	   /* A waker's stack has that of the thread that it woke. */
 };
 
 /* Start with only the first two set. */

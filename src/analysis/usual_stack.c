@@ -41,16 +41,16 @@ static size_t keep_majority(const struct profile *profile, struct map_sum *sums,
 	return 2 * votes > all ? kept : 0;
 }
 
-struct outer_stack usual_stack_of(const struct profile *profile, const struct thread_kind *kind)
+struct outer_stack usual_stack_of(const struct profile *profile, const struct map *samples)
 {
-	struct map_sum sum, *sums = kind->samples.count ? calloc(kind->samples.count, sizeof(*sums)) : NULL;
+	struct map_sum sum, *sums = samples->count ? calloc(samples->count, sizeof(*sums)) : NULL;
 	struct outer_stack usual = { 0 };
 	size_t count = 0;
 	uint64_t all = 0;
 
 	if (!sums)
 		return usual;
-	FOR_EACH_SUM(&kind->samples, sum) {
+	FOR_EACH_SUM(samples, sum) {
 		sums[count++] = sum;
 		all += sum.amount;
 	}

@@ -9,5 +9,5 @@ struct outer_stack {
 	size_t first;
 };
 
-/* Returns the deepest outer part that over half of the kind's samples have. */
-struct outer_stack usual_stack_of(const struct profile *profile, const struct thread_kind *kind);
+/* Returns the deepest outer part that over half of the samples have. They are sums by stack. */
+struct outer_stack usual_stack_of(const struct profile *profile, const struct map *samples);

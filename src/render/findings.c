@@ -107,7 +107,9 @@ struct outer_stack findings_culprit_stack(const struct waits *waits, const struc
 {
 	return culprit->key.stack || !culprit->sampled
 		       ? whole(culprit->key.stack)
-		       : usual_stack_of(&waits->stack_log.profile, culprit->sampled);
+		       : usual_stack_of(&waits->stack_log.profile, culprit->lock_samples
+									   ? culprit->lock_samples
+									   : &culprit->sampled->samples);
 }
 
 static void print_culprits(FILE *out, const struct waits *waits, const struct finding *finding)
