@@ -36,7 +36,8 @@ enum python_field {
 
 /* User space says this of each process that it knows to run CPython. */
 struct python_process {
-	__u64 runtime; /* The address of _PyRuntime. */
+	__u64 runtime; /* These are the addresses of _PyRuntime and PyCode_Type. */
+	__u64 code_type;
 	__u16 minor_version;
 	__u16 offsets[PYTHON_FIELD_COUNT];
 };

@@ -49,7 +49,6 @@ struct python_walker {
 	__u64 interpreter;
 	__u64 frame;
 	__u64 cframe;
-	__u64 code_type;
 	__u64 word;
 	struct python_ending ending;
 	struct python_frame record;
@@ -166,16 +165,18 @@ PYTHON_INLINE bool python_seek_thread(struct python_walker *walker)
 	return true;
 }
 
-/* The type is known by its name, since a program that embeds Python can have its own copy of PyCode_Type. */
+/*
+ * A program that embeds Python can have its own copy of PyCode_Type, which is known by its name. The name
+ * alone would not do, since a forked process may never bring that page in.
+ */
 PYTHON_INLINE bool python_is_code(struct python_walker *walker, __u64 object)
 {
 	const __u64 name = 'c' | 'o' << 8 | 'd' << 16 | 'e' << 24;
 	__u64 type = python_word(walker, object + PYTHON_OBJECT_TYPE);
 
-	if (type == walker->code_type)
-		return type;
-	walker->code_type = type;
-	return python_number(walker, python_word(walker, type + PYTHON_TYPE_NAME), sizeof("code")) == name;
+	return type &&
+	       (type == walker->process.code_type ||
+		python_number(walker, python_word(walker, type + PYTHON_TYPE_NAME), sizeof("code")) == name);
 }
 
 PYTHON_INLINE void python_copy_text(struct python_walker *walker, __u64 string, __u64 at,
@@ -292,7 +293,7 @@ PYTHON_INLINE void python_begin(struct python_walker *walker)
 {
 	walker->phase = PYTHON_TRIES_HINT;
 	walker->frame_count = 0;
-	walker->size_sent = walker->code_type = walker->ending.gil = 0;
+	walker->size_sent = walker->ending.gil = 0;
 	walker->ending.minor_version = walker->process.minor_version;
 	walker->ending.outcome = PYTHON_UNREADABLE; /* This stays if the caller runs out of steps. */
 }

@@ -90,7 +90,8 @@ enum python_build python_layout_find(const struct data_symbol *symbols, uint64_t
 		return PYTHON_UNKNOWN_VERSION;
 	if (has_table && word_at(runtime, DEBUG_FREE_THREADED))
 		return PYTHON_FREE_THREADED;
-	*process = (struct python_process){ .runtime = runtime->address + bias, .minor_version = minor };
+	*process = (struct python_process){ runtime->address + bias, code_type->address + bias,
+					    .minor_version = minor };
 	for (size_t field = 0; field < PYTHON_ASCII_DATA; field++) {
 		uint16_t place = places[field][minor - OLDEST_MINOR];
 		uint64_t offset = has_table ? word_at(runtime, place) : place;

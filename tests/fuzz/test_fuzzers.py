@@ -95,3 +95,15 @@ def test_shared_memory(fuzz):
     records += [record(4, b"c", 1, value), record(6, rest=bytes(8)), record(2, b"", 1, value), record(7), record(9)]
     ring = b"".join(records)
     fuzz("fuzz_app", [struct.pack("<QQQIi", len(ring), 0, 1 << 20, 65536, 7) + ring], 10000)
+
+
+def test_python_processes(fuzz):
+    def seed(minor):
+        """Each word points a little further on, and one in eleven is the name of the type of code objects."""
+        version = 0x030000F0 | minor << 16 if minor >= 11 else 0
+        words = [0x65646F63 if at % 11 == 7 else 8 * ((at * 5 + minor) % 170 + 60) for at in range(400)]
+        words[:3] = [int.from_bytes(b"xdebugpy", "little"), version, 0]
+        words[3:50] = [8 * (at % 9) for at in range(3, 50)] if minor >= 13 else words[3:50]
+        return struct.pack("<QBB8s8s6x400Q", version, (minor - 8) % 3, 0, bytes(range(8)), bytes([30] * 8), *words)
+
+    fuzz("fuzz_python", map(seed, range(8, 15)), 10000)
