@@ -39,6 +39,6 @@ def missed_naps(output, trace=TRACE):
     expected = set(output.splitlines())
     stacks = [stack for stack in folded("offcpu", trace) if "".join(python_frames(stack)[-1:]).startswith("nap ")]
     found = {";".join(python_frames(stack)[:-1]) for stack in stacks}
-    assert len(expected) > 25 and found - expected == set()
+    assert len(expected) > 25 and found <= expected, found - expected
     assert [stack for stack in stacks if "[incomplete" in stack[0] or "__init__" in stack or "[python]" in stack] == []
     return expected - found
