@@ -39,6 +39,7 @@ install: all
 	install -D -m 644 -t $(prefix)/share/doc/schedscope README.md CHANGELOG.md LICENSE LICENSE.GPL-2.0
 	install -D -m 644 -t $(prefix)/share/doc/schedscope/docs docs/*
 	install -D -m 644 -t $(prefix)/share/doc/schedscope/examples examples/*.c
+	install -D -m 644 -t $(prefix)/share/doc/schedscope/examples packaging/prometheus/schedscope.rules.yml
 	sed 's|/usr/bin/|$(PREFIX)/bin/|; s|/etc/|$(SYSCONFDIR)/|' packaging/systemd/schedscope.service \
 		>$(unitdir)/schedscope.service
 	chmod 644 $(unitdir)/schedscope.service $(libdir)/pkgconfig/schedscope*.pc $(prefix)/share/man/man1/schedscope*.1

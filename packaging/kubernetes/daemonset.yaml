@@ -37,7 +37,15 @@ spec:
             - --stacks=cpu
             - --trigger=latency>500ms
             - --cooldown=10m
-            - --keep=1G
+            # Every event is kept for a while, so that an alert's 'report why --at' has something to read.
+            - --rotate=1m
+            - --keep=4G
+            - --host=$(NODE_NAME)
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
           ports:
             - name: http
               containerPort: 9464
@@ -70,7 +78,20 @@ spec:
             - name: token
               mountPath: /etc/schedscope
               readOnly: true
+            # The names in these two are those of pods and containers. No log is opened.
+            - name: pod-logs
+              mountPath: /var/log/pods
+              readOnly: true
+            - name: container-logs
+              mountPath: /var/log/containers
+              readOnly: true
       volumes:
+        - name: pod-logs
+          hostPath:
+            path: /var/log/pods
+        - name: container-logs
+          hostPath:
+            path: /var/log/containers
         - name: token
           secret:
             secretName: schedscope

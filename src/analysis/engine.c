@@ -16,6 +16,7 @@ void engine_reclassify(struct waits *waits, struct wait_thread *thread)
 		old->threads--;
 	thread->comm = who.comm;
 	thread->cgroup = who.cgroup;
+	thread->aliases = engine_aliases(waits);
 	thread->pid = who.pid;
 	thread->kind = accounts_enter_thread(&waits->accounts, &who);
 	if (thread->kind != old)

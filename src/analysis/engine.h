@@ -101,13 +101,19 @@ struct waits {
 /* Brings the thread's kind and choice up to date with its task. */
 void engine_reclassify(struct waits *waits, struct wait_thread *thread);
 
+static inline uint32_t engine_aliases(const struct waits *waits)
+{
+	return waits->scope->cgroups ? (uint32_t)waits->scope->model->aliases.last_serial : 0;
+}
+
 /* Returns NULL when out of memory. */
 static inline struct wait_thread *engine_thread(struct waits *waits, struct task *task)
 {
 	struct wait_thread *thread = thread_table_get(&waits->threads, task);
 
 	if (thread && UNLIKELY(!thread->kind || memcmp(&thread->comm, &task->comm, COMM_SIZE) != 0 ||
-			       thread->cgroup != task->traits.cgroup || thread->pid != task->pid))
+			       thread->cgroup != task->traits.cgroup || thread->pid != task->pid ||
+			       thread->aliases != engine_aliases(waits)))
 		engine_reclassify(waits, thread);
 	return thread;
 }

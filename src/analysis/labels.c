@@ -2,6 +2,10 @@
 
 #include <stdio.h>
 
+#include "base/macros.h"
+#include "base/text.h"
+#include "model/cgroup_name.h"
+
 static const char *name_or_unknown(const char *name)
 {
 	return name && *name ? name : "(unknown)";
@@ -12,6 +16,21 @@ struct label label_thread(const struct identity *who)
 	struct label label;
 
 	snprintf(label.text, sizeof(label.text), "%s %d", name_or_unknown(who->comm.text), who->tid);
+	return label;
+}
+
+/* A table has little room, so the names stand without the words for what they are. */
+static struct label label_cgroup(const struct model *model, const char *path)
+{
+	struct cgroup_name name = cgroup_name_of(&model->aliases, path);
+	struct cgroup_name_parts parts = cgroup_name_parts(&name);
+	struct label label = { "" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts.items); i++)
+		if (*parts.items[i].value)
+			text_append(label.text, sizeof(label.text), "%s%s", *label.text ? "/" : "",
+				    parts.items[i].value);
+	text_append(label.text, sizeof(label.text), "%.600s", name_or_unknown(path) + name.length);
 	return label;
 }
 
@@ -27,8 +46,7 @@ struct label label_group(const struct model *model, enum grouping grouping, cons
 	else if (grouping == BY_COMM)
 		snprintf(label.text, sizeof(label.text), "%s", name_or_unknown(who->comm.text));
 	else
-		snprintf(label.text, sizeof(label.text), "%.600s",
-			 name_or_unknown(string_pool_get(&model->strings, who->cgroup)));
+		label = label_cgroup(model, string_pool_get(&model->strings, who->cgroup));
 	return label;
 }
 

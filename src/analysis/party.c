@@ -1,6 +1,7 @@
 #include "analysis/party.h"
 
 #include "base/text.h"
+#include "model/cgroup_name.h"
 
 #define ADD(label, ...) text_append((label).text, sizeof((label).text), __VA_ARGS__)
 
@@ -43,7 +44,7 @@ static struct label name_of(const struct accounts *accounts, const struct party 
 	if (comm && *comm)
 		ADD(label, "%s", comm);
 	else if (!comm && cgroup)
-		ADD(label, "cgroup %.500s", cgroup);
+		ADD(label, "%.500s", cgroup_name_text(&accounts->model->aliases, cgroup).text);
 	else
 		ADD(label, "(unknown)");
 	return label;
@@ -57,6 +58,20 @@ static void add_count(struct label *label, const struct party *party, bool is_ow
 		ADD(*label, " of %d", party->pid);
 }
 
+/* On a node of a cluster, a thread's name and id do not tell whose it is. */
+static void add_pod(struct label *label, const struct accounts *accounts, const struct party *party)
+{
+	const struct cgroup_aliases *aliases = &accounts->model->aliases;
+
+	if (!aliases->by_id.count || !party_comm(party))
+		return;
+
+	struct cgroup_name name = cgroup_name_of(aliases, accounts_text(accounts, party->group->key.cgroup));
+
+	if (*name.namespace)
+		ADD(*label, " in pod %s/%s", name.namespace, name.pod);
+}
+
 struct label party_label(const struct accounts *accounts, const struct party *party)
 {
 	struct label label = name_of(accounts, party);
@@ -68,6 +83,7 @@ struct label party_label(const struct accounts *accounts, const struct party *pa
 		add_count(&label, party, false);
 		ADD(label, ")");
 	}
+	add_pod(&label, accounts, party);
 	return label;
 }
 
@@ -79,6 +95,7 @@ struct label party_label_occupant(const struct accounts *accounts, const struct 
 
 	if (party->tid && party_comm(party))
 		ADD(label, " %d", party->tid);
+	add_pod(&label, accounts, party);
 	ADD(label, " (");
 	if (party->threads > 1) {
 		add_count(&label, party, is_own);

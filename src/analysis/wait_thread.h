@@ -69,6 +69,8 @@ struct wait_thread {
 	int16_t occupying_prio;
 	struct comm comm;
 	uint32_t cgroup;
+	uint32_t aliases; /* A pod can get its name after its threads have begun, and so come into the scope.
+			   */
 	int32_t pid;
 
 	uint64_t covered_until; /* The budget has all of the thread's time up to then. */

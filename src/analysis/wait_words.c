@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "event/sleep_facts.h"
+#include "model/cgroup_name.h"
 
 #define ADD(label, ...) text_append((label).text, sizeof((label).text), __VA_ARGS__)
 
@@ -30,7 +31,8 @@ struct label wait_words_object(const struct accounts *accounts, const struct acc
 	return label;
 }
 
-static struct label words_for_cpu(const struct account_key *key, const char *object)
+static struct label words_for_cpu(const struct accounts *accounts, const struct account_key *key,
+				  const char *object)
 {
 	const char *cpu = *object ? object : "a CPU";
 	struct label label = { "" };
@@ -41,8 +43,8 @@ static struct label words_for_cpu(const struct account_key *key, const char *obj
 	else if (key->cause != CAUSE_THROTTLED)
 		ADD(label, "for %s (%s)", cpu, cause_name(key->cause));
 	else if (*object == '/' || !*object)
-		ADD(label, "for a CPU, throttled by the CPU quota of cgroup %s, or of a parent",
-		    *object ? object : "(unknown)");
+		ADD(label, "for a CPU, throttled by the CPU quota of %s, or of a parent",
+		    cgroup_name_text(&accounts->model->aliases, *object ? object : NULL).text);
 	else
 		ADD(label, "for a CPU, throttled by %s", object);
 	return label;
@@ -106,7 +108,8 @@ static struct label words_for_sleep(const struct accounts *accounts, const struc
 	else if (key->cause == CAUSE_PIPE && text_starts_with(object, "pipe:"))
 		ADD(label, " %s", object + strlen("pipe:"));
 	else if (key->cause == CAUSE_MEMORY && cgroup && strcmp(object, "memory.high") == 0)
-		ADD(label, " (memory.high of cgroup %.400s, or of a parent)", cgroup);
+		ADD(label, " (memory.high of %.400s, or of a parent)",
+		    cgroup_name_text(&accounts->model->aliases, cgroup).text);
 	else if (*object)
 		ADD(label, " (%s)", object);
 	if (key->flags & ACCOUNT_BLOCKED)
@@ -123,7 +126,7 @@ struct label wait_words_what(const struct accounts *accounts, const struct accou
 	const char *call = accounts_text(accounts, key->call);
 
 	if (cause_is_wait_for_cpu(key->cause))
-		return words_for_cpu(key, object.text);
+		return words_for_cpu(accounts, key, object.text);
 	if (key->cause == CAUSE_SOCKET)
 		label = words_for_socket(key, object.text);
 	else if (key->cause == CAUSE_IO && call && key->object)

@@ -10,7 +10,7 @@
 #include "symbols/symbols.h"
 
 enum {
-	SOURCE_LIMIT = 8
+	SOURCE_LIMIT = 12
 };
 
 /* A zeroed struct can be closed. It must not move once it is open. */

@@ -78,6 +78,8 @@ struct source {
 extern const struct source sched_source, task_source, sleep_source, poll_source, tracepoint_source,
 	stack_source, app_source;
 
+extern const struct source pod_source;
+
 /* Returns the first of `count` new lanes of the sorter. At equal times, lanes that were claimed earlier go
  * first. */
 size_t source_claim_lanes(struct capture *capture, size_t count);

@@ -54,6 +54,23 @@ static int run(const struct daemon_request *request)
 	return rc < 0 ? ui_fail(&err) : EXIT_SUCCESS;
 }
 
+static int check(const struct daemon_options *options)
+{
+	struct schedscope_error err;
+
+	process_raise_file_limit();
+
+	int rc = daemon_check(options, &err);
+
+	if (rc == 0)
+		ui_say("The settings are valid.");
+	else if (geteuid() != 0 && (rc == -EPERM || rc == -EACCES))
+		ui_say("The settings are valid. Without root, what they ask of this kernel was not checked.");
+	else
+		return rc == -EINVAL ? ui_usage_error("%s", err.message) : ui_fail(&err);
+	return EXIT_SUCCESS;
+}
+
 int daemon_main(int argc, char **argv)
 {
 	SCOPED(free) struct daemon_request *request = calloc(1, sizeof(*request));
@@ -66,7 +83,7 @@ int daemon_main(int argc, char **argv)
 	int status = daemon_parse_flags(argc, argv, request);
 
 	if (status == COMMAND_PROCEED)
-		status = run(request);
+		status = request->only_checks ? check(&request->options) : run(request);
 	messages_flush(LAST_MESSAGES_TIMEOUT);
 	daemon_request_release(request);
 	return status;

@@ -114,6 +114,14 @@ static bool read_address(const struct flag *flag, char *address, void *target)
 	       flag_keep_text(flag, address, target);
 }
 
+/* A node's name can be a whole DNS name, which is longer than the kernel's limit for a hostname. */
+static bool read_host(const struct flag *flag, char *name, void *target)
+{
+	if (strlen(name) >= MACHINE_TEXT_SIZE)
+		ui_warn("--host keeps only the first %d bytes of its name", MACHINE_TEXT_SIZE - 1);
+	return flag_keep_text(flag, name, target);
+}
+
 static bool read_token(const struct flag *flag, char *path, void *target)
 {
 	struct daemon_request *request = target;
@@ -152,6 +160,8 @@ static const struct flag flags[] = {
 	  TO_OPTIONS(read_group) },
 	{ "settings", 0, "FILE", "read long options from lines such as 'window = 30s'",
 	  .parse = read_settings, .repeats = true, .is_command_line_only = true },
+	{ "check", 0, NULL, "check the options and the settings, and do not start", AS_TRUE(only_checks),
+	  .is_command_line_only = true },
 	HELP_FLAG,
 
 	HELP_TEXT("\nTriggers:\n", 24),
@@ -178,6 +188,8 @@ static const struct flag flags[] = {
 	  TO_MEMBER(read_address, const char *, options.listen) },
 	{ "token-file", 0, "FILE", "the bearer token for profiles; off loopback they need one",
 	  .parse = read_token },
+	{ "host", 0, "NAME", "the name for metrics, profiles and traces (the node's hostname)",
+	  TO_MEMBER(read_host, const char *, options.host) },
 	{ "max-cgroups", 0, "N", "the most cgroups with metrics of their own (100)",
 	  AS_NUMBER(cgroup_limit, 0, MOST_CGROUPS) },
 

@@ -9,6 +9,7 @@
 struct daemon_request {
 	struct capture_flags capture_flags;
 	struct daemon_options options;
+	bool only_checks;
 	int32_t cgroup_limit;
 	char *settings; /* The file's text. */
 	char token[TOKEN_SIZE];

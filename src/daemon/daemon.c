@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "daemon/control.h"
+#include "daemon/delay_meter.h"
 #include "daemon/housekeeping.h"
 #include "daemon/http.h"
 #include "daemon/notify.h"
@@ -27,6 +28,8 @@ struct daemon {
 	struct flight flight;
 	struct rotation rotation; /* Its archive is NULL if rotation is off. */
 	struct cgroup_stats cgroups;
+	struct delay_meter delays;
+	char *whole_directory;		 /* NULL if the directory does not exist yet. */
 	struct http_shared *http_shared; /* This and `http` are NULL without --listen. */
 	struct http *http;
 	struct live_profile profiles[PROFILED_KINDS];
@@ -54,6 +57,8 @@ static void read_status(const struct daemon *daemon, struct status *status)
 	*status = (struct status){
 		.options = flight->options,
 		.directory = daemon->options->store.path,
+		.whole_directory =
+			daemon->whole_directory ? daemon->whole_directory : daemon->options->store.path,
 		.capture = now,
 		.held_ns = flight_held_ns(flight),
 		.held_bytes = history_bytes(&flight->history),
@@ -63,6 +68,7 @@ static void read_status(const struct daemon *daemon, struct status *status)
 		.archive = daemon->archive.counts,
 		.snapshots_sent = daemon->snapshots_sent,
 	};
+	memcpy(status->host, flight->machine.name, sizeof(status->host));
 	ledger_merge(&status->left_out, &daemon->session.model.ledger);
 	memcpy(status->triggers, flight->tallies, sizeof(status->triggers));
 	memcpy(status->worst, flight->engine.worst, sizeof(status->worst));
@@ -157,8 +163,9 @@ static uint64_t update_http(struct daemon *daemon)
 {
 	struct status status;
 
+	cgroup_stats_check_ids(&daemon->cgroups);
+	delay_meter_advance(&daemon->delays, session_watermark(&daemon->session));
 	read_status(daemon, &status);
-	cgroup_stats_expire(&daemon->cgroups);
 	http_expire(daemon->http);
 	return http_shared_update(daemon->http_shared, &daemon->session, &status, &daemon->cgroups);
 }
@@ -262,12 +269,18 @@ static void join_session(struct daemon *daemon)
 static int start_http(struct daemon *daemon, struct schedscope_error *err)
 {
 	struct session *session = &daemon->session;
+	struct status status = { .options = &daemon->options->flight,
+				 .whole_directory = daemon->options->store.path };
 
 	if (!cgroup_stats_init(&daemon->cgroups, &session->model, daemon->options->cgroup_limit) ||
-	    !(daemon->http_shared = http_shared_new(&daemon->cgroups, session_features(session))))
+	    !(daemon->http_shared = http_shared_new(session_features(session))))
 		return error_no_memory(err);
-	http_shared_update(daemon->http_shared, session,
-			   &(struct status){ .options = &daemon->options->flight }, &daemon->cgroups);
+	daemon->whole_directory = realpath(daemon->options->store.path, NULL);
+	daemon->delays.cgroups = &daemon->cgroups;
+	daemon->delays.facts = &daemon->flight.engine.facts;
+	delay_meter_begin(&daemon->delays, session_features(session));
+	memcpy(status.host, daemon->flight.machine.name, sizeof(status.host));
+	http_shared_update(daemon->http_shared, session, &status, &daemon->cgroups);
 	return http_start(daemon->http, daemon->http_shared, &session->model.ledger, err);
 }
 
@@ -279,6 +292,7 @@ int daemon_start(const struct daemon_options *options, struct daemon **out, stru
 	if (!daemon)
 		return error_no_memory(err);
 	daemon->options = options;
+	daemon->session.host = options->host;
 
 	int rc = claim_resources(daemon, err);
 
@@ -331,6 +345,7 @@ void daemon_free(struct daemon *daemon)
 	http_close(daemon->http);
 	archive_close(&daemon->archive);
 	flight_close(&daemon->flight);
+	delay_meter_release(&daemon->delays);
 	session_close(&daemon->session);
 	control_close(&daemon->control);
 	rotation_release(&daemon->rotation);
@@ -338,5 +353,6 @@ void daemon_free(struct daemon *daemon)
 	cgroup_stats_release(&daemon->cgroups);
 	for (size_t kind = 0; kind < PROFILED_KINDS; kind++)
 		profile_export_free(daemon->profiles[kind].export);
+	free(daemon->whole_directory);
 	free(daemon);
 }

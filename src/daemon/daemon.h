@@ -18,6 +18,7 @@ struct daemon_options {
 	uint64_t profile_period;
 	const char *listen;
 	const char *token;
+	const char *host; /* Takes the place of the host's own name. */
 	uint32_t cgroup_limit;
 	struct log log;
 	/* Raises the calling thread's priority, which the threads that it starts inherit. */
@@ -26,6 +27,9 @@ struct daemon_options {
 
 /* Adds what follows from the options that the user gave. Call it once, before daemon_start(). */
 void daemon_options_complete(struct daemon_options *options);
+
+/* Returns -EINVAL for wrong options, and -EPERM if they are right as far as can be told without root. */
+int daemon_check(const struct daemon_options *options, struct schedscope_error *err);
 
 struct daemon;
 

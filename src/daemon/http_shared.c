@@ -6,14 +6,12 @@
 
 #include "base/clock.h"
 
-struct http_shared *http_shared_new(const struct cgroup_stats *cgroups, uint32_t features)
+struct http_shared *http_shared_new(uint32_t features)
 {
 	struct http_shared *shared = calloc(1, sizeof(*shared));
 
-	if (!shared || !(shared->cgroups = calloc(cgroups->limit + 1, sizeof(*shared->cgroups)))) {
-		free(shared);
+	if (!shared)
 		return NULL;
-	}
 	shared->features = features;
 	pthread_mutex_init(&shared->lock, NULL);
 	pthread_cond_init(&shared->changed, NULL);
@@ -49,8 +47,7 @@ uint64_t http_shared_update(struct http_shared *shared, const struct session *se
 	shared->last_watermark = session_watermark(session);
 	if (pthread_mutex_trylock(&shared->lock) == 0) {
 		shared->status = *status;
-		shared->cgroup_count = cgroups->count;
-		memcpy(shared->cgroups, cgroups->series, cgroups->count * sizeof(*shared->cgroups));
+		cgroup_figures_copy(&shared->cgroups, &cgroups->figures, &session->model.aliases);
 		for (size_t i = 0; i < PROFILES_AT_ONCE; i++)
 			serve_request(shared, i, session);
 		pthread_mutex_unlock(&shared->lock);
@@ -81,15 +78,15 @@ bool http_shared_write_metrics(struct http_shared *shared, FILE *out)
 	pthread_mutex_lock(&shared->lock);
 
 	struct status status = shared->status;
-	size_t count = shared->cgroup_count;
-	SCOPED(free) struct cgroup_series *cgroups = malloc(count * sizeof(*cgroups));
+	struct cgroup_figures cgroups = { 0 };
+	bool is_copied = shared->cgroups.count &&
+			 cgroup_figures_copy(&cgroups, &shared->cgroups, &shared->cgroups.aliases);
 
-	if (cgroups)
-		memcpy(cgroups, shared->cgroups, count * sizeof(*cgroups));
 	pthread_mutex_unlock(&shared->lock);
-	if (cgroups)
-		status_write_metrics(&status, cgroups, count, out);
-	return cgroups;
+	if (is_copied)
+		status_write_metrics(&status, &cgroups, out);
+	cgroup_figures_release(&cgroups);
+	return is_copied;
 }
 
 static bool has_left(int fd)
@@ -138,6 +135,6 @@ void http_shared_free(struct http_shared *shared)
 		return;
 	for (size_t i = 0; i < PROFILES_AT_ONCE; i++)
 		profile_export_free(shared->profiles[i].export);
-	free(shared->cgroups);
+	cgroup_figures_release(&shared->cgroups);
 	free(shared);
 }

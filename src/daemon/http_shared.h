@@ -36,14 +36,13 @@ struct http_shared {
 	pthread_mutex_t lock; /* Guards the rest. */
 	pthread_cond_t changed;
 	struct status status;
-	struct cgroup_series *cgroups;
-	size_t cgroup_count;
+	struct cgroup_figures cgroups;
 	struct profile_request requests[PROFILES_AT_ONCE];
 	bool closing;
 };
 
 /* Returns NULL when out of memory. */
-struct http_shared *http_shared_new(const struct cgroup_stats *cgroups, uint32_t features);
+struct http_shared *http_shared_new(uint32_t features);
 
 /* These three are for the draining thread. The first returns the watermark at which a profile next ends. */
 uint64_t http_shared_update(struct http_shared *shared, const struct session *session,

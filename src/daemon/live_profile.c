@@ -66,7 +66,9 @@ struct profile_export *live_profile_end(struct live_profile *profile, const stru
 {
 	struct profile_export *export = MOVE(profile->export);
 
-	if (export)
-		export->duration = session_watermark(session) - profile->from;
+	if (!export)
+		return NULL;
+	export->duration = session_watermark(session) - profile->from;
+	cgroup_aliases_copy(&export->aliases, &session->model.aliases);
 	return export;
 }

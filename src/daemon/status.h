@@ -7,6 +7,8 @@
 struct status {
 	const struct flight_options *options;
 	const char *directory;
+	char host[MACHINE_TEXT_SIZE];
+	const char *whole_directory; /* From the root, for a command that is typed elsewhere. */
 	struct schedscope_capture_stats capture;
 	struct ledger left_out;
 	uint64_t held_ns;

@@ -6,5 +6,4 @@
 
 void status_write_text(const struct status *status, FILE *out);
 void status_write_json(const struct status *status, FILE *out);
-void status_write_metrics(const struct status *status, const struct cgroup_series *cgroups, size_t count,
-			  FILE *out);
+void status_write_metrics(const struct status *status, const struct cgroup_figures *cgroups, FILE *out);

@@ -1,64 +1,24 @@
 /* The status in Prometheus's text format: each field that names a metric, and the labelled series. */
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "daemon/cgroup_metrics.h"
+#include "daemon/exposition.h"
 #include "daemon/status_forms.h"
 
-#define LATENCY "schedscope_runqueue_latency_seconds"
 #define LEDGER "schedscope_left_out_total"
-#define THROTTLED "schedscope_throttled_seconds_total"
-
-static void declare(FILE *out, const char *name, const char *type, const char *help)
-{
-	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
-
-/* The braces are left open for more labels. `value` must have no control characters. */
-static void begin_sample(FILE *out, const char *name, const char *label, const char *value)
-{
-	fprintf(out, "%s{%s=\"", name, label);
-	for (; *value; value++) {
-		if (*value == '\\' || *value == '"')
-			fputc('\\', out);
-		fputc(*value, out);
-	}
-	fputc('"', out);
-}
-
-static void put_seconds(FILE *out, const char *before, uint64_t ns)
-{
-	fprintf(out, "%s %" PRIu64 ".%09" PRIu64 "\n", before, ns / NS_PER_S, ns % NS_PER_S);
-}
-
-static void write_histogram(FILE *out, const struct cgroup_series *series)
-{
-	uint64_t count = 0;
-
-	for (size_t i = 0; i <= LATENCY_BUCKETS; i++) {
-		count += series->waits[i];
-		begin_sample(out, LATENCY "_bucket", "cgroup", series->label);
-		if (i < LATENCY_BUCKETS)
-			fprintf(out, ",le=\"%g\"} %" PRIu64 "\n", (double)latency_bounds[i] / NS_PER_S,
-				count);
-		else
-			fprintf(out, ",le=\"+Inf\"} %" PRIu64 "\n", count);
-	}
-	begin_sample(out, LATENCY "_sum", "cgroup", series->label);
-	put_seconds(out, "}", series->wait_ns);
-	begin_sample(out, LATENCY "_count", "cgroup", series->label);
-	fprintf(out, "} %" PRIu64 "\n", count);
-}
+#define INFO "schedscope_info"
 
 static void declare_field(FILE *out, const struct metric *metric)
 {
-	declare(out, metric->name, strstr(metric->name, "_total") ? "counter" : "gauge", metric->help);
+	exposition_declare(out, metric->name, strstr(metric->name, "_total") ? "counter" : "gauge",
+			   metric->help);
 }
 
 static void put_value(FILE *out, const char *before, const struct status_field *field)
 {
 	if (field->unit == STATUS_NS)
-		put_seconds(out, before, field->value);
+		exposition_seconds(out, before, field->value);
 	else
 		fprintf(out, "%s %" PRIu64 "\n", before, field->value);
 }
@@ -67,7 +27,6 @@ static void put_value(FILE *out, const char *before, const struct status_field *
 static void write_triggers(FILE *out, const struct status *status)
 {
 	const struct status_fields first = status_describe_trigger(status, 0);
-	char spec[4 * TRIGGER_TEXT_SIZE];
 
 	for (size_t field = 0; first.items[field].key; field++) {
 		const struct metric *metric = &first.items[field].metric;
@@ -78,8 +37,7 @@ static void write_triggers(FILE *out, const struct status *status)
 		for (size_t i = 0; i < status->options->trigger_count; i++) {
 			const struct status_fields fields = status_describe_trigger(status, i);
 
-			begin_sample(out, metric->name, "trigger",
-				     text_escape(status->options->triggers[i].spec, spec, sizeof(spec)));
+			exposition_begin(out, metric->name, "trigger", status->options->triggers[i].spec);
 			put_value(out, "}", &fields.items[field]);
 		}
 	}
@@ -89,8 +47,8 @@ static void write_files(FILE *out, const struct status *status)
 {
 	static const char *const kinds[SERIES_COUNT] = { "trace", "cpu", "offcpu", "snapshot" };
 
-	declare(out, "schedscope_files_written_total", "counter",
-		"Finished files in the daemon's directory.");
+	exposition_declare(out, "schedscope_files_written_total", "counter",
+			   "Finished files in the daemon's directory.");
 	for (size_t i = 0; i < SERIES_COUNT; i++)
 		fprintf(out, "schedscope_files_written_total{kind=\"%s\"} %" PRIu64 "\n", kinds[i],
 			status->archive.files[i]);
@@ -98,9 +56,9 @@ static void write_files(FILE *out, const struct status *status)
 
 static void write_ledger(FILE *out, const struct ledger *ledger)
 {
-	declare(out, LEDGER, "counter", "What each cap, threshold and failure has left out.");
+	exposition_declare(out, LEDGER, "counter", "What each cap, threshold and failure has left out.");
 	for (enum left_out row = 0; row < LEFT_OUT_COUNT; row++) {
-		begin_sample(out, LEDGER, "what", left_out_key(row));
+		exposition_begin(out, LEDGER, "what", left_out_key(row));
 		fprintf(out, "} %" PRIu64 "\n", ledger_get(ledger, row));
 	}
 }
@@ -119,18 +77,19 @@ static void write_fields(FILE *out, const struct status *status)
 	}
 }
 
-void status_write_metrics(const struct status *status, const struct cgroup_series *cgroups, size_t count,
-			  FILE *out)
+static void write_info(FILE *out, const struct status *status)
 {
-	declare(out, LATENCY, "histogram", "Waits for a CPU, after a wakeup or a preemption.");
-	for (size_t i = 0; i < count; i++)
-		write_histogram(out, &cgroups[i]);
-	declare(out, THROTTLED, "counter",
-		"The part of those waits that a CPU quota caused, summed over threads.");
-	for (size_t i = 0; i < count; i++) {
-		begin_sample(out, THROTTLED, "cgroup", cgroups[i].label);
-		put_seconds(out, "}", cgroups[i].throttled_ns);
-	}
+	exposition_declare(out, INFO, "gauge", "Where the daemon runs, and where it keeps its files.");
+	exposition_begin(out, INFO, "host", status->host);
+	exposition_label(out, "directory", status->whole_directory);
+	exposition_label(out, "version", SCHEDSCOPE_VERSION);
+	fputs("} 1\n", out);
+}
+
+void status_write_metrics(const struct status *status, const struct cgroup_figures *cgroups, FILE *out)
+{
+	cgroup_metrics_write(cgroups, status->host, out);
+	write_info(out, status);
 	write_triggers(out, status);
 	write_files(out, status);
 	write_ledger(out, &status->left_out);

@@ -3,6 +3,7 @@
 #include "analysis/cpu_sums.h"
 #include "analysis/wait_words.h"
 #include "base/text.h"
+#include "model/cgroup_name.h"
 
 #define ADD(mark, ...) text_append((mark)->text, sizeof((mark)->text), __VA_ARGS__)
 
@@ -72,11 +73,13 @@ static void add_cpu_cause(struct mark *mark, struct waits *waits, const struct e
 {
 	const struct account_key *key = key_of(waits, wait->account);
 	const char *limit = accounts_text(&waits->accounts, key->object);
+	bool is_quota = !limit || strchr("/.", *limit);
 
 	ADD(mark, " on CPU %u. Cause: %s", wait->cpu, cause_name(key->cause));
 	if (key->cause == CAUSE_THROTTLED)
 		ADD(mark, ", for %s, %s %s", units_duration(wait->breakdown[CAUSE_THROTTLED]).text,
-		    !limit || strchr("/.", *limit) ? "in cgroup" : "by", limit ? limit : "(unknown)");
+		    is_quota ? "in" : "by",
+		    is_quota ? cgroup_name_text(&waits->scope->model->aliases, limit).text : limit);
 	else if (wait->culprit)
 		add_occupants(mark, waits, wait);
 }

@@ -172,12 +172,7 @@ void exporter_say_notes(const struct exporter *exporter)
 		feedback_say(feedback,
 			     "The inputs overlap: %s events that were recorded twice are used once.",
 			     units_count(overlaps->repeats).text);
-	if (overlaps->unmerged)
-		feedback_say(
-			feedback,
-			"Warning: inputs that each hide other tasks overlap; the scheduler events of the first "
-			"are used there, and %s of the others' are left out.",
-			units_count(overlaps->unmerged).text);
+	feedback_check_overlaps(feedback, overlaps->unmerged);
 	for (enum left_out row = 0; row < LEFT_OUT_COUNT; row++)
 		if (ledger_get(&exporter->left_out, row))
 			feedback_say(feedback, "%s", ledger_text_line(&exporter->left_out, row).text);

@@ -43,3 +43,13 @@ void feedback_check_window(const struct feedback *feedback, struct moment from, 
 			feedback,
 			"Warning: --from is before the start of the trace, so this begins at that start.");
 }
+
+void feedback_check_overlaps(const struct feedback *feedback, uint64_t unmerged)
+{
+	if (unmerged)
+		feedback_say(
+			feedback,
+			"Warning: inputs that each hide other tasks overlap; the scheduler events of the first "
+			"are used there, and %s of the others' are left out.",
+			units_count(unmerged).text);
+}

@@ -26,3 +26,6 @@ void feedback_check_file(const struct feedback *feedback, const char *path, cons
 /* Warns if --from asked for a time before the start of the trace. */
 void feedback_check_window(const struct feedback *feedback, struct moment from, struct window window,
 			   uint64_t start);
+
+/* Warns if scheduler events were left out where inputs overlap. */
+void feedback_check_overlaps(const struct feedback *feedback, uint64_t unmerged);

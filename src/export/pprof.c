@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "codec/codec.h"
 #include "export/formats.h"
+#include "model/cgroup_name.h"
 #include "pprof.fields.h"
 
 DEFINE_SCOPED(struct schedscope_stream, schedscope_stream_free)
@@ -37,6 +38,19 @@ static void add_pair(struct schedscope_message *parent, uint32_t field, uint64_t
 	schedscope_message_end(&pair);
 }
 
+static void add_cgroup_labels(struct schedscope_message *sample, struct profile_export *export,
+			      uint32_t cgroup)
+{
+	struct profile *profile = &export->profile;
+	struct cgroup_name name = cgroup_name_of(&export->aliases, profile_text(profile, cgroup));
+	struct cgroup_name_parts parts = cgroup_name_parts(&name);
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts.items); i++)
+		if (*parts.items[i].value)
+			add_pair(sample, PPROF_SAMPLE__LABEL, text_id(profile, parts.items[i].key),
+				 text_id(profile, parts.items[i].value));
+}
+
 static void add_labels(struct schedscope_message *sample, struct profile_export *export,
 		       const struct profile_stack *stack)
 {
@@ -60,6 +74,8 @@ static void add_labels(struct schedscope_message *sample, struct profile_export 
 		if (labels[i].value)
 			add_pair(sample, PPROF_SAMPLE__LABEL, text_id(profile, labels[i].key),
 				 labels[i].value);
+	if (stack->cgroup)
+		add_cgroup_labels(sample, export, stack->cgroup);
 }
 
 static uint64_t mapping_key(const struct interned_frame *frame)

@@ -196,6 +196,7 @@ static int read_parts(struct report_input *input, const struct report_request *r
 
 	if (input->merge)
 		merge_free(input->merge);
+	input->overlaps = (struct overlap_counts){ 0 };
 	input->merge = merge_new(&(struct merge_request){
 		report->scope.model, plan->parts, plan->count, window, last_time_read(request, report),
 		input->options, &input->overlaps, &request->feedback });
@@ -226,6 +227,7 @@ int report_input_read(struct report_input *input, const struct report_request *r
 	if (rc < 0 || report->scope.window.from != input->timeline.window.from)
 		return rc;
 	describe_parts(&input->timeline.plan, &request->feedback, report);
+	feedback_check_overlaps(&request->feedback, input->overlaps.unmerged);
 	return rc ? timeline_holds_nothing(&input->timeline, err) : 0;
 }
 

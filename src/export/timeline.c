@@ -116,10 +116,27 @@ static void narrow_near_start(struct timeline *timeline, struct moment at)
 	timeline->early_ns = 0;
 }
 
+/* The wall clock can step, and the zone can change, so the part nearest to the time has the say. */
+static void use_nearest_clock(struct timeline *timeline)
+{
+	const struct plan *plan = &timeline->plan;
+	struct machine_info *clock = &plan->parts->info.machine, nearest = *clock;
+
+	for (const struct plan_part *part = plan->parts; plan->machines == 1 && part < plan_end(plan); part++)
+		if (part->info.machine.realtime &&
+		    machine_wall_time(&part->info.machine, part->info.start) <= timeline->asked.from)
+			nearest = part->info.machine;
+	clock->boottime = nearest.boottime;
+	clock->monotonic = nearest.monotonic;
+	clock->realtime = nearest.realtime;
+	clock->timezone_minutes = nearest.timezone_minutes;
+}
+
 static int find_window(struct timeline *timeline, struct time_choice time, struct schedscope_error *err)
 {
 	bool is_lenient = has_stamps(timeline) || time.at.kind;
 
+	use_nearest_clock(timeline);
 	timeline->clock = timeline->plan.parts[0].info.machine;
 	timeline->clock.boottime += timeline->plan.parts[0].shift;
 	/* A directory begins wherever it was last pruned, so an earlier time is no mistake. */

@@ -160,6 +160,19 @@ static void translate_counters(struct translator *translator, uint64_t time, uin
 	translator->info.counter_readings++;
 }
 
+/* An id never changes its name, so that needs no time. */
+static void translate_alias(struct translator *translator, const Pb__CgroupAlias *in)
+{
+	char id[ALIAS_ID_SIZE] = "", name[ALIAS_NAME_SIZE] = "";
+
+	if (!in->id.len || !in->name.len)
+		return;
+	memcpy(id, in->id.data, translate_cut(translator, in->id.len, sizeof(id) - 1));
+	memcpy(name, in->name.data, translate_cut(translator, in->name.len, sizeof(name) - 1));
+	translator->left_out[LEFT_OUT_POD_NAMES] +=
+		!cgroup_aliases_add(&translator->model->aliases, id, name);
+}
+
 static void translate_mark(struct translator *translator, uint64_t time, const Pb__Trigger *in)
 {
 	struct mark *mark = calloc(1, sizeof(*mark));
@@ -224,6 +237,8 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 		translate_counters(translator, time, TRACE_PACKET__PROCESS_STATS, packet->process_stats);
 	} else if (packet->trigger) {
 		translate_mark(translator, time, packet->trigger);
+	} else if (packet->cgroup_alias) {
+		translate_alias(translator, packet->cgroup_alias);
 	} else if (packet->progress) {
 		note_progress(translator, packet->progress);
 	} else if (packet->clock_snapshot) {

@@ -182,5 +182,6 @@ void model_release(struct model *model)
 	throttle_release(model);
 	map_release(&model->tracepoint_types, tracepoint_type_free);
 	string_pool_release(&model->strings);
+	cgroup_aliases_release(&model->aliases);
 	*model = (struct model){ 0 };
 }

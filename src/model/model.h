@@ -11,6 +11,7 @@
 #include "base/ring.h"
 #include "base/string_pool.h"
 #include "event/tracepoint.h"
+#include "model/cgroup_aliases.h"
 #include "model/observer.h"
 #include "model/slot.h"
 #include "model/task_table.h"
@@ -56,6 +57,7 @@ struct model {
 	size_t cpu_capacity;
 	struct task_table tasks;
 	struct string_pool strings;
+	struct cgroup_aliases aliases;
 	struct map throttle_clocks;
 	struct map tracepoint_types; /* By the pool id of their name. */
 	struct offcpu_timing offcpu;

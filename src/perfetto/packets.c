@@ -162,6 +162,16 @@ void packets_write_counters(const struct packet_stream *out, uint64_t time, cons
 	packet_end(&packet);
 }
 
+void packets_write_alias(const struct packet_stream *out, const struct cgroup_alias *alias)
+{
+	struct packet packet;
+	struct schedscope_message *entry = packet_begin(&packet, out, 0, TRACE_PACKET__CGROUP_ALIAS);
+
+	schedscope_message_string(entry, CGROUP_ALIAS__ID, alias->id);
+	schedscope_message_string(entry, CGROUP_ALIAS__NAME, alias->name);
+	packet_end(&packet);
+}
+
 void packets_write_mark(const struct packet_stream *out, const struct mark *mark, uint64_t from)
 {
 	struct packet packet;

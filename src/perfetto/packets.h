@@ -43,6 +43,8 @@ void packets_write_symbol(const struct packet_stream *out, uint64_t iid, const c
 
 void packets_write_counters(const struct packet_stream *out, uint64_t time, const struct counters *counters);
 
+void packets_write_alias(const struct packet_stream *out, const struct cgroup_alias *alias);
+
 /* The packet is dated at the end of what it marks, or at `from` if that is later. */
 void packets_write_mark(const struct packet_stream *out, const struct mark *mark, uint64_t from);
 

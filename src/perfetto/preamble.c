@@ -141,6 +141,16 @@ static void write_types(const struct cut *cut)
 	}
 }
 
+static void write_aliases(const struct cut *cut)
+{
+	const struct cgroup_alias *alias;
+
+	MAP_FOR_EACH(&cut->model->aliases.by_id, alias) {
+		packets_write_alias(cut->out, alias);
+		send_if_large(cut, WINDOW_PART_PREAMBLE);
+	}
+}
+
 static void write_cpu_stats(const struct cut *cut, uint32_t phase)
 {
 	struct packet packet;
@@ -174,6 +184,7 @@ bool preamble_write(const struct cut *cut, bool is_spare)
 	send(cut, WINDOW_PART_PREAMBLE);
 	preamble_write_sections(cut);
 	write_types(cut);
+	write_aliases(cut);
 	write_cpu_stats(cut, STATS_PHASE_START);
 	for (size_t cpu = 0; cpu < cut->model->cpu_capacity; cpu++) {
 		const struct task *current = model_current(cut->model, cpu);

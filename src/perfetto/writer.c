@@ -64,11 +64,26 @@ void writer_begin(struct writer *writer, const struct machine_info *machine, uin
 	if (!writer->in_parts)
 		packets_write_opening(&writer->side, machine, time);
 	write_preamble(writer, time, false);
+	writer->written_aliases = writer->model->aliases.last_serial;
 	chunk_begin(writer, time);
+}
+
+static void write_new_aliases(struct writer *writer)
+{
+	const struct cgroup_aliases *aliases = &writer->model->aliases;
+	const struct cgroup_alias *alias;
+
+	if (writer->written_aliases == aliases->last_serial)
+		return;
+	MAP_FOR_EACH(&aliases->by_id, alias)
+		if (alias->serial > writer->written_aliases && chunk_make_room(writer, sizeof(*alias)))
+			packets_write_alias(&writer->out, alias);
+	writer->written_aliases = aliases->last_serial;
 }
 
 void writer_advance(struct writer *writer, uint64_t time)
 {
+	write_new_aliases(writer);
 	if (!writer->recording)
 		return;
 	writer->stats.end = MAX(writer->stats.end, time);
@@ -104,6 +119,7 @@ void writer_cut(struct writer *writer, enum cut_kind kind)
 
 void writer_finish(struct writer *writer, uint64_t time)
 {
+	write_new_aliases(writer);
 	if (writer->recording) {
 		writer->size_limit = 0;
 		chunk_cut(writer, MAX(time, writer->stats.end));

@@ -32,6 +32,7 @@ struct writer {
 	struct writer_stats stats;
 	uint64_t missed_before;
 	struct ledger written_ledger;
+	uint64_t written_aliases; /* The serial number of the last. */
 	struct cpu_output *cpus;
 	size_t cpu_capacity;
 	uint32_t bundles_opened;

@@ -4,8 +4,10 @@
 
 void profile_export_free(struct profile_export *export)
 {
-	if (export)
-		profile_release(&export->profile);
+	if (!export)
+		return;
+	profile_release(&export->profile);
+	cgroup_aliases_release(&export->aliases);
 	free(export);
 }
 

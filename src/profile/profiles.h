@@ -10,7 +10,8 @@ struct profile_export {
 	bool of_sections;
 	uint64_t wall_start; /* The wall-clock time of the window's start; 0 if unknown. */
 	uint64_t duration;
-	char host[MACHINE_TEXT_SIZE]; /* A label for pprof; can be empty. */
+	char host[MACHINE_TEXT_SIZE];  /* A label for pprof; can be empty. */
+	struct cgroup_aliases aliases; /* These name the stacks' cgroups. */
 };
 
 /* Accepts NULL. */

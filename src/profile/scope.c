@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "model/cgroup_name.h"
+
 struct identity identity_of(const struct task *task)
 {
 	const struct task *process = task->leader ? task->leader : task;
@@ -60,9 +62,19 @@ static bool is_inside(const char *path, const char *ancestor)
 	return strncmp(path, ancestor, length) == 0 && (!length || !path[length] || path[length] == '/');
 }
 
-static bool has_cgroup(const char *const *ancestors, const char *path)
+static bool is_named(const struct model *model, const char *path, const char *pattern)
 {
-	while (path && *ancestors && !is_inside(path, *ancestors))
+	if (*pattern == '/')
+		return false;
+
+	struct cgroup_name name = cgroup_name_of(&model->aliases, path);
+
+	return cgroup_name_matches(&name, pattern);
+}
+
+static bool has_cgroup(const struct model *model, const char *const *ancestors, const char *path)
+{
+	while (path && *ancestors && !is_inside(path, *ancestors) && !is_named(model, path, *ancestors))
 		ancestors++;
 	return path && *ancestors;
 }
@@ -74,8 +86,8 @@ bool scope_includes(const struct scope *scope, const struct identity *who)
 	return (!scope->tids || has_id(scope->tids, who->tid, who->local_tid)) &&
 	       (!scope->pids || has_id(scope->pids, who->pid, who->local_pid)) &&
 	       (!scope->comms || has_name(scope->comms, who->comm.text)) &&
-	       (!scope->cgroups ||
-		has_cgroup(scope->cgroups, string_pool_get(&scope->model->strings, who->cgroup)));
+	       (!scope->cgroups || has_cgroup(scope->model, scope->cgroups,
+					      string_pool_get(&scope->model->strings, who->cgroup)));
 }
 
 bool scope_includes_task(const struct scope *scope, const struct task *task)

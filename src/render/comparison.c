@@ -21,7 +21,9 @@ void comparison_print_verdict(FILE *out, const struct report *report, const stru
 void comparison_print(FILE *out, const struct report *report, const struct finding *finding)
 {
 	const struct comparison *comparison = &finding->comparison;
-	const char *verdict = comparison->excess_ns ? "Unusual" : "Not unusual";
+	const char *verdict = comparison->excess_ns			  ? "Unusual"
+			      : comparison->ns > 2 * comparison->usual_ns ? "More, but small"
+									  : "Usual";
 
 	if (!report->baseline || finding->is_idle)
 		return;
@@ -29,12 +31,10 @@ void comparison_print(FILE *out, const struct report *report, const struct findi
 		page_print(out, "   %s: there was none of this before.",
 			   comparison->excess_ns ? verdict : "New, but small");
 	else
-		page_print(
-			out,
-			"   %s: %s of this kind, against %s in as much time before. The worst then was %s.",
-			verdict, units_duration(comparison->ns).text,
-			units_duration(comparison->usual_ns).text,
-			units_duration(comparison->usual_worst_ns).text);
+		page_print(out, "   %s: %s of this kind. Before, %s in as much time, and %s at worst.",
+			   verdict, units_duration(comparison->ns).text,
+			   units_duration(comparison->usual_ns).text,
+			   units_duration(comparison->usual_worst_ns).text);
 }
 
 void comparison_write_json(struct json *json, const struct report *report, const struct finding *finding)

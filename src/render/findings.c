@@ -274,7 +274,8 @@ static void json_party(struct json *json, const struct accounts *accounts, const
 		json_int(json, "pid", party->pid);
 	else
 		json_string(json, "pid", NULL);
-	json_string(json, "cgroup", party->group ? accounts_text(accounts, party->group->key.cgroup) : NULL);
+	report_json_cgroup(json, accounts->model,
+			   party->group ? accounts_text(accounts, party->group->key.cgroup) : NULL);
 	json_uint(json, "threads", party->threads);
 }
 

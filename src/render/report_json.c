@@ -1,5 +1,7 @@
 #include "render/report_json.h"
 
+#include "model/cgroup_name.h"
+
 static void json_lacks(struct json *json, const struct scope *scope)
 {
 	const char *wakeup_event = scope_has(scope, FEATURE_LATE_WAKEUPS) ? "sched_wakeup" : "sched_waking";
@@ -75,6 +77,17 @@ void report_json_identity(struct json *json, const struct identity *who)
 	}
 }
 
+void report_json_cgroup(struct json *json, const struct model *model, const char *path)
+{
+	struct cgroup_name name = cgroup_name_of(&model->aliases, path);
+	struct cgroup_name_parts parts = cgroup_name_parts(&name);
+
+	json_string(json, "cgroup", path);
+	for (size_t i = 0; i < ARRAY_SIZE(parts.items); i++)
+		if (*parts.items[i].value)
+			json_string(json, parts.items[i].key, parts.items[i].value);
+}
+
 static void json_row_name(struct json *json, const struct report *report, const struct thread_row *row,
 			  enum grouping grouping)
 {
@@ -89,7 +102,8 @@ static void json_row_name(struct json *json, const struct report *report, const 
 	if (grouping == BY_PROCESS || grouping == BY_COMM)
 		json_string(json, "comm", grouping == BY_COMM ? who->comm.text : who->process_name.text);
 	else
-		json_string(json, "cgroup", string_pool_get(&report->scope.model->strings, who->cgroup));
+		report_json_cgroup(json, report->scope.model,
+				   string_pool_get(&report->scope.model->strings, who->cgroup));
 }
 
 static void json_rows(struct json *json, const struct report *report, const struct thread_table *table,

@@ -11,6 +11,9 @@ void report_json_header(struct json *json, const struct report *report);
 /* Writes the members that name a thread. */
 void report_json_identity(struct json *json, const struct identity *who);
 
+/* Writes the member "cgroup", and those of "unit", "namespace", "pod" and "container" that apply. */
+void report_json_cgroup(struct json *json, const struct model *model, const char *path);
+
 /* Writes the members of a row that are the report's own. */
 typedef void report_json_stats(struct json *json, const struct report *report, const void *row);
 

@@ -14,7 +14,8 @@ static void json_thread(struct json *json, const struct report *report, const st
 
 	json_begin_object(json, NULL);
 	report_json_identity(json, &thread->row.who);
-	json_string(json, "cgroup", string_pool_get(&report->scope.model->strings, thread->row.who.cgroup));
+	report_json_cgroup(json, report->scope.model,
+			   string_pool_get(&report->scope.model->strings, thread->row.who.cgroup));
 	json_uint(json, "long_waits", thread->long_waits);
 	json_uint(json, "long_wait_ns", thread->long_wait_ns);
 	json_uint(json, "max_ns", thread->worst_wait);

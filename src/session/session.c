@@ -277,7 +277,7 @@ uint32_t session_features(const struct session *session)
 struct machine_info session_machine(const struct session *session)
 {
 	struct machine_info machine = { .features = session_features(session), .recorder_pid = getpid() };
-	const char *host = programs_host_name(&session->capture.programs);
+	const char *host = session->host ? session->host : programs_host_name(&session->capture.programs);
 
 	machine_describe(&machine);
 	if (*host)

@@ -46,6 +46,7 @@ enum session_phase {
 /* A zeroed struct can be closed. It must not move once it is open. */
 struct session {
 	struct schedscope_capture_options options; /* Its lists were valid only during session_open(). */
+	const char *host;			   /* If set, it takes the place of the host's name. */
 	enum session_phase phase;
 	struct model model;
 	struct capture capture;

@@ -37,6 +37,13 @@ def status(work):
     return json.loads(subprocess.check_output([SCHEDSCOPE, "status", "--json", "--socket", work / "control"]))
 
 
+@contextlib.contextmanager
+def scraping(work):
+    url = re.search(r"Serving (\S+)", (work / "log").read_text())[1]
+    with running("sh", "-c", f"while curl -sf --noproxy '*' -o /dev/null {url}; do sleep 5; done"):
+        yield
+
+
 def snapshot(work):
     start = time.monotonic()
     subprocess.run(
@@ -88,6 +95,8 @@ def measure_load(work):
             show("Events lost", state["lost_events"], "none", not state["lost_events"])
         with daemon(work, "--listen", "127.0.0.1:0", "--trigger", "latency>1s"):
             show_cpu("CPU with metrics", work, 12, 0.5)
+        with daemon(work, "--listen", "127.0.0.1:0", "--trigger", "wait>1s", "--rotate", "1m"), scraping(work):
+            show_cpu("CPU with scrapes, wait>1s, rotation", work, 20, 1)
         with daemon(work, "--stacks", "cpu", "-p", server.pid):
             show_cpu("CPU with --stacks cpu", work, 12, 1.5)
 

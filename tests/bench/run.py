@@ -10,6 +10,7 @@ from pathlib import Path
 import capture
 import cost
 import daemon
+import directory
 import events
 import facts
 import overhead
@@ -34,6 +35,7 @@ BENCHMARKS = {
         capture,
         report,
         why,
+        directory,
         replay,
         daemon,
         overload,

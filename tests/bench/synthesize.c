@@ -1,9 +1,10 @@
 /*
  * Writes a trace of that many events to stdout: 512 threads that wake and preempt each other on 8 CPUs, or a
- * given number of threads of one name that are always runnable on one CPU.
+ * given number of threads of one name that are always runnable on one CPU. The first kind can be slowed down.
  */
 #include <err.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
 #include "codec/deflate.h"
 #include "perfetto/writer.h"
@@ -11,6 +12,7 @@
 enum {
 	CPUS = 8,
 	THREADS_PER_CPU = 64,
+	USUAL_NS_PER_EVENT = 1025,
 	FIRST_TID = 10000
 };
 
@@ -45,7 +47,9 @@ static struct event turn_of_herd(uint64_t time, int32_t index)
 
 int main(int argc, char **argv)
 {
-	struct machine_info machine = { .release = "6.1.0", .cpus = CPUS, .boottime = 1 };
+	struct machine_info machine = {
+		.release = "6.1.0", .cpus = CPUS, .boottime = 1, .realtime = 1740826500 * NS_PER_S
+	};
 	unsigned short seed[3] = { 1, 2, 3 };
 	struct model model = { 0 };
 	struct sink *sink;
@@ -53,11 +57,12 @@ int main(int argc, char **argv)
 
 	if (argc < 2 || sink_open(STDOUT_FILENO, (struct sink_options){ .compressor = &deflate_compressor },
 				  &sink, NULL) < 0)
-		errx(2, "usage: synthesize EVENTS [THREADS] >FILE");
+		errx(2, "usage: synthesize EVENTS [THREADS [NS_PER_EVENT]] >FILE");
 
 	struct writer *writer = writer_new(&model, sink, (struct writer_options){ 0 });
 
 	int32_t herd = argc > 2 ? (int32_t)strtol(argv[2], NULL, 10) : 0;
+	uint64_t pause = argc > 3 ? strtoull(argv[3], NULL, 10) - USUAL_NS_PER_EVENT : 0;
 
 	add_threads(&model, herd);
 	writer_begin(writer, &machine, time);
@@ -65,7 +70,7 @@ int main(int argc, char **argv)
 		feed(&model, turn_of_herd(time += 100000, (int32_t)(left % (uint32_t)herd)));
 	for (uint64_t left = strtoull(argv[1], NULL, 10); !herd && left; left--) {
 		uint32_t dice = (uint32_t)nrand48(seed), cpu = dice % CPUS;
-		struct event event = { .time = time += 2 + (dice >> 20), .cpu = (uint16_t)cpu };
+		struct event event = { .time = time += pause + 2 + (dice >> 20), .cpu = (uint16_t)cpu };
 
 		event.tid = (int32_t)(FIRST_TID + cpu * THREADS_PER_CPU + (dice >> 3) % THREADS_PER_CPU);
 		if (model_find_task(&model, event.tid)->state == STATE_SLEEPING) {

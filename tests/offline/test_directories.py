@@ -31,11 +31,11 @@ def events(second, stall_ms):
     )
 
 
-def trace(start, end, stalls={}, zone=0, boot=0):
-    """The machine has been up since `boot`."""
+def trace(start, end, stalls={}, zone=0, boot=0, step=0):
+    """The machine has been up since `boot`, and its wall clock has been set forward by `step`."""
     first, last = ns((start - boot) * 1000), ns((end - boot) * 1000)
     features = THROTTLING | MIGRATIONS | INTERRUPTS | HANDLER_TIME
-    clocks = message((1, message((1, 6), (2, first))), (1, message((1, 1), (2, (EPOCH + start) * S))))
+    clocks = message((1, message((1, 6), (2, first))), (1, message((1, 1), (2, (EPOCH + start + step) * S))))
     parts = [
         packet((5300, message((1, 1), (2, first), (5, features)))),
         packet((6, clocks)),
@@ -52,7 +52,8 @@ def trace(start, end, stalls={}, zone=0, boot=0):
 
 
 def write(kind, number, start, end, **details):
-    path = Path("d") / f"{kind}-{number:06}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(EPOCH + start))}.pftrace"
+    wall = EPOCH + start + details.get("step", 0)
+    path = Path("d") / f"{kind}-{number:06}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(wall))}.pftrace"
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(trace(start, end, **details))
     return path
@@ -237,3 +238,13 @@ def test_a_night_goes_past_midnight_and_a_reboot():
     done = run(SANITIZED, "report", "why", "d", "--at", "00:01:50")
     assert "2 machines or boots" in done.stderr and "Once, at 00:01:50.101" in done.stdout
     assert shop("d", "--at", "00:00:10")[1]["wakeups"] == 10
+
+
+def test_a_step_of_the_wall_clock_and_a_change_of_zone():
+    write("trace", 1, 0, 60)
+    write("trace", 2, 60, 120, step=20, stalls={90: 500})
+    assert "Once, at 10:56:50.101" in output_of(SANITIZED, "report", "why", "d", "--at", "10:56:50")
+    write("trace", 3, 3600, 3660, zone=-60, stalls={3640: 400})
+    done = run(SANITIZED, "report", "d", "--at", "10:55:40")
+    assert_one_message(done, 1, "2025-03-01T10:55:40.000-01:00 or 2025-03-01T10:55:40.000Z")
+    assert "Once, at 10:55:40.101" in output_of(SANITIZED, "report", "why", "d", "--at", "2025-03-01T10:55:40-01:00")

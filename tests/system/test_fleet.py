@@ -15,6 +15,7 @@ import yaml
 from daemons import LISTEN, await_files, daemon, fetch, files, log, metrics, snapshot, status
 from support import (
     ROOT,
+    SANITIZED,
     SCHEDSCOPE,
     WORKLOAD,
     assert_one_message,
@@ -154,6 +155,23 @@ def test_profiles_need_the_token_and_off_loopback_there_must_be_one():
     for text in b"", b"two words", "sesame".encode("utf-16"):
         Path("token").write_bytes(text)
         assert_one_message(run(SCHEDSCOPE, "daemon", *LISTEN, "--token-file", "token"), 2, "one word of ASCII")
+
+
+def test_a_check_finds_wrong_settings_and_disturbs_no_daemon():
+    def check(text, directory="new"):
+        Path("settings").write_text(f"socket = control\ndir = {directory}\nno-objects\n{text}\n")
+        return run(SANITIZED, "daemon", "--check", "--settings", "settings")
+
+    triggers = "wait>1s", "latency>1s", "run>1s", "section:x>1s", "event:sched/sched_process_exit"
+    with daemon(*LISTEN, "--flows", *(f"--trigger={spec}" for spec in triggers)) as process:
+        assert_one_message(check(f"listen = {process.url.removeprefix('http://')}\nrotate = 1m"), 0, "are valid.")
+        assert status()["pid"] == process.pid and not Path("new").exists()
+    assert_one_message(check("windw = 1s"), 2, "settings", "window")
+    assert_one_message(check("", "missing/new"), 2, "--dir", "no directory missing")
+    assert_one_message(check("trigger = event:sched/sched_switch"), 2, "cannot be triggers")
+    assert_one_message(check("event = sched/no_such_event"), 2, "no_such_event")
+    assert_one_message(check("check"), 2, "command line")
+    output_of(SCHEDSCOPE, "daemon", "--check", "--no-objects", "--settings", PACKAGING / "systemd/daemon.conf")
 
 
 def test_the_unit_passes_systemds_checks():
