@@ -69,8 +69,22 @@ LEFT_OUT(STACK_READS_TIMED_OUT, "stack_reads_timed_out",
 LEFT_OUT(STACK_READS_SKIPPED, "stack_reads_skipped",
 	 "reads for stacks that were not tried, since earlier ones hung or no thread could start")
 LEFT_OUT(STACK_TABLES_TOO_LARGE, "stack_tables_too_large",
-	 "symbol or unwind tables above 256 MiB, and perf maps or lists of mappings above 32 MiB")
-LEFT_OUT(UNTRUSTED_PERF_MAPS, "untrusted_perf_maps", "perf maps that another user owns or may write")
+	 "symbol or unwind tables above 256 MiB, and lists of mappings or a JIT's names above 32 MiB")
+LEFT_OUT(UNTRUSTED_PERF_MAPS, "untrusted_perf_maps", "perf maps and jitdump files that another user owns or may write")
+LEFT_OUT(JITDUMPS, "jitdumps", "jitdump files that are damaged, or of an unknown version")
+LEFT_OUT(JIT_ADDRESSES, "jit_addresses",
+	 "the names of generated code whose address had several functions at about that time, or that had to wait behind 65,536 others")
+LEFT_OUT(NODE_NAMES, "node_names",
+	 "JavaScript names, in processes of Node not started with --perf-basic-prof --interpreted-frames-native-stack")
+LEFT_OUT(INTERPRETED_NAMES, "interpreted_names",
+	 "the names of interpreted JavaScript, in processes of Node not started with --interpreted-frames-native-stack")
+LEFT_OUT(DOTNET_NAMES, "dotnet_names", "the names of .NET code, in processes not started with DOTNET_PerfMapEnabled=1")
+LEFT_OUT(JVM_NAMES, "jvm_names",
+	 "Java names, in JVMs that could not be read and were not started with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit")
+LEFT_OUT(ERLANG_NAMES, "erlang_names", "Erlang names, in processes not started with +JPperf true")
+LEFT_OUT(RUBY_NAMES, "ruby_names", "the names of compiled Ruby, in processes not started with --yjit-perf")
+LEFT_OUT(PHP_NAMES, "php_names", "the names of compiled PHP, in processes not started with -d opcache.jit_debug=16")
+LEFT_OUT(JIT_NAMES, "jit_names", "the names of generated code, in processes that wrote no /tmp/perf-PID.map and no jitdump file")
 LEFT_OUT(UNTRUSTED_DEBUG_FILES, "untrusted_debug_files", "debug files that another user owns or may write")
 LEFT_OUT(GO_PROGRAMS, "go_programs",
 	 "the Go names and lines of programs from before Go 1.18, or whose table of functions is of an unknown kind")

@@ -61,10 +61,24 @@ struct stack_worker {
 
 DEFINE_SCOPED(struct stack_worker, stack_worker_close)
 
+static void take_late_names(struct stack_decoder *decoder)
+{
+	struct address_spaces *spaces = &decoder->unwinder.spaces;
+
+	if (!ARRAY_RESERVE(decoder->events, decoder->capacity, decoder->count + spaces->late_name_count))
+		return;
+	for (size_t i = 0; i < spaces->late_name_count; i++)
+		decoder->events[decoder->count++] = (struct event){ .time = spaces->dso_cache.now,
+								    .kind = EVENT_LATE_NAME,
+								    .late_name = spaces->late_names[i] };
+	spaces->late_name_count = 0;
+}
+
 static void hand_over(struct stack_worker *worker, uint64_t complete_until)
 {
 	struct stack_decoder *decoder = &worker->decoder;
 
+	take_late_names(decoder);
 	pthread_mutex_lock(&worker->lock);
 	if (ARRAY_RESERVE(worker->ready, worker->ready_capacity, worker->ready_count + decoder->count)) {
 		for (size_t i = 0; i < decoder->count; i++)
@@ -118,6 +132,7 @@ static void run_last_pass(struct stack_worker *worker)
 		   fd != -ENOENT && (!records || ferror(records)));
 	run_round(worker);
 	stack_decoder_expire(&worker->decoder, UINT64_MAX);
+	address_spaces_forget(&worker->decoder.unwinder.spaces);
 	hand_over(worker, UINT64_MAX);
 }
 
@@ -237,6 +252,8 @@ static bool fit_to_end(struct event *event, uint64_t end)
 	if (event->time <= end)
 		return true;
 	event->time = end;
+	if (event->kind == EVENT_LATE_NAME)
+		return true;
 	event->stack->unfinished = true;
 	return event->stack->kind == STACK_OFF_CPU;
 }

@@ -88,6 +88,7 @@ enum event_kind {
 	EVENT_APP,	   /* An instrumented program has said something. */
 	EVENT_MARK,	   /* A trigger fired. */
 	EVENT_COUNTERS,	   /* Readings that only Perfetto looks at. */
+	EVENT_LATE_NAME,   /* It names generated code in earlier stacks. Only the writer looks at it. */
 	/* The rest own a task_info. */
 	EVENT_DESCRIBE,
 	EVENT_NEW_TASK,
@@ -236,6 +237,7 @@ struct event {
 		struct stack *stack;
 		struct app_event *app;
 		struct mark *mark;
+		struct late_name *late_name;
 		struct counters *counters;
 		struct task_info *info;
 		void *memory;

@@ -37,6 +37,7 @@ struct stack_frame {
 	uint64_t address;     /* The function's address in the file. */
 	const char *source;   /* The source file, or NULL. */
 	uint32_t line;	      /* 0 if unknown. */
+	uint32_t ticket;      /* If it is not 0, a late_name may follow for this frame. */
 	bool is_inlined;      /* The compiler put this function's code into the next frame's. */
 };
 

@@ -171,7 +171,7 @@ static void feed_own(struct reader *reader, const struct event *const *events, s
 
 		model_consume(reader->model, events + first, i - first);
 		first = i + 1;
-		if (translate_expand_stack(&whole))
+		if (translate_expand_stack(&reader->translator, &whole))
 			model_consume(reader->model, &(const struct event *){ &whole }, 1);
 		else
 			reader->model->out_of_memory = true;
@@ -347,6 +347,8 @@ int reader_open(const char *path, struct model *model, const struct reader_optio
 				 path);
 	if (reader->unpacker.input.fd < 0)
 		return error_from_errno(err, errno, "cannot open %s", path);
+	reader->translator.late_names =
+		(struct late_names){ .fd = reader->unpacker.input.fd, .shift = options->shift };
 	if (fstat(reader->unpacker.input.fd, &status) == 0 && S_ISREG(status.st_mode))
 		reader->file_size = (uint64_t)status.st_size;
 

@@ -79,6 +79,7 @@ void translate_release_samples(struct translator *translator)
 {
 	translate_forget_tables(translator, UINT64_MAX);
 	map_release(&translator->sample_sequences, free_tables);
+	late_names_release(&translator->late_names);
 }
 
 /* Returns `size` zeroed bytes for the iid; NULL if it is defined already, as the first definition stands. */
@@ -219,13 +220,15 @@ static struct held_stack *hold_stack(struct translator *translator, const struct
 	return held;
 }
 
-bool translate_expand_stack(struct event *event)
+bool translate_expand_stack(struct translator *translator, struct event *event)
 {
 	SCOPED(free) struct held_stack *held = event->memory;
 	struct stack_frame frames[STACK_DEPTH_LIMIT];
+	uint64_t taken = held->header.start + (held->header.kind == STACK_WAKER ? held->header.ns : 0);
 
 	for (size_t i = 0; i < held->header.depth; i++)
-		find_frame(held->tables, held->iids[held->iids[0] - i], &frames[i]);
+		if (find_frame(held->tables, held->iids[held->iids[0] - i], &frames[i]))
+			late_names_apply(&translator->late_names, &frames[i], taken);
 	event->stack = stack_new(&held->header, frames);
 	return event->stack;
 }

@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "event/sorter.h"
 #include "input/coverage.h"
+#include "input/late_names.h"
 #include "input/trace_info.h"
 #include "model/model.h"
 #include "perfetto.pb-c.h"
@@ -47,6 +48,7 @@ struct translator {
 	struct map sleeps;  /* From an iid to its sleep_facts. */
 	struct map layouts; /* By field of FtraceEvent. */
 	struct map sample_sequences;
+	struct late_names late_names;
 	struct sample_tables *retired_tables; /* Replaced, but held stacks still refer to them. */
 	uint32_t *names;		      /* The pool ids of a bundle's intern table. */
 	size_t name_capacity;
@@ -90,7 +92,7 @@ void translate_push_left_out(struct translator *translator, uint64_t from, uint6
 void translate_flush_left_out(struct translator *translator);
 
 /* A stack is held as a reference. This gives its event the frames; false when out of memory. */
-bool translate_expand_stack(struct event *event);
+bool translate_expand_stack(struct translator *translator, struct event *event);
 
 /* Frees the retired tables that no event after `time` refers to. */
 void translate_forget_tables(struct translator *translator, uint64_t time);

@@ -266,6 +266,11 @@ static bool write_specially(struct writer *writer, const struct event *event, st
 			sleep_write_state(&writer->out, MAX(writer->model->now, writer->last_preamble), task,
 					  event->flags & EVENT_UNBROKEN);
 		return true;
+	case EVENT_LATE_NAME:
+		if (chunk_make_room(writer,
+				    strlen(event->late_name->name) + strlen(event->late_name->source)))
+			sample_write_late_name(&writer->out, writer->model->now, event->late_name);
+		return true;
 	case EVENT_STACK_LOSS:
 		if (chunk_make_room(writer, 0)) {
 			sample_write_loss(&writer->out, writer->model->now, event->loss.events);

@@ -134,7 +134,7 @@ static uint32_t intern_frame(struct interning *interning, const struct stack_fra
 				     : 0,
 		.line = in->source ? in->line : 0,
 		.is_inlined = in->is_inlined,
-		.address = in->address,
+		.address = in->ticket ? in->ticket : in->address,
 	};
 	size_t known = frame_table_count(&tables->frames);
 	uint32_t iid = frame.name && mapping && !frame.source == !in->source
@@ -148,7 +148,8 @@ static uint32_t intern_frame(struct interning *interning, const struct stack_fra
 	schedscope_message_uint(&entry, FRAME__IID, iid);
 	schedscope_message_uint(&entry, FRAME__FUNCTION_NAME_ID, frame.name);
 	schedscope_message_uint(&entry, FRAME__MAPPING_ID, mapping);
-	schedscope_message_uint(&entry, FRAME__REL_PC, in->source ? rel_pc_of(in) : frame.address);
+	schedscope_message_uint(&entry, FRAME__REL_PC,
+				in->source && !in->ticket ? rel_pc_of(in) : frame.address);
 	if (in->source) {
 		schedscope_message_uint(&entry, FRAME__SOURCE_PATH_IID, frame.source);
 		schedscope_message_uint(&entry, FRAME__FUNCTION_ADDRESS, frame.address);
@@ -265,6 +266,31 @@ bool sample_write(struct sample_tables *tables, const struct packet_stream *out,
 			schedscope_message_uint(sample, (uint32_t)extras[i][0], extras[i][1]);
 	packet_end(&packet);
 	return callstack != 0;
+}
+
+/* Perfetto gives an address one name for all time, so it is not told of those that had several. */
+void sample_write_late_name(const struct packet_stream *out, uint64_t time, const struct late_name *late)
+{
+	struct packet packet;
+	struct schedscope_message address, line;
+	struct schedscope_message *symbols =
+		packet_begin(&packet, out, time,
+			     late->is_only ? TRACE_PACKET__MODULE_SYMBOLS : TRACE_PACKET__TIMED_SYMBOLS);
+
+	schedscope_message_string(symbols, MODULE_SYMBOLS__PATH, "/" JIT_FILE);
+	schedscope_message_begin(symbols, MODULE_SYMBOLS__ADDRESS_SYMBOLS, &address);
+	schedscope_message_uint(&address, ADDRESS_SYMBOLS__ADDRESS, late->ticket);
+	if (late->from)
+		schedscope_message_uint(&address, ADDRESS_SYMBOLS__FROM, late->from);
+	schedscope_message_begin(&address, ADDRESS_SYMBOLS__LINES, &line);
+	schedscope_message_string(&line, LINE__FUNCTION_NAME, late->name);
+	if (*late->source) {
+		schedscope_message_string(&line, LINE__SOURCE_FILE_NAME, late->source);
+		schedscope_message_uint(&line, LINE__LINE_NUMBER, late->line);
+	}
+	schedscope_message_end(&line);
+	schedscope_message_end(&address);
+	packet_end(&packet);
 }
 
 void sample_write_loss(const struct packet_stream *out, uint64_t time, uint64_t count)

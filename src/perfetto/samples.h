@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/frame_table.h"
+#include "event/late_name.h"
 #include "perfetto/packets.h"
 
 /* A zeroed struct is at the start of a chunk. */
@@ -28,6 +29,7 @@ struct sample_times {
 bool sample_write(struct sample_tables *tables, const struct packet_stream *out, const struct event *event,
 		  struct sample_times times);
 
+void sample_write_late_name(const struct packet_stream *out, uint64_t time, const struct late_name *late);
 void sample_write_loss(const struct packet_stream *out, uint64_t time, uint64_t count);
 
 /* Leaves the tables empty, and ready for the next chunk. */

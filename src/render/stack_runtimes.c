@@ -50,7 +50,8 @@ static const struct rule {
 
 	{ LAYER_RUNTIME, .file = "node" },
 	{ LAYER_RUNTIME, .file = "libnode.so*" },
-	{ LAYER_RUNTIME, .file = "\\[jit]", .name = "* node:*" },
+	{ LAYER_RUNTIME, .file = "\\[jit]", .name = "Builtins_*" },
+	{ LAYER_RUNTIME, .file = "\\[jit]", .name = "BytecodeHandler:*" },
 	{ LAYER_RUNTIME, .file = "\\[jit]", .source = "node:*" },
 
 	/* A marker such as "[GIL]" or "[plt]" is nobody's function. */

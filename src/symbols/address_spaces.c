@@ -178,7 +178,7 @@ static void apply(struct address_spaces *spaces, const struct change *change)
 	struct address_space *space;
 
 	if (change->kind == CHANGE_LOSS) {
-		map_release(&spaces->by_pid, free_space);
+		address_spaces_forget(spaces);
 	} else if (change->kind == CHANGE_EXIT) {
 		space = map_get(&spaces->by_pid, pid);
 		if (space && space->born + EXIT_DELAY <= change->time) {
@@ -299,27 +299,25 @@ struct address_space *address_spaces_get(struct address_spaces *spaces, int32_t 
 	}
 	clear(&listed);
 	if (space) {
-		address_spaces_count_refusal(spaces, space, result);
+		ledger_add(spaces->dso_cache.calls.ledger, LEFT_OUT_STACK_TABLES_TOO_LARGE,
+			   result == TEXT_TOO_LARGE);
 		space->maps_retry_after =
 			result == TEXT_TOO_LARGE ? UINT64_MAX : spaces->dso_cache.now + MAPS_RETRY_TIME;
 	}
 	return space;
 }
 
-void address_spaces_count_refusal(const struct address_spaces *spaces, struct address_space *space,
-				  enum text_result result)
+void address_spaces_forget(struct address_spaces *spaces)
 {
-	if (space->is_in_ledger || (result != TEXT_TOO_LARGE && result != TEXT_UNTRUSTED))
-		return;
-	space->is_in_ledger = true;
-	ledger_add(spaces->dso_cache.calls.ledger,
-		   result == TEXT_UNTRUSTED ? LEFT_OUT_UNTRUSTED_PERF_MAPS : LEFT_OUT_STACK_TABLES_TOO_LARGE,
-		   1);
+	map_release(&spaces->by_pid, free_space);
 }
 
 void address_spaces_release(struct address_spaces *spaces)
 {
-	map_release(&spaces->by_pid, free_space);
+	address_spaces_forget(spaces);
+	while (spaces->late_name_count)
+		free(spaces->late_names[--spaces->late_name_count]);
+	free(spaces->late_names);
 	free(spaces->changes);
 	process_memory_release(&spaces->memory);
 	dso_cache_release(&spaces->dso_cache);

@@ -1,6 +1,7 @@
 /* What code each process has mapped where, as of the moment that stacks are being unwound for. */
 #pragma once
 
+#include "event/late_name.h"
 #include "symbols/dso_cache.h"
 #include "symbols/process_memory.h"
 
@@ -36,7 +37,7 @@ struct address_space {
 	int32_t parent; /* 0 if unknown. */
 	bool is_whole;	/* We saw its exec, or have read its maps. */
 	uint64_t maps_retry_after;
-	bool is_in_ledger;	   /* The ledger has counted a refusal of its maps or its perf map. */
+
 	uint64_t reads_paid_until; /* Slow reads of its memory push this ahead. */
 	struct runtime_state *runtimes[RUNTIME_COUNT];
 };
@@ -74,6 +75,12 @@ struct address_spaces {
 	size_t first_change;
 	size_t change_count;
 	size_t change_capacity;
+
+	struct late_name **late_names; /* The owner takes these. */
+	size_t late_name_count;
+	size_t late_name_capacity;
+	uint32_t last_ticket;
+	uint32_t jit_handles; /* How many processes have one held for their JIT compiler's file. */
 };
 
 void address_spaces_note(struct address_spaces *spaces, struct change change);
@@ -87,8 +94,7 @@ int32_t address_spaces_parent(const struct address_spaces *spaces, int32_t pid);
 
 struct vma *address_space_find(const struct address_space *space, uint64_t address);
 
-/* Enters in the ledger that this process's maps or perf map could not be used. */
-void address_spaces_count_refusal(const struct address_spaces *spaces, struct address_space *space,
-				  enum text_result result);
+/* Forgets every process, which gives their runtimes a last word. */
+void address_spaces_forget(struct address_spaces *spaces);
 
 void address_spaces_release(struct address_spaces *spaces);

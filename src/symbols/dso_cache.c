@@ -58,7 +58,7 @@ static uint64_t image_key_of(const struct dso_cache *cache, const struct file_ve
 	return mix_text(key, version->build_id.text);
 }
 
-static void close_later(struct dso_cache *cache, int *handle)
+void dso_cache_close_later(struct dso_cache *cache, int *handle)
 {
 	if (*handle >= 0 && ARRAY_RESERVE(cache->closing, cache->closing_capacity, cache->closing_count + 1))
 		cache->closing[cache->closing_count++] = *handle;
@@ -76,7 +76,7 @@ static void close_now(struct dso_cache *cache)
 static void let_go(struct dso_cache *cache, struct dso *dso)
 {
 	cache->held_files -= dso->handle >= 0;
-	close_later(cache, &dso->handle);
+	dso_cache_close_later(cache, &dso->handle);
 }
 
 /* Disposes of a finished call, and keeps the image that it loaded, if any. */
@@ -91,7 +91,7 @@ static void retire(struct dso_cache *cache, struct file_call *call)
 		ledger_add(cache->calls.ledger, LEFT_OUT_STACK_TABLES_TOO_LARGE, image->oversized_tables);
 		ledger_add(cache->calls.ledger, LEFT_OUT_UNTRUSTED_DEBUG_FILES, image->refused_debug_file);
 	}
-	close_later(cache, &call->handle);
+	dso_cache_close_later(cache, &call->handle);
 	call->call.discard(&call->call);
 	if (cache->closing_count >= MOST_UNCLOSED_FILES)
 		close_now(cache);

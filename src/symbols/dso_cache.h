@@ -66,6 +66,9 @@ const char *dso_build_id(const struct dso *dso, uint64_t time);
 struct elf_image *dso_cache_image(struct dso_cache *cache, struct dso **dso, struct mapped_file file,
 				  uint64_t *retry_after);
 
+/* Leaves a handle, which can be -1, to the next gc, since closing it can hang. */
+void dso_cache_close_later(struct dso_cache *cache, int *handle);
+
 /* Closes the handles and evicts the images that are due. */
 void dso_cache_gc(struct dso_cache *cache, uint64_t now);
 

@@ -25,10 +25,6 @@ struct close_call {
 struct text_call {
 	struct timed_call call;
 	int32_t tid;
-	int32_t own_pid;
-	bool shares_our_pids;
-	uid_t owners[2];
-	size_t size;
 	enum text_result result;
 	char *text;
 };
@@ -277,13 +273,6 @@ void file_calls_close(struct timed_calls *calls, int *handles, size_t count)
 		discard_close_call(&call->call);
 }
 
-static void read_text(struct text_call *call, int fd)
-{
-	ssize_t size = fd < 0 ? 0 : file_read(fd, LARGEST_TEXT, &call->text);
-
-	call->result = size > 0 ? TEXT_READ : size == -EFBIG ? TEXT_TOO_LARGE : TEXT_ABSENT;
-}
-
 static void read_maps(struct timed_call *pointer)
 {
 	struct text_call *call = (struct text_call *)pointer;
@@ -292,37 +281,9 @@ static void read_maps(struct timed_call *pointer)
 	snprintf(path, sizeof(path), "/proc/%d/maps", call->tid);
 
 	SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? 0 : file_read(fd, LARGEST_TEXT, &call->text);
 
-	read_text(call, fd);
-}
-
-/* Anyone can create a file or a link in /tmp, so the map's owner is checked. */
-static void read_perf_map(struct timed_call *pointer)
-{
-	struct text_call *call = (struct text_call *)pointer;
-	SCOPED(close) int root = files_open_root(call->tid);
-	struct stat status;
-	char path[32];
-
-	if (root < 0 && call->shares_our_pids)
-		root = files_open_root(0);
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", call->own_pid);
-
-	SCOPED(close) int handle = files_find_in(root, path, false);
-
-	call->result = TEXT_ABSENT;
-	if (handle < 0 || fstat(handle, &status) < 0)
-		return;
-	if (!files_is_trusted(handle, call->owners[0]) && !files_is_trusted(handle, call->owners[1])) {
-		call->result = TEXT_UNTRUSTED;
-	} else if ((size_t)status.st_size > LARGEST_TEXT) {
-		call->result = TEXT_TOO_LARGE;
-	} else if ((size_t)status.st_size != call->size) {
-		SCOPED(close) int fd = files_open_handle(handle);
-
-		call->size = (size_t)status.st_size;
-		read_text(call, fd);
-	}
+	call->result = size > 0 ? TEXT_READ : size == -EFBIG ? TEXT_TOO_LARGE : TEXT_ABSENT;
 }
 
 static void discard_text_call(struct timed_call *call)
@@ -331,44 +292,22 @@ static void discard_text_call(struct timed_call *call)
 	free(call);
 }
 
-static enum text_result run_text_call(struct timed_calls *calls, const struct text_call *request,
-				      size_t *size, char **text)
+enum text_result file_calls_read_maps(struct timed_calls *calls, int32_t pid, int32_t tid, char **text)
 {
-	struct text_call *call = malloc(sizeof(*call));
+	struct text_call *call = calloc(1, sizeof(*call));
 
 	if (!call)
 		return TEXT_NO_ANSWER;
-	memcpy(call, request, sizeof(*call));
+	call->call.run = read_maps;
 	call->call.discard = discard_text_call;
-	call->size = *size;
+	call->call.places[0] = PLACE_PROCESS(pid);
+	call->tid = tid;
 	if (!timed_calls_run(calls, &call->call, TEXT_TIMEOUT))
 		return TEXT_NO_ANSWER;
 
 	enum text_result result = call->result;
 
-	*size = call->size;
 	*text = result == TEXT_READ ? MOVE(call->text) : NULL;
 	discard_text_call(&call->call);
 	return result;
-}
-
-enum text_result file_calls_read_maps(struct timed_calls *calls, int32_t pid, int32_t tid, char **text)
-{
-	struct text_call request = { .call = { read_maps, .places = { PLACE_PROCESS(pid) } }, .tid = tid };
-
-	return run_text_call(calls, &request, &(size_t){ 0 }, text);
-}
-
-enum text_result file_calls_read_perf_map(struct timed_calls *calls, const struct stack_record *record,
-					  size_t *size, char **text)
-{
-	struct text_call request = {
-		.call = { read_perf_map, .places = { PLACE_PROCESS(record->local_pid) } },
-		.tid = record->local_tid,
-		.own_pid = record->own_pid,
-		.shares_our_pids = record->own_pid == record->local_pid,
-		.owners = { record->uid, record->effective_uid },
-	};
-
-	return run_text_call(calls, &request, size, text);
 }

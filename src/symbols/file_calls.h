@@ -68,15 +68,10 @@ void file_calls_close(struct timed_calls *calls, int *handles, size_t count);
 
 enum text_result {
 	TEXT_READ,
-	TEXT_ABSENT, /* The file is missing, or has not changed. */
-	TEXT_UNTRUSTED,
+	TEXT_ABSENT, /* The file is missing. */
 	TEXT_TOO_LARGE,
 	TEXT_NO_ANSWER
 };
 
-/* Reads /proc/TID/maps. The caller frees *text, here and below. */
+/* Reads /proc/TID/maps. The caller frees *text. */
 enum text_result file_calls_read_maps(struct timed_calls *calls, int32_t pid, int32_t tid, char **text);
-
-/* Reads a process's perf map, unless it still has *size bytes. */
-enum text_result file_calls_read_perf_map(struct timed_calls *calls, const struct stack_record *record,
-					  size_t *size, char **text);

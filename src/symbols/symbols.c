@@ -79,29 +79,6 @@ bool symbols_load_kernel(struct symbols *symbols)
 	return symbols->count > 0;
 }
 
-size_t symbols_add_jit_map(struct symbols *symbols, char *text)
-{
-	size_t cut = 0;
-
-	for (char *line; (line = strsep(&text, "\r\n"));) {
-		/* Code that was compiled later replaces what had its address. */
-		struct symbol symbol = { .address = strtoull(line, &line, 16),
-					 .rank = (uint32_t)symbols->count };
-
-		symbol.size = (uint32_t)strtoul(line, &line, 16);
-		if (!symbol.size || *line != ' ')
-			continue;
-
-		size_t length = strlen(line + 1);
-
-		cut += length >= SYMBOL_NAME_LIMIT;
-		if (!symbols_add(symbols, symbol, line + 1, length))
-			break;
-	}
-	symbols_sort(symbols);
-	return cut;
-}
-
 size_t symbols_memory(const struct symbols *symbols)
 {
 	return symbols->capacity * sizeof(*symbols->items) + symbols->names_capacity;

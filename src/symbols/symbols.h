@@ -1,4 +1,4 @@
-/* Names of functions by address: the kernel's, a file's or a JIT compiler's. */
+/* Names of functions by address: the kernel's or a file's. */
 #pragma once
 
 #include <stdbool.h>
@@ -43,9 +43,6 @@ const char *symbols_find_name(const void *symbols, uint64_t address, uint64_t *s
 
 /* Reads /proc/kallsyms. Returns false if it cannot, or if the addresses are hidden. */
 bool symbols_load_kernel(struct symbols *symbols);
-
-/* Takes the lines of a perf-PID.map: "START SIZE NAME", in hex. Returns how many names reach the limit. */
-size_t symbols_add_jit_map(struct symbols *symbols, char *text);
 
 size_t symbols_memory(const struct symbols *symbols);
 void symbols_release(struct symbols *symbols);

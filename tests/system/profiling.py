@@ -26,7 +26,7 @@ def profile(*command, kinds="cpu", frequency=997, flags=(), **options):
     recorder = SANITIZED, "record", "--only-cmd", "--stacks", kinds, "-F", frequency, "-b", "128M", *flags
     done = run("sh", "-c", 'export RECORDER=$$; exec "$@"', "sh", *recorder, "--", *command, **options)
     if (link := Path("perf.map")).is_symlink():
-        link.resolve().unlink()
+        link.resolve().unlink(missing_ok=True)
         link.unlink()
     assert done.returncode == 0, done.stderr
     return done.stderr

@@ -190,34 +190,6 @@ TEST(maps_do_not_show_a_stack_what_was_mapped_after_it)
 	address_spaces_release(&spaces);
 }
 
-TEST(a_perf_map_that_is_refused_is_counted_once)
-{
-	struct stack_record record = { .local_tid = getpid(),
-				       .own_pid = GONE_PID + getpid(),
-				       .uid = getuid() };
-	char path[32], *text = NULL;
-
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", record.own_pid);
-	for (enum text_result expected = TEXT_UNTRUSTED; expected <= TEXT_TOO_LARGE; expected++) {
-		SCOPED(close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-		bool is_large = expected == TEXT_TOO_LARGE;
-		struct ledger ledger = { 0 };
-		struct address_spaces spaces = { .dso_cache.calls.ledger = &ledger };
-		struct address_space space = { 0 };
-
-		REQUIRE(is_large ? ftruncate(fd, 33 * MIB) == 0 : fchmod(fd, 0666) == 0);
-		for (int i = 0; i < 2; i++)
-			address_spaces_count_refusal(&spaces, &space,
-						     file_calls_read_perf_map(&spaces.dso_cache.calls,
-									      &record, &(size_t){ 0 },
-									      &text));
-		unlink(path);
-		assert_null(text);
-		assert_int_equal(ledger_get(&ledger, LEFT_OUT_UNTRUSTED_PERF_MAPS), !is_large);
-		assert_int_equal(ledger_get(&ledger, LEFT_OUT_STACK_TABLES_TOO_LARGE), is_large);
-	}
-}
-
 TEST(a_table_that_is_too_large_is_counted)
 {
 	struct ledger ledger = { 0 };
@@ -256,7 +228,6 @@ int main(void)
 		cmocka_unit_test(a_likely_match_is_not_shared_with_other_mappings),
 		cmocka_unit_test(unmapped_vmas_do_not_pile_up_and_live_ones_stay),
 		cmocka_unit_test(maps_do_not_show_a_stack_what_was_mapped_after_it),
-		cmocka_unit_test(a_perf_map_that_is_refused_is_counted_once),
 		cmocka_unit_test(a_table_that_is_too_large_is_counted),
 	};
 	char directory[] = "/tmp/schedscope-test-XXXXXX";
