@@ -4,6 +4,7 @@
 #include "analysis/activities.h"
 #include "analysis/pools.h"
 #include "analysis/queue_log.h"
+#include "analysis/runtime_threads.h"
 #include "analysis/served.h"
 #include "analysis/shares.h"
 #include "analysis/stack_log.h"
@@ -79,6 +80,7 @@ struct waits {
 	struct pools pools;
 	struct served served;
 	struct map meanings; /* From a stack to what its known places say. */
+	struct runtime_threads runtimes;
 	struct losses losses;
 	uint64_t budget[CAUSE_COUNT];
 	bool has_seen_facts;

@@ -4,6 +4,7 @@
 
 #include "analysis/holder_samples.h"
 #include "analysis/known_places.h"
+#include "analysis/run_stack.h"
 
 static void bill_part(struct waits *waits, struct wait_thread *thread, const struct state_span *span,
 		      enum cause cause, uint64_t part, uint64_t *left)
@@ -72,6 +73,22 @@ void runs_take(struct waits *waits, struct wait_thread *thread, const struct sta
 	thread->spin_ns = 0;
 }
 
+bool runs_goes_on_through(const struct wait_thread *thread, const struct state_span *sleep)
+{
+	if (!thread->runs_libuv || !thread->has_polled || sleep->unfinished)
+		return false;
+	if (thread->facts_time >= sleep->start)
+		return thread->facts.kind != SLEEP_POLL && !(thread->facts.flags & SLEEP_IN_POLL);
+	return sleep->state == STATE_BLOCKED || sleep->task->lock;
+}
+
+static uint16_t flags_of_run(const struct wait_thread *thread)
+{
+	if (thread->runs_libuv && thread->has_polled)
+		return ACCOUNT_ON_CPU | SLEEP_SERVING | SLEEP_IN_POLL;
+	return ACCOUNT_ON_CPU | (thread->kind->serves && !thread->runs_goroutines ? SLEEP_SERVING : 0);
+}
+
 void runs_end(struct waits *waits, struct wait_thread *thread, const char *object)
 {
 	const struct task *task = thread->row.task;
@@ -79,6 +96,7 @@ void runs_end(struct waits *waits, struct wait_thread *thread, const char *objec
 	uint64_t end = task->state == STATE_RUNNING ? now : thread->run_end;
 	const struct profile_stack *stack =
 		2 * thread->run_votes > thread->run_samples ? thread->run_stack : NULL;
+	bool has_samples = thread->run_samples;
 
 	if (task->state == STATE_RUNNING && !waits->scope->model->finished) {
 		uint64_t since = MIN(MAX(task->since, thread->run_counted), now);
@@ -103,15 +121,16 @@ void runs_end(struct waits *waits, struct wait_thread *thread, const char *objec
 	thread->kind->runs[bucket]++;
 	if (bucket < LEAST_STALL_BUCKET && (!object || ns < waits->options.long_wait))
 		return;
+	if (has_samples && !stack && !object)
+		stack = run_stack_find(&waits->stack_log, task->tid, start);
 
-	uint32_t id = accounts_get(
-		&waits->accounts,
-		(struct account_key){ .kind = thread->kind->id,
-				      .cause = CAUSE_RUNNING,
-				      .object = accounts_intern(&waits->accounts, object),
-				      .stack = object ? NULL : stack,
-				      .flags = ACCOUNT_ON_CPU | (thread->kind->serves ? SLEEP_SERVING : 0),
-				      .run_bucket = bucket });
+	uint32_t id = accounts_get(&waits->accounts,
+				   (struct account_key){ .kind = thread->kind->id,
+							 .cause = CAUSE_RUNNING,
+							 .object = accounts_intern(&waits->accounts, object),
+							 .stack = object ? NULL : stack,
+							 .flags = flags_of_run(thread),
+							 .run_bucket = bucket });
 
 	if (engine_bill(waits, thread, id, start, ns, 0))
 		account_at(&waits->accounts, id)->worst.elapsed =
@@ -127,7 +146,7 @@ void runs_note_sample(struct waits *waits, struct wait_thread *thread, const str
 	accounts_add_to(&waits->accounts, &thread->kind->samples, (uintptr_t)entry, 1);
 	if (known_place_of(&waits->meanings, &waits->stack_log.profile, entry) == PLACE_SPINNING)
 		thread->spin_ns += stack->ns;
-	/* A run is said to be in a stack only if most of its samples agree with its first. */
+	/* If most of a run's samples agree with its first, no search is needed for what they share. */
 	if (!thread->run_samples++)
 		thread->run_stack = entry;
 	if (thread->run_stack == entry)

@@ -19,3 +19,6 @@ void runs_note_sample(struct waits *waits, struct wait_thread *thread, const str
 
 /* Takes the beginning or the end of one of the thread's sections. */
 void runs_note_section(struct waits *waits, struct wait_thread *thread, enum app_kind kind);
+
+/* Returns whether the thread sleeps in the middle of a turn of libuv's event loop, which is one run. */
+bool runs_goes_on_through(const struct wait_thread *thread, const struct state_span *sleep);

@@ -106,13 +106,16 @@ static enum verdict judge_with_facts(const struct wait_thread *thread, const str
 	uint16_t flags = sleep->facts.flags;
 	bool is_in_poll = sleep->facts.kind == SLEEP_POLL || flags & SLEEP_IN_POLL;
 
+	/* Go polls on whichever thread has nothing to run, and no goroutine's wait need match that. */
+	if (is_in_poll && thread->runs_goroutines)
+		return VERDICT_IDLE;
 	if (flags & (SLEEP_WRITING | SLEEP_CONNECTED))
 		return VERDICT_NEVER_IDLE;
 	if (cause == CAUSE_CONDITION)
 		return judge_condition(thread, sleep);
 	if (is_in_poll)
 		return VERDICT_IDLE;
-	if (thread->has_polled && sleep->facts.kind != SLEEP_SIGNAL)
+	if (thread->has_polled && !thread->runs_goroutines && sleep->facts.kind != SLEEP_SIGNAL)
 		return VERDICT_IDLE_UNLESS_LOOP;
 	return cause == CAUSE_PIPE || (cause == CAUSE_SOCKET && !(flags & SLEEP_SERVING))
 		       ? VERDICT_IDLE_IF_WAKER

@@ -95,7 +95,9 @@ struct wait_thread {
 	uint64_t facts_time;			/* When the facts came; 0 if none have. */
 	const struct profile_stack *last_stack; /* Where it was still asleep at the end; can be NULL. */
 	uint64_t last_poll;
-	bool has_polled; /* It has slept in an event loop's poll call. */
+	bool has_polled;      /* It has slept in an event loop's poll call. */
+	bool runs_goroutines; /* Its polls and long runs are the scheduler's, and hold up no event loop. */
+	bool runs_libuv;
 	bool has_clients;
 	bool has_rested; /* It has had a long sleep, so its start-up is over. */
 	struct pool *pool;

@@ -60,7 +60,8 @@ static void on_span(void *context, const struct state_span *span)
 		cpu_waits_take(waits, thread, span);
 		return;
 	}
-	if (span->state != STATE_RUNNING && span->state != STATE_UNKNOWN && !span->task->exited)
+	if (span->state != STATE_RUNNING && span->state != STATE_UNKNOWN && !span->task->exited &&
+	    !runs_goes_on_through(thread, span))
 		runs_end(waits, thread, NULL);
 	take_span(waits, thread, span);
 }
@@ -101,7 +102,9 @@ static void on_waking(void *context, const struct event *event, struct task *tas
 	/* The last run of a thread that exits keeps nothing from being done. */
 	if (waker && waker->kind == TASK_THREAD && !waker->exited && (thread = engine_thread(waits, waker))) {
 		sleeps_note_waking(waits, thread, task);
-		runs_end(waits, thread, NULL);
+		/* An event loop that wakes its own helpers has not answered anyone. */
+		if (!thread->runs_libuv || task->pid != waker->pid)
+			runs_end(waits, thread, NULL);
 	}
 }
 
@@ -135,6 +138,11 @@ static void note_stack(struct waits *waits, const struct event *event, struct ta
 	struct wait_thread *thread =
 		entry && task && task->kind == TASK_THREAD ? engine_thread(waits, task) : NULL;
 
+	if (thread)
+		runtime_threads_note(&waits->runtimes, thread, &waits->stack_log.profile, entry,
+				     event->stack->kind == STACK_CPU
+					     ? stack_ns_within(event->stack, waits->scope->window)
+					     : 0);
 	if (thread && event->stack->kind == STACK_CPU)
 		runs_note_sample(waits, thread, event->stack, entry);
 	else if (thread && event->stack->kind == STACK_OFF_CPU)
@@ -356,6 +364,7 @@ void waits_release(struct waits *waits)
 	map_release(&waits->exited_by_task, NULL);
 	map_release(&waits->counted, NULL);
 	map_release(&waits->meanings, NULL);
+	runtime_threads_release(&waits->runtimes);
 	accounts_release(&waits->accounts);
 	shares_release(&waits->shares);
 	free(waits->spans.items);

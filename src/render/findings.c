@@ -18,6 +18,11 @@ static const uint64_t *address_of(const struct finding *finding)
 	return finding->has_several_addresses ? NULL : &finding->worst.address;
 }
 
+static bool is_turn(const struct finding *finding)
+{
+	return finding->key.cause == CAUSE_RUNNING && finding->key.flags & SLEEP_IN_POLL;
+}
+
 /* Returns a text such as "waited 40.6 s in 4,852 waits for a lock". */
 static struct sentence predicate(const struct accounts *accounts, const struct finding *finding)
 {
@@ -30,6 +35,9 @@ static struct sentence predicate(const struct accounts *accounts, const struct f
 	else if (finding->pool_size)
 		APPEND(&line, "had all %u threads of a pool busy at once for %s", finding->pool_size,
 		       ns.text);
+	else if (is_turn(finding) && !object)
+		APPEND(&line, "kept its event loop busy for %s in %s run%s, far beyond its usual turn",
+		       ns.text, count.text, plural(finding->count));
 	else if (finding->key.cause == CAUSE_RUNNING)
 		APPEND(&line, "ran for %s in %s %s%s%s", ns.text, count.text,
 		       object ? object : "unbroken run", plural(finding->count),
@@ -210,7 +218,8 @@ void findings_print_worst(FILE *out, const struct report *report, const struct f
 	if (finding->has_several_addresses && cause_is_wait_for_cpu(finding->key.cause))
 		APPEND(&line, ", on CPU %u", (unsigned)finding->worst.address);
 	if (finding->worst.elapsed > finding->worst.ns + finding->worst.ns / 20)
-		APPEND(&line, ", %s with its waits for a CPU", units_duration(finding->worst.elapsed).text);
+		APPEND(&line, ", %s with its waits%s", units_duration(finding->worst.elapsed).text,
+		       is_turn(finding) ? "" : " for a CPU");
 	if (example && *example->section)
 		APPEND(&line, ", in section %s", example->section);
 	page_print(out, "   %s%s.", line.text,

@@ -3,6 +3,7 @@
 #include "analysis/baseline.h"
 #include "render/comparison.h"
 #include "render/findings.h"
+#include "render/go_notes.h"
 #include "render/open_line.h"
 #include "render/stalls.h"
 
@@ -40,6 +41,7 @@ void why_render_json(struct json *json, const struct report *report, const void 
 	const struct waits *waits = &found->waits;
 
 	findings_write_json(json, report, found);
+	go_notes_write_json(json, &waits->runtimes.go);
 	if (report->baseline)
 		json_uint(json, "baseline_ns", report->baseline->ns);
 	json_uint(json, "unlisted_waits", found->unlisted_waits);
@@ -68,6 +70,7 @@ void why_print_notes(FILE *out, const struct report *report, const struct why_re
 {
 	const struct waits *waits = &result->waits;
 
+	go_notes_print(out, &waits->runtimes.go);
 	if (!scope_has(&report->scope, FEATURE_THROTTLING))
 		page_print(
 			out,

@@ -18,6 +18,8 @@ import overload
 import replay
 import report
 import runtimes
+import runtimes_go
+import runtimes_node
 import sections
 import stacks
 import why
@@ -30,6 +32,8 @@ BENCHMARKS = {
         events,
         stacks,
         runtimes,
+        runtimes_go,
+        runtimes_node,
         cost,
         facts,
         capture,

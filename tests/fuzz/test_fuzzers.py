@@ -85,6 +85,18 @@ def test_mapped_files(fuzz):
     fuzz("fuzz_elf", [Path(program).read_bytes() for program in programs], 4000)
 
 
+def test_go_programs(fuzz):
+    output_of("gcc", "-nostdlib", "-static", "-s", "-Wl,-N,--build-id=none", "-o", "go", ROOT / "tests/fuzz/go_table.s")
+    fuzz("fuzz_go", [Path("go").read_bytes()], 10000)
+
+
+def test_perf_maps_and_jitdump_files(fuzz):
+    load = struct.pack("<IIQ8x4Q8s", 0, 64, 5, 0, 0x1000, 16, 1, b"first")
+    move = struct.pack("<IIQ8x5Q", 1, 64, 9, 0, 0x1000, 0x2000, 16, 1)
+    dump = struct.pack("<3I28x", 0x4A695444, 1, 40) + (load + move) * 2
+    fuzz("fuzz_jit", [dump, b"10 20 JS:*get a /b c.js:1:2\r\n0x18 0x4 Builtin:D\n20 1 Eval:~ file:///e:3"], 30000)
+
+
 def test_shared_memory(fuzz):
     def record(kind, name=b"", number=0, rest=b""):
         body = name.ljust((len(name) + 7) // 8 * 8, b"\0") + rest

@@ -34,7 +34,8 @@ def left_out():
 
 def test_a_perf_map_that_reuses_an_address(compiler):
     """How long the doubt lasts depends on how far the recorder is behind, but it never gives the other name."""
-    profile(compiler, "map", "line=first", "flush", "early", AWAIT_SOUGHT, "line=second", "flush", "late", "late")
+    first = "line=first", "flush", "early", AWAIT_SOUGHT, "early"
+    profile(compiler, "map", *first, "line=second", "flush", "late")
     assert set(names_below("early")) - {"[jit]"} == {"first"}
     assert set(names_below("late")) - {"[jit]"} == {"second"}
 
@@ -56,7 +57,7 @@ def test_a_late_map_with_two_names_for_an_address_gives_neither(compiler):
     assert left_out()["jit_addresses"]
 
 
-@pytest.mark.parametrize("flush", [("flush",), ()], ids=["half written", "written at the exit"])
+@pytest.mark.parametrize("flush", [("flush",), pytest.param((), marks=pytest.mark.slow)], ids=["half", "at the exit"])
 def test_a_jitdump_file_that_reuses_an_address(compiler, flush):
     profile(compiler, "dump", "load=first", *flush, "early", "load=second", "late", kinds="cpu,offcpu")
     output_of(SANITIZED, "export", TRACE, "-o", "again.pftrace")
@@ -86,12 +87,15 @@ def profile_node(*options):
     return profile("sh", "-c", script, "sh", *options, frequency=499)
 
 
-@pytest.mark.parametrize("option", ["--perf-basic-prof", "--perf-prof"])
+@pytest.mark.parametrize("option", ["--perf-basic-prof", pytest.param("--perf-prof", marks=pytest.mark.slow)])
 def test_node(option):
     assert "--perf-basic-prof" not in profile_node(option, NODE_OPTIONS[1])
     inside = through(stacks(), "onTimer")
     assert_mostly(inside, "buildReport", "onTimer", "uv_run")
     assert samples(stack for stack in inside if "[jit]" in stack.frames) < 0.1 * samples(inside)
+    turn = next(each for each in report("why", TRACE, "--comm", "node*")["findings"] if each["cause"] == "running")
+    place = turn["sources"][turn["stack"].index("buildReport")]
+    assert "event loop" in turn["text"] and (Path(place["source"]).name, place["line"]) == ("long_turn.js", 9)
 
 
 def test_node_without_a_map_is_told_how_to_make_one():

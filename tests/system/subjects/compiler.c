@@ -28,14 +28,15 @@ static uint64_t now(clockid_t clock)
 
 static KEPT void spin(void)
 {
-	for (uint64_t end = now(CLOCK_THREAD_CPUTIME_ID) + 300000000; now(CLOCK_THREAD_CPUTIME_ID) < end;)
+	for (uint64_t end = now(CLOCK_THREAD_CPUTIME_ID) + 200000000; now(CLOCK_THREAD_CPUTIME_ID) < end;)
 		for (volatile int i = 0; i < 100000; i++)
 			continue;
 }
 
 static KEPT void nap(void)
 {
-	usleep(20000);
+	for (int i = 0; i < 3; i++)
+		usleep(5000);
 	NO_TAIL_CALL;
 }
 

@@ -1,7 +1,9 @@
-// Scenes whose stacks are known: scenes SCENE MILLISECONDS. Each runs for that much CPU time.
+// Scenes whose stacks are known: scenes SCENE... MILLISECONDS. Each runs for that much CPU time.
 package main
 
 /*
+#define _GNU_SOURCE
+#include <poll.h>
 #include <unistd.h>
 
 extern void calledBack(void);
@@ -10,7 +12,7 @@ __attribute__((noinline)) static void spin_in_c(void) { for (volatile int i = 0;
 __attribute__((noinline)) static void work_in_c(void) { spin_in_c(); __asm__ volatile(""); }
 static void call_back(void) { calledBack(); }
 static void nap_in_c(void) { usleep(50000); }
-static void hang_in_c(void) { for (write(1, "hangs\n", 6);;) pause(); }
+static void hang_in_c(void) { for (;;) ppoll(NULL, 0, NULL, NULL); }
 */
 import "C"
 
@@ -18,6 +20,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -26,7 +29,9 @@ var sink int
 
 //go:noinline
 func spin() {
-	for i := 0; i < 1000000; i++ { sink += i } // @spin
+	for i := 0; i < 1000000; i++ {
+		sink += i
+	}
 }
 
 func inlined() {
@@ -91,9 +96,10 @@ func writeByte(fd int) { syscall.Write(fd, []byte{1}) }
 //go:noinline
 func block() {
 	var ends [2]int
+	runtime.LockOSThread()
 	syscall.Pipe(ends[:])
 	go func() {
-		for {
+		for i := 0; i < 4; i++ {
 			C.nap_in_c()
 			writeByte(ends[1])
 		}
@@ -101,6 +107,15 @@ func block() {
 	for i := 0; i < 4; i++ {
 		readByte(ends[0])
 	}
+	// The line comes once the thread has hung for a while.
+	go func(call string) {
+		for naps := 0; naps < 2; C.nap_in_c() {
+			if now, _ := os.ReadFile(call); strings.HasPrefix(string(now), strconv.Itoa(syscall.SYS_PPOLL)+" ") {
+				naps++
+			}
+		}
+		os.Stdout.WriteString("\n")
+	}("/proc/self/task/" + strconv.Itoa(syscall.Gettid()) + "/syscall")
 	C.hang_in_c()
 }
 
