@@ -69,12 +69,12 @@ static bool is_near_above(uint64_t address, uint64_t sp)
 }
 
 /* Returns NULL unless the frame's saved bytecode pointer lies in the method. */
-static const struct java_method *interpreted_method(struct stepper *stepper, const struct frame *frame)
+static struct java_method *interpreted_method(struct stepper *stepper, const struct frame *frame)
 {
 	if (frame->fp < frame->sp + SLOT_BYTECODE * WORD)
 		return NULL;
 
-	const struct java_method *method =
+	struct java_method *method =
 		java_methods_find(stepper->java, slot_at(stepper, frame->fp, SLOT_METHOD));
 
 	return method && (!method->code_size ||
@@ -214,7 +214,7 @@ static bool is_in_method(struct stepper *stepper, const struct code_blob *blob,
 
 static bool step_interpreted(struct stepper *stepper, const struct code_blob *blob)
 {
-	const struct java_method *method = interpreted_method(stepper, &stepper->at);
+	struct java_method *method = interpreted_method(stepper, &stepper->at);
 	uint64_t bytecode = slot_at(stepper, stepper->at.fp, SLOT_BYTECODE);
 	bool has_caller;
 

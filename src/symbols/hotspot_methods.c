@@ -1,6 +1,6 @@
 #include "symbols/hotspot_methods.h"
 
-#include <string.h>
+#include "base/text.h"
 
 enum {
 	LONGEST_NAME = 1024,
@@ -97,27 +97,48 @@ static bool read_constant(struct java_walk *java, uint64_t pool, uint64_t index_
 			   text);
 }
 
+static bool is_builtin_loader(struct java_walk *java, uint64_t object)
+{
+	const struct jvm_layout *at = &java->jvm->at;
+	uint64_t shift = jvm_number(java, at->class_shift, sizeof(uint32_t)) % 32;
+	uint64_t class = jvm_pointer(java, at->class_base) +
+			 (jvm_number(java, object + at->object_class, sizeof(uint32_t)) << shift);
+	char name[LONGEST_NAME];
+
+	return read_symbol(java, jvm_pointer(java, class + at->class_name), name) &&
+	       text_starts_with(name, "jdk/internal/loader/ClassLoaders$");
+}
+
+/* The boot loader has no object, and is the last in the list of loaders. */
+static bool is_boot_loader(struct java_walk *java, uint64_t data)
+{
+	const struct jvm_layout *at = &java->jvm->at;
+
+	return data && !jvm_pointer(java, data + at->loader_object) &&
+	       !jvm_pointer(java, data + at->loader_next) &&
+	       jvm_pointer(java, jvm_pointer(java, data + at->loader_classes) + at->class_loader_data) ==
+		       data;
+}
+
 /*
  * A class goes only with its loader. Each loader that can go is given an identity hash when it is made, which
- * tells it from a later one at the same address.
+ * tells it from a later one at the same address. All of this may be memory that has just been freed.
  */
 static uint64_t loader_since(struct java_walk *java, uint64_t class)
 {
 	struct jvm *jvm = java->jvm;
-	uint64_t data = jvm_pointer(java, class + jvm->at.class_loader_data), handle;
+	uint64_t data = jvm_pointer(java, class + jvm->at.class_loader_data);
+	uint64_t object = jvm_pointer(java, jvm_pointer(java, data + jvm->at.loader_object));
 
-	if (jvm_number(java, data + jvm->at.loader_is_hidden, 1) ||
-	    !jvm_read(java, data + jvm->at.loader_object, &handle, sizeof(handle)))
+	if (jvm_number(java, data + jvm->at.loader_is_hidden, 1))
 		return UINT64_MAX;
-	if (!handle)
+	if (object ? is_builtin_loader(java, object) : is_boot_loader(java, data))
 		return 0;
 
-	uint64_t mark = jvm_pointer(java, jvm_pointer(java, handle)), hash = mark >> MARK_HASH_SHIFT;
+	uint64_t mark = jvm_pointer(java, object), hash = mark >> MARK_HASH_SHIFT;
 
-	if ((mark & MARK_LOCK_MASK) != MARK_UNLOCKED)
+	if ((mark & MARK_LOCK_MASK) != MARK_UNLOCKED || !hash)
 		return UINT64_MAX;
-	if (!hash)
-		return 0;
 
 	uint64_t key = map_mix(data) ^ hash, since = (uintptr_t)map_get(&jvm->loaders, key);
 
@@ -175,6 +196,7 @@ static struct java_method *read_method(struct java_walk *java, uint64_t address)
 		return NULL;
 	*method = (struct java_method){
 		.code = code,
+		.good_until = MAX(java->now, java->time),
 		.code_size = code_size,
 		.max_stack = (uint32_t)jvm_number(java, part + at->method_max_stack, sizeof(uint16_t)),
 		.loader_since = loader_since(java, jvm_pointer(java, pool + at->pool_class)),
@@ -185,22 +207,36 @@ static struct java_method *read_method(struct java_walk *java, uint64_t address)
 
 	method->source = *source ? rest : NULL;
 	method->lines = memcpy(stpcpy(rest, source) + 1, lines, lines_size);
-	java->jvm->bytes += size + MAP_ENTRY_BYTES;
 	return method;
 }
 
-const struct java_method *java_methods_find(struct java_walk *java, uint64_t address)
+static size_t bytes_of(const struct java_method *method)
 {
-	struct java_method *method = map_get(&java->jvm->methods, address);
+	return (size_t)(method->lines + method->lines_size - (const uint8_t *)method) + MAP_ENTRY_BYTES;
+}
 
-	if (method || !address || address % sizeof(address) || java->is_gone)
+struct java_method *java_methods_find(struct java_walk *java, uint64_t address)
+{
+	struct jvm *jvm = java->jvm;
+	struct java_method *method = map_get(&jvm->methods, address);
+
+	if (method && java->time <= method->good_until)
 		return method;
+	if (!address || address % sizeof(address) || java->is_gone)
+		return NULL;
+	if (method) {
+		jvm->bytes -= bytes_of(method);
+		map_remove(&jvm->methods, address);
+		free(method);
+	}
 	java->has_read_method = true;
 	method = read_method(java, address);
-	if (method && java->reads_left && map_put(&java->jvm->methods, address, method))
-		return method;
-	free(method);
-	return NULL;
+	if (!method || !java->reads_left || !map_put(&jvm->methods, address, method)) {
+		free(method);
+		return NULL;
+	}
+	jvm->bytes += bytes_of(method);
+	return method;
 }
 
 static bool was_there(const struct java_walk *java, const struct java_method *method)
@@ -210,7 +246,7 @@ static bool was_there(const struct java_walk *java, const struct java_method *me
 	return java->time >= java->jvm->classes_freed_until || java->time >= method->loader_since;
 }
 
-void java_methods_add_frame(struct java_walk *java, const struct java_method *method, int64_t index,
+void java_methods_add_frame(struct java_walk *java, struct java_method *method, int64_t index,
 			    bool is_inlined)
 {
 	struct frame_list *list = java->walk->list;
@@ -218,6 +254,10 @@ void java_methods_add_frame(struct java_walk *java, const struct java_method *me
 
 	frame.is_inlined = is_inlined;
 	if (method && was_there(java, method)) {
+		/* Freed memory reads like a method. One that has run since the last unloading lasts until the
+		 * next. */
+		if (!method->loader_since || java->time >= java->jvm->classes_freed_until)
+			method->good_until = UINT64_MAX;
 		frame.name = frame_list_text(list, "%s", method->name);
 		frame.source = method->source ? frame_list_text(list, "%s", method->source) : NULL;
 		if (index >= 0 && index < method->code_size)
@@ -233,7 +273,6 @@ void java_methods_forget(struct jvm *jvm)
 	const struct java_method *method;
 
 	MAP_FOR_EACH(&jvm->methods, method)
-		jvm->bytes -= (size_t)(method->lines + method->lines_size - (const uint8_t *)method) +
-			      MAP_ENTRY_BYTES;
+		jvm->bytes -= bytes_of(method);
 	map_release(&jvm->methods, free);
 }

@@ -119,3 +119,9 @@ def test_python_processes(fuzz):
         return struct.pack("<QBB8s8s6x400Q", version, (minor - 8) % 3, 0, bytes(range(8)), bytes([30] * 8), *words)
 
     fuzz("fuzz_python", map(seed, range(8, 15)), 10000)
+
+
+def test_a_jvms_memory(fuzz):
+    in_interpreter, in_stub, walk = (0x2A00, 0x110), (0x2A00, 0x600), (0x2E00, 0)
+    seeds = [struct.pack("<6H", *start, *walk, 0xA58, 1) for start in (in_interpreter, in_stub, walk)]
+    fuzz("fuzz_hotspot", seeds, 5000)
