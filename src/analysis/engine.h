@@ -81,6 +81,7 @@ struct waits {
 	struct served served;
 	struct map meanings; /* From a stack to what its known places say. */
 	struct runtime_threads runtimes;
+	struct map collections; /* From the pid of a JVM to when it was last seen collecting garbage. */
 	struct losses losses;
 	uint64_t budget[CAUSE_COUNT];
 	bool has_seen_facts;

@@ -1,5 +1,6 @@
 #include "analysis/sleep_causes.h"
 
+#include "analysis/jvm_pauses.h"
 #include "analysis/known_places.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -204,5 +205,6 @@ struct account_key sleep_causes_classify(struct waits *waits, const struct wait_
 		key.verdict = VERDICT_IDLE;
 	else if (place == PLACE_BACK_OFF && key.cause == CAUSE_TIMER)
 		key.verdict = VERDICT_NEVER_IDLE;
+	jvm_pauses_classify(waits, thread, sleep, &key);
 	return key;
 }

@@ -129,6 +129,8 @@ struct label wait_words_what(const struct accounts *accounts, const struct accou
 		return words_for_cpu(accounts, key, object.text);
 	if (key->cause == CAUSE_SOCKET)
 		label = words_for_socket(key, object.text);
+	else if (key->cause == CAUSE_CONDITION && key->object)
+		ADD(label, "for %s", object.text);
 	else if (key->cause == CAUSE_IO && call && key->object)
 		ADD(label, "for the disk: %s of %s", call, object.text);
 	else if (key->flags & ACCOUNT_BLOCKED && key->object)

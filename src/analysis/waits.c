@@ -1,6 +1,7 @@
 #include "analysis/waits.h"
 
 #include "analysis/cpu_waits.h"
+#include "analysis/jvm_pauses.h"
 #include "analysis/runs.h"
 #include "analysis/sleeps.h"
 
@@ -143,6 +144,7 @@ static void note_stack(struct waits *waits, const struct event *event, struct ta
 				     event->stack->kind == STACK_CPU
 					     ? stack_ns_within(event->stack, waits->scope->window)
 					     : 0);
+	jvm_pauses_note_stack(waits, event->stack, entry);
 	if (thread && event->stack->kind == STACK_CPU)
 		runs_note_sample(waits, thread, event->stack, entry);
 	else if (thread && event->stack->kind == STACK_OFF_CPU)
@@ -365,6 +367,7 @@ void waits_release(struct waits *waits)
 	map_release(&waits->counted, NULL);
 	map_release(&waits->meanings, NULL);
 	runtime_threads_release(&waits->runtimes);
+	map_release(&waits->collections, NULL);
 	accounts_release(&waits->accounts);
 	shares_release(&waits->shares);
 	free(waits->spans.items);

@@ -19,6 +19,7 @@ import replay
 import report
 import runtimes
 import runtimes_go
+import runtimes_java
 import runtimes_node
 import sections
 import stacks
@@ -33,6 +34,7 @@ BENCHMARKS = {
         stacks,
         runtimes,
         runtimes_go,
+        runtimes_java,
         runtimes_node,
         cost,
         facts,

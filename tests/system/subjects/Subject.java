@@ -7,7 +7,7 @@ import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** Plays the scene that its argument names, prints "done", and waits for the end of its input. */
+/** Waits for a line, plays the scenes that its arguments name, and waits for the end of its input. */
 public class Subject {
     static volatile long sink;
     static final Object monitor = new Object();
@@ -19,23 +19,21 @@ public class Subject {
                 sink += i;
     }
 
-    static void pause(boolean isReal) {
-        if (isReal)
-            for (int i = 0; i < 4; i++)
-                LockSupport.parkNanos(5_000_000);
+    static void pause() {
+        LockSupport.parkNanos(10_000_000);
     }
 
-    static void inner(boolean isReal) {
+    static void inner() {
         sink++;
-        pause(isReal);
+        pause();
     }
 
-    static void middle(boolean isReal) {
-        inner(isReal);
+    static void middle() {
+        inner();
         sink++;
     }
 
-    static void outer(boolean isReal) {
+    static void outer() {
         sink++;
         // The gap in the lines below needs the long form of a line table's entry.
 
@@ -46,7 +44,7 @@ public class Subject {
 
 
 
-        middle(isReal);
+        middle();
     }
 
     /** Prints the frames that the JVM itself sees in a thread that is parked below outer(). */
@@ -65,8 +63,11 @@ public class Subject {
 
         public void run() {
             for (int i = 0; !isDescribed; i++) {
-                isWarm = i > 40_000;
-                outer(isWarm || i % 4000 == 0);
+                isWarm = i > 20_000;
+                // With a permit the calls return at once, and the compiler sees no rare branch.
+                if (!isWarm)
+                    LockSupport.unpark(this);
+                outer();
             }
         }
     }
@@ -105,19 +106,19 @@ public class Subject {
         lock.unlock();
     }
 
-    static void contend(Runnable hold, Runnable want) throws Exception {
+    static void contend(String kind, Runnable hold, Runnable want) throws Exception {
         Thread holder = new Thread(() -> {
             for (int i = 0; i < 10; i++) {
                 hold.run();
                 LockSupport.parkNanos(2_000_000);
             }
-        }, "holder");
+        }, "hold" + kind);
         Thread waiter = new Thread(() -> {
             while (holder.isAlive()) {
                 want.run();
                 LockSupport.parkNanos(1_000_000);
             }
-        }, "waiter");
+        }, "want" + kind);
         holder.start();
         waiter.start();
         waiter.join();
@@ -174,6 +175,11 @@ public class Subject {
         }
     }
 
+    static void finish(Thread thread) throws Exception {
+        thread.start();
+        thread.join();
+    }
+
     /** Each class runs in a thread that has its name. */
     static void unload() throws Exception {
         byte[] bytes = Subject.class.getResourceAsStream("Subject$Plugin0000.class").readAllBytes();
@@ -181,21 +187,20 @@ public class Subject {
         for (int i = 1; i <= 40; i++) {
             String name = String.format("Plugin%04d", i);
             bytes = text.replace("Plugin0000", name).getBytes(StandardCharsets.ISO_8859_1);
-            Thread thread = new Thread((Runnable) new Loader().define(bytes).getConstructor().newInstance(), name);
-            thread.start();
-            thread.join();
-            thread = null;
+            finish(new Thread((Runnable) new Loader().define(bytes).getConstructor().newInstance(), name));
             System.gc();
         }
     }
 
     public static void main(String[] scenes) throws Exception {
+        System.out.println("ready");
+        System.in.read();
         for (String scene : scenes) {
             switch (scene) {
                 case "frames" -> frames();
-                case "spin" -> spin(400);
-                case "monitor" -> contend(Subject::holdMonitor, Subject::wantMonitor);
-                case "lock" -> contend(Subject::holdLock, Subject::wantLock);
+                case "spin" -> finish(new Thread(() -> spin(400), "spinner"));
+                case "monitor" -> contend("Monitor", Subject::holdMonitor, Subject::wantMonitor);
+                case "lock" -> contend("Lock", Subject::holdLock, Subject::wantLock);
                 case "collect" -> collect();
                 case "pools" -> pools();
                 case "unload" -> unload();
