@@ -1,6 +1,12 @@
 #include "analysis/diff_tree.h"
 
-_Static_assert(TREE_SUMS == 2 * DIFF_SIDES, "each trace has a sum of all, and one of the changes");
+#include "base/clock.h"
+
+enum {
+	SUM_OF_VARIANCE = 2 * DIFF_SIDES
+};
+
+_Static_assert(SUM_OF_VARIANCE + 1 == TREE_SUMS, "a node has room for these sums");
 
 static void add_rate(struct stack_tree *tree, uint32_t node, const struct diff_row *row, enum diff_side side,
 		     uint64_t rate)
@@ -10,25 +16,44 @@ static void add_rate(struct stack_tree *tree, uint32_t node, const struct diff_r
 		stack_tree_add(tree, node, DIFF_SIDES + side, rate);
 }
 
-/* Splits a row of running among the stacks, as its samples in that trace are. */
+/*
+ * Splits a row of running among the stacks, as its samples are. Were nothing changed, each sample would add
+ * the product of the two traces' steps to the variance. The row's own node is measured, and so gets none.
+ */
 static void add_running(struct stack_tree *tree, uint32_t node, const struct diff_rows *rows,
-			const struct diff_row *row, enum diff_side side)
+			const struct diff_row *row)
 {
-	const struct waits *waits = &rows->traces[side]->why.waits;
-	uint64_t rate = row->sides[side].rate, samples = 0;
-	struct map stacks = { 0 };
+	struct map stacks[DIFF_SIDES] = { 0 };
+	double steps[DIFF_SIDES]; /* The rate that one sample stands for. */
 	struct map_sum sum;
 
-	if (diff_rows_have(rows, FEATURE_STACKS(STACK_CPU)))
-		samples = diff_rows_count_samples(&waits->accounts, row, &stacks);
-	if (!samples)
-		add_rate(tree, node, row, side, rate);
-	FOR_EACH_SUM(&stacks, sum)
-		add_rate(tree,
-			 stack_tree_descend(tree, node, &waits->stack_log.profile, (void *)(uintptr_t)sum.key,
-					    true),
-			 row, side, (uint64_t)((double)rate * (double)sum.amount / (double)MAX(samples, 1)));
-	map_release(&stacks, NULL);
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		uint64_t samples = diff_rows_have(rows, FEATURE_STACKS(STACK_CPU))
+					   ? diff_rows_count_samples(&rows->traces[side]->why.waits.accounts,
+								     row, &stacks[side])
+					   : 0;
+
+		steps[side] = (double)row->sides[side].rate / (double)MAX(samples, 1);
+		if (!samples)
+			add_rate(tree, node, row, side, row->sides[side].rate);
+	}
+
+	double product = steps[DIFF_BEFORE] / NS_PER_US * steps[DIFF_AFTER] / NS_PER_US;
+
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		FOR_EACH_SUM(&stacks[side], sum) {
+			uint32_t leaf = stack_tree_descend(tree, node,
+							   &rows->traces[side]->why.waits.stack_log.profile,
+							   (void *)(uintptr_t)sum.key, true);
+			uint64_t variance =
+				(uint64_t)MIN(product * (double)sum.amount, (double)(INT64_MAX / 2));
+
+			add_rate(tree, leaf, row, side, (uint64_t)(steps[side] * (double)sum.amount));
+			stack_tree_add(tree, leaf, SUM_OF_VARIANCE, variance);
+			stack_tree_add(tree, node, SUM_OF_VARIANCE, -variance);
+		}
+		map_release(&stacks[side], NULL);
+	}
 }
 
 static void add_row(struct stack_tree *tree, const struct diff_rows *rows, const struct diff_row *row)
@@ -43,15 +68,15 @@ static void add_row(struct stack_tree *tree, const struct diff_rows *rows, const
 	uint32_t thread = stack_tree_child(tree, TREE_ROOT, row->whole->comm.text, FRAME_REMARK);
 	uint32_t node = stack_tree_child(tree, thread, cause, FRAME_REMARK);
 
-	/* Rows are matched without the kernel's frames, so those of a row's stack do not hold for all of it.
-	 */
-	if (row->stack && row->key.cause != CAUSE_RUNNING)
+	if (row->key.cause == CAUSE_RUNNING) {
+		add_running(tree, node, rows, row);
+		return;
+	}
+	/* Rows are matched without the kernel's frames, so those of one stack do not hold for the row. */
+	if (row->stack)
 		node = stack_tree_descend(tree, node, profile, row->stack, false);
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-		if (row->key.cause == CAUSE_RUNNING)
-			add_running(tree, node, rows, row, side);
-		else
-			add_rate(tree, node, row, side, row->sides[side].rate);
+		add_rate(tree, node, row, side, row->sides[side].rate);
 }
 
 void diff_tree_grow(struct stack_tree *tree, const struct diff_result *diff)

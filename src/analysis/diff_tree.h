@@ -6,6 +6,7 @@
 
 /*
  * Fills a zeroed tree with all that is not idle. A node's first two sums are its time for each second of the
- * two traces. The other two are the part of those that is in changes beyond noise.
+ * two traces. The next two are the part of those that is in changes beyond noise. The last is
+ * the variance that sampling gives their difference, in square microseconds.
  */
 void diff_tree_grow(struct stack_tree *tree, const struct diff_result *diff);

@@ -11,7 +11,7 @@ enum frame_kind {
 
 enum {
 	TREE_ROOT = 0,
-	TREE_SUMS = 4 /* A comparison keeps several sums, of which the first two make the width. Others keep
+	TREE_SUMS = 5 /* A comparison keeps several sums, of which the first two make the width. Others keep
 			 one. */
 };
 

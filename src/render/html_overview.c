@@ -17,7 +17,6 @@ static void write_budget(struct html *html, const struct process_budget *budget)
 	json_begin_object(json, NULL);
 	html_text(html, "name", *budget->name.text ? budget->name.text : "(unknown)");
 	json_int(json, "pid", budget->pid);
-	json_bool(json, "has_finding", budget->rank != SIZE_MAX);
 	json_uint(json, "idle_ns", budget->idle_ns);
 	json_begin_object(json, "causes");
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)

@@ -4,8 +4,8 @@ import { count, counted, disclosure, duration, el, percent, section, sum } from 
 
 const PROCESSES_AT_FIRST = 5;
 
-// Takes the time of each cause. The words below the bar say all that the bar does.
-function causeBar(causes) {
+// Takes the time of each cause, and the part of the room to fill. The words below the bar say all that it does.
+function causeBar(causes, length) {
   const parts = Object.entries(causes).sort((a, b) => b[1] - a[1]), whole = sum(Object.values(causes));
   const segment = ([cause, ns]) => el(`.${familyOf(cause)}`, {
     style: `flex-grow:${1000 * ns / whole}`,
@@ -13,11 +13,13 @@ function causeBar(causes) {
   });
   const words = ([cause, ns]) => el('span', swatch(cause), `${cause} `, el('b', percent(ns, whole)));
   const visible = parts.filter(([, ns]) => ns >= whole / 200);
-  return [el('.bar', { 'aria-hidden': true }, visible.map(segment)), el('.legend', visible.map(words))];
+  return [el('.bar', { 'aria-hidden': true, 'style': `width:${100 * length}%` }, visible.map(segment)),
+    el('.legend', visible.map(words))];
 }
 
-export function budgetRow(name, detail, causes, remark) {
-  return el('.budget', el('.budget-name', el('b', name), el('small', detail)), el('', causeBar(causes), remark));
+export function budgetRow(name, detail, causes, length = 1, remark = null) {
+  return el('.budget', el('.budget-name', el('b', name), el('small', detail)),
+    el('', causeBar(causes, length), remark));
 }
 
 const notIdle = (process) => sum(Object.values(process.causes));
@@ -32,7 +34,7 @@ function processRow(process) {
 
 export function budgetsSection({ processes, hidden_processes: hidden }) {
   const busiest = Math.max(...processes.map(knownTime));
-  const matters = (process) => process.has_finding || knownTime(process) >= busiest / 100;
+  const matters = (process, i) => i === 0 || knownTime(process) >= busiest / 20;
   const first = processes.filter(matters).slice(0, PROCESSES_AT_FIRST);
   const rest = processes.filter((process) => !first.includes(process));
   const unlisted = hidden && el('p.hint', `${count(hidden)} less busy ones are left out.`);

@@ -44,7 +44,8 @@ const ADVICE = {
   'thread': 'Only the waker is known. To learn more, lower --min-block, or record with --stacks offcpu.',
   'interrupt': 'An interrupt ended the sleep. To learn more, lower --min-block, or record with --stacks offcpu.',
   'unknown': 'The trace says too little about this time. The notes at the end name the flag that would tell.',
-  'priority-inversion': "Make the mutex PTHREAD_PRIO_INHERIT, or raise the holder's priority.",
+  'priority-inversion': "The lock's holder was kept from its CPU by a thread that the waiter outranks or equals. " +
+    "Make the mutex PTHREAD_PRIO_INHERIT, or raise the holder's priority.",
   'lock-convoy': 'Do not block while holding the lock, split it, or use fewer threads.',
   'pool': 'Any further job had to wait for a free thread. Make the pool larger, or its jobs shorter.',
 };
@@ -58,5 +59,5 @@ export const causeTag = (cause) => el('span.tag', swatch(cause), cause);
 
 export function advice({ cause, pattern, idle }) {
   if (idle) return 'Nothing, unless the thread should have had work. It seems only to have had nothing to do.';
-  return pattern === 'pool' ? ADVICE.pool : [ADVICE[cause], ADVICE[pattern]].filter(Boolean).join(' ');
+  return pattern === 'lock-convoy' ? `${ADVICE[cause]} ${ADVICE[pattern]}` : ADVICE[pattern ?? cause];
 }

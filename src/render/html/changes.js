@@ -10,7 +10,7 @@ const trend = (ns) => (ns < 0 ? '\u25bc' : '\u25b2');
 function beforeAndAfter({ before_ns: before, after_ns: after, cause, per }) {
   const row = (name, ns) => el('li', el('b', name),
     el('.meter', el(`.${familyOf(cause)}`, { style: `width:${100 * ns / Math.max(before, after, 1)}%` })),
-    el('span', `${duration(ns)} a ${per}`));
+    el('span', ns ? `${duration(ns)} a ${per}` : 'none'));
   return el('ul.sides', row('Before', before), row('After', after));
 }
 
@@ -38,8 +38,9 @@ export function changesSection({ changes, hidden_changes: hidden, doubts }) {
 }
 
 // Returns a frame's change beyond noise, as a part of its larger side.
-function strength([before, after, changedFrom, changedTo]) {
-  return (changedTo - changedFrom) / Math.max(before, after, 1);
+function strength([before, after, changedFrom, changedTo, variance]) {
+  const change = changedTo - changedFrom, deviation = 1000 * Math.sqrt(variance);
+  return Math.abs(change) > 3 * deviation ? change / Math.max(before, after, 1) : 0;
 }
 
 function differenceClass({ sums }) {
@@ -52,7 +53,7 @@ export function differenceSection({ flame_graph: graph }) {
   return graph && section('flames', 'Differential flame graph',
     el('p.hint', 'All that the threads did, apart from idling, for each second. A frame is as wide as its time in ',
       'both traces together. Only what is part of a change beyond noise is marked.'),
-    el('.legend', key('more2', `${trend(1)} more`), key('less2', `${trend(-1)} less`), key('same', 'much the same')),
+    el('.legend', key('more2', `${trend(1)} more`), key('less2', `${trend(-1)} less`), key('same', 'little change, or noise')),
     new FlameGraph(graph, {
       label: (frame) => (differenceClass(frame) === 'same' ? '' : `${trend(strength(frame.sums))} `) + frame.name,
       classes: (frame) => (frame.kind === 'kernel' ? 'kernel.' : '') + differenceClass(frame),

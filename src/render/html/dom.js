@@ -59,7 +59,7 @@ export const counted = (number, noun, nouns = `${noun}s`) => `${count(number)} $
 
 export function percent(part, whole) {
   const share = 100 * part / (whole || 1);
-  return share > 0 && share < 0.05 ? '<0.1%' : `${share.toFixed(share < 1 && share > 0 ? 1 : 0)}%`;
+  return share > 0 && share < 0.05 ? '<0.1%' : `${share.toFixed(share < 0.95 && share > 0 ? 1 : 0)}%`;
 }
 
 export function duration(ns) {
@@ -81,7 +81,8 @@ export function moment(ns, step = 1e6, trace = data.trace) {
 
 // Returns an axis with round times, for a drawing of that many pixels.
 export function timeAxis(from, to, width) {
-  const least = Math.max((to - from) * 110 / width, 1), power = 10 ** Math.floor(Math.log10(least));
+  const room = data.trace.shows_time_of_day ? 120 : 80;
+  const least = Math.max((to - from) * room / width, 1), power = 10 ** Math.floor(Math.log10(least));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= least), ticks = [];
   const origin = data.trace.shows_time_of_day ? -data.trace.start_fraction_ns : 0;
   for (let time = origin + Math.ceil((from - origin) / step) * step; time < to; time += step) {

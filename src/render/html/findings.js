@@ -38,6 +38,7 @@ function spanOf(origin, lane, [start, ns, ...rest]) {
 
 function laneOf(timeline, lane) {
   const spans = lane.spans.map((span) => spanOf(timeline.from, lane, span));
+  if (!lane.thread) spans.forEach((span, i) => Object.assign(span, { isShaded: i % 2 === 1 }));
   if (lane.kept_from > timeline.from) {
     spans.unshift({ from: timeline.from, to: lane.kept_from, text: 'too long ago to be kept', cause: 'unknown' });
   }
@@ -50,11 +51,12 @@ function worstTimeline({ timeline, lacks_room: lacksRoom }) {
   }
   const lanes = timeline.lanes.map((lane) => laneOf(timeline, lane));
   const mark = { from: timeline.wait_from, to: timeline.wait_to };
+  const hasWakers = lanes.some(({ spans }) => spans.some((span) => span.waker >= 0));
   const hidden = [timeline.hidden_threads && counted(timeline.hidden_threads, 'more thread'),
     timeline.hidden_cpus && counted(timeline.hidden_cpus, 'more CPU')].filter(Boolean).join(' and ');
   return [new Timeline({ ...timeline, lanes, mark }, 'The timeline of the worst case').element,
-    el('p.hint', 'The worst case lies between the dashed lines. An arrow leads from a waker to the thread that ',
-      'it woke, and is bold if the worst case waited for that.',
+    el('p.hint', 'It lies between the dashed lines.',
+      hasWakers && ' Arrows lead from wakers to the woken; the bold ones are those that it waited for.',
       hidden && ` Not drawn: ${hidden}, with less part in it.`)];
 }
 

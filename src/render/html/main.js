@@ -9,7 +9,7 @@ import { pathSection } from './path.js';
 
 function traceLine({ trace, role }) {
   const facts = [
-    trace.host,
+    trace.host !== '(none)' && trace.host,
     trace.start && `begins ${trace.start.replace(/T(.{8})\.\d*/, ' $1 ').replace('Z', 'UTC')}`,
     duration(trace.ns) + (trace.from ? ` from ${moment(trace.from, 1e6, trace)}` : ''),
     trace.cpus && counted(trace.cpus, 'CPU'),

@@ -22,7 +22,8 @@ export function pathSection({ path }) {
   return section('path', 'The critical path',
     el('p', path.text, path.is_cut && ' The path is cut off by the time that is covered.'),
     timeline.element,
-    path.parts.map((part) => budgetRow(part.name, share(part.ns), part.causes, el('p.hint', part.text))),
+    path.parts.map((part) => budgetRow(part.name, share(part.ns), part.causes, part.ns / path.parts[0].ns,
+      el('p.hint', part.text))),
     path.hidden_parts && el('p.hint', `${counted(path.hidden_parts, 'other name')}: ${share(rest)}.`),
     el('p.hint', "A part's time is the most that it could save, since another path then takes over."));
 }

@@ -33,7 +33,7 @@ function arrow(x, fromLane, toLane, isBold) {
 }
 
 // A lane has a name and spans. A span has from, to, text and cause; it can have the lane of its `waker`, and the
-// part of it that is `filled`. `mark` is a time to point out.
+// part of it that is `filled`; one that `isShaded` stands out from its neighbours. `mark` is a time to point out.
 export class Timeline {
   constructor({ from, to, lanes, mark }, label) {
     Object.assign(this, { whole: { from, to }, view: { from, to }, lanes, mark, chosen: null });
@@ -165,7 +165,8 @@ export class Timeline {
   drawSpan(span, lane) {
     const fill = span.filled === undefined ? '' : `;--filled:${100 * span.filled}%`;
     const label = this.x(span.to) - this.x(span.from) > 40 && el('span', span.text);
-    return el(`.span.${fill ? 'mixed' : familyOf(span.cause)}`, { style: this.place(span, lane) + fill }, label);
+    const look = fill ? 'mixed' : familyOf(span.cause) + (span.isShaded ? '.shaded' : '');
+    return el(`.span.${look}`, { style: this.place(span, lane) + fill }, label);
   }
 
   // Too many arrows would hide the spans, so only the longest waits in view get theirs.
