@@ -256,7 +256,7 @@ void translate_sample_packet(struct translator *translator, const Pb__TracePacke
 		.time = translate_time(translator,
 				       time - translator->shift + MIN(sample->known_after, INT64_MAX)),
 		.kind = sample->kernel_records_lost ? EVENT_STACK_LOSS : EVENT_STACK,
-		.cpu = (uint16_t)(sample->cpu % TRACE_MAX_CPUS),
+		.cpu = (uint16_t)((sample->has_cpu ? sample->cpu : sample->event_cpu) % TRACE_MAX_CPUS),
 	};
 
 	if (event.kind == EVENT_STACK_LOSS) {

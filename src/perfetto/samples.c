@@ -243,7 +243,9 @@ bool sample_write(struct sample_tables *tables, const struct packet_stream *out,
 
 	schedscope_message_end(&packet.payload);
 	schedscope_message_begin(&packet.envelope, TRACE_PACKET__PERF_SAMPLE, sample);
-	schedscope_message_uint(sample, PERF_SAMPLE__CPU, event->cpu);
+	/* The UI draws a counter track for each CPU that a kind's samples name, and a sleep is on no CPU. */
+	schedscope_message_uint(sample, stack->kind == STACK_CPU ? PERF_SAMPLE__CPU : PERF_SAMPLE__EVENT_CPU,
+				event->cpu);
 	schedscope_message_uint(sample, PERF_SAMPLE__PID, (uint32_t)stack->pid);
 	schedscope_message_uint(sample, PERF_SAMPLE__TID, (uint32_t)event->tid);
 	schedscope_message_uint(sample, PERF_SAMPLE__CALLSTACK_IID, callstack);

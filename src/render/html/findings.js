@@ -26,7 +26,7 @@ function culpritList(finding) {
   const row = (culprit) => culpritRow(finding, culprit, culprit.text,
     stackView(culprit.stack, culprit.is_sampled ? 'most of its samples are in' : 'in'));
   return culprits.length + others > 0 && [el('h3', 'Where that time went'), el('ul.culprits', culprits.map(row),
-    others && culpritRow(finding, { ns, is_share: culprits[0]?.is_share }, counted(others, 'other')))];
+    ns >= finding.ns / 200 && culpritRow(finding, { ns, is_share: culprits[0]?.is_share }, counted(others, 'other')))];
 }
 
 function spanOf(origin, lane, [start, ns, ...rest]) {
