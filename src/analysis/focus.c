@@ -5,10 +5,6 @@
 #define LEAST_MARGIN (100 * NS_PER_US)
 #define MARGIN_OF_A_MOMENT (50 * NS_PER_MS)
 
-enum {
-	OCCUPANTS_SHOWN = 2
-};
-
 /* Returns the times that the moment may stand for. Reports round theirs to a millisecond. */
 static struct window around_moment(const struct report *report)
 {
@@ -42,12 +38,6 @@ static bool offer(struct focus *focus, enum focus_subject subject, struct window
 	return true;
 }
 
-static void add_cpu(struct focus *focus, uint16_t cpu)
-{
-	if (focus->cpu_count < FOCUS_CPUS && (!focus->cpu_count || focus->cpus[0] != cpu))
-		focus->cpus[focus->cpu_count++] = cpu;
-}
-
 static void add_thread(struct focus *focus, int32_t tid)
 {
 	for (size_t i = 0; i < focus->tid_count; i++)
@@ -66,7 +56,7 @@ static void on_span(void *context, const struct state_span *span)
 	    offer(focus, is_cpu_wait ? FOCUS_CPU_WAIT : FOCUS_SPAN, (struct window){ span->start, span->end },
 		  identity_of(span->task)) &&
 	    is_cpu_wait)
-		add_cpu(focus, span->task->cpu);
+		focus->cpus[focus->cpu_count++] = span->task->cpu;
 }
 
 static void on_event(void *context, const struct event *event, struct task *task)
@@ -88,7 +78,11 @@ static int begin(void *context, struct report *report, struct schedscope_error *
 		model_observe(
 			report->scope.model,
 			&(struct observer){ .context = focus, .on_span = on_span, .on_event = on_event });
-	return why_analysis.begin(&focus->why, report, err);
+
+	int rc = why_analysis.begin(&focus->why, report, err);
+
+	worst_timelines_begin(&focus->worst, &focus->why.waits);
+	return rc;
 }
 
 static void offer_finding(struct focus *focus, const struct finding *finding)
@@ -103,21 +97,17 @@ static void offer_finding(struct focus *focus, const struct finding *finding)
 
 static void add_parties(struct focus *focus, const struct finding *finding)
 {
+	const struct wait_timeline *timeline = worst_timelines_get(&focus->worst, finding->worst_account);
 	const struct stall *example = finding->example;
-	const struct chain *chain = example ? example->chain : NULL;
 
-	if (cause_is_wait_for_cpu(finding->key.cause) || finding->key.cause == CAUSE_TIMER_LATE)
-		add_cpu(focus, (uint16_t)finding->worst.address);
-	for (size_t i = 0; chain && i < chain->length; i++)
-		if (i == chain->late || focus->tid_count < FOCUS_THREADS - OCCUPANTS_SHOWN - 1)
-			add_thread(focus, chain->links[i].who.tid);
-	for (size_t i = 0; example && i < MIN(example->occupant_count, OCCUPANTS_SHOWN); i++) {
-		if (example->occupants[i].ns < example->duration / 10)
-			break;
-		add_thread(focus, example->occupants[i].who.tid);
-		if (chain)
-			add_cpu(focus, chain->links[chain->late].cpu);
-	}
+	for (size_t i = 0; timeline && i < timeline->lane_count; i++)
+		if (timeline->lanes[i].is_cpu)
+			focus->cpus[focus->cpu_count++] = timeline->lanes[i].cpu;
+		else
+			add_thread(focus, timeline->lanes[i].who.tid);
+	for (size_t i = 0; example && i < MIN(example->occupant_count, FOCUS_OCCUPANTS); i++)
+		if (example->occupants[i].ns >= example->duration / 10)
+			add_thread(focus, example->occupants[i].who.tid);
 }
 
 static void choose_view(struct focus *focus, const struct report *report)
@@ -135,6 +125,9 @@ static int finish(void *context, struct report *report, struct schedscope_error 
 {
 	struct focus *focus = context;
 	const struct findings *findings = &focus->why.findings;
+
+	worst_timelines_stop(&focus->worst);
+
 	int rc = why_analysis.finish(&focus->why, report, err);
 
 	for (size_t i = 0; i < findings->busy_count; i++)
@@ -151,7 +144,10 @@ static int finish(void *context, struct report *report, struct schedscope_error 
 
 static void release(void *context)
 {
-	why_analysis.release(&((struct focus *)context)->why);
+	struct focus *focus = context;
+
+	worst_timelines_release(&focus->worst);
+	why_analysis.release(&focus->why);
 }
 
 const struct analysis focus_analysis = {

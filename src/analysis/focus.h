@@ -2,10 +2,11 @@
 #pragma once
 
 #include "analysis/why_result.h"
+#include "analysis/worst_timelines.h"
 
 enum {
-	FOCUS_THREADS = 8,
-	FOCUS_CPUS = 2
+	FOCUS_OCCUPANTS = 2,
+	FOCUS_THREADS = TIMELINE_THREADS + FOCUS_OCCUPANTS
 };
 
 /* A later one takes the place of an earlier one. */
@@ -19,6 +20,7 @@ enum focus_subject {
 
 struct focus {
 	struct why_result why;
+	struct worst_timelines worst;
 	const struct report *report;
 
 	enum focus_subject subject;
@@ -30,7 +32,7 @@ struct focus {
 	struct window view; /* It is empty if there is nothing to zoom to. */
 	int32_t tids[FOCUS_THREADS];
 	size_t tid_count;
-	uint16_t cpus[FOCUS_CPUS];
+	uint16_t cpus[TIMELINE_CPUS];
 	size_t cpu_count;
 };
 

@@ -300,6 +300,7 @@ struct wait_timeline *wait_timeline_of_worst(const struct waits *waits, const st
 	choose_lanes(&builder, account);
 	for (size_t lane = 0; lane < timeline->lane_count; lane++)
 		fill_lane(&builder, &timeline->lanes[lane]);
+	timeline->lanes[0].who = account->worst.who;
 	if (timeline->lanes[0].count && timeline->lanes[0].kept_from < timeline->wait.to)
 		return timeline;
 	wait_timeline_free(timeline);

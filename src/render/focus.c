@@ -8,7 +8,8 @@
 struct sentence focus_sentence(const struct focus *focus)
 {
 	const struct report *report = focus->report;
-	struct short_text ns = units_duration(focus->time.to - focus->time.from);
+	struct short_text ns =
+		units_duration(focus->finding ? focus->finding->worst.ns : focus->time.to - focus->time.from);
 	struct short_text start = report_text_time(report, focus->time.from);
 	struct label who = label_thread(&focus->who);
 	struct sentence line = { "" };

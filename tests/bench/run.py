@@ -15,6 +15,7 @@ import events
 import facts
 import overhead
 import overload
+import page
 import replay
 import report
 import runtimes
@@ -41,6 +42,7 @@ BENCHMARKS = {
         capture,
         report,
         why,
+        page,
         directory,
         replay,
         daemon,

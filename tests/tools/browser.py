@@ -76,7 +76,7 @@ class Page:
         scheme = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
         self.call("Emulation.setEmulatedMedia", features=[scheme])
         self.events.clear()
-        self.call("Page.navigate", url=place if "://" in str(place) else Path(place).resolve().as_uri())
+        self.call("Page.navigate", url=place if ":" in str(place) else Path(place).resolve().as_uri())
         while not self.reported("Page.loadEventFired"):
             self.receive()
         self.evaluate(SETTLED)

@@ -55,8 +55,8 @@ function worstTimeline({ timeline, lacks_room: lacksRoom }) {
   const hidden = [timeline.hidden_threads && counted(timeline.hidden_threads, 'more thread'),
     timeline.hidden_cpus && counted(timeline.hidden_cpus, 'more CPU')].filter(Boolean).join(' and ');
   return [new Timeline({ ...timeline, lanes, mark }, 'The timeline of the worst case').element,
-    el('p.hint', 'It lies between the dashed lines.',
-      hasWakers && ' Arrows lead from wakers to the woken; the bold ones are those that it waited for.',
+    el('p.hint', 'The worst case lies between the dashed lines.',
+      hasWakers && ' Arrows lead from wakers to the woken; it waited for the bold ones.',
       hidden && ` Not drawn: ${hidden}, with less part in it.`)];
 }
 
