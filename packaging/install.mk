@@ -6,7 +6,7 @@ SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 VERSION := $(shell sed -n 's/.*SCHEDSCOPE_VERSION "\(.*\)"/\1/p' include/schedscope/common.h)
-COMMANDS := record report export daemon snapshot status list doctor
+COMMANDS := record report export open daemon snapshot status list doctor
 # Quoted, so that the paths may hold blanks.
 prefix = "$(DESTDIR)$(PREFIX)"
 libdir = "$(DESTDIR)$(LIBDIR)"

@@ -53,7 +53,8 @@ export function differenceSection({ flame_graph: graph }) {
   return graph && section('flames', 'Differential flame graph',
     el('p.hint', 'All that the threads did, apart from idling, for each second. A frame is as wide as its time in ',
       'both traces together. Only what is part of a change beyond noise is marked.'),
-    el('.legend', key('more2', `${trend(1)} more`), key('less2', `${trend(-1)} less`), key('same', 'little change, or noise')),
+    el('.legend', key('more2', `${trend(1)} more`), key('less2', `${trend(-1)} less`),
+      key('same', 'little change, or noise')),
     new FlameGraph(graph, {
       label: (frame) => (differenceClass(frame) === 'same' ? '' : `${trend(strength(frame.sums))} `) + frame.name,
       classes: (frame) => (frame.kind === 'kernel' ? 'kernel.' : '') + differenceClass(frame),
