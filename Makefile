@@ -28,7 +28,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 	-Wvla -Wwrite-strings -Wno-unused-parameter $(WERROR)
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -iquote src -iquote bpf -isystem $(BUILD)/generated
 COMPILE = $(SOURCE_FLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden -MD -MP $(CPPFLAGS)
-CAPTURE_LIBS := -lbpf -lisal -lzstd -ltraceevent -ldw -lelf -liberty -pthread
+CAPTURE_LIBS := -lbpf -lisal -ltraceevent -ldw -lelf -lzstd -llzma -liberty -pthread
 LIBS := $(CAPTURE_LIBS) -lprotobuf-c -lmicrohttpd
 
 MACHINE = $(shell $(CC) -dumpmachine)

@@ -28,7 +28,8 @@ enum stack_record_flags {
 	STACK_USER_WITHHELD = 2, /* The task does not match the task filter. */
 	STACK_IO_WAIT = 4,
 	STACK_IN_INTERRUPT = 8,
-	STACK_STILL_ASLEEP = 16, /* The record is from the last pass. */
+	STACK_STILL_ASLEEP = 16,    /* The record is from the last pass. */
+	STACK_ON_SIGNAL_STACK = 32, /* Only the last pass sets it. */
 };
 
 /* A user stack is sent a page at a time, before the record with the same handler and time. */

@@ -57,6 +57,17 @@ static __always_inline const __u64 *user_registers(struct task_struct *task)
 			       bpf_core_type_size(struct pt_regs___x86));
 }
 
+/* Returns 0 unless the thread is on its alternate signal stack, and on x86-64. */
+static __always_inline __u64 signal_stack_top(struct task_struct *task, __u64 sp)
+{
+	if (!bpf_core_field_exists(task->thread.fsbase))
+		return 0;
+
+	__u64 bottom = BPF_CORE_READ(task, sas_ss_sp), size = BPF_CORE_READ(task, sas_ss_size);
+
+	return sp - bottom < size ? bottom + size : 0;
+}
+
 /* The main stack ends below the arguments, and a thread's below its thread-local storage. */
 static __noinline __u64 stack_top(struct task_struct *task, __u64 sp)
 {
@@ -77,6 +88,7 @@ static __always_inline __u64 go_read_word(void *context, __u64 address)
 }
 
 #include "go_stacks.h"
+#include "signal_stacks.h"
 
 static __noinline void find_go_stacks(struct task_struct *task, const __u64 *registers, __u64 sp,
 				      struct go_stacks *stacks)
@@ -119,6 +131,15 @@ __noinline int send_pages(__u32 kind, __u32 handler, __u64 time, __u64 sp, __u64
 			bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
 	}
 	return true;
+}
+
+/* Sends the stack that a signal interrupted. It is global for the same reason. */
+__noinline int send_interrupted_pages(__u32 handler, __u64 time, __u64 signal_top)
+{
+	__u64 sp = signal_interrupted_sp(NULL, signal_top);
+
+	return !sp || send_pages(STACK_RECORD_OTHER_PAGE, handler, time, sp,
+				 stack_top((void *)bpf_get_current_task(), sp));
 }
 
 static __noinline void fill_stack_ids(struct stack_record *record, struct task_struct *task)
@@ -180,9 +201,11 @@ static __always_inline struct stack_record *begin_stack(struct stack_header head
 	if (sp)
 		find_go_stacks(task, registers, sp, &go);
 
-	__u64 top = go.top || !sp ? go.top : stack_top(task, sp);
+	__u64 signal_top = sp && !go.other_sp ? signal_stack_top(task, sp) : 0;
+	__u64 top = signal_top ? signal_top : go.top || !sp ? go.top : stack_top(task, sp);
 
 	if (!sp || (send_pages(STACK_RECORD_PAGE, header.handler, header.time, sp, top) &&
+		    (!signal_top || send_interrupted_pages(header.handler, header.time, signal_top)) &&
 		    (!go.other_sp || send_pages(STACK_RECORD_OTHER_PAGE, header.handler, header.time,
 						go.other_sp, go.other_top)) &&
 		    send_python_frames(&header)))
@@ -376,7 +399,9 @@ int stack_last_pass(struct bpf_iter__task *ctx)
 	record->header = stack_header(STACK_RECORD_OFFCPU, time);
 	fill_stack_ids(record, task);
 	fill_registers(record, registers);
-	if (registers)
+	if (registers && (record->stack_top = signal_stack_top(task, user_sp(registers))))
+		record->flags |= STACK_ON_SIGNAL_STACK;
+	else if (registers)
 		record->stack_top = stack_top(task, user_sp(registers));
 	record->flags |= STACK_STILL_ASLEEP;
 	fill_offcpu_frames(record, task);

@@ -65,4 +65,4 @@ UNUSED_TLS = $(shell nm --quiet -uj "$$($(CC) -print-file-name=libmicrohttpd.a)"
 $(BUILD)/schedscope-static: $(call objects,$(filter-out %/dynamic_library.c,$(call program_sources,zlib)) packaging/static.c)
 	$(call say,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s -o $@ $^ $(UNUSED_TLS:%=-Wl,--defsym=%=abort) \
-		$(filter-out -lisal,$(LIBS)) -lz -llzma -lbz2
+		$(filter-out -lisal,$(LIBS)) -lz -lbz2

@@ -25,7 +25,7 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def in_scratch_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in "SUDO_UID", "SUDO_GID":
+    for name in "SUDO_UID", "SUDO_GID", "DEBUGINFOD_URLS":
         monkeypatch.delenv(name, raising=False)
 
 

@@ -20,7 +20,7 @@ FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/tests/%,$(wildcard tests/fuzz/*.c)
 FUZZED_OBJECTS := $(call sanitized,$(filter-out src/cli/main.c,$(ALL_SOURCES)))
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 PLAIN_PROGRAMS := $(addprefix $(BUILD)/tests/,workload library_client instrumented) $(EXAMPLES) $(BUILD)/schedscope-static
-TEST_PROGRAMS := $(PLAIN_PROGRAMS) $(UNIT_TESTS) $(FUZZERS) $(addprefix $(BUILD)/tests/,schedscope-sanitized instrumented-tsan)
+TEST_PROGRAMS := $(PLAIN_PROGRAMS) $(UNIT_TESTS) $(FUZZERS) $(addprefix $(BUILD)/tests/,schedscope-sanitized instrumented-tsan look_up)
 BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong calls floor synthesize replay)
 
 C_FILES := $(shell find bpf examples include packaging src tests vmlinux -name '*.[ch]')
@@ -109,6 +109,10 @@ $(BUILD)/tests/unit/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/libunit.a $(NU
 
 $(BUILD)/tests/schedscope-sanitized: $(call sanitized,$(ALL_SOURCES)) $(NULL_OFFSET)
 	mkdir -p $(@D)
+	$(call say,LD)
+	$(LINK_SANITIZED) -o $@ $^ $(LIBS)
+
+$(BUILD)/tests/look_up: $(BUILD)/asan/tests/tools/look_up.o $(BUILD)/asan/libunit.a $(NULL_OFFSET)
 	$(call say,LD)
 	$(LINK_SANITIZED) -o $@ $^ $(LIBS)
 

@@ -220,6 +220,8 @@ struct thread_struct {
 struct task_struct {
 	struct thread_struct thread;
 	void *stack;
+	unsigned long sas_ss_sp;
+	unsigned long sas_ss_size;
 	struct thread_info thread_info;
 	unsigned int __state;
 	unsigned int flags;

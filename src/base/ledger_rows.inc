@@ -88,6 +88,8 @@ LEFT_OUT(JIT_NAMES, "jit_names", "the names of generated code, in processes that
 LEFT_OUT(UNTRUSTED_DEBUG_FILES, "untrusted_debug_files", "debug files that another user owns or may write")
 LEFT_OUT(GO_PROGRAMS, "go_programs",
 	 "the Go names and lines of programs from before Go 1.18, or whose table of functions is of an unknown kind")
+LEFT_OUT(SOURCE_LINES, "source_lines", "the source lines of files whose debug sections are too large or unreadable")
+LEFT_OUT(LATE_DEBUG_FILES, "late_debug_files", "answers of debuginfod that failed, or came after the first stacks that needed them")
 LEFT_OUT(FUNCTION_NAME_ENDS, "function_name_ends", "the ends of function names that reach 1,024 bytes")
 LEFT_OUT(UNKNOWN_JVMS, "unknown_jvms", "the Java frames of JVMs other than HotSpot 17 and 21 on x86-64")
 LEFT_OUT(JAVA_NAMES, "java_names", "names of Java frames whose code or process had gone before it could be read")

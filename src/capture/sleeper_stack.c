@@ -28,6 +28,7 @@ static __u64 go_read_word(void *record, __u64 address)
 }
 
 #include "go_stacks.h"
+#include "signal_stacks.h"
 
 /* `top` is 0 if unknown. */
 static void read_pages(const struct stack_record *record, struct stack_copy *copy, uint64_t sp, uint64_t top)
@@ -58,6 +59,10 @@ static void read_stacks(struct timed_call *call)
 		stack->copy.other = &stack->other;
 		stack->copy.other_sp = go.other_sp;
 		stack->copy.other_pc = go.other_pc;
+	} else if (record->flags & STACK_ON_SIGNAL_STACK &&
+		   (sp = signal_interrupted_sp(record, record->stack_top))) {
+		read_pages(record, &stack->other, sp, sp + sizeof(stack->other.bytes));
+		stack->copy.other = &stack->other;
 	}
 }
 

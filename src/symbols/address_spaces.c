@@ -1,7 +1,6 @@
 #include "symbols/address_spaces.h"
 
 #include <string.h>
-#include <sys/sysmacros.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -107,24 +106,20 @@ static void copy_space(struct address_space *to, const struct address_space *fro
 	to->pruned_count = from->pruned_count;
 }
 
-/* A line is "START-END r-xp OFFSET MAJOR:MINOR INODE PATH". */
-static void add_line(struct address_spaces *spaces, struct address_space *space, uint64_t time, char *line)
+struct listing {
+	struct dso_cache *cache;
+	struct address_space *space;
+	uint64_t time;
+};
+
+static void add_listed(void *context, const struct mapped_file *file, bool is_moved)
 {
-	struct mapped_file file = { .start = strtoull(line, &line, 16) };
+	const struct listing *listing = context;
 
-	file.end = *line ? strtoull(line + 1, &line, 16) : 0;
-	if (strlen(line) < strlen(" r-xp ") || line[strlen(" r-")] != 'x')
-		return;
-	file.offset = strtoull(line + strlen(" r-xp"), &line, 16);
-
-	unsigned long major = strtoul(line, &line, 16);
-
-	file.device = makedev((unsigned)major, *line ? (unsigned)strtoul(line + 1, &line, 16) : 0);
-	file.inode = strtoull(line, &line, 10);
-	file.path = path_without_deleted(line + strspn(line, " "));
-	put_vma(space,
-		(struct vma){ file.start, file.end, file.offset,
-			      dso_cache_acquire(&spaces->dso_cache, &file, false), .time = time },
+	put_vma(listing->space,
+		(struct vma){ file->start, file->end, file->offset,
+			      dso_cache_acquire(listing->cache, file, false), .time = listing->time,
+			      .is_moved = is_moved },
 		false);
 }
 
@@ -142,8 +137,7 @@ static enum text_result read_maps(struct address_spaces *spaces, int32_t pid, in
 	uint64_t now = clock_kernel_ns(spaces->dso_cache.clock_offset);
 
 	listed->is_whole = result == TEXT_READ;
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-		add_line(spaces, listed, now, line);
+	proc_maps_list_code(text, add_listed, &(struct listing){ &spaces->dso_cache, listed, now });
 	return result;
 }
 
@@ -172,6 +166,31 @@ static void prune(struct address_spaces *spaces, struct address_space *space, co
 	clear(&listed);
 }
 
+/* Fresh code in the place of a file's is a copy of it, unless the file has been unmapped. Only the maps tell.
+ */
+static struct vma recognize_moved_text(struct address_spaces *spaces, const struct address_space *space,
+				       const struct change *change)
+{
+	struct vma vma = change->vma;
+	const struct vma *old = address_space_find(space, vma.start);
+	struct address_space listed = { 0 };
+
+	if (!change->matches_filter || !old || !old->dso ||
+	    (vma.dso && !proc_maps_is_fresh_memory(vma.dso->path)))
+		return vma;
+	read_maps(spaces, change->pid, change->pid, &listed);
+
+	const struct vma *now = address_space_find(&listed, vma.start);
+
+	if (now && now->is_moved && now->end >= vma.end && now->dso && now->dso->inode == old->dso->inode) {
+		dso_drop(vma.dso);
+		vma = share((struct vma){ vma.start, vma.end, now->offset + (vma.start - now->start),
+					  old->dso, .time = old->time, .is_moved = true });
+	}
+	clear(&listed);
+	return vma;
+}
+
 static void apply(struct address_spaces *spaces, const struct change *change)
 {
 	uint32_t pid = (uint32_t)change->pid;
@@ -190,7 +209,7 @@ static void apply(struct address_spaces *spaces, const struct change *change)
 	} else if (change->kind == CHANGE_MAP) {
 		if (space->count >= MAX(FEWEST_TO_PRUNE, 2 * space->pruned_count))
 			prune(spaces, space, change);
-		put_vma(space, change->vma, false);
+		put_vma(space, recognize_moved_text(spaces, space, change), false);
 	} else {
 		clear(space);
 		space->born = change->time;

@@ -14,6 +14,8 @@ struct vma {
 	struct dso *dso;      /* NULL for anonymous memory. */
 	uint64_t time;	      /* A moment at which the range was mapped. */
 	uint64_t retry_after; /* Its file is not tried again before this time. */
+	bool is_moved; /* It is a copy of the file's text, and `offset` counts from the file's first mapping.
+			*/
 };
 
 enum {

@@ -61,15 +61,14 @@ void cfi_load_eh_frame(struct cfi *cfi, Elf *elf)
 	load_index(cfi, elf);
 }
 
-void cfi_load_debug_frame(struct cfi *cfi, Elf *elf)
+void cfi_load_debug_frame(struct cfi *cfi, Elf *elf, int fd)
 {
-	GElf_Shdr header;
-	Elf_Scn *section = cfi->debug_file ? NULL : elf_file_section(elf, ".debug_frame", &header);
-	Elf_Data *data = section ? elf_file_data(section) : NULL;
+	uint64_t size = cfi->debug_file ? 0 : elf_file_inflated_size(elf, fd, ".debug_frame");
 	struct debug_file file = { .names = "\0.debug_frame" };
+	SCOPED(free) char *bytes = size && size <= LARGEST_SECTION ? malloc(sizeof(file) + size) : NULL;
 
-	if (!data || !gelf_getehdr(elf, &file.header) ||
-	    !(cfi->debug_file = malloc(sizeof(file) + data->d_size)))
+	if (!bytes || !gelf_getehdr(elf, &file.header) ||
+	    !elf_file_inflate(elf, fd, ".debug_frame", (uint8_t *)bytes + sizeof(file), size))
 		return;
 	file.header.e_phoff = file.header.e_phnum = 0;
 	file.header.e_shoff = offsetof(struct debug_file, sections);
@@ -79,12 +78,13 @@ void cfi_load_debug_frame(struct cfi *cfi, Elf *elf)
 					 .sh_offset = offsetof(struct debug_file, names),
 					 .sh_size = sizeof(file.names) };
 	file.sections[2] = (Elf64_Shdr){
-		.sh_name = 1, .sh_type = SHT_PROGBITS, .sh_offset = sizeof(file), .sh_size = data->d_size
+		.sh_name = 1, .sh_type = SHT_PROGBITS, .sh_offset = sizeof(file), .sh_size = size
 	};
-	memcpy(mempcpy(cfi->debug_file, &file, sizeof(file)), data->d_buf, data->d_size);
-	cfi->debug_elf = elf_memory(cfi->debug_file, sizeof(file) + data->d_size);
+	memcpy(bytes, &file, sizeof(file));
+	cfi->debug_file = MOVE(bytes);
+	cfi->debug_elf = elf_memory(cfi->debug_file, sizeof(file) + size);
 	cfi->debug = cfi->debug_elf ? dwarf_begin_elf(cfi->debug_elf, DWARF_C_READ, NULL) : NULL;
-	cfi->memory += 4 * data->d_size;
+	cfi->memory += 4 * size;
 }
 
 static void add_op(struct row_builder *builder, uint8_t atom, uint64_t source, uint64_t number)
@@ -181,6 +181,16 @@ struct unwind_row *cfi_find_row(const struct cfi *cfi, uint64_t address, uint64_
 	if (in_eh_frame)
 		find_function(cfi, address, function);
 	return row;
+}
+
+void cfi_take_debug_frame(struct cfi *cfi, struct cfi *other)
+{
+	if (cfi->debug_file)
+		return;
+	cfi->debug_file = MOVE(other->debug_file);
+	cfi->debug_elf = MOVE(other->debug_elf);
+	cfi->debug = MOVE(other->debug);
+	cfi->memory += other->memory;
 }
 
 void cfi_release(struct cfi *cfi)

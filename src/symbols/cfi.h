@@ -24,7 +24,10 @@ struct cfi {
 void cfi_load_eh_frame(struct cfi *cfi, Elf *elf);
 
 /* Loads .debug_frame, unless the cfi has one already or the file has none. `elf` is not kept. */
-void cfi_load_debug_frame(struct cfi *cfi, Elf *elf);
+void cfi_load_debug_frame(struct cfi *cfi, Elf *elf, int fd);
+
+/* Takes over the .debug_frame of a debug file, unless the cfi has one already. */
+void cfi_take_debug_frame(struct cfi *cfi, struct cfi *other);
 
 /* Returns the row at an address, for the caller to free, or NULL. Sets where its function starts. */
 struct unwind_row *cfi_find_row(const struct cfi *cfi, uint64_t address, uint64_t *function);

@@ -4,11 +4,10 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "symbols/debug_cache.h"
 
 #define VDSO_PATH "[vdso]"
-#define DELETED " (deleted)"
 #define ELF_IMAGE_BUDGET (64 * MIB)
-#define PC_INFOS_BUDGET (16 * MIB)
 /* A handle keeps its file system busy, so none is held for long. */
 #define HOLD_TIME (3 * NS_PER_S)
 /* A file that has not changed for this long is looked for only once in FRESH_TIME, however often it is
@@ -25,15 +24,6 @@ enum {
 	MOST_UNCLOSED_FILES = 64,
 	VDSO_KEY = 1
 };
-
-char *path_without_deleted(char *path)
-{
-	char *end = path + strlen(path) - MIN(strlen(path), strlen(DELETED));
-
-	if (strcmp(end, DELETED) == 0)
-		*end = '\0';
-	return path;
-}
 
 static uint64_t mix(uint64_t key, uint64_t value)
 {
@@ -90,6 +80,7 @@ static void retire(struct dso_cache *cache, struct file_call *call)
 		image->last_used = cache->now;
 		ledger_add(cache->calls.ledger, LEFT_OUT_STACK_TABLES_TOO_LARGE, image->oversized_tables);
 		ledger_add(cache->calls.ledger, LEFT_OUT_UNTRUSTED_DEBUG_FILES, image->refused_debug_file);
+		debug_cache_add(cache, call->image_key, image);
 	}
 	dso_cache_close_later(cache, &call->handle);
 	call->call.discard(&call->call);
@@ -257,6 +248,8 @@ static void load_image(struct dso_cache *cache, struct dso **slot, const struct 
 
 	struct file_call *call = file_call_load(file, dso->handle, &version->file, version->image_key);
 
+	if (call)
+		call->room = debug_cache_room(cache);
 	if (call && timed_calls_run(&cache->calls, &call->call, LOAD_TIMEOUT))
 		retire(cache, call);
 }
@@ -295,7 +288,7 @@ static bool evict_if_over_budget(struct dso_cache *cache)
 
 		if (!image)
 			continue;
-		if (image->pc_infos_memory > PC_INFOS_BUDGET)
+		if (elf_image_pc_infos_memory(image) > PC_INFOS_BUDGET)
 			elf_image_forget_pc_infos(image);
 		memory += elf_image_memory(image);
 		if (!oldest || image->last_used < ((const struct elf_image *)oldest->value)->last_used)
@@ -318,6 +311,7 @@ void dso_cache_gc(struct dso_cache *cache, uint64_t now)
 	while (evict_if_over_budget(cache))
 		continue;
 	cache->now = now;
+	debug_cache_gc(cache);
 	for (struct timed_call *late; (late = timed_calls_take_late(&cache->calls));) {
 		if (file_call_from(late))
 			retire(cache, file_call_from(late));
@@ -348,6 +342,7 @@ void dso_cache_release(struct dso_cache *cache)
 	cache->calls.deadline = 0;
 	close_now(cache);
 	timed_calls_release(&cache->calls);
+	debuginfod_release(&cache->debuginfod);
 	map_release(&cache->dsos, free);
 	map_release(&cache->images, elf_image_free);
 }

@@ -1,14 +1,12 @@
 /* The files that processes have mapped, and a bounded cache of their images. */
 #pragma once
 
-#include "symbols/file_calls.h"
+#include "symbols/debuginfod.h"
+#include "symbols/proc_maps.h"
 
 enum {
 	REMEMBERED_VERSIONS = 3
 };
-
-/* Cuts off what the kernel adds to the path of a file that has been removed. */
-char *path_without_deleted(char *path);
 
 struct dso_version {
 	uint64_t image_key; /* 0 if the slot is free. */
@@ -34,6 +32,7 @@ struct dso {
 /* A zeroed struct is empty. With a secret `seed`, nobody can make a file that has another's key. */
 struct dso_cache {
 	struct timed_calls calls;
+	struct debuginfod debuginfod;
 	uint64_t seed;
 	uint64_t clock_offset;
 	struct map dsos;

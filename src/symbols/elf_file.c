@@ -1,5 +1,6 @@
 #include "symbols/elf_file.h"
 
+#include <libiberty/demangle.h>
 #include <string.h>
 
 /* These limits are far above any real file's. libelf would allocate for as much as a sparse file claims. */
@@ -8,7 +9,13 @@ enum {
 	LARGEST_NOTES = 64 << 10
 };
 
-static struct build_id build_id_from(const uint8_t *bytes, size_t size)
+/* A function with no size is taken to be no longer than this. */
+enum {
+	LONGEST_GUESS = 64 << 10,
+	LONGEST_DYNAMIC_GUESS = 256
+};
+
+struct build_id build_id_from(const uint8_t *bytes, size_t size)
 {
 	struct build_id id = { "" };
 
@@ -17,16 +24,26 @@ static struct build_id build_id_from(const uint8_t *bytes, size_t size)
 	return id;
 }
 
+static bool is_acceptable(const Elf64_Ehdr *header)
+{
+	return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_ident[EI_CLASS] == ELFCLASS64 &&
+	       header->e_phnum <= MOST_SEGMENTS && (!header->e_shoff || header->e_shnum);
+}
+
 Elf *elf_file_open(int fd)
 {
 	Elf64_Ehdr header;
 
-	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-	    header.e_phnum > MOST_SEGMENTS || (header.e_shoff && !header.e_shnum))
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) || !is_acceptable(&header))
 		return NULL;
 	elf_version(EV_CURRENT);
 	return elf_begin(fd, ELF_C_READ, NULL);
+}
+
+Elf *elf_file_open_bytes(char *bytes, size_t size)
+{
+	return size >= sizeof(Elf64_Ehdr) && is_acceptable((const void *)bytes) ? elf_memory(bytes, size)
+										: NULL;
 }
 
 /* This replaces elf_strptr(), which has no limit on a table's size. */
@@ -143,8 +160,8 @@ struct build_id elf_file_build_id(Elf *elf)
 /* Of aliases, `read` is better known than `__libc_read`. */
 static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
 {
-	return (symbol->st_size ? 100U : 0) + 2 * (8 - (uint32_t)MIN(strspn(name, "_"), 8)) +
-	       (GELF_ST_BIND(symbol->st_info) != STB_LOCAL);
+	return (symbol->st_size && GELF_ST_TYPE(symbol->st_info) != STT_NOTYPE ? RANK_HAS_SIZE : 0U) +
+	       2 * (8 - (uint32_t)MIN(strspn(name, "_"), 8)) + (GELF_ST_BIND(symbol->st_info) != STB_LOCAL);
 }
 
 struct symbol_table elf_file_symbol_table(Elf *elf, const char *table)
@@ -167,22 +184,73 @@ const char *elf_file_next_symbol(struct symbol_table *table, GElf_Sym *symbol)
 	return NULL;
 }
 
+/*
+ * Returns how far a symbol with no size can reach: to the end of its section, or 0 if that holds no code. An
+ * assembler gives a function no type either, unless told, so a label counts if other files can call it.
+ */
+static uint64_t reach_of(Elf *elf, const GElf_Sym *symbol)
+{
+	bool is_label = GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE;
+	GElf_Shdr section;
+
+	if ((is_label &&
+	     (GELF_ST_BIND(symbol->st_info) == STB_LOCAL || GELF_ST_VISIBILITY(symbol->st_other))) ||
+	    !gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
+	    !(section.sh_flags & SHF_EXECINSTR) || symbol->st_value - section.sh_addr >= section.sh_size)
+		return 0;
+	return section.sh_addr + section.sh_size - symbol->st_value;
+}
+
 bool elf_file_add_symbols(Elf *elf, const char *table_name, struct symbols *symbols)
 {
 	struct symbol_table table = elf_file_symbol_table(elf, table_name);
+	/* Most functions are missing from .dynsym, so the next symbol there says little about where one ends.
+	 */
+	uint64_t longest_guess = strcmp(table_name, ".dynsym") == 0 ? LONGEST_DYNAMIC_GUESS : LONGEST_GUESS;
 	GElf_Sym in;
 
 	for (const char *name; (name = elf_file_next_symbol(&table, &in));) {
-		if (GELF_ST_TYPE(in.st_info) != STT_FUNC && GELF_ST_TYPE(in.st_info) != STT_GNU_IFUNC)
+		int type = GELF_ST_TYPE(in.st_info);
+
+		if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
 			continue;
 
-		struct symbol symbol = { in.st_value, (uint32_t)MIN(in.st_size, UINT32_MAX), 0,
+		uint64_t size = in.st_size && type != STT_NOTYPE ? in.st_size
+								 : MIN(reach_of(elf, &in), longest_guess);
+		struct symbol symbol = { in.st_value, (uint32_t)MIN(size, UINT32_MAX), 0,
 					 rank_of(&in, name) };
 		size_t length = strnlen(name, SYMBOL_NAME_LIMIT);
 		const char *version = memchr(name, '@', length);
 
-		if (!symbols_add(symbols, symbol, name, version ? (size_t)(version - name) : length))
+		if (size && !symbols_add(symbols, symbol, name, version ? (size_t)(version - name) : length))
 			break;
 	}
 	return table.data != NULL;
+}
+
+void elf_file_sort_symbols(struct symbols *symbols)
+{
+	uint64_t covered_until = 0;
+	size_t kept = 0;
+
+	symbols_sort(symbols);
+	for (size_t i = 0; i < symbols->count; i++) {
+		struct symbol symbol = symbols->items[i];
+
+		if (symbol.rank >= RANK_HAS_SIZE)
+			covered_until = symbol.address + symbol.size;
+		if (symbol.rank >= RANK_HAS_SIZE || symbol.address >= covered_until)
+			symbols->items[kept++] = symbol;
+	}
+	symbols->count = kept;
+}
+
+char *symbol_demangle(const char *name)
+{
+	if (*name != '_' || strnlen(name, SYMBOL_NAME_LIMIT + 1) > SYMBOL_NAME_LIMIT)
+		return NULL;
+
+	char *plain = rust_demangle(name, 0);
+
+	return plain ? plain : cplus_demangle_v3(name, DMGL_ANSI);
 }

@@ -1,115 +1,102 @@
 #include "symbols/elf_image.h"
-#include "codec/codec.h"
 
-#include <libiberty/demangle.h>
-#include <limits.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
-#include "symbols/files.h"
+/* libc is linked last, so that of a large static program lies in this much at the end of its code. */
+#define LARGEST_CODE_COPY MIB
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
-#define LARGEST_CHECKSUMMED (2 * GIB)
-
-enum {
-	ENTRY_CODE_SIZE = 128,
-	LARGEST_BARE_FUNCTION = 4096,
-	/* This covers the map's slots, and what libdw keeps of the entry that a pc_info came from. */
-	PC_INFO_OVERHEAD = 160
+/* A file that is being loaded. `elf` is a temporary handle, so that libelf's copies of tables go with it. */
+struct loading {
+	struct elf_image *image;
+	Elf *elf;
+	int fd;
+	const struct debug_search *search;
 };
 
-struct debug_link {
-	char name[NAME_MAX + 1];
-	uint32_t checksum;
-	struct stat of_image;
-};
-
-static struct debug_link read_debug_link(Elf *elf, int fd)
+static bool has_section(Elf *elf, const char *name)
 {
-	struct debug_link link = { .name = "" };
-	GElf_Shdr header;
-	Elf_Scn *section = elf_file_section(elf, ".gnu_debuglink", &header);
-	const Elf_Data *data = section ? elf_file_data(section) : NULL;
+	return elf_file_section(elf, name, &(GElf_Shdr){ 0 });
+}
 
-	fstat(fd, &link.of_image);
-	if (data && data->d_size > sizeof(link.checksum)) {
-		size_t name_size = data->d_size - sizeof(link.checksum);
+static bool has_segment(Elf *elf, uint32_t type)
+{
+	return elf_file_next_segment(elf, type, &(size_t){ 0 }, &(GElf_Phdr){ 0 });
+}
 
-		snprintf(link.name, sizeof(link.name), "%.*s", (int)name_size, (const char *)data->d_buf);
-		memcpy(&link.checksum, (const char *)data->d_buf + name_size, sizeof(link.checksum));
+static void load_lines(const struct loading *loading, struct debug_sections file)
+{
+	struct elf_image *image = loading->image;
+	SCOPED(close)
+	int fd = debug_files_find_supplement(file.elf, loading->fd, loading->search,
+					     &image->refused_debug_file);
+	SCOPED(elf_end) Elf *supplement = fd < 0 ? NULL : elf_file_open(fd);
+
+	image->lines =
+		source_lines_load(file, (struct debug_sections){ supplement, fd }, loading->search->room);
+	image->lacks_lines = !image->lines;
+}
+
+/* Takes what the image still lacks from the file itself, or from its debug file. */
+static void load_debug_parts(const struct loading *loading, Elf *elf, int fd)
+{
+	struct elf_image *image = loading->image;
+
+	image->oversized_tables += elf_file_count_oversized(elf);
+	if (!image->has_symtab) {
+		elf_data_add_symbols(&image->data_symbols, elf, ".symtab", loading->elf);
+		image->has_symtab = elf_file_add_symbols(elf, ".symtab", &image->symbols);
 	}
-	return link;
+	/* Go's own table has its frames and lines. */
+	if (image->go)
+		return;
+	cfi_load_debug_frame(&image->cfi, elf, fd);
+	if (loading->search && !image->has_dwarf && (image->has_dwarf = has_section(elf, ".debug_line")))
+		load_lines(loading, (struct debug_sections){ elf, fd });
 }
 
-static bool has_checksum(int fd, uint32_t expected)
+static void load_debug_file(const struct loading *loading)
 {
-	unsigned char bytes[16 << 10];
-	uint32_t checksum = 0;
-	uint64_t done = 0;
-
-	for (ssize_t count; done < LARGEST_CHECKSUMMED && (count = read(fd, bytes, sizeof(bytes))) > 0;
-	     done += (uint64_t)count)
-		checksum = codec_crc32(checksum, bytes, (uint32_t)count);
-	return checksum == expected;
-}
-
-/*
- * Returns whether a debug file may name the image's functions. Every process that maps the file shares its
- * image, while any of them can choose its own root, and anyone can copy a build id. A FUSE server can claim
- * any owner.
- */
-static bool may_name(int fd, const struct stat *of_image)
-{
-	struct stat status;
-
-	return files_is_trusted(fd, of_image->st_uid) &&
-	       (files_system_of(fd) != FUSE_SUPER_MAGIC ||
-		(fstat(fd, &status) == 0 && status.st_dev == of_image->st_dev));
-}
-
-static bool try_debug_file(struct elf_image *image, int root, const char *path, const struct debug_link *link)
-{
-	SCOPED(close) int handle = files_find_in(root, path, true);
-	SCOPED(close) int fd = files_open_handle(handle);
-
-	if (fd >= 0 && !may_name(fd, &link->of_image)) {
-		image->refused_debug_file = true;
-		return false;
-	}
-
+	SCOPED(close)
+	int fd = debug_files_find(loading->elf, loading->fd, loading->search,
+				  &loading->image->refused_debug_file);
 	SCOPED(elf_end) Elf *elf = fd < 0 ? NULL : elf_file_open(fd);
 
-	if (!elf || !(image->build_id.text[0] ? strcmp(elf_file_build_id(elf).text, image->build_id.text) == 0
-					      : has_checksum(fd, link->checksum)))
-		return false;
-	image->oversized_tables += elf_file_count_oversized(elf);
-	cfi_load_debug_frame(&image->cfi, elf);
-	elf_data_add_symbols(&image->data_symbols, elf, ".symtab", image->elf);
-	return elf_file_add_symbols(elf, ".symtab", &image->symbols);
+	if (elf)
+		load_debug_parts(loading, elf, fd);
 }
 
-/* Looks for the debug file in the places where gdb does. */
-static void load_debug_file(struct elf_image *image, const struct debug_search *search,
-			    struct debug_link link)
+/* MiniDebugInfo has the functions that .dynsym lacks. */
+static void load_mini_symbols(struct elf_image *image, Elf *elf)
 {
-	static const char *const places[][2] = { { "", "/" }, { "", "/.debug/" }, { DEBUG_DIRECTORY, "/" } };
-	const char *id = image->build_id.text, *slash = strrchr(search->path, '/');
-	char path[2 * PATH_MAX];
+	SCOPED(free) char *bytes = NULL;
+	size_t size = elf_file_unpack_mini(elf, &bytes);
+	SCOPED(elf_end) Elf *mini = elf_file_open_bytes(bytes, size);
 
-	for (const int *root = search->roots; root < search->roots + ARRAY_SIZE(search->roots); root++) {
-		snprintf(path, sizeof(path), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id,
-			 *id ? id + 2 : "");
-		if (*id && try_debug_file(image, *root, path, &link))
-			return;
-		for (size_t i = 0; slash && *link.name && i < ARRAY_SIZE(places); i++) {
-			snprintf(path, sizeof(path), "%s%.*s%s%s", places[i][0], (int)(slash - search->path),
-				 search->path, places[i][1], link.name);
-			if (try_debug_file(image, *root, path, &link))
-				return;
-		}
-	}
+	if (mini)
+		elf_file_add_symbols(mini, ".symtab", &image->symbols);
+}
+
+/* musl has no unwind tables. It is in a file that needs no loader and no library, and has no note of glibc's.
+ */
+static bool may_hold_musl(const struct elf_image *image, Elf *elf)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(elf, &header) && header.e_machine == EM_X86_64 && !image->go && image->entry &&
+	       !has_segment(elf, PT_INTERP) && !has_section(elf, ".note.ABI-tag") &&
+	       !has_section(elf, ".gnu.version");
+}
+
+static void load_code(struct elf_image *image, int fd)
+{
+	const GElf_Phdr *text = image->segments;
+	size_t size = MIN(text->p_filesz, LARGEST_CODE_COPY), skipped = text->p_filesz - size;
+	SCOPED(free) uint8_t *bytes = size ? malloc(size) : NULL;
+
+	if (bytes && pread(fd, bytes, size, (off_t)(text->p_offset + skipped)) == (ssize_t)size)
+		image->code = (struct x86_code){ MOVE(bytes), size, text->p_vaddr + skipped };
 }
 
 static void load_layout(struct elf_image *image, Elf *elf)
@@ -122,6 +109,8 @@ static void load_layout(struct elf_image *image, Elf *elf)
 	     count < ELF_IMAGE_SEGMENTS && elf_file_next_segment(elf, PT_LOAD, &i, &segment);)
 		if (segment.p_flags & PF_X)
 			image->segments[count++] = segment;
+	if (elf_file_next_segment(elf, PT_LOAD, &(size_t){ 0 }, &segment))
+		image->base = segment.p_vaddr - segment.p_offset;
 	for (size_t i = 0; i < STUB_SECTIONS; i++)
 		elf_file_section(elf, stub_sections[i], &image->stubs[i]);
 	if (gelf_getehdr(elf, &header))
@@ -129,21 +118,24 @@ static void load_layout(struct elf_image *image, Elf *elf)
 	image->build_id = elf_file_build_id(elf);
 }
 
-/* `elf` is a temporary handle, so that libelf's copies of the tables are freed with it. */
-static void load(struct elf_image *image, Elf *elf, int fd, const struct debug_search *search)
+static void load(const struct loading *loading)
 {
+	struct elf_image *image = loading->image;
+	Elf *elf = loading->elf;
+
 	load_layout(image, elf);
-	image->oversized_tables = elf_file_count_oversized(elf);
 	image->go = go_table_load(elf, &image->is_unreadable_go);
-	if (!image->go)
-		cfi_load_debug_frame(&image->cfi, elf);
 	elf_data_add_symbols(&image->data_symbols, elf, ".dynsym", elf);
-	elf_data_add_symbols(&image->data_symbols, elf, ".symtab", elf);
-	if (!elf_file_add_symbols(elf, ".symtab", &image->symbols) && search)
-		load_debug_file(image, search, read_debug_link(elf, fd));
-	if (!image->symbols.count)
+	load_debug_parts(loading, elf, loading->fd);
+	if (loading->search && elf_image_lacks_debug_file(image))
+		load_debug_file(loading);
+	if (!image->symbols.count) {
+		load_mini_symbols(image, elf);
 		elf_file_add_symbols(elf, ".dynsym", &image->symbols);
-	symbols_sort(&image->symbols);
+	}
+	elf_file_sort_symbols(&image->symbols);
+	if (may_hold_musl(image, elf))
+		load_code(image, loading->fd);
 }
 
 /* With no section to go by, libdw reads the whole file, however large, and leaks what was read before. */
@@ -151,8 +143,7 @@ static bool read_whole_for_tables(struct elf_image *image, Elf *elf, int fd)
 {
 	struct stat status;
 
-	if (!elf_file_next_segment(elf, PT_GNU_EH_FRAME, &(size_t){ 0 }, &(GElf_Phdr){ 0 }) ||
-	    fstat(fd, &status) < 0)
+	if (!has_segment(elf, PT_GNU_EH_FRAME) || fstat(fd, &status) < 0)
 		return false;
 	image->oversized_tables += (uint64_t)status.st_size > LARGEST_SECTION;
 	if ((uint64_t)status.st_size > LARGEST_SECTION || !elf_rawfile(image->elf, NULL))
@@ -170,8 +161,8 @@ struct elf_image *elf_image_load(int fd, const struct debug_search *search)
 		free(image);
 		return NULL;
 	}
-	load(image, elf, fd, search);
-	if (elf_file_section(elf, ".eh_frame", &(GElf_Shdr){ 0 }) || read_whole_for_tables(image, elf, fd))
+	load(&(struct loading){ image, elf, fd, search });
+	if (has_section(elf, ".eh_frame") || read_whole_for_tables(image, elf, fd))
 		cfi_load_eh_frame(&image->cfi, image->elf);
 	elf_cntl(image->elf, ELF_C_FDDONE);
 	return image;
@@ -190,96 +181,34 @@ struct elf_image *elf_image_load_vdso(void)
 		elf_image_free(image);
 		return NULL;
 	}
-	load(image, image->elf, -1, NULL);
+	load(&(struct loading){ image, image->elf, -1, NULL });
 	cfi_load_eh_frame(&image->cfi, image->elf);
 	return image;
 }
 
-bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address)
+void elf_image_take_debug_parts(struct elf_image *image, struct elf_image *debug)
 {
-	for (const GElf_Phdr *segment = image->segments; segment < image->segments + ELF_IMAGE_SEGMENTS;
-	     segment++) {
-		*address = offset - segment->p_offset + segment->p_vaddr;
-		if (offset - segment->p_offset < segment->p_filesz)
-			return true;
+	elf_image_forget_pc_infos(image);
+	if (!image->has_symtab && debug->has_symtab) {
+		symbols_release(&image->symbols);
+		image->symbols = debug->symbols;
+		debug->symbols = (struct symbols){ 0 };
+		image->has_symtab = true;
 	}
-	return false;
-}
-
-/* Fills in `info`, and returns the name of the address's function, or "". */
-static const char *identify(const struct elf_image *image, uint64_t address, struct pc_info *info)
-{
-	const struct symbol *symbol = symbols_find(&image->symbols, address);
-
-	info->function = address;
-	info->row = cfi_find_row(&image->cfi, address, &info->function);
-	info->is_entry = !info->row && image->entry && address - image->entry < ENTRY_CODE_SIZE;
-	if (info->is_entry)
-		info->function = image->entry;
-	for (const GElf_Shdr *stubs = image->stubs; stubs < image->stubs + STUB_SECTIONS; stubs++) {
-		if (address - stubs->sh_addr < stubs->sh_size) {
-			info->is_stub = true;
-			info->function = stubs->sh_addr;
-			return "[plt]";
-		}
+	if (image->go)
+		return;
+	cfi_take_debug_frame(&image->cfi, &debug->cfi);
+	if (!image->has_dwarf) {
+		image->has_dwarf = debug->has_dwarf;
+		image->lacks_lines = debug->lacks_lines;
+		image->lines = MOVE(debug->lines);
 	}
-	/* A symbol with no size must not lend its name to stripped code after it. */
-	if (!symbol || (!symbol->size && (info->row ? symbol->address < info->function
-						    : address - symbol->address > LARGEST_BARE_FUNCTION)))
-		return "";
-	info->function = symbol->address;
-	return symbol_name(&image->symbols, symbol);
-}
-
-static char *demangle(const char *name)
-{
-	char *plain = *name == '_' ? rust_demangle(name, 0) : NULL;
-
-	return plain || *name != '_' ? plain : cplus_demangle_v3(name, DMGL_ANSI);
-}
-
-const struct pc_info *elf_image_find_pc_info(struct elf_image *image, uint64_t offset)
-{
-	struct pc_info *info = map_get(&image->pc_infos, offset), found = { 0 };
-	uint64_t address;
-
-	if (info || !elf_image_address_of(image, offset, &address))
-		return info;
-
-	const char *name = identify(image, address, &found);
-	SCOPED(free) char *plain = demangle(name);
-	size_t length = strnlen(plain ? plain : name, SYMBOL_NAME_LIMIT);
-
-	info = map_get_or_add(&image->pc_infos, offset, sizeof(*info) + length + 1);
-	if (!info) {
-		free(found.row);
-		return NULL;
-	}
-	*info = found;
-	memcpy(info->name, plain ? plain : name, length);
-	info->name[length] = '\0';
-	image->cut_names += length == SYMBOL_NAME_LIMIT;
-	image->pc_infos_memory +=
-		PC_INFO_OVERHEAD + length + (info->row ? info->row->count * sizeof(struct unwind_op) : 0);
-	return info;
-}
-
-static void free_pc_info(void *info)
-{
-	free(((struct pc_info *)info)->row);
-	free(info);
-}
-
-void elf_image_forget_pc_infos(struct elf_image *image)
-{
-	map_release(&image->pc_infos, free_pc_info);
-	image->pc_infos_memory = 0;
 }
 
 size_t elf_image_memory(const struct elf_image *image)
 {
 	return sizeof(*image) + symbols_memory(&image->symbols) + go_table_memory(image->go) +
-	       image->cfi.memory + image->pc_infos_memory;
+	       image->cfi.memory + image->code.size + elf_image_pc_infos_memory(image);
 }
 
 void elf_image_free(void *pointer)
@@ -292,6 +221,8 @@ void elf_image_free(void *pointer)
 	symbols_release(&image->symbols);
 	elf_data_free(image->data_symbols);
 	cfi_release(&image->cfi);
+	source_lines_free(image->lines);
+	free(image->code.bytes);
 	go_table_free(image->go);
 	elf_end(image->elf);
 	free(image->bytes);

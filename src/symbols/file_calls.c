@@ -222,7 +222,9 @@ static void load_file(struct timed_call *pointer)
 	if (theirs < 0 && call->file.parent)
 		theirs = files_open_root(call->file.parent);
 	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), 0));
-	call->image = elf_image_load(fd, &(struct debug_search){ { theirs, ours }, call->path });
+	call->image = elf_image_load(
+		fd,
+		&(struct debug_search){ .roots = { theirs, ours }, .path = call->path, .room = call->room });
 	if (call->image && !is_still_at(&call->version, fd, call->image))
 		elf_image_free(MOVE(call->image));
 }

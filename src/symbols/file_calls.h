@@ -43,6 +43,7 @@ struct file_call {
 	uint64_t inode;
 	struct file_version version;
 	uint64_t image_key;
+	size_t room; /* The most memory that the image's source lines may take. */
 	struct elf_image *image;
 	char path[];
 };

@@ -59,15 +59,61 @@ static bool add_kernel_frames(struct unwinder *unwinder, const struct stack_reco
 	return count && count >= MIN(unwinder->kernel_frame_limit, KERNEL_FRAME_LIMIT);
 }
 
-static void add_native_frame(struct walk *walk, const char *name, const char *build_id, uint64_t address)
+static struct stack_frame native_frame(struct walk *walk, const char *name, const char *build_id,
+				       uint64_t address)
 {
 	const char *path = walk->vma->dso->path;
 
 	if (!*name)
 		name = frame_list_text(walk->list, "%.64s+0x%" PRIx64, basename(path), address);
-	frame_list_add(
-		walk->list,
-		(struct stack_frame){ .name = name, .file = path, .build_id = build_id, .address = address });
+	return (struct stack_frame){ .name = name, .file = path, .build_id = build_id, .address = address };
+}
+
+/* An inlined function has no address of its own. */
+static void add_native_frames(struct walk *walk, const struct pc_info *info)
+{
+	struct stack_frame function =
+		native_frame(walk, info->name, walk->image->build_id.text, info->function);
+
+	ledger_add(walk_ledger(walk), LEFT_OUT_FUNCTION_NAME_ENDS, walk->image->cut_names);
+	walk->image->cut_names = 0;
+	if (!info->frame_count)
+		frame_list_add(walk->list, function);
+	for (const struct source_frame *place = info->frames; place < info->frames + info->frame_count;
+	     place++) {
+		struct stack_frame frame = function;
+
+		frame.source = place->source;
+		frame.line = place->line;
+		if (place->name) {
+			frame.name = place->name;
+			frame.address = 0;
+			frame.is_inlined = true;
+		}
+		frame_list_add(walk->list, frame);
+	}
+}
+
+/*
+ * makecontext() has its coroutine return to the first byte of a function, which no call precedes. Returns
+ * that function, or NULL.
+ */
+static const struct pc_info *find_context_entry(struct walk *walk)
+{
+	bool follows_padding = !walk->info->row && !walk->state.used_frame_pointer &&
+			       text_starts_with(basename(walk->vma->dso->path), "libc.so.6");
+
+	if (!walk->state.at_return_address || !(follows_padding || walk->info->precedes_symbol))
+		return NULL;
+
+	const struct pc_info *next = elf_image_find_pc_info(walk->image, walk->offset + 1);
+
+	if (!next || !next->row || next->row->is_signal_frame)
+		return NULL;
+	return follows_padding || strcmp(next->name, "__start_context") == 0 ||
+			       strcmp(next->name, "__startcontext") == 0
+		       ? next
+		       : NULL;
 }
 
 static bool step_natively(struct walk *walk)
@@ -77,20 +123,30 @@ static bool step_natively(struct walk *walk)
 
 	/* This code's frame pointer may be any number, and following it could skip callers unnoticed. */
 	if (!info) {
-		add_native_frame(walk, "", dso_build_id(walk->vma->dso, walk->vma->time), walk->offset);
+		frame_list_add(
+			walk->list,
+			native_frame(walk, "", dso_build_id(walk->vma->dso, walk->vma->time), walk->offset));
 		state->ending = ENDING_NO_FILE;
 		return false;
 	}
-	ledger_add(walk_ledger(walk), LEFT_OUT_FUNCTION_NAME_ENDS, walk->image->cut_names);
-	walk->image->cut_names = 0;
-	add_native_frame(walk, info->name, walk->image->build_id.text, info->function);
+
+	const struct pc_info *entry = find_context_entry(walk), *named = entry;
+	const struct unwind_row *row =
+		info->row || info->is_stub
+			? info->row
+			: elf_image_infer_row(walk->image, walk->offset, state->at_return_address);
+
+	/* A signal's handler, too, returns to the first byte of a function. */
+	if (row && row->is_signal_frame && state->at_return_address)
+		named = elf_image_find_pc_info(walk->image, walk->offset + 1);
+	add_native_frames(walk, named ? named : info);
 	/* The loader's entry has no table. */
-	if (info->is_entry) {
+	if (info->is_entry || entry) {
 		state->ending = ENDING_WHOLE;
 		return false;
 	}
-	if (info->row)
-		return unwind_by_row(state, info->row, walk->copy);
+	if (row)
+		return unwind_by_row(state, row, walk->copy);
 	return info->is_stub ? unwind_stub(state, walk->copy) : unwind_by_frame_pointer(state, walk->copy);
 }
 

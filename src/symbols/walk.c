@@ -55,6 +55,9 @@ bool walk_locate(struct walk *walk)
 	walk->image = vma->dso
 			      ? dso_cache_image(&walk->spaces->dso_cache, &vma->dso, place, &vma->retry_after)
 			      : NULL;
+	if (vma->is_moved && walk->image &&
+	    !elf_image_offset_of(walk->image, walk->image->base + walk->offset, &walk->offset))
+		walk->image = NULL;
 	walk->info = walk->image ? elf_image_find_pc_info(walk->image, walk->offset) : NULL;
 	return true;
 }

@@ -1,4 +1,4 @@
-/* Any bytes as a mapped file: its names, its tables, and unwinding by what they say. */
+/* Any bytes as a mapped file: its names, its lines, its tables, and unwinding by what they say. */
 #include <string.h>
 #include <sys/mman.h>
 
@@ -16,11 +16,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (fd < 0 || write(fd, data, size) != (ssize_t)size)
 		abort();
 
-	struct elf_image *image = elf_image_load(fd, &(struct debug_search){ { -1, -1 }, "/image" });
+	struct elf_image *image = elf_image_load(
+		fd, &(struct debug_search){ .roots = { -1, -1 }, .path = "/image", .room = 8 * MIB });
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i] = copy.base + 64;
-	for (uint64_t offset = 0; image && offset < size; offset += 23) {
+	for (uint64_t offset = 0; image && offset < size; offset += offset < 512 ? 3 : 23) {
 		const struct pc_info *pc_info = elf_image_find_pc_info(image, offset);
 		struct unwind_state state = { .pc = offset };
 

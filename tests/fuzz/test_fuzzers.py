@@ -97,6 +97,22 @@ def test_perf_maps_and_jitdump_files(fuzz):
     fuzz("fuzz_jit", [dump, b"10 20 JS:*get a /b c.js:1:2\r\n0x18 0x4 Builtin:D\n20 1 Eval:~ file:///e:3"], 30000)
 
 
+def test_debug_information(fuzz):
+    Path("a.c").write_text("volatile int n; static void f() { while (n) n--; } void _start() { f(); if (n) f(); }")
+    small = "-O2", "-nostdlib", "-static", "-Wl,-N,--build-id=none", "a.c", "-o"
+    for number, command in enumerate(("gcc -g", "gcc -gdwarf-4", "clang -g -ffunction-sections", "gcc -g -gz")):
+        output_of(*command.split(), *small, number)
+    output_of("objcopy", "--compress-debug-sections=zstd", 0, 4)
+    output_of("xz", "-k", 0)
+    output_of("objcopy", "--strip-all", "--add-section", ".gnu_debugdata=0.xz", 0, 5)
+    fuzz("fuzz_elf", [Path(str(number)).read_bytes() for number in range(6)], 10000)
+
+
+def test_code_and_maps(fuzz):
+    maps = b"1000-2000 r--p 0 8:1 5 /a\n2000-3000 r-xp 0 0:0 0\n3000-4000 r--p 2000 8:1 5 /a (deleted)\n"
+    fuzz("fuzz_code", [maps, bytes.fromhex("554889e54883ec107405e800000000c9c3")], 20000)
+
+
 def test_shared_memory(fuzz):
     def record(kind, name=b"", number=0, rest=b""):
         body = name.ljust((len(name) + 7) // 8 * 8, b"\0") + rest
