@@ -275,7 +275,6 @@ static void release(void *context)
 
 const struct analysis stacks_analysis = {
 	.result_size = sizeof(struct stacks_result),
-	.needs_scheduler = true,
 	.reads_past_window = true,
 	.begin = begin,
 	.finish = finish,

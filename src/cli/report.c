@@ -104,7 +104,8 @@ static void print_preface(void)
 		printf("%s%s", i ? "|" : "", report_name_at(i));
 	fputs("] [INPUT...] [OPTIONS]\n"
 	      "\n"
-	      "Reads a trace of ours or of Perfetto's (trace.pftrace; - for stdin; gzip is fine). Needs no root.\n"
+	      "Reads a trace (trace.pftrace; - for stdin), a perf.data, a trace.dat or ftrace's text, also if it\n"
+	      "is compressed or in an archive. Needs no root.\n"
 	      "Several files, or the daemon's directory, are read as one recording.\n"
 	      "\n"
 	      "Reports:\n",

@@ -11,6 +11,7 @@ enum {
 	TRACE_MAX_CPUS = 1024, /* Perfetto refuses a trace with a higher CPU number. */
 	CLOCK_ID_REALTIME = 1,
 	CLOCK_ID_MONOTONIC = 3,
+	CLOCK_ID_MONOTONIC_RAW = 5,
 	CLOCK_ID_BOOTTIME = 6,
 	SEQUENCE_STATE_CLEARED = 1,
 	IID_IO_SCHEDULE = 1,
@@ -54,10 +55,12 @@ enum trace_feature {
 	FEATURE_UNCOUNTED_LOSS = 1 << 26,
 	FEATURE_UNALIGNED_CLOCK = 1 << 27, /* Times are not CLOCK_BOOTTIME. */
 	FEATURE_PER_CPU_CLOCK = 1 << 28,
+	FEATURE_OTHER_CLOCK = 1 << 29,	 /* Times are not CLOCK_BOOTTIME, but the wall clock is known. */
+	FEATURE_NO_SWITCH_INS = 1 << 30, /* Only switches away from chosen tasks are recorded. */
 };
 
 #define FEATURE_STACKS(kind) ((uint32_t)FEATURE_CPU_STACKS << (kind))
-#define FEATURE_ANY_LACK (31U * FEATURE_NO_WAKEUPS)
+#define FEATURE_ANY_LACK (127U * FEATURE_NO_WAKEUPS)
 #define FEATURE_ANY_STACKS (7U * FEATURE_CPU_STACKS)
 
 /* Added to the id of a machine's first sequence. */

@@ -44,13 +44,16 @@ static int open_trace(struct run *run, struct schedscope_error *err)
 
 	int rc = report_input_open(&run->input, request, &run->report, err);
 
-	if (rc == 0 && run->analysis->needs_scheduler && scope_has(scope, FEATURE_NO_SCHEDULER))
-		return error_set(
-			err, -ENODATA,
-			"%s is a program's own trace, with no scheduler events; use 'report sections', "
-			"or run the program under 'schedscope record'",
-			run->report.path);
-	return rc;
+	if (rc < 0 || !run->analysis->needs_scheduler || !scope_has(scope, FEATURE_NO_SCHEDULER))
+		return rc;
+	if (scope_has(scope, FEATURE_ANY_STACKS))
+		return error_set(err, -ENODATA,
+				 "%s has stack samples but no scheduler events; use 'report stacks'",
+				 run->report.path);
+	return error_set(err, -ENODATA,
+			 "%s is a program's own trace, with no scheduler events; use 'report sections', "
+			 "or run the program under 'schedscope record'",
+			 run->report.path);
 }
 
 /* Runs the same analysis on the time before the window, with a model of its own. */

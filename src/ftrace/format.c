@@ -81,24 +81,18 @@ static int add_field(const struct format_parser *parser, struct format *format,
 	return field->name && field->c_type ? 0 : error_no_memory(err);
 }
 
-int format_parse(const struct format_parser *parser, const char *group, const char *text, struct format **out,
-		 struct schedscope_error *err)
+int format_from_event(const struct format_parser *parser, const struct tep_event *event, struct format **out,
+		      struct schedscope_error *err)
 {
-	SCOPED(tep_free) struct tep_handle *handle = tep_alloc();
-	struct tep_event *event = NULL;
+	const char *group = event->system;
 
-	if (!handle)
-		return error_no_memory(err);
-	tep_set_long_size(handle, sizeof(long));
-
-	/* If libtraceevent fails only on the print format, the fields are whole and the event is usable. */
-	enum tep_errno failure = tep_parse_format(handle, &event, text, strlen(text), group);
-
-	if (failure && failure != TEP_ERRNO__READ_PRINT_FAILED)
-		event = NULL;
-	if (!event || event->format.nr_fields > TRACEPOINT_MAX_FIELDS / 2)
-		return error_set(err, -EBADMSG, "a format file of %s, '%.*s', cannot be understood", group,
-				 (int)strcspn(text, "\n"), text);
+	/* libtraceevent counts the fields only once it has parsed them all. */
+	if (event->format.fields && !event->format.nr_fields)
+		return error_set(err, -EBADMSG, "the format of %s/%s cannot be understood", group,
+				 event->name);
+	if (event->format.nr_fields > TRACEPOINT_MAX_FIELDS / 2)
+		return error_set(err, -EBADMSG, "%s/%s has more than %d fields", group, event->name,
+				 TRACEPOINT_MAX_FIELDS / 2);
 
 	SCOPED(format_free)
 	struct format *format =
@@ -119,6 +113,27 @@ int format_parse(const struct format_parser *parser, const char *group, const ch
 		return error_no_memory(err);
 	*out = MOVE(format);
 	return 0;
+}
+
+int format_parse(const struct format_parser *parser, const char *group, const char *text, struct format **out,
+		 struct schedscope_error *err)
+{
+	SCOPED(tep_free) struct tep_handle *handle = tep_alloc();
+	struct tep_event *event = NULL;
+
+	if (!handle)
+		return error_no_memory(err);
+	tep_set_long_size(handle, sizeof(long));
+
+	/* If libtraceevent fails only on the print format, the fields are whole and the event is usable. */
+	enum tep_errno failure = tep_parse_format(handle, &event, text, strlen(text), group);
+
+	if (failure && failure != TEP_ERRNO__READ_PRINT_FAILED)
+		event = NULL;
+	if (!event)
+		return error_set(err, -EBADMSG, "a format file of %s, '%.*s', cannot be understood", group,
+				 (int)strcspn(text, "\n"), text);
+	return format_from_event(parser, event, out, err);
 }
 
 int format_load(const struct format_parser *parser, const struct tracefs *tracefs,

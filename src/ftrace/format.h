@@ -65,6 +65,12 @@ struct format_parser {
 int format_parse(const struct format_parser *parser, const char *group, const char *text, struct format **out,
 		 struct schedscope_error *err);
 
+struct tep_event;
+
+/* Takes an event that libtraceevent has parsed already. */
+int format_from_event(const struct format_parser *parser, const struct tep_event *event, struct format **out,
+		      struct schedscope_error *err);
+
 /* Reads and parses the format of an event of the running kernel. It too is for one thread at a time. */
 int format_load(const struct format_parser *parser, const struct tracefs *tracefs,
 		const struct tracefs_event *event, struct format **out, struct schedscope_error *err);

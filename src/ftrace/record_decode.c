@@ -69,20 +69,6 @@ bool record_decoder_init(struct record_decoder *decoder, struct format *format,
 	return true;
 }
 
-static uint64_t read_number(const uint8_t *at, size_t size, bool is_signed)
-{
-	uint64_t number = 0;
-	unsigned spare = 64 - 8 * (unsigned)size;
-
-	if (size == sizeof(uint64_t))
-		memcpy(&number, at, sizeof(uint64_t));
-	else if (size == sizeof(uint32_t))
-		number = *(const uint32_t *)memcpy(&(uint32_t){ 0 }, at, sizeof(uint32_t));
-	else
-		number = size == 1 ? at[0] : (uint64_t)at[1] << 8 | at[0];
-	return is_signed ? (uint64_t)((int64_t)(number << spare) >> spare) : number;
-}
-
 static void put_cpus(struct tracepoint_builder *builder, struct bytes bytes)
 {
 	uint64_t mask[MASK_WORDS] = { 0 };
@@ -130,7 +116,7 @@ static void put_array(struct tracepoint_builder *builder, const struct format_fi
 	tracepoint_builder_put(builder, "{");
 	for (size_t at = 0; at + field->element_size <= bytes.size; at += field->element_size)
 		tracepoint_builder_put(builder, "%s0x%" PRIx64, at ? "," : "",
-				       read_number(bytes.data + at, field->element_size, false));
+				       record_read_number(bytes.data + at, field->element_size, false));
 	tracepoint_builder_put(builder, "}");
 }
 
@@ -178,7 +164,7 @@ static struct bytes bytes_of(struct tracepoint_builder *builder, const struct fo
 	if (field->storage == STORED_IN_PLACE)
 		return (struct bytes){ record.data + field->offset, field->size };
 
-	uint64_t word = read_number(record.data + field->offset, sizeof(uint32_t), false);
+	uint64_t word = record_read_number(record.data + field->offset, sizeof(uint32_t), false);
 	size_t end = field->storage == STORED_DYNAMIC ? MIN(record.size, TRACEPOINT_RAW_LIMIT) : record.size;
 	size_t start = MIN(field->dynamic_base + DYNAMIC_OFFSET(word), end), size = DYNAMIC_SIZE(word);
 
@@ -199,7 +185,7 @@ static void add_value(struct tracepoint_builder *builder, const struct format_fi
 		return;
 	}
 
-	uint64_t number = read_number(record.data + field->offset, field->size, field->is_signed);
+	uint64_t number = record_read_number(record.data + field->offset, field->size, field->is_signed);
 
 	if (field->shape == SHAPE_DEVICE)
 		number = makedev((unsigned)(number >> KERNEL_MINOR_BITS),
@@ -230,7 +216,7 @@ struct tracepoint *record_decode(const struct record_decoder *decoder, const str
 		for (size_t at = 0; at + field->element_size <= field->size; at += field->element_size)
 			tracepoint_builder_add_number(
 				&builder, decoder->places[i],
-				read_number(raw + field->offset + at, field->element_size, false));
+				record_read_number(raw + field->offset + at, field->element_size, false));
 	}
 	return tracepoint_builder_finish(&builder, decoder->type, decoder->typed);
 }

@@ -3,6 +3,21 @@
 
 #include "ftrace/format.h"
 
+/* The size is 1, 2, 4 or 8. */
+static inline uint64_t record_read_number(const uint8_t *at, size_t size, bool is_signed)
+{
+	uint64_t number = 0;
+	unsigned spare = 64 - 8 * (unsigned)size;
+
+	if (size == sizeof(uint64_t))
+		memcpy(&number, at, sizeof(uint64_t));
+	else if (size == sizeof(uint32_t))
+		number = *(const uint32_t *)memcpy(&(uint32_t){ 0 }, at, sizeof(uint32_t));
+	else
+		number = size == 1 ? at[0] : (uint64_t)at[1] << 8 | at[0];
+	return is_signed ? (uint64_t)((int64_t)(number << spare) >> spare) : number;
+}
+
 /* Names the kernel's functions. */
 struct symbolizer {
 	/* Returns the function at that address and sets where it starts, or returns NULL. */

@@ -16,7 +16,8 @@ size_t translate_held_limit(const struct translator *translator)
 {
 	const struct trace_info *info = &translator->info;
 
-	return MAX(HELD_LIMIT, info->format_version ? info->machine.cpus * HELD_PER_CPU : 0);
+	return MAX(HELD_LIMIT,
+		   info->format_version ? info->machine.cpus * HELD_PER_CPU : translator->least_held_limit);
 }
 
 bool translate_hold(struct translator *translator, size_t bytes)

@@ -193,7 +193,7 @@ static void translate_full_switch(struct translator *translator, const Pb__Sched
 
 		take_comm(&info, in->prev_comm);
 		translate_push_task(
-			translator, translate_lane(event->cpu, LANE_FULL_EVENTS),
+			translator, translate_full_lane(translator, event->cpu),
 			(struct event){ .time = event->time, .kind = EVENT_DESCRIBE, .tid = in->prev_pid },
 			info, (ProtobufCBinaryData){ 0 });
 	}
@@ -279,7 +279,7 @@ static bool translate_task_event(struct translator *translator, const Pb__Ftrace
 	} else {
 		return false;
 	}
-	translate_push_task(translator, translate_lane(event.cpu, LANE_FULL_EVENTS), event, info, text);
+	translate_push_task(translator, translate_full_lane(translator, event.cpu), event, info, text);
 	return true;
 }
 
@@ -290,10 +290,10 @@ static bool is_our_end(const Pb__FtraceEvent *event)
 
 static void push(struct translator *translator, const struct event *event)
 {
-	translate_push(translator, translate_lane(event->cpu, LANE_FULL_EVENTS), event);
+	translate_push(translator, translate_full_lane(translator, event->cpu), event);
 }
 
-/* Returns the flag of a waking that the event has to stand in for, or 0. */
+/* Returns the flag of a waking that the event can stand in for, or 0. */
 static uint8_t stands_in(const struct translator *translator, const Pb__FtraceEvent *in)
 {
 	const ProtobufCMessageUnknownField *field = in->base.unknown_fields;
@@ -301,14 +301,21 @@ static uint8_t stands_in(const struct translator *translator, const Pb__FtraceEv
 	if (translator->info.format_version || !in->base.n_unknown_fields ||
 	    field->wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
 		return 0;
-	if (field->tag == FIELD_SCHED_WAKEUP && !translator->has_wakings)
-		return WAKING_FROM_WAKEUP;
-	return field->tag == FIELD_SCHED_WAKEUP_NEW && !translator->has_new_tasks ? WAKING_FROM_WAKEUP_NEW
-										  : 0;
+	if (field->tag == FIELD_SCHED_WAKEUP)
+		return translator->has_wakings ? 0 : WAKING_FROM_WAKEUP;
+	return field->tag == FIELD_SCHED_WAKEUP_NEW ? WAKING_FROM_WAKEUP_NEW : 0;
 }
 
-/* sched_wakeup can fire on the woken thread's CPU and not on the waker's, so its context is not the waker's.
- */
+/* sched_wakeup can fire on the woken thread's CPU, so its context need not be the waker's. */
+void translate_stand_in(struct translator *translator, const Pb__SchedWaking *in, struct event event)
+{
+	if (event.flags == WAKING_FROM_WAKEUP ? translator->has_wakings : translator->has_new_tasks)
+		return;
+	fill_waking(translator, in, WAKE_UNKNOWN, &event);
+	translator->has_wakeups |= event.flags == WAKING_FROM_WAKEUP;
+	push(translator, &event);
+}
+
 static void translate_wakeup(struct translator *translator, const ProtobufCMessageUnknownField *field,
 			     struct event event)
 {
@@ -323,13 +330,11 @@ static void translate_wakeup(struct translator *translator, const ProtobufCMessa
 		translator->damage = "a tracepoint that does not decode";
 		return;
 	}
-	fill_waking(translator, in, WAKE_UNKNOWN, &event);
+	translate_stand_in(translator, in, event);
 	pb__sched_waking__free_unpacked(in, NULL);
-	translator->has_wakeups |= event.flags == WAKING_FROM_WAKEUP;
-	push(translator, &event);
 }
 
-static void translate_full_event(struct translator *translator, const Pb__FtraceEvent *in, struct event event)
+void translate_ftrace_event(struct translator *translator, const Pb__FtraceEvent *in, struct event event)
 {
 	/* Our writer derives this event from an off-CPU stack, and will do so again. */
 	if (in->sched_blocked_reason && in->sched_blocked_reason->from_stack)
@@ -376,7 +381,7 @@ static void settle_clock(struct translator *translator, const Pb__FtraceEventBun
 	}
 }
 
-static void note_extent(struct translator *translator, uint16_t cpu, struct bundle_extent extent)
+void translate_note_extent(struct translator *translator, uint16_t cpu, struct bundle_extent extent)
 {
 	if (extent.first && (!translator->earliest || extent.first < translator->earliest))
 		translator->earliest = extent.first;
@@ -386,13 +391,15 @@ static void note_extent(struct translator *translator, uint16_t cpu, struct bund
 	translator->info.has_switches |= extent.has_switches;
 }
 
-static void note_wakeup_features(struct translator *translator)
+void translate_take_stock(struct translator *translator)
 {
 	uint32_t *features = &translator->info.machine.features;
 
 	*features &= ~(uint32_t)(FEATURE_NO_WAKEUPS | FEATURE_LATE_WAKEUPS);
 	if (!translator->has_wakings)
 		*features |= translator->has_wakeups ? FEATURE_LATE_WAKEUPS : FEATURE_NO_WAKEUPS;
+	if (translator->latest)
+		translate_flush_left_out(translator);
 }
 
 void translate_bundle(struct translator *translator, const Pb__TracePacket *packet)
@@ -417,17 +424,15 @@ void translate_bundle(struct translator *translator, const Pb__TracePacket *pack
 				       .cpu = cpu };
 
 		note_times(translator, event.time, event.time);
-		translate_full_event(translator, bundle->event[i], event);
+		translate_ftrace_event(translator, bundle->event[i], event);
 	}
 	if (bundle->compact_sched)
 		translate_compact(translator, cpu, bundle->compact_sched);
-	note_extent(translator, cpu, translator->extent);
+	translate_note_extent(translator, cpu, translator->extent);
 	/* Our own losses are events, with their time and count, and our features are stated. */
 	if (translator->info.format_version)
 		return;
 	translator->early_counter_bytes = 0;
 	coverage_note_bundle(translator, packet, translator->extent);
-	note_wakeup_features(translator);
-	if (translator->latest)
-		translate_flush_left_out(translator);
+	translate_take_stock(translator);
 }

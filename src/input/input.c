@@ -1,27 +1,34 @@
 #include "input/input.h"
 
-#include <inttypes.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/error.h"
-#include "codec/codec.h"
+#include "base/file.h"
+#include "base/units.h"
+
+/* One layer of gzip cannot reach this ratio, and no real recording comes near it. */
+#define HIGHEST_RATIO 2000
+#define FREE_OF_RATIO (64 * MIB)
 
 enum {
 	READ_SIZE = 128 << 10
 };
 
-struct gunzip {
-	struct inflater *inflater;
-	struct codec_buffers buffers;
-	bool in_member;
-	uint8_t compressed[READ_SIZE];
-};
-
-/* Returns the number of bytes read. */
-static ssize_t read_some(struct input *input, void *out, size_t size, struct schedscope_error *err)
+int input_check_ratio(uint64_t unpacked, uint64_t packed, struct schedscope_error *err)
 {
-	ssize_t count = TEMP_FAILURE_RETRY(read(input->fd, out, MIN(size, READ_SIZE)));
+	if (unpacked <= FREE_OF_RATIO + HIGHEST_RATIO * packed)
+		return 0;
+	return error_set(err, -EFBIG,
+			 "unpacks to more than the limit of %d times its size; it is probably corrupt",
+			 HIGHEST_RATIO);
+}
+
+static ssize_t read_plain(struct input *input, size_t size, struct schedscope_error *err)
+{
+	ssize_t count = TEMP_FAILURE_RETRY(read(input->fd, input->buffer + input->end, size));
 
 	if (count < 0)
 		return error_from_errno(err, errno, "cannot be read");
@@ -29,104 +36,125 @@ static ssize_t read_some(struct input *input, void *out, size_t size, struct sch
 	return count;
 }
 
-static int read_plain(struct input *input, struct schedscope_error *err)
+static ssize_t read_layer(struct input *input, size_t size, struct schedscope_error *err)
 {
-	ssize_t count = read_some(input, input->buffer + input->end, input->capacity - input->end, err);
+	struct input_layer *layer = input->layer;
+	ssize_t count = layer->read(layer, input->buffer + input->end, size, err);
 
-	if (count < 0)
-		return (int)count;
-	input->end += (size_t)count;
-	input->at_end = count == 0;
-	return 0;
-}
-
-/* A gzip file may be several members, one after the other. */
-static int read_gzip(struct input *input, struct schedscope_error *err)
-{
-	struct gunzip *gunzip = input->gunzip;
-	struct codec_buffers *buffers = &gunzip->buffers;
-
-	if (!buffers->in_left) {
-		ssize_t count = read_some(input, gunzip->compressed, sizeof(gunzip->compressed), err);
-
-		if (count < 0)
-			return (int)count;
-		buffers->in = gunzip->compressed;
-		buffers->in_left = (uint32_t)count;
-	}
-
-	bool starved = !buffers->in_left;
-
-	if (!gunzip->in_member) {
-		input->at_end = starved;
-		if (starved)
-			return 0;
-		inflater_begin(gunzip->inflater, true);
-	}
-	buffers->out = input->buffer + input->end;
-	buffers->out_left = (uint32_t)(input->capacity - input->end);
-
-	enum inflated inflated = inflater_run(gunzip->inflater, buffers);
-
-	if (inflated == INFLATED_CORRUPT)
-		return error_set(err, -EBADMSG,
-				 "has corrupt gzip data before byte %" PRIu64 "; copy it again",
-				 input->bytes_read);
-
-	size_t end = (size_t)(buffers->out - input->buffer);
-
-	gunzip->in_member = inflated == INFLATED_PART;
-	input->at_end = input->cut_short = starved && gunzip->in_member && end == input->end;
-	input->end = end;
-	return 0;
-}
-
-/* Reads the first bytes, and if they are gzip's, starts again through it. */
-static int begin(struct input *input, struct schedscope_error *err)
-{
-	int rc = 0;
-
-	while (rc == 0 && input->end < 2 && !input->at_end) {
-		ssize_t count = read_some(input, input->buffer + input->end, READ_SIZE - input->end, err);
-
-		rc = (int)MIN(count, 0);
-		input->end += (size_t)MAX(count, 0);
-		input->at_end = count == 0;
-	}
-	if (rc < 0 || input->end < 2 || memcmp(input->buffer, "\x1f\x8b", 2) != 0)
-		return rc;
-	input->gunzip = calloc(1, sizeof(*input->gunzip));
-	if (!input->gunzip || !(input->gunzip->inflater = inflater_new()))
-		return error_no_memory(err);
-	input->gunzip->buffers.in = memcpy(input->gunzip->compressed, input->buffer, input->end);
-	input->gunzip->buffers.in_left = (uint32_t)input->end;
-	input->end = 0;
-	return 0;
+	input->bytes_read = layer->below.bytes_read;
+	input->cut_short = layer->cut_short;
+	return input_check_ratio(input->offset, input->bytes_read, err) < 0 ? -EFBIG : count;
 }
 
 int input_fill(struct input *input, size_t size, struct schedscope_error *err)
 {
-	bool first = !input->buffer;
-
-	if (input->end - input->start >= size || input->at_end)
+	if (input_size(input) >= size || input->at_end)
 		return 0;
 	if (!ARRAY_RESERVE(input->buffer, input->capacity, size + READ_SIZE) || !input->buffer)
 		return error_no_memory(err);
 	input->end -= input->start;
 	memmove(input->buffer, input->buffer + input->start, input->end);
 	input->start = 0;
+	while (input->end < size && !input->at_end) {
+		ssize_t count = (input->layer ? read_layer : read_plain)(input, READ_SIZE, err);
 
-	int rc = first ? begin(input, err) : 0;
+		if (count < 0)
+			return (int)count;
+		input->end += (size_t)count;
+		input->at_end = count == 0;
+	}
+	return 0;
+}
 
-	while (rc == 0 && input->end < size && !input->at_end)
-		rc = input->gunzip ? read_gzip(input, err) : read_plain(input, err);
-	return rc;
+int input_discard(struct input *input, uint64_t size, struct schedscope_error *err)
+{
+	while (size) {
+		int rc = input_fill(input, 1, err);
+		size_t step = MIN(size, input_size(input));
+
+		if (rc < 0 || !step)
+			return rc < 0 ? rc : 1;
+		input_skip(input, step);
+		size -= step;
+	}
+	return 0;
+}
+
+bool input_starts_with(const struct input *input, const char *magic)
+{
+	return input_size(input) >= strlen(magic) && memcmp(input_bytes(input), magic, strlen(magic)) == 0;
+}
+
+static struct input above(struct input_layer *layer)
+{
+	return (struct input){ .fd = layer->below.fd, .bytes_read = layer->below.bytes_read, .layer = layer };
+}
+
+void input_push_layer(struct input *input, struct input_layer *layer)
+{
+	layer->below = *input;
+	*input = above(layer);
+}
+
+static void pop_layers(struct input *input, const struct input_layer *kept)
+{
+	free(MOVE(input->buffer));
+	while (input->layer != kept) {
+		SCOPED(free) struct input_layer *layer = input->layer;
+
+		layer->release(layer);
+		*input = layer->below;
+		free(MOVE(input->buffer));
+	}
+}
+
+void input_restart_at(struct input *input, struct input_layer *layer)
+{
+	pop_layers(input, layer);
+	*input = above(layer);
+}
+
+static int cannot_copy(int errnum, struct schedscope_error *err)
+{
+	return error_from_errno(err, errnum,
+				"has to be read from a plain file, and cannot be copied to /tmp");
+}
+
+int input_copy(struct input *input, struct schedscope_error *err)
+{
+	SCOPED(fclose) FILE *copy = tmpfile();
+
+	if (!copy)
+		return cannot_copy(errno, err);
+	do {
+		int rc = file_write(fileno(copy), input_bytes(input), input_size(input));
+
+		if (rc < 0)
+			return cannot_copy(-rc, err);
+		input_skip(input, input_size(input));
+		if ((rc = input_fill(input, 1, err)) < 0)
+			return rc;
+	} while (input_size(input));
+
+	int fd = fcntl(fileno(copy), F_DUPFD_CLOEXEC, 0);
+
+	return fd < 0 ? cannot_copy(errno, err) : fd;
+}
+
+int input_as_file(struct input *input, struct schedscope_error *err)
+{
+	struct stat status;
+
+	if (input->layer || fstat(input->fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    lseek(input->fd, 0, SEEK_CUR) != (off_t)input->bytes_read)
+		return input_copy(input, err);
+
+	int fd = fcntl(input->fd, F_DUPFD_CLOEXEC, 0);
+
+	return fd < 0 ? error_from_errno(err, errno, "cannot be read") : fd;
 }
 
 void input_release(struct input *input)
 {
-	free(input->buffer);
-	if (input->gunzip)
-		free(input->gunzip->inflater);
-	free(input->gunzip);
+	pop_layers(input, NULL);
 }

@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "base/units.h"
 #include "input/unpacker.h"
+#include "input/unwrap.h"
 
 #define MOST_MEMORY (64 * MIB)
 
@@ -58,9 +59,14 @@ static void read_all(struct late_names *names)
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", names->fd);
 
 	SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	struct unpacker unpacker = { .input.fd = fd };
+	struct input input = { .fd = fd };
+	struct wrapping wrapping = { 0 };
+	struct unpacker unpacker = { .input = &input };
+	const struct import_format *format;
 	const Pb__TracePacket *packet;
 
+	while (fd >= 0 && wrapping.tries < names->tries)
+		unwrap_next(&wrapping, &input, &format, NULL);
 	while (fd >= 0 && unpacker_next(&unpacker, &packet, NULL) == 0 && packet) {
 		const Pb__ModuleSymbols *symbols =
 			packet->module_symbols ? packet->module_symbols : packet->timed_symbols;
@@ -70,6 +76,7 @@ static void read_all(struct late_names *names)
 			add(names, symbols->address_symbols[i]);
 	}
 	unpacker_release(&unpacker);
+	input_release(&input);
 }
 
 void late_names_apply(struct late_names *names, struct stack_frame *frame, uint64_t time)

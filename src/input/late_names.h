@@ -5,9 +5,10 @@
 #include "event/late_name.h"
 #include "event/stack.h"
 
-/* Set the first two, and zero the rest. The caller keeps fd. */
+/* Set the first three, and zero the rest. The caller keeps fd. */
 struct late_names {
 	int fd;
+	uint64_t tries; /* How many calls of unwrap_next() lead to the trace. */
 	uint64_t shift; /* The reader adds this to every time. */
 	bool is_read;
 	struct map by_ticket;

@@ -6,7 +6,6 @@
 #include "input/translator.h"
 
 enum {
-	CLOCK_ID_MONOTONIC_RAW = 5,
 	CMDLINE_LIMIT = 2048
 };
 
@@ -99,6 +98,9 @@ static void note_clocks(struct translator *translator, const Pb__ClockSnapshot *
 		translator->clock.raw_offset = readings[CLOCK_ID_BOOTTIME] - readings[CLOCK_ID_MONOTONIC_RAW];
 		translator->clock.has_raw_offset = true;
 	}
+	if (readings[CLOCK_ID_BOOTTIME] && readings[CLOCK_ID_MONOTONIC])
+		translator->clock.monotonic_offset =
+			readings[CLOCK_ID_BOOTTIME] - readings[CLOCK_ID_MONOTONIC];
 	if (machine->realtime || !readings[CLOCK_ID_BOOTTIME] || machine->features & FEATURE_UNALIGNED_CLOCK)
 		return;
 	machine->boottime = translate_time(translator, readings[CLOCK_ID_BOOTTIME]);
@@ -212,8 +214,10 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 			translate_sample_packet(translator, packet, time);
 		return;
 	}
-	if (!translator->info.format_version)
+	if (!translator->info.format_version) {
 		coverage_note_packet(translator, packet);
+		translate_collector_samples(translator, packet);
+	}
 	if (packet->interned_data)
 		translate_symbols(translator, packet->interned_data);
 	if (packet->ftrace_events) {
@@ -245,13 +249,10 @@ void translate_packet(struct translator *translator, const Pb__TracePacket *pack
 		note_clocks(translator, packet->clock_snapshot);
 	} else if (packet->system_info) {
 		note_system(&translator->info.machine, packet->system_info);
-	} else if (packet->has_zstd_compressed_packets) {
-		translator->damage =
-			"packets compressed with zstd, which we cannot read (record with deflate)";
 	} else {
 		/* Our other track events are flows and stalls, which a writer draws anew. */
 		translator->left_out[LEFT_OUT_UNKNOWN_RECORDS] +=
-			packet->perf_sample || (track_event && !translator->info.format_version);
+			track_event && !translator->info.format_version;
 	}
 }
 
@@ -261,6 +262,7 @@ void translator_release(struct translator *translator)
 	map_release(&translator->symbols, NULL);
 	map_release(&translator->sleeps, free);
 	map_release(&translator->layouts, free);
+	map_release(&translator->samplers, free);
 	translate_release_samples(translator);
 	coverage_release(&translator->coverage);
 	free(translator->marks);

@@ -10,6 +10,7 @@
 #include "input/importer.h"
 #include "input/translator.h"
 #include "input/unpacker.h"
+#include "input/unwrap.h"
 
 /*
  * Other collectors do not say how far a trace is complete. Every so many events we release what all
@@ -25,20 +26,29 @@ enum {
 };
 
 struct reader {
-	const char *name;
+	const char *path_name;
+	const char *name; /* In an archive, it includes the member's. */
+	char member_name[256];
 	struct reader_options options;
 	struct model *model;
+	struct input input;
+	struct wrapping wrapping;
+	uint64_t file_size;
+	uint64_t earlier_tasks; /* How many tasks the model got from other files. */
+
+	/* The rest starts anew for each member of an archive. */
+	const struct import_format *format; /* NULL for a Perfetto trace. */
+	void *format_state;
+	struct import import;
 	struct unpacker unpacker;
 	struct translator translator;
 	struct importer importer;
-	uint64_t file_size;
 	uint64_t packets;
 	uint32_t machine_ids[MAX_MACHINES];
 	bool at_end;
 	uint64_t safe_until; /* No earlier event is expected any more. */
 	uint64_t released_until;
-	uint64_t fed_until;	/* The latest event that has been fed. */
-	uint64_t earlier_tasks; /* How many tasks the model got from other files. */
+	uint64_t fed_until; /* The latest event that has been fed. */
 	uint64_t pushed_at_last_release;
 };
 
@@ -85,7 +95,8 @@ static void advance_safe_time(struct reader *reader)
 	uint64_t safe = MAX(reader->safe_until, translator->complete_until);
 
 	if (translator->pushed - reader->pushed_at_last_release >= EVENTS_PER_RELEASE &&
-	    !translator->info.format_version && translator->info.has_switches) {
+	    !translator->info.format_version && translator->info.has_switches &&
+	    !(reader->format && reader->format->promises)) {
 		reader->pushed_at_last_release = translator->pushed;
 		safe = MAX(safe, time_all_cpus_have_passed(translator));
 	}
@@ -109,50 +120,73 @@ static void reach_end(struct reader *reader)
 
 	reader->at_end = true;
 	reader->safe_until = UINT64_MAX;
-	info->truncated = reader->unpacker.truncated || (info->format_version && !translator->closed);
+	info->truncated |= reader->unpacker.truncated || (info->format_version && !translator->closed);
 	info->end = MAX(translator->complete_until, translator->latest);
+	if (!info->has_switches)
+		info->end = MAX(info->end, translator->last_sample);
 	/* Part of a chunk can hold one CPU's events and not another's. */
 	if (info->format_version && translator->complete_until && info->truncated)
 		info->end = translator->complete_until;
 	coverage_finish(translator);
+	if (reader->wrapping.archive &&
+	    (info->has_switches || translator->last_sample || info->format_version))
+		translator->left_out[LEFT_OUT_OTHER_MEMBERS] +=
+			unwrap_count_rest(&reader->wrapping, &reader->input);
 	translate_flush_left_out(translator);
 }
 
+/* Returns 1 after the last packet. */
 static int read_packet(struct reader *reader, struct schedscope_error *err)
 {
 	struct translator *translator = &reader->translator;
 	const Pb__TracePacket *packet;
 	int rc = unpacker_next(&reader->unpacker, &packet, err);
 
-	if (rc < 0)
-		return name_the_file(reader, rc, err);
+	translator->info.needs_conversion |= reader->unpacker.zstd != NULL;
+	if (rc < 0 || !packet)
+		return rc < 0 ? rc : 1;
 
-	uint32_t machine = packet ? machine_index(reader, packet->machine_id) : 0;
+	uint32_t machine = machine_index(reader, packet->machine_id);
 
 	if (machine == MAX_MACHINES)
-		return error_set(err, -EFBIG, "%s holds more than the limit of %d machines", reader->name,
-				 MAX_MACHINES);
-	if (!packet)
-		reach_end(reader);
-	else if (machine == reader->options.machine)
+		return error_set(err, -EFBIG, "holds more than the limit of %d machines", MAX_MACHINES);
+	if (machine == reader->options.machine)
 		translate_packet(translator, packet);
-	if (reader->model->tasks.added - reader->earlier_tasks >
-	    THREADS_BEYOND_BYTES + reader->unpacker.input.bytes_read)
+	return translator->damage && !translator->excess
+		       ? unpacker_corrupt(&reader->unpacker, translator->damage, err)
+		       : 0;
+}
+
+static int read_more(struct reader *reader, struct schedscope_error *err)
+{
+	struct translator *translator = &reader->translator;
+	const struct import *import = &reader->import;
+	int rc = reader->format ? reader->format->read(reader->format_state, err) : read_packet(reader, err);
+
+	if (rc < 0)
+		return name_the_file(reader, rc, err);
+	if (reader->format)
+		translate_take_stock(translator);
+	if (rc > 0)
+		reach_end(reader);
+
+	uint64_t done = import->bytes_total ? import->bytes_done : reader->input.bytes_read;
+
+	if (reader->model->tasks.added - reader->earlier_tasks > THREADS_BEYOND_BYTES + done)
 		translator->excess = "more threads than a trace of its size can have";
 	if (translator->excess)
 		return error_set(err, -EFBIG, "%s has %s, at byte %" PRIu64 "; it is probably corrupt",
-				 reader->name, translator->excess, reader->unpacker.packet_offset);
-	if (translator->damage)
-		return name_the_file(reader, unpacker_corrupt(&reader->unpacker, translator->damage, err),
-				     err);
+				 reader->name, translator->excess,
+				 reader->format ? MAX(done, reader->input.offset)
+						: reader->unpacker.packet_offset);
 	if (translator->info.format_version > TRACE_FORMAT_VERSION)
 		return error_set(err, -EPROTO, "%s was written by a later schedscope; upgrade this one",
 				 reader->name);
 	if (translator->sorter.out_of_memory || reader->model->out_of_memory)
 		return error_no_memory(err);
 	if (reader->options.on_progress && ++reader->packets % PACKETS_PER_PROGRESS == 0)
-		reader->options.on_progress(reader->options.context, reader->unpacker.input.bytes_read,
-					    reader->file_size);
+		reader->options.on_progress(reader->options.context, done,
+					    import->bytes_total ? import->bytes_total : reader->file_size);
 	advance_safe_time(reader);
 	return 0;
 }
@@ -184,7 +218,8 @@ static bool must_be_in_order(const struct reader *reader, const struct event *ev
 {
 	if (reader->translator.info.format_version)
 		return event->kind == EVENT_WAKING || (event->kind == EVENT_SWITCH && !event->flags);
-	return event->kind < EVENT_MARK && event->kind != EVENT_LOSS && event->kind != EVENT_LEFT_OUT;
+	return event->kind < EVENT_MARK && event->kind != EVENT_LOSS && event->kind != EVENT_LEFT_OUT &&
+	       event->kind != EVENT_STACK && event->kind != EVENT_STACK_LOSS;
 }
 
 static void feed(void *context, const struct event *const *events, size_t count)
@@ -202,8 +237,13 @@ static void feed(void *context, const struct event *const *events, size_t count)
 		return;
 	}
 	for (size_t i = 0; i < count; i++) {
-		reader->translator.held_bytes -= event_bytes(events[i]);
-		importer_take(&reader->importer, events[i]);
+		struct event event = *events[i];
+
+		reader->translator.held_bytes -= event_bytes(&event);
+		if (event.kind != EVENT_STACK || translate_expand_stack(&reader->translator, &event))
+			importer_take(&reader->importer, &event);
+		else
+			model->out_of_memory = true;
 	}
 }
 
@@ -251,7 +291,7 @@ static int run(struct reader *reader, uint64_t time, sorter_consumer *consume, s
 			continue;
 		}
 
-		int rc = read_packet(reader, err);
+		int rc = read_more(reader, err);
 
 		if (rc < 0)
 			return rc;
@@ -281,6 +321,23 @@ int reader_skim(struct reader *reader, struct schedscope_error *err)
 	return MIN(rc, 0);
 }
 
+static int check_for_events(struct reader *reader, struct schedscope_error *err)
+{
+	const struct trace_info *info = &reader->translator.info;
+
+	if (reader->at_end && reader->options.machine >= MAX(info->machines, 1))
+		return error_set(err, -ENOENT, "%s has no machine %u; its machines are numbered 0 to %u",
+				 reader->name, reader->options.machine, MAX(info->machines, 1) - 1);
+	if (!reader->at_end || info->has_switches || info->machine.features & FEATURE_NO_SCHEDULER)
+		return 0;
+	if (info->truncated)
+		return error_set(err, -ENODATA, "%s is cut short before its first %s", reader->name,
+				 reader->format ? "switch" : "event, or is not a Perfetto trace");
+	return error_set(
+		err, -ENODATA, "%s has no scheduler events; %s, or use 'schedscope record'", reader->name,
+		reader->format ? reader->format->remedy : "record sched/sched_switch and sched/sched_waking");
+}
+
 static int find_start(struct reader *reader, struct schedscope_error *err)
 {
 	struct translator *translator = &reader->translator;
@@ -288,32 +345,94 @@ static int find_start(struct reader *reader, struct schedscope_error *err)
 	int rc = 0;
 
 	while (rc == 0 && !reader->safe_until && translator->held_bytes <= translate_held_limit(translator))
-		rc = read_packet(reader, err);
-	if (rc < 0)
+		rc = read_more(reader, err);
+	if (rc == 0 && translator->last_sample && !info->has_switches) {
+		info->machine.features = FEATURE_NO_SCHEDULER | FEATURE_CPU_STACKS;
+		translator->earliest = MAX(translator->first_sample - 1, 1);
+		translator->latest = MAX(translator->latest, translator->last_sample);
+	}
+	if (rc < 0 || (rc = check_for_events(reader, err)) < 0 || info->format_version)
 		return rc;
-	if (reader->at_end && reader->options.machine >= MAX(info->machines, 1))
-		return error_set(err, -ENOENT, "%s has no machine %u; its machines are numbered 0 to %u",
-				 reader->name, reader->options.machine, MAX(info->machines, 1) - 1);
-
-	bool is_empty =
-		reader->at_end && !info->has_switches && !(info->machine.features & FEATURE_NO_SCHEDULER);
-
-	if (is_empty && info->truncated)
-		return error_set(err, -ENODATA,
-				 "%s is cut short before its first event, or is not a Perfetto trace",
-				 reader->name);
-	if (is_empty)
-		return error_set(
-			err, -ENODATA,
-			"%s has no scheduler events; record sched/sched_switch and sched/sched_waking, "
-			"or use 'schedscope record'",
-			reader->name);
-	if (!info->format_version && !translator->earliest && !reader->safe_until)
+	if (!translator->earliest && !reader->safe_until)
 		return error_set(err, -EFBIG,
 				 "%s has more than the limit of %s of events before its first ftrace event",
 				 reader->name, units_size(translate_held_limit(translator)).text);
-	if (!info->format_version)
-		info->start = coverage_settle_start(translator);
+	info->start = reader->format ? import_settle_start(&reader->import, reader->at_end)
+				     : coverage_settle_start(translator);
+	return 0;
+}
+
+static void release_recording(struct reader *reader)
+{
+	if (reader->format_state)
+		reader->format->release(reader->format_state);
+	free(reader->format_state);
+	import_release(&reader->import);
+	unpacker_release(&reader->unpacker);
+	importer_release(&reader->importer);
+	translator_release(&reader->translator);
+	memset(&reader->format, 0, sizeof(*reader) - offsetof(struct reader, format));
+}
+
+/* Opens the file's recording, or the next member of its archive. Returns 1 if none is left. */
+static int open_recording(struct reader *reader, struct schedscope_error *err)
+{
+	struct translator *translator = &reader->translator;
+	int rc = unwrap_next(&reader->wrapping, &reader->input, &reader->format, err);
+
+	snprintf(reader->member_name, sizeof(reader->member_name), "%s in %s", reader->wrapping.member,
+		 reader->path_name);
+	reader->name = reader->wrapping.member[0] ? reader->member_name : reader->path_name;
+	if (rc)
+		return rc < 0 ? name_the_file(reader, rc, err) : rc;
+	translator->model = reader->model;
+	translator->skip_tracepoints = reader->options.skip_tracepoints;
+	translator->skip_stacks = reader->options.skip_stacks;
+	translator->skip_cmdlines = reader->options.skip_cmdlines;
+	translator->shift = reader->options.shift;
+	translator->late_names = (struct late_names){ .fd = reader->input.fd,
+						      .tries = reader->wrapping.tries,
+						      .shift = translator->shift };
+	translator->info.needs_conversion = reader->format || !reader->wrapping.is_plain;
+	reader->importer.translator = reader->import.translator = translator;
+	reader->unpacker.input = reader->import.input = &reader->input;
+	if (!reader->format)
+		return find_start(reader, err);
+	translator->info.machines = 1;
+	import_set_release(&reader->import, "");
+	if (!(reader->format_state = calloc(1, reader->format->state_size)))
+		return error_no_memory(err);
+	if ((rc = reader->format->open(reader->format_state, &reader->import, err)) < 0)
+		return name_the_file(reader, rc, err);
+	if (reader->options.machine)
+		reader->at_end = true;
+	return reader->at_end ? check_for_events(reader, err) : find_start(reader, err);
+}
+
+/* Of an archive's members, the first that can be read is taken. Failing that, the first real fault is told.
+ */
+static int open_first_recording(struct reader *reader, struct schedscope_error *err)
+{
+	struct schedscope_error fault = { 0 }, latest = { 0 };
+	int fault_code = 0, rc;
+
+	while ((rc = open_recording(reader, &latest)) < 0) {
+		bool is_last = !reader->wrapping.member[0] || reader->translator.info.has_switches;
+
+		if (is_last || (!fault_code && rc != -ENOEXEC)) {
+			fault = latest;
+			fault_code = rc;
+		}
+		if (is_last)
+			break;
+		release_recording(reader);
+	}
+	if (rc && fault_code)
+		return error_set(err, fault_code, "%s", fault.message);
+	if (rc)
+		return error_set(err, -ENODATA, "%s is an archive that %s", reader->path_name,
+				 reader->input.layer->cut_short ? "is cut short before any recording"
+								: "holds no recording");
 	return 0;
 }
 
@@ -326,33 +445,25 @@ int reader_open(const char *path, struct model *model, const struct reader_optio
 
 	if (!reader)
 		return error_no_memory(err);
-	reader->name = is_stdin ? "standard input" : path;
+	reader->path_name = is_stdin ? "standard input" : path;
 	reader->options = *options;
 	reader->model = model;
 	reader->earlier_tasks = model->tasks.added;
-	reader->translator.model = model;
-	reader->translator.skip_tracepoints = options->skip_tracepoints;
-	reader->translator.skip_stacks = options->skip_stacks;
-	reader->translator.skip_cmdlines = options->skip_cmdlines;
-	reader->importer.translator = &reader->translator;
-	reader->translator.shift = options->shift;
 	if (options->copy_fd)
 		lseek(options->copy_fd, 0, SEEK_SET);
-	reader->unpacker.input.fd = is_stdin || options->copy_fd ? fcntl(options->copy_fd, F_DUPFD_CLOEXEC, 0)
-								 : open(path, O_RDONLY | O_CLOEXEC);
-	if (reader->unpacker.input.fd < 0 && errno == EACCES)
+	reader->input.fd = is_stdin || options->copy_fd ? fcntl(options->copy_fd, F_DUPFD_CLOEXEC, 0)
+							: open(path, O_RDONLY | O_CLOEXEC);
+	if (reader->input.fd < 0 && errno == EACCES)
 		return error_set(err, -EACCES,
 				 "cannot open %s: permission denied; traces are private to their owner, so "
 				 "chown it or use sudo",
 				 path);
-	if (reader->unpacker.input.fd < 0)
+	if (reader->input.fd < 0)
 		return error_from_errno(err, errno, "cannot open %s", path);
-	reader->translator.late_names =
-		(struct late_names){ .fd = reader->unpacker.input.fd, .shift = options->shift };
-	if (fstat(reader->unpacker.input.fd, &status) == 0 && S_ISREG(status.st_mode))
+	if (fstat(reader->input.fd, &status) == 0 && S_ISREG(status.st_mode))
 		reader->file_size = (uint64_t)status.st_size;
 
-	int rc = find_start(reader, err);
+	int rc = open_first_recording(reader, err);
 
 	if (rc == 0)
 		*out = MOVE(reader);
@@ -374,9 +485,8 @@ void reader_close(struct reader *reader)
 {
 	if (!reader)
 		return;
-	close_scoped(&reader->unpacker.input.fd);
-	unpacker_release(&reader->unpacker);
-	importer_release(&reader->importer);
-	translator_release(&reader->translator);
+	release_recording(reader);
+	close_scoped(&reader->input.fd);
+	input_release(&reader->input);
 	free(reader);
 }

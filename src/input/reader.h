@@ -1,4 +1,4 @@
-/* Streams a Perfetto trace, ours or another collector's, into a model. Memory does not grow with it. */
+/* Streams a recording, ours or another tool's, into a model. Memory does not grow with it. */
 #pragma once
 
 #include <schedscope/common.h>

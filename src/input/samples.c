@@ -1,28 +1,13 @@
 /* Translates our own stack samples into events. Each kind is on a sequence that interns its frames. */
+#include "input/samples.h"
+
 #include <limits.h>
 
 #include "base/macros.h"
 #include "event/stack.h"
-#include "input/translator.h"
 
 enum {
-	NAME_LIMIT = 1024,
 	BUILD_ID_LIMIT = 64
-};
-
-/* Each maps an iid to what it stands for, on the heap. */
-struct sample_tables {
-	struct map names;
-	struct map paths;
-	struct map sources;
-	struct map build_ids;
-	struct map mappings;   /* Two iids: the path and the build id. */
-	struct map frames;     /* The name, the mapping, the address, the source, the line and whether it is
-				  inlined. */
-	struct map callstacks; /* The count, and that many frames. */
-	size_t bytes;
-	uint64_t last_use; /* One more than the time of the latest event that refers to them; 0 for none. */
-	struct sample_tables *next_retired;
 };
 
 /* A few bytes of a file can stand for megabytes of frames, so a stack waits in the sorter without them. */
@@ -132,11 +117,10 @@ static void define_numbers(struct translator *translator, struct sample_tables *
 		memcpy(entry + 1, numbers, count * sizeof(*entry));
 }
 
-static void define_all(struct translator *translator, struct sample_tables *tables,
-		       const Pb__InternedData *in)
+void samples_define(struct translator *translator, struct sample_tables *tables, const Pb__InternedData *in)
 {
 	for (size_t i = 0; i < in->n_function_names; i++)
-		define_text(translator, tables, &tables->names, in->function_names[i], "", NAME_LIMIT);
+		define_text(translator, tables, &tables->names, in->function_names[i], "", SAMPLE_NAME_LIMIT);
 	for (size_t i = 0; i < in->n_mapping_paths; i++)
 		define_path(translator, tables, &tables->paths, *in->mapping_paths[i]);
 	for (size_t i = 0; i < in->n_source_paths; i++)
@@ -207,7 +191,10 @@ static struct held_stack *hold_stack(struct translator *translator, const struct
 	for (; is_sound && header.depth < iids[0] - roots; header.depth++)
 		is_sound = find_frame(tables, iids[iids[0] - header.depth], &frame);
 	if (!is_sound) {
-		translator->damage = "a sample whose stack is not defined";
+		/* Another collector's buffer can have overwritten the definitions. */
+		if (translator->info.format_version)
+			translator->damage = "a sample whose stack is not defined";
+		translator->left_out[LEFT_OUT_UNREAD_SAMPLES]++;
 		return NULL;
 	}
 	header.start = in->kind == STACK_WAKER ? time - MIN(time, header.ns) : time;
@@ -233,23 +220,19 @@ bool translate_expand_stack(struct translator *translator, struct event *event)
 	return event->stack;
 }
 
-void translate_sample_packet(struct translator *translator, const Pb__TracePacket *packet, uint64_t time)
+struct sample_tables *samples_tables_of(struct translator *translator, const Pb__TracePacket *packet)
 {
-	const Pb__PerfSample *sample = packet->perf_sample;
 	uint32_t sequence = packet->trusted_packet_sequence_id;
 
 	if (packet->sequence_flags & SEQUENCE_STATE_CLEARED)
 		retire_tables(translator, sequence);
+	return translate_entry(translator, &translator->sample_sequences, sequence,
+			       sizeof(struct sample_tables));
+}
 
-	struct sample_tables *tables =
-		translate_entry(translator, &translator->sample_sequences, sequence, sizeof(*tables));
-
-	if (!tables)
-		return;
-	if (packet->interned_data)
-		define_all(translator, tables, packet->interned_data);
-	if (!sample)
-		return;
+void samples_push(struct translator *translator, struct sample_tables *tables, const Pb__PerfSample *sample,
+		  uint64_t time)
+{
 	time -= MIN(sample->moved_by, time - translator->shift);
 
 	struct event event = {
@@ -268,4 +251,14 @@ void translate_sample_packet(struct translator *translator, const Pb__TracePacke
 		tables->last_use = MAX(tables->last_use, event.time + 1);
 	}
 	translate_push(translator, LANE_TREES, &event);
+}
+
+void translate_sample_packet(struct translator *translator, const Pb__TracePacket *packet, uint64_t time)
+{
+	struct sample_tables *tables = samples_tables_of(translator, packet);
+
+	if (tables && packet->interned_data)
+		samples_define(translator, tables, packet->interned_data);
+	if (tables && packet->perf_sample)
+		samples_push(translator, tables, packet->perf_sample, time);
 }

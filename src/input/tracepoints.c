@@ -35,7 +35,7 @@ static ptrdiff_t bytes_of(const struct translator *translator, const struct trac
 			   (type ? type->field_capacity * sizeof(*type->fields) : 0));
 }
 
-static struct tracepoint_type *type_named(struct translator *translator, ProtobufCBinaryData name)
+struct tracepoint_type *translate_type_named(struct translator *translator, ProtobufCBinaryData name)
 {
 	ptrdiff_t before = bytes_of(translator, NULL);
 	struct tracepoint_type *type = translator->excess
@@ -48,8 +48,8 @@ static struct tracepoint_type *type_named(struct translator *translator, Protobu
 	return type;
 }
 
-static struct tracepoint_field *field_named(struct translator *translator, struct tracepoint_type *type,
-					    ProtobufCBinaryData name, enum field_kind kind_if_new)
+struct tracepoint_field *translate_field_named(struct translator *translator, struct tracepoint_type *type,
+					       ProtobufCBinaryData name, enum field_kind kind_if_new)
 {
 	ptrdiff_t before = bytes_of(translator, type);
 	struct tracepoint_field *field =
@@ -82,7 +82,7 @@ static struct value_names *copy_names(struct translator *translator, const Pb__V
 
 void translate_tracepoint_type(struct translator *translator, const Pb__TracepointType *in)
 {
-	struct tracepoint_type *type = type_named(translator, in->name);
+	struct tracepoint_type *type = translate_type_named(translator, in->name);
 
 	if (!type)
 		return;
@@ -91,7 +91,7 @@ void translate_tracepoint_type(struct translator *translator, const Pb__Tracepoi
 	for (size_t i = 0; i < in->n_field; i++) {
 		const Pb__TracepointField *declared = in->field[i];
 		struct tracepoint_field *field =
-			field_named(translator, type, declared->name, FIELD_UNSIGNED);
+			translate_field_named(translator, type, declared->name, FIELD_UNSIGNED);
 
 		if (!field)
 			return;
@@ -157,7 +157,7 @@ static void add_text(struct tracepoint_builder *builder, size_t place, const uin
 
 static struct layout *add_layout(struct translator *translator, uint32_t id, ProtobufCBinaryData name)
 {
-	struct tracepoint_type *type = type_named(translator, name);
+	struct tracepoint_type *type = translate_type_named(translator, name);
 	struct layout *layout =
 		type ? translate_entry(translator, &translator->layouts, id, sizeof(*layout)) : NULL;
 
@@ -176,8 +176,8 @@ void translate_generic_descriptor(struct translator *translator, const Pb__Gener
 	for (size_t i = 0; layout && i < message->n_field; i++) {
 		const Pb__FieldDescriptor *declared = message->field[i];
 		bool is_signed = declared->type == PROTOBUF_INT64 || declared->type == PROTOBUF_INT32;
-		const struct tracepoint_field *field = field_named(translator, layout->type, declared->name,
-								   is_signed ? FIELD_SIGNED : FIELD_UNSIGNED);
+		const struct tracepoint_field *field = translate_field_named(
+			translator, layout->type, declared->name, is_signed ? FIELD_SIGNED : FIELD_UNSIGNED);
 
 		if (field && declared->number < FIELD_ID_LIMIT)
 			layout->places[declared->number] = (uint16_t)(field - layout->type->fields + 1);
@@ -192,8 +192,7 @@ static const struct layout *layout_of(struct translator *translator, uint32_t id
 
 	if (layout || !message)
 		return layout;
-	layout = add_layout(translator, id,
-			    (ProtobufCBinaryData){ strlen(message->name), (uint8_t *)message->name });
+	layout = add_layout(translator, id, text_bytes(message->name));
 	if (!layout)
 		return NULL;
 	layout->message = message;
@@ -261,7 +260,7 @@ static struct tracepoint *read_message(struct translator *translator, struct tra
 static struct tracepoint *read_generic(struct translator *translator, struct tracepoint_builder *builder,
 				       const Pb__GenericEvent *in)
 {
-	struct tracepoint_type *type = type_named(translator, in->event_name);
+	struct tracepoint_type *type = translate_type_named(translator, in->event_name);
 
 	for (size_t i = 0; type && i < in->n_field; i++) {
 		const Pb__GenericField *value = in->field[i];
@@ -271,7 +270,7 @@ static struct tracepoint *read_generic(struct translator *translator, struct tra
 		const struct tracepoint_field *field =
 			bytes_are(value->name, GENERIC_TRUNCATED)
 				? NULL
-				: field_named(translator, type, value->name, kind);
+				: translate_field_named(translator, type, value->name, kind);
 
 		if (!field)
 			builder->truncated = true;
@@ -305,4 +304,15 @@ bool translate_tracepoint(struct translator *translator, const Pb__FtraceEvent *
 	if (in->has_context)
 		event->tracepoint->context = (uint16_t)in->context;
 	return true;
+}
+
+void translate_push_tracepoint(struct translator *translator, struct event event,
+			       struct tracepoint *tracepoint)
+{
+	event.kind = EVENT_TRACEPOINT;
+	event.tracepoint = tracepoint;
+	if (tracepoint)
+		translate_push(translator, translate_full_lane(translator, event.cpu), &event);
+	else
+		translator->model->out_of_memory = true;
 }

@@ -29,6 +29,7 @@ struct ftrace_clock {
 	bool settled;
 	uint64_t raw_offset; /* The offset of CLOCK_MONOTONIC_RAW, from a clock snapshot. */
 	bool has_raw_offset;
+	uint64_t monotonic_offset; /* Likewise; 0 if unknown. */
 };
 
 struct translated_cpu {
@@ -63,9 +64,13 @@ struct translator {
 	struct translated_cpu cpus[TRACE_MAX_CPUS];
 	struct bundle_extent extent; /* The times of the current bundle's events. */
 	struct coverage coverage;
+	struct map samplers;   /* Those of Perfetto's collector, by sequence. */
+	uint64_t first_sample; /* These two are the times of its samples. */
+	uint64_t last_sample;
 
 	uint64_t pushed;
 	size_t held_bytes;	    /* What the events in the sorter and the retired tables take. */
+	size_t least_held_limit;    /* A format can need more than the usual limit. */
 	size_t early_counter_bytes; /* What polled counters have taken since the last bundle. */
 	ptrdiff_t table_bytes;
 	size_t object_bytes;		   /* The part of that which names what threads slept on. */
@@ -76,7 +81,8 @@ struct translator {
 	bool skip_tracepoints;
 	bool skip_stacks;
 	bool skip_cmdlines;
-	bool closed; /* The file says where it ends. */
+	bool is_in_order; /* The order of the file settles that of events with equal times. */
+	bool closed;	  /* The file says where it ends. */
 	bool has_wakings;
 	bool has_wakeups;
 	bool has_new_tasks;
@@ -122,6 +128,11 @@ static inline size_t translate_lane(uint32_t cpu, size_t kind)
 	return (size_t)cpu * LANES_PER_CPU + kind;
 }
 
+static inline size_t translate_full_lane(const struct translator *translator, uint32_t cpu)
+{
+	return translate_lane(translator->is_in_order ? 0 : cpu, LANE_FULL_EVENTS);
+}
+
 /* These two count memory for events and for tables. Over a limit, they set `excess` and return false. */
 bool translate_hold(struct translator *translator, size_t bytes);
 bool translate_charge(struct translator *translator, ptrdiff_t bytes);
@@ -138,9 +149,27 @@ uint64_t translate_time(struct translator *translator, uint64_t time);
 uint32_t translate_string(struct translator *translator, ProtobufCBinaryData text);
 void translate_bundle(struct translator *translator, const Pb__TracePacket *packet);
 
+/* These take an event that has its time and CPU. A stand-in also has the flag that says what it is. */
+void translate_ftrace_event(struct translator *translator, const Pb__FtraceEvent *in, struct event event);
+void translate_stand_in(struct translator *translator, const Pb__SchedWaking *in, struct event event);
+void translate_note_extent(struct translator *translator, uint16_t cpu, struct bundle_extent extent);
+
+/* Brings the features and the ledger up to date after some of another tool's events. */
+void translate_take_stock(struct translator *translator);
+
+/* Both add what they do not find. They return NULL over a limit or without memory. */
+struct tracepoint_type *translate_type_named(struct translator *translator, ProtobufCBinaryData name);
+struct tracepoint_field *translate_field_named(struct translator *translator, struct tracepoint_type *type,
+					       ProtobufCBinaryData name, enum field_kind kind_if_new);
+
+/* Takes an event that has its time, CPU and thread. A null tracepoint stands for a lack of memory. */
+void translate_push_tracepoint(struct translator *translator, struct event event,
+			       struct tracepoint *tracepoint);
+
 void translate_tracepoint_type(struct translator *translator, const Pb__TracepointType *type);
 void translate_generic_descriptor(struct translator *translator, const Pb__GenericDescriptor *in);
 void translate_sample_packet(struct translator *translator, const Pb__TracePacket *packet, uint64_t time);
+void translate_collector_samples(struct translator *translator, const Pb__TracePacket *packet);
 void translate_app_event(struct translator *translator, uint64_t time, const Pb__TracePacket *packet,
 			 const Pb__TrackEvent *in);
 void translate_release_samples(struct translator *translator);
@@ -156,6 +185,11 @@ bool translate_sleep_facts(struct translator *translator, const Pb__SchedBlocked
 
 /* Fills in an event that has its time and CPU. False if it is of a kind that we do not know. */
 bool translate_tracepoint(struct translator *translator, const Pb__FtraceEvent *in, struct event *event);
+
+static inline ProtobufCBinaryData text_bytes(const char *text)
+{
+	return (ProtobufCBinaryData){ strlen(text), (uint8_t *)text };
+}
 
 static inline bool bytes_are(ProtobufCBinaryData bytes, const char *text)
 {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <zstd_errors.h>
 
 #include <schedscope/message.h>
 
@@ -19,7 +20,6 @@
 
 enum {
 	HEADER_BOUND = 2 * SCHEDSCOPE_VARINT_MAX_SIZE,
-	SNIFF_SIZE = 16,
 	PACKET_TAG = TRACE__PACKET << 3 | WIRE_BYTES
 };
 
@@ -28,8 +28,8 @@ int unpacker_corrupt(const struct unpacker *unpacker, const char *what, struct s
 	if (!unpacker->packet_offset)
 		return error_set(err, -EBADMSG, "is not a Perfetto trace: it starts with %s", what);
 	return error_set(err, -EBADMSG,
-			 "is corrupt at byte %" PRIu64 ": %s; '%shead -c %" PRIu64 "' keeps the sound part",
-			 unpacker->packet_offset, what, unpacker->input.gunzip ? "zcat | " : "",
+			 "is corrupt at byte %" PRIu64 ": %s; %s'head -c %" PRIu64 "' keeps the sound part",
+			 unpacker->packet_offset, what, unpacker->input->layer ? "once it is unpacked, " : "",
 			 unpacker->packet_offset);
 }
 
@@ -39,38 +39,6 @@ static int over_limit(const struct unpacker *unpacker, const char *what, uint64_
 	return error_set(err, -EFBIG,
 			 "has a packet at byte %" PRIu64 " that %s the limit of %s; it is probably corrupt",
 			 unpacker->packet_offset, what, units_size(limit).text);
-}
-
-static int refuse_foreign(const uint8_t *bytes, size_t size, struct schedscope_error *err)
-{
-	static const struct {
-		const char *magic;
-		const char *explanation;
-	} formats[] = {
-		{ "PERFILE", "a perf.data file; read it with 'perf sched'" },
-		{ "\x17\x08\x44tracing", "a trace.dat file; read it with 'trace-cmd report'" },
-		{ "# tracer", "ftrace's text output" },
-		{ "{", "JSON" },
-		{ "[", "JSON" },
-		{ "\xef\xbb\xbf", "a text file" },
-		{ "\xff\xfe", "UTF-16 text, which PowerShell's > makes of binary output" },
-		{ "\177ELF", "a program" },
-		{ "PK\3\4", "a zip archive; unzip it first" },
-		{ "\x28\xb5\x2f\xfd", "compressed with zstd; pipe it through 'zstd -dc'" },
-		{ "\3757zXZ", "compressed with xz; pipe it through 'xz -dc'" },
-	};
-
-	if (!size)
-		return error_set(err, -EBADMSG, "is empty; record a trace with 'schedscope record'");
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (size >= strlen(formats[i].magic) &&
-		    memcmp(bytes, formats[i].magic, strlen(formats[i].magic)) == 0)
-			return error_set(err, -EBADMSG, "is not a Perfetto trace but %s",
-					 formats[i].explanation);
-	if (bytes[0] != PACKET_TAG)
-		return error_set(err, -EBADMSG,
-				 "is not a Perfetto trace; record one with 'schedscope record'");
-	return 0;
 }
 
 static void *arena_allocate(void *context, size_t size)
@@ -118,6 +86,25 @@ static int inflate_packets(struct unpacker *unpacker, ProtobufCBinaryData compre
 				: over_limit(unpacker, "inflates to more than", INFLATED_LIMIT, err);
 }
 
+static int decompress_packets(struct unpacker *unpacker, ProtobufCBinaryData compressed,
+			      struct schedscope_error *err)
+{
+	if (!unpacker->zstd && !(unpacker->zstd = ZSTD_createDCtx()))
+		return error_no_memory(err);
+
+	size_t size = ZSTD_decompressDCtx(unpacker->zstd, unpacker->inflated, INFLATED_LIMIT, compressed.data,
+					  compressed.len);
+
+	if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall)
+		return over_limit(unpacker, "inflates to more than", INFLATED_LIMIT, err);
+	if (ZSTD_isError(size))
+		return unpacker_corrupt(unpacker, "compressed data that does not inflate", err);
+	unpacker->inflated_next = 0;
+	unpacker->inflated_size = size;
+	unpacker->zstd_total += size;
+	return input_check_ratio(unpacker->zstd_total, unpacker->input->bytes_read, err);
+}
+
 /* Leaves *out alone for a field that is not a packet. So does next_in_file(). */
 static int next_inflated(struct unpacker *unpacker, const Pb__TracePacket **out, struct schedscope_error *err)
 {
@@ -132,7 +119,7 @@ static int next_inflated(struct unpacker *unpacker, const Pb__TracePacket **out,
 	int rc = frame.tag == PACKET_TAG ? decode(unpacker, bytes + frame.header_size, frame.size, out, err)
 					 : 0;
 
-	if (*out && (*out)->has_compressed_packets)
+	if (*out && ((*out)->has_compressed_packets || (*out)->has_zstd_compressed_packets))
 		return unpacker_corrupt(unpacker, "compressed packets nested more than the limit of one deep",
 					err);
 	return rc;
@@ -141,7 +128,7 @@ static int next_inflated(struct unpacker *unpacker, const Pb__TracePacket **out,
 /* Returns 1 at the end of the input. */
 static int next_in_file(struct unpacker *unpacker, const Pb__TracePacket **out, struct schedscope_error *err)
 {
-	struct input *input = &unpacker->input;
+	struct input *input = unpacker->input;
 	struct wire_field frame;
 	int rc = input_fill(input, HEADER_BOUND, err);
 
@@ -168,6 +155,8 @@ static int next_in_file(struct unpacker *unpacker, const Pb__TracePacket **out, 
 	input_skip(input, frame.header_size + frame.size);
 	if (frame.tag == PACKET_TAG)
 		rc = decode(unpacker, bytes, frame.size, out, err);
+	if (*out && (*out)->has_zstd_compressed_packets)
+		return decompress_packets(unpacker, MOVE(*out)->zstd_compressed_packets, err);
 	return *out && (*out)->has_compressed_packets
 		       ? inflate_packets(unpacker, MOVE(*out)->compressed_packets, err)
 		       : rc;
@@ -183,12 +172,7 @@ static int begin(struct unpacker *unpacker, struct schedscope_error *err)
 	unpacker->arena = buffers;
 	unpacker->inflated = unpacker->arena + ARENA_SIZE;
 	unpacker->inflater = inflater_new();
-	if (!unpacker->inflater)
-		return error_no_memory(err);
-
-	int rc = input_fill(&unpacker->input, SNIFF_SIZE, err);
-
-	return rc < 0 ? rc : refuse_foreign(unpacker->input.buffer, unpacker->input.end, err);
+	return unpacker->inflater ? 0 : error_no_memory(err);
 }
 
 int unpacker_next(struct unpacker *unpacker, const Pb__TracePacket **out, struct schedscope_error *err)
@@ -204,7 +188,7 @@ int unpacker_next(struct unpacker *unpacker, const Pb__TracePacket **out, struct
 
 void unpacker_release(struct unpacker *unpacker)
 {
-	input_release(&unpacker->input);
+	ZSTD_freeDCtx(unpacker->zstd);
 	free(unpacker->inflater);
 	if (unpacker->arena)
 		munmap(unpacker->arena, ARENA_SIZE + INFLATED_LIMIT);

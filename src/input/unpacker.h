@@ -1,15 +1,19 @@
 /* Splits an input into packets, inflates the compressed ones and decodes them, in bounded memory. */
 #pragma once
 
+#include <zstd.h>
+
 #include "input/input.h"
 #include "perfetto.pb-c.h"
 
-/* Start with only input.fd set. Errors are the rest of a sentence that begins with the file's name. */
+/* Start with only input set. Errors are the rest of a sentence that begins with the file's name. */
 struct unpacker {
-	struct input input;
+	struct input *input;
 	uint64_t packet_offset;
 	bool truncated;
 	struct inflater *inflater;
+	ZSTD_DCtx *zstd; /* NULL until a packet needs it. */
+	uint64_t zstd_total;
 	uint8_t *inflated; /* The contents of a compressed packet, of which [next, size) are left. */
 	size_t inflated_next;
 	size_t inflated_size;

@@ -9,7 +9,8 @@ static void json_lacks(struct json *json, const struct scope *scope)
 	json_string(json, "wakeup_event",
 		    scope_has(scope, FEATURE_NO_WAKEUPS | FEATURE_NO_SCHEDULER) ? NULL : wakeup_event);
 	json_bool(json, "irq_is_upper_bound", scope->irq_is_upper_bound);
-	json_bool(json, "clock_is_boottime", !scope_has(scope, FEATURE_UNALIGNED_CLOCK));
+	json_bool(json, "clock_is_boottime",
+		  !scope_has(scope, FEATURE_UNALIGNED_CLOCK | FEATURE_OTHER_CLOCK));
 	json_bool(json, "clock_is_per_cpu", scope_has(scope, FEATURE_PER_CPU_CLOCK));
 }
 

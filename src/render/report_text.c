@@ -107,9 +107,9 @@ static void print_losses(FILE *out, const struct report *report)
 		page_print(
 			out,
 			"Warning: %s%s events were lost. Waits and sleeps that overlap a loss count as unknown, and are "
-			"blamed on nobody. Record again with a larger buffer (-b).",
+			"blamed on nobody. Record again with a larger buffer (-b%s).",
 			scope_has(&report->scope, FEATURE_UNCOUNTED_LOSS) ? "at least " : "",
-			units_count(losses->events).text);
+			units_count(losses->events).text, report->format_version ? "" : ", or perf's -m");
 	if (losses->tracepoints)
 		page_print(out,
 			   "Note: %s other tracepoints were lost, so handlers, system calls and work are "

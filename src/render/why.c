@@ -88,7 +88,7 @@ void why_print_notes(FILE *out, const struct report *report, const struct why_re
 		page_print(
 			out,
 			"Note: %s wakeups do not say whether they came from an interrupt, so their cause is unknown; "
-			"'schedscope record' and Perfetto's compact_sched record that.",
+			"'schedscope record', perf.data, trace.dat and Perfetto's compact_sched have that.",
 			units_count(waits->unknown_context).text);
 	if (!scope_has(&report->scope, FEATURE_SLEEP_FACTS))
 		page_print(

@@ -13,6 +13,7 @@ import daemon
 import directory
 import events
 import facts
+import inputs
 import overhead
 import overload
 import page
@@ -44,6 +45,7 @@ BENCHMARKS = {
         why,
         page,
         directory,
+        inputs,
         replay,
         daemon,
         overload,

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 from profiling import build
 from protobuf import fields, message
+from recordings import ATTR, PIPE_MAGIC, PerfFile, contents, record, unpacked, zstd
 from support import BUILD, FIXTURE, FULL_FIXTURE, ROOT, SANITIZED, output_of, run
+from test_archives import CLOCKS, SAMPLES, SWITCHES, in_zstd_packets, sampler, tarred, zipped
 
 # No fewer than the reports and export formats together.
 ROWS = 16
@@ -62,6 +64,22 @@ def test_merges(fuzz):
     pairs = ("early", "late"), ("late", FULL_FIXTURE), (SNAPSHOT_FIXTURE, SNAPSHOT_FIXTURE), (FIXTURE, SNAPSHOT_FIXTURE)
     merged = [b"<merge>".join(map(inflated, pair)) for pair in pairs]
     fuzz("fuzz_trace", [seed for both in merged for seed in for_every_row(both, [(0, 4, 0)])], 3000)
+
+
+def test_other_tools(fuzz):
+    """Each seed goes to 'report why' and to an export. Formats are tried in a child, so some seeds lack them."""
+    perf, text = PerfFile(), contents("tracefs.txt")[:6000]
+    records = b"".join(perf.others[-8:] + perf.samples[:40])
+    attrs = PIPE_MAGIC + b"".join(record(ATTR, attr) for attr in perf.attrs)
+    seeds = [attrs + records, attrs + record(81, zstd(records)), perf.pipe_header() + records]
+    seeds += contents("one-task.perf.data"), contents("instance.dat"), contents("sched.dat")[:-900]
+    seeds += text, zstd(text), zipped(text, text), tarred(in_zstd_packets(SWITCHES))
+    seeds.append(CLOCKS + sampler(2, (2, 100), (4, 1)) + SWITCHES + SAMPLES)
+    for dump, name in ("trace-cmd report -l", "lossy.dat"), ("perf script -f --header", "one-cpu.perf.data"):
+        seeds.append(output_of(*dump.split(), "-i", unpacked(name)).encode()[:4000])
+    reports = re.findall(r'^\t\t\.name = "(\w+)"', (ROOT / "src/render/reports.c").read_text(), re.M)
+    rows = reports.index("why"), len(reports)
+    fuzz("fuzz_trace", [bytes([row, 0, 4, 255]) + seed for seed in seeds for row in rows], 400)
 
 
 def test_text(fuzz):
