@@ -34,7 +34,7 @@ bool span_take(struct text_span *span, const char *text)
 
 void span_skip_blanks(struct text_span *span)
 {
-	while (span->start < span->end && is_blank(*span->start))
+	while (span->start != span->end && is_blank(*span->start))
 		span->start++;
 }
 
