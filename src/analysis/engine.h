@@ -44,14 +44,16 @@ struct waits_options {
 	uint64_t shortest_listed;
 	size_t list_limit;
 	bool lists_timers;
-	bool follows_brief; /* Sleeps that are too short for facts get culprits, though they seem idle. */
-	bool sums_threads;  /* Each thread gets the sums of its long waits for a CPU. */
+	bool skips_far_spans; /* Those far from the window are not kept, which is much faster. */
+	bool follows_brief;   /* Sleeps that are too short for facts get culprits, though they seem idle. */
+	bool sums_threads;    /* Each thread gets the sums of its long waits for a CPU. */
 
 	/* A live capture bounds its cost: it sees only long spans, samples under overload, and forgets
 	 * threads. */
 	bool live;
-	bool forgets_threads; /* So does this, and then no pools are found and no examples are kept. */
-	bool in_intervals;    /* The window's start moves on, as intervals.h says. Stacks are ignored. */
+	uint64_t shortest_sleep; /* With `live`: a shorter one counts only if it is a block, or on a lock. */
+	bool forgets_threads;	 /* So does this, and then no pools are found and no examples are kept. */
+	bool in_intervals;	 /* The window's start moves on, as intervals.h says. Stacks are ignored. */
 	/* If set, it gets each long wait once that has ended, and nothing is summed. It needs `live`. */
 	void (*on_wait)(void *context, const struct explanation *explanation);
 	uint64_t shortest_told;

@@ -23,6 +23,7 @@ void intervals_begin(struct intervals *intervals, struct model *model, uint32_t 
 					    .grouping = options.grouping,
 					    .has_grouping = true,
 					    .live = !options.is_exact,
+					    .shortest_sleep = options.shortest_sleep,
 					    .forgets_threads = true,
 					    .in_intervals = true });
 	intervals->waits.accounts.culprit_limit = CULPRITS_PER_INTERVAL;

@@ -8,6 +8,7 @@ struct intervals_options {
 	enum grouping grouping; /* An interval can be grouped in this way. BY_THREAD allows every way. */
 	/* Every span counts. Otherwise only those of 1 ms or more do, and they are sampled under overload. */
 	bool is_exact;
+	uint64_t shortest_sleep;			   /* As in a struct waits_options. */
 	bool (*chooses)(const void *context, int32_t tid); /* As in a struct scope; can be NULL. */
 	const void *context;
 };

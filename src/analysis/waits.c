@@ -4,6 +4,10 @@
 #include "analysis/jvm_pauses.h"
 #include "analysis/runs.h"
 #include "analysis/sleeps.h"
+#include "base/clock.h"
+
+/* This much on either side of a window shows what a thread was doing when it reached the edge. */
+#define WINDOW_CONTEXT (2 * NS_PER_S)
 
 enum {
 	SLICES_FOR_A_FILE = 1 << 20,
@@ -42,6 +46,24 @@ static void take_span(struct waits *waits, struct wait_thread *thread, const str
 	}
 }
 
+/* Far from the window a span tells nothing of it, unless it is part of a wait that may have begun inside. */
+static bool is_far_from_window(const struct waits *waits, struct task *task, uint64_t start, uint64_t end)
+{
+	const struct window window = waits->scope->window;
+
+	if (!waits->options.skips_far_spans)
+		return false;
+	if (end + WINDOW_CONTEXT < window.from)
+		return true;
+	if (start <= window.to || start - window.to <= WINDOW_CONTEXT)
+		return false;
+
+	const struct wait_thread *thread = (void *)*SLOT_OF(task, waits->threads.row_of_task);
+
+	return thread && thread->covered_until >= window.to &&
+	       (!thread->sleep.slices || thread->sleep.start > window.to);
+}
+
 static void on_span(void *context, const struct state_span *span)
 {
 	struct waits *waits = context;
@@ -54,7 +76,9 @@ static void on_span(void *context, const struct state_span *span)
 		gap.end = MIN(gap.end, waits->scope->window.to);
 		losses_screen_span(&waits->losses, waits->scope, &gap);
 	}
-	if (span->task->kind != TASK_THREAD || !(thread = engine_thread(waits, span->task)))
+	if (span->task->kind != TASK_THREAD ||
+	    is_far_from_window(waits, span->task, span->start, span->end) ||
+	    !(thread = engine_thread(waits, span->task)))
 		return;
 	cover(waits, thread, span->state == STATE_UNKNOWN ? span->end : span->start, span->end);
 	if (span->state == STATE_RUNNABLE) {
@@ -73,6 +97,9 @@ static void on_live_span(void *context, const struct state_span *span)
 	struct waits *waits = context;
 	struct wait_thread *thread;
 
+	if (span->state == STATE_SLEEPING && span->end - span->start < waits->options.shortest_sleep &&
+	    !span->task->lock)
+		return;
 	if (span->task->kind != TASK_THREAD || span->end <= waits->scope->window.from ||
 	    !(thread = thread_table_get(&waits->threads, span->task)))
 		return;
@@ -99,6 +126,8 @@ static void on_waking(void *context, const struct event *event, struct task *tas
 
 	if (event->waking.context & (WAKE_ANY_IRQ | WAKE_UNKNOWN) &&
 	    !(event->waking.context & WAKE_BY_SENDER))
+		return;
+	if (waker && is_far_from_window(waits, waker, event->time, event->time))
 		return;
 	/* The last run of a thread that exits keeps nothing from being done. */
 	if (waker && waker->kind == TASK_THREAD && !waker->exited && (thread = engine_thread(waits, waker))) {

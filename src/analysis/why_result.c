@@ -23,6 +23,7 @@ static void begin(struct why_result *result, struct report *report, enum waits_v
 					    .list_limit =
 						    options->for_programs ? report_stall_limit(report, 0) : 0,
 					    .lists_timers = options->all,
+					    .skips_far_spans = true,
 					    .sums_threads = options->for_programs });
 }
 

@@ -110,8 +110,7 @@ void cgroup_metrics_write(const struct cgroup_figures *figures, const char *host
 		begin_named(&page, INFO, i);
 		fputs("} 1\n", out);
 	}
-	exposition_declare(out, DELAY, "counter",
-			   "Waits of 1 ms or more that are not idleness, summed over threads.");
+	exposition_declare(out, DELAY, "counter", "Long waits that are not idleness, summed over threads.");
 	for (uint32_t i = 0; i < figures->count; i++)
 		write_delays(&page, i);
 	exposition_declare(out, BLAME, "counter", "The part of those waits that went to another thread.");

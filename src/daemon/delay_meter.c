@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+/* Most sleeps are shorter, and idle. Judging them all would double the daemon's cost. */
+#define SHORTEST_SLEEP (10 * NS_PER_MS)
 #define SHORTEST_INTERVAL (2 * NS_PER_S)
 /* The end of an interval visits every task. This keeps that to about a thousandth of a CPU. */
 #define INTERVAL_PER_TASK (500 * NS_PER_US)
@@ -14,8 +16,9 @@ enum {
 
 void delay_meter_begin(struct delay_meter *meter, uint32_t features)
 {
-	intervals_begin(&meter->intervals, meter->cgroups->model, features,
-			(struct intervals_options){ .grouping = BY_CGROUP });
+	intervals_begin(
+		&meter->intervals, meter->cgroups->model, features,
+		(struct intervals_options){ .grouping = BY_CGROUP, .shortest_sleep = SHORTEST_SLEEP });
 }
 
 /* Returns NULL if there is no place for a pair with that much time. */

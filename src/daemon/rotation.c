@@ -1,5 +1,9 @@
 #include "daemon/rotation.h"
 
+#include "base/clock.h"
+
+#define SLEEPERS_PERIOD (10 * NS_PER_S)
+
 static void send(struct rotation *rotation, bool ends)
 {
 	if (rotation->unsent.count)
@@ -65,6 +69,9 @@ uint64_t rotation_advance(struct rotation *rotation)
 	uint64_t now = session_watermark(rotation->flight->session);
 
 	if (!rotation->awaits_preamble && is_due(rotation, now) && now > rotation->flight->last_preamble) {
+		/* A hang has no wakeup, so without this no file would say what it waits for. */
+		if (now >= rotation->flight->engine.facts.all_taken_at + SLEEPERS_PERIOD)
+			facts_budget_take_all(&rotation->flight->engine.facts, now);
 		flight_cut(rotation->flight);
 		rotation->awaits_preamble = true;
 	}
