@@ -324,7 +324,7 @@ int moment_parse(const char *typed, struct moment *moment, struct schedscope_err
 	if (written.has_date && !strchr(text, ':'))
 		return error_set(err, -EINVAL, "'%s' has no time of day; write it like 2026-03-01T10:39:55Z",
 				 text);
-	if (strchr(text, ':') || (strlen(text) >= 9 && !text[strspn(text, DIGITS ".")]))
+	if (!*text || strchr(text, ':') || (strlen(text) >= 9 && !text[strspn(text, DIGITS ".")]))
 		return error_set(err, -EINVAL,
 				 "'%s' is not a time; write it like 1.5s, 10:39:55.2, 2026-03-01T10:39:55Z, "
 				 "1772361595 or '10m ago'",

@@ -180,9 +180,8 @@ const struct trace_info *input_files_open(const struct input_files *files, struc
 	if (file->failure || (file->info && (file->knows_end || !to_end)))
 		return file->info;
 	if (plan_read_info(&file->input, files->options, to_end, &info, &err) == 0) {
-		free(file->info);
 		file->knows_end = to_end;
-		if ((file->info = malloc(sizeof(info))))
+		if (file->info || (file->info = malloc(sizeof(info))))
 			*file->info = info;
 	} else if ((file->failure = malloc(sizeof(err)))) {
 		/* If the start was read before, the file is of use up to its damage. */

@@ -15,7 +15,7 @@ struct input_file {
 	uint64_t next_stamp; /* That of the next in its series; 0 if there is none, or it tells nothing. */
 	size_t directory_length;
 
-	struct trace_info *info; /* Is NULL until the file has been opened. */
+	struct trace_info *info; /* Is NULL until the file has been opened, and then stays in place. */
 	bool knows_end;
 	struct schedscope_error *failure; /* Why it could not be opened, or NULL. */
 	bool is_needed;

@@ -8,6 +8,8 @@
 #include "base/units.h"
 #include "daemon/trigger.h"
 #include "event/time_window.h"
+#include "export/store_files.h"
+#include "model/cgroup_name.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -39,6 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	units_parse_size(text, &value, NULL);
 	if (moment_parse(text, &moment, NULL) == 0)
 		window_resolve(moment, (struct moment){ 0 }, 10, &machine, &window, NULL);
+	cgroup_name_text(&(struct cgroup_aliases){ 0 }, text);
+	store_parse_name(text, &(struct store_entry){ 0 });
 	read_settings(data, size);
 	cpu_list_contains(text, 3);
 	suggestion_consider(&suggestion, "output");

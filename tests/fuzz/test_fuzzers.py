@@ -86,7 +86,9 @@ def test_text(fuzz):
     settings = b"trigger = 'latency>2ms,comm=a,cgroup=/b/,pid=1' # c\r\nx event:a/b,tid=2", "a=sleep>1s".encode(
         "utf-16"
     )
-    fuzz("fuzz_text", [*settings, b"1.5s", b"64MiB", b"10:39:55.2", b"2026-03-01T10:39:55+01:00", b"0-3,8"], 100000)
+    times = b"10:39:55.2", b"2026-03-01T10:39:55+01:00", b"Sun Mar  1 1:00:02 PM UTC 2026", b"1772362802.5", b"1h ago"
+    names = b".trace-000001-20260301T110002Z.pftrace.part", b"/a.service/x-pod%s.slice/crio-%s" % (b"a" * 32, b"b" * 64)
+    fuzz("fuzz_text", [*settings, *times, *names, b"1.5s", b"64MiB", b"0-3,8"], 100000)
 
 
 def test_configs(fuzz):

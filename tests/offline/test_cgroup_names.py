@@ -41,7 +41,7 @@ PATHS = {
 def write_trace(*paths):
     """Each path has one thread. The first waits for 100 ms behind the last."""
     tids = range(100, 100 + len(paths))
-    threads = (message((1, tid), (2, b"task%d" % tid), (3, tid), (5303, path.encode())) for tid, path in zip(tids, paths))
+    threads = (message((1, n), (2, b"task%d" % n), (3, n), (5303, path.encode())) for n, path in zip(tids, paths))
     parts = [packet((8, ns(0)), (2, message(*((2, thread) for thread in threads))))]
     parts += [packet((5320, message((1, id.encode()), (2, name.encode())))) for id, name in ALIASES.items()]
     turns = switch(1, 0, 0, 100), switch(10, 100, 0, tids[-1]), switch(110, tids[-1], 1, 100), switch(111, 100, 1, 0)

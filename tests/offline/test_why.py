@@ -315,3 +315,20 @@ def test_the_engine_agrees_with_a_plain_one_on_random_schedules(seed):
         for culprit in finding["culprits"]:
             named[finding["comm"], finding["cause"], culprit["comm"], culprit["cause"]] += culprit["ns"]
     assert found == findings and named == blamed
+
+
+def test_a_window_in_the_middle_of_a_long_wait_has_its_cause_and_its_culprit():
+    """Most spans far from a window are skipped. Those that reach into it must not be."""
+    story = Story("waiter", "holder")
+    story.run(0, 0)
+    story.run(0, 1)
+    story.sleep(1, 0)
+    for second in range(60):
+        story.sleep(1000 * second + 250, 1)
+        story.wake(1000 * second + 1000, 1, "timer")
+    story.wake(60_100, 0, "lock", by=1, address=0x1000)
+    story.why(61_000)
+    why = report("why", "t", "--from", "20s", "--to", "30s", "--comm", "waiter")
+    assert why["budget"] == {"lock": 10_000 * MS}
+    culprits = {culprit["cause"]: culprit["ns"] for culprit in why["findings"][0]["culprits"]}
+    assert (culprits["timer"], round(culprits["running"] / MS)) == (7500 * MS, 2500)
