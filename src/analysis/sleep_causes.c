@@ -149,8 +149,10 @@ static void take_facts(struct waits *waits, const struct wait_thread *thread, co
 	if (facts->kind == SLEEP_CONDITION && sleep_causes_is_retried(sleep))
 		key->flags |= ACCOUNT_RETRIED;
 	/* Short sleeps on a lock have no facts, and belong with the long ones. */
-	if (facts->kind == SLEEP_LOCK || facts->kind == SLEEP_CONDITION)
+	if (facts->kind == SLEEP_LOCK || facts->kind == SLEEP_CONDITION) {
+		key->object = facts->kind == SLEEP_LOCK ? sleep->variable : 0;
 		return;
+	}
 	/* It does not matter in which call a thread was stopped. */
 	if (facts->kind == SLEEP_STOPPED) {
 		key->object = facts->object;

@@ -153,6 +153,7 @@ static struct sleep join(const struct waits *waits, const struct sleep *earlier,
 		earlier->window_ns + engine_window_ns(waits, earlier->end, earlier->end + earlier->late_ns);
 	later.first_span = earlier->first_span;
 	later.slices = earlier->slices + 1;
+	later.variable = later.stack ? later.variable : earlier->variable;
 	later.stack = later.stack ? later.stack : earlier->stack;
 	if (!later.has_facts)
 		later.facts = earlier->facts;
@@ -372,8 +373,10 @@ void sleeps_take(struct waits *waits, struct wait_thread *thread, const struct s
 
 	late_timers_split(waits, &sleep);
 	thread->has_rested |= sleep.ns >= waits->options.long_wait && sleep.state == STATE_SLEEPING;
-	if (span->unfinished)
+	if (span->unfinished) {
 		sleep.stack = thread->last_stack;
+		sleep.variable = thread->last_variable;
+	}
 
 	struct kept_span kept = { sleep.start,
 				  sleep.end,
@@ -455,8 +458,10 @@ void sleeps_note_stack(struct waits *waits, struct wait_thread *thread, const st
 	/* The stack of a thread that is still asleep at the end comes before its span. */
 	if (stack->unfinished) {
 		thread->last_stack = entry;
+		thread->last_variable = accounts_intern(&waits->accounts, stack->variable);
 	} else if (sleep->slices && end + SAME_MOMENT >= sleep->end && stack->start < sleep->end) {
 		sleep->stack = entry;
+		sleep->variable = accounts_intern(&waits->accounts, stack->variable);
 		if (may_go_on(sleep))
 			assign_for_now(waits, thread);
 		else

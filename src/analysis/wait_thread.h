@@ -21,6 +21,7 @@ struct sleep {
 	struct sleep_facts facts; /* Its texts are ids in the accounts' pool. */
 	struct waker waker;
 	const struct profile_stack *stack;
+	uint32_t variable;    /* It holds the futex. The id is in the accounts' pool. */
 	uint32_t traced_call; /* The system call or work that tracepoints show, in the model's pool. */
 	uint16_t context;
 	uint16_t cpu;
@@ -94,6 +95,7 @@ struct wait_thread {
 	struct sleep_facts facts;
 	uint64_t facts_time;			/* When the facts came; 0 if none have. */
 	const struct profile_stack *last_stack; /* Where it was still asleep at the end; can be NULL. */
+	uint32_t last_variable;
 	uint64_t last_poll;
 	bool has_polled;      /* It has slept in an event loop's poll call. */
 	bool runs_goroutines; /* Its polls and long runs are the scheduler's, and hold up no event loop. */

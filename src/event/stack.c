@@ -31,7 +31,8 @@ static const char *keep(char **next, const char *text)
 
 struct stack *stack_new(const struct stack *header, const struct stack_frame *frames)
 {
-	size_t size = sizeof(*header) + header->depth * sizeof(*frames);
+	size_t size = sizeof(*header) + header->depth * sizeof(*frames) +
+		      (header->variable ? strlen(header->variable) + 1 : 0);
 
 	for (size_t i = 0; i < header->depth; i++) {
 		size += strlen(frames[i].name) + 1 + (frames[i].source ? strlen(frames[i].source) + 1 : 0);
@@ -47,6 +48,7 @@ struct stack *stack_new(const struct stack *header, const struct stack_frame *fr
 
 	char *next = (char *)(stack->frames + stack->depth);
 
+	stack->variable = header->variable ? keep(&next, header->variable) : NULL;
 	for (size_t i = 0; i < header->depth; i++) {
 		struct stack_frame *frame = &stack->frames[i];
 

@@ -54,7 +54,8 @@ struct stack {
 	enum stack_kind kind;
 	enum stack_ending ending; /* Unless the stack is whole, its outermost frame says so too. */
 	bool io_wait;
-	bool unfinished; /* The thread was still blocked at the end. */
+	bool unfinished;      /* The thread was still blocked at the end. */
+	const char *variable; /* The static variable that holds the futex that it slept on, or NULL. */
 	size_t depth;
 	struct stack_frame frames[]; /* Innermost first. */
 };

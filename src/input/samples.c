@@ -184,6 +184,7 @@ static struct held_stack *hold_stack(struct translator *translator, const struct
 		.ending = in->ending,
 		.io_wait = in->io_wait,
 		.unfinished = in->unfinished,
+		.variable = in->variable_iid ? map_get(&tables->names, in->variable_iid) : NULL,
 	};
 	bool is_sound = iids && iids[0] > roots && iids[0] - roots <= STACK_DEPTH_LIMIT &&
 			in->kind < STACK_KIND_COUNT && in->ending < ENDING_COUNT;

@@ -27,7 +27,7 @@ static const struct stack_frame root_frames[STACK_KIND_COUNT] = {
 
 size_t sample_size_bound(const struct stack *stack)
 {
-	size_t size = SAMPLE_OVERHEAD_BOUND;
+	size_t size = SAMPLE_OVERHEAD_BOUND + (stack->variable ? strlen(stack->variable) : 0);
 
 	for (const struct stack_frame *frame = stack->frames; frame < stack->frames + stack->depth; frame++) {
 		size += FRAME_OVERHEAD_BOUND + strlen(frame->name) +
@@ -239,6 +239,9 @@ bool sample_write(struct sample_tables *tables, const struct packet_stream *out,
 	struct interning interning = { tables,
 				       packet_begin(&packet, &sequence, stamp, TRACE_PACKET__INTERNED_DATA) };
 	uint32_t callstack = intern_stack(&interning, stack);
+	uint32_t variable = stack->variable ? intern_text(&interning, &tables->names,
+							  INTERNED_DATA__FUNCTION_NAMES, stack->variable)
+					    : 0;
 	struct schedscope_message *sample = &packet.payload;
 
 	schedscope_message_end(&packet.payload);
@@ -260,6 +263,7 @@ bool sample_write(struct sample_tables *tables, const struct packet_stream *out,
 		{ PERF_SAMPLE__MOVED_BY, stamp - time },
 		{ PERF_SAMPLE__WAKEE, (uint32_t)stack->wakee },
 		{ PERF_SAMPLE__IO_WAIT, stack->io_wait },
+		{ PERF_SAMPLE__VARIABLE_IID, variable },
 		{ PERF_SAMPLE__UNFINISHED, stack->unfinished },
 	};
 

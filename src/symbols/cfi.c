@@ -185,7 +185,7 @@ struct unwind_row *cfi_find_row(const struct cfi *cfi, uint64_t address, uint64_
 
 void cfi_take_debug_frame(struct cfi *cfi, struct cfi *other)
 {
-	if (cfi->debug_file)
+	if (cfi->debug_file || !other->debug_file)
 		return;
 	cfi->debug_file = MOVE(other->debug_file);
 	cfi->debug_elf = MOVE(other->debug_elf);

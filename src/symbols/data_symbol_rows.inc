@@ -1,4 +1,4 @@
-/* DATA_SYMBOL(name, how many of its first bytes to keep from the file). Images keep no other data symbols. */
+/* DATA_SYMBOL(name, how many of its first bytes to keep from the file). */
 
 /* CPython */
 DATA_SYMBOL("_PyRuntime", 1024)

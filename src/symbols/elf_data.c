@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+enum {
+	MOST_VARIABLES = 1 << 15,
+	LONGEST_VARIABLE = 256
+};
+
 static const struct wanted {
 	const char *name;
 	size_t byte_count;
@@ -61,6 +66,22 @@ void elf_data_add_symbols(struct data_symbol **list, Elf *elf, const char *table
 							MIN(row->byte_count, in.st_size), symbol->bytes);
 		*list = symbol;
 	}
+}
+
+void elf_data_add_variables(struct symbols *variables, Elf *elf, const char *table)
+{
+	struct symbol_table symbols = elf_file_symbol_table(elf, table);
+	/* The other writable sections hold constants that only the loader writes, such as vtables. */
+	size_t data = elf_file_section_index(elf, ".data"), bss = elf_file_section_index(elf, ".bss");
+	GElf_Sym in;
+
+	for (const char *name;
+	     variables->count < MOST_VARIABLES && (name = elf_file_next_symbol(&symbols, &in));)
+		if (GELF_ST_TYPE(in.st_info) == STT_OBJECT && in.st_size >= sizeof(uint32_t) &&
+		    in.st_size <= UINT32_MAX && (in.st_shndx == data || in.st_shndx == bss))
+			symbols_add(variables,
+				    (struct symbol){ .address = in.st_value, .size = (uint32_t)in.st_size },
+				    name, strnlen(name, LONGEST_VARIABLE));
 }
 
 const struct data_symbol *elf_data_find(const struct data_symbol *list, const char *name)

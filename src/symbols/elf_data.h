@@ -1,4 +1,4 @@
-/* The few data symbols of a file that runtimes ask for. Each has a row in data_symbol_rows.inc. */
+/* A file's data symbols: the few that runtimes ask for in data_symbol_rows.inc, and those that name locks. */
 #pragma once
 
 #include "symbols/elf_file.h"
@@ -18,6 +18,9 @@ struct data_symbol {
  * gives their bytes, since a debug file has none.
  */
 void elf_data_add_symbols(struct data_symbol **list, Elf *elf, const char *table, Elf *contents);
+
+/* Adds the variables of that table that can hold a lock. Call symbols_sort() afterwards. */
+void elf_data_add_variables(struct symbols *variables, Elf *elf, const char *table);
 
 const struct data_symbol *elf_data_find(const struct data_symbol *list, const char *name);
 

@@ -63,7 +63,7 @@ static const char *string_at(const Elf_Data *table, size_t offset)
 	return table && offset < table->d_size ? (const char *)table->d_buf + offset : NULL;
 }
 
-Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header)
+static Elf_Scn *find_section(Elf *elf, const char *name, bool may_be_empty, GElf_Shdr *header)
 {
 	GElf_Shdr candidate;
 	size_t index;
@@ -73,12 +73,22 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header)
 	     (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &candidate);) {
 		const char *found = string_at(names, candidate.sh_name);
 
-		if (found && strcmp(found, name) == 0 && candidate.sh_type != SHT_NOBITS) {
+		if (found && strcmp(found, name) == 0 && (may_be_empty || candidate.sh_type != SHT_NOBITS)) {
 			*header = candidate;
 			return section;
 		}
 	}
 	return NULL;
+}
+
+Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	return find_section(elf, name, false, header);
+}
+
+size_t elf_file_section_index(Elf *elf, const char *name)
+{
+	return elf_ndxscn(find_section(elf, name, true, &(GElf_Shdr){ 0 }));
 }
 
 Elf_Data *elf_file_data(Elf_Scn *section)

@@ -31,6 +31,9 @@ Elf *elf_file_open_bytes(char *bytes, size_t size);
 /* Returns NULL if no section of that name has contents. */
 Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header);
 
+/* Returns SHN_UNDEF if there is none. The section need have no contents. */
+size_t elf_file_section_index(Elf *elf, const char *name);
+
 /* Returns a section's data, inflated if need be, or NULL if it is empty, broken or too large. */
 Elf_Data *elf_file_data(Elf_Scn *section);
 

@@ -46,6 +46,7 @@ static void load_debug_parts(const struct loading *loading, Elf *elf, int fd)
 	image->oversized_tables += elf_file_count_oversized(elf);
 	if (!image->has_symtab) {
 		elf_data_add_symbols(&image->data_symbols, elf, ".symtab", loading->elf);
+		elf_data_add_variables(&image->variables, elf, ".symtab");
 		image->has_symtab = elf_file_add_symbols(elf, ".symtab", &image->symbols);
 	}
 	/* Go's own table has its frames and lines. */
@@ -132,7 +133,9 @@ static void load(const struct loading *loading)
 	if (!image->symbols.count) {
 		load_mini_symbols(image, elf);
 		elf_file_add_symbols(elf, ".dynsym", &image->symbols);
+		elf_data_add_variables(&image->variables, elf, ".dynsym");
 	}
+	symbols_sort(&image->variables);
 	elf_file_sort_symbols(&image->symbols);
 	if (may_hold_musl(image, elf))
 		load_code(image, loading->fd);
@@ -162,7 +165,8 @@ struct elf_image *elf_image_load(int fd, const struct debug_search *search)
 		return NULL;
 	}
 	load(&(struct loading){ image, elf, fd, search });
-	if (has_section(elf, ".eh_frame") || read_whole_for_tables(image, elf, fd))
+	/* A file that was fetched is a debug file, whose segments are only listed. */
+	if (!search->fetch && (has_section(elf, ".eh_frame") || read_whole_for_tables(image, elf, fd)))
 		cfi_load_eh_frame(&image->cfi, image->elf);
 	elf_cntl(image->elf, ELF_C_FDDONE);
 	return image;
@@ -186,13 +190,19 @@ struct elf_image *elf_image_load_vdso(void)
 	return image;
 }
 
+static void move_symbols(struct symbols *to, struct symbols *from)
+{
+	symbols_release(to);
+	*to = *from;
+	*from = (struct symbols){ 0 };
+}
+
 void elf_image_take_debug_parts(struct elf_image *image, struct elf_image *debug)
 {
 	elf_image_forget_pc_infos(image);
 	if (!image->has_symtab && debug->has_symtab) {
-		symbols_release(&image->symbols);
-		image->symbols = debug->symbols;
-		debug->symbols = (struct symbols){ 0 };
+		move_symbols(&image->symbols, &debug->symbols);
+		move_symbols(&image->variables, &debug->variables);
 		image->has_symtab = true;
 	}
 	if (image->go)
@@ -207,8 +217,9 @@ void elf_image_take_debug_parts(struct elf_image *image, struct elf_image *debug
 
 size_t elf_image_memory(const struct elf_image *image)
 {
-	return sizeof(*image) + symbols_memory(&image->symbols) + go_table_memory(image->go) +
-	       image->cfi.memory + image->code.size + elf_image_pc_infos_memory(image);
+	return sizeof(*image) + symbols_memory(&image->symbols) + symbols_memory(&image->variables) +
+	       go_table_memory(image->go) + image->cfi.memory + image->code.size +
+	       elf_image_pc_infos_memory(image);
 }
 
 void elf_image_free(void *pointer)
@@ -219,6 +230,7 @@ void elf_image_free(void *pointer)
 		return;
 	elf_image_forget_pc_infos(image);
 	symbols_release(&image->symbols);
+	symbols_release(&image->variables);
 	elf_data_free(image->data_symbols);
 	cfi_release(&image->cfi);
 	source_lines_free(image->lines);

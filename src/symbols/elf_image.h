@@ -34,6 +34,7 @@ struct pc_info {
 struct elf_image {
 	struct build_id build_id;
 	struct symbols symbols;
+	struct symbols variables;
 	struct data_symbol *data_symbols; /* For elf_data_find(). */
 	bool has_symtab;
 	bool has_dwarf;

@@ -6,13 +6,6 @@
 enum {
 	GIL_SIZE =
 		208, /* It has two condition variables and two mutexes, whose futexes all lie in this much. */
-#ifdef __aarch64__
-	WORD_CALL = 8,
-	WORD_FIRST_ARGUMENT = 0,
-#else
-	WORD_CALL = 15,
-	WORD_FIRST_ARGUMENT = 14,
-#endif
 };
 
 struct merge {
@@ -89,7 +82,7 @@ static void place_frames(struct merge *merge, const struct python_frame *last)
 static bool waits_for_gil(const struct stack_record *record, uint64_t gil)
 {
 	return gil && record->header.kind == STACK_RECORD_OFFCPU &&
-	       record->registers[WORD_CALL] == SYS_futex &&
+	       record->registers[WORD_SYSCALL] == SYS_futex &&
 	       record->registers[WORD_FIRST_ARGUMENT] - gil < GIL_SIZE;
 }
 

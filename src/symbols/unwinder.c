@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/text.h"
 #include "symbols/runtime.h"
@@ -150,6 +151,35 @@ static bool step_natively(struct walk *walk)
 	return info->is_stub ? unwind_stub(state, walk->copy) : unwind_by_frame_pointer(state, walk->copy);
 }
 
+/* Returns 0 unless the thread slept in futex(). On arm64 it can be stale, so the sleep's facts must agree. */
+static uint64_t futex_of(const struct stack_record *record)
+{
+	return record->header.kind == STACK_RECORD_OFFCPU && record->registers[WORD_SYSCALL] == SYS_futex
+		       ? record->registers[WORD_FIRST_ARGUMENT]
+		       : 0;
+}
+
+/*
+ * Only mappings of code are known, so a futex is looked for in the files that the stack passes through. Go's
+ * threads each sleep on their own, which names no lock.
+ */
+static void find_variable(struct walk *walk)
+{
+	uint64_t futex = futex_of(walk->record), in_file;
+
+	if (!futex || walk->list->variable || !walk->info || walk->image->go ||
+	    !elf_image_address_of(walk->image, walk->offset, &in_file))
+		return;
+
+	const struct symbol *variable = symbols_find(&walk->image->variables, futex - (walk->pc - in_file));
+	const char *name = variable ? symbol_name(&walk->image->variables, variable) : NULL;
+	SCOPED(free) char *plain = name ? symbol_demangle(name) : NULL;
+
+	if (name)
+		walk->list->variable =
+			frame_list_text(walk->list, "%.*s", SYMBOL_NAME_LIMIT, plain ? plain : name);
+}
+
 /* Adds the frames of the place that the walk is at. Returns whether it has a caller. */
 static bool step(struct walk *walk)
 {
@@ -157,6 +187,7 @@ static bool step(struct walk *walk)
 		walk->state.ending = walk->space->is_whole ? ENDING_NO_TABLE : ENDING_NO_FILE;
 		return false;
 	}
+	find_variable(walk);
 	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
 		enum runtime_step result = runtimes[i]->step(walk, &walk->space->runtimes[i]);
 
@@ -212,6 +243,7 @@ struct stack *unwinder_run(struct unwinder *unwinder, const struct stack_record 
 	if (is_cut && header.ending == ENDING_WHOLE)
 		header.ending = ENDING_TOO_DEEP;
 	header.depth = unwinder->list.depth;
+	header.variable = unwinder->list.variable;
 
 	char remark[64];
 

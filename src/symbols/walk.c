@@ -7,6 +7,7 @@ void frame_list_clear(struct frame_list *list)
 {
 	list->depth = list->text_size = 0;
 	list->is_full = false;
+	list->variable = NULL;
 }
 
 void frame_list_add(struct frame_list *list, struct stack_frame frame)

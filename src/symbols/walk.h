@@ -14,6 +14,7 @@ struct frame_list {
 	bool is_full; /* A frame did not fit. */
 	char text[STACK_TEXT_LIMIT];
 	size_t text_size;
+	const char *variable; /* As in a struct stack. */
 };
 
 struct walk {

@@ -6,8 +6,10 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from gaps import record_without_gaps
 from oracle import checked_query
 from profiling import SUBJECTS, assert_mostly, profile, samples, stacks, through
 from support import SANITIZED, TRACE, background, output_of, recording, report, report_so_far, run, wait_until
@@ -81,8 +83,9 @@ def test_symbols_of_no_size():
     assert through(found, "bare", "main") and through(found, "sized", "main") and not through(found, "inside")
 
 
-@pytest.mark.parametrize("flags", [["-static"], [], ["-static", "-s"]], ids=["static", "dynamic", "stripped"])
+@pytest.mark.parametrize("flags", ["-static", "-pie", pytest.param("-static -s", marks=pytest.mark.slow)])
 def test_musl(flags):
+    flags = flags.split()
     profile(build(*flags, compiler="musl-gcc"), "nap", kinds="offcpu")
     found = [stack for stack in stacks("offcpu") if stack.ns > 50_000_000]
     assert whole(found) == found and samples(found) >= 3
@@ -113,10 +116,21 @@ def test_a_handler_that_hangs_on_a_signal_stack_keeps_its_callers():
     assert_mostly(stacks("offcpu"), "hang", "raise_on_own_stack", "main", "_start")
 
 
-@pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
+@pytest.mark.parametrize("flags", [[], pytest.param(["-static"], marks=pytest.mark.slow)], ids=["dynamic", "static"])
 def test_a_coroutine_ends_at_its_entry(flags):
     profile(build(*flags), "coroutine")
     assert stacks()[0].frames[-4:] == [*CALLS, "__start_context"]
+
+
+def test_a_static_lock_is_named_by_its_variable():
+    def scene():
+        profile(build(), "locks", kinds="offcpu")
+        return [SimpleNamespace(**thread) for thread in report("summary", "--comm", "native")["threads"]]
+
+    record_without_gaps(scene)
+    locks = [each for each in report("why", TRACE)["findings"] if "take" in (each["stack"] or [])]
+    assert {(each["cause"], each["object"]) for each in locks} == {("lock", "shop"), ("lock", None)}
+    assert "for a lock (shop)" in output_of(SANITIZED, "report", "why", TRACE)
 
 
 def has_samples(*names):

@@ -105,6 +105,32 @@ FUNCTION void nap_in_thread(void)
 	STAY;
 }
 
+static struct {
+	long orders;
+	pthread_mutex_t lock;
+} shop = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+FUNCTION void *take(void *lock)
+{
+	pthread_mutex_lock(lock);
+	STAY;
+	return NULL;
+}
+
+/* Holds the lock until another thread has begun to wait for it, and for a while longer. */
+FUNCTION void contend(pthread_mutex_t *lock)
+{
+	pthread_t thread;
+
+	pthread_mutex_lock(lock);
+	pthread_create(&thread, NULL, take, lock);
+	while (*(volatile int *)lock == 1)
+		usleep(1000);
+	usleep(200000);
+	pthread_mutex_unlock(lock);
+	pthread_join(thread, NULL);
+}
+
 FUNCTION void run_coroutine(void)
 {
 #ifdef __GLIBC__
@@ -146,6 +172,9 @@ int main(int argc, char **argv)
 		nap(NULL);
 	} else if (strcmp(mode, "coroutine") == 0) {
 		run_coroutine();
+	} else if (strcmp(mode, "locks") == 0) {
+		contend(&shop.lock);
+		contend(&(pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER);
 	} else if (strcmp(mode, "labels") == 0) {
 		bare();
 		sized();
