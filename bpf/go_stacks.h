@@ -20,9 +20,8 @@
 /* The runtime made a system stack of up to this size itself, and so knows exactly where it ends. */
 #define GO_OWN_STACK_SIZE (32 << 10)
 
-/* Where the running `g` is kept: in a word of pt_regs, and relative to the thread pointer. */
+/* Go code has the running `g` in this word of pt_regs. A thread-local variable always has it. */
 #define GO_REGISTER_WORD(is_x86) ((is_x86) ? 1 : 28)
-#define GO_THREAD_SLOT(is_x86) ((is_x86) ? -8ULL : 16ULL)
 
 struct go_stacks {
 	__u64 top;	/* The end of the stack that the thread is on, or 0. */

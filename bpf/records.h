@@ -322,6 +322,9 @@ struct capture_shared {
 	__u32 signatures[SIGNATURE_SLOTS];
 	__u64 described_cgroups[CGROUP_SLOTS];
 
+	__u8 go_slots[GO_SLOT_HINTS]; /* By pid: how many words past its usual place Go keeps the running `g`.
+				       */
+
 	__u8 call_classes[CALL_NUMBERS];
 	struct sleeper_pass pass;
 	struct sleep_tables sleeps;

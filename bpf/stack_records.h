@@ -6,6 +6,7 @@
 #define STACK_PAGE_SIZE 4096
 #define STACK_COPY_PAGES 64
 #define STACK_PAGES_WITHOUT_TOP 8 /* This many are copied if the stack's top is unknown. */
+#define GO_SLOT_HINTS 1024
 #define KERNEL_FRAME_LIMIT 127
 #define USER_REGISTER_WORDS 34 /* The start of struct pt_regs, which is the same on every kernel. */
 
@@ -64,6 +65,7 @@ struct stack_record {
 	__u64 other_sp;	   /* These two say where the thread left a second stack, or are 0. */
 	__u64 other_pc;
 	__u64 thread_pointer;
+	__u64 go_slot; /* Only in the last pass: where the thread keeps its goroutine, if it is Go's. */
 	__u64 registers[USER_REGISTER_WORDS];
 	__u64 kernel[KERNEL_FRAME_LIMIT];
 };

@@ -90,16 +90,44 @@ static __always_inline __u64 go_read_word(void *context, __u64 address)
 #include "go_stacks.h"
 #include "signal_stacks.h"
 
+/* Thread-local variables lie below the thread pointer on x86-64, and above it on arm64. */
+static __always_inline __u64 go_slot_at(__u64 pointer, __u64 index)
+{
+	return bpf_core_field_exists(((struct task_struct *)0)->thread.fsbase) ? pointer - 8 - 8 * index
+									       : pointer + 16 + 8 * index;
+}
+
+static __always_inline __u8 *go_slot_hint(__u32 pid)
+{
+	return &shared.go_slots[pid % GO_SLOT_HINTS];
+}
+
+/* Those of C code move Go's own. It is sought while the register has its value, for when C has taken that. */
+__noinline int learn_go_slot(__u32 pid, __u64 pointer, __u64 running)
+{
+#pragma nounroll
+	for (__u32 index = 0; index < 256; index++) {
+		if (go_read_word(NULL, go_slot_at(pointer, index)) == running) {
+			*go_slot_hint(pid) = (__u8)index;
+			break;
+		}
+	}
+	return 0;
+}
+
 static __noinline void find_go_stacks(struct task_struct *task, const __u64 *registers, __u64 sp,
 				      struct go_stacks *stacks)
 {
 	bool is_x86 = bpf_core_field_exists(task->thread.fsbase);
-	__u64 running = go_read_word(NULL, thread_pointer(task) + GO_THREAD_SLOT(is_x86));
+	__u32 pid = (__u32)BPF_CORE_READ(task, tgid);
+	__u64 pointer = thread_pointer(task),
+	      running = go_read_word(NULL, go_slot_at(pointer, *go_slot_hint(pid)));
 
 	if (go_find_stacks(NULL, running, sp, stacks))
 		return;
 	bpf_probe_read_kernel(&running, sizeof(running), registers + GO_REGISTER_WORD(is_x86));
-	go_find_stacks(NULL, running, sp, stacks);
+	if (go_find_stacks(NULL, running, sp, stacks))
+		learn_go_slot(pid, pointer, running);
 }
 
 /*
@@ -403,6 +431,7 @@ int stack_last_pass(struct bpf_iter__task *ctx)
 		record->flags |= STACK_ON_SIGNAL_STACK;
 	else if (registers)
 		record->stack_top = stack_top(task, user_sp(registers));
+	record->go_slot = go_slot_at(record->thread_pointer, *go_slot_hint((__u32)record->pid));
 	record->flags |= STACK_STILL_ASLEEP;
 	fill_offcpu_frames(record, task);
 	bpf_seq_write(ctx->meta->seq, record, sizeof(*record));

@@ -50,8 +50,7 @@ static void read_stacks(struct timed_call *call)
 	uint64_t sp = record->registers[WORD_SP];
 	struct go_stacks go = { 0 };
 
-	if (!go_find_stacks(record, go_read_word(record, record->thread_pointer + GO_THREAD_SLOT(IS_X86)), sp,
-			    &go))
+	if (!go_find_stacks(record, go_read_word(record, record->go_slot), sp, &go))
 		go_find_stacks(record, record->registers[GO_REGISTER_WORD(IS_X86)], sp, &go);
 	read_pages(record, &stack->copy, sp, go.top ? go.top : record->stack_top);
 	if (go.other_sp) {
