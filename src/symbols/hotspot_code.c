@@ -4,7 +4,6 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "symbols/hotspot_methods.h"
 
 enum {
 	FREE_SEGMENT = 0xff,
@@ -13,13 +12,6 @@ enum {
 	RECENT_COMPILATIONS = 2048,
 	LARGEST_FRAME_WORDS = 1 << 16,
 	LARGEST_TABLES = 4 << 20
-};
-
-/* This is HotSpot's PcDesc. */
-struct pc_entry {
-	int32_t offset;
-	uint32_t scope;
-	uint32_t objects, flags;
 };
 
 static uint64_t header_number(const uint8_t *header, uint64_t offset, size_t size)
@@ -213,72 +205,6 @@ bool code_blob_is_older(const struct java_walk *java, const struct code_blob *bl
 		return java->time >= blob->since && java->time < blob->checked_at + NS_PER_S;
 	return java->time >= blob->since ||
 	       blob->compile_id + (uint64_t)RECENT_COMPILATIONS < java->jvm->newest_id;
-}
-
-static struct pc_entry pc_entry_at(const struct code_blob *blob, size_t index)
-{
-	struct pc_entry entry;
-
-	memcpy(&entry, blob->tables + blob->pcs + index * sizeof(entry), sizeof(entry));
-	return entry;
-}
-
-/* Returns the first entry at or after the address. Its scope is 0 if there is none. */
-static struct pc_entry find_pc_entry(const struct code_blob *blob, uint64_t address)
-{
-	size_t count = (blob->tables_size - blob->pcs) / sizeof(struct pc_entry);
-	size_t index =
-		PARTITION_POINT(i, count, pc_entry_at(blob, i).offset < (int64_t)(address - blob->code));
-
-	return index < count ? pc_entry_at(blob, index) : (struct pc_entry){ 0 };
-}
-
-bool code_blob_has_call(const struct code_blob *blob, uint64_t address)
-{
-	struct pc_entry entry = find_pc_entry(blob, address);
-
-	return entry.scope && blob->code + (uint32_t)entry.offset == address;
-}
-
-struct scope {
-	uint32_t caller; /* The scope that this one is inlined in, or 0. */
-	uint64_t method;
-	int64_t index;
-};
-
-static bool read_scope(const struct jvm *jvm, const struct code_blob *blob, uint32_t offset,
-		       struct scope *scope)
-{
-	if (!offset || offset >= blob->pcs - blob->scopes)
-		return false;
-
-	struct number_stream stream = { .next = blob->tables + blob->scopes + offset,
-					.end = blob->tables + blob->pcs,
-					.version = jvm->version };
-
-	scope->caller = number_stream_next(&stream);
-
-	uint32_t slot = number_stream_next(&stream) - 1;
-
-	/* The method's entry comes before its first bytecode, and counts as that. */
-	scope->index = number_stream_next(&stream);
-	scope->index -= scope->index > 0;
-	if (stream.has_failed || scope->caller >= offset || slot >= blob->scopes / sizeof(scope->method))
-		return false;
-	memcpy(&scope->method, blob->tables + slot * sizeof(scope->method), sizeof(scope->method));
-	return true;
-}
-
-void code_blob_add_frames(struct java_walk *java, const struct code_blob *blob, uint64_t address)
-{
-	struct scope scope = { .caller = find_pc_entry(blob, address).scope };
-
-	do {
-		if (!read_scope(java->jvm, blob, scope.caller, &scope))
-			scope = (struct scope){ .method = blob->method, .index = -1 };
-		java_methods_add_frame(java, java_methods_find(java, scope.method), scope.index,
-				       scope.caller);
-	} while (scope.caller && !java->walk->list->is_full);
 }
 
 struct memory_range code_blob_header(const struct code_blob *blob, void *bytes)

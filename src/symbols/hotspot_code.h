@@ -44,15 +44,6 @@ struct code_blob *code_blobs_find(struct java_walk *java, uint64_t address);
 /* Returns whether the blob can be taken to have been there when the stack was. */
 bool code_blob_is_older(const struct java_walk *java, const struct code_blob *blob);
 
-/* Returns whether a call from this compiled method to another Java method can return to the address. */
-bool code_blob_has_call(const struct code_blob *blob, uint64_t address);
-
-/*
- * Adds the frames of a compiled method and of those that it has inlined. Only calls and safepoints are
- * described, so the first at or after `address` speaks for it.
- */
-void code_blob_add_frames(struct java_walk *java, const struct code_blob *blob, uint64_t address);
-
 enum {
 	BLOB_HEADER_LIMIT = 448
 };

@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-#include "symbols/hotspot_code.h"
 #include "symbols/hotspot_methods.h"
+#include "symbols/hotspot_scopes.h"
 
 #define WORD sizeof(uint64_t)
 
@@ -113,7 +113,7 @@ static bool is_caller(struct stepper *stepper, const struct frame *frame)
 		return false;
 	if (blob->kind == BLOB_INTERPRETER)
 		return interpreted_method(stepper, frame);
-	if (blob->kind == BLOB_COMPILED && code_blob_has_call(blob, original_pc(stepper, blob, frame)))
+	if (blob->kind == BLOB_COMPILED && java_scopes_have_call(blob, original_pc(stepper, blob, frame)))
 		return true;
 	return (frame->called_stub || blob->kind != BLOB_COMPILED) && follows_call(java, frame->pc);
 }
@@ -286,7 +286,7 @@ static bool step_compiled(struct stepper *stepper, const struct code_blob *blob)
 	struct java_walk *java = stepper->java;
 	struct frame at = stepper->at;
 	uint64_t pc = at.is_interrupted ? at.pc + 1 : original_pc(stepper, blob, &at);
-	bool is_call = !at.is_interrupted && (blob->kind != BLOB_COMPILED || code_blob_has_call(blob, pc));
+	bool is_call = !at.is_interrupted && (blob->kind != BLOB_COMPILED || java_scopes_have_call(blob, pc));
 	bool is_old = code_blob_is_older(java, blob),
 	     may_fit = is_call || at.is_interrupted || at.called_stub;
 	bool is_partial = at.is_interrupted && step_out_of_partial(stepper, blob);
@@ -298,7 +298,7 @@ static bool step_compiled(struct stepper *stepper, const struct code_blob *blob)
 	else if (is_partial || pc <= blob->frame_complete)
 		java_methods_add_frame(java, java_methods_find(java, blob->method), -1, false);
 	else
-		code_blob_add_frames(java, blob, pc);
+		java_scopes_add_frames(java, blob, pc, is_call);
 	return has_caller;
 }
 

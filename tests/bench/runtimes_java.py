@@ -1,8 +1,8 @@
 """Java: javac on HotSpot with default flags, beside JFR. JAVA_HOME can name another JDK."""
 
+import contextlib
 import json
 import os
-import re
 import subprocess
 import time
 from collections import Counter
@@ -15,6 +15,7 @@ from stacks import output_of
 
 BIN = Path(os.environ.get("JAVA_HOME", "/usr/lib/jvm/default-java"), "bin")
 COPIES = 150
+NEVER_CALLED = "com.sun.tools.javac.util.Assert.error"
 LOOP = """class Loop { public static void main(String[] files) throws Exception {
     System.out.println();
     new Thread(null, () -> { for (;;) com.sun.tools.javac.Main.compile(files); }, "javac").start();
@@ -43,15 +44,32 @@ def in_java(profile):
     )
 
 
-def innermost_methods(work):
-    """JFR samples a thread only while it is in a Java method, and leaves out hidden frames, as of lambdas."""
+def our_samples(work):
+    """Yields (name, is inlined) for the frames of each sample. JFR takes only those in Java methods."""
     found = json.loads(output_of(work, SCHEDSCOPE, "report", "stacks", "--json", "--all", "trace"))["cpu"]
-    ours = Counter()
     for stack in found["stacks"]:
         if "sources" in stack and (stack["sources"][0]["source"] or "").endswith(".java"):
-            ours[stack["frames"][0]] += stack["samples"]
-    text = output_of(work, BIN / "jfr", "print", "--events", "jdk.ExecutionSample", "--stack-depth", "1", "run.jfr")
-    return ours, Counter(re.findall(r"stackTrace = \[\s+([^(\s]+)\(", text))
+            frames = [(name, place["inlined"]) for name, place in zip(stack["frames"], stack["sources"])]
+            yield from [frames] * stack["samples"]
+
+
+def jfrs_samples(work):
+    text = output_of(work, BIN / "jfr", "print", "--json", "--stack-depth", "16", "run.jfr")
+    for event in json.loads(text)["recording"]["events"]:
+        if event["type"] == "jdk.ExecutionSample":
+            yield [
+                (f"{method['type']['name'].replace('/', '.')}.{method['name']}", frame["type"] == "Inlined")
+                for frame in event["values"]["stackTrace"]["frames"]
+                if (method := frame["method"])
+            ]
+
+
+def by_innermost(samples):
+    return Counter(frames[0][0] for frames in samples)
+
+
+def by_compiled(samples):
+    return Counter(next((name for name, is_inlined in frames if not is_inlined), "") for frames in samples)
 
 
 def cold(work, arguments):
@@ -72,22 +90,34 @@ def warm(work, pid):
 
 
 def beside_jfr(work, pid):
-    recorder = start(work, "-p", str(pid), "--stacks", "cpu")
-    settings = "settings=none", "+jdk.ExecutionSample#enabled=true", "+jdk.ExecutionSample#period=10ms"
+    """Returns our samples and JFR's, of the same half minute."""
+    settings = "settings=none", "+jdk.ExecutionSample#enabled=true", "+jdk.ExecutionSample#period=5ms"
     output_of(work, BIN / "jcmd", str(pid), "JFR.start", "name=run", *settings)
-    time.sleep(40)
+    recorder = start(work, "-p", str(pid), "--stacks", "cpu", "-F", "199")
+    time.sleep(28)
     output_of(work, BIN / "jcmd", str(pid), "JFR.stop", "name=run", f"filename={work}/run.jfr")
     stop(recorder)
-    ours, theirs = innermost_methods(work)
-    show("samples in Java methods: ours, JFR's", f"{ours.total()}, {theirs.total()}")
-    show_top_ten("javac and JFR", ours, theirs)
+    both = list(our_samples(work)), list(jfrs_samples(work))
+    show("samples in Java methods: ours, JFR's", ", ".join(str(len(samples)) for samples in both))
+    return both
+
+
+@contextlib.contextmanager
+def compiling(work, *arguments):
+    with subprocess.Popen([BIN / "java", *arguments], cwd=work, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as jvm:
+        jvm.stdout.readline()
+        yield jvm.pid
 
 
 def run(work):
     arguments = write_sources(work)
     cold(work, arguments)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([BIN / "java", "Loop", *arguments], cwd=work, **pipes) as jvm:
-        jvm.stdout.readline()
-        warm(work, jvm.pid)
-        beside_jfr(work, jvm.pid)
+    with compiling(work, "Loop", *arguments) as pid:
+        warm(work, pid)
+        both = beside_jfr(work, pid)
+    show_top_ten("default flags, compiled methods", *map(by_compiled, both))
+    shares = (f"{by_innermost(samples)[NEVER_CALLED] / len(samples):.1%}" for samples in both)
+    show("in Assert.error, which never runs: ours, JFR's", ", ".join(shares))
+    with compiling(work, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "Loop", *arguments) as pid:
+        both = beside_jfr(work, pid)
+    show_top_ten("DebugNonSafepoints, innermost", *map(by_innermost, both))

@@ -195,16 +195,17 @@ static inline void fake_blob(struct fake_jvm *jvm, uint64_t start, uint64_t end,
 static inline void fake_code(struct fake_jvm *jvm, uint8_t bias)
 {
 	const uint64_t blob = FAKE_NMETHOD + 16, tables = FAKE_NMETHOD + 0x200, first = tables - blob;
-	/* Each scope is its caller's offset, its method's number and its bytecode's index plus one. */
-	uint8_t scopes[] = { 0, 0, 1, 1, 1, 2, 10 };
+	/* Each scope is its caller's offset, its method's number, its bytecode's index plus one, and three
+	 * lists. */
+	uint8_t scopes[] = { 0, 0, 1, 1, 0, 0, 0, 1, 2, 10, 0, 0, 0 };
 
 	fake_blob(jvm, FAKE_INTERPRETER, FAKE_NMETHOD, "Interpreter", 0);
 	fake_blob(jvm, FAKE_NMETHOD, FAKE_STUB, "nmethod", FAKE_FRAME_SIZE);
 	fake_blob(jvm, FAKE_STUB, FAKE_CODE_END, "vtable chunks", 0);
-	FAKE_PUT(jvm, blob + 40, fake_method(1), tables + 16, FAKE_BODY + 0x40, 0, 8, first, first + 24,
-		 first + 40, 7);
-	FAKE_PUT(jvm, tables, fake_method(1), fake_method(2), 0,
-		 UINT64_C(4) << 32 | (FAKE_CALL_END - FAKE_NMETHOD - FAKE_CODE_OFFSET));
+	FAKE_PUT(jvm, blob + 40, fake_method(1), tables + 16, FAKE_BODY + 0x40, 0, 8, first, first + 32,
+		 first + 48, 7);
+	FAKE_PUT(jvm, tables, fake_method(1), fake_method(2), 0, 0,
+		 UINT64_C(7) << 32 | (FAKE_CALL_END - FAKE_NMETHOD - FAKE_CODE_OFFSET));
 	for (size_t i = 0; i < sizeof(scopes); i++)
 		*fake_at(jvm, tables + 16 + i) = (uint8_t)(scopes[i] + bias);
 	FAKE_PUT(jvm, FAKE_HEAP, FAKE_CODE, FAKE_CODE_END, FAKE_SEGMENTS, 0, 7, 1, FAKE_HEAP + 56, FAKE_HEAP);

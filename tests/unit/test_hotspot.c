@@ -72,6 +72,17 @@ TEST(an_unknown_version_is_declined_and_counted)
 	assert_int_equal(ledger_get(&jvm.ledger, LEFT_OUT_UNKNOWN_JVMS), 1);
 }
 
+TEST(a_later_call_lends_no_inlined_method_but_a_loop_does)
+{
+	start(17);
+	*fake_at(&jvm, FAKE_NMETHOD + 0x200 + 16 + 4) =
+		1; /* The outer scope has variables, as at a safepoint. */
+	assert_string_equal(frames(now()), "org.App.work:300 < org.App.main:301");
+	/* These are a poll, and a jump back. */
+	memcpy(fake_at(&jvm, FAKE_CALL_END), "\x41\x85\x02\x7c\xe0", 6);
+	assert_string_equal(frames(now()), WHOLE);
+}
+
 TEST(a_partial_frame_leads_to_its_caller)
 {
 	const char *expected = "org.App.work:0 < org.App.main:301";
@@ -163,6 +174,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(both_versions_give_methods_and_lines, stop),
 		cmocka_unit_test_teardown(an_unknown_version_is_declined_and_counted, stop),
+		cmocka_unit_test_teardown(a_later_call_lends_no_inlined_method_but_a_loop_does, stop),
 		cmocka_unit_test_teardown(a_partial_frame_leads_to_its_caller, stop),
 		cmocka_unit_test_teardown(a_frame_that_awaits_deoptimization_keeps_its_place, stop),
 		cmocka_unit_test_teardown(code_that_is_replaced_lends_no_name, stop),
