@@ -85,7 +85,7 @@ LEFT_OUT(INTERPRETED_NAMES, "interpreted_names",
 	 "the names of interpreted JavaScript, in processes of Node not started with --interpreted-frames-native-stack")
 LEFT_OUT(DOTNET_NAMES, "dotnet_names", "the names of .NET code, in processes not started with DOTNET_PerfMapEnabled=1")
 LEFT_OUT(JVM_NAMES, "jvm_names",
-	 "Java names, in JVMs that could not be read and were not started with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit")
+	 "Java names, in JVMs that had ended or are not HotSpot 17 or 21 on x86-64, and were not started with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit")
 LEFT_OUT(ERLANG_NAMES, "erlang_names", "Erlang names, in processes not started with +JPperf true")
 LEFT_OUT(RUBY_NAMES, "ruby_names", "the names of compiled Ruby, in processes not started with --yjit-perf")
 LEFT_OUT(PHP_NAMES, "php_names", "the names of compiled PHP, in processes not started with -d opcache.jit_debug=16")
@@ -96,7 +96,6 @@ LEFT_OUT(GO_PROGRAMS, "go_programs",
 LEFT_OUT(SOURCE_LINES, "source_lines", "the source lines of files whose debug sections are too large or unreadable")
 LEFT_OUT(LATE_DEBUG_FILES, "late_debug_files", "answers of debuginfod that failed, or came after the first stacks that needed them")
 LEFT_OUT(FUNCTION_NAME_ENDS, "function_name_ends", "the ends of function names that reach 1,024 bytes")
-LEFT_OUT(UNKNOWN_JVMS, "unknown_jvms", "the Java frames of JVMs other than HotSpot 17 and 21 on x86-64")
 LEFT_OUT(JAVA_NAMES, "java_names", "names of Java frames whose code or process had gone before it could be read")
 LEFT_OUT(MAPPING_REPORTS, "mapping_reports",
 	 "reports of mappings and processes, for want of room, so that frames of that time can be misnamed")

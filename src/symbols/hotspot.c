@@ -10,8 +10,7 @@
 #define RETRY_TIME (50 * NS_PER_MS)
 
 enum {
-	/* A read counts once, and once more for each page. */
-	READS_IN_A_WALK = 32768,
+	READS_IN_A_WALK = 65536,
 	MOST_TRIES = 4,
 	BYTES_FOR_ALL_JVMS = 48 << 20,
 	BYTES_BETWEEN_GCS = 128 << 10
@@ -72,10 +71,8 @@ static void attach(struct walk *walk, struct jvm *jvm)
 			   walk_data_address(&there, "gHotSpotVMTypes"));
 	jvm->counters[COUNTER_SWEPT] =
 		walk_data_address(&there, "_ZN14NMethodSweeper28_total_nof_methods_reclaimedE");
-	if (there.image && !walk_data_symbol(&there, "gHotSpotVMStructs")) {
+	if (there.image && !walk_data_symbol(&there, "gHotSpotVMStructs"))
 		jvm->status = JVM_UNKNOWN;
-		ledger_add(walk_ledger(walk), LEFT_OUT_UNKNOWN_JVMS, 1);
-	}
 	/* A process that never gets ready must not take much of our time. */
 	jvm->retry_after = now + MAX(RETRY_TIME, jvm->walks * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
 }
@@ -177,6 +174,7 @@ static enum runtime_step step(struct walk *walk, struct runtime_state **state)
 
 	bool has_caller = walk_and_check(walk, jvm);
 
+	jvm->bytes_at_last_gc = MIN(jvm->bytes_at_last_gc, jvm->bytes);
 	if (jvm->bytes > jvm->bytes_at_last_gc + BYTES_BETWEEN_GCS) {
 		jvm->bytes_at_last_gc = jvm->bytes;
 		gc(walk->spaces);

@@ -153,7 +153,8 @@ static uint32_t scope_of_loop(struct java_walk *java, const struct code_blob *bl
 	uint64_t below = blob->code + (uint32_t)next.offset;
 	uint64_t above = blob->code + (uint32_t)MAX(previous.offset, 0);
 
-	if (next.scope && is_poll(java, below) && has_jump(java, below, below + AROUND_POLL, above, pc))
+	if (next.scope && is_poll(java, below) &&
+	    has_jump(java, MAX(pc, below - AROUND_POLL), below + AROUND_POLL, above, pc))
 		return next.scope;
 	if (previous.scope && is_poll(java, above) && has_jump(java, pc, below, above - AROUND_POLL, above))
 		return previous.scope;

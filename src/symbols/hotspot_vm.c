@@ -60,7 +60,7 @@ static const char *const counter_names[COUNTER_COUNT] = {
 
 bool jvm_read(struct java_walk *java, uint64_t address, void *bytes, size_t size)
 {
-	size_t cost = 1 + size / STACK_PAGE_SIZE;
+	size_t cost = 1 + size / JVM_BYTES_IN_A_READ;
 
 	if (cost > java->reads_left) {
 		java->reads_left = 0;
@@ -169,7 +169,6 @@ void jvm_attach(struct java_walk *java, uint64_t structs, uint64_t types)
 	jvm->call_stub_return = jvm_pointer(java, jvm->at.call_stub_return);
 	if (!is_whole || (jvm->version && !is_known_version(jvm->version))) {
 		jvm->status = JVM_UNKNOWN;
-		ledger_add(walk_ledger(java->walk), LEFT_OUT_UNKNOWN_JVMS, 1);
 	} else if (jvm->version && jvm->call_stub_return && read_code_heaps(java)) {
 		jvm->status = JVM_READY;
 	}

@@ -5,6 +5,7 @@
 
 enum {
 	JVM_CODE_HEAPS = 4,
+	JVM_BYTES_IN_A_READ = 256, /* A larger read counts as several. */
 	JVM_BLOBS_IN_A_WALK = 512
 };
 

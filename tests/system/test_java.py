@@ -68,11 +68,12 @@ def test_methods_and_lines_are_those_that_the_jvm_prints(classes, flags, is_comp
     assert inlined >= {"Subject.inner", "Subject.middle"} if is_compiled else not inlined, inlined
 
 
-def test_samples_in_a_container_are_whole_and_named(classes):
-    play(classes, "spin", wrapper=["unshare", "--mount", "--pid", "--fork", "--mount-proc"])
-    spinning = stacks("cpu", "--all", "--comm", "spinner")
-    whole = through(spinning, "Subject.spin", "java.lang.Thread.run", "thread_native_entry")
-    assert samples(whole) > 0.9 * samples(spinning) > 0
+def test_a_loop_that_is_inlined_is_named_in_a_container(classes):
+    flags = *COMPILE_EARLY, "-XX:CompileCommand=dontinline,*.work"
+    play(classes, "compute", flags=flags, wrapper=["unshare", "--mount", "--pid", "--fork", "--mount-proc"])
+    found = stacks("cpu", "--all", "--comm", "computer")
+    whole = through(found, "Subject.hash", "Subject.work", "Subject.compute", "thread_native_entry")
+    assert samples(whole) > 0.7 * samples(found) > 0, found
 
 
 def test_a_class_that_takes_an_unloaded_ones_place_lends_it_no_name(classes):

@@ -65,11 +65,11 @@ TEST(both_versions_give_methods_and_lines)
 	assert_string_equal(frames(now()), WHOLE);
 }
 
-TEST(an_unknown_version_is_declined_and_counted)
+TEST(an_unknown_version_is_declined)
 {
 	start(25);
 	assert_string_equal(frames(now()), " < ?");
-	assert_int_equal(ledger_get(&jvm.ledger, LEFT_OUT_UNKNOWN_JVMS), 1);
+	assert_int_equal(((struct jvm *)jvm.space.runtimes[RUNTIME_hotspot])->status, JVM_UNKNOWN);
 }
 
 TEST(a_later_call_lends_no_inlined_method_but_a_loop_does)
@@ -173,7 +173,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(both_versions_give_methods_and_lines, stop),
-		cmocka_unit_test_teardown(an_unknown_version_is_declined_and_counted, stop),
+		cmocka_unit_test_teardown(an_unknown_version_is_declined, stop),
 		cmocka_unit_test_teardown(a_later_call_lends_no_inlined_method_but_a_loop_does, stop),
 		cmocka_unit_test_teardown(a_partial_frame_leads_to_its_caller, stop),
 		cmocka_unit_test_teardown(a_frame_that_awaits_deoptimization_keeps_its_place, stop),

@@ -83,6 +83,21 @@ public class Subject {
         caller.join();
     }
 
+    static long hash(long value) {
+        for (int i = 0; i < 3000; i++)
+            value = value * 31 + (value >> 7) + i;
+        return value;
+    }
+
+    static void work() {
+        sink = hash(sink);
+    }
+
+    static void compute() {
+        for (int i = 0; i < 120_000; i++)
+            work();
+    }
+
     static void holdMonitor() {
         synchronized (monitor) {
             spin(40);
@@ -198,7 +213,7 @@ public class Subject {
         for (String scene : scenes) {
             switch (scene) {
                 case "frames" -> frames();
-                case "spin" -> finish(new Thread(() -> spin(400), "spinner"));
+                case "compute" -> finish(new Thread(Subject::compute, "computer"));
                 case "monitor" -> contend("Monitor", Subject::holdMonitor, Subject::wantMonitor);
                 case "lock" -> contend("Lock", Subject::holdLock, Subject::wantLock);
                 case "collect" -> collect();
