@@ -13,6 +13,13 @@ void jvm_pauses_note_stack(struct waits *waits, const struct stack *stack, const
 		time && !map_put(&waits->collections, (uint32_t)stack->pid, (void *)(uintptr_t)time);
 }
 
+bool jvm_pauses_may_be_one(struct waits *waits, const struct sleep *sleep)
+{
+	enum place place = known_place_of(&waits->meanings, &waits->stack_log.profile, sleep->stack);
+
+	return place == PLACE_SAFEPOINT || place == PLACE_MAY_COLLECT;
+}
+
 void jvm_pauses_classify(struct waits *waits, const struct wait_thread *thread, const struct sleep *sleep,
 			 struct account_key *key)
 {
@@ -24,7 +31,7 @@ void jvm_pauses_classify(struct waits *waits, const struct wait_thread *thread, 
 	/* The VM thread waits for its workers. The pause counts against the threads that it holds up. */
 	if (place == PLACE_COLLECTING && key->cause == CAUSE_CONDITION)
 		key->verdict = VERDICT_IDLE;
-	if (place != PLACE_SAFEPOINT && place != PLACE_MAY_COLLECT)
+	if (!jvm_pauses_may_be_one(waits, sleep))
 		return;
 
 	bool has_collected = (uintptr_t)map_get(&waits->collections, (uint32_t)thread->pid) > sleep->start;

@@ -3,6 +3,7 @@
 #include "analysis/chain.h"
 #include "analysis/follow.h"
 #include "analysis/holder_samples.h"
+#include "analysis/jvm_pauses.h"
 #include "analysis/late_timers.h"
 #include "analysis/sleep_causes.h"
 #include "base/clock.h"
@@ -310,7 +311,8 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 
 	if (!sleep->slices)
 		return;
-	if (sleep->facts.kind == SLEEP_CONDITION && !waits->options.live && !waits->options.forgets_threads)
+	if (sleep->facts.kind == SLEEP_CONDITION && !waits->options.live && !waits->options.forgets_threads &&
+	    !jvm_pauses_may_be_one(waits, sleep))
 		pools_note_parking(&waits->pools, thread, sleep);
 
 	struct account_key key = sleep_causes_classify(waits, thread, sleep);
