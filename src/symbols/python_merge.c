@@ -13,7 +13,12 @@ struct merge {
 	const struct python_stack *stack;
 	const struct native_steps *steps;
 	const struct python_frame *next; /* The innermost frame that is not yet in the list. */
-	size_t surplus; /* So many evaluating steps are still to come before the first with a frame. */
+	/*
+	 * Before 3.11, this is how many more frames there are than evaluations. The innermost evaluation has
+	 * none for a moment as it begins and ends, and throw() links in the generators that it passes without
+	 * running them.
+	 */
+	ptrdiff_t extra_frames;
 	bool has_placed;
 	bool are_all_named;
 };
@@ -48,6 +53,16 @@ static size_t find_evaluations(struct native_steps *steps, size_t frame_count)
 	return count;
 }
 
+static const struct python_frame *last_frame_by_count(struct merge *merge)
+{
+	const struct python_frame *frame = merge->extra_frames == -1 ? NULL : merge->next;
+
+	for (; merge->extra_frames > 0; merge->extra_frames--)
+		frame = python_stack_next(merge->stack, frame);
+	merge->extra_frames = 0;
+	return frame;
+}
+
 /* Returns the outermost of the frames that the step runs, or NULL if it runs none. */
 static const struct python_frame *last_frame_of(struct merge *merge, size_t index)
 {
@@ -56,12 +71,8 @@ static const struct python_frame *last_frame_of(struct merge *merge, size_t inde
 
 	if (step->role == NATIVE_FOREIGN || !frame)
 		return NULL;
-	if (merge->stack->ending.minor_version < 11) {
-		bool is_surplus = step->role == NATIVE_EVALUATES && merge->surplus;
-
-		merge->surplus -= is_surplus;
-		return step->role == NATIVE_EVALUATES && !is_surplus ? frame : NULL;
-	}
+	if (merge->stack->ending.minor_version < 11)
+		return step->role == NATIVE_EVALUATES ? last_frame_by_count(merge) : NULL;
 	for (const struct python_frame *outer; !frame->anchor; frame = outer)
 		if (!(outer = python_stack_next(merge->stack, frame)))
 			return step->role == NATIVE_EVALUATES ? frame : NULL;
@@ -92,7 +103,7 @@ static bool waits_for_gil(const struct stack_record *record, uint64_t gil)
  */
 static bool is_kept(const struct merge *merge, enum native_role role)
 {
-	return role == NATIVE_FOREIGN || !merge->has_placed || (!merge->next && role == NATIVE_NAMED);
+	return role == NATIVE_FOREIGN || !merge->has_placed || (!merge->next && role != NATIVE_UNNAMED);
 }
 
 /* `native` has the frames that the steps had added. */
@@ -132,9 +143,8 @@ bool python_merge(struct walk *walk, const struct python_stack *stack, struct na
 	size_t evaluations =
 		find_evaluations(steps, stack->ending.minor_version < 11 ? stack->frame_count : 0);
 
-	/* The innermost evaluation has no frame for a moment as it begins and ends. */
-	merge.surplus =
-		is_whole && stack->ending.outcome == PYTHON_WHOLE && evaluations == stack->frame_count + 1;
+	if (is_whole && stack->ending.outcome == PYTHON_WHOLE)
+		merge.extra_frames = (ptrdiff_t)stack->frame_count - (ptrdiff_t)evaluations;
 	memcpy(native, list->frames, depth * sizeof(*native));
 	list->depth = steps->items->first_frame;
 	list->is_full = false;

@@ -23,6 +23,7 @@ import runtimes
 import runtimes_go
 import runtimes_java
 import runtimes_node
+import runtimes_python
 import sections
 import stacks
 import why
@@ -38,6 +39,7 @@ BENCHMARKS = {
         runtimes_go,
         runtimes_java,
         runtimes_node,
+        runtimes_python,
         cost,
         facts,
         capture,

@@ -190,13 +190,18 @@ TEST(an_evaluation_that_has_only_begun_has_no_frame)
 	assert_merged("Eu1uEu2EE3", "Eu1ua2bc3");
 }
 
+TEST(a_generator_that_an_exception_passes_has_no_evaluation)
+{
+	assert_merged("Eu1uE2", "ab1c2");
+}
+
 TEST(an_object_that_is_no_code_ends_the_stack)
 {
 	SCOPED(free) struct interpreter *python = interpreter_new();
 
 	add_frame(python, add_frame(python, 0, 'a', "code"), 'b', "codec");
 	merge(python, "EE1");
-	assert_string_equal(python->names, "a1");
+	assert_string_equal(python->names, "aE1");
 	assert_false(python->is_named);
 	assert_int_equal(python->ending, ENDING_NO_MEMORY);
 }
@@ -230,6 +235,7 @@ int main(void)
 		cmocka_unit_test(a_line_beyond_a_cut_table_is_not_guessed),
 		cmocka_unit_test(a_cold_part_runs_a_frame_too),
 		cmocka_unit_test(an_evaluation_that_has_only_begun_has_no_frame),
+		cmocka_unit_test(a_generator_that_an_exception_passes_has_no_evaluation),
 		cmocka_unit_test(an_object_that_is_no_code_ends_the_stack),
 		cmocka_unit_test(frames_in_a_circle_are_too_deep),
 		cmocka_unit_test(another_threads_frames_are_never_taken),
