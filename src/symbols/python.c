@@ -67,11 +67,19 @@ void python_note_process(struct address_spaces *spaces, int32_t pid, struct addr
 	}
 }
 
-static enum native_role role_of(const struct walk *walk)
+static enum native_role role_of(const char *name)
 {
-	if (!*walk->info->name)
+	static const char *const callers[] = { "ectorcall",  "cfunction_",    "PyObject_Call",
+					       "MakeTpCall", "call_function", "do_call_core" };
+
+	if (!*name)
 		return NATIVE_UNNAMED;
-	return text_starts_with(walk->info->name, EVALUATION) ? NATIVE_EVALUATES : NATIVE_NAMED;
+	if (text_starts_with(name, EVALUATION))
+		return NATIVE_EVALUATES;
+	for (size_t i = 0; i < ARRAY_SIZE(callers); i++)
+		if (strstr(name, callers[i]))
+			return NATIVE_CALLS;
+	return NATIVE_NAMED;
 }
 
 static enum runtime_step step(struct walk *walk, struct runtime_state **state)
@@ -101,7 +109,8 @@ static enum runtime_step step(struct walk *walk, struct runtime_state **state)
 	if (ARRAY_RESERVE(steps->items, steps->capacity, steps->count + 1))
 		steps->items[steps->count++] =
 			(struct native_step){ walk->state.registers[REGISTER_SP], (uint32_t)walk->list->depth,
-					      build == PYTHON_KNOWN ? role_of(walk) : NATIVE_FOREIGN };
+					      build == PYTHON_KNOWN ? role_of(walk->info->name)
+								    : NATIVE_FOREIGN };
 	else
 		python->lacks_steps = true;
 	return STEP_DECLINED;

@@ -99,11 +99,14 @@ static bool waits_for_gil(const struct stack_record *record, uint64_t gil)
 
 /*
  * The interpreter's own functions between two Python frames only pass the call on. Those that the innermost
- * frame has called are the work that it does.
+ * frame has called are the work that it does. An address with no name says less than that frame's line, which
+ * so gets its time.
  */
 static bool is_kept(const struct merge *merge, enum native_role role)
 {
-	return role == NATIVE_FOREIGN || !merge->has_placed || (!merge->next && role != NATIVE_UNNAMED);
+	if (role == NATIVE_FOREIGN || !merge->stack->frame_count)
+		return true;
+	return role != NATIVE_UNNAMED && role != NATIVE_CALLS && (!merge->has_placed || !merge->next);
 }
 
 /* `native` has the frames that the steps had added. */

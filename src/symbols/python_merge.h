@@ -8,6 +8,7 @@
 enum native_role {
 	NATIVE_FOREIGN, /* It is not in the interpreter's file. */
 	NATIVE_UNNAMED,
+	NATIVE_CALLS, /* It is known by name to pass a call on. */
 	NATIVE_NAMED,
 	NATIVE_EVALUATES /* It is known by name to run Python frames. */
 };

@@ -49,6 +49,7 @@ def load(port, seconds):
 
 
 def is_named(frames):
+    """Every Python frame is there. A stripped library's functions still have no names."""
     return "_PyEval_EvalFrameDefault" not in frames and "[python]" not in frames
 
 

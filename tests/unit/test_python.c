@@ -182,12 +182,12 @@ static void assert_merged(const char *native, const char *expected)
 
 TEST(a_cold_part_runs_a_frame_too)
 {
-	assert_merged("uEu1uCu2uEu3", "ua1b2c3");
+	assert_merged("uEu1uCu2uEu3", "a1b2c3");
 }
 
 TEST(an_evaluation_that_has_only_begun_has_no_frame)
 {
-	assert_merged("Eu1uEu2EE3", "Eu1ua2bc3");
+	assert_merged("Eu1uEu2EE3", "E1a2bc3");
 }
 
 TEST(a_generator_that_an_exception_passes_has_no_evaluation)
