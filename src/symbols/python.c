@@ -140,8 +140,11 @@ static void finish(struct walk *walk, struct runtime_state *state)
 	if (stack && !python->lacks_steps)
 		is_named =
 			python_merge(walk, stack, &python->steps) && (stack->frame_count || evaluations < 2);
-	/* BPF did not know the process. A stack from before the last announcement says nothing new. */
-	if (!stack && walk->copy && python->process.runtime &&
+	/*
+	 * BPF did not know the process, or knew it by the program before an exec. A stack from before the
+	 * last announcement says nothing new.
+	 */
+	if ((!stack || !stack->frame_count) && walk->copy && python->process.runtime &&
 	    walk->record->header.time > python->announced_at) {
 		announce(walk->spaces, walk->record->local_pid, &python->process);
 		python->announced_at = clock_kernel_ns(walk->spaces->dso_cache.clock_offset);

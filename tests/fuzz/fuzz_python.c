@@ -77,7 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!find_layout(&header, memory, &process))
 		return 0;
 
-	struct address_spaces spaces = { .memory = { read_memory, &memory } };
+	struct address_spaces spaces = { .memory = { .fake = read_memory, .fake_context = &memory } };
 	struct stack_record record = { .thread_pointer = 4096 };
 	struct address_space space = { 0 };
 	struct walk walk = { .record = &record, .spaces = &spaces, .space = &space, .list = &list };
@@ -92,7 +92,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	walk.state.ending = header.ending % ENDING_COUNT;
 	python_stack_read(&stack, &walk, &process);
-	python_merge(&walk, &stack, &(struct native_steps){ items, STEPS });
+	python_merge(&walk, &stack, &(struct native_steps){ items, .count = STEPS });
 	if (stack.frame_count > PYTHON_FRAME_LIMIT || stack.size > 2 * PYTHON_STACK_SIZE_LIMIT)
 		abort();
 	free(stack_new(&(struct stack){ .depth = list.depth }, list.frames));

@@ -146,12 +146,12 @@ static bool read_memory(void *context, uint64_t address, void *bytes, size_t siz
 static void merge(struct interpreter *python, const char *native)
 {
 	struct address_spaces spaces = { .dso_cache.calls.ledger = &python->ledger,
-					 .memory = { read_memory, python } };
+					 .memory = { .fake = read_memory, .fake_context = python } };
 	struct stack_record record = { .thread_pointer = THREAD_POINTER };
 	struct address_space space = { 0 };
 	struct walk walk = { .record = &record, .spaces = &spaces, .space = &space, .list = &python->list };
 	struct native_step items[16];
-	struct native_steps steps = { items };
+	struct native_steps steps = { .items = items };
 	struct python_stack stack = { 0 };
 
 	for (uint64_t sp = 0; *native; sp += strchr("EC", *native++) ? 160 : 32) {
