@@ -14,6 +14,7 @@ struct python {
 	enum python_build build;
 	struct python_process process;
 	uint64_t announced_at;
+	uint64_t next_sleeper;
 	struct native_steps steps; /* These are of the present walk. */
 	bool lacks_steps;
 };
@@ -134,7 +135,7 @@ static void finish(struct walk *walk, struct runtime_state *state)
 	bool is_named = false;
 
 	if (python->process.runtime && walk->record->flags & STACK_STILL_ASLEEP) {
-		python_stack_read(&read, walk, &python->process);
+		python_stack_read(&read, walk, &python->process, &python->next_sleeper);
 		stack = &read;
 	}
 	if (stack && !python->lacks_steps)

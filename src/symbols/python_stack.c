@@ -56,11 +56,13 @@ PYTHON_INLINE bool python_send(struct python_walker *walker, __u64 size)
 	return python_stack_take(((struct sleeper_walker *)walker)->stack, &walker->record, size);
 }
 
-void python_stack_read(struct python_stack *stack, struct walk *walk, const struct python_process *process)
+void python_stack_read(struct python_stack *stack, struct walk *walk, const struct python_process *process,
+		       uint64_t *hint)
 {
 	struct sleeper_walker sleeper = {
 		.walker = { .process = *process,
 			    .thread_pointer = walk->record->thread_pointer,
+			    .thread = *hint,
 			    .record.header.kind = STACK_RECORD_PYTHON_FRAME },
 		.walk = walk,
 		.stack = stack,
@@ -70,6 +72,9 @@ void python_stack_read(struct python_stack *stack, struct walk *walk, const stru
 	for (size_t i = 0; i < PYTHON_STEP_LIMIT && python_step(&sleeper.walker); i++)
 		continue;
 	stack->ending = sleeper.walker.ending;
+	/* Sleepers come oldest first, and a thread's state begins with a pointer to the next newer one. */
+	if (stack->frame_count)
+		*hint = process_memory_u64(walk, sleeper.walker.thread);
 }
 
 const struct python_frame *python_stack_next(const struct python_stack *stack,

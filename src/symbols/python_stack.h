@@ -19,8 +19,10 @@ struct python_stack {
 /* Takes a frame or an ending. One from another time starts the stack anew. False when out of memory. */
 bool python_stack_take(struct python_stack *stack, const void *record, size_t size);
 
-/* Walks a thread that is still asleep, from user space. */
-void python_stack_read(struct python_stack *stack, struct walk *walk, const struct python_process *process);
+/* Walks a thread that is still asleep, from user space. Keep *hint for the process's next thread; it starts
+ * as 0. */
+void python_stack_read(struct python_stack *stack, struct walk *walk, const struct python_process *process,
+		       uint64_t *hint);
 
 /* Returns the frame after `frame`, or the innermost for NULL. Returns NULL after the last. */
 const struct python_frame *python_stack_next(const struct python_stack *stack,

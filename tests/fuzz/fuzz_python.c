@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "symbols/python_layout.h"
+#include "symbols/python_lines.h"
 #include "symbols/python_merge.h"
 
 enum {
@@ -60,6 +61,16 @@ static bool find_layout(const struct header *header, struct memory memory, struc
 	return build == PYTHON_KNOWN;
 }
 
+/* Few inputs get as far as a line table by themselves. */
+static void read_as_line_table(struct memory memory, unsigned minor_version, int32_t instruction)
+{
+	struct python_line_table table = { minor_version, INT32_MAX - instruction, memory.bytes, memory.size,
+					   instruction % 2 };
+
+	if (python_lines_find(&table, instruction) < PYTHON_LINE_CUT_OFF)
+		abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -76,6 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!find_layout(&header, memory, &process))
 		return 0;
+	read_as_line_table(memory, process.minor_version, header.sizes[0] * header.sizes[1]);
 
 	struct address_spaces spaces = { .memory = { .fake = read_memory, .fake_context = &memory } };
 	struct stack_record record = { .thread_pointer = 4096 };
@@ -91,7 +103,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		frame_list_add(&list, frame_named("native", "file"));
 	}
 	walk.state.ending = header.ending % ENDING_COUNT;
-	python_stack_read(&stack, &walk, &process);
+	python_stack_read(&stack, &walk, &process, &(uint64_t){ 0 });
 	python_merge(&walk, &stack, &(struct native_steps){ items, .count = STEPS });
 	if (stack.frame_count > PYTHON_FRAME_LIMIT || stack.size > 2 * PYTHON_STACK_SIZE_LIMIT)
 		abort();

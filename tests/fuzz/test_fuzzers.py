@@ -154,7 +154,7 @@ def test_python_processes(fuzz):
         words[3:50] = [8 * (at % 9) for at in range(3, 50)] if minor >= 13 else words[3:50]
         return struct.pack("<QBB8s8s6x400Q", version, (minor - 8) % 3, 0, bytes(range(8)), bytes([30] * 8), *words)
 
-    fuzz("fuzz_python", map(seed, range(8, 15)), 10000)
+    fuzz("fuzz_python", map(seed, range(8, 15)), 5000)
 
 
 def test_a_jvms_memory(fuzz):

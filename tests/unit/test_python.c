@@ -161,7 +161,7 @@ static void merge(struct interpreter *python, const char *native)
 							     *native == 'E' ? NATIVE_EVALUATES : role };
 		frame_list_add(walk.list, frame_named(frame_list_text(walk.list, "%c", *native), "file"));
 	}
-	python_stack_read(&stack, &walk, &python->process);
+	python_stack_read(&stack, &walk, &python->process, &(uint64_t){ 0 });
 	python->is_named = python_merge(&walk, &stack, &steps);
 	python->ending = walk.list->is_full ? ENDING_TOO_DEEP : walk.state.ending;
 	for (size_t i = 0; i < walk.list->depth; i++)
