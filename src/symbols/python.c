@@ -25,14 +25,15 @@ static void free_python(struct runtime_state *state)
 	free(state);
 }
 
-static enum python_build build_of(const struct elf_image *image, const struct vma *vma, uint64_t offset,
+/* The process has that offset of the file at `pc`. */
+static enum python_build build_of(const struct elf_image *image, uint64_t pc, uint64_t offset,
 				  struct python_process *process)
 {
 	uint64_t address;
 
 	if (!image || !image->data_symbols || !elf_image_address_of(image, offset, &address))
 		return PYTHON_ABSENT;
-	return python_layout_find(image->data_symbols, vma->start - vma->offset + offset - address, process);
+	return python_layout_find(image->data_symbols, pc - address, process);
 }
 
 static void announce(const struct address_spaces *spaces, int32_t pid, const struct python_process *process)
@@ -53,7 +54,9 @@ void python_note_mapping(struct address_spaces *spaces, struct mapped_file place
 		dso_cache_image(&spaces->dso_cache, &vma->dso, place, &vma->retry_after);
 
 	/* A mapping starts and ends on a page, so its middle is the surest to be code. */
-	if (build_of(image, vma, vma->offset + (vma->end - vma->start) / 2, &process) == PYTHON_KNOWN)
+	uint64_t middle = (vma->end - vma->start) / 2;
+
+	if (build_of(image, vma->start + middle, vma->offset + middle, &process) == PYTHON_KNOWN)
 		announce(spaces, place.pid, &process);
 }
 
@@ -87,7 +90,7 @@ static enum runtime_step step(struct walk *walk, struct runtime_state **state)
 {
 	struct python_process process;
 	enum python_build build =
-		walk->info ? build_of(walk->image, walk->vma, walk->offset, &process) : PYTHON_ABSENT;
+		walk->info ? build_of(walk->image, walk->pc, walk->offset, &process) : PYTHON_ABSENT;
 
 	if (!*state && (build || (walk->copy && walk->copy->python)) &&
 	    (*state = calloc(1, sizeof(struct python))))
