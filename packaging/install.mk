@@ -6,7 +6,7 @@ SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 VERSION := $(shell sed -n 's/.*SCHEDSCOPE_VERSION "\(.*\)"/\1/p' include/schedscope/common.h)
-COMMANDS := record report export open daemon snapshot status list doctor
+COMMANDS := record report export open top daemon snapshot status list doctor
 # Quoted, so that the paths may hold blanks.
 prefix = "$(DESTDIR)$(PREFIX)"
 libdir = "$(DESTDIR)$(LIBDIR)"
@@ -62,7 +62,8 @@ static: $(BUILD)/schedscope-static
 
 UNUSED_TLS = $(shell nm --quiet -uj "$$($(CC) -print-file-name=libmicrohttpd.a)" | grep '^gnutls_' | grep -v _global_ | sort -u)
 
-$(BUILD)/schedscope-static: $(call objects,$(filter-out %/dynamic_library.c,$(call program_sources,zlib)) packaging/static.c)
+$(BUILD)/schedscope-static: $(call objects,$(filter-out %/dynamic_library.c %/top_curses.c,$(call program_sources,zlib)) \
+		packaging/static.c packaging/static_curses.c)
 	$(call say,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s -o $@ $^ $(UNUSED_TLS:%=-Wl,--defsym=%=abort) \
-		$(filter-out -lisal,$(LIBS)) -lz -lbz2
+		$(filter-out -lisal,$(LIBS)) -lncursesw -ltinfo -lz -lbz2

@@ -22,6 +22,8 @@ EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 PLAIN_PROGRAMS := $(addprefix $(BUILD)/tests/,workload library_client instrumented) $(EXAMPLES) $(BUILD)/schedscope-static
 TEST_PROGRAMS := $(PLAIN_PROGRAMS) $(UNIT_TESTS) $(FUZZERS) $(addprefix $(BUILD)/tests/,schedscope-sanitized instrumented-tsan look_up)
 BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong calls floor synthesize replay)
+BENCH_PROGRAMS += $(BUILD)/tests/synthesize_build
+TEST_PROGRAMS += $(BUILD)/tests/synthesize_build
 
 C_FILES := $(shell find bpf examples include packaging src tests vmlinux -name '*.[ch]')
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
@@ -155,6 +157,8 @@ $(BUILD)/tests/pingpong: $(call objects,tests/bench/pingpong.c)
 $(BUILD)/tests/calls: $(call objects,tests/bench/calls.c)
 $(BUILD)/tests/synthesize: $(call objects,tests/bench/synthesize.c $(call sources,base protozero event model perfetto) \
 	 $(CODEC))
+$(BUILD)/tests/synthesize_build: $(call objects,tests/bench/synthesize_build.c \
+	 $(call sources,base protozero event model perfetto) $(CODEC))
 $(BUILD)/tests/replay: $(call objects,tests/bench/replay.c $(call sources,base protozero event model perfetto) \
 	 $(addprefix src/capture/,streams.c sleep_decoder.c sleep_objects.c sleep_calls.c) $(CODEC))
 $(BUILD)/tests/floor: $(call objects,tests/bench/floor.c)

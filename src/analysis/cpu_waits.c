@@ -71,6 +71,14 @@ static uint32_t account_of_throttling(struct waits *waits, const struct wait_thr
 	return accounts_get(&waits->accounts, key);
 }
 
+/* A quota shows only once the thread runs again, so until then nobody is blamed for what could be one. */
+static void doubt_open_wait(struct parts *parts, const struct state_span *span)
+{
+	for (struct kept_span *part = parts->items; part < parts->items + parts->count; part++)
+		part->flags &= (uint8_t) ~(span->task->clock_seen || span->task->was_throttled ? KEPT_QUEUED
+											       : KEPT_WAKING);
+}
+
 static void split(struct waits *waits, struct wait_thread *thread, const struct state_span *span,
 		  struct parts *parts)
 {
@@ -94,6 +102,8 @@ static void split(struct waits *waits, struct wait_thread *thread, const struct 
 		add_part(parts, throttled, throttled_start, throttled_end);
 	}
 	add_queued_parts(parts, part, &wait, parts->throttled ? throttled_end : wait.start, wait.end);
+	if (span->unfinished && waits->options.in_intervals)
+		doubt_open_wait(parts, span);
 	for (const struct kept_span *each = parts->items;
 	     parts->count > 1 && each < parts->items + parts->count; each++) {
 		if (each->flags & KEPT_QUEUED && each->end - each->start > longest) {

@@ -47,7 +47,7 @@ static uint64_t hash_stack(const struct profile *profile, const struct profile_s
 		const struct interned_frame *frame = profile_frame(profile, stack, i);
 
 		if (profile_is_user_code(profile, frame)) {
-			hash = diff_hash(hash, profile_text(profile, frame->name));
+			hash = map_mix_text(hash, profile_text(profile, frame->name));
 			frames--;
 		}
 	}
@@ -59,7 +59,7 @@ static struct diff_row *enter(struct diff_rows *rows, struct map *map, uint64_t 
 			      const char *object)
 {
 	struct label name = without_numbers(comm.text);
-	uint64_t name_hash = diff_hash(0, name.text);
+	uint64_t name_hash = map_mix_text(0, name.text);
 	struct diff_row *row = map_get_or_add(map, name_hash + hash, sizeof(*row));
 
 	rows->texts->model->out_of_memory |= !row;
@@ -82,8 +82,8 @@ static uint64_t hash_whole(const struct accounts *accounts, const struct account
 	bool is_for_cpu = cause_is_wait_for_cpu(key->cause) && key->cause != CAUSE_THROTTLED;
 	bool is_idle = key->verdict == VERDICT_IDLE || key->verdict == VERDICT_GUESSED_IDLE;
 
-	return diff_hash(map_mix(2U * (is_for_cpu ? CAUSE_CONTENTION : key->cause) + is_idle),
-			 key->cause == CAUSE_IO ? accounts_text(accounts, key->call) : NULL);
+	return map_mix_text(map_mix(2U * (is_for_cpu ? CAUSE_CONTENTION : key->cause) + is_idle),
+			    key->cause == CAUSE_IO ? accounts_text(accounts, key->call) : NULL);
 }
 
 static struct diff_row *row_of(struct diff_rows *rows, enum diff_side side, struct account_key key)
@@ -99,8 +99,8 @@ static struct diff_row *row_of(struct diff_rows *rows, enum diff_side side, stru
 	uint64_t whole = hash_whole(accounts, &key), hash = map_mix(whole + key.cause) + flags;
 
 	/* A port tells services apart, where the numbers in a file's name mostly count files of one kind. */
-	hash = diff_hash(hash, key.cause == CAUSE_SOCKET ? object : without_numbers(object).text);
-	hash = diff_hash(diff_hash(hash, call), device) +
+	hash = map_mix_text(hash, key.cause == CAUSE_SOCKET ? object : without_numbers(object).text);
+	hash = map_mix_text(map_mix_text(hash, call), device) +
 	       hash_stack(&waits->stack_log.profile, stack, SIZE_MAX);
 
 	struct diff_row *row = enter(rows, &rows->by_key, hash, comm, object);
@@ -126,10 +126,10 @@ static void add_culprits(struct diff_rows *rows, enum diff_side side, struct dif
 	FOR_EACH_SUM(&account->culprits, sum) {
 		struct account_key key = account_at(&waits_of(rows, side)->accounts, (uint32_t)sum.key)->key;
 
-		if (!key.kind)
+		if (!key.kind && key.behind)
 			key = (struct account_key){ .kind = key.behind, .cause = CAUSE_RUNNING };
 
-		const struct diff_row *culprit = key.kind ? row_of(rows, side, key) : NULL;
+		const struct diff_row *culprit = key.kind || key.cause == CAUSE_STEAL || key.cause == CAUSE_IRQ ? row_of(rows, side, key) : NULL;
 
 		if (!culprit)
 			continue;
@@ -186,7 +186,7 @@ static void add_sections(struct diff_rows *rows, enum diff_side side)
 	const struct diff_section *section;
 
 	MAP_FOR_EACH(&rows->traces[side]->tally.sections, section) {
-		struct diff_row *row = enter(rows, &rows->by_key, diff_hash(UINT32_MAX, section->name),
+		struct diff_row *row = enter(rows, &rows->by_key, map_mix_text(UINT32_MAX, section->name),
 					     section->comm, section->name);
 		struct diff_sums *sums = row ? &row->sides[side] : NULL;
 
@@ -240,7 +240,8 @@ uint64_t diff_rows_count_samples(const struct accounts *accounts, const struct d
 	for (size_t i = 0; i < accounts->kind_count; i++) {
 		const struct thread_kind *kind = accounts->kinds[i];
 
-		if (!kind->running_ns || diff_hash(0, without_numbers(kind->key.comm.text).text) != row->name)
+		if (!kind->running_ns ||
+		    map_mix_text(0, without_numbers(kind->key.comm.text).text) != row->name)
 			continue;
 		FOR_EACH_SUM(&kind->samples, sum)
 			if (map_put(stacks, sum.key, (char *)map_get(stacks, sum.key) + sum.amount))

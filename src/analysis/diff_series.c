@@ -46,7 +46,7 @@ static struct diff_section *section_of(struct diff_tally *tally, const struct ta
 {
 	struct model *model = tally->scope->model;
 	size_t size = strlen(task->section->name) + 1;
-	uint64_t key = diff_hash(diff_hash(0, task->comm.text), task->section->name);
+	uint64_t key = map_mix_text(map_mix_text(0, task->comm.text), task->section->name);
 	struct diff_section *section = map_get(&tally->sections, key);
 
 	if (section)
@@ -157,11 +157,4 @@ struct diff_range diff_series_range(const struct diff_tally *tally, const struct
 	size_t trimmed = count >= FEWEST_TO_TRIM;
 
 	return (struct diff_range){ values[trimmed], values[count - 1 - trimmed], true };
-}
-
-uint64_t diff_hash(uint64_t hash, const char *text)
-{
-	while (text && *text)
-		hash = map_mix(hash + (unsigned char)*text++);
-	return map_mix(hash + 1);
 }

@@ -56,6 +56,3 @@ uint64_t diff_series_total(const struct diff_series *series);
 /* Gives nanoseconds for each call, or for each second of trace if `calls` is NULL. */
 struct diff_range diff_series_range(const struct diff_tally *tally, const struct diff_series *ns,
 				    const struct diff_series *calls);
-
-/* Adds a text, which can be NULL, to a hash that is the same in both traces. */
-uint64_t diff_hash(uint64_t hash, const char *text);

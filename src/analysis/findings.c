@@ -134,7 +134,6 @@ static void add_culprits(struct merger *merger, struct finding *finding, const s
 	FOR_EACH_SUM(&account->culprits, sum) {
 		struct account_key key = account_at(merger->accounts, (uint32_t)sum.key)->key;
 
-		finding->busy_ns += account_is_busy(&key) ? sum.amount : 0;
 		if ((culprit = merge_culprit(merger, &finding->culprits, &finding->culprit_places, key,
 					     sum.amount)))
 			culprit->prio = key.prio;
@@ -247,7 +246,12 @@ static void add_account(struct merger *merger, struct finding *finding, uint32_t
 		finding->is_stall =
 			account->key.cause == CAUSE_RUNNING || account->worst.ns >> (stall_bucket(kind) - 1);
 	}
-	add_culprits(merger, finding, account);
+
+	struct map_sum sum;
+
+	FOR_EACH_SUM(&account->culprits, sum)
+		if (account_is_busy(&account_at(merger->accounts, (uint32_t)sum.key)->key))
+			finding->busy_ns += sum.amount;
 }
 
 static bool is_idle_in_itself(const struct finding *finding)
@@ -391,8 +395,9 @@ void findings_make(struct findings *findings, struct waits *waits, uint64_t dura
 				 .culprit_grouping = options->has_grouping ? &options->grouping : NULL };
 	struct map by_account = { 0 };
 	struct finding *finding;
+	uint32_t count = (uint32_t)waits->accounts.count;
 
-	for (uint32_t id = 1, count = (uint32_t)waits->accounts.count; id < count; id++) {
+	for (uint32_t id = 1; id < count; id++) {
 		const struct account *account = account_at(&waits->accounts, id);
 		bool is_run = account->key.cause == CAUSE_RUNNING && !(account->key.flags & ACCOUNT_POOL);
 
@@ -401,6 +406,14 @@ void findings_make(struct findings *findings, struct waits *waits, uint64_t dura
 			continue;
 		if ((finding = finding_for(&merger, &by_account, account->key)))
 			add_account(&merger, finding, id);
+	}
+	/* Most findings are minor, and merging their culprits would be most of the work. */
+	for (uint32_t id = 1; id < count; id++) {
+		const struct account *account = account_at(&waits->accounts, id);
+
+		if (account->finding && (finding = map_get(&by_account, account->finding)) &&
+		    (findings->on_judged || !is_minor(finding, waits, duration)))
+			add_culprits(&merger, finding, account);
 	}
 	MAP_FOR_EACH(&by_account, finding)
 		judge(findings, waits, finding, duration);

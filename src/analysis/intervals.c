@@ -5,7 +5,7 @@
 
 enum {
 	/* Among a thousand runnable threads, each wait has a thousand culprits. This bounds that work. */
-	CULPRITS_PER_INTERVAL = 1 << 14
+	CULPRITS_PER_INTERVAL = 1 << 16
 };
 
 void intervals_begin(struct intervals *intervals, struct model *model, uint32_t features,
@@ -34,6 +34,20 @@ void intervals_start(struct intervals *intervals, uint64_t start)
 	intervals->scope.window.from = start;
 }
 
+/* Most threads sleep through most intervals. Once such a sleep is known to be idle, it needs no account. */
+static bool bill_idle_sleep(struct waits *waits, struct task *task, uint64_t now)
+{
+	struct wait_thread *thread = (struct wait_thread *)*SLOT_OF(task, waits->threads.row_of_task);
+
+	if (!thread || thread->kind || thread->idle_at <= task->since || task->facts_at != thread->idle_facts_at ||
+	    model_known_state(waits->scope->model, task) != STATE_SLEEPING)
+		return false;
+	if (thread->is_chosen)
+		waits->budget[thread->idle_cause] += engine_window_ns(waits, task->since, now);
+	thread->covered_until = now;
+	return true;
+}
+
 /* Bills the part of the task's present state that has passed. Sleeps that timed out before it stay held. */
 static void bill_open_span(struct waits *waits, struct task *task, uint64_t now)
 {
@@ -58,6 +72,15 @@ static void bill_open_span(struct waits *waits, struct task *task, uint64_t now)
 	sleeps_settle(waits, thread);
 	if (task_is_asleep(task) && !held.waker.account)
 		thread->sleep = held;
+
+	const struct account_key *key = &thread->last_key;
+
+	if (state == STATE_SLEEPING && task->since < now && !waits->options.live &&
+	    (key->verdict == VERDICT_IDLE || key->verdict == VERDICT_GUESSED_IDLE)) {
+		thread->idle_at = now;
+		thread->idle_facts_at = task->facts_at;
+		thread->idle_cause = key->cause;
+	}
 }
 
 static uint32_t copy_text(struct waits *waits, const struct accounts *old, uint32_t id)
@@ -76,8 +99,14 @@ static void carry_over(struct waits *waits, struct wait_thread *thread, const st
 					.covered_until = thread->covered_until,
 					.born = thread->born,
 					.path = thread->path,
+					.is_chosen = thread->is_chosen,
+					.idle_at = thread->idle_at,
+					.idle_facts_at = thread->idle_facts_at,
+					.idle_cause = thread->idle_cause,
 					.last_poll = thread->last_poll,
 					.has_polled = thread->has_polled,
+					.runs_goroutines = thread->runs_goroutines,
+					.runs_libuv = thread->runs_libuv,
 					.has_clients = thread->has_clients,
 					.has_rested = thread->has_rested };
 	if (!held.slices)
@@ -115,10 +144,10 @@ static void forget_the_past(struct waits *waits, const struct accounts *old)
 	for (size_t i = waits->threads.count; i--;) {
 		struct wait_thread *thread = (struct wait_thread *)waits->threads.rows[i];
 
-		if (thread->row.task)
-			carry_over(waits, thread, old);
-		else
+		if (!thread->row.task)
 			thread_table_remove(&waits->threads, &thread->row);
+		else if (thread->kind || thread->long_waits || thread->sleep.slices)
+			carry_over(waits, thread, old);
 	}
 	for (uint64_t i = RING_FIRST(&waits->exited); i < waits->exited.count; i++)
 		*RING_AT(&waits->exited, i) = NULL;
@@ -145,13 +174,19 @@ void intervals_take(struct intervals *intervals, uint64_t now, struct interval *
 	out->start = MIN(intervals->scope.window.from, now);
 	out->duration = now - out->start;
 	MAP_FOR_EACH(&model->tasks.by_tid, task)
-		bill_open_span(waits, task, now);
+		if (!bill_idle_sleep(waits, task, now))
+			bill_open_span(waits, task, now);
 	for (size_t cpu = 0; cpu < waits->queue_capacity; cpu++)
 		queue_log_flush(&waits->queues[cpu], &waits->accounts);
 	move_sums(waits, &out->sums);
 	forget_the_past(waits, &out->sums.accounts);
 	intervals_start(intervals, now);
 	findings_make(&out->findings, &out->sums, out->duration);
+}
+
+void intervals_group(struct intervals *intervals, enum grouping grouping)
+{
+	intervals->waits.options.grouping = intervals->waits.accounts.grouping = grouping;
 }
 
 void interval_regroup(struct interval *interval, enum grouping grouping)

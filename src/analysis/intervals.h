@@ -5,7 +5,7 @@
 #include "analysis/waits.h"
 
 struct intervals_options {
-	enum grouping grouping; /* An interval can be grouped in this way. BY_THREAD allows every way. */
+	enum grouping grouping;
 	/* Every span counts. Otherwise only those of 1 ms or more do, and they are sampled under overload. */
 	bool is_exact;
 	uint64_t shortest_sleep;			   /* As in a struct waits_options. */
@@ -40,6 +40,10 @@ void intervals_start(struct intervals *intervals, uint64_t start);
  * is still asleep has no culprit yet, and has a cause only if the model has the facts of its sleep.
  */
 void intervals_take(struct intervals *intervals, uint64_t now, struct interval *out);
+
+/* Changes the grouping of the intervals to come. Until then, only so many threads of a name are told apart.
+ */
+void intervals_group(struct intervals *intervals, enum grouping grouping);
 
 /* Makes the findings anew, in other groups. */
 void interval_regroup(struct interval *interval, enum grouping grouping);

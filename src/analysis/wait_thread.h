@@ -97,6 +97,9 @@ struct wait_thread {
 	const struct profile_stack *last_stack; /* Where it was still asleep at the end; can be NULL. */
 	uint32_t last_variable;
 	uint64_t last_poll;
+	uint64_t idle_at; /* When an interval last ended in an idle sleep, and these two describe that. */
+	uint64_t idle_facts_at;
+	uint16_t idle_cause;
 	bool has_polled;      /* It has slept in an event loop's poll call. */
 	bool runs_goroutines; /* Its polls and long runs are the scheduler's, and hold up no event loop. */
 	bool runs_libuv;

@@ -34,7 +34,7 @@ static void put_string(FILE *out, const char *text)
 static void begin_value(struct json *json, const char *key)
 {
 	if (json->needs_comma)
-		fputs(key ? ", " : ",\n", json->out);
+		fputs(key || json->is_one_line ? ", " : ",\n", json->out);
 	json->needs_comma = true;
 	if (key) {
 		put_string(json->out, key);

@@ -9,6 +9,7 @@
 struct json {
 	FILE *out;
 	bool needs_comma;
+	bool is_one_line; /* Can be set too. Otherwise the items of an array get a line each. */
 };
 
 void json_begin_object(struct json *json, const char *key);

@@ -22,7 +22,7 @@ LEFT_OUT(FLOWS, "flows", "arrows whose effect had not come after 16,384 later ca
 LEFT_OUT(OLD_SLICES, "old_turns", "the culprits of waits that began before the CPU slices that a report keeps")
 LEFT_OUT(THREAD_KINDS, "thread_kinds", "the names of threads that findings sum as [other], past 32,768 kinds of thread")
 LEFT_OUT(WAIT_DETAILS, "wait_details", "the objects and stacks of waits, past 65,536 kinds of wait")
-LEFT_OUT(CULPRITS, "culprits", "the culprits of waits, past 524,288 pairs of a finding and a culprit")
+LEFT_OUT(CULPRITS, "culprits", "the culprits of waits, past 524,288 pairs of a finding and a culprit, or 65,536 in an interval")
 LEFT_OUT(POOLS, "pools", "waits that were not checked for being a pool's, past 16,384 conditions")
 LEFT_OUT(OLD_REQUESTS, "old_requests", "disks' earliest requests in waits that reach back further than those are kept")
 LEFT_OUT(OLD_ACTIVITIES, "old_activities", "handlers and calls in waits that began before those that a report keeps")

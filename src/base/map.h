@@ -32,6 +32,14 @@ static inline uint64_t map_mix(uint64_t word)
 	return word ^ word >> 31;
 }
 
+/* Mixes a text, which can be NULL, into a key. */
+static inline uint64_t map_mix_text(uint64_t key, const char *text)
+{
+	while (text && *text)
+		key = map_mix(key + (unsigned char)*text++);
+	return map_mix(key + 1);
+}
+
 /*
  * Without a seed, consecutive keys such as thread ids differ in their low bits, and so do not collide at all.
  */

@@ -9,11 +9,11 @@
 
 extern const struct command record_command, report_command, export_command, daemon_command, snapshot_command,
 	status_command, list_command, doctor_command;
-extern const struct command open_command;
+extern const struct command open_command, top_command;
 
 /* Gets the arguments from the command's name on. */
 typedef int command_main(int argc, char **argv);
 
 command_main record_main, report_main, export_main, daemon_main, snapshot_main, status_main, list_main,
 	doctor_main;
-command_main open_main;
+command_main open_main, top_main;

@@ -143,7 +143,8 @@ static bool chooses_tasks(const struct schedscope_capture_options *options)
 }
 
 /* Flags that choose tasks override the config's scope. */
-static void choose_tasks(const struct event_flags *event_flags, struct schedscope_capture_options *options)
+void event_flags_choose_tasks(const struct event_flags *event_flags,
+			      struct schedscope_capture_options *options)
 {
 	const struct config *config = &event_flags->config;
 
@@ -176,7 +177,7 @@ bool event_flags_finish(struct event_flags *event_flags, struct schedscope_captu
 	options->min_block_ns = event_flags->min_block;
 	/* As in perf, a frequency asks for samples. */
 	options->stacks = (uint32_t)event_flags->stacks | (options->frequency ? SCHEDSCOPE_STACKS_CPU : 0);
-	choose_tasks(event_flags, options);
+	event_flags_choose_tasks(event_flags, options);
 
 	bool chooses = chooses_tasks(options);
 	uint64_t narrowed =

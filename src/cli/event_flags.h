@@ -29,4 +29,8 @@ flag_parser event_flags_add_event;
 /* Reads the config, and fills in the options. Those that are set already stand. */
 bool event_flags_finish(struct event_flags *event_flags, struct schedscope_capture_options *options);
 
+/* Fills in only the choice of tasks, for a command that has no other flags of these. */
+void event_flags_choose_tasks(const struct event_flags *event_flags,
+			      struct schedscope_capture_options *options);
+
 void event_flags_release(struct event_flags *event_flags);

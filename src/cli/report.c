@@ -52,13 +52,6 @@ static bool take_operand(const struct flag *flag, char *word, void *target)
 	return flag_add_text(flag, word, &given->choices.paths);
 }
 
-static const char *grouping_at(size_t index)
-{
-	static const char *const names[GROUPING_COUNT + 1] = { "thread", "process", "comm", "cgroup" };
-
-	return names[index];
-}
-
 static bool take_grouping(const struct flag *flag, char *word, void *target)
 {
 	struct report_options *asked = target;
@@ -139,7 +132,7 @@ static const struct flag flags[] = {
 	{ "at", 0, "T", "report on the ten seconds around this time; why: say what was\nunusual in them",
 	  AS_MOMENT(request.at) },
 	{ "by", 0, "GROUP", "summary, latency, why, stacks: thread, process, comm or cgroup",
-	  TO_OPTIONS(take_grouping), .choices = grouping_at },
+	  TO_OPTIONS(take_grouping), .choices = grouping_name },
 	{ "sort", 0, "KEY",
 	  "summary: running, runnable, sleeping, blocked, wakeups, preemptions, max\n"
 	  "latency: max, total, waits, p50, p99, p999\n"

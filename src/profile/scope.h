@@ -31,6 +31,14 @@ enum grouping {
 	GROUPING_COUNT
 };
 
+/* Returns the word that --by takes, or NULL for GROUPING_COUNT. */
+static inline const char *grouping_name(size_t grouping)
+{
+	static const char *const names[GROUPING_COUNT + 1] = { "thread", "process", "comm", "cgroup" };
+
+	return names[grouping];
+}
+
 struct scope {
 	struct model *model;
 	const struct machine_info *machine; /* Its features can grow while a trace is read. */

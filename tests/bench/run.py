@@ -26,6 +26,7 @@ import runtimes_node
 import runtimes_python
 import sections
 import stacks
+import views
 import why
 from harness import TOOLS
 
@@ -48,6 +49,7 @@ BENCHMARKS = {
         page,
         directory,
         inputs,
+        views,
         replay,
         daemon,
         overload,

@@ -1,13 +1,15 @@
 """`report path`, on made traces whose critical path is known exactly."""
 
+import os
 import random
+import subprocess
 from pathlib import Path
 
 import pytest
 from handmade import (
     BEGIN, BLOCKED, BY_SENDER, CONNECTED, END, NETWORK, SERVING, SOFT_IRQ, app, event, lost, our_trace,
 )  # fmt: skip
-from support import MS, SANITIZED, assert_one_message, output_of, report, run
+from support import BUILD, MS, SANITIZED, SCHEDSCOPE, assert_one_message, output_of, report, run
 from test_why import FEATURES, PREEMPTED, Story, started
 
 DEAD = 16
@@ -232,3 +234,16 @@ def test_any_story_has_a_path_without_holes(seed):
         asleep ^= {thread}
     assert path_of(story, 400, "--comm", "a", process=100)["duration_ns"] == 400 * MS
     assert path_of(story, 400, "--comm", "b", "--from", "50ms", "--to", "333ms")["duration_ns"] == 283 * MS
+
+
+def test_a_build_of_100000_processes_has_exact_sums_in_bounded_memory():
+    with open("t", "wb") as trace:
+        subprocess.run([BUILD / "tests/synthesize_build", "100000"], stdout=trace, check=True)
+    output_of("time", "-f%M", "-opeak", SCHEDSCOPE, "report", "path", "t")
+    assert int(Path("peak").read_text()) < 80 * 1024
+    path = checked(report("path", "t"))
+    assert path["totals"][0] == {"comm": "cc1", "cause": "running", "ns": 100_000 * MS, "object": None, "behind": None}
+    assert path["parts"][0]["threads"] == pytest.approx(100_000, abs=4)
+    assert len(path["segments"]) <= 32768 and path["left_out"]["path_segments"] > 300_000
+    refused = run(SCHEDSCOPE, "report", "path", "t", env={**os.environ, "TMPDIR": "missing"})
+    assert_one_message(refused, 1, "missing", "TMPDIR")

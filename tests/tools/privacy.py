@@ -10,7 +10,7 @@ def confined(command):
     """Gives --no-objects to a recorder that chooses no tasks. It can be behind a wrapper such as taskset."""
     words = list(map(os.fsdecode, command))
     for at, (program, verb) in enumerate(zip(words, words[1:])):
-        if os.path.basename(program).startswith("schedscope") and verb in ("record", "daemon"):
+        if os.path.basename(program).startswith("schedscope") and verb in ("record", "daemon", "top"):
             first = at + 2
             flags = words[first:]
             flags = flags[: flags.index("--")] if "--" in flags else flags
