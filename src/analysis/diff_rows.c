@@ -129,7 +129,10 @@ static void add_culprits(struct diff_rows *rows, enum diff_side side, struct dif
 		if (!key.kind && key.behind)
 			key = (struct account_key){ .kind = key.behind, .cause = CAUSE_RUNNING };
 
-		const struct diff_row *culprit = key.kind || key.cause == CAUSE_STEAL || key.cause == CAUSE_IRQ ? row_of(rows, side, key) : NULL;
+		const struct diff_row *culprit =
+			key.kind || key.cause == CAUSE_STEAL || key.cause == CAUSE_IRQ
+				? row_of(rows, side, key)
+				: NULL;
 
 		if (!culprit)
 			continue;

@@ -39,7 +39,8 @@ static bool bill_idle_sleep(struct waits *waits, struct task *task, uint64_t now
 {
 	struct wait_thread *thread = (struct wait_thread *)*SLOT_OF(task, waits->threads.row_of_task);
 
-	if (!thread || thread->kind || thread->idle_at <= task->since || task->facts_at != thread->idle_facts_at ||
+	if (!thread || thread->kind || thread->idle_at <= task->since ||
+	    task->facts_at != thread->idle_facts_at ||
 	    model_known_state(waits->scope->model, task) != STATE_SLEEPING)
 		return false;
 	if (thread->is_chosen)

@@ -28,6 +28,7 @@ struct path_trail {
 
 	uint32_t open_calls;
 	uint64_t call_start;
+	uint32_t call_name; /* In the accounts' pool. */
 	bool call_is_partial;
 };
 
@@ -297,8 +298,10 @@ static void end_call(struct path_tracker *tracker, struct task *task, struct pat
 	tracker->last_call = path_log_add(
 		&tracker->log, (union path_record){ .call = { ending.start, ending.walk_from,
 							      ending.last_step, tracker->last_call } });
-	if (ending.end - ending.start > tracker->ending.end - tracker->ending.start)
+	if (ending.end - ending.start > tracker->ending.end - tracker->ending.start) {
 		tracker->ending = ending;
+		tracker->section_name = accounts_text(&tracker->waits.accounts, trail->call_name);
+	}
 }
 
 /* At the end of a trace, open sections end before the spans that they contain. */
@@ -309,6 +312,7 @@ static void note_section(struct path_tracker *tracker, struct task *task, struct
 		return;
 	if (kind == APP_BEGIN && !trail->open_calls++) {
 		trail->call_start = task->section->start;
+		trail->call_name = accounts_intern(&tracker->waits.accounts, task->section->name);
 		trail->call_is_partial = task->section->is_partial;
 	}
 	if (kind == APP_END && !tracker->scope->model->finished && trail->open_calls && !--trail->open_calls)

@@ -39,6 +39,7 @@ struct path_tracker {
 	struct path_ending ending; /* Of the chosen thread that ended last, or of the longest section. */
 	uint64_t candidates;
 	uint32_t last_call;
+	const char *section_name; /* Of the longest call; can be NULL. */
 
 	/* The time of the chosen threads and their descendants. At the end, these become running sums. */
 	uint64_t loads[LOAD_COUNT][PATH_SLOTS];

@@ -10,12 +10,11 @@ static const struct {
 	const struct command *table;
 	command_main *run;
 } commands[] = {
-	{ &record_command, record_main }, { &report_command, report_main },
-	{ &export_command, export_main }, { &open_command, open_main },
-{ &top_command, top_main },
-	{ &daemon_command, daemon_main }, { &snapshot_command, snapshot_main },
-	{ &status_command, status_main }, { &list_command, list_main },
-	{ &doctor_command, doctor_main },
+	{ &record_command, record_main },     { &report_command, report_main },
+	{ &export_command, export_main },     { &open_command, open_main },
+	{ &top_command, top_main },	      { &daemon_command, daemon_main },
+	{ &snapshot_command, snapshot_main }, { &status_command, status_main },
+	{ &list_command, list_main },	      { &doctor_command, doctor_main },
 };
 
 static void print_help(FILE *out)

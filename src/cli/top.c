@@ -67,7 +67,8 @@ static void ask_sleepers(struct top *top, uint64_t now)
 		    now - task->since >= top->intervals.waits.options.long_wait &&
 		    (task->state == STATE_BLOCKED || !task->traits.is_kthread) &&
 		    (!session_has_filter(&top->session) || is_chosen(&top->session, task->tid)))
-			facts_budget_ask(budget, task, task->state == STATE_BLOCKED ? FACTS_URGENT : FACTS_ROUTINE, now);
+			facts_budget_ask(budget, task,
+					 task->state == STATE_BLOCKED ? FACTS_URGENT : FACTS_ROUTINE, now);
 	facts_budget_serve(budget, now);
 }
 

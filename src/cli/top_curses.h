@@ -9,9 +9,13 @@
 #define CURSES_FUNCTIONS(X)                                                                                  \
 	X(newterm)                                                                                           \
 	X(delscreen)                                                                                         \
-	X(endwin) X(newwin) X(cbreak) X(noecho) X(curs_set) X(set_escdelay) X(keypad) X(nodelay) X(wgetch)   \
-		X(getmaxx) X(getmaxy) X(werase) X(wmove) X(wattrset) X(waddnstr) X(whline) X(wrefresh)       \
-			X(clearok) X(tigetstr)
+	X(endwin)                                                                                            \
+	X(newwin)                                                                                            \
+	X(cbreak)                                                                                            \
+	X(noecho)                                                                                            \
+	X(curs_set)                                                                                          \
+	X(set_escdelay) X(keypad) X(nodelay) X(wgetch) X(getmaxx) X(getmaxy) X(werase) X(wmove) X(wattrset)  \
+		X(waddnstr) X(whline) X(wrefresh) X(clearok) X(tigetstr)
 
 struct curses {
 	CURSES_FUNCTIONS(DYNAMIC_MEMBER)

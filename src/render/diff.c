@@ -71,12 +71,16 @@ static void print_culprit(FILE *out, const struct diff_result *diff, const struc
 	struct sentence line = { "" };
 
 	if (!*culprit->comm.text && cause_is_wait_for_cpu(culprit->key.cause))
-		APPEND(&line, "%s", wait_words_culprit(diff->matched.texts, &culprit->key, &(struct party){ 0 }, NULL).text);
+		APPEND(&line, "%s",
+		       wait_words_culprit(diff->matched.texts, &culprit->key, &(struct party){ 0 }, NULL)
+			       .text);
 	else if (culprit->key.cause == CAUSE_RUNNING)
-		APPEND(&line, "%s %s", name_of(culprit), cause_is_wait_for_cpu(row->key.cause) ? "held the CPU" : "ran");
+		APPEND(&line, "%s %s", name_of(culprit),
+		       cause_is_wait_for_cpu(row->key.cause) ? "held the CPU" : "ran");
 	else
 		APPEND(&line, "%s waited %s", name_of(culprit), words_for_wait(diff, culprit).text);
-	page_print(out, "   For %.0f%% of the difference, %s.", percent(row->culprit_ns, row->weight), line.text);
+	page_print(out, "   For %.0f%% of the difference, %s.", percent(row->culprit_ns, row->weight),
+		   line.text);
 }
 
 void diff_print_reasons(FILE *out, const struct diff_result *diff, const struct diff_row *row)

@@ -88,24 +88,29 @@ static const struct path_member *lone_step(const struct path_result *path)
 		       : NULL;
 }
 
+/* Then the subject's name says little, and its main cause says more. */
+static bool is_mostly_its_own(const struct path_result *path)
+{
+	return !lone_step(path) && memcmp(&path->sums.parts->comm, &path->who.comm, COMM_SIZE) == 0;
+}
+
 static void add_subject(struct sentence *line, const struct report *report, const struct path_result *path)
 {
 	struct label who = label_of(&path->who);
 	struct short_text ns = units_duration(path->duration), count = units_count(path->candidates);
 	const char *least = path->is_unfinished || path->began_earlier ? "at least " : "";
+	bool is_one = path->candidates == 1;
 
-	if (path->subject == PATH_OF_SECTION && path->candidates > 1)
-		APPEND(line, "The longest of %s calls of section %s took %s%s", count.text,
-		       report->options.section, least, ns.text);
-	else if (path->subject == PATH_OF_SECTION)
-		APPEND(line, "Section %s took %s%s", report->options.section, least, ns.text);
-	else if (path->subject == PATH_OF_THREAD && path->candidates > 1)
+	if (path->subject == PATH_OF_SECTION)
+		APPEND(line, "Section %s took %s%s in %s at %s%s%s%s.",
+		       path->tracker.section_name ? path->tracker.section_name : report->options.section,
+		       least, ns.text, who.text, report_text_time(report, path->start).text,
+		       is_one ? "" : ", the longest of ", is_one ? "" : count.text, is_one ? "" : " calls");
+	else if (path->subject == PATH_OF_THREAD && !is_one)
 		APPEND(line, "The %s chosen threads took %s%s, ending with %s.", count.text, least, ns.text,
 		       who.text);
 	else
 		APPEND(line, "%s took %s%s.", who.text, least, ns.text);
-	if (path->subject == PATH_OF_SECTION)
-		APPEND(line, ", in %s at %s.", who.text, report_text_time(report, path->start).text);
 }
 
 struct sentence path_sentence(const struct report *report, const struct path_result *path)
@@ -118,12 +123,17 @@ struct sentence path_sentence(const struct report *report, const struct path_res
 	if (alone)
 		APPEND(&line, " For %s of that, %s was the only step at work.",
 		       units_duration(alone->ns).text, label_of(&alone->who).text);
+	else if (is_mostly_its_own(path))
+		APPEND(&line, " For %.0f%% of that, %s was %s.",
+		       percent(path->sums.totals->ns, path->duration), path->sums.totals->comm.text,
+		       words_for_total(path, path->sums.totals).text);
 	else
 		APPEND(&line, " Of that, %.0f%% went to %s.", percent(first->ns, path->duration),
 		       path_part_label(&path->sums, first).text);
 	if (path->subject == PATH_OF_SECTION)
 		return line;
-	APPEND(&line, " With its children, it kept %.1f", (double)path->busy_ns / (double)path->duration);
+	APPEND(&line, " With its children, it kept %.*f", path->busy_ns < path->duration ? 2 : 1,
+	       (double)path->busy_ns / (double)path->duration);
 	if (report->scope.machine->cpus)
 		APPEND(&line, " of %u", report->scope.machine->cpus);
 	APPEND(&line, " CPUs busy on average.");
@@ -156,13 +166,14 @@ static void print_saving(FILE *out, const struct path_result *path)
 {
 	const struct path_member *alone = lone_step(path);
 	const struct path_part *first = path->sums.parts;
+	struct sentence line = { "" };
 
-	page_print(
-		out,
-		"A part's time is the most that it could save, since another path then takes over: if %s took "
-		"no time, the end would come at most %s sooner.",
-		(alone ? label_of(&alone->who) : path_part_label(&path->sums, first)).text,
-		units_duration(alone ? alone->ns : first->ns).text);
+	if (!is_mostly_its_own(path))
+		APPEND(&line, ": if %s took no time, the end would come at most %s sooner",
+		       (alone ? label_of(&alone->who) : path_part_label(&path->sums, first)).text,
+		       units_duration(alone ? alone->ns : first->ns).text);
+	page_print(out, "A part's time is the most that it could save, since another path then takes over%s.",
+		   line.text);
 }
 
 void path_render_text(FILE *out, const struct report *report, const void *result)
@@ -274,6 +285,7 @@ void path_render_json(struct json *json, const struct report *report, const void
 	json_member(json, "alone", report, lone_step(path));
 	json_sums(json, report, path, &path->sums);
 	if (path->subject == PATH_OF_SECTION) {
+		json_string(json, "section", path->tracker.section_name);
 		json_begin_object(json, "all_calls");
 		json_uint(json, "count", path->candidates);
 		json_uint(json, "ns", path->all_sections.ns);

@@ -204,6 +204,7 @@ def test_a_section_has_the_path_of_its_longest_call_and_the_sum_of_all():
     path = path_of(story, 300, "--section", "req*")
     assert course(path) == [("server", "running", 2), ("holder", "running", 40), ("server", "running", 1)]
     assert (path["start_ns"], path["all_calls"]["count"]) == (100 * MS, 3)
+    assert "Section request took 43.0 ms in server 100 at +0.100s, the longest of 3 calls." in story.text
     assert totals(path["all_calls"]) == [("holder", "running", 60), ("server", "running", 9)]
 
     story.parts.append(app(250, 100, BEGIN, b"request"))
