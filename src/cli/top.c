@@ -13,6 +13,7 @@
 #include "cli/ui.h"
 #include "daemon/saver.h"
 #include "render/words.h"
+#include "session/stats.h"
 
 struct top {
 	struct top_request request;
@@ -23,7 +24,8 @@ struct top {
 	struct interval shown;
 	struct interval skipped; /* Takes the intervals that end during a pause. */
 	struct top_view view;
-	uint64_t due; /* When the present interval ends. */
+	struct ledger seen; /* What the capture had left out by the last interval that was shown. */
+	uint64_t due;	    /* When the present interval ends. */
 	int32_t printed;
 	int write_error;
 	bool has_screen;
@@ -84,6 +86,15 @@ static void print_interval(struct top *top)
 	top->is_done |= top->write_error < 0 || ++top->printed == top->request.count;
 }
 
+static void add_left_out(struct top *top)
+{
+	struct ledger all = { 0 }, news = { 0 };
+
+	session_count_left_out(&top->session, &all);
+	ledger_take_news(&all, LEFT_OUT_FIRST_OF_WINDOW, &top->seen, &news);
+	ledger_merge(&top->shown.sums.own_ledger, &news);
+}
+
 static void end_interval(struct top *top, uint64_t now)
 {
 	ask_sleepers(top, now);
@@ -94,6 +105,7 @@ static void end_interval(struct top *top, uint64_t now)
 	}
 	top_rows_release(&top->view.rows);
 	intervals_take(&top->intervals, now, &top->shown);
+	add_left_out(top);
 	top->view.interval = top->session.model.out_of_memory ? NULL : &top->shown;
 	top->view.has_no_match = !programs_filter_matched_any(&top->session.capture.programs);
 	top_view_update(&top->view);
