@@ -19,6 +19,12 @@ static bool is_same_boot(const struct machine_info *a, const struct machine_info
 
 	if (a->boot_id[0] && b->boot_id[0])
 		return strcmp(a->boot_id, b->boot_id) == 0;
+	/* Nothing shows that two such files share a clock, or even a machine. */
+	if ((a->features | b->features) & FEATURE_UNALIGNED_CLOCK &&
+	    (!a->name[0] || (a->features ^ b->features) & (FEATURE_UNALIGNED_CLOCK | FEATURE_PER_CPU_CLOCK)))
+		return false;
+	if (a->name[0] && b->name[0] && strcmp(a->name, b->name) != 0)
+		return false;
 	return strcmp(a->version, b->version) == 0 && strcmp(a->release, b->release) == 0 &&
 	       apart < 100 * NS_PER_MS;
 }
