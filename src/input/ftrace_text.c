@@ -49,6 +49,10 @@ static int open_text(void *state, struct import *import, struct schedscope_error
 
 	if (input_starts_with(input, BYTE_ORDER_MARK))
 		input_skip(input, strlen(BYTE_ORDER_MARK));
+	if (memchr(input_bytes(input), '\r', input_size(input)) &&
+	    !memchr(input_bytes(input), '\n', input_size(input)))
+		return error_set(err, -ENOEXEC,
+				 "ends its lines with CR alone; pipe it through \"tr '\\r' '\\n'\"");
 	text->import = import;
 	text->is_page = input_starts_with(input, "<!") || input_starts_with(input, "<html");
 	import_set_clock(import, NULL);
@@ -272,8 +276,9 @@ static int read_line(struct ftrace_text *text, struct schedscope_error *err)
 	struct text_line line;
 
 	if (memchr(span.start, '\0', span_size(span)))
-		return text->has_events ? corrupt(text, text->line_number, "bytes that are not text", err)
-					: error_set(err, -ENOEXEC, NOT_A_RECORDING);
+		return text->has_events || text->line_number > 1
+			       ? corrupt(text, text->line_number, "bytes that are not text", err)
+			       : error_set(err, -ENOEXEC, NOT_A_RECORDING);
 	if (is_rest)
 		return 0;
 	if (text_line_split(span, &line)) {

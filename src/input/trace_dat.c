@@ -14,14 +14,11 @@ enum {
 struct trace_dat {
 	struct import *import;
 	struct libtracecmd library;
-	struct tracecmd_input *top;
-	struct tracecmd_input *buffer; /* The same as `top`, or an instance. */
+	struct dat_buffer buffer;
 	struct raw_events events;
-	int cpus;
 	int first_cut_cpu; /* CPUs follow one another in the file, so those before this one are whole. */
 	uint64_t records;
 	uint64_t records_read;
-	struct tep_record *next[TRACE_MAX_CPUS];
 };
 
 static bool recognises(const struct input *input)
@@ -31,6 +28,8 @@ static bool recognises(const struct input *input)
 
 static int judge(const struct trace_dat_survey *survey, struct schedscope_error *err)
 {
+	if (survey->has_too_many_cpus)
+		return error_set(err, -EFBIG, "has more than the limit of %d CPUs", TRACE_MAX_CPUS);
 	if (!survey->is_open)
 		return error_set(
 			err, -EBADMSG,
@@ -39,8 +38,6 @@ static int judge(const struct trace_dat_survey *survey, struct schedscope_error 
 		return error_set(
 			err, -ENOTSUP,
 			"is the trace.dat of a big-endian machine; pipe 'trace-cmd report -t' to us");
-	if (survey->has_too_many_cpus)
-		return error_set(err, -EFBIG, "has more than the limit of %d CPUs", TRACE_MAX_CPUS);
 	if (!survey->is_sound)
 		return error_set(err, -EBADMSG,
 				 "is corrupt in the events of CPU %d, after the time %" PRIu64 ".%06" PRIu64
@@ -52,7 +49,7 @@ static int judge(const struct trace_dat_survey *survey, struct schedscope_error 
 /* Opens the file, or a mended copy, once the library has got through it in a trial. */
 static int open_surveyed(struct trace_dat *dat, struct trace_dat_survey *survey, struct schedscope_error *err)
 {
-	SCOPED(close) int fd = input_as_file(dat->import->input, err);
+	int fd = dat->buffer.fd = input_as_file(dat->import->input, err);
 	int rc = fd < 0 ? fd : trace_dat_survey(&dat->library, fd, false, survey, err);
 
 	dat->import->bytes_total = rc < 0 ? 0 : (uint64_t)lseek(fd, 0, SEEK_END);
@@ -60,7 +57,7 @@ static int open_surveyed(struct trace_dat *dat, struct trace_dat_survey *survey,
 		int copy = trace_dat_mend(fd, err);
 
 		close(fd);
-		fd = copy;
+		fd = dat->buffer.fd = copy;
 		rc = fd == -ENODATA ? 0
 		     : fd < 0	    ? fd
 				    : trace_dat_survey(&dat->library, fd, true, survey, err);
@@ -68,21 +65,19 @@ static int open_surveyed(struct trace_dat *dat, struct trace_dat_survey *survey,
 	}
 	if (rc < 0 || (rc = judge(survey, err)) < 0)
 		return rc;
-	dat->top = dat->buffer = libtracecmd_open(&dat->library, fd);
-	if (dat->top && survey->buffer != TOP_BUFFER)
-		dat->buffer = dat->library.buffer_instance_handle(dat->top, survey->buffer);
-	return dat->buffer ? 0 : error_no_memory(err);
+	dat->buffer.index = survey->buffer;
+	return dat_buffer_open(&dat->buffer) ? 0 : error_no_memory(err);
 }
 
 static void describe_machine(struct trace_dat *dat)
 {
 	struct machine_info *machine = &dat->import->translator->info.machine;
-	const char *uname = dat->library.get_uname(dat->top);
+	const char *uname = dat->library.get_uname(dat->buffer.file);
 	char release[MACHINE_TEXT_SIZE];
 
 	if (uname && sscanf(uname, "%*s %64s %64s %64s", machine->name, release, machine->architecture) == 3)
 		import_set_release(dat->import, release);
-	machine->cpus = (uint32_t)dat->cpus;
+	machine->cpus = (uint32_t)dat->buffer.cpus;
 }
 
 static void begin_cpus(struct trace_dat *dat, bool may_have_dates)
@@ -90,9 +85,9 @@ static void begin_cpus(struct trace_dat *dat, bool may_have_dates)
 	struct import *import = dat->import;
 	bool is_cut = import->translator->info.truncated;
 
-	dat->first_cut_cpu = is_cut ? 0 : dat->cpus;
-	for (int cpu = 0; cpu < dat->cpus; cpu++) {
-		const struct tep_record *first = dat->next[cpu] = dat->library.read_data(dat->buffer, cpu);
+	dat->first_cut_cpu = is_cut ? 0 : dat->buffer.cpus;
+	for (int cpu = 0; cpu < dat->buffer.cpus; cpu++) {
+		const struct tep_record *first = dat->buffer.next[cpu];
 
 		if (first && first->missed_events)
 			import_late_start(import, (uint64_t)cpu, first->ts);
@@ -101,8 +96,8 @@ static void begin_cpus(struct trace_dat *dat, bool may_have_dates)
 		if (first && is_cut)
 			dat->first_cut_cpu = cpu;
 	}
-	for (int cpu = dat->first_cut_cpu; cpu < dat->cpus; cpu++)
-		if (!dat->next[cpu])
+	for (int cpu = dat->first_cut_cpu; cpu < dat->buffer.cpus; cpu++)
+		if (!dat->buffer.next[cpu])
 			import_blind_spot(import, (uint16_t)cpu);
 }
 
@@ -113,18 +108,19 @@ static int open_file(void *state, struct import *import, struct schedscope_error
 	int rc = libtracecmd_load(&dat->library, err);
 
 	dat->import = import;
+	dat->buffer.library = &dat->library;
+	dat->buffer.fd = -1;
 	if (rc < 0 || (rc = open_surveyed(dat, &survey, err)) < 0)
 		return rc;
 
-	const char *clock = dat->library.get_trace_clock(dat->buffer);
+	const char *clock = dat->library.get_trace_clock(dat->buffer.handle);
 
 	if (!import_set_clock(import, clock))
 		return error_set(err, -ENOTSUP,
 				 "was recorded with the clock '%s', which does not count nanoseconds; "
 				 "record with 'trace-cmd record -C boot'",
 				 clock);
-	dat->events = (struct raw_events){ .import = import, .tep = dat->library.get_tep(dat->top) };
-	dat->cpus = survey.has_switches ? dat->library.cpus(dat->buffer) : 0;
+	dat->events.import = import;
 	dat->records = survey.records;
 	import->translator->left_out[LEFT_OUT_OTHER_BUFFERS] += survey.other_records;
 	describe_machine(dat);
@@ -137,8 +133,9 @@ static int cpu_furthest_behind(const struct trace_dat *dat)
 {
 	int found = -1;
 
-	for (int cpu = 0; cpu < dat->cpus; cpu++)
-		if (dat->next[cpu] && (found < 0 || dat->next[cpu]->ts < dat->next[found]->ts))
+	for (int cpu = 0; cpu < dat->buffer.cpus; cpu++)
+		if (dat->buffer.next[cpu] &&
+		    (found < 0 || dat->buffer.next[cpu]->ts < dat->buffer.next[found]->ts))
 			found = cpu;
 	return found;
 }
@@ -150,13 +147,14 @@ static int read_records(void *state, struct schedscope_error *err)
 	const struct translator *translator = import->translator;
 	int cpu = cpu_furthest_behind(dat);
 
-	if (cpu < 0)
+	if (cpu < 0 || !dat->records)
 		return 1;
 
-	struct tep_record *record = dat->next[cpu];
+	struct tep_record *record = dat->buffer.next[cpu];
 
 	import_promise(import, MAX(record->ts, 1) - 1);
 	for (size_t i = 0; record && i < RECORDS_PER_READ; i++, dat->records_read++) {
+		dat->events.tep = dat->library.get_tep(dat->buffer.file);
 		raw_events_import(&dat->events, import_event(import, record->ts, (uint64_t)cpu), record->data,
 				  (size_t)record->size);
 		if (translator->damage)
@@ -164,7 +162,9 @@ static int read_records(void *state, struct schedscope_error *err)
 					 "is corrupt in the events of CPU %d, at the time %llu.%06llu: %s",
 					 cpu, record->ts / NS_PER_S, record->ts % NS_PER_S / NS_PER_US,
 					 translator->damage);
-		record = dat->next[cpu] = libtracecmd_next(&dat->library, dat->buffer, cpu, record);
+		if (!dat_buffer_advance(&dat->buffer, cpu))
+			return error_set(err, -EIO, "has changed while it was read");
+		record = dat->buffer.next[cpu];
 		if (record && record->missed_events)
 			import_loss(import, (uint64_t)cpu, (uint64_t)MAX(record->missed_events, 0));
 	}
@@ -180,12 +180,8 @@ static void release(void *state)
 	struct trace_dat *dat = state;
 
 	raw_events_release(&dat->events);
-	for (int cpu = 0; cpu < dat->cpus; cpu++)
-		dat->library.free_record(dat->next[cpu]);
-	if (dat->buffer && dat->buffer != dat->top)
-		dat->library.close(dat->buffer);
-	if (dat->top)
-		dat->library.close(dat->top);
+	dat_buffer_close(&dat->buffer);
+	close_scoped(&dat->buffer.fd);
 }
 
 const struct import_format trace_dat_format = {

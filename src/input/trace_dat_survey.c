@@ -10,55 +10,70 @@ struct job {
 	const struct libtracecmd *library;
 	int fd;
 	bool is_mended;
-	int switch_id;
+	int instances;
 	uint64_t records; /* These two are of the present buffer. */
 	bool has_switches;
 };
 
-static bool is_within_page(const struct job *job, struct tracecmd_input *buffer, struct tep_record *record)
+static bool is_within_page(const struct dat_buffer *buffer, struct tep_record *record)
 {
-	ptrdiff_t start = (char *)record->data - (char *)job->library->record_page(buffer, record);
+	ptrdiff_t start = (char *)record->data - (char *)buffer->library->record_page(buffer->handle, record);
 
 	return record->size >= RAW_HEADER_SIZE && start >= 0 &&
-	       start + record->size <= job->library->page_size(buffer);
+	       start + record->size <= buffer->library->page_size(buffer->handle);
 }
 
 /* The library ends a CPU at a bad page as it does at the last, so only the last record tells them apart. */
-static bool survey_cpu(struct job *job, struct tracecmd_input *buffer, struct trace_dat_survey *survey)
+static bool survey_cpu(struct job *job, struct dat_buffer *buffer, int switch_id,
+		       struct trace_dat_survey *survey)
 {
-	const struct libtracecmd *library = job->library;
 	uint64_t offset = 0;
 
 	survey->time = 0;
-	for (struct tep_record *record = library->read_data(buffer, survey->cpu); record;
-	     record = libtracecmd_next(library, buffer, survey->cpu, record)) {
-		if (!is_within_page(job, buffer, record))
+	for (struct tep_record *record; (record = buffer->next[survey->cpu]);) {
+		if (!is_within_page(buffer, record))
 			return false;
 		job->records++;
-		job->has_switches |= raw_header_of(record->data).type == job->switch_id;
+		job->has_switches |= raw_header_of(record->data).type == switch_id;
 		offset = record->offset;
 		survey->time = record->ts;
+		if (!dat_buffer_advance(buffer, survey->cpu))
+			return false;
 	}
 	if (!offset || job->is_mended)
 		return true;
 
-	struct tep_record *last = library->read_cpu_last(buffer, survey->cpu);
+	struct tep_record *last = job->library->read_cpu_last(buffer->handle, survey->cpu);
 	bool is_whole = last && last->offset == offset;
 
-	library->free_record(last);
+	job->library->free_record(last);
 	return is_whole;
 }
 
-static bool survey_buffer(struct job *job, struct tracecmd_input *buffer, int index,
-			  struct trace_dat_survey *survey)
+/* After a failure it frees nothing, since its process ends. */
+static bool survey_buffer(struct job *job, int index, struct trace_dat_survey *survey)
 {
-	int cpus = job->library->cpus(buffer);
+	struct dat_buffer buffer = { .library = job->library, .fd = job->fd, .index = index };
 
+	if (!dat_buffer_open(&buffer)) {
+		survey->has_too_many_cpus = buffer.cpus > TRACE_MAX_CPUS;
+		survey->is_open =
+			job->is_mended && index != TOP_BUFFER; /* An instance can lie beyond the cut. */
+		return survey->is_open;
+	}
+
+	struct tep_handle *tep = job->library->get_tep(buffer.file);
+	const struct tep_event *event = tep_find_event_by_name(tep, "sched", "sched_switch");
+	int switch_id = event ? event->id : -1;
+
+	survey->is_open = true;
+	survey->is_big_endian = tep_is_file_bigendian(tep);
+	job->instances = job->library->buffer_instances(buffer.file);
 	job->records = job->has_switches = 0;
-	survey->has_too_many_cpus = cpus > TRACE_MAX_CPUS;
-	for (survey->cpu = 0; survey->cpu < cpus; survey->cpu++)
-		if (survey->has_too_many_cpus || !survey_cpu(job, buffer, survey))
+	for (survey->cpu = 0; survey->cpu < buffer.cpus; survey->cpu++)
+		if (!survey_cpu(job, &buffer, switch_id, survey))
 			return false;
+	dat_buffer_close(&buffer);
 	if (job->has_switches && !survey->has_switches) {
 		survey->buffer = index;
 		survey->records = job->records;
@@ -69,35 +84,15 @@ static bool survey_buffer(struct job *job, struct tracecmd_input *buffer, int in
 	return true;
 }
 
-/* After a failure it frees nothing, since its process ends. */
 static void run_job(void *context, void *notes)
 {
 	struct job *job = context;
 	struct trace_dat_survey *survey = notes;
-	const struct libtracecmd *library = job->library;
-	struct tracecmd_input *top = libtracecmd_open(library, job->fd);
 
 	survey->buffer = TOP_BUFFER;
-	if (!top)
-		return;
-
-	const struct tep_event *event =
-		tep_find_event_by_name(library->get_tep(top), "sched", "sched_switch");
-
-	job->switch_id = event ? event->id : -1;
-	survey->is_open = true;
-	survey->is_big_endian = tep_is_file_bigendian(library->get_tep(top));
-	if (!survey_buffer(job, top, TOP_BUFFER, survey))
-		return;
-	for (int i = 0; i < library->buffer_instances(top); i++) {
-		struct tracecmd_input *instance = library->buffer_instance_handle(top, i);
-
-		if (instance ? !survey_buffer(job, instance, i, survey) : !job->is_mended)
+	for (int index = TOP_BUFFER; index < job->instances; index++)
+		if (!survey_buffer(job, index, survey))
 			return;
-		if (instance)
-			library->close(instance);
-	}
-	library->close(top);
 	survey->is_sound = true;
 }
 

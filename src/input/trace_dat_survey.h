@@ -3,12 +3,7 @@
 
 #include <stdint.h>
 
-#include "event/trace_format.h"
 #include "input/libtracecmd.h"
-
-enum {
-	TOP_BUFFER = -1
-};
 
 struct trace_dat_survey {
 	int buffer;		/* TOP_BUFFER or the index of an instance: the first that has switches. */

@@ -9,8 +9,8 @@ from harness import ROOT, SCHEDSCOPE, show, show_ratio
 sys.path.insert(0, str(ROOT / "tests/offline"))
 import recordings  # noqa: E402
 
-# The guest's recordings are repeated this often, which makes about a million events.
-REPEATS = 1200
+# The guest's recordings are repeated this often, which makes about half a million events.
+REPEATS = 600
 GROWTH = 4
 
 
@@ -27,7 +27,7 @@ def measure(*command, output=os.devnull):
 def make_files(repeats):
     """Returns each kind of file, with the command that dumps it, or that made it."""
     perf = "perf", "script", "-f", "--ns", "-i", recordings.PerfFile().write_repeated("perf.data", repeats)
-    six = recordings.write_repeated_dat(recordings.as_version_6(recordings.unpacked("sched.dat")), "6.dat", repeats)
+    six = recordings.write_repeated_dat(recordings.as_version_6(recordings.unpacked("lossy.dat")), "6.dat", repeats)
     seven = recordings.converted(six, "--file-version", "7", "--compression", "zstd", to="7.dat")
     return {
         "perf.data": ("perf.data", perf),
@@ -35,6 +35,15 @@ def make_files(repeats):
         "trace.dat 7": (seven, ("trace-cmd", "report", seven)),
         "perf script's text": ("text", perf),
     }
+
+
+def lengthen_text(path, repeats):
+    """perf would take a minute to print the longer file, so its text is repeated with later times."""
+    os.rename(path, "short")
+    with open(path, "w") as out:
+        for step in range(GROWTH):
+            shift = f"s/(\\d+)(?=\\.\\d{{9}}:)/$1 + {step * repeats * recordings.PERIOD // 10**9}/e"
+            subprocess.run(["perl", "-pe", shift, "short"], stdout=out, check=True)
 
 
 def run(work):
@@ -50,7 +59,7 @@ def run(work):
         show_ratio(f"{kind}: report why / dump", measure(SCHEDSCOPE, "report", "why", path)[0] / dumps[dump], 1)
     for kind, (path, dump) in make_files(GROWTH * REPEATS).items():
         if path == "text":
-            measure(*dump, output=path)
+            lengthen_text(path, REPEATS)
         peak = measure(SCHEDSCOPE, "report", "summary", path)[1]
         figures = f"{peaks[kind]:.1f}; {peak:.1f}"
         show(f"{kind}: peak MiB; at {GROWTH} x the events", figures, "flat", peak < 1.2 * peaks[kind])

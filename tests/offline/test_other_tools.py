@@ -183,6 +183,15 @@ def test_the_wall_clock_is_given_where_the_file_has_one():
         assert_one_message(run(SANITIZED, "report", unpacked(name), "--from", "11:00"), 1, "no wall clock")
 
 
+def test_files_without_a_wall_clock_are_joined_only_if_they_share_a_host_and_a_clock():
+    together = report(unpacked("sched.perf.data"), unpacked("lossy.perf.data"))
+    assert together["switches"] == summary("sched.perf.data")["switches"] + summary("lossy.perf.data")["switches"]
+    elsewhere = save("elsewhere", contents("lossy.perf.data").replace(b"guest\0", b"other\0"))
+    for pair in ("sched.perf.data", elsewhere), ("sched.perf.data", unpacked("sched.dat")):
+        assert_one_message(run(SANITIZED, "export", *pair, "-o", "out"), 1, "no wall clock")
+    assert_one_message(run(SANITIZED, "report", unpacked("tracefs.txt"), unpacked("overwritten.txt")), 1, "no wall")
+
+
 @pytest.mark.parametrize("name", ["lossy.perf.data", "lossy.dat"])
 def test_lost_records_are_gaps(name):
     command = ("perf script -f --ns --show-lost-events" if "perf" in name else "trace-cmd report -t").split()
@@ -255,7 +264,8 @@ def test_the_framing_of_newer_perfs():
     assert times(scene(save("pipe", perf.pipe_header() + pieces))) == times(scene(unpacked("sched.perf.data")))
 
 
-@pytest.mark.parametrize("kind", [pytest.param("perf.data", marks=pytest.mark.slow), "trace.dat"])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["perf.data", "trace.dat"])
 def test_a_long_file_is_streamed_in_order(kind):
     """It is long enough for several releases. A round of the perf.data holds one CPU's events of the next."""
     count = 250
@@ -275,6 +285,17 @@ def test_a_long_file_is_streamed_in_order(kind):
     for thread in found["threads"]:
         running[thread["tid"]] += thread["running_ns"]
     assert all(running[tid] == count * thread["running_ns"] for tid, thread in once.items())
+
+
+@pytest.mark.parametrize("compression", ["zstd", pytest.param("none", marks=pytest.mark.slow)])
+def test_a_long_trace_dat_is_read_on_where_the_library_is_opened_anew(compression):
+    six = as_version_6(unpacked("lossy.dat"))
+    one, two = (report(recordings.write_repeated_dat(six, "long", count)) for count in (1, 2))
+    recordings.write_repeated_dat(six, "long", 300)
+    found = report(recordings.converted("long", "--file-version", "7", "--compression", compression, to="7"))
+    assert os.path.getsize("long") > 17 << 20
+    for key in "switches", "lost_events", "lost_ns":
+        assert found[key] == one[key] + 299 * (two[key] - one[key])
 
 
 def cut_reports(data, sizes):
@@ -352,6 +373,7 @@ def test_a_damaged_file_says_where():
         (patched(six, 18, b"garbage"), "headers are damaged"),
         (b"".join([*lines[:number], lines[number].replace(b"next_pid", b"?"), *lines[number:]]), f"line {number + 1}:"),
         (b"".join([*lines[:50], bytes(4096), *lines[50:]]), "line 51: bytes that are not text"),
+        (b"".join(lines).replace(b"\n", b"\r"), "CR alone"),
         (output_of("trace-cmd", "report", "sched.dat"), "no unit at line 2"),
         (b"".join(line for line in lines if b"sched_switch" not in line), "no scheduler events"),
     ]:
