@@ -46,7 +46,7 @@ static char *clean(const char *text, char out[LONGEST_TEXT])
 		bool is_blank = length && (character == 0xa0 || character == 0x202f || character == 0xfeff ||
 					   (character < 0x80 && strchr("[]\"'\r\n", *text)));
 
-		out[size++] = is_blank ? ' ' : *text;
+		out[size++] = (char)(is_blank ? ' ' : *text);
 		text += is_blank ? length : 1;
 	}
 	out[size] = '\0';

@@ -69,7 +69,8 @@ struct merge *merge_new(const struct merge_request *request)
 					 .part = part,
 					 .end = end,
 					 .input = { .features = part->info.machine.features,
-						    .start = start } };
+						    .start = start,
+						    .recorder_pid = part->info.machine.recorder_pid } };
 		merge->end = MAX(merge->end, end);
 	}
 	return MOVE(merge);

@@ -209,7 +209,9 @@ static bool adds_to_sleeps(const struct overlap *overlap, const struct overlap_i
 
 static void pass_over(struct overlap *overlap, struct overlap_input *input, const struct event *event)
 {
-	bool is_hidden = overlap->scheduler->features & FEATURE_OTHERS_HIDDEN;
+	/* One daemon's snapshots and rotated files hide the same tasks. */
+	bool is_hidden = overlap->scheduler->features & FEATURE_OTHERS_HIDDEN &&
+			 (!input->recorder_pid || input->recorder_pid != overlap->scheduler->recorder_pid);
 
 	if (event->kind == EVENT_SWITCH &&
 	    ARRAY_RESERVE(input->last_switches, input->cpu_capacity, event->cpu + 1U))

@@ -12,10 +12,11 @@ struct overlap_counts {
 	uint64_t unmerged; /* Scheduler events that gave way to those of an input with hidden tasks. */
 };
 
-/* Start with the first two set. */
+/* Start with the first three set. */
 struct overlap_input {
 	uint32_t features;
 	uint64_t start;
+	int32_t recorder_pid; /* 0 if unknown. */
 	bool has_ended;
 	struct map sections;	     /* By tid: the sections that this input has open. */
 	struct event *last_switches; /* By CPU: the last switch that was passed over. */

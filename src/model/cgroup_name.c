@@ -28,7 +28,7 @@ static bool read_pod(const char *component, struct cgroup_name *name)
 		return false;
 	*name = (struct cgroup_name){ 0 };
 	for (size_t i = 0; i < length; i++)
-		name->pod_id[i] = uid[i] == '_' ? '-' : uid[i];
+		name->pod_id[i] = (char)(uid[i] == '_' ? '-' : uid[i]);
 	return true;
 }
 

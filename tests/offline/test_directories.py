@@ -17,6 +17,7 @@ S = 1000 * MS
 # Times count in seconds from 2025-03-01T10:55:00Z.
 EPOCH = 1740826500
 DAY = 86400
+OTHERS_HIDDEN = 64
 NAMES = {100: b"shop", 101: b"logger", 102: b"backup"}
 
 
@@ -31,13 +32,13 @@ def events(second, stall_ms):
     )
 
 
-def trace(start, end, stalls={}, zone=0, boot=0, step=0):
+def trace(start, end, stalls={}, zone=0, boot=0, step=0, hidden_by=0):
     """The machine has been up since `boot`, and its wall clock has been set forward by `step`."""
     first, last = ns((start - boot) * 1000), ns((end - boot) * 1000)
-    features = THROTTLING | MIGRATIONS | INTERRUPTS | HANDLER_TIME
+    features = THROTTLING | MIGRATIONS | INTERRUPTS | HANDLER_TIME | (OTHERS_HIDDEN if hidden_by else 0)
     clocks = message((1, message((1, 6), (2, first))), (1, message((1, 1), (2, (EPOCH + start + step) * S))))
     parts = [
-        packet((5300, message((1, 1), (2, first), (5, features)))),
+        packet((5300, message((1, 1), (2, first), (5, features), (20, hidden_by)))),
         packet((6, clocks)),
         packet((45, message((7, zone), (8, 1), (17, b"node"), (5300, b"boot%d" % boot)))),
         packet((8, first), (2, message(*((2, message((1, tid), (2, name), (3, tid))) for tid, name in NAMES.items())))),
@@ -102,6 +103,14 @@ def test_snapshots_that_overlap_count_once(files):
     for path in files:
         path.unlink()
     assert shop("d")[1]["wakeups"] == 40
+
+
+def test_only_another_recorders_hidden_tasks_are_a_loss():
+    write("trace", 1, 0, 60, hidden_by=7)
+    write("snapshot", 2, 10, 20, hidden_by=7)
+    assert run(SANITIZED, "report", "d").stderr == ""
+    write("snapshot", 3, 30, 40, hidden_by=8)
+    assert_one_message(run(SANITIZED, "report", "d"), 0, "hide other tasks overlap")
 
 
 def test_only_the_files_that_the_time_needs_are_opened(files):
