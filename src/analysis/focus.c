@@ -59,11 +59,23 @@ static void on_span(void *context, const struct state_span *span)
 		focus->cpus[focus->cpu_count++] = span->task->cpu;
 }
 
+static void note_drawn(void *context, const struct event *event, struct task *task)
+{
+	struct focus *focus = context;
+
+	focus->drawn.to = focus->report->scope.model->now;
+	if (!focus->drawn.from)
+		focus->drawn.from = focus->drawn.to;
+}
+
 static void on_event(void *context, const struct event *event, struct task *task)
 {
 	struct focus *focus = context;
 
-	if (event->kind == EVENT_APP && event->app->kind == APP_END && task && task->section)
+	if (event->kind != EVENT_APP)
+		return;
+	note_drawn(focus, event, task);
+	if (focus->report->at && event->app->kind == APP_END && task && task->section)
 		offer(focus, FOCUS_SECTION,
 		      (struct window){ task->section->start, focus->report->scope.model->now },
 		      identity_of(task));
@@ -74,10 +86,10 @@ static int begin(void *context, struct report *report, struct schedscope_error *
 	struct focus *focus = context;
 
 	focus->report = report;
-	if (report->at)
-		model_observe(
-			report->scope.model,
-			&(struct observer){ .context = focus, .on_span = on_span, .on_event = on_event });
+	model_observe(report->scope.model, &(struct observer){ .context = focus,
+							       .on_switch = note_drawn,
+							       .on_span = report->at ? on_span : NULL,
+							       .on_event = on_event });
 
 	int rc = why_analysis.begin(&focus->why, report, err);
 
@@ -110,12 +122,17 @@ static void add_parties(struct focus *focus, const struct finding *finding)
 			add_thread(focus, example->occupants[i].who.tid);
 }
 
+/* The UI ignores a view that reaches beyond its first or last event. Only our recorder marks its end with
+ * one. */
 static void choose_view(struct focus *focus, const struct report *report)
 {
 	struct window time = focus->subject ? focus->time : around_moment(report);
 	uint64_t margin = focus->subject ? MAX((time.to - time.from) / 4, LEAST_MARGIN) : MARGIN_OF_A_MOMENT;
-	uint64_t first = report->scope.window.from, last = first + report->duration;
+	uint64_t first = MAX(report->scope.window.from, focus->drawn.from) + NS_PER_US;
+	uint64_t last = report->scope.window.from + report->duration;
 
+	if (!report->format_version || scope_has(&report->scope, FEATURE_NO_SCHEDULER))
+		last = MIN(last, focus->drawn.to);
 	if (focus->subject || report->at)
 		focus->view = (struct window){ MAX(time.from - MIN(margin, time.from), first),
 					       MIN(time.to + margin, last) };

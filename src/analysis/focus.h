@@ -22,6 +22,7 @@ struct focus {
 	struct why_result why;
 	struct worst_timelines worst;
 	const struct report *report;
+	struct window drawn; /* From the first to the last switch or event of a program. */
 
 	enum focus_subject subject;
 	bool is_exact; /* It is of a thread that was asked for, and it begins at the moment. */

@@ -26,6 +26,8 @@ struct report {
 	const char *path;	  /* The first input. */
 	const char *const *paths; /* All of them, ending with NULL; or NULL for just that one. */
 	int32_t machine;	  /* Of a merged trace. */
+	bool numbers_boots; /* That number counts the boots in the chosen time, so it holds for no other time.
+			     */
 	struct report_options options;
 	struct scope scope;
 	bool shows_time_of_day;		 /* Otherwise times count from the start. */

@@ -59,6 +59,14 @@ static uint32_t usual_machine(const struct timeline *timeline)
 	return chosen->machine;
 }
 
+static bool is_one_hosts_archive(const struct timeline *timeline)
+{
+	for (const struct plan_part *part = timeline->plan.parts; part < plan_end(&timeline->plan); part++)
+		if (strcmp(part->info.machine.name, timeline->plan.parts->info.machine.name) != 0)
+			return false;
+	return timeline->files.first_stamped == 0;
+}
+
 static int choose_machine(struct timeline *timeline, const struct report_request *request,
 			  struct report *report, struct schedscope_error *err)
 {
@@ -68,6 +76,7 @@ static int choose_machine(struct timeline *timeline, const struct report_request
 	if (machine >= count)
 		return error_set(err, -ENOENT, "there is no machine %u in %s; they are numbered 0 to %u",
 				 machine, timeline->name, count - 1);
+	report->numbers_boots = is_one_hosts_archive(timeline);
 	timeline_keep_machine(timeline, machine);
 	report->machine = (int32_t)machine;
 	if (count > 1 && !request->has_machine)

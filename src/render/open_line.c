@@ -31,7 +31,7 @@ struct command_text open_line_command(const struct report *report, uint64_t time
 	if (strcmp(report->path, "-") == 0)
 		return command;
 	APPEND(&command, "schedscope open %s", report_text_inputs(report).text);
-	if (report->machine)
+	if (report->machine && !(report->numbers_boots && (tid || report->at)))
 		APPEND(&command, " --machine %d", report->machine);
 	if (tid) {
 		APPEND(&command, " --at %s --tid %d", report_text_argument(report, time).text, tid);

@@ -20,9 +20,11 @@ import pytest
 from browser import chromium
 from handmade import BEGIN, END, app, ns, our_trace
 from oracle import TOOLS, checked_query, query
+from recordings import FIXTURES
 from support import FIXTURE, FULL_FIXTURE, MS, PATIENCE, SANITIZED, assert_one_message, background, output_of, run
 from support import report, wait_until
 from test_diff import serve
+from test_directories import write as write_daemons_file
 from test_page import STACKS, inversion, write
 from test_why import PREEMPTED, started
 
@@ -152,17 +154,26 @@ def test_every_report_ends_with_the_command_for_its_worst_case():
 
 
 def test_a_programs_own_trace_opens_at_its_longest_section():
-    Path("t").write_bytes(our_trace(50, {7: b"worker"}, app(10, 7, BEGIN, b"step"), app(30, 7, END)))
-    assert shown(*closing_line("sections", "t")).view_ms == [5, 35]
+    sections = app(1, 7, BEGIN, b"step"), app(2, 7, END), app(10, 7, BEGIN, b"step"), app(30, 7, END)
+    Path("t").write_bytes(our_trace(50, {7: b"worker"}, *sections))
+    assert shown(*closing_line("sections", "t")).view_ms == [5, 30]
 
 
 @pytest.mark.parametrize("flags", [(), ("--from", "60ms", "--to", "120ms"), ("--at", "0s")], ids=str)
-@pytest.mark.parametrize("trace", [FIXTURE, FULL_FIXTURE], ids=lambda trace: trace.stem)
-def test_the_view_lies_inside_what_the_trace_processor_sees_or_the_ui_would_ignore_it(trace, flags):
-    opened = shown(trace, *flags)
+def test_the_view_lies_inside_what_the_trace_processor_sees_or_the_ui_would_ignore_it(flags):
+    opened = shown(FULL_FIXTURE, *flags)
     [(start, end)] = checked_query("served", bounds="SELECT start_ts, end_ts FROM trace_bounds").bounds
     assert start <= opened.view[0] < opened.view[1] <= end
-    assert (Path("served").read_bytes() == trace.read_bytes()) == ("--from" not in flags)
+    assert (Path("served").read_bytes() == FULL_FIXTURE.read_bytes()) == ("--from" not in flags)
+
+
+@pytest.mark.parametrize("name", ["sched.perf.data.gz", "sched.dat.gz", "tracefs.txt.gz"])
+def test_other_tools_files_are_converted(name):
+    opened = shown(FIXTURES / name, "--at", "0s")
+    seen = checked_query("served", bounds="SELECT start_ts, end_ts FROM trace_bounds")
+    assert seen.bounds[0][0] <= opened.view[0] < opened.view[1] <= seen.bounds[0][1]
+    assert report("summary", "served")["trace_start_ns"] == report("summary", FIXTURES / name)["trace_start_ns"]
+    assert Path("served").read_bytes()[0] == 0x0A
 
 
 def test_several_files_and_one_machine_of_several_are_served_as_one_trace():
@@ -182,6 +193,21 @@ def test_several_files_and_one_machine_of_several_are_served_as_one_trace():
         assert seen.bounds[0][0] <= opened.view[0] < opened.view[1] <= seen.bounds[0][1]
         sizes.add(seen.slices[0][0])
     assert sizes == {count, query(FULL_FIXTURE, slices=slices).slices[0][0]}
+
+
+def test_of_a_directory_it_serves_the_time_around_the_view_on_that_boots_own_clock():
+    write_daemons_file("trace", 1, 0, 60)
+    write_daemons_file("trace", 2, 100, 160, boot=90)
+    write_daemons_file("trace", 3, 160, 220, boot=90, stalls={162: 700})
+    wait = """SELECT ts, dur, (SELECT end_ts - start_ts FROM trace_bounds) FROM thread_state JOIN thread USING (utid)
+              WHERE tid = 100 AND state = 'R' ORDER BY dur DESC LIMIT 1"""
+    for arguments in ["d", "--at", "10:57:42.5Z"], closing_line("why", "d", "--at", "10:57:42Z"):
+        opened = shown(*arguments)
+        [(start, length, whole)] = checked_query("served", wait=wait).wait
+        assert opened.view == [start - length // 4, start + length + length // 4] and length == 700 * MS
+        assert whole <= 10_000 * MS
+    assert re.match(r"Only 10:5\S+ to 10:5\S+ is opened", shown("d", "--machine", 1).said)
+    assert checked_query("served", wait=wait).wait[0][2] < 11_100 * MS
 
 
 def test_the_stacks_of_sleeps_add_one_counter_track_each_however_many_cpus_there_are():
