@@ -39,7 +39,7 @@ sources = $(wildcard $(1:%=src/%/*.c))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 # Each library is a list of whole folders, of which the linker keeps what its interface reaches.
-CAPTURE_SOURCES := $(call sources,base protozero codec codec/isal event model ftrace symbols apps capture perfetto session)
+CAPTURE_SOURCES := $(call sources,base protozero codec codec/isal event model ftrace symbols apps probes capture perfetto session)
 INSTRUMENT_SOURCES := $(call sources,base protozero event model apps perfetto profile instrument)
 PROGRAM_FOLDERS := $(filter-out instrument,$(patsubst src/%/,%,$(wildcard src/*/)))
 program_sources = $(call sources,$(PROGRAM_FOLDERS) codec/$(1)) $(BUILD)/generated/perfetto.pb-c.c
@@ -47,7 +47,7 @@ ALL_SOURCES := $(call program_sources,isal)
 CODEC := $(call sources,codec codec/isal)
 
 GENERATED := $(addprefix $(BUILD)/generated/,perfetto.fields.h perfetto.pb-c.h capture.skel.h no_stacks.skel.h no_rdonly_cast.skel.h \
-	ftrace-events.inc syscall-names.inc pprof.fields.h flame_graph.inc page_script.inc page_style.inc)
+	probes.skel.h ftrace-events.inc syscall-names.inc pprof.fields.h flame_graph.inc page_script.inc page_style.inc)
 LIBRARY_NAMES := schedscope schedscope-capture schedscope-protozero
 LIBRARIES := $(foreach name,$(LIBRARY_NAMES),$(BUILD)/lib$(name).a $(BUILD)/lib$(name).so)
 

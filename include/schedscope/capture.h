@@ -88,6 +88,14 @@ struct schedscope_capture_options {
 	uint32_t frequency;    /**< Samples a second on each CPU; 99 by default. */
 	uint64_t min_block_ns; /**< Shorter sleeps get no stacks, nor facts if interruptible; 1 ms by default.
 				*/
+
+	/**
+	 * Functions and USDT sites whose calls become sections: "FILE:FUNCTION", "usdt:FILE:PROVIDER:NAME" or
+	 * "kernel:FUNCTION", and then any values to keep, such as ",arg1:str,ret". They follow the task
+	 * filter.
+	 */
+	const char *const *probes;
+	uint64_t probe_budget; /**< A probe with more calls a second is detached; 100,000 by default. */
 };
 
 struct schedscope_capture_stats {

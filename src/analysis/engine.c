@@ -109,6 +109,8 @@ bool engine_bill(struct waits *waits, struct wait_thread *thread, uint32_t id, u
 {
 	struct account *account = account_at(&waits->accounts, id);
 
+	if (UNLIKELY(waits->options.section))
+		slow_calls_note_wait(waits, thread, id, ns);
 	account->threads += is_first_of_thread(waits, thread, id);
 	account->has_several_addresses |= account->count++ && address != account->worst.address;
 	account->ns += ns;

@@ -7,6 +7,7 @@
 #include "analysis/runtime_threads.h"
 #include "analysis/served.h"
 #include "analysis/shares.h"
+#include "analysis/slow_calls.h"
 #include "analysis/stack_log.h"
 #include "analysis/wait_thread.h"
 #include "profile/losses.h"
@@ -81,7 +82,8 @@ struct waits {
 	struct activities activities;
 	struct pools pools;
 	struct served served;
-	struct map meanings; /* From a stack to what its known places say. */
+	struct slow_calls slow_calls; /* It is empty unless a section is asked for. */
+	struct map meanings;	      /* From a stack to what its known places say. */
 	struct runtime_threads runtimes;
 	struct map collections; /* From the pid of a JVM to when it was last seen collecting garbage. */
 	struct losses losses;

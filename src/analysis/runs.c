@@ -143,6 +143,8 @@ void runs_note_sample(struct waits *waits, struct wait_thread *thread, const str
 	if (!engine_window_ns(waits, stack->start, stack->start + 1))
 		return;
 	holder_samples_note(waits, thread->kind);
+	if (thread->asked_sections)
+		slow_calls_note_sample(waits, thread, entry);
 	accounts_add_to(&waits->accounts, &thread->kind->samples, (uintptr_t)entry, 1);
 	if (known_place_of(&waits->meanings, &waits->stack_log.profile, entry) == PLACE_SPINNING)
 		thread->spin_ns += stack->ns;

@@ -37,6 +37,8 @@ static void take_span(struct waits *waits, struct wait_thread *thread, const str
 {
 	if (span->state == STATE_RUNNING) {
 		runs_take(waits, thread, span);
+		if (UNLIKELY(thread->asked_sections))
+			slow_calls_note_run(waits, thread, span->start, span->end);
 		sleeps_note_run(waits, thread, span->end);
 	} else if (span->state == STATE_UNKNOWN) {
 		sleeps_settle(waits, thread);
@@ -192,6 +194,18 @@ static void note_service(struct waits *waits, const struct event *event, struct 
 		(struct service){ model->now, event->served.bytes, device, thread ? thread->kind->id : 0 });
 }
 
+/* A sleep that might go on is settled at the edges of a call, so that it counts for the right one. */
+static void note_section(struct waits *waits, struct wait_thread *thread, const struct app_event *app)
+{
+	bool was_in_call = thread->asked_sections;
+
+	runs_note_section(waits, thread, app->kind);
+	if (was_in_call == !!thread->asked_sections)
+		return;
+	sleeps_settle(waits, thread);
+	(was_in_call ? slow_calls_end : slow_calls_begin)(waits, thread, app);
+}
+
 static bool concerns_thread(const struct waits *waits, const struct event *event, const struct task *task)
 {
 	return event->kind == EVENT_NEW_TASK || event->kind == EVENT_FREE ||
@@ -226,7 +240,7 @@ static void on_event(void *context, const struct event *event, struct task *task
 		sleeps_note_facts(waits, thread, event->sleep_facts);
 		break;
 	case EVENT_APP:
-		runs_note_section(waits, thread, event->app->kind);
+		note_section(waits, thread, event->app);
 		break;
 	default:
 		wait_path_note_event(&thread->path, waits->scope, event, task);
@@ -381,6 +395,7 @@ void waits_finish(struct waits *waits)
 	for (size_t cpu = 0; cpu < waits->queue_capacity; cpu++)
 		queue_log_flush(&waits->queues[cpu], &waits->accounts);
 	pools_bill(&waits->pools, &waits->accounts, waits->scope->window);
+	slow_calls_finish(&waits->slow_calls, &waits->accounts);
 	stack_log_attach(&waits->stack_log);
 	stalls_sort(&waits->listed);
 	stalls_sort(&waits->examples);
@@ -405,6 +420,7 @@ void waits_release(struct waits *waits)
 	free(waits->queues);
 	activities_release(&waits->activities);
 	pools_release(&waits->pools);
+	slow_calls_release(&waits->slow_calls);
 	free(waits->served.ring.items);
 	stalls_release(&waits->listed);
 	stalls_release(&waits->examples);

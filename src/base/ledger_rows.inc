@@ -26,6 +26,12 @@ LEFT_OUT(CULPRITS, "culprits", "the culprits of waits, past 524,288 pairs of a f
 LEFT_OUT(POOLS, "pools", "waits that were not checked for being a pool's, past 16,384 conditions")
 LEFT_OUT(OLD_REQUESTS, "old_requests", "disks' earliest requests in waits that reach back further than those are kept")
 LEFT_OUT(OLD_ACTIVITIES, "old_activities", "handlers and calls in waits that began before those that a report keeps")
+LEFT_OUT(PROBE_HITS, "probe_hits", "entries and returns of probed calls, for want of room")
+LEFT_OUT(DETACHED_PROBES, "detached_probes",
+	 "the later calls of probes that were detached, for passing --probe-budget or for a write to their file")
+LEFT_OUT(FIRST_PROBED_CALLS, "first_probed_calls", "the first calls in files that came to be probed during the capture")
+LEFT_OUT(PROBE_SEARCHES, "probe_searches", "searches of new processes for files to probe, past 256 that were waiting")
+LEFT_OUT(PARKED_CALLS, "parked_calls", "the returns of probed calls that were off their threads, past 65,536 of them")
 LEFT_OUT(SLEEP_FACTS, "sleep_facts", "the facts of sleeps, for want of room")
 LEFT_OUT(SLEEPERS, "sleepers", "the facts of threads found asleep, beyond those that one pass examines")
 LEFT_OUT(OBJECT_NAMES, "object_names", "names of files, sockets and disks, for want of room or beyond 16 MiB of them")

@@ -6,6 +6,7 @@
 
 struct warnings {
 	struct string_pool lines;
+	size_t taken;
 };
 
 /* Drops the line when out of memory. */
@@ -15,6 +16,12 @@ PRINTF_LIKE(2) void warnings_add(struct warnings *warnings, const char *format, 
 static inline const char *warnings_at(const struct warnings *warnings, size_t index)
 {
 	return index < warnings->lines.count ? string_pool_get(&warnings->lines, (uint32_t)index + 1) : NULL;
+}
+
+/* Returns each line once, and NULL while there is no new one. */
+static inline const char *warnings_take(struct warnings *warnings)
+{
+	return warnings->taken < warnings->lines.count ? warnings_at(warnings, warnings->taken++) : NULL;
 }
 
 static inline void warnings_release(struct warnings *warnings)

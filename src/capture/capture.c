@@ -21,7 +21,8 @@ enum {
 static const struct source *const all_sources[] = {
 	&sched_source, &task_source, /* It follows the scheduler's source, since switches send task records
 					too. */
-	&sleep_source, &poll_source, &tracepoint_source, &stack_source, &app_source, &pod_source,
+	&sleep_source, &poll_source,  &tracepoint_source, &stack_source,
+	&app_source,   &probe_source, &pod_source,
 };
 
 static_assert(ARRAY_SIZE(all_sources) <= SOURCE_LIMIT, "raise SOURCE_LIMIT");

@@ -76,7 +76,7 @@ struct source {
 };
 
 extern const struct source sched_source, task_source, sleep_source, poll_source, tracepoint_source,
-	stack_source, app_source;
+	stack_source, app_source, probe_source;
 
 extern const struct source pod_source;
 

@@ -101,6 +101,13 @@ const struct flag source_flags[] = {
 	  TO_MEMBER(read_min_block, uint64_t, min_block) },
 	{ "flows", 0, NULL, "draw arrows from wakeups, forks, work, block requests and signals",
 	  AS_BITS(capture_flags, SCHEDSCOPE_CAPTURE_FLOWS) },
+	{ "probe", 0, "SPEC",
+	  "make each call a section: FILE:FUNCTION, usdt:FILE:PROVIDER:NAME or\n"
+	  "kernel:FUNCTION, with globs; add ,arg1:str ,arg2:int or ,ret to keep\n"
+	  "values. Repeatable; see 'schedscope list --probes FILE'",
+	  AS_TEXTS(probes) },
+	{ "probe-budget", 0, "CALLS", "detach a probe with more calls a second (100000)",
+	  AS_NUMBER(probe_budget, 1, INT32_MAX) },
 	{ "config", 'c', "FILE", "a Perfetto text config, or - for stdin",
 	  TO_MEMBER(keep_config_path, const char *, config_path), .repeats = true },
 	{ 0 },
@@ -175,6 +182,8 @@ bool event_flags_finish(struct event_flags *event_flags, struct schedscope_captu
 	options->counters = (const char *const *)config->counters.items;
 	options->frequency = event_flags->frequency ? (uint32_t)event_flags->frequency : config->frequency;
 	options->min_block_ns = event_flags->min_block;
+	options->probes = (const char *const *)event_flags->probes.items;
+	options->probe_budget = (uint64_t)event_flags->probe_budget;
 	/* As in perf, a frequency asks for samples. */
 	options->stacks = (uint32_t)event_flags->stacks | (options->frequency ? SCHEDSCOPE_STACKS_CPU : 0);
 	event_flags_choose_tasks(event_flags, options);
@@ -188,7 +197,7 @@ bool event_flags_finish(struct event_flags *event_flags, struct schedscope_captu
 			"--hide-others needs tasks to show; choose them with -p, --tid, --comm, --cgroup or --only-cmd");
 		return false;
 	}
-	if (chooses && !options->stacks && !options->events && !options->counters &&
+	if (chooses && !options->stacks && !options->events && !options->counters && !options->probes &&
 	    !(options->flags & narrowed))
 		ui_warn("choosing tasks limits -e events, stacks, sections and the objects of sleeps. Every task's switches are still recorded, since the culprit "
 			"is someone else, unless you add --hide-others.");
@@ -201,5 +210,6 @@ void event_flags_release(struct event_flags *event_flags)
 	free(event_flags->pids.items);
 	free(event_flags->tids.items);
 	string_list_release(&event_flags->comms);
+	string_list_release(&event_flags->probes);
 	string_list_release(&event_flags->cgroups);
 }

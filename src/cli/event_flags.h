@@ -14,6 +14,8 @@ struct event_flags {
 	struct id_list tids;
 	struct string_list comms;
 	struct string_list cgroups;
+	struct string_list probes;
+	int32_t probe_budget;
 	uint64_t capture_flags;
 	uint64_t stacks;
 	int32_t frequency;

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "cli/command_line.h"
 #include "cli/commands.h"
+#include "cli/flag_values.h"
+#include "cli/list_probes.h"
 #include "cli/ui.h"
 #include "ftrace/choice.h"
 #include "ftrace/format.h"
@@ -13,28 +15,41 @@ enum {
 	PATTERNS_SIZE = 4096
 };
 
+struct list_request {
+	char patterns[PATTERNS_SIZE];
+	const char *probed_file;
+};
+
+#define FLAG_REQUEST struct list_request
+
 static const struct flag flags[] = {
 	HELP_TEXT(
 		"Usage: schedscope list [PATTERN...]\n"
+		"       schedscope list --probes FILE [GLOB]\n"
 		"\n"
 		"Shows the running kernel's tracepoints, one a line, with their fields. With patterns, as 'record -e'\n"
 		"takes them, shows those events with the type of each field. Needs root.\n"
 		"\n"
 		"Options:\n",
-		15),
+		19),
+	{ "probes", 0, "FILE",
+	  "show the functions and USDT sites of a program or library instead, as\n"
+	  "'record --probe' takes them; this needs no root",
+	  AS_TEXT(probed_file) },
 	HELP_FLAG,
 	HELP_TEXT("\n"
 		  "Examples:\n"
 		  "  sudo schedscope list | grep sector\n"
 		  "  sudo schedscope list 'block/block_rq_*'\n"
-		  "  sudo schedscope list net\n",
+		  "  sudo schedscope list net\n"
+		  "  schedscope list --probes /usr/bin/redis-server '*Command'\n",
 		  0),
 	{ 0 },
 };
 
 static bool add_pattern(const struct flag *flag, char *word, void *request)
 {
-	char *patterns = request;
+	char *patterns = ((struct list_request *)request)->patterns;
 	size_t used = strlen(patterns), room = PATTERNS_SIZE - used;
 
 	if ((size_t)snprintf(patterns + used, room, "%s,", word) < room)
@@ -132,11 +147,12 @@ int list_main(int argc, char **argv)
 {
 	struct tracefs tracefs = { .fd = -1 };
 	struct warnings warnings = { 0 };
-	char patterns[PATTERNS_SIZE] = "";
-	int status = command_line_parse(&list_command, argc, argv, patterns, NULL);
+	struct list_request request = { .patterns = "" };
+	int status = command_line_parse(&list_command, argc, argv, &request, NULL);
 
 	if (status == COMMAND_PROCEED)
-		status = list(&tracefs, patterns, &warnings);
+		status = request.probed_file ? list_probes(request.probed_file, request.patterns)
+					     : list(&tracefs, request.patterns, &warnings);
 	tracefs_close(&tracefs);
 	warnings_release(&warnings);
 	return status;
@@ -144,7 +160,7 @@ int list_main(int argc, char **argv)
 
 const struct command list_command = {
 	.name = "list",
-	.summary = "show the tracepoints that can be recorded",
+	.summary = "show the tracepoints that can be recorded, or what a file has to probe",
 	.flags = flags,
 	.take_operand = add_pattern,
 };

@@ -81,7 +81,7 @@ static int record_to_file(struct recording *recording, struct output_file *outpu
 	if (rc < 0 || (rc = session_open(session, &recording->request.capture_flags.options, &err)) < 0)
 		return rc == -EINVAL ? ui_usage_error("%s", err.message) : ui_fail(&err);
 	if (start(recording, output, delays, &err) < 0)
-		return ui_fail(&err);
+		return err.code == -EINVAL ? ui_usage_error("%s", err.message) : ui_fail(&err);
 	rc = recording_run(recording, goes_on, recording, &err);
 	if (rc == 0)
 		rc = session_stop(session, &err);

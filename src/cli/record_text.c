@@ -77,11 +77,9 @@ void record_print_closing(const struct session *session, const char *file, struc
 	print_advice(session, &stats);
 }
 
-void record_print_warnings(const struct session *session)
+void record_print_warnings(struct session *session)
 {
-	const char *warning;
-
-	for (size_t i = 0; (warning = warnings_at(&session->capture.warnings, i)); i++)
+	for (const char *warning; (warning = warnings_take(&session->capture.warnings));)
 		ui_warn("%s", warning);
 }
 

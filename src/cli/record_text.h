@@ -14,7 +14,7 @@ struct record_clocks record_read_clocks(void);
 /* `file` is the label of the file that holds the whole recording, or NULL if there is none. */
 void record_print_closing(const struct session *session, const char *file, struct record_clocks start);
 
-void record_print_warnings(const struct session *session);
+void record_print_warnings(struct session *session);
 void record_print_triggers(const struct flight *flight);
 void record_print_left_out(const struct ledger *ledger);
 

@@ -46,12 +46,14 @@ int recording_run(struct recording *recording, bool (*goes_on)(void *context), v
 	int rc = session_run(&recording->session, goes_on, context, err);
 
 	progress_clear(&recording->progress);
+	record_print_warnings(&recording->session);
 	return rc;
 }
 
 bool recording_goes_on(struct recording *recording)
 {
 	messages_account(&recording->session.model.ledger);
+	record_print_warnings(&recording->session);
 	if (signals_stop_requested() || child_has_ended(&recording->child))
 		return false;
 	/* A command sets the length itself, and ending the recording would end it. */

@@ -179,6 +179,8 @@ static void after_drain(void *context)
 {
 	struct daemon *daemon = context;
 
+	for (const char *warning; (warning = warnings_take(&daemon->session.capture.warnings));)
+		daemon->options->log.warn("%s", warning);
 	daemon->next_pause = UINT64_MAX;
 	archive_collect(&daemon->archive);
 	if (daemon->rotation.archive)
@@ -287,7 +289,6 @@ static int start_http(struct daemon *daemon, struct schedscope_error *err)
 int daemon_start(const struct daemon_options *options, struct daemon **out, struct schedscope_error *err)
 {
 	SCOPED(daemon_free) struct daemon *daemon = calloc(1, sizeof(*daemon));
-	const char *warning;
 
 	if (!daemon)
 		return error_no_memory(err);
@@ -306,8 +307,6 @@ int daemon_start(const struct daemon_options *options, struct daemon **out, stru
 	options->raise_priority();
 	if ((rc = flight_start(&daemon->flight, err)) < 0)
 		return rc;
-	for (size_t i = 0; (warning = warnings_at(&daemon->session.capture.warnings, i)); i++)
-		options->log.warn("%s", warning);
 	after_drain(daemon);
 	if (daemon->http)
 		options->log.say("Serving http://%s/metrics", http_address(daemon->http));

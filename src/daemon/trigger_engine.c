@@ -64,7 +64,7 @@ static void fire_on_event(struct trigger_engine *engine, const struct event *eve
 static void check_section(struct trigger_engine *engine, const struct task *task, struct section *section,
 			  uint64_t end, bool unfinished)
 {
-	uint64_t ns = end - section->start;
+	uint64_t ns = end - section->start + section->earlier_ns;
 	struct mark mark;
 
 	for (size_t i = 0; i < engine->count; i++) {

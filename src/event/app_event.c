@@ -60,6 +60,23 @@ struct app_event *app_event_new(const struct app_builder *builder)
 	return app ? fill(app, NULL, builder) : NULL;
 }
 
+struct app_event *app_event_copy(const struct app_event *app)
+{
+	struct app_builder_value values[APP_VALUE_LIMIT];
+	struct app_builder builder = { app->kind,
+				       app->is_partial,
+				       app->number,
+				       app_text_of(app->name),
+				       MIN(app->count, APP_VALUE_LIMIT),
+				       values };
+
+	for (size_t i = 0; i < builder.count; i++)
+		values[i] = (struct app_builder_value){ app_text_of(app->values[i].name),
+							app_text_of(app->values[i].text),
+							app->values[i].number, app->values[i].status };
+	return app_event_new(&builder);
+}
+
 static struct app_block *block_new(size_t size)
 {
 	struct app_block *block = malloc(size);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum app_kind {
 	APP_BEGIN,
@@ -33,6 +34,13 @@ enum {
 	APP_OPEN_FLOW_LIMIT = 1 << 18,
 	APP_MAY_STRAY = 0x80 /* A flag of an event: it is no loss if the model does not know its thread. */
 };
+
+/*
+ * A section with these two values goes on with a call whose earlier section ended as partial. They say how
+ * long ago, in nanoseconds, the call began and that section ended.
+ */
+#define SECTION_ELAPSED "schedscope_elapsed_ns"
+#define SECTION_AWAY "schedscope_away_ns"
 
 struct app_value {
 	const char *name;
@@ -65,6 +73,11 @@ struct app_text {
 	size_t size;
 };
 
+static inline struct app_text app_text_of(const char *text)
+{
+	return (struct app_text){ (const uint8_t *)text, strlen(text) };
+}
+
 struct app_builder {
 	enum app_kind kind;
 	bool is_partial;
@@ -89,6 +102,9 @@ struct app_arena {
 struct app_event *app_event_new(const struct app_builder *builder);
 struct app_event *app_event_new_shared(const struct app_builder *builder);
 struct app_event *app_arena_add(struct app_arena *arena, const struct app_builder *builder);
+
+/* Returns an allocation of its own, or NULL when out of memory. */
+struct app_event *app_event_copy(const struct app_event *app);
 
 /* Adds a holder to an event from app_event_new_shared(). */
 static inline struct app_event *app_event_share(struct app_event *app)

@@ -38,6 +38,14 @@ static struct section *section_new(struct model *model, size_t name_size)
 	return spare;
 }
 
+static uint64_t duration_value(const struct model *model, const struct app_event *app, const char *name)
+{
+	for (const struct app_value *value = app->values; value < app->values + app->count; value++)
+		if (value->status == VALUE_NUMBER && value->number > 0 && strcmp(value->name, name) == 0)
+			return value->number < (double)model->now ? (uint64_t)value->number : 0;
+	return 0;
+}
+
 static bool begin_section(struct model *model, struct task *task, const struct app_event *app)
 {
 	uint32_t depth = task->section ? task->section->depth + 1 : 1;
@@ -57,6 +65,8 @@ static bool begin_section(struct model *model, struct task *task, const struct a
 	memset(section->states_at_start, 0, sizeof(section->states_at_start));
 	section->parent = task->section;
 	section->start = model->now;
+	section->earlier_ns = app->count ? duration_value(model, app, SECTION_ELAPSED) : 0;
+	section->away_ns = section->earlier_ns ? duration_value(model, app, SECTION_AWAY) : 0;
 	section->depth = depth;
 	section->is_partial = app->is_partial;
 	section->is_reusable = size <= USUAL_NAME_SIZE;

@@ -10,7 +10,7 @@ enum {
 	SPLIT = 1 << SPLIT_BITS
 };
 
-static uint32_t bucket_of(uint64_t value)
+uint32_t histogram_bucket(uint64_t value)
 {
 	uint32_t shift = (uint32_t)(63 - SPLIT_BITS - __builtin_clzll(value | SPLIT));
 
@@ -50,7 +50,7 @@ static bool cover(struct histogram *histogram, uint32_t first, uint32_t end)
 
 bool histogram_add(struct histogram *histogram, uint64_t value)
 {
-	uint32_t bucket = bucket_of(value);
+	uint32_t bucket = histogram_bucket(value);
 
 	if (bucket - histogram->first >= histogram->size && !cover(histogram, bucket, bucket + 1))
 		return false;
@@ -87,8 +87,8 @@ uint64_t histogram_percentile(const struct histogram *histogram, uint32_t per_mi
 
 uint64_t histogram_octave(const struct histogram *histogram, uint32_t power)
 {
-	uint32_t first = power ? bucket_of(UINT64_C(1) << power) : 0,
-		 last = bucket_of((UINT64_C(2) << power) - 1);
+	uint32_t first = power ? histogram_bucket(UINT64_C(1) << power) : 0,
+		 last = histogram_bucket((UINT64_C(2) << power) - 1);
 	uint64_t count = 0;
 
 	for (uint32_t i = MAX(first, histogram->first); i <= last && i - histogram->first < histogram->size;

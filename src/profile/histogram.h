@@ -15,6 +15,9 @@ struct histogram {
 	uint32_t size;
 };
 
+/* Numbers the buckets in the order of their values. The values of one are within 3% of each other. */
+uint32_t histogram_bucket(uint64_t value);
+
 /* These two return false when out of memory. */
 bool histogram_add(struct histogram *histogram, uint64_t value);
 bool histogram_merge(struct histogram *sum, const struct histogram *part);

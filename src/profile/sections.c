@@ -144,13 +144,17 @@ static void add_section(struct sections *sections, const struct app_event *app, 
 		return;
 	ledger_add(&sections->scope->model->ledger, LEFT_OUT_SECTION_NAMES,
 		   strcmp(sums->name, section->name) != 0);
-	if (section->is_partial || app->is_partial)
+	/* The call was counted as partial when it left its thread. */
+	sums->partial -= section->earlier_ns && sums->partial;
+	if (section->is_partial || app->is_partial ||
+	    section->start - section->earlier_ns < sections->scope->window.from)
 		sums->partial++;
 	else
-		sections->scope->model->out_of_memory |= !histogram_add(&sums->durations, ns);
-	if (ns > sums->longest_ns) {
-		sums->longest_ns = ns;
-		sums->longest_start = section->start;
+		sections->scope->model->out_of_memory |=
+			!histogram_add(&sums->durations, section->earlier_ns + ns);
+	if (section->earlier_ns + ns > sums->longest_ns) {
+		sums->longest_ns = section->earlier_ns + ns;
+		sums->longest_start = section->start - section->earlier_ns;
 		sums->longest_tid = task->tid;
 	}
 	sums->self_ns += ns - section->child_ns;
@@ -160,7 +164,8 @@ static void add_section(struct sections *sections, const struct app_event *app, 
 		add_call(sections, section, sums, ns);
 	if (is_recursive(section))
 		return;
-	sums->total_ns += ns;
+	sums->total_ns += ns + ns_in_window(sections, section->start - MIN(section->away_ns, section->start),
+					    section->start);
 	read_states(sections, task, states);
 	/* A gap can take back time that seemed to be running. */
 	for (size_t i = SECTION_STATE_COUNT; i--;) {
@@ -237,8 +242,9 @@ void sections_sort(struct sections *sections, uint64_t (*key)(const struct secti
 
 int sections_missing(const char *path, struct schedscope_error *err)
 {
-	return error_set(err, -ENODATA,
-			 "%s has no sections; a program marks them with <schedscope/instrument.h>", path);
+	return error_set(
+		err, -ENODATA,
+		"%s has no sections; record with --probe, or mark them with <schedscope/instrument.h>", path);
 }
 
 void sections_release(struct sections *sections)

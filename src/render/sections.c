@@ -130,8 +130,12 @@ void sections_render_text(FILE *out, const struct report *report, const void *re
 		fputc('\n', out);
 	table_print(out, &counters);
 	report_text_notes(out, report);
-	if (with_states)
-		report_text_next(out, report, "why", NULL, "");
+	if (with_states && shown) {
+		struct words flags = { " --section " };
+
+		APPEND(&flags, "%s", words_for_shell(sections->sums[0]->name).text);
+		report_text_next(out, report, "why", NULL, flags.text);
+	}
 	open_line_print(out, report, shown ? sections->sums[0]->longest_start : 0,
 			shown ? sections->sums[0]->longest_tid : 0);
 }

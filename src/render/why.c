@@ -5,6 +5,7 @@
 #include "render/findings.h"
 #include "render/go_notes.h"
 #include "render/open_line.h"
+#include "render/slow_calls.h"
 #include "render/stalls.h"
 
 static void json_thread(struct json *json, const struct report *report, const struct wait_thread *thread,
@@ -44,6 +45,8 @@ void why_render_json(struct json *json, const struct report *report, const void 
 	go_notes_write_json(json, &waits->runtimes.go);
 	if (report->baseline)
 		json_uint(json, "baseline_ns", report->baseline->ns);
+	if (report->options.section)
+		slow_calls_write_json(json, report, waits);
 	json_uint(json, "unlisted_waits", found->unlisted_waits);
 	json_begin_array(json, "waits");
 	for (size_t i = 0; i < waits->listed.count; i++) {
@@ -176,6 +179,7 @@ void why_render_text(FILE *out, const struct report *report, const void *result)
 
 	if (report->at)
 		comparison_print_verdict(out, report, &found->findings);
+	slow_calls_print(out, report, &found->waits);
 	page_print(out, "%s", why_verdict(report, found).text);
 	if (scope_is_filtered(&report->scope) || report->options.section)
 		print_budget(out, report, found);

@@ -17,6 +17,7 @@ import inputs
 import overhead
 import overload
 import page
+import probes
 import replay
 import report
 import runtimes
@@ -54,6 +55,7 @@ BENCHMARKS = {
         daemon,
         overload,
         sections,
+        probes,
     )
 }
 

@@ -133,6 +133,12 @@ def test_code_and_maps(fuzz):
     fuzz("fuzz_code", [maps, bytes.fromhex("554889e54883ec107405e800000000c9c3")], 20000)
 
 
+def test_probes(fuzz):
+    output_of("gcc", "-O2", "-fstack-protector-all", "-o", "probed", ROOT / "tests/system/subjects/probed.c")
+    specs = b"/a:b<c, d>,arg1:str, ret:int", b"usdt:./a:p:x__start,y,arg12", b"kernel:f*"
+    fuzz("fuzz_probes", [Path("probed").read_bytes(), *specs], 3000)
+
+
 def test_shared_memory(fuzz):
     def record(kind, name=b"", number=0, rest=b""):
         body = name.ljust((len(name) + 7) // 8 * 8, b"\0") + rest

@@ -10,11 +10,14 @@ from support import COUNT_GAPS, TRACE, parse_threads, report, tids, time_on_cpu_
 
 @on_each_kernel
 def test_a_snapshot_has_every_switch_state_wakeup_and_end(kernel):
-    """The emulated CPUs take turns, which blurs the kernel's own figures for threads that move between them."""
+    """The emulated CPUs take turns on one clock. A turn of the other that falls inside a switch is in the trace and
+    not on the task clock, so the daemon and the timed threads share one CPU.
+    """
     output = guest(
-        START.format("")
+        "taskset -p 2 $$ >/dev/null\n"
+        + START.format("")
         + """
-        taskset 2 workload mixed; workload states; workload wakeups 40; workload bounce 50
+        workload mixed; taskset -p 3 $$ >/dev/null; workload states; workload wakeups 40; workload bounce 50
         workload short-threads 30; workload exec-from-thread; sleep 1
         schedscope snapshot --socket /tmp/control; kill $daemon; wait $daemon""",
         kernel,

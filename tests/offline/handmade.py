@@ -83,10 +83,11 @@ def our_trace(end, threads, *parts, features=NO_SCHEDULER, process=None):
     return opening + b"".join(parts) + packet((5300, message((4, ns(end)))))
 
 
-def app(time, tid, kind, name=b"", values={}, number=0):
+def app(time, tid, kind, name=b"", values={}, number=0, is_partial=False):
     """An event of an instrumented program."""
     notes = [(4, message((10, key)) + b"\x29" + struct.pack("<d", value)) for key, value in values.items()]
-    return packet((8, ns(time)), (11, message((23, name), *notes)), (5303, tid << 4 | kind), (5304, number))
+    ours = (5303, tid << 4 | kind), (5304, number), (5305, int(is_partial))
+    return packet((8, ns(time)), (11, message((23, name), *notes)), *ours)
 
 
 def generic(time, current, event_name, **fields):

@@ -5,7 +5,8 @@ import json
 import re
 from pathlib import Path
 
-from handmade import BEGIN, DROPPED, END, START, app, bundle, our_trace, switch
+from handmade import BEGIN, BLOCKED, CPU_STACKS, DROPPED, END, HARD_IRQ, SLEEP_FACTS, START
+from handmade import app, bundle, facts, our_trace, sample, switch, woken
 from oracle import query
 from support import MS, SANITIZED, TRACE, output_of, report, run
 
@@ -104,3 +105,45 @@ def test_dropped_events_are_no_gap_and_need_no_thread():
     Path("out.json").write_text(export("json"))
     counts = "SELECT extract_arg(arg_set_id, 'args.events') FROM slice WHERE name = '[lost events]' ORDER BY ts"
     assert query("out.json", counts=counts).counts == [(3,), (5,)]
+
+
+def test_the_slowest_calls_are_set_beside_the_median_one():
+    """Each of 200 calls runs for 1 ms. Two also wait 20 ms for a file, and one runs for 5 ms more."""
+    parts, time = [bundle(0, switch(0, 0, 0, 7))], 1
+    for call in range(200):
+        parts.append(app(time, 7, BEGIN, b"query", {b"id": call}))
+        if call in (50, 150):
+            parts += [bundle(0, switch(time + 0.5, 7, BLOCKED, 0)), facts(time + 20.5, 0, 7, "file", b"/wal")]
+            parts += [woken(time + 20.5, 0, 7, HARD_IRQ), bundle(0, switch(time + 20.500001, 0, 0, 7))]
+            time += 20
+        if call == 100:
+            parts.append(sample(time + 2, 7, [("sort",), ("main",)]))
+            time += 5
+        parts.append(app(time + 1, 7, END))
+        time += 2
+    Path(TRACE).write_bytes(our_trace(time, {7: b"server"}, *parts, features=SLEEP_FACTS | CPU_STACKS))
+
+    def in_ms(sample):
+        return {cause: round(ns / MS, 3) for cause, ns in sample["budget"].items() if ns > 1000}
+
+    calls = report("why", "--section", "query")["calls"]
+    assert (calls["count"], calls["slowest"]["count"]) == (200, 2)
+    assert in_ms(calls["slowest"]) == {"running": 1, "io": 20} and in_ms(calls["median"]) == {"running": 1}
+    assert (calls["difference"]["cause"], calls["difference"]["object"]) == ("io", "/wal")
+    assert [(call["values"], call["duration_ns"] / MS, call["stack"]) for call in calls["worst"]] == [
+        ({"id": 50}, 21, None),
+        ({"id": 150}, 21, None),
+        ({"id": 100}, 6, ["sort", "main"]),
+    ]
+    text = output_of(SANITIZED, "report", "why", "--section", "query")
+    assert text.startswith("The slowest 2 of 200 calls took 21.0 ms on average, and the median one 1.00 ms.\n")
+    assert "Of the 20.0 ms more, 100% was waiting for the disk" in text and "    sampled in sort < main\n" in text
+
+
+def test_a_call_that_goes_on_elsewhere_counts_once_with_all_its_time():
+    again = {b"schedscope_elapsed_ns": 30 * MS, b"schedscope_away_ns": 25 * MS}
+    events = [app(10, 7, BEGIN, b"handle"), app(15, 7, END, is_partial=True)]
+    events += [app(40, 8, BEGIN, b"handle", again), app(42, 8, END)]
+    Path(TRACE).write_bytes(our_trace(50, {7: b"first", 8: b"second"}, *events, process=7))
+    assert figures("count partial total_ns max_ns") == {"handle": [1, 0, 32, 32]}
+    assert figures("count partial total_ns", "--from", "20ms") == {"handle": [1, 1, 22]}

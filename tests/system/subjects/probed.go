@@ -1,0 +1,69 @@
+// Goroutines whose calls grow their stacks, wait, move between threads and panic. It prints what it measured.
+package main
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const workers, rounds = 8, 10
+
+//go:noinline
+func grow(depth int) int {
+	var room [512]int
+	room[depth%len(room)] = depth
+	if depth == 0 {
+		return 0
+	}
+	return grow(depth-1) + room[depth%len(room)]
+}
+
+//go:noinline
+func handle(round int, name string) int {
+	time.Sleep(5 * time.Millisecond)
+	return grow(20) + round + len(name)
+}
+
+//go:noinline
+func block() {
+	time.Sleep(time.Millisecond)
+	pause := syscall.NsecToTimespec(int64(20 * time.Millisecond))
+	for syscall.Nanosleep(&pause, &pause) != nil {
+	}
+}
+
+//go:noinline
+func fail(round int) {
+	if round%2 == 1 {
+		panic(round)
+	}
+}
+
+func survive(round int) {
+	defer func() { _ = recover() }()
+	fail(round)
+}
+
+func main() {
+	var group sync.WaitGroup
+	var sum, handling int64
+
+	for worker := 0; worker < workers; worker++ {
+		group.Add(1)
+		go func() {
+			defer group.Done()
+			for round := 0; round < rounds; round++ {
+				start := time.Now()
+				atomic.AddInt64(&sum, int64(handle(round, "a longer name"[:8])))
+				atomic.AddInt64(&handling, int64(time.Since(start)))
+				survive(round)
+			}
+			block()
+		}()
+	}
+	group.Wait()
+	fmt.Println(sum, handling)
+}
