@@ -148,7 +148,8 @@ static void add_row(struct line_reader *reader)
 		*last = row;
 	} else if (last && last->file == row.file && last->line == row.line) {
 		return;
-	} else if (DWARF_RESERVE(reader->cursor.allowance, table->rows, table->row_capacity, end + 1)) {
+	} else if (DWARF_RESERVE(reader->cursor.allowance, table->rows, table->row_capacity, end + 1) &&
+		   table->rows) {
 		table->rows[end] = row;
 		sequence->row_count++;
 	} else {

@@ -49,7 +49,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (fd < 0 || write(fd, data, size) != (ssize_t)size)
 		abort();
 
-	struct elf_image *image = elf_image_load(fd, &(struct debug_search){ { -1, -1 }, "/program" });
+	struct elf_image *image =
+		elf_image_load(fd, &(struct debug_search){ .roots = { -1, -1 }, .path = "/program" });
 
 	for (size_t i = 0; image && image->go && i < MIN(go_table_count(image->go), MOST_FUNCTIONS); i++) {
 		struct go_function function = go_table_function(image->go, i);

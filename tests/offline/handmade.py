@@ -152,7 +152,7 @@ def sample(time, tid, frames, ms=10, kind="cpu", cpu=0):
     number = ["cpu", "offcpu"].index(kind)
     tables = []
     for iid, frame in enumerate([*frames, ("[off-CPU]", "")][: len(frames) + number], 1):
-        function, file, address, source, line, inlined = (*frame, *("", "/bin/app", 0, None, 0, 0)[len(frame) :])
+        function, file, address, source, line, inlined = frame + ("", "/bin/app", 0, None, 0, 0)[len(frame):]
         texts = {5: function, 17: file.lstrip("/"), 18: source}
         tables += [(table, message((1, iid), (2, text.encode()))) for table, text in texts.items() if text is not None]
         place = [(5, iid), (6, line), (5301, int(inlined))] if source else []

@@ -73,7 +73,8 @@ def test_indexed_forms_give_what_plain_ones_do():
         output_of("clang++", f"-gdwarf-{version}", "-O2", "-ffunction-sections", "-o", "program", "cart.cc")
         answers.append(look_up("program", addresses(instructions("program"))))
     assert answers[0] == answers[1]
-    assert ["shop::Cart::best", str(Path("cart.cc").resolve()), 2] in [at for each in answers[1] for at in each["frames"]]
+    frames = [frame for each in answers[1] for frame in each["frames"]]
+    assert ["shop::Cart::best", str(Path("cart.cc").resolve()), 2] in frames
 
 
 def test_code_that_the_linker_dropped_lends_no_lines():

@@ -49,8 +49,8 @@ def lines():
 def test_a_function_is_one_row_with_its_lines_and_its_inlined_copies(lines):
     cpu = report("stacks", "t")["cpu"]
     rows = [
-        (each["name"], each["source"], each["total_ns"] / MS, [(at["line"], at["self_ns"] / MS) for at in each["lines"]])
-        for each in cpu["functions"]
+        (row["name"], row["source"], row["total_ns"] / MS, [(at["line"], at["self_ns"] / MS) for at in row["lines"]])
+        for row in cpu["functions"]
     ]
     assert rows == [
         ("work", "/src/work.c", 60, [(20, 30), (21, 10)]),
@@ -98,12 +98,16 @@ def test_the_trace_processor_keeps_lines_and_files_apart():
     output_of(SANITIZED, "export", "t", "-o", "again.pftrace")
     rows = checked_query(
         "again.pftrace",
-        places="""SELECT source_file, line_number FROM perf_sample JOIN stack_profile_callsite site ON site.id = callsite_id
+        places="""SELECT source_file, line_number FROM perf_sample
+            JOIN stack_profile_callsite site ON site.id = callsite_id
             JOIN stack_profile_frame frame ON frame.id = frame_id JOIN stack_profile_symbol USING (symbol_set_id)
             ORDER BY ts""",
+        flame_graph="""INCLUDE PERFETTO MODULE linux.perf.samples;
+            SELECT source_file, line_number FROM linux_perf_samples_summary_tree ORDER BY 1, 2""",
     )
-    assert rows.places == places
-    assert [each["source"] for each in report("stacks", "again.pftrace")["cpu"]["functions"]] == ["/app/a.py", "/app/b.py"]
+    assert rows.places == rows.flame_graph == places
+    functions = report("stacks", "again.pftrace")["cpu"]["functions"]
+    assert [each["source"] for each in functions] == ["/app/a.py", "/app/b.py"]
 
 
 def test_a_cut_keeps_what_a_report_shows(lines):
