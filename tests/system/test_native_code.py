@@ -128,9 +128,10 @@ def test_a_static_lock_is_named_by_its_variable():
         return [SimpleNamespace(**thread) for thread in report("summary", "--comm", "native")["threads"]]
 
     record_without_gaps(scene)
-    locks = [each for each in report("why", TRACE)["findings"] if "take" in (each["stack"] or [])]
+    findings = report("why", TRACE, "--comm", "native")["findings"]
+    locks = [each for each in findings if "take" in (each["stack"] or [])]
     assert {(each["cause"], each["object"]) for each in locks} == {("lock", "shop"), ("lock", None)}
-    assert "for a lock (shop)" in output_of(SANITIZED, "report", "why", TRACE)
+    assert "for a lock (shop)" in output_of(SANITIZED, "report", "why", TRACE, "--comm", "native", "--all")
 
 
 def has_samples(*names):
