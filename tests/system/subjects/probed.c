@@ -8,8 +8,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-/* A compiler can neither inline a weak function nor change its arguments. */
-#define PROBED __attribute__((weak))
+/* A compiler cannot change the arguments of a weak function. */
+#define PROBED __attribute__((weak, noinline))
 
 enum {
 	NAP_US = 2000,
