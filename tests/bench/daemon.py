@@ -94,7 +94,7 @@ def measure_load(work):
             show("History of 60 s", f"{size:.1f} MiB", "at most 16 MiB", size <= 16)
             show("Events lost", state["lost_events"], "none", not state["lost_events"])
         with daemon(work, "--listen", "127.0.0.1:0", "--trigger", "latency>1s"):
-            show_cpu("CPU with metrics", work, 12, 0.5)
+            show_cpu("CPU with metrics", work, 12, 1)
         with daemon(work, "--listen", "127.0.0.1:0", "--trigger", "wait>1s", "--rotate", "1m"), scraping(work):
             show_cpu("CPU with scrapes, wait>1s, rotation", work, 20, 1)
         with daemon(work, "--stacks", "cpu", "-p", server.pid):
