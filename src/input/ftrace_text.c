@@ -28,8 +28,10 @@ struct ftrace_text {
 
 static bool recognises(const struct input *input)
 {
+	const uint8_t *bytes = input_bytes(input);
+
 	for (size_t i = 0; i < MIN(input_size(input), SNIFFED_BYTES); i++)
-		if (input_bytes(input)[i] < ' ' && !memchr("\t\r\n", input_bytes(input)[i], 3))
+		if (bytes[i] < ' ' && bytes[i] != '\t' && bytes[i] != '\r' && bytes[i] != '\n')
 			return false;
 	return input_size(input) > 2;
 }

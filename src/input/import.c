@@ -195,9 +195,9 @@ uint64_t import_settle_start(struct import *import, bool at_end)
 	}
 	/* An export makes its preamble of all that has happened up to the start. */
 	info->start -= info->start > 0;
-	for (uint16_t i = 0; i < TRACE_MAX_CPUS; i++)
+	for (uint32_t i = 0; i < TRACE_MAX_CPUS; i++)
 		if (is_missing(import, &import->cpus[i], !at_end && i < info->machine.cpus))
-			add_gap(import, i, 0);
+			add_gap(import, (uint16_t)i, 0);
 	import->is_started = true;
 	return info->start;
 }

@@ -1,6 +1,7 @@
 #include "input/libtracecmd.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include "base/dynamic_library.h"
 #include "base/units.h"
@@ -45,8 +46,7 @@ bool dat_buffer_open(struct dat_buffer *buffer)
 	return true;
 }
 
-/* Until it is closed, the library keeps the pages that it has mapped, and version 3.1 all that it has
- * unpacked. */
+/* Version 3.1 of the library keeps all that it has decompressed until it is closed. */
 static bool reopen(struct dat_buffer *buffer)
 {
 	const struct libtracecmd *library = buffer->library;
@@ -65,11 +65,27 @@ static bool reopen(struct dat_buffer *buffer)
 	return true;
 }
 
+/* The library maps most of a CPU's data at once, unless it is compressed. Such a page can be given back. */
+static void finish_page(struct dat_buffer *buffer, void *page)
+{
+	size_t size = (size_t)buffer->library->page_size(buffer->handle);
+
+	if (((uintptr_t)page | size) % (size_t)getpagesize() == 0)
+		madvise(page, size, MADV_DONTNEED);
+	else
+		buffer->bytes_since_opening += size;
+}
+
 bool dat_buffer_advance(struct dat_buffer *buffer, int cpu)
 {
-	buffer->bytes_since_opening += (uint64_t)buffer->next[cpu]->record_size;
-	buffer->library->free_record(buffer->next[cpu]);
-	buffer->next[cpu] = buffer->library->read_data(buffer->handle, cpu);
+	const struct libtracecmd *library = buffer->library;
+	struct tep_record *done = buffer->next[cpu];
+	struct tep_record *next = buffer->next[cpu] = library->read_data(buffer->handle, cpu);
+	void *page = library->record_page(buffer->handle, done);
+
+	if (next && page != library->record_page(buffer->handle, next))
+		finish_page(buffer, page);
+	library->free_record(done);
 	return buffer->bytes_since_opening < BYTES_PER_OPENING || reopen(buffer);
 }
 

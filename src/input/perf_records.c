@@ -115,7 +115,8 @@ int perf_records_next(struct perf_records *records, struct perf_record *out, str
 	while (rc == 0) {
 		if (records->unpacked && (rc = next_unpacked(records, out, err)) <= 0)
 			return rc;
-		if (records->packed.pos < records->packed.size || records->zstd_has_more) {
+		if (records->unpacked &&
+		    (records->packed.pos < records->packed.size || records->zstd_has_more)) {
 			rc = unpack(records, err);
 		} else if ((rc = next_in_file(records, out, err)) == 0) {
 			if (out->type == PERF_USER_COMPRESSED || out->type == PERF_USER_COMPRESSED_2)

@@ -1,16 +1,11 @@
 #include "input/reader.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/units.h"
-#include "input/importer.h"
-#include "input/translator.h"
-#include "input/unpacker.h"
-#include "input/unwrap.h"
+#include "input/reader_state.h"
 
 /*
  * Other collectors do not say how far a trace is complete. Every so many events we release what all
@@ -18,42 +13,13 @@
  */
 enum {
 	EVENTS_PER_RELEASE = 1 << 17,
-	MAX_MACHINES = 256,
 	/* Reports keep something of every thread. In a real trace each takes several bytes, however
 	 * compressed. */
 	THREADS_BEYOND_BYTES = 1 << 17,
 	PACKETS_PER_PROGRESS = 16
 };
 
-struct reader {
-	const char *path_name;
-	const char *name; /* In an archive, it includes the member's. */
-	char member_name[256];
-	struct reader_options options;
-	struct model *model;
-	struct input input;
-	struct wrapping wrapping;
-	uint64_t file_size;
-	uint64_t earlier_tasks; /* How many tasks the model got from other files. */
-
-	/* The rest starts anew for each member of an archive. */
-	const struct import_format *format; /* NULL for a Perfetto trace. */
-	void *format_state;
-	struct import import;
-	struct unpacker unpacker;
-	struct translator translator;
-	struct importer importer;
-	uint64_t packets;
-	uint32_t machine_ids[MAX_MACHINES];
-	bool at_end;
-	uint64_t safe_until; /* No earlier event is expected any more. */
-	uint64_t released_until;
-	uint64_t fed_until; /* The latest event that has been fed. */
-	uint64_t pushed_at_last_release;
-};
-
-/* The unpacker's messages lack their subject. */
-static int name_the_file(const struct reader *reader, int rc, struct schedscope_error *err)
+int reader_name_the_file(const struct reader *reader, int rc, struct schedscope_error *err)
 {
 	if (!err || rc == -ENOMEM)
 		return rc;
@@ -157,14 +123,14 @@ static int read_packet(struct reader *reader, struct schedscope_error *err)
 		       : 0;
 }
 
-static int read_more(struct reader *reader, struct schedscope_error *err)
+int reader_read_more(struct reader *reader, struct schedscope_error *err)
 {
 	struct translator *translator = &reader->translator;
 	const struct import *import = &reader->import;
 	int rc = reader->format ? reader->format->read(reader->format_state, err) : read_packet(reader, err);
 
 	if (rc < 0)
-		return name_the_file(reader, rc, err);
+		return reader_name_the_file(reader, rc, err);
 	if (reader->format)
 		translate_take_stock(translator);
 	if (rc > 0)
@@ -291,7 +257,7 @@ static int run(struct reader *reader, uint64_t time, sorter_consumer *consume, s
 			continue;
 		}
 
-		int rc = read_more(reader, err);
+		int rc = reader_read_more(reader, err);
 
 		if (rc < 0)
 			return rc;
@@ -321,155 +287,6 @@ int reader_skim(struct reader *reader, struct schedscope_error *err)
 	return MIN(rc, 0);
 }
 
-static int check_for_events(struct reader *reader, struct schedscope_error *err)
-{
-	const struct trace_info *info = &reader->translator.info;
-
-	if (reader->at_end && reader->options.machine >= MAX(info->machines, 1))
-		return error_set(err, -ENOENT, "%s has no machine %u; its machines are numbered 0 to %u",
-				 reader->name, reader->options.machine, MAX(info->machines, 1) - 1);
-	if (!reader->at_end || info->has_switches || info->machine.features & FEATURE_NO_SCHEDULER)
-		return 0;
-	if (info->truncated)
-		return error_set(err, -ENODATA, "%s is cut short before its first %s", reader->name,
-				 reader->format ? "switch" : "event, or is not a Perfetto trace");
-	return error_set(
-		err, -ENODATA, "%s has no scheduler events; %s, or use 'schedscope record'", reader->name,
-		reader->format ? reader->format->remedy : "record sched/sched_switch and sched/sched_waking");
-}
-
-static int find_start(struct reader *reader, struct schedscope_error *err)
-{
-	struct translator *translator = &reader->translator;
-	struct trace_info *info = &translator->info;
-	int rc = 0;
-
-	while (rc == 0 && !reader->safe_until && translator->held_bytes <= translate_held_limit(translator))
-		rc = read_more(reader, err);
-	if (rc == 0 && translator->last_sample && !info->has_switches) {
-		info->machine.features = FEATURE_NO_SCHEDULER | FEATURE_CPU_STACKS;
-		translator->earliest = MAX(translator->first_sample - 1, 1);
-		translator->latest = MAX(translator->latest, translator->last_sample);
-	}
-	if (rc < 0 || (rc = check_for_events(reader, err)) < 0 || info->format_version)
-		return rc;
-	if (!translator->earliest && !reader->safe_until)
-		return error_set(err, -EFBIG,
-				 "%s has more than the limit of %s of events before its first ftrace event",
-				 reader->name, units_size(translate_held_limit(translator)).text);
-	info->start = reader->format ? import_settle_start(&reader->import, reader->at_end)
-				     : coverage_settle_start(translator);
-	return 0;
-}
-
-static void release_recording(struct reader *reader)
-{
-	if (reader->format_state)
-		reader->format->release(reader->format_state);
-	free(reader->format_state);
-	import_release(&reader->import);
-	unpacker_release(&reader->unpacker);
-	importer_release(&reader->importer);
-	translator_release(&reader->translator);
-	memset(&reader->format, 0, sizeof(*reader) - offsetof(struct reader, format));
-}
-
-/* Opens the file's recording, or the next member of its archive. Returns 1 if none is left. */
-static int open_recording(struct reader *reader, struct schedscope_error *err)
-{
-	struct translator *translator = &reader->translator;
-	int rc = unwrap_next(&reader->wrapping, &reader->input, &reader->format, err);
-
-	snprintf(reader->member_name, sizeof(reader->member_name), "%s in %s", reader->wrapping.member,
-		 reader->path_name);
-	reader->name = reader->wrapping.member[0] ? reader->member_name : reader->path_name;
-	if (rc)
-		return rc < 0 ? name_the_file(reader, rc, err) : rc;
-	translator->model = reader->model;
-	translator->skip_tracepoints = reader->options.skip_tracepoints;
-	translator->skip_stacks = reader->options.skip_stacks;
-	translator->skip_cmdlines = reader->options.skip_cmdlines;
-	translator->shift = reader->options.shift;
-	translator->late_names = (struct late_names){ .fd = reader->input.fd,
-						      .tries = reader->wrapping.tries,
-						      .shift = translator->shift };
-	translator->info.needs_conversion = reader->format || !reader->wrapping.is_plain;
-	reader->importer.translator = reader->import.translator = translator;
-	reader->unpacker.input = reader->import.input = &reader->input;
-	if (!reader->format)
-		return find_start(reader, err);
-	translator->info.machines = 1;
-	import_set_release(&reader->import, "");
-	if (!(reader->format_state = calloc(1, reader->format->state_size)))
-		return error_no_memory(err);
-	if ((rc = reader->format->open(reader->format_state, &reader->import, err)) < 0)
-		return name_the_file(reader, rc, err);
-	if (reader->options.machine)
-		reader->at_end = true;
-	return reader->at_end ? check_for_events(reader, err) : find_start(reader, err);
-}
-
-/* Of an archive's members, the first that can be read is taken. Failing that, the first real fault is told.
- */
-static int open_first_recording(struct reader *reader, struct schedscope_error *err)
-{
-	struct schedscope_error fault = { 0 }, latest = { 0 };
-	int fault_code = 0, rc;
-
-	while ((rc = open_recording(reader, &latest)) < 0) {
-		bool is_last = !reader->wrapping.member[0] || reader->translator.info.has_switches;
-
-		if (is_last || (!fault_code && rc != -ENOEXEC)) {
-			fault = latest;
-			fault_code = rc;
-		}
-		if (is_last)
-			break;
-		release_recording(reader);
-	}
-	if (rc && fault_code)
-		return error_set(err, fault_code, "%s", fault.message);
-	if (rc)
-		return error_set(err, -ENODATA, "%s is an archive that %s", reader->path_name,
-				 reader->input.layer->cut_short ? "is cut short before any recording"
-								: "holds no recording");
-	return 0;
-}
-
-int reader_open(const char *path, struct model *model, const struct reader_options *options,
-		struct reader **out, struct schedscope_error *err)
-{
-	SCOPED(reader_close) struct reader *reader = calloc(1, sizeof(*reader));
-	bool is_stdin = strcmp(path, "-") == 0;
-	struct stat status;
-
-	if (!reader)
-		return error_no_memory(err);
-	reader->path_name = is_stdin ? "standard input" : path;
-	reader->options = *options;
-	reader->model = model;
-	reader->earlier_tasks = model->tasks.added;
-	if (options->copy_fd)
-		lseek(options->copy_fd, 0, SEEK_SET);
-	reader->input.fd = is_stdin || options->copy_fd ? fcntl(options->copy_fd, F_DUPFD_CLOEXEC, 0)
-							: open(path, O_RDONLY | O_CLOEXEC);
-	if (reader->input.fd < 0 && errno == EACCES)
-		return error_set(err, -EACCES,
-				 "cannot open %s: permission denied; traces are private to their owner, so "
-				 "chown it or use sudo",
-				 path);
-	if (reader->input.fd < 0)
-		return error_from_errno(err, errno, "cannot open %s", path);
-	if (fstat(reader->input.fd, &status) == 0 && S_ISREG(status.st_mode))
-		reader->file_size = (uint64_t)status.st_size;
-
-	int rc = open_first_recording(reader, err);
-
-	if (rc == 0)
-		*out = MOVE(reader);
-	return rc;
-}
-
 const struct trace_info *reader_info(const struct reader *reader)
 {
 	return &reader->translator.info;
@@ -479,14 +296,4 @@ const struct mark *reader_marks(const struct reader *reader, size_t *count)
 {
 	*count = reader->translator.mark_count;
 	return reader->translator.marks;
-}
-
-void reader_close(struct reader *reader)
-{
-	if (!reader)
-		return;
-	release_recording(reader);
-	close_scoped(&reader->input.fd);
-	input_release(&reader->input);
-	free(reader);
 }

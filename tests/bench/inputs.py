@@ -9,7 +9,7 @@ from harness import ROOT, SCHEDSCOPE, show, show_ratio
 sys.path.insert(0, str(ROOT / "tests/offline"))
 import recordings  # noqa: E402
 
-# The guest's recordings are repeated this often, which makes about half a million events.
+# The guest's recordings are repeated this often, which makes 2.3 million of perf's events.
 REPEATS = 600
 GROWTH = 4
 

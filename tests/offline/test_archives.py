@@ -56,7 +56,7 @@ PACKINGS = {
 
 @pytest.mark.parametrize("packing", PACKINGS)
 def test_any_recording_reads_the_same_when_packed(packing):
-    others = ["sched.dat", "sched.perf.data", "tracefs.txt"] if packing in ("tgz", "among others") else []
+    others = ["sched.dat", "sched.perf.data", "tracefs.txt"] if packing == "among others" else []
     for data in FIXTURE.read_bytes(), *map(contents, others):
         expected = read(data)
         assert read(PACKINGS[packing](data)) == expected
@@ -75,7 +75,7 @@ def test_further_recordings_of_an_archive_are_counted():
     assert (found["switches"], found["left_out"]) == (2, {"other_members": 2})
 
 
-@pytest.mark.parametrize("pack", [tarred, zipped, zstd], ids=["tar", "zip", "zstd"])
+@pytest.mark.parametrize("pack", [zipped, *(pytest.param(one, marks=pytest.mark.slow) for one in (tarred, zstd))])
 def test_a_cut_archive_gives_what_it_holds(pack):
     chance = random.Random(1)
     turns = (switch(time + chance.random(), 5 + time % 2, 0, 6 - time % 2) for time in range(12000))

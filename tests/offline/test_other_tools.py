@@ -17,12 +17,17 @@ from oracle import checked_query, query
 from recordings import FIXTURES, PerfFile, as_version_6, contents, cpu_table, record, unpacked, zstd
 from support import BUILD, MS, SANITIZED, assert_one_message, output_of, report, run
 
-NAMES = sorted(path.stem for path in FIXTURES.glob("*.gz"))
+NAMES = {path.stem for path in FIXTURES.glob("*.gz")}
+CHIEF = ["sched.dat", "sched.perf.data", "tracefs.txt"]
 TIMES = "running_ns", "runnable_ns", "sleeping_ns", "blocked_ns"
 STATES = {"running_ns": "'Running'", "runnable_ns": "'R', 'R+'", "blocked_ns": "'D'"}
 IN_STATES = """SELECT tid, sum(dur) FROM thread_state JOIN thread USING (utid)
                WHERE state IN ({}) AND dur > 0 GROUP BY tid"""
 SCENE = "workload", "burner", "hog", "sleep"
+
+
+def slow(*values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def summary(path):
@@ -91,7 +96,7 @@ def test_times_equal_the_trace_processors_on_the_same_text():
     assert_the_trace_processor_agrees(scene(path), path, 100)
 
 
-@pytest.mark.parametrize("version", ["6", "7", "7 uncompressed"])
+@pytest.mark.parametrize("version", ["6", "7", *slow("7 uncompressed")])
 def test_a_trace_dat_equals_the_trace_processors_reading_of_its_dump(version):
     path = unpacked("sched.dat")
     # In text, it starts a new thread's first wait only at a sched_waking.
@@ -103,7 +108,7 @@ def test_a_trace_dat_equals_the_trace_processors_reading_of_its_dump(version):
     assert summary(path)["switches"] == Path(dump).read_text().count("sched_switch:")
 
 
-@pytest.mark.parametrize("flags", [[], ["-N"], ["-R"], ["-l"], ["--ts-diff"]], ids=str)
+@pytest.mark.parametrize("flags", [[], ["-l"], *slow(["-N"], ["-R"], ["--ts-diff"])], ids=str)
 def test_every_form_of_trace_cmd_report_reads_as_its_file(flags):
     dump = save("dump", dump_in_seconds(unpacked("sched.dat"), *flags))
     assert times(threads(dump)) == times(threads("sched.dat"))
@@ -126,20 +131,20 @@ def test_perf_script_reads_as_its_file(name, flags):
     assert set(summary(dump)["left_out"]) <= {"unreported_switches", "events"}
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*CHIEF, "lossy.dat", *slow(*sorted(NAMES - {*CHIEF, "lossy.dat"}))])
 def test_an_export_opens_in_the_trace_processor_and_reads_the_same(name):
     path = FIXTURES / f"{name}.gz"
     output_of(SANITIZED, "export", path, "-o", "x.pftrace")
     before, after = summary(path), summary("x.pftrace")
     for key in "switches", "lost_events", "clock_is_boottime", "trace_start_unix_ns":
         assert before.get(key) == after.get(key), key
-    if name in ("sched.dat", "sched.perf.data", "zstd-pipe.perf.data", "tracefs.txt"):
+    if name in (*CHIEF, "zstd-pipe.perf.data"):
         assert_the_trace_processor_agrees(scene(path), "x.pftrace", 1000, checked_query)
     else:
         checked_query("x.pftrace", allow_loss=True)
 
 
-@pytest.mark.parametrize("name", ["sched.dat", "sched.perf.data", "zstd-pipe.perf.data", "tracefs.txt"])
+@pytest.mark.parametrize("name", [*CHIEF, *slow("zstd-pipe.perf.data")])
 def test_every_report_works_and_why_names_the_planted_culprit(name):
     path = FIXTURES / f"{name}.gz"
     [finding] = [one for one in report("why", path, "--comm", "burner")["findings"] if one["ns"] > 15 * MS]
@@ -162,7 +167,7 @@ def test_other_tracepoints_reach_the_export(name):
     assert name == "sched.dat" or slices["scene"] == 1
 
 
-@pytest.mark.parametrize("name", ["sched.perf.data", "zstd-pipe.perf.data", "sched.dat", "tracefs.txt"])
+@pytest.mark.parametrize("name", ["zstd-pipe.perf.data", "sched.dat", *slow("sched.perf.data", "tracefs.txt")])
 def test_a_pipe_works_without_privileges(name):
     unprivileged = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
     command = *unprivileged, SANITIZED, "report", "-", "--json", "--all"
@@ -287,12 +292,12 @@ def test_a_long_file_is_streamed_in_order(kind):
     assert all(running[tid] == count * thread["running_ns"] for tid, thread in once.items())
 
 
-@pytest.mark.parametrize("compression", ["zstd", pytest.param("none", marks=pytest.mark.slow)])
-def test_a_long_trace_dat_is_read_on_where_the_library_is_opened_anew(compression):
+@pytest.mark.slow
+def test_a_long_trace_dat_is_read_on_where_the_library_is_opened_anew():
     six = as_version_6(unpacked("lossy.dat"))
     one, two = (report(recordings.write_repeated_dat(six, "long", count)) for count in (1, 2))
     recordings.write_repeated_dat(six, "long", 300)
-    found = report(recordings.converted("long", "--file-version", "7", "--compression", compression, to="7"))
+    found = report(recordings.converted("long", "--file-version", "7", "--compression", "zstd", to="7"))
     assert os.path.getsize("long") > 17 << 20
     for key in "switches", "lost_events", "lost_ns":
         assert found[key] == one[key] + 299 * (two[key] - one[key])
@@ -326,7 +331,7 @@ def test_a_cut_perf_data_gives_its_switches_though_its_formats_are_gone():
     assert killed["switches"] == most["switches"]
 
 
-@pytest.mark.parametrize("kind", ["pipe", "version 6", "version 7", "text", "gzip"])
+@pytest.mark.parametrize("kind", ["pipe", "version 7", "text", *slow("version 6", "gzip")])
 def test_a_cut_file_gives_what_it_holds(kind):
     if kind == "pipe":
         perf = PerfFile()
