@@ -123,7 +123,8 @@ static void add_span(struct builder *builder, struct timeline_lane *lane, struct
 	struct window whole = builder->timeline->whole;
 
 	span.start = MAX(span.start, whole.from);
-	span.waker = span.end > whole.to ? TIMELINE_NO_LANE : span.waker;
+	if (span.end > whole.to)
+		span.waker = TIMELINE_NO_LANE;
 	span.end = MIN(span.end, whole.to);
 	if (span.start >= span.end)
 		return;

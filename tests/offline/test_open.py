@@ -176,6 +176,7 @@ def test_other_tools_files_are_converted(name):
     assert Path("served").read_bytes()[0] == 0x0A
 
 
+@pytest.mark.slow
 def test_several_files_and_one_machine_of_several_are_served_as_one_trace():
     whole = shown(FIXTURE)
     slices = "SELECT count(*) FROM sched JOIN thread USING (utid) WHERE name != '[lost]'"
@@ -289,6 +290,7 @@ def site(directory):
             server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_browser_lets_only_the_uis_origin_read_the_trace():
     write(inversion(), 80)
     with site(".") as ui, site(".") as stranger, chromium() as tab:

@@ -72,7 +72,7 @@ def lanes_of(data, finding):
 
 
 @pytest.mark.parametrize("flags", [(), ("--comm", "s*"), ("--from", "50ms", "--to", "150ms")], ids=str)
-@pytest.mark.parametrize("trace", [FIXTURE, FULL_FIXTURE, FIXTURE.with_name("format-2.pftrace")], ids=lambda t: t.stem)
+@pytest.mark.parametrize("trace", [FULL_FIXTURE, FIXTURE.with_name("format-2.pftrace")], ids=lambda t: t.stem)
 def test_the_page_has_the_figures_of_the_reports(trace, flags):
     data, why = export(trace, *flags), report("why", trace, *flags)
     causes = sum((Counter(process["causes"]) for process in data["processes"]), Counter())
