@@ -53,7 +53,7 @@ static const struct flag flags[] = {
 		"prints each interval as plain text.\n"
 		"\n"
 		"Options:\n",
-		24),
+		27),
 	{ "interval", 'd', "DURATION", "how much time each picture covers (1s)",
 	  AS_DURATION(interval, 100 * NS_PER_MS, 60 * NS_PER_S) },
 	{ "count", 'n', "N", "print this many intervals, and end", AS_NUMBER(count, 1, INT32_MAX) },
@@ -65,8 +65,8 @@ static const struct flag flags[] = {
 	{ "top", 0, "N", "print this many rows (10), or findings in JSON (100)",
 	  AS_NUMBER(limit, 1, INT32_MAX) },
 	{ "output", 'o', "FILE",
-	  "where the key w, or SIGUSR2, saves the last seconds (" TOP_TRACE_PATH "); an\n"
-	  "existing file becomes FILE.old, and the second trace is FILE-2",
+	  "where the key w, or SIGUSR2, saves the last seconds (" TOP_TRACE_PATH ");\n"
+	  "an existing file becomes FILE.old, and the second trace is FILE-2",
 	  AS_TEXT(path) },
 	{ "window", 0, "DURATION", AS_THE_NEXT, .parse = capture_flags_read_window },
 	{ "memory", 0, "SIZE", "keep this much for that (10s, 64M)", .parse = capture_flags_read_memory },
@@ -76,16 +76,16 @@ static const struct flag flags[] = {
 
 	HELP_TEXT(
 		"\nChoosing tasks, with their children. Only they get rows and objects; any task can be blamed:\n",
-		24),
+		27),
 	{ .table = task_filter_flags },
 
 	HELP_TEXT("\n"
 		  "Keys:\n"
-		  "  Up, Down                select a row; also k, j, Page Up, Page Down, Home and End\n"
-		  "  Enter                   show or hide its findings\n"
-		  "  s, g                    sort by the next column; group by process, thread or cgroup\n"
-		  "  w                       save the last seconds as a trace\n"
-		  "  Space, q                pause the picture; quit\n"
+		  "  Up, Down                 select a row; also k, j, Page Up, Page Down, Home and End\n"
+		  "  Enter                    show or hide its findings\n"
+		  "  s, g                     sort by the next column; group by process, thread or cgroup\n"
+		  "  w                        save the last seconds as a trace\n"
+		  "  Space, q                 pause the picture; quit\n"
 		  "\n"
 		  "Examples:\n"
 		  "  sudo schedscope top\n"

@@ -58,7 +58,8 @@ def discard(fd):
 def show_top():
     ours, theirs = pty.openpty()
     threading.Thread(target=discard, args=[ours], daemon=True).start()
-    screen = {"stdin": theirs, "stdout": theirs, "env": {**os.environ, "TERM": "xterm", "LINES": "50", "COLUMNS": "120"}}
+    environment = {**os.environ, "TERM": "xterm", "LINES": "50", "COLUMNS": "120"}
+    screen = {"stdin": theirs, "stdout": theirs, "env": environment}
     with running(WORKLOAD, "serve", find_request_rate()), running(SCHEDSCOPE, "top", **screen) as top:
         time.sleep(2)
         cpu, switches = cpu_seconds(top.pid), kernel_switches()

@@ -71,7 +71,8 @@ def test_a_client_alone_is_told_where_its_difference_went():
     serve("before")
     serve("after", sync=lambda turn: 21)
     [change] = changes("--comm", "client")
-    assert named([change, change["culprit"]]) == [("client", "socket", "127.0.0.1:80"), ("server", "io", "/data/log on vda")]
+    assert named([change]) == [("client", "socket", "127.0.0.1:80")]
+    assert named([change["culprit"]]) == [("server", "io", "/data/log on vda")]
 
 
 def test_more_work_names_the_function_and_a_slower_section_is_a_change():

@@ -51,7 +51,8 @@ def test_redis_has_a_new_fdatasync_after_a_restart_with_another_setting():
         port = services.free_port()
         # The writes must reach a disk, and /tmp can be in memory.
         with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
-            flags = "--bind", services.HOST, "--port", port, "--dir", home, "--appendonly", "yes", "--appendfsync", policy
+            flags = "--bind", services.HOST, "--port", port, "--dir", home
+            flags += "--appendonly", "yes", "--appendfsync", policy
             cli = "redis-cli", "-h", services.HOST, "-p", port
             with services.serving(port, "redis-server", *flags) as server, background(
                 *services.FAVOURED, *cli, "-r", 100_000, "-i", 0.001, "set", "key", "value", stdout=DEVNULL
