@@ -248,6 +248,9 @@ static bool step_out_of_partial(struct stepper *stepper, const struct code_blob 
 
 	if (stepper->at.sp % (2 * WORD))
 		return try_caller(stepper, caller_without_frame(stepper, 0));
+	/* Reading the code costs more than the rest of a walk. */
+	if (!is_in_prologue && !jvm_code_heap(stepper->java->jvm, word_at(stepper, stepper->at.sp + WORD)))
+		return false;
 	jvm_read(stepper->java, stepper->at.pc, code, sizeof(code));
 	/* These are "pop rbp", "sub rsp" and "mov rbp, rsp": only the frame pointer is on the stack. */
 	if (code[0] == POP_RBP ||

@@ -173,9 +173,11 @@ void java_scopes_add_frames(struct java_walk *java, const struct code_blob *blob
 
 	read_scopes(java->jvm, blob, entry_at(blob, index).scope, &scopes);
 	if (!is_call && scopes.has_values) {
-		uint32_t loop = scope_of_loop(java, blob, index, address - 1);
-
 		read_scopes(java->jvm, blob, entry_at(blob, index - 1).scope, &previous);
+
+		bool has_inlining = scopes.count > 1 || previous.count > 1;
+		uint32_t loop = has_inlining ? scope_of_loop(java, blob, index, address - 1) : 0;
+
 		if (loop)
 			read_scopes(java->jvm, blob, loop, &scopes);
 		else if (previous.has_values)

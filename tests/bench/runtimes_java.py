@@ -45,12 +45,12 @@ def in_java(profile):
 
 
 def our_samples(work):
-    """Yields (name, is inlined) for the frames of each sample. JFR takes only those in Java methods."""
+    """Yields (name, is inlined) for the frames of each sample in Java code. As in JFR, a stub counts as its caller."""
     found = json.loads(output_of(work, SCHEDSCOPE, "report", "stacks", "--json", "--all", "trace"))["cpu"]
     for stack in found["stacks"]:
-        if "sources" in stack and (stack["sources"][0]["source"] or "").endswith(".java"):
-            frames = [(name, place["inlined"]) for name, place in zip(stack["frames"], stack["sources"])]
-            yield from [frames] * stack["samples"]
+        frames = list(zip(stack["frames"], stack.get("sources", [])))[stack["frames"][0].startswith("[") :]
+        if frames and (frames[0][1]["source"] or "").endswith(".java"):
+            yield from [[(name, place["inlined"]) for name, place in frames]] * stack["samples"]
 
 
 def jfrs_samples(work):
@@ -80,8 +80,8 @@ def cold(work, arguments):
 
 def warm(work, pid):
     recorder = start(work, "-p", str(pid), "--stacks", "cpu")
-    time.sleep(15)
-    [share] = shares_of_machine([recorder.pid], lambda: time.sleep(15))
+    time.sleep(25)
+    [share] = shares_of_machine([recorder.pid], lambda: time.sleep(12))
     peak = peak_of(recorder)
     stop(recorder)
     show_whole_and_named("javac, already running", in_java(profile_of(work)), is_named)
@@ -90,11 +90,11 @@ def warm(work, pid):
 
 
 def beside_jfr(work, pid):
-    """Returns our samples and JFR's, of the same half minute."""
+    """Returns our samples and JFR's, of the same seconds."""
     settings = "settings=none", "+jdk.ExecutionSample#enabled=true", "+jdk.ExecutionSample#period=5ms"
     output_of(work, BIN / "jcmd", str(pid), "JFR.start", "name=run", *settings)
     recorder = start(work, "-p", str(pid), "--stacks", "cpu", "-F", "199")
-    time.sleep(28)
+    time.sleep(25)
     output_of(work, BIN / "jcmd", str(pid), "JFR.stop", "name=run", f"filename={work}/run.jfr")
     stop(recorder)
     both = list(our_samples(work)), list(jfrs_samples(work))
