@@ -161,11 +161,13 @@ static enum runtime_step step(struct walk *walk, struct runtime_state **state)
 {
 	if (walk->info)
 		return STEP_DECLINED;
-	if (!*state && (*state = calloc(1, sizeof(struct jvm))))
-		(*state)->free = free_jvm;
 
 	struct jvm *jvm = (struct jvm *)*state;
 
+	if (!jvm && (jvm = calloc(1, sizeof(*jvm)))) {
+		jvm->state.free = free_jvm;
+		*state = &jvm->state;
+	}
 	if (jvm && jvm->status == JVM_ABSENT && jvm->searched_vmas != walk->space->count &&
 	    walk->spaces->dso_cache.now >= jvm->retry_after)
 		attach(walk, jvm);

@@ -168,7 +168,7 @@ static void read_from_process(struct walk *walk, struct memory_range *ranges, si
 	bool has_answered = ask(walk, end);
 
 	*paid_until = MAX(*paid_until, now) + READ_TIME_SHARE * (has_answered ? reader->took : READ_TIMEOUT);
-	for (size_t i = 0; has_answered && i < reader->count; i++)
+	for (size_t i = 0; has_answered && i < MIN(count, reader->count); i++)
 		if ((ranges[i].is_read = reader->is_read[i]))
 			memcpy(ranges[i].bytes, reader->ours[i].iov_base, ranges[i].size);
 }

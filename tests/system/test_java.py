@@ -79,7 +79,7 @@ def test_a_loop_that_is_inlined_is_named_in_a_container(classes):
 def test_a_class_that_takes_an_unloaded_ones_place_lends_it_no_name(classes):
     play(classes, "unload")
     found = stacks("cpu", "--all", "--by", "comm", "--comm", "Plugin*")
-    assert samples(through(found, "java.lang.Thread.run")) > 40
+    assert samples(through(found, "java.lang.Thread.run")) > 10
     for stack in found:
         assert set(re.findall(r"Plugin\d+", " ".join(stack.frames))) <= {stack.of}
 

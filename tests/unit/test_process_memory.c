@@ -38,7 +38,7 @@ static uint64_t failures(void)
 /* On a starved machine any read can time out, and is then tried again. */
 #define PATIENTLY(read)                                                                                      \
 	({                                                                                                   \
-		bool result;                                                                                 \
+		bool result = false;                                                                         \
 		for (uint64_t before = UINT64_MAX; before != failures();) {                                  \
 			before = failures();                                                                 \
 			space.reads_paid_until = 0;                                                          \
