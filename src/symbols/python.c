@@ -91,13 +91,13 @@ static enum runtime_step step(struct walk *walk, struct runtime_state **state)
 	struct python_process process;
 	enum python_build build =
 		walk->info ? build_of(walk->image, walk->pc, walk->offset, &process) : PYTHON_ABSENT;
-
-	if (!*state && (build || (walk->copy && walk->copy->python)) &&
-	    (*state = calloc(1, sizeof(struct python))))
-		(*state)->free = free_python;
-
 	struct python *python = (struct python *)*state;
 
+	if (!python && (build || (walk->copy && walk->copy->python)) &&
+	    (python = calloc(1, sizeof(*python)))) {
+		python->state.free = free_python;
+		*state = &python->state;
+	}
 	if (!python)
 		return STEP_DECLINED;
 	if (build && !python->build) {

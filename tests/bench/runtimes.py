@@ -86,6 +86,7 @@ def many_servers(work):
 
 
 def many_short_ones(work):
+    """The rings count only as they are first filled, so the second half is compared with the first."""
     recorder, run_script = start_on_a_shell(work)
     peaks = {}
     for thousands in range(1, 11):
@@ -93,8 +94,8 @@ def many_short_ones(work):
         peaks[thousands] = peak_of(recorder)
     run_script(None)
     stop(recorder)
-    show("peak memory, 2,000 short Python processes", f"{peaks[2]:.1f} MiB", "under 150", peaks[2] < 150)
-    show("peak memory, 10,000", f"{peaks[10]:.1f} MiB", "the same", peaks[10] < min(150, peaks[2] * 1.1))
+    show("peak memory, 5,000 short Python processes", f"{peaks[5]:.1f} MiB", "under 150", peaks[5] < 150)
+    show("peak memory, 10,000", f"{peaks[10]:.1f} MiB", "the same", peaks[10] < min(150, peaks[5] * 1.1))
 
 
 def run(work):

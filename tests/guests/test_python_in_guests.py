@@ -22,11 +22,13 @@ def test_python_frames(kernel):
         export PYTHONHOME=/opt PYTHONPATH=/opt/python PYTHONUTF8=1
         schedscope record --stacks cpu,offcpu,waker -F 499 -- sh -c '
             python3.11 -S -c "import time; (lambda: time.sleep(60))()" &
-            python3.11 -S /opt/python/{NAPS.name} 4 >naps'""",
+            python3.11 -S /opt/python/{NAPS.name} 8 >naps'""",
         kernel,
         directories=["python"],
         programs=[root / "usr/bin/python3.11"],
     )
-    assert not missed_naps(read("naps"))
+    # That guest's CPU has no access flag, so BPF cannot read a page that a forked process has not yet touched.
+    assert not missed_naps(read("naps"), "in_a_child" if kernel == "arm64" else "nothing")
+    assert through(stacks("offcpu"), "nap", "in_a_child", "one_round", "<module>")
     assert through(stacks("cpu"), "one_round", "<module>") and through(stacks("waker"), "in_a_thread")
     assert through(stacks("offcpu"), "<lambda>", "<module>", "_start")

@@ -24,9 +24,9 @@ def command_for(python):
     return "env", f"PYTHONHOME={home}/usr", loader, *search, home / f"usr/bin/python{python}", "-Bs"
 
 
-def folded(kind, trace=TRACE):
+def folded(kind):
     """Each stack is a list, outermost first. A frame that has a line ends in " (FILE:LINE)"."""
-    text = output_of(SANITIZED, "export", trace, "--stacks", kind, "--lines", "--format", "folded", "-o", "-")
+    text = output_of(SANITIZED, "export", TRACE, "--stacks", kind, "--lines", "--format", "folded", "-o", "-")
     return [line.rpartition(" ")[0].split(";")[1:] for line in text.splitlines()]
 
 
@@ -34,10 +34,11 @@ def python_frames(stack):
     return [frame for frame in stack if re.search(r"\.py:\d+\)$", frame)]
 
 
-def missed_naps(output, trace=TRACE):
+def missed_naps(output, ignored="nothing"):
     """Returns the stacks that python_stacks.py printed and the trace lacks. The trace must have no others."""
-    expected = set(output.splitlines())
-    stacks = [stack for stack in folded("offcpu", trace) if "".join(python_frames(stack)[-1:]).startswith("nap ")]
+    expected = {line for line in output.splitlines() if ignored not in line}
+    stacks = [stack for stack in folded("offcpu") if ignored not in ";".join(stack)]
+    stacks = [stack for stack in stacks if "".join(python_frames(stack)[-1:]).startswith("nap ")]
     found = {";".join(python_frames(stack)[:-1]) for stack in stacks}
     assert len(expected) > 25 and found <= expected, found - expected
     assert [stack for stack in stacks if "[incomplete" in stack[0] or "__init__" in stack or "[python]" in stack] == []

@@ -23,8 +23,11 @@ def record(*command):
 
 @pytest.mark.parametrize("python", PYTHONS)
 def test_functions_files_and_lines_are_pythons_own(python):
-    assert any(not missed_naps(record(*command_for(python), NAPS, rounds)) for rounds in LENGTHS)
-    assert any(stack[-1].startswith("in_a_thread ") for stack in map(python_frames, folded("waker")) if stack)
+    def has_all(rounds):
+        missed = missed_naps(record(*command_for(python), NAPS, rounds))
+        return not missed and any("in_a_thread " in "".join(python_frames(stack)[-1:]) for stack in folded("waker"))
+
+    assert any(map(has_all, LENGTHS))
 
 
 @pytest.mark.parametrize("python", PYTHONS)
@@ -66,11 +69,9 @@ def test_samples_of_a_process_that_was_running_already():
         assert any(map(is_mostly_named, LENGTHS))
 
 
-def test_a_process_that_execs_another_program_is_python_no_more():
-    program = "import os, time; time.sleep(0.3); os.execv('/bin/sleep', ['sleep', '0.1'])"
-    profile(*PYTHON, "-c", program, kinds="offcpu")
-    after = [stack for stack in stacks("offcpu") if stack.of == "sleep"]
-    assert after and not through(after, "<module>")
+def test_an_interpreter_that_execs_another_version():
+    first = *PYTHON, "-c", "import os, sys, time; time.sleep(0.1); os.execvp(sys.argv[1], sys.argv[1:])"
+    assert any(not missed_naps(record(*first, *command_for("3.13"), NAPS, rounds)) for rounds in LENGTHS)
 
 
 def test_a_recursion_past_the_limit_keeps_its_innermost_frames():
@@ -109,7 +110,8 @@ def test_waits_for_the_gil_are_one_lock_with_the_holders_function(python):
 
 def test_a_blocked_event_loop_shows_the_python_caller():
     pid = record(*PYTHON, SUBJECTS / "blocked_loop.py").split()[0]
-    [finding] = [finding for finding in why("-p", pid, "--all").findings if "blocked its event loop" in finding.text
-                 and finding.cause == "timer"]
+    timers = (finding for finding in why("-p", pid, "--all").findings if finding.cause == "timer")
+    [finding] = [finding for finding in timers if "main" in (finding.stack or ())]
+    assert "blocked its event loop" in finding.text
     source = finding.sources[finding.stack.index("main")]
     assert "time.sleep(0.25)" in Path(source.source).read_text().splitlines()[source.line - 1]
