@@ -86,7 +86,6 @@ def many_servers(work):
 
 
 def many_short_ones(work):
-    """The rings count only as they are first filled, so the second half is compared with the first."""
     recorder, run_script = start_on_a_shell(work)
     peaks = {}
     for thousands in range(1, 11):
