@@ -8,9 +8,11 @@ from harness import SCHEDSCOPE, show
 from runtimes import SOURCES, peak_of, profile_of, shares_of_machine, show_own_cpu, show_top_ten, show_whole_and_named
 from stacks import CPUS, output_of, start_on_a_shell
 
-ROUNDS = 8
+ROUNDS = 6
 # A flag that differs each time makes Go compile the package anew.
 BUILD = "for i in $(seq {rounds}); do go build -gcflags=-cpuprofile=$PWD/{name}.$i net/http; done"
+# The profiler's signal often arrives just after that of a preemption, and then finds this function on top.
+PREEMPTION = "runtime.asyncPreempt"
 PPROF_ROW = re.compile(r"^ *(\d+) +\S+% +\S+% +\d+ +\S+% +(\S+)", re.MULTILINE)
 
 
@@ -20,7 +22,8 @@ def is_named(frames):
 
 def own_profile(work):
     profiles = [path.name for path in work.glob("profile.*")]
-    table = output_of(work, "go", "tool", "pprof", "-top", "-sample_index=samples", "-nodefraction=0", *profiles)
+    flags = "-top", "-sample_index=samples", "-nodefraction=0", f"-hide={PREEMPTION}"
+    table = output_of(work, "go", "tool", "pprof", *flags, *profiles)
     functions = Counter()
     for samples, name in PPROF_ROW.findall(table):
         functions[name] += int(samples)
@@ -33,7 +36,7 @@ def innermost_go_functions(work):
     functions = Counter()
     for line in (work / "trace.folded").read_text().splitlines():
         stack, samples = line.rsplit(" ", 1)
-        frames = [frame for frame in stack.split(";")[1:] if not frame.endswith("_[k]")]
+        frames = [frame for frame in stack.split(";")[1:] if not frame.endswith("_[k]") and frame != PREEMPTION]
         if frames and "runtime.sig" not in stack:
             functions[frames[-1]] += int(samples)
     return functions

@@ -72,7 +72,7 @@ def test_blocks_and_wakers_in_go_and_in_c(scenes):
     blocked = stacks("offcpu")
     assert through(blocked, "syscall.Read", "main.readByte", "main.block", *MAIN)
     assert through(blocked, "usleep", "runtime.asmcgocall", "main._Cfunc_nap_in_c", "runtime.goexit")
-    assert through(blocked, "ppoll", "runtime.asmcgocall", "main._Cfunc_hang_in_c", "main.block", *MAIN)
+    assert through(blocked, "syscall", "runtime.asmcgocall", "main._Cfunc_hang_in_c", "main.block", *MAIN)
     assert through(stacks("waker"), "syscall.Write", "main.writeByte", "runtime.goexit")
     parked = [each for each in report("why", TRACE, "--all")["findings"] if "runtime.stopm" in (each["stack"] or [])]
     assert max(parked, key=lambda each: each["ns"])["idle"]

@@ -2,8 +2,7 @@
 package main
 
 /*
-#define _GNU_SOURCE
-#include <poll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 extern void calledBack(void);
@@ -12,7 +11,7 @@ __attribute__((noinline)) static void spin_in_c(void) { for (volatile int i = 0;
 __attribute__((noinline)) static void work_in_c(void) { spin_in_c(); __asm__ volatile(""); }
 static void call_back(void) { calledBack(); }
 static void nap_in_c(void) { usleep(50000); }
-static void hang_in_c(void) { for (;;) ppoll(NULL, 0, NULL, NULL); }
+static void hang_in_c(void) { for (;;) syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0); }
 */
 import "C"
 
