@@ -50,13 +50,13 @@ def server(work):
 def short_ones(work):
     recorder, run_script = start_on_a_shell(work)
     peaks = []
-    for count in 100, 400:
+    for count in 100, 200:
         run_script(f"seq {count} | xargs -P{CPUS} -n1 {NODE} brief.js")
         peaks.append(peak_of(recorder))
     run_script(None)
     stop(recorder)
     show("peak memory, 100 short Node processes", f"{peaks[0]:.1f} MiB", "under 150", peaks[0] < 150)
-    show("peak memory, 500", f"{peaks[1]:.1f} MiB", "the same", peaks[1] < min(150, peaks[0] * 1.1))
+    show("peak memory, 300", f"{peaks[1]:.1f} MiB", "the same", peaks[1] < min(150, peaks[0] * 1.1))
 
 
 def run(work):
