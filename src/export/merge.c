@@ -208,7 +208,11 @@ static int read_source(struct source *source, uint64_t time, struct schedscope_e
 	model->diversion.consume = merge->count == 1 ? NULL : merge->open_count == 1 ? take_at_once : enqueue;
 	model->diversion.context = source;
 
-	int rc = reader_run_until(source->reader, time, &failure);
+	/* The stacks of unfinished sleeps have the time of the end, and can follow a watermark that has it
+	 * too. */
+	const struct plan_part *part = source->part;
+	bool is_to_end = !part->is_open_ended && !part->is_damaged && time >= part->info.end + part->shift;
+	int rc = reader_run_until(source->reader, is_to_end ? UINT64_MAX : time, &failure);
 
 	model->diversion.consume = NULL;
 	if (rc >= 0) {

@@ -6,8 +6,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from handmade import BEGIN, END, app, bundle, head, our_trace, switch
+from handmade import BEGIN, END, app, bundle, head, ns, our_trace, packet, sample, switch
 from oracle import checked_query, query
+from protobuf import message
 from support import FIXTURE, MS, SANITIZED, TRACE, TURNS_BETWEEN, assert_one_message, output_of, report, run
 
 
@@ -139,3 +140,12 @@ def test_faults_leave_the_old_output():
     for name in "perfetto", "json", "csv":
         assert_one_message(run(SANITIZED, "export", FIXTURE, "--format", name, "-o", "/dev/full"), 1, "disk is full")
     assert os.listdir() == ["out.csv"] and Path("out.csv").read_text() == "precious"
+
+
+def test_a_stack_that_follows_the_last_watermark_is_exported():
+    """A capture of whole seconds ends at a watermark, and the stacks of unfinished sleeps come after it."""
+    offcpu_stacks, end = 256, 1000.002
+    watermark = packet((5300, message((3, ns(end)))))
+    parts = bundle(0, switch(0, 100, 1, 0, {100: b"app"})), watermark, sample(0, 100, [("hang",)], 1000, "offcpu")
+    Path("t").write_bytes(our_trace(end, {100: b"app"}, *parts, features=offcpu_stacks))
+    assert export("t", "--stacks", "offcpu", "--format", "folded", "-o", "-") == "app;hang 1000000\n"
