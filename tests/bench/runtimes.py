@@ -85,6 +85,18 @@ def many_servers(work):
     show("peak memory, 50 processes of four runtimes", f"{peak:.1f} MiB", "under 150", peak < 150)
 
 
+def show_flat_memory(language, recorder, run_script, command, few, many):
+    """Runs the command `many` times in the recorder's shell, and then ends both."""
+    peaks = []
+    for count in few, many - few:
+        run_script(f"seq {count} | xargs -P{CPUS} -n1 {command}")
+        peaks.append(peak_of(recorder))
+    run_script(None)
+    stop(recorder)
+    show(f"peak memory, {few:,} short {language} processes", f"{peaks[0]:.1f} MiB", "under 150", peaks[0] < 150)
+    show(f"peak memory, {many:,}", f"{peaks[1]:.1f} MiB", "the same", peaks[1] < min(150, peaks[0] * 1.1))
+
+
 def many_short_ones(work):
     recorder, run_script = start_on_a_shell(work)
     peaks = {}

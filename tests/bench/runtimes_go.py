@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 
-from capture import stop
-from harness import SCHEDSCOPE, show
-from runtimes import SOURCES, peak_of, profile_of, shares_of_machine, show_own_cpu, show_top_ten, show_whole_and_named
-from stacks import CPUS, output_of, start_on_a_shell
+from harness import SCHEDSCOPE
+from runtimes import SOURCES, profile_of, shares_of_machine, show_flat_memory
+from runtimes import show_own_cpu, show_top_ten, show_whole_and_named
+from stacks import output_of, start_on_a_shell
 
 ROUNDS = 6
 # A flag that differs each time makes Go compile the package anew.
@@ -57,14 +57,7 @@ def cost(work):
 
     (work / "brief.go").write_text(SOURCES["server.go"].replace("300000", "3000"))
     run_script("go build -ldflags=-s brief.go")
-    peaks = []
-    for count in 2000, 8000:
-        run_script(f"seq {count} | xargs -P{CPUS} -n1 ./brief")
-        peaks.append(peak_of(recorder))
-    run_script(None)
-    stop(recorder)
-    show("peak memory, 2,000 short Go processes", f"{peaks[0]:.1f} MiB", "under 150", peaks[0] < 150)
-    show("peak memory, 10,000", f"{peaks[1]:.1f} MiB", "the same", peaks[1] < min(150, peaks[0] * 1.1))
+    show_flat_memory("Go", recorder, run_script, "./brief", 2000, 10000)
 
 
 def run(work):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from capture import stop
 from harness import show
-from runtimes import peak_of, profile_of, shares_of_machine, show_own_cpu, show_whole_and_named
-from stacks import CPUS, start_on_a_shell
+from runtimes import profile_of, shares_of_machine, show_flat_memory, show_own_cpu, show_whole_and_named
+from stacks import start_on_a_shell
 
 NODE = "node --perf-basic-prof --interpreted-frames-native-stack"
 # Each process notes its pid, since Node leaves its map behind.
@@ -47,23 +47,11 @@ def server(work):
     show_own_cpu("Node server", share)
 
 
-def short_ones(work):
-    recorder, run_script = start_on_a_shell(work)
-    peaks = []
-    for count in 100, 200:
-        run_script(f"seq {count} | xargs -P{CPUS} -n1 {NODE} brief.js")
-        peaks.append(peak_of(recorder))
-    run_script(None)
-    stop(recorder)
-    show("peak memory, 100 short Node processes", f"{peaks[0]:.1f} MiB", "under 150", peaks[0] < 150)
-    show("peak memory, 300", f"{peaks[1]:.1f} MiB", "the same", peaks[1] < min(150, peaks[0] * 1.1))
-
-
 def run(work):
     (work / "brief.js").write_text(NOTE_PID + "for (let i = 0; i < 3e4; i++) JSON.stringify({ i });")
     try:
         server(work)
-        short_ones(work)
+        show_flat_memory("Node", *start_on_a_shell(work), f"{NODE} brief.js", 100, 300)
     finally:
         for pid in (work / "pids").read_text().split():
             Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
