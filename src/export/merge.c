@@ -108,6 +108,7 @@ static int open_next(struct merge *merge, struct schedscope_error *err)
 
 	options.machine = source->part->index_in_file;
 	options.shift = source->part->shift;
+	options.vetting = source->part->info.vetting;
 
 	struct schedscope_error failure;
 

@@ -113,14 +113,13 @@ static void try_tracing_data(void *contents, void *is_whole)
 
 static int add_tracing_data(struct perf_header *header, struct cursor contents, struct schedscope_error *err)
 {
-	bool is_whole = false;
-	int rc = trial_run(
-		&(struct trial){ try_tracing_data, &contents, &is_whole, sizeof(is_whole), contents.left },
-		err);
+	bool *is_sound = &header->import->translator->info.vetting.is_sound;
+	struct trial trial = { try_tracing_data, &contents, is_sound, sizeof(*is_sound), contents.left };
+	int rc = *is_sound ? 0 : trial_run(&trial, err);
 
 	if (rc < 0)
 		return rc;
-	if (!is_whole)
+	if (!*is_sound)
 		return error_set(err, -EBADMSG, "is corrupt in the formats of its events");
 	if (!(header->tep = parse_tracing_data(contents)))
 		return error_no_memory(err);

@@ -12,7 +12,8 @@ struct reader_options {
 	uint32_t machine; /* Which of a merged trace's machines to read, from 0 in the order of the file. */
 	uint64_t shift;	  /* Added to every time. */
 	int copy_fd;	  /* If not 0, a file to read from its start, in place of the path. */
-	bool skip_tracepoints; /* Counters are then skipped too. */
+	bool skip_tracepoints;	/* Counters are then skipped too. */
+	struct vetting vetting; /* From the info of an earlier opening, or zeros. */
 	bool skip_stacks;
 	bool skip_cmdlines;
 	void (*on_progress)(void *context, uint64_t bytes_read,

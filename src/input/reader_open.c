@@ -62,8 +62,11 @@ static void release_recording(struct reader *reader)
 static int open_recording(struct reader *reader, struct schedscope_error *err)
 {
 	struct translator *translator = &reader->translator;
-	int rc = unwrap_next(&reader->wrapping, &reader->input, &reader->format, err);
+	int rc;
 
+	do
+		rc = unwrap_next(&reader->wrapping, &reader->input, &reader->format, err);
+	while (reader->wrapping.member[0] && reader->wrapping.tries < reader->options.vetting.tries);
 	snprintf(reader->member_name, sizeof(reader->member_name), "%s in %s", reader->wrapping.member,
 		 reader->path_name);
 	reader->name = reader->wrapping.member[0] ? reader->member_name : reader->path_name;
@@ -77,6 +80,9 @@ static int open_recording(struct reader *reader, struct schedscope_error *err)
 	translator->late_names = (struct late_names){ .fd = reader->input.fd,
 						      .tries = reader->wrapping.tries,
 						      .shift = translator->shift };
+	if (reader->options.vetting.tries == reader->wrapping.tries)
+		translator->info.vetting = reader->options.vetting;
+	translator->info.vetting.tries = reader->wrapping.tries;
 	translator->info.needs_conversion = reader->format || !reader->wrapping.is_plain;
 	reader->importer.translator = reader->import.translator = translator;
 	reader->unpacker.input = reader->import.input = &reader->input;

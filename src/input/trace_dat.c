@@ -46,27 +46,47 @@ static int judge(const struct trace_dat_survey *survey, struct schedscope_error 
 	return 0;
 }
 
-/* Opens the file, or a mended copy, once the library has got through it in a trial. */
-static int open_surveyed(struct trace_dat *dat, struct trace_dat_survey *survey, struct schedscope_error *err)
+static int use_mended_copy(struct trace_dat *dat, struct schedscope_error *err)
 {
-	int fd = dat->buffer.fd = input_as_file(dat->import->input, err);
-	int rc = fd < 0 ? fd : trace_dat_survey(&dat->library, fd, false, survey, err);
+	SCOPED(close) int cut = dat->buffer.fd;
 
-	dat->import->bytes_total = rc < 0 ? 0 : (uint64_t)lseek(fd, 0, SEEK_END);
-	if (rc == 0 && !survey->is_open) {
-		int copy = trace_dat_mend(fd, err);
+	dat->buffer.fd = trace_dat_mend(cut, err);
+	return MIN(dat->buffer.fd, 0);
+}
 
-		close(fd);
-		fd = dat->buffer.fd = copy;
-		rc = fd == -ENODATA ? 0
-		     : fd < 0	    ? fd
-				    : trace_dat_survey(&dat->library, fd, true, survey, err);
-		dat->import->translator->info.truncated = true;
-	}
-	if (rc < 0 || (rc = judge(survey, err)) < 0)
+static int vet(struct trace_dat *dat, struct vetting *out, struct schedscope_error *err)
+{
+	struct trace_dat_survey survey = { 0 };
+	int rc = trace_dat_survey(&dat->library, dat->buffer.fd, false, &survey, err);
+	bool is_mended = rc == 0 && !survey.is_open;
+
+	if (is_mended && (rc = use_mended_copy(dat, err)) == 0)
+		rc = trace_dat_survey(&dat->library, dat->buffer.fd, true, &survey, err);
+	if ((rc < 0 && rc != -ENODATA) || (rc = judge(&survey, err)) < 0)
 		return rc;
-	dat->buffer.index = survey->buffer;
-	return dat_buffer_open(&dat->buffer) ? 0 : error_no_memory(err);
+	*out = (struct vetting){ out->tries,	true,		is_mended,
+				 survey.buffer, survey.records, survey.other_records };
+	return 0;
+}
+
+/* Opens the file, or a mended copy, once the library has got through it in a trial. */
+static int open_vetted(struct trace_dat *dat, struct schedscope_error *err)
+{
+	struct trace_info *info = &dat->import->translator->info;
+	int rc = 0;
+
+	if ((dat->buffer.fd = input_as_file(dat->import->input, err)) < 0)
+		return dat->buffer.fd;
+	dat->import->bytes_total = (uint64_t)lseek(dat->buffer.fd, 0, SEEK_END);
+	if (!info->vetting.is_sound)
+		rc = vet(dat, &info->vetting, err);
+	else if (info->vetting.is_mended)
+		rc = use_mended_copy(dat, err);
+	if (rc < 0 && rc != -ENODATA)
+		return rc;
+	info->truncated = info->vetting.is_mended;
+	dat->buffer.index = info->vetting.buffer;
+	return dat_buffer_open(&dat->buffer) ? 0 : error_set(err, -EIO, "has changed while it was read");
 }
 
 static void describe_machine(struct trace_dat *dat)
@@ -104,13 +124,13 @@ static void begin_cpus(struct trace_dat *dat, bool may_have_dates)
 static int open_file(void *state, struct import *import, struct schedscope_error *err)
 {
 	struct trace_dat *dat = state;
-	struct trace_dat_survey survey = { 0 };
+	const struct vetting *vetting = &import->translator->info.vetting;
 	int rc = libtracecmd_load(&dat->library, err);
 
 	dat->import = import;
 	dat->buffer.library = &dat->library;
 	dat->buffer.fd = -1;
-	if (rc < 0 || (rc = open_surveyed(dat, &survey, err)) < 0)
+	if (rc < 0 || (rc = open_vetted(dat, err)) < 0)
 		return rc;
 
 	const char *clock = dat->library.get_trace_clock(dat->buffer.handle);
@@ -121,8 +141,8 @@ static int open_file(void *state, struct import *import, struct schedscope_error
 				 "record with 'trace-cmd record -C boot'",
 				 clock);
 	dat->events.import = import;
-	dat->records = survey.records;
-	import->translator->left_out[LEFT_OUT_OTHER_BUFFERS] += survey.other_records;
+	dat->records = vetting->records;
+	import->translator->left_out[LEFT_OUT_OTHER_BUFFERS] += vetting->other_records;
 	describe_machine(dat);
 	begin_cpus(dat, !clock || strcmp(clock, "tai") != 0);
 	return 0;

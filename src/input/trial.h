@@ -17,5 +17,6 @@ struct trial {
 	uint64_t input_size; /* The job's limit of CPU time grows with this. */
 };
 
-/* Returns 1 if the job did not reach its end. */
+/* Call it before starting threads, whose locks the child would find taken. Returns 1 if the job did not reach
+ * its end. */
 int trial_run(const struct trial *trial, struct schedscope_error *err);

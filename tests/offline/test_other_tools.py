@@ -350,6 +350,8 @@ def test_a_cut_file_gives_what_it_holds(kind):
         sizes = [data.index(b"next_comm", size) for size in sizes]
     whole, found = summary(save("whole", data)), list(cut_reports(data, sizes))
     switches = [one["switches"] for one in found]
+    output_of(SANITIZED, "export", "cut", "-o", "copy")
+    assert summary("copy")["switches"] == switches[-1]
     assert switches == sorted(switches) and len(set(switches)) > 3
     for one in found:
         assert_nothing_is_invented(one, whole)
