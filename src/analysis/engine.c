@@ -3,7 +3,8 @@
 #include "base/text.h"
 
 enum {
-	EXITED_KEPT = 16384
+	EXITED_KEPT = 16384,
+	EXITED_KEPT_LIVE = 512 /* A live engine explains each wait as it ends, so it needs only the latest. */
 };
 
 void engine_reclassify(struct waits *waits, struct wait_thread *thread)
@@ -68,7 +69,8 @@ void engine_retire(struct waits *waits, struct task *task)
 	struct wait_thread *thread = engine_thread(waits, task);
 
 	thread_table_retire(&waits->threads, task);
-	if (!thread || !RING_RESERVE(&waits->exited, EXITED_KEPT)) {
+	if (!thread ||
+	    !RING_RESERVE(&waits->exited, (waits->options.live ? EXITED_KEPT_LIVE : EXITED_KEPT))) {
 		model->out_of_memory = true;
 		return;
 	}
