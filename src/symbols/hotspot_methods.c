@@ -124,13 +124,17 @@ static bool is_boot_loader(struct java_walk *java, uint64_t data)
  * A class goes only with its loader. Each loader that can go is given an identity hash when it is made, which
  * tells it from a later one at the same address. All of this may be memory that has just been freed.
  */
-static uint64_t loader_since(struct java_walk *java, uint64_t class)
+static uint64_t read_loader_since(struct java_walk *java, uint64_t method)
 {
 	struct jvm *jvm = java->jvm;
+	uint64_t part = jvm_pointer(java, method + jvm->at.method_constant_part);
+	uint64_t class =
+		jvm_pointer(java, jvm_pointer(java, part + jvm->at.method_pool) + jvm->at.pool_class);
 	uint64_t data = jvm_pointer(java, class + jvm->at.class_loader_data);
 	uint64_t object = jvm_pointer(java, jvm_pointer(java, data + jvm->at.loader_object));
 
-	if (jvm_number(java, data + jvm->at.loader_is_hidden, 1))
+	/* The byte before this one says that the loader has been unloaded. The tables leave it out. */
+	if (jvm_number(java, data + jvm->at.loader_is_hidden - 1, 2))
 		return UINT64_MAX;
 	if (object ? is_builtin_loader(java, object) : is_boot_loader(java, data))
 		return 0;
@@ -145,6 +149,17 @@ static uint64_t loader_since(struct java_walk *java, uint64_t class)
 	if (!since && map_put(&jvm->loaders, key, (void *)(uintptr_t)java->now))
 		jvm->bytes += MAP_ENTRY_BYTES;
 	return since ? since : java->now;
+}
+
+/* Just after an unloading, a loader vouches only for names that were read before it was found alive. */
+static uint64_t loader_since(struct java_walk *java, uint64_t method)
+{
+	uint64_t since = read_loader_since(java, method);
+
+	if (!since || since > java->time || java->time >= java->jvm->classes_freed_until)
+		return since;
+	process_memory_forget(&java->walk->spaces->memory);
+	return read_loader_since(java, method) == since ? since : UINT64_MAX;
 }
 
 /* Reads "java.util.HashMap.get" and "java/util/HashMap.java". The source can be empty. */
@@ -196,10 +211,10 @@ static struct java_method *read_method(struct java_walk *java, uint64_t address)
 		return NULL;
 	*method = (struct java_method){
 		.code = code,
-		.good_until = MAX(java->now, java->time),
+		.good_until = java->time,
 		.code_size = code_size,
 		.max_stack = (uint32_t)jvm_number(java, part + at->method_max_stack, sizeof(uint16_t)),
-		.loader_since = loader_since(java, jvm_pointer(java, pool + at->pool_class)),
+		.loader_since = loader_since(java, address),
 		.lines_size = lines_size,
 	};
 
@@ -254,10 +269,9 @@ void java_methods_add_frame(struct java_walk *java, struct java_method *method, 
 
 	frame.is_inlined = is_inlined;
 	if (method && was_there(java, method)) {
-		/* Freed memory reads like a method. One that has run since the last unloading lasts until the
-		 * next. */
-		if (!method->loader_since || java->time >= java->jvm->classes_freed_until)
-			method->good_until = UINT64_MAX;
+		/* Freed memory reads like a method, so only one that is known to live is kept for later
+		 * stacks. */
+		method->good_until = UINT64_MAX;
 		frame.name = frame_list_text(list, "%s", method->name);
 		frame.source = method->source ? frame_list_text(list, "%s", method->source) : NULL;
 		if (index >= 0 && index < method->code_size)

@@ -48,7 +48,8 @@ def our_samples(work):
     """Yields (name, is inlined) for the frames of each sample in Java code. As in JFR, a stub counts as its caller."""
     found = json.loads(output_of(work, SCHEDSCOPE, "report", "stacks", "--json", "--all", "trace"))["cpu"]
     for stack in found["stacks"]:
-        frames = list(zip(stack["frames"], stack.get("sources", [])))[stack["frames"][0].startswith("[") :]
+        frames = list(zip(stack["frames"], stack.get("sources", [])))
+        frames = frames[1:] if stack["frames"][0].startswith("[") else frames
         if frames and (frames[0][1]["source"] or "").endswith(".java"):
             yield from [[(name, place["inlined"]) for name, place in frames]] * stack["samples"]
 

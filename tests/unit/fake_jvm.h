@@ -80,7 +80,7 @@ static const struct jvm_layout fake_layout = {
 	.pool_class = 8,
 	.pool_source = 16,
 	.class_loader_data = 8,
-	.loader_is_hidden = 8,
+	.loader_is_hidden = 9,
 	.symbol_text = 2,
 };
 

@@ -140,10 +140,14 @@ TEST(a_class_in_the_place_of_an_unloaded_one_lends_no_name)
 
 TEST(a_class_that_is_read_after_its_unloading_lends_no_name)
 {
+	uint8_t *is_unloaded = fake_at(&jvm, FAKE_CLASS + 16 + fake_layout.loader_is_hidden - 1);
+
 	start(21);
 	assert_string_equal(frames(now()), WHOLE);
 	FAKE_PUT(&jvm, FAKE_UNLOADED, 1);
-	assert_string_equal(frames(just_after_last_walk()), WHOLE);
+	*is_unloaded = 1;
+	assert_string_equal(frames(just_after_last_walk()), UNKNOWN " inlined < " UNKNOWN " < " UNKNOWN);
+	*is_unloaded = 0;
 	FAKE_PUT(&jvm, FAKE_LOADER_MARK, 0x4321 << 8 | 1);
 	memcpy(fake_at(&jvm, FAKE_CLASS_NAME + 6), "New", 4);
 	assert_string_equal(frames(now()), "org.New.leaf:303 inlined < org.New.work:300 < org.New.main:301");
