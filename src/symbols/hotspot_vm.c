@@ -53,6 +53,8 @@ static const char *const counter_names[COUNTER_COUNT] = {
 	[COUNTER_SHARED_UNLOADED] = "java.cls.sharedUnloadedClasses",
 	[COUNTER_FULL_GCS] = "sun.gc.collector.1.invocations",
 	[COUNTER_CONCURRENT_GCS] = "sun.gc.collector.2.invocations",
+	[COUNTER_FULL_GC_START] = "sun.gc.collector.1.lastEntryTime",
+	[COUNTER_CONCURRENT_GC_START] = "sun.gc.collector.2.lastEntryTime",
 	[COUNTER_FULL_GC_END] = "sun.gc.collector.1.lastExitTime",
 	[COUNTER_CONCURRENT_GC_END] = "sun.gc.collector.2.lastExitTime",
 	[COUNTER_NOW] = "sun.os.hrt.ticks",
@@ -206,11 +208,13 @@ static void find_counters(struct java_walk *java)
 	}
 }
 
-/* The JVM's clock is a little behind, which errs towards a later time. */
+/* One that still runs ends now. The JVM's clock is a little behind, which errs towards a later time. */
 static uint64_t end_of_last_major_gc(const uint64_t values[COUNTER_COUNT], uint64_t now)
 {
 	uint64_t end = MAX(values[COUNTER_FULL_GC_END], values[COUNTER_CONCURRENT_GC_END]);
 
+	if (MAX(values[COUNTER_FULL_GC_START], values[COUNTER_CONCURRENT_GC_START]) > end)
+		return now;
 	return now - MIN(now, values[COUNTER_NOW] - MIN(end, values[COUNTER_NOW]));
 }
 

@@ -29,6 +29,8 @@ enum jvm_counter {
 	COUNTER_FULL_GCS,
 	COUNTER_CONCURRENT_GCS,
 	COUNTER_SWEPT, /* This is a variable of JDK 17, which frees code without a collection. */
+	COUNTER_FULL_GC_START,
+	COUNTER_CONCURRENT_GC_START,
 	COUNTER_FULL_GC_END,
 	COUNTER_CONCURRENT_GC_END,
 	COUNTER_NOW,
