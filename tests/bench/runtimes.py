@@ -86,7 +86,7 @@ def many_servers(work):
 
 
 def show_flat_memory(language, recorder, run_script, command, few, many):
-    """Runs the command `many` times in the recorder's shell, and then ends both."""
+    """Runs the command `many` times in the recorder's shell, and then ends both. The first `few` fill the rings."""
     peaks = []
     for count in few, many - few:
         run_script(f"seq {count} | xargs -P{CPUS} -n1 {command}")
@@ -98,15 +98,7 @@ def show_flat_memory(language, recorder, run_script, command, few, many):
 
 
 def many_short_ones(work):
-    recorder, run_script = start_on_a_shell(work)
-    peaks = {}
-    for thousands in range(1, 11):
-        run_script(f"seq 1000 | xargs -P{CPUS} -n1 /usr/bin/python3 -IS -c 'sum(range(1000))'")
-        peaks[thousands] = peak_of(recorder)
-    run_script(None)
-    stop(recorder)
-    show("peak memory, 5,000 short Python processes", f"{peaks[5]:.1f} MiB", "under 150", peaks[5] < 150)
-    show("peak memory, 10,000", f"{peaks[10]:.1f} MiB", "the same", peaks[10] < min(150, peaks[5] * 1.1))
+    show_flat_memory("Python", *start_on_a_shell(work), "/usr/bin/python3 -IS -c 'sum(range(1000))'", 5000, 10000)
 
 
 def run(work):

@@ -21,7 +21,7 @@ if (process.send) {
   const agent = new http.Agent({ keepAlive: true });
   const ask = () => http.get({ host: '127.0.0.1', port: process.argv[2], agent }, (r) => r.resume().on('end', ask));
   for (let i = 0; i < 8; i++) ask();
-  setTimeout(process.exit, 15000);
+  setTimeout(process.exit, process.env.LIFE_MS);
 } else {
   const server = http.createServer(render).listen(0, '127.0.0.1', () =>
     fork(__filename, [server.address().port]).on('exit', process.exit));
@@ -36,8 +36,8 @@ def is_named(frames):
 def server(work):
     (work / "server.js").write_text(NOTE_PID + SERVER)
     recorder, run_script = start_on_a_shell(work)
-    run_script(f"{NODE} brief.js")
-    [share] = shares_of_machine([recorder.pid], lambda: run_script(f"{NODE} server.js"))
+    run_script(f"LIFE_MS=3000 {NODE} server.js")
+    [share] = shares_of_machine([recorder.pid], lambda: run_script(f"LIFE_MS=15000 {NODE} server.js"))
     run_script(None)
     stop(recorder)
     profile = profile_of(work)
