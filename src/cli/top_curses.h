@@ -14,8 +14,12 @@
 	X(cbreak)                                                                                            \
 	X(noecho)                                                                                            \
 	X(curs_set)                                                                                          \
-	X(set_escdelay) X(keypad) X(nodelay) X(wgetch) X(getmaxx) X(getmaxy) X(werase) X(wmove) X(wattrset)  \
-		X(waddnstr) X(whline) X(wrefresh) X(clearok) X(tigetstr)
+	X(set_escdelay)                                                                                      \
+	X(keypad)                                                                                            \
+	X(nodelay)                                                                                           \
+	X(wgetch)                                                                                            \
+	X(getmaxx)                                                                                           \
+	X(getmaxy) X(werase) X(wmove) X(wattrset) X(waddnstr) X(whline) X(wrefresh) X(clearok) X(tigetstr)
 
 struct curses {
 	CURSES_FUNCTIONS(DYNAMIC_MEMBER)
