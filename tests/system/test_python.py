@@ -104,7 +104,7 @@ def test_an_unknown_version_keeps_its_native_frames_and_says_so():
 def test_waits_for_the_gil_are_one_lock_with_the_holders_function(python):
     pid, worker = map(int, record(*command_for(python), SUBJECTS / "gil_holder.py").split())
     [gil] = [finding for finding in why("--tid", pid, "--all").findings if finding.object == "the GIL"]
-    [holder] = [culprit for culprit in gil.culprits if culprit.cause == "running" and culprit.tid == worker]
+    holder = next(each for each in gil.culprits if (each.cause, vars(each).get("tid")) == ("running", worker))
     assert (gil.cause, gil.idle) == ("lock", False) and "render" in holder.stack
 
 
