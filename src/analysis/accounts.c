@@ -67,6 +67,20 @@ static bool has_kind(const struct accounts *accounts, struct kind_key key)
 	return find(&accounts->kind_ids, &key, sizeof(key), &place);
 }
 
+static bool is_favoured(const struct accounts *accounts, int32_t pid)
+{
+	for (size_t i = 0; i < accounts->favoured_count; i++)
+		if (accounts->favoured[i] == pid)
+			return true;
+	return false;
+}
+
+void accounts_favour(struct accounts *accounts, int32_t pid)
+{
+	if (accounts->favoured_count < FAVOURED_PROCESSES && !is_favoured(accounts, pid))
+		accounts->favoured[accounts->favoured_count++] = pid;
+}
+
 static struct kind_key key_of_thread(struct accounts *accounts, const struct identity *who)
 {
 	bool by_thread = accounts->has_grouping && accounts->grouping == BY_THREAD;
@@ -86,8 +100,10 @@ static struct kind_key key_of_thread(struct accounts *accounts, const struct ide
 		return has_kind(accounts, name) ? name : (struct kind_key){ .comm = { "[other]" } };
 	}
 
-	struct thread_kind *group = get_kind(
-		accounts, (struct kind_key){ .comm = name.comm, .cgroup = name.cgroup, .is_group = true });
+	struct thread_kind *group =
+		get_kind(accounts, (struct kind_key){ name.comm, name.cgroup,
+						      is_favoured(accounts, who->pid) ? who->pid : 0,
+						      .is_group = true });
 
 	if (by_thread || group->told_apart < THREADS_TOLD_APART) {
 		group->told_apart++;

@@ -9,7 +9,8 @@
 #include "profile/scope.h"
 
 enum {
-	RUN_BUCKETS = 48
+	RUN_BUCKETS = 48,
+	FAVOURED_PROCESSES = 2
 };
 
 /* Zero stands for any. The cgroup is an id in the accounts' own pool. */
@@ -124,6 +125,8 @@ struct accounts {
 	size_t count;
 	size_t capacity;
 	struct map ids;
+	int32_t favoured[FAVOURED_PROCESSES];
+	size_t favoured_count;
 	size_t culprit_count; /* Over all accounts. */
 };
 
@@ -139,6 +142,10 @@ static inline struct account *account_at(const struct accounts *accounts, uint32
 {
 	return accounts->items[id];
 }
+
+/* The threads of the first few processes that were asked about are told apart, whatever namesakes they have.
+ */
+void accounts_favour(struct accounts *accounts, int32_t pid);
 
 /* Returns the thread's kind, and counts the thread in it. */
 struct thread_kind *accounts_enter_thread(struct accounts *accounts, const struct identity *who);

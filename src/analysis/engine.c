@@ -19,10 +19,12 @@ void engine_reclassify(struct waits *waits, struct wait_thread *thread)
 	thread->cgroup = who.cgroup;
 	thread->aliases = engine_aliases(waits);
 	thread->pid = who.pid;
+	thread->is_in_scope = scope_includes(waits->scope, &who);
+	if (thread->is_in_scope && scope_is_filtered(waits->scope))
+		accounts_favour(&waits->accounts, who.pid);
 	thread->kind = accounts_enter_thread(&waits->accounts, &who);
 	if (thread->kind != old)
 		thread->occupying = 0;
-	thread->is_in_scope = scope_includes(waits->scope, &who);
 	thread->is_chosen =
 		thread->is_in_scope && (scope_is_filtered(waits->scope) || waits->options.section ||
 					!text_starts_with(who.comm.text, "schedscope"));

@@ -75,8 +75,12 @@ def packet(*items):
 
 
 def our_trace(end, threads, *parts, features=NO_SCHEDULER, process=None):
-    """Lasts from 0 to `end`. `threads` maps tids to names; each is a process, unless all belong to one."""
-    tree = message(*((2, message((1, tid), (2, name), (3, process or tid))) for tid, name in threads.items()))
+    """Lasts from 0 to `end`. `threads` maps tids to names; each is a process, unless all belong to one.
+
+    `process` can also map some tids to their processes.
+    """
+    pids = process if isinstance(process, dict) else dict.fromkeys(threads, process)
+    tree = message(*((2, message((1, tid), (2, name), (3, pids.get(tid) or tid))) for tid, name in threads.items()))
     version = 2 if features & SLEEP_FACTS else 1
     opening = packet((5300, message((1, version), (2, ns(0)), (5, features)))) + head()
     opening += packet((8, ns(0)), (2, tree))

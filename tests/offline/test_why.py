@@ -332,3 +332,13 @@ def test_a_window_in_the_middle_of_a_long_wait_has_its_cause_and_its_culprit():
     assert why["budget"] == {"lock": 10_000 * MS}
     culprits = {culprit["cause"]: culprit["ns"] for culprit in why["findings"][0]["culprits"]}
     assert (culprits["timer"], round(culprits["running"] / MS)) == (7500 * MS, 2500)
+
+
+def test_the_threads_of_the_process_that_is_asked_about_are_told_apart_among_many_namesakes():
+    story = started(*["java"] * 40)
+    for thread in range(38):
+        story.sleep(1, thread)
+    story.sleep(10, 38)
+    story.wake(60, 38, "lock", by=39, address=8)
+    first = story.why(100, "--tid", 138, process={139: 138})["findings"][0]
+    assert (first["cause"], first["culprits"][0]["pid"], first["culprits"][0]["tid"]) == ("lock", 138, 139)
