@@ -170,8 +170,10 @@ static void add_accounts(struct diff_rows *rows, enum diff_side side)
 			continue;
 		add_time(row, side, slot->value, account->count);
 		add_time(row->whole, side, slot->value, account->count);
-		if (account->key.flags & ACCOUNT_BRIEF)
+		if (account->key.flags & ACCOUNT_BRIEF) {
 			add_time(enter(rows, &rows->brief, 0, row->comm, NULL), side, slot->value, 0);
+			row->whole->sides[side].brief_ns += diff_series_total(slot->value);
+		}
 		add_culprits(rows, side, row, account);
 		row->is_busy |= account->key.verdict == VERDICT_NEVER_IDLE;
 	}
@@ -203,6 +205,11 @@ static void add_sections(struct diff_rows *rows, enum diff_side side)
 	}
 }
 
+static uint64_t rate_of(uint64_t ns, uint64_t duration)
+{
+	return (uint64_t)MIN((double)ns / (double)duration * NS_PER_S, (double)(INT64_MAX / 8));
+}
+
 static void set_rates(const struct diff_rows *rows, const struct map *map, enum diff_side side)
 {
 	uint64_t duration = rows->traces[side]->tally.recorded_ns;
@@ -212,7 +219,8 @@ static void set_rates(const struct diff_rows *rows, const struct map *map, enum 
 		struct diff_sums *sums = &row->sides[side];
 		uint64_t ns = diff_series_total(&sums->ns);
 
-		sums->rate = (uint64_t)MIN((double)ns / (double)duration * NS_PER_S, (double)(INT64_MAX / 8));
+		sums->rate = rate_of(ns, duration);
+		sums->brief_rate = rate_of(sums->brief_ns, duration);
 		sums->mean = ns / MAX(sums->count, 1);
 	}
 }

@@ -23,8 +23,10 @@ struct diff_sums {
 	struct diff_series *calls; /* NULL unless the row is a section that this trace has. */
 	uint64_t count;		   /* Of waits or calls. */
 	uint64_t rate;		   /* Nanoseconds for each second of trace. */
-	uint64_t mean;		   /* Nanoseconds for each wait or call. */
-	struct map culprits;	   /* From a row to the time that went to it. */
+	uint64_t brief_ns;	   /* In a whole: its sleeps that are too short for facts. */
+	uint64_t brief_rate;
+	uint64_t mean;	     /* Nanoseconds for each wait or call. */
+	struct map culprits; /* From a row to the time that went to it. */
 };
 
 /* Threads of one name that did one thing, on one object and in one stack; or one section of those threads. */

@@ -36,6 +36,22 @@ static struct label words_for_wait(const struct diff_result *diff, const struct 
 	return wait_words_what(diff->matched.texts, &row->key, NULL);
 }
 
+/* Sleeps that have grown past --min-block, or shrunk below it, would otherwise seem to be new, or gone. */
+static void add_brief_waits(struct sentence *line, const struct diff_row *row)
+{
+	const struct diff_sums *sums =
+		row->whole && !(row->key.flags & ACCOUNT_BRIEF) ? row->whole->sides : NULL;
+
+	if (!sums)
+		return;
+
+	uint64_t was = sums[DIFF_BEFORE].brief_rate, is = sums[DIFF_AFTER].brief_rate;
+
+	if (MAX(was, is) - MIN(was, is) > (uint64_t)llabs(row->difference) / 10)
+		APPEND(line, "; shorter waits of that kind take %s a second (before: %s)", amount(is).text,
+		       amount(was).text);
+}
+
 struct sentence diff_sentence(const struct diff_result *diff, const struct diff_row *row)
 {
 	const struct diff_sums *before = &row->sides[DIFF_BEFORE], *after = &row->sides[DIFF_AFTER];
@@ -62,6 +78,7 @@ struct sentence diff_sentence(const struct diff_result *diff, const struct diff_
 	if (row->key.call && !row->stack && !row->is_whole &&
 	    diff_rows_have(&diff->matched, FEATURE_STACKS(STACK_OFF_CPU)))
 		APPEND(&line, ", in waits that have no stack");
+	add_brief_waits(&line, row);
 	return line;
 }
 

@@ -132,3 +132,16 @@ def test_threads_that_only_one_trace_has_are_a_change():
 def test_it_needs_two_inputs(inputs, status, phrase):
     serve("a", length=20)
     assert_one_message(run(SANITIZED, "report", "diff", *inputs), status, phrase)
+
+
+def test_sleeps_that_have_grown_long_enough_for_facts_are_not_called_new_without_a_word():
+    for name, length, what in ("before", 0.5, ()), ("after", 2.5, ("timer",)):
+        story = started("server")
+        for time in range(1, 800, 5):
+            story.parts.append(app(time, 100, BEGIN, b"request"))
+            story.sleep(time + 0.1, 0)
+            story.wake(time + 0.1 + length, 0, *what)
+            story.parts.append(app(time + 3, 100, END))
+        Path(name).write_bytes(our_trace(800, story.names, *story.parts, features=FEATURES))
+    said = text("before", "after")
+    assert "(before: 0) on a timer; shorter waits of that kind take 0 a second (before: 100 ms)" in said
