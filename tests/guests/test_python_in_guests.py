@@ -20,7 +20,7 @@ def test_python_frames(kernel):
     guest(
         f"""
         export PYTHONHOME=/opt PYTHONPATH=/opt/python PYTHONUTF8=1
-        schedscope record --stacks cpu,offcpu,waker -F 499 -- sh -c '
+        schedscope record --stacks cpu,offcpu,waker -F 199 -b 128M -- sh -c '
             python3.11 -S -c "import time; (lambda: time.sleep(60))()" &
             python3.11 -S /opt/python/{NAPS.name} 8 >naps'""",
         kernel,

@@ -20,7 +20,7 @@ LIBC = "/usr/lib/x86_64-linux-gnu/libc.so.6"
 def built(tmp_path_factory):
     path = tmp_path_factory.mktemp("probed") / "probed"
     output_of("gcc", "-O2", "-g", "-fstack-protector-all", "-o", f"{path}-guarded", SUBJECTS / "probed.c")
-    output_of("gcc", "-O2", "-g", "-o", path, SUBJECTS / "probed.c")
+    output_of("gcc", "-O2", "-g", "-Wl,-z,noseparate-code", "-o", path, SUBJECTS / "probed.c")
     return path
 
 

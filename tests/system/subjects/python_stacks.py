@@ -125,3 +125,5 @@ def one_round():
 for _ in range(int(sys.argv[1])):
     one_round()
 tell()
+# A thread that meets the finalization calls pthread_exit(), which needs a library that a guest lacks.
+posix._exit(0)
