@@ -98,6 +98,11 @@ static int probes_open(void *state, struct capture *capture, const struct scheds
 		probes->finder.outcomes[i].files++;
 	}
 	probe_finder_visit(&probes->finder, 0, &capture->warnings);
+	for (size_t i = 0; i < probes->finder.spec_count; i++)
+		if (!probes->finder.outcomes[i].files && !probes->finder.outcomes[i].error.code)
+			warnings_add(&capture->warnings,
+				     "%s is not a file here, so only a container can have it",
+				     probes->specs[i].path);
 	rc = source_watch(capture, probes->finder.inotify, err);
 	return rc < 0 ? rc : source_watch(capture, probes->programs.ring.fd, err);
 }
