@@ -203,7 +203,8 @@ static bool add_callers(struct search *search)
 		uint64_t size = MIN(segment->p_filesz, LARGEST_SECTION), end = segment->p_vaddr + size;
 
 		/* Some linkers begin the code's segment with the file's header. */
-		for (uint64_t done = segment->p_offset ? 0 : sizeof(Elf64_Ehdr); done < size; done += SCAN_SIZE)
+		for (uint64_t done = segment->p_offset ? 0 : sizeof(Elf64_Ehdr); done < size;
+		     done += SCAN_SIZE)
 			scan_for_calls(search,
 				       (struct code_range){ segment->p_vaddr + done,
 							    segment->p_vaddr + MIN(done + SCAN_SIZE, size) },
