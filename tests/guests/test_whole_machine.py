@@ -29,7 +29,8 @@ def test_the_closing_summary_names_the_culprit_among_many_runnable_threads():
             until [ -s herd ]; do sleep 0.1; done; sleep 3; kill $!'""",
         programs=["/usr/bin/chrt"],
     )
-    rows = re.findall(r"^  grazer \d+ .* grazer \(\d{3} threads, .*\), (?:about )?(\d+)%$", output, re.M)
+    # The thread that starts the herd waits behind it too.
+    rows = re.findall(r"^  (?:grazer|workload) \d+ .* grazer \(\d{3} threads, .*\), (?:about )?(\d+)%$", output, re.M)
     assert len(rows) == 3 and min(map(int, rows)) > 50, output
 
 

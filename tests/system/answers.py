@@ -36,6 +36,11 @@ def await_sleep_in(pid, *functions):
     wait_until(lambda: any(name in Path(f"/proc/{pid}/wchan").read_text() for name in functions))
 
 
+def widest_prose(text):
+    """A command is never wrapped, so that it can be pasted."""
+    return max(len(line) for line in text.splitlines() if not line.startswith(("Next: ", "Cut out the worst: ")))
+
+
 def why(*flags):
     """Returns the report, once its text is known to open with the same finding. A failing test shows that text."""
     text = output_of(SANITIZED, "report", "why", TRACE, *flags)
@@ -46,7 +51,7 @@ def why(*flags):
     answer.first = answer.findings[0]
     opening = "Nothing needs attention" if answer.first.idle else answer.first.text
     assert "".join(text.split()).startswith("".join(opening.split())), opening
-    assert max(map(len, text.splitlines())) <= 100
+    assert widest_prose(text) <= 100
     return answer
 
 

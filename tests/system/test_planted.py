@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from answers import widest_prose
 from gaps import (
     assert_run_queue_time_is_schedstats,
     assert_states_are_the_trace_processors,
@@ -35,7 +36,7 @@ pytestmark = pytest.mark.quiet
 
 def text(*arguments):
     shown = output_of(SANITIZED, "report", *arguments)
-    assert max(map(len, shown.splitlines())) <= 100
+    assert widest_prose(shown) <= 100
     return shown
 
 

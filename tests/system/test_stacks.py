@@ -124,7 +124,9 @@ def test_a_perf_map_must_belong_to_the_processs_user_or_to_root(owner, user, is_
 def test_a_library_that_replaces_another_after_many_mappings():
     build("old.so", "-shared", "-fPIC", "-DLEAF=in_older_")
     build("plugin.so", "-shared", "-fPIC", "-DLEAF=in_plugin")
-    profile(build("subject"), "swap", 200)
+    subject = build("subject")
+    # A recorder that has lost reports of mappings reads them anew, which would prove nothing.
+    assert any("reports of mappings" not in profile(subject, "swap", 200) for _ in range(10))
     assert samples(through(stacks(), "in_plugin", "swap_plugins", "main")) > 150
     assert not through(stacks(), "in_older_")
 
