@@ -39,7 +39,8 @@ sources = $(wildcard $(1:%=src/%/*.c))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 # Each library is a list of whole folders, of which the linker keeps what its interface reaches.
-CAPTURE_SOURCES := $(call sources,base protozero codec codec/isal event model ftrace symbols apps probes capture perfetto session)
+CAPTURE_SOURCES := $(call sources,base protozero codec codec/isal event model ftrace symbols apps probes capture perfetto \
+	direct session)
 INSTRUMENT_SOURCES := $(call sources,base protozero event model apps perfetto profile instrument)
 PROGRAM_FOLDERS := $(filter-out instrument,$(patsubst src/%/,%,$(wildcard src/*/)))
 program_sources = $(call sources,$(PROGRAM_FOLDERS) codec/$(1)) $(BUILD)/generated/perfetto.pb-c.c

@@ -22,6 +22,7 @@ enum record_kind {
 	RECORD_NOTE_DETOUR,
 	RECORD_NOTE_RT_LIMIT,
 	RECORD_NOTE_SERVED,
+	RECORD_NOTE_GAP, /* User space puts this where blocks were lost. */
 };
 
 struct record {
@@ -36,6 +37,7 @@ struct record {
 #define BITS_SWITCH_PREV_TID 34, 22
 #define BITS_SWITCH_STATE 56, 4 /* 0 for runnable, else one more than the position of ftrace's bit. */
 #define BITS_SWITCH_IO_WAIT 60, 1
+#define BITS_SWITCH_LEAVING 56, 5 /* This field covers the two above. */
 #define BITS_SWITCH_PREV_HIDDEN 61, 1
 /* If this is set in a switch or a running note, its tid and priority are to be ignored. */
 #define BITS_HIDDEN 62, 1
@@ -99,6 +101,7 @@ enum interrupt_level {
 };
 
 #define BLOCK_RECORDS 256
+#define GROUP_LIMIT 8
 #define THROTTLE_CLOCK_SLOTS 16
 #define SENT_PACKET_SLOTS 16
 
@@ -273,6 +276,8 @@ struct capture_settings {
 	char symbol_format[4];	      /* bpf_snprintf() takes its format only from a read-only map. */
 	__u32 word_type; /* The kernel's id of struct refcount_struct, which libbpf's copy of the types lacks.
 			  */
+	__u32 group_size; /* How many CPUs share a ring; 0 if all send their blocks to the event ring. */
+	__u32 last_group;
 	__u32 hardirq_mask;
 	__u32 affinity_words;
 	__u32 shortest_offcpu; /* It is the difference of two OFFCPU_STAMP()s. */

@@ -21,7 +21,7 @@ struct capture_shared shared;
 /* Reads a setting whose code the no_stacks build leaves out. */
 #define OPTIONAL(setting) (HAS_OPTIONAL_CODE ? settings.setting : 0)
 
-/* User space sets the sizes of these four maps. */
+/* User space sets the sizes of these maps. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -29,17 +29,20 @@ struct {
 	__type(value, struct stage);
 } stages SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} event_ring SEC(".maps");
+#define DEFINE_RING(name)                                                                                    \
+	struct {                                                                                             \
+		__uint(type, BPF_MAP_TYPE_RINGBUF);                                                          \
+	} name SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} task_ring SEC(".maps");
+DEFINE_RING(event_ring)
+DEFINE_RING(task_ring)
+DEFINE_RING(stack_ring)
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} stack_ring SEC(".maps");
+/* These are maps of their own, since each update of a map of maps waits for a grace period. */
+#define FOR_GROUPS(action) action(0) action(1) action(2) action(3) action(4) action(5) action(6) action(7)
+#define DEFINE_GROUP_RING(group) DEFINE_RING(group_ring_##group)
+
+FOR_GROUPS(DEFINE_GROUP_RING)
 
 /* A plain mention of a function that the kernel lacks would keep the programs from loading. */
 #define OPTIONAL_CALL(number)                                                                                \
@@ -81,14 +84,34 @@ static __always_inline __u64 wake_flag(void *ring, __u64 mark)
 	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
+static __always_inline int output_block(void *ring, struct stage *stage)
+{
+	return (int)bpf_ringbuf_output(ring, &stage->block, sizeof(stage->block),
+				       wake_flag(ring, settings.events_wake_mark));
+}
+
+__noinline int output_to_group(void)
+{
+	struct stage *stage = this_stage();
+	__u32 group = bpf_get_smp_processor_id() / settings.group_size;
+
+#define OUTPUT_IF_GROUP(number)                                                                              \
+	if (stage && (group == (number) || settings.last_group == (number)))                                 \
+		return output_block(&group_ring_##number, stage);
+	FOR_GROUPS(OUTPUT_IF_GROUP)
+	return 0;
+}
+
 /* User space relies on this order: `first` changes before the counts, and those before any record. */
 static __noinline void send_block(struct stage *stage, __u64 next)
 {
 	struct block_header *header = &stage->block.header;
 
 	header->cpu = bpf_get_smp_processor_id();
-	bpf_ringbuf_output(&event_ring, &stage->block, sizeof(stage->block),
-			   wake_flag(&event_ring, settings.events_wake_mark));
+	if (settings.group_size)
+		output_to_group();
+	else
+		output_block(&event_ring, stage);
 	header->first = next;
 	compiler_barrier();
 	header->switches = stage->switches;

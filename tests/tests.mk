@@ -6,7 +6,7 @@ SANITIZE := -O1 -gline-tables-only -fsanitize=address,undefined -fno-omit-frame-
 # This handler ends the program at any pointer overflow but one.
 NULL_OFFSET := $(BUILD)/objects/tests/tools/null_offset.o
 LINK_SANITIZED = $(CLANG) $(SANITIZE) -Wl,--wrap=__ubsan_handle_pointer_overflow
-TEST_FLAGS := -iquote tests/unit -iquote tests/bench
+TEST_FLAGS := -iquote tests/unit -iquote tests/bench -iquote tests/tools
 # Lint has a build of its own, since an object that is up to date shows no warning.
 LINT_BUILD ?= $(BUILD)/lint
 # How far the analyzer follows each function. Its default of 225000 takes twice as long.
@@ -21,9 +21,14 @@ FUZZED_OBJECTS := $(call sanitized,$(filter-out src/cli/main.c,$(ALL_SOURCES)))
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 PLAIN_PROGRAMS := $(addprefix $(BUILD)/tests/,workload library_client instrumented) $(EXAMPLES) $(BUILD)/schedscope-static
 TEST_PROGRAMS := $(PLAIN_PROGRAMS) $(UNIT_TESTS) $(FUZZERS) $(addprefix $(BUILD)/tests/,schedscope-sanitized instrumented-tsan look_up)
+TEST_PROGRAMS += $(addprefix $(BUILD)/tests/,simulate simulate-tsan)
 BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong calls floor synthesize replay)
 BENCH_PROGRAMS += $(BUILD)/tests/synthesize_build
 TEST_PROGRAMS += $(BUILD)/tests/synthesize_build
+
+# All that follows the kernel's rings.
+SIMULATED_SOURCES := tests/tools/fake_kernel.c $(call sources,base protozero event model perfetto direct) $(CODEC) \
+	$(addprefix src/capture/,streams.c sched_decoder.c sleep_decoder.c sleep_objects.c sleep_calls.c)
 
 C_FILES := $(shell find bpf examples include packaging src tests vmlinux -name '*.[ch]')
 BPF_SOURCES := $(filter %.bpf.c,$(C_FILES))
@@ -118,6 +123,10 @@ $(BUILD)/tests/look_up: $(BUILD)/asan/tests/tools/look_up.o $(BUILD)/asan/libuni
 	$(call say,LD)
 	$(LINK_SANITIZED) -o $@ $^ $(LIBS)
 
+$(BUILD)/tests/simulate: $(call sanitized,tests/offline/simulate.c $(SIMULATED_SOURCES)) $(NULL_OFFSET)
+	$(call say,LD)
+	$(LINK_SANITIZED) -o $@ $^ $(LIBS)
+
 $(BUILD)/tests/fuzz_%: $(BUILD)/asan/tests/fuzz/fuzz_%.o $(FUZZED_OBJECTS) $(NULL_OFFSET)
 	mkdir -p $(@D)
 	$(call say,LD)
@@ -132,7 +141,11 @@ $(BUILD)/examples/%: examples/%.c $(BUILD)/libschedscope.so $(wildcard include/s
 $(BUILD)/tsan/%.o: %.c | $(GENERATED)
 	mkdir -p $(@D)
 	$(call say,TSAN,$<)
-	$(CLANG) $(SOURCE_FLAGS) -MD -MP -O1 -gline-tables-only -fsanitize=thread -c -o $@ $<
+	$(CLANG) $(SOURCE_FLAGS) $(TEST_FLAGS) -MD -MP -O1 -gline-tables-only -fsanitize=thread -c -o $@ $<
+
+$(BUILD)/tests/simulate-tsan: $(patsubst %.c,$(BUILD)/tsan/%.o,tests/offline/simulate.c $(SIMULATED_SOURCES))
+	$(call say,LD)
+	$(CLANG) -fsanitize=thread -o $@ $^ $(LIBS)
 
 INSTRUMENTED := $(wildcard tests/system/instrumented*.c)
 
@@ -159,10 +172,9 @@ $(BUILD)/tests/synthesize: $(call objects,tests/bench/synthesize.c $(call source
 	 $(CODEC))
 $(BUILD)/tests/synthesize_build: $(call objects,tests/bench/synthesize_build.c \
 	 $(call sources,base protozero event model perfetto) $(CODEC))
-$(BUILD)/tests/replay: $(call objects,tests/bench/replay.c $(call sources,base protozero event model perfetto) \
-	 $(addprefix src/capture/,streams.c sleep_decoder.c sleep_objects.c sleep_calls.c) $(CODEC))
+$(BUILD)/tests/replay: $(call objects,tests/bench/replay.c $(SIMULATED_SOURCES))
 $(BUILD)/tests/floor: $(call objects,tests/bench/floor.c)
-$(call objects,tests/bench/sections.c): CPPFLAGS += $(TEST_FLAGS)
+$(call objects,tests/bench/sections.c tests/bench/replay.c): CPPFLAGS += $(TEST_FLAGS)
 $(call objects,tests/bench/floor.c): $(BUILD)/generated/floor.skel.h
 
 $(BENCH_PROGRAMS) $(BUILD)/tests/workload $(BUILD)/tests/library_client:

@@ -28,6 +28,7 @@
 
 #define SCHEDSCOPE_CAPTURE_MIN_BUFFER (UINT64_C(128) << 10)
 #define SCHEDSCOPE_CAPTURE_MAX_BUFFER (UINT64_C(2) << 30)
+#define SCHEDSCOPE_CAPTURE_MAX_CPU_GROUPS 8
 #define SCHEDSCOPE_CAPTURE_MAX_FREQUENCY 10000
 #define SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK (UINT64_C(60) * 1000000000)
 #define SCHEDSCOPE_CAPTURE_MIN_SIZE_LIMIT (UINT64_C(64) << 10)
@@ -96,6 +97,12 @@ struct schedscope_capture_options {
 	 */
 	const char *const *probes;
 	uint64_t probe_budget; /**< A probe with more calls a second is detached; 100,000 by default. */
+
+	/**
+	 * How many groups of CPUs get a ring and a thread of their own, rounded down to a power of two. By
+	 * default there is one for each 16 CPUs, up to SCHEDSCOPE_CAPTURE_MAX_CPU_GROUPS.
+	 */
+	uint64_t cpu_groups;
 };
 
 struct schedscope_capture_stats {

@@ -102,7 +102,8 @@ static void split(struct waits *waits, struct wait_thread *thread, const struct 
 		add_part(parts, throttled, throttled_start, throttled_end);
 	}
 	add_queued_parts(parts, part, &wait, parts->throttled ? throttled_end : wait.start, wait.end);
-	if (span->unfinished && waits->options.in_intervals)
+	if (span->unfinished &&
+	    (waits->options.in_intervals || (waits->options.live && !waits->options.on_wait)))
 		doubt_open_wait(parts, span);
 	for (const struct kept_span *each = parts->items;
 	     parts->count > 1 && each < parts->items + parts->count; each++) {

@@ -41,7 +41,7 @@ struct wait wait_from_span(const struct scope *scope, const struct state_span *s
 		.start = span->start, .end = span->end, .cpu = task->cpu, .preempted = task->preempted
 	};
 
-	if (path->wait_start == span->start)
+	if (path->wait_start == task->since)
 		wait.path = *path;
 	/* If the thread may have moved unrecorded, where it was queued is unknown. */
 	if (!scope_has(scope, FEATURE_MIGRATIONS) &&

@@ -98,11 +98,9 @@ int capture_open(struct capture *capture, struct model *model,
 /* Returns the time up to which every event of the rings has reached the sorter. */
 static uint64_t read_rings(struct capture *capture)
 {
-	const struct ringbuf *event_ring = &capture->programs.event_ring;
 	const struct round round = {
 		.horizon = capture_now(capture) - SETTLE_TIME,
-		.is_strained =
-			capture->output_is_behind || ringbuf_backlog(event_ring) > event_ring->size / 2,
+		.is_strained = capture->output_is_behind || programs_are_strained(&capture->programs),
 	};
 	uint64_t complete = 0;
 
@@ -148,6 +146,22 @@ static uint64_t read_rings_until_end(struct capture *capture, const struct drain
 	return MIN(complete, has_answers ? end : end - 1);
 }
 
+/* The end of a trace is checked against the events after it, so those must be in the sorter too. */
+static void release(struct capture *capture, const struct drain *drain)
+{
+	bool may_end = drain_may_end_trace(drain, capture->watermark);
+	uint64_t until = may_end ? UINT64_MAX : capture->watermark;
+
+	if (capture->shortcut.release && !may_end) {
+		capture->shortcut.release(capture->shortcut.context, until);
+		return;
+	}
+	capture_settle_model(capture);
+	streams_sum_served(&capture->streams, until);
+	streams_release(&capture->streams, until);
+	sorter_drain(&capture->sorter, capture->watermark, model_consume, capture->model);
+}
+
 int capture_drain(struct capture *capture, uint64_t limit, struct schedscope_error *err)
 {
 	const struct drain drain = {
@@ -165,7 +179,7 @@ int capture_drain(struct capture *capture, uint64_t limit, struct schedscope_err
 	capture->watermark = MAX(capture->watermark, complete);
 	if (drain.counts_misses)
 		capture->next_miss_count = capture->watermark + MISS_COUNT_PERIOD;
-	sorter_drain(&capture->sorter, capture->watermark, model_consume, capture->model);
+	release(capture, &drain);
 	if (capture->sorter.out_of_memory || capture->model->out_of_memory)
 		return error_no_memory(err);
 	FOR_EACH_SOURCE(source, capture, after_drain) {
@@ -251,6 +265,8 @@ int capture_stop(struct capture *capture, uint64_t time, struct schedscope_error
 	FOR_EACH_SOURCE(source, capture, stop)
 		source->type->stop(source->state, capture);
 	capture->pause_at = 0;
+	capture_settle_model(capture);
+	capture->shortcut = (struct shortcut){ 0 };
 
 	int rc = drain_until(capture, time, err);
 

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/clock.h"
+#include "base/crew.h"
 #include "capture/programs.h"
 #include "capture/streams.h"
 #include "symbols/symbols.h"
@@ -13,11 +14,22 @@ enum {
 	SOURCE_LIMIT = 12
 };
 
+/* A way for events to reach the trace without the model. */
+struct shortcut {
+	void *context;
+	/* Sends the streams' records and the sorter's events up to that time on their way. */
+	void (*release)(void *context, uint64_t until);
+	/* Makes all of the model's state right again. */
+	void (*settle)(void *context);
+};
+
 /* A zeroed struct can be closed. It must not move once it is open. */
 struct capture {
 	/* The owner may set these at any time after opening. */
 	uint64_t pause_at;     /* If this is above the watermark, one drain ends exactly there. */
 	bool output_is_behind; /* Tracepoints are then dropped, so that the scheduler's events need not be. */
+	struct shortcut shortcut;
+	struct crew *crew; /* If set, it shares the reading of the groups' rings. */
 	bool has_trusted_group;
 	gid_t trusted_group; /* Its programs may fire triggers, like those of root and of our own user. */
 
@@ -57,6 +69,13 @@ int capture_start(struct capture *capture, struct schedscope_error *err);
 
 /* Feeds the model what has arrived, but nothing after `limit`. */
 int capture_drain(struct capture *capture, uint64_t limit, struct schedscope_error *err);
+
+/* Afterwards the model's state is that at the watermark, even if there is a shortcut. */
+static inline void capture_settle_model(const struct capture *capture)
+{
+	if (capture->shortcut.settle)
+		capture->shortcut.settle(capture->shortcut.context);
+}
 
 /* Returns the time at which a drain is due even if epoll_fd stays quiet, or UINT64_MAX. */
 uint64_t capture_next_due(const struct capture *capture, uint64_t now);

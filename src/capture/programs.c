@@ -32,19 +32,29 @@
 _Static_assert(SCHEDSCOPE_STACKS_OFF_CPU == STACK_BIT(STACK_RECORD_OFFCPU) &&
 		       SCHEDSCOPE_STACKS_WAKER == STACK_BIT(STACK_RECORD_WAKER),
 	       "the set is copied as it is");
+_Static_assert(SCHEDSCOPE_CAPTURE_MAX_CPU_GROUPS == GROUP_LIMIT, "each group needs a ring");
 
 static uint32_t power_of_two_at_most(uint64_t value)
 {
 	return 1U << (63 - __builtin_clzll(value));
 }
 
+static struct bpf_map *group_ring(const struct programs *programs, uint32_t group)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "group_ring_%u", group);
+	return bpf_object__find_map_by_name(programs->skeleton->obj, name);
+}
+
 /*
  * By default, the rings of tracepoints and stacks come on top of the total. A total that was given includes
  * them.
  */
-static void size_rings(struct capture_bpf *skeleton, uint64_t total, bool has_tracepoints,
+static void size_rings(const struct programs *programs, uint64_t total, bool has_tracepoints,
 		       struct capture_settings *settings)
 {
+	struct capture_bpf *skeleton = programs->skeleton;
 	uint32_t page = (uint32_t)sysconf(_SC_PAGESIZE), stack_shares = settings->stacks ? 2 : 0;
 	uint32_t shares = total ? 1 + has_tracepoints + stack_shares : 1;
 
@@ -55,14 +65,22 @@ static void size_rings(struct capture_bpf *skeleton, uint64_t total, bool has_tr
 
 	uint32_t events = power_of_two_at_most(MAX(total * 4 / 5 / shares, page));
 	uint32_t tasks = power_of_two_at_most(MAX(MIN(total - events * shares, events / 2), page));
+	uint32_t blocks = MAX(events / programs->groups.count, page), details = events;
 
-	bpf_map__set_max_entries(skeleton->maps.event_ring, events);
+	/* With rings for groups, the event ring has only the details, and shares the room of the task ring.
+	 */
+	if (programs->group_ring_count)
+		details = tasks = MAX(tasks / 2, page);
+	for (uint32_t group = 0; group < GROUP_LIMIT; group++)
+		bpf_map__set_max_entries(group_ring(programs, group),
+					 group < programs->group_ring_count ? blocks : page);
+	bpf_map__set_max_entries(skeleton->maps.event_ring, details);
 	bpf_map__set_max_entries(skeleton->maps.task_ring, tasks);
 	bpf_map__set_max_entries(skeleton->maps.tracepoint_ring, has_tracepoints ? events : page);
 	bpf_map__set_max_entries(skeleton->maps.stack_ring, MAX(events * stack_shares, page));
 	settings->stacks_wake_mark = MIN(events / 2, 4 * MIB);
-	settings->events_wake_mark = MIN(events / 8, WAKE_MARK);
-	settings->details_mark = events - events / 4;
+	settings->events_wake_mark = MIN(MIN(blocks, details) / 8, WAKE_MARK);
+	settings->details_mark = details - details / 4;
 	settings->tasks_wake_mark = MIN(tasks / 8, MIB);
 }
 
@@ -71,7 +89,7 @@ static void size_maps(struct programs *programs, struct programs_request *reques
 	struct capture_bpf *skeleton = programs->skeleton;
 	uint32_t events = (uint32_t)request->tracepoints->count;
 
-	size_rings(skeleton, request->options->buffer_bytes, events > 0, &request->settings);
+	size_rings(programs, request->options->buffer_bytes, events > 0, &request->settings);
 	bpf_map__set_max_entries(skeleton->maps.stages, programs->cpus);
 	bpf_map__set_max_entries(skeleton->maps.tracepoint_stages,
 				 events ? programs->cpus * TRACEPOINT_STAGES_PER_CPU : 1);
@@ -110,6 +128,9 @@ static int map_shared_memory(struct programs *programs, const struct programs_re
 	    (rc = map_ring(&programs->event_ring, skeleton->maps.event_ring)) < 0 ||
 	    (rc = map_ring(&programs->task_ring, skeleton->maps.task_ring)) < 0)
 		return rc;
+	for (uint32_t group = 0; group < programs->group_ring_count; group++)
+		if ((rc = map_ring(&programs->group_rings[group], group_ring(programs, group))) < 0)
+			return rc;
 	if (request->tracepoints->count &&
 	    ((rc = map_array(&programs->tracepoint_stages, skeleton->maps.tracepoint_stages)) < 0 ||
 	     (rc = map_array(&programs->tracepoint_losses, skeleton->maps.tracepoint_losses)) < 0 ||
@@ -211,6 +232,13 @@ static void take_options(struct programs *programs, struct programs_request *req
 	settings->watches_interrupts = !(request->options->flags & SCHEDSCOPE_CAPTURE_NO_INTERRUPTS);
 	settings->records_objects = !(request->options->flags & SCHEDSCOPE_CAPTURE_NO_OBJECTS);
 	memcpy(settings->symbol_format, "%ps", sizeof(settings->symbol_format));
+	programs->groups = cpu_groups_of(programs->cpus, (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
+					 (uint32_t)request->options->cpu_groups);
+	if (programs->groups.count > 1) {
+		programs->group_ring_count = programs->groups.count;
+		settings->group_size = programs->groups.size;
+		settings->last_group = programs->groups.count - 1;
+	}
 	settings->register_words = REGISTER_WORDS;
 	settings->sp_word = WORD_SP;
 	settings->affinity_words = howmany(programs->cpus, 64);
@@ -299,6 +327,28 @@ void programs_redescribe_objects(struct programs *programs)
 {
 	for (size_t i = 0; i < OBJECT_SLOTS; i++)
 		__atomic_store_n(&programs->shared->sleeps.described_objects[i], 0, __ATOMIC_RELAXED);
+}
+
+size_t programs_group_backlog(const struct programs *programs)
+{
+	size_t bytes = 0;
+
+	for (uint32_t group = 0; group < programs->group_ring_count; group++)
+		bytes += ringbuf_backlog(&programs->group_rings[group]);
+	return bytes;
+}
+
+static bool is_half_full(const struct ringbuf *ring)
+{
+	return ringbuf_backlog(ring) > ring->size / 2;
+}
+
+bool programs_are_strained(const struct programs *programs)
+{
+	for (uint32_t group = 0; group < programs->group_ring_count; group++)
+		if (is_half_full(&programs->group_rings[group]))
+			return true;
+	return is_half_full(&programs->event_ring);
 }
 
 bool programs_filter_matches(const struct programs *programs, int32_t tid)
@@ -408,6 +458,8 @@ void programs_unload(struct programs *programs)
 	if (programs->skeleton)
 		programs_detach(programs);
 	ringbuf_unmap(&programs->event_ring);
+	for (uint32_t group = 0; group < programs->group_ring_count; group++)
+		ringbuf_unmap(&programs->group_rings[group]);
 	ringbuf_unmap(&programs->task_ring);
 	ringbuf_unmap(&programs->tracepoint_ring);
 	ringbuf_unmap(&programs->stack_ring);

@@ -3,6 +3,7 @@
 
 #include <schedscope/capture.h>
 
+#include "capture/cpu_groups.h"
 #include "capture/kernel.h"
 #include "capture/ringbuf.h"
 #include "capture/task_filter.h"
@@ -36,6 +37,9 @@ struct programs {
 	struct mapping tracepoint_losses;
 	struct mapping task_marks; /* It is empty without a task filter. */
 	struct ringbuf event_ring;
+	struct cpu_groups groups;
+	struct ringbuf group_rings[GROUP_LIMIT];
+	uint32_t group_ring_count; /* A single group has none, and uses the event ring. */
 	struct ringbuf task_ring;
 	struct ringbuf tracepoint_ring;
 	struct ringbuf stack_ring; /* It is empty without stacks. */
@@ -55,6 +59,12 @@ void programs_redescribe_cgroups(struct programs *programs);
 
 /* Likewise for the objects of sleeps. */
 void programs_redescribe_objects(struct programs *programs);
+
+/* Returns how many bytes wait in the groups' rings. */
+size_t programs_group_backlog(const struct programs *programs);
+
+/* Returns whether a ring of the scheduler's records is more than half full. */
+bool programs_are_strained(const struct programs *programs);
 
 bool programs_filter_matches(const struct programs *programs, int32_t tid);
 bool programs_filter_matched_any(const struct programs *programs);

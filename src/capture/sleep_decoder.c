@@ -182,6 +182,10 @@ static void take_sleep(struct sleep_decoder *decoder, const struct sleep_record 
 	sorter_push(decoder->sorter, LANE_SLEEPS,
 		    &(struct event){ .time = record->time,
 				     .kind = EVENT_SLEEP_FACTS,
+				     .flags = record->clues & CLUE_IO_WAIT &&
+							      1U << record->state >> 1 == SWITCH_BLOCKED
+						      ? EVENT_IN_IO_WAIT
+						      : 0,
 				     .cpu = record->cpu,
 				     .tid = record->tid,
 				     .sleep_facts = facts });
@@ -218,12 +222,12 @@ void sleep_decoder_add_served(struct sleep_decoder *decoder, struct record recor
 	sum->served.bytes += BITS_GET(BITS_SERVED_SECTORS, record.bits) * SECTOR_SIZE;
 }
 
-void sleep_decoder_flush_served(struct sleep_decoder *decoder, size_t lane)
+void sleep_decoder_flush_served(struct sleep_decoder *decoder)
 {
 	const struct event *sum;
 
 	MAP_FOR_EACH(&decoder->served, sum)
-		sorter_push(decoder->sorter, lane, sum);
+		sorter_push(decoder->sorter, decoder->served_lane, sum);
 	map_release(&decoder->served, free);
 }
 

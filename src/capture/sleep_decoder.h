@@ -8,7 +8,8 @@ struct sleep_decoder {
 	struct sorter *sorter;
 	struct sleep_objects objects;
 	struct map served; /* The sums that are not events yet, by disk, process and millisecond. */
-	uint64_t secret;   /* It keeps the kernel's addresses out of the trace. */
+	size_t served_lane;
+	uint64_t secret; /* It keeps the kernel's addresses out of the trace. */
 };
 
 /* Takes a record with a sleep_record_tag. */
@@ -20,7 +21,7 @@ struct sleep_facts sleep_decoder_facts(struct sleep_decoder *decoder, const stru
 /* Adds a RECORD_NOTE_SERVED to its sum. */
 void sleep_decoder_add_served(struct sleep_decoder *decoder, struct record record, uint16_t cpu);
 
-/* Pushes every sum to that lane of the sorter, dated at its last completion. */
-void sleep_decoder_flush_served(struct sleep_decoder *decoder, size_t lane);
+/* Pushes every sum to its lane of the sorter, dated at its last completion. */
+void sleep_decoder_flush_served(struct sleep_decoder *decoder);
 
 void sleep_decoder_release(struct sleep_decoder *decoder);

@@ -15,7 +15,6 @@ enum {
 
 struct sleep_source {
 	struct sleep_decoder *decoder;
-	size_t served_lane;
 	uint64_t repaired_until; /* Threads have been looked at since every loss that ended by this time. */
 	uint64_t next_repair;
 	uint64_t last_gc;
@@ -27,9 +26,9 @@ static int sleeps_open(void *state, struct capture *capture, const struct scheds
 	struct sleep_source *sleeps = state;
 
 	sleeps->decoder = capture->streams.sleeps = &capture->sleeps;
-	sleeps->served_lane = source_claim_lanes(capture, 1);
-	capture->sleeps =
-		(struct sleep_decoder){ .sorter = &capture->sorter, .objects.model = capture->model };
+	capture->sleeps = (struct sleep_decoder){ .sorter = &capture->sorter,
+						  .served_lane = source_claim_lanes(capture, 1),
+						  .objects.model = capture->model };
 	if (getrandom(&capture->sleeps.secret, sizeof(capture->sleeps.secret), GRND_NONBLOCK) < 0)
 		capture->sleeps.secret = map_mix(capture_now(capture));
 	sleep_calls_fill(capture->programs.shared->call_classes);
@@ -54,9 +53,7 @@ static uint64_t sleeps_drain(void *state, struct capture *capture, const struct 
 		{ LIMIT_POLL_ENTRIES, LEFT_OUT_LARGE_POLLS },
 		{ LIMIT_SUBMITTERS, LEFT_OUT_SUBMITTERS },
 	};
-	struct sleep_source *sleeps = state;
 
-	sleep_decoder_flush_served(sleeps->decoder, sleeps->served_lane);
 	for (size_t i = 0; drain->counts_misses && i < ARRAY_SIZE(rows); i++)
 		ledger_add(&capture->model->ledger, rows[i].row,
 			   programs_take_limits_met(&capture->programs, rows[i].limit));

@@ -55,6 +55,7 @@ static int run_pass(struct capture *capture, uint64_t time, int32_t tid, bool te
 
 	if (fd < 0)
 		return kernel_explain_refusal(fd, "list the sleeping threads", err);
+	capture_settle_model(capture);
 	for (ssize_t count; (count = read(fd, (char *)records + held, sizeof(records) - held));) {
 		if (count < 0 && errno != EINTR && errno != EAGAIN)
 			return error_from_errno(err, errno, "cannot list the sleeping threads");

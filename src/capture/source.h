@@ -22,6 +22,11 @@ struct drain {
 	bool counts_misses; /* It is time to read the counters that cost a system call. */
 };
 
+static inline bool drain_may_end_trace(const struct drain *drain, uint64_t watermark)
+{
+	return watermark >= MIN(drain->pause_at, drain->limit);
+}
+
 /*
  * The functions are listed in the order of a capture's life. Any can be NULL. They run on the draining
  * thread, so none from `read_ring` to `next_due` may wait for anything outside the process.

@@ -2,166 +2,53 @@
 
 #include <string.h>
 
-#include "base/macros.h"
+#include "base/array.h"
 
-_Static_assert((int)CONTEXT_HARD_IRQ == WAKE_HARD_IRQ && (int)CONTEXT_SOFT_IRQ == WAKE_SOFT_IRQ &&
-		       (int)CONTEXT_TIMER == WAKE_TIMER && (int)CONTEXT_UNKNOWN == WAKE_UNKNOWN &&
-		       (int)CONTEXT_NETWORK == WAKE_NETWORK && (int)CONTEXT_BY_SENDER == WAKE_BY_SENDER,
-	       "a record's context is copied as it is");
-
-_Static_assert((int)SOURCE_TIMER == INTERRUPT_TIMER && (int)SOURCE_SOFTIRQ == INTERRUPT_SOFTIRQ,
-	       "and so is its source");
-
-_Static_assert((int)RECORD_DETOUR_STEAL == DETOUR_STEAL && (int)RECORD_DETOUR_RECLAIM == DETOUR_RECLAIM &&
-		       (int)RECORD_DETOUR_COMPACTION == DETOUR_COMPACTION,
-	       "and the kind of a detour");
-
-static inline int16_t prio_of(uint64_t bits)
+void streams_decode(struct streams *streams, uint32_t cpu, const struct record *records, size_t count)
 {
-	return (int16_t)((int)BITS_GET(BITS_PRIO, bits) - 1);
+	size_t lane = LANE_FIRST_CPU + (size_t)cpu;
+	struct event *event = sorter_reserve(streams->sorter, lane, 2 * count + 1);
+
+	if (event)
+		sorter_commit(
+			streams->sorter, lane,
+			decode_records(&streams->cpus[cpu].notes, event, records, count, (uint16_t)cpu));
 }
 
-static ALWAYS_INLINE void begin_event(struct event *event, struct record record, enum event_kind kind,
-				      uint16_t cpu)
+/* Returns room at the end of the stream's queue, or NULL. */
+static struct record *extend_queue(struct streams *streams, struct cpu_stream *stream, size_t count)
 {
-	*event = (struct event){
-		.time = record.time,
-		.kind = (uint8_t)kind,
-		.cpu = cpu,
-		.tid = (int32_t)BITS_GET(BITS_TID, record.bits),
-	};
-}
-
-static ALWAYS_INLINE void decode_switch(struct event *event, struct record record, uint16_t cpu)
-{
-	begin_event(event, record, EVENT_SWITCH, cpu);
-	event->sw.prev_tid = (int32_t)BITS_GET(BITS_SWITCH_PREV_TID, record.bits);
-	event->sw.prev_state = (uint16_t)(1U << BITS_GET(BITS_SWITCH_STATE, record.bits) >> 1);
-	event->sw.prio = prio_of(record.bits);
-}
-
-static ALWAYS_INLINE void decode_waking(struct event *event, struct record record, uint16_t cpu)
-{
-	begin_event(event, record, EVENT_WAKING, cpu);
-	event->waking.prio = prio_of(record.bits);
-	event->waking.target_cpu = (uint16_t)BITS_GET(BITS_CPU, record.bits);
-	event->waking.context = (uint16_t)BITS_GET(BITS_WAKING_CONTEXT, record.bits);
-}
-
-static void hide_if_marked(struct event *event, struct record record)
-{
-	if (BITS_GET(BITS_HIDDEN, record.bits)) {
-		event->tid = TID_FILTERED + event->cpu;
-		event->sw.prio = PRIO_DEFAULT;
+	if (!ARRAY_RESERVE(stream->queue, stream->capacity, stream->end + count)) {
+		streams->sorter->out_of_memory = true;
+		return NULL;
 	}
+	stream->end += count;
+	return stream->queue + stream->end - count;
 }
 
-/*
- * Decodes a switch with notes before it, or a record of a rare kind. Returns the position after its events.
- */
-static struct event *decode_slowly(struct cpu_stream *stream, struct event *event, struct record record,
-				   uint16_t cpu)
+static void enqueue(struct streams *streams, struct cpu_stream *stream, const struct record *records,
+		    size_t count)
 {
-	switch (BITS_GET(BITS_KIND, record.bits)) {
-	case RECORD_SWITCH:
-		if (stream->throttle_note) {
-			begin_event(event, record, EVENT_THROTTLE_CLOCK, cpu);
-			event->throttle_clock.ns = BITS_GET(BITS_THROTTLE_CLOCK, stream->throttle_note) << 10;
-			event->throttle_clock.group =
-				(uint32_t)BITS_GET(BITS_THROTTLE_GROUP, stream->throttle_note);
-			event++;
-		}
-		decode_switch(event, record, cpu);
-		hide_if_marked(event, record);
-		if (BITS_GET(BITS_SWITCH_PREV_HIDDEN, record.bits))
-			event->sw.prev_tid = TID_FILTERED + cpu;
-		event->sw.lock = stream->lock;
-		stream->lock = 0;
-		stream->throttle_note = 0;
-		stream->in_gap = false;
-		if (BITS_GET(BITS_SWITCH_IO_WAIT, record.bits)) {
-			begin_event(++event, record, EVENT_IO_WAIT, cpu);
-			event->tid = event[-1].sw.prev_tid;
-		}
-		return event + 1;
-	case RECORD_INTERRUPT:
-		*event = (struct event){ .time = record.time, .kind = EVENT_INTERRUPT, .cpu = cpu };
-		event->interrupt.ns = BITS_GET(BITS_INTERRUPT_NS, record.bits);
-		event->interrupt.source = (uint16_t)BITS_GET(BITS_INTERRUPT_SOURCE, record.bits);
-		event->interrupt.paused_ns = (uint32_t)BITS_GET(BITS_INTERRUPT_PAUSES, record.bits) << 7;
-		event->interrupt.number = (uint16_t)BITS_GET(BITS_INTERRUPT_NUMBER, record.bits);
-		return event + 1;
-	case RECORD_MIGRATE:
-		begin_event(event, record, EVENT_MIGRATE, cpu);
-		event->migrate.prio = prio_of(record.bits);
-		event->migrate.from = (uint16_t)BITS_GET(BITS_CPU, record.bits);
-		event->migrate.to = (uint16_t)BITS_GET(BITS_MIGRATE_TO, record.bits);
-		return event + 1;
-	case RECORD_NOTE_RUNNING:
-		begin_event(event, record, EVENT_RUNNING, cpu);
-		event->sw.prio = prio_of(record.bits);
-		hide_if_marked(event, record);
-		stream->in_gap = false;
-		return event + 1;
-	case RECORD_NOTE_THROTTLE_START:
-		*event = (struct event){ .time = record.time, .kind = EVENT_THROTTLE_START, .cpu = cpu };
-		event->throttle_start.ago = BITS_GET(BITS_THROTTLE_AGO, record.bits) << 12;
-		event->throttle_start.to_refill = (uint32_t)BITS_GET(BITS_THROTTLE_TO_REFILL, record.bits)
-						  << 11;
-		event->throttle_start.period = (uint32_t)BITS_GET(BITS_THROTTLE_PERIOD, record.bits) << 11;
-		return event + 1;
-	case RECORD_NOTE_DETOUR:
-		begin_event(event, record, EVENT_DETOUR, cpu);
-		event->detour.ns = BITS_GET(BITS_DETOUR_NS, record.bits);
-		event->detour.kind = (uint8_t)BITS_GET(BITS_DETOUR_KIND, record.bits);
-		return event + 1;
-	case RECORD_NOTE_RT_LIMIT:
-		begin_event(event, record, EVENT_THROTTLED, cpu);
-		event->flags =
-			BITS_GET(BITS_LIMIT_IS_DEADLINE, record.bits) ? THROTTLE_DEADLINE : THROTTLE_REALTIME;
-		event->throttled.ns = BITS_GET(BITS_LIMIT_LENGTH, record.bits) << LIMIT_UNIT_SHIFT;
-		event->throttled.ended_ago = BITS_GET(BITS_LIMIT_AGO, record.bits) << LIMIT_UNIT_SHIFT;
-		return event + 1;
-	case RECORD_NOTE_LOCK:
-		stream->lock = (uint32_t)BITS_GET(BITS_LOCK, record.bits);
-		return event;
-	default:
-		stream->throttle_note = record.bits;
-		return event;
+	struct record *copy = extend_queue(streams, stream, count);
+	uint64_t switches = 0, notes = 0;
+	uint32_t kinds = 0;
+
+	if (!copy)
+		return;
+	memcpy(copy, records, count * sizeof(*copy));
+	for (size_t i = 0; i < count; i++) {
+		uint32_t kind = BITS_GET(BITS_KIND, copy[i].bits);
+
+		switches += kind == RECORD_SWITCH;
+		notes += kind >= RECORD_NOTE_LOCK;
 	}
-}
-
-/* Returns how many of the records are switches and notes. */
-static struct block_header decode(struct streams *streams, uint32_t cpu, const struct record *records,
-				  size_t count)
-{
-	struct cpu_stream *stream = &streams->cpus[cpu];
-	struct event *event = sorter_reserve(streams->sorter, LANE_FIRST_CPU + (size_t)cpu, 2 * count + 1);
-	struct block_header counts = { 0 };
-	bool plain = false; /* It is true while no note waits for the next switch. */
-
-	if (!event)
-		return counts;
-	for (const struct record *record = records; record < records + count; record++) {
-		uint64_t kind = BITS_GET(BITS_KIND, record->bits);
-
-		if (kind == RECORD_SWITCH && plain && !BITS_GET(BITS_SWITCH_UNUSUAL, record->bits)) {
-			decode_switch(event++, *record, (uint16_t)cpu);
-			counts.switches++;
-		} else if (kind == RECORD_WAKING) {
-			decode_waking(event++, *record, (uint16_t)cpu);
-		} else if (kind == RECORD_NOTE_SERVED) {
-			sleep_decoder_add_served(streams->sleeps, *record, (uint16_t)cpu);
-			counts.notes++;
-		} else {
-			event = decode_slowly(stream, event, *record, (uint16_t)cpu);
-			plain = kind == RECORD_SWITCH;
-			counts.switches += plain;
-			counts.notes += kind >= RECORD_NOTE_LOCK;
-		}
-	}
-	sorter_commit(streams->sorter, LANE_FIRST_CPU + (size_t)cpu, event);
-	return counts;
+	for (size_t i = 0; notes && i < count; i++)
+		kinds |= 1U << BITS_GET(BITS_KIND, copy[i].bits);
+	stream->taken.switches += switches;
+	stream->taken.notes += notes;
+	stream->last_time = copy[count - 1].time;
+	stream->in_gap &= !switches && !(kinds & 1U << RECORD_NOTE_RUNNING);
+	stream->queued_notes |= kinds;
 }
 
 static void push_loss(struct streams *streams, uint32_t cpu, uint64_t time, struct event loss)
@@ -187,12 +74,14 @@ static void skip_to(struct streams *streams, uint32_t cpu, const struct block_he
 			position->first - stream->taken.first - (position->notes - stream->taken.notes),
 		.loss.switches = position->switches - stream->taken.switches,
 	};
+	uint64_t time = MAX(stream->last_time, stream->complete_until) + 1;
+	struct record *note = extend_queue(streams, stream, 1);
 
-	push_loss(streams, cpu, MAX(stream->last_time, stream->complete_until) + 1, loss);
+	if (note)
+		*note = (struct record){ time, BITS_PUT(BITS_KIND, RECORD_NOTE_GAP) };
+	push_loss(streams, cpu, time, loss);
 	stream->taken = *position;
 	stream->in_gap = true;
-	stream->lock = 0;
-	stream->throttle_note = 0;
 }
 
 /* Takes those of a block's first `count` records that are new. */
@@ -207,15 +96,19 @@ static void take_block(struct streams *streams, uint32_t cpu, const struct block
 
 	if (skip >= count)
 		return;
-
-	struct block_header counts = decode(streams, cpu, block->records + skip, count - skip);
-
+	enqueue(streams, stream, block->records + skip, count - skip);
 	stream->taken.first = block->header.first + count;
-	stream->taken.switches += counts.switches;
-	stream->taken.notes += counts.notes;
-	stream->last_time = block->records[count - 1].time;
 	/* The next record may carry the same time. */
 	stream->complete_until = MAX(stream->complete_until, stream->last_time - 1);
+}
+
+/* Such a record belongs to no switch, so it need not wait in the queue. */
+static void take_lone_record(struct streams *streams, const struct lone_record *lone)
+{
+	if (BITS_GET(BITS_KIND, lone->record.bits) == RECORD_NOTE_SERVED)
+		sleep_decoder_add_served(streams->sleeps, lone->record, (uint16_t)lone->cpu);
+	else
+		streams_decode(streams, (uint32_t)lone->cpu, &lone->record, 1);
 }
 
 void streams_take_record(void *context, const void *record, size_t size)
@@ -227,9 +120,28 @@ void streams_take_record(void *context, const void *record, size_t size)
 	if (size == sizeof(*block) && block->header.cpu < streams->count)
 		take_block(streams, (uint32_t)block->header.cpu, block, BLOCK_RECORDS);
 	else if (size == sizeof(*lone) && lone->cpu < streams->count)
-		decode(streams, (uint32_t)lone->cpu, &lone->record, 1);
+		take_lone_record(streams, lone);
 	else if (size != sizeof(*block) && size != sizeof(*lone))
 		sleep_decoder_take(streams->sleeps, record, size);
+}
+
+bool streams_init(struct streams *streams, const struct stage *stages, struct cpu_groups groups,
+		  struct sorter *sorter)
+{
+	*streams = (struct streams){ .stages = stages, .groups = groups, .sorter = sorter };
+	streams->cpus = aligned_alloc(_Alignof(struct cpu_stream), groups.cpus * sizeof(struct cpu_stream));
+	if (!streams->cpus)
+		return false;
+	memset(streams->cpus, 0, groups.cpus * sizeof(struct cpu_stream));
+	streams->count = groups.cpus;
+	return sorter_reserve(sorter, LANE_FIRST_CPU + groups.cpus - 1, 0);
+}
+
+void streams_free(struct streams *streams)
+{
+	for (uint32_t cpu = 0; cpu < streams->count; cpu++)
+		free(streams->cpus[cpu].queue);
+	free(streams->cpus);
 }
 
 void streams_mark(struct streams *streams, uint64_t horizon)
@@ -283,9 +195,10 @@ static bool take_stage(struct streams *streams, uint32_t cpu)
 	return count < staged || !stream->marked_busy;
 }
 
-void streams_take_stages(struct streams *streams)
+void streams_take_stages(struct streams *streams, uint32_t group)
 {
-	for (uint32_t cpu = 0; cpu < streams->count; cpu++)
+	for (uint32_t cpu = group_start(streams->groups, group);
+	     cpu < group_start(streams->groups, group + 1); cpu++)
 		if (take_stage(streams, cpu))
 			streams->cpus[cpu].complete_until =
 				MAX(streams->cpus[cpu].complete_until, streams->horizon);
@@ -318,6 +231,54 @@ uint64_t streams_watermark(const struct streams *streams)
 	for (uint32_t cpu = 0; cpu < streams->count; cpu++)
 		watermark = MIN(watermark, streams->cpus[cpu].tasks_complete_until);
 	return watermark;
+}
+
+size_t stream_count_until(const struct cpu_stream *stream, uint64_t until)
+{
+	return PARTITION_POINT(i, stream->end - stream->first,
+			       stream->queue[stream->first + i].time <= until);
+}
+
+void stream_drop(struct cpu_stream *stream, size_t count)
+{
+	stream->first += count;
+
+	size_t left = stream->end - stream->first;
+
+	if (!count || left > stream->first)
+		return;
+	memmove(stream->queue, stream->queue + stream->first, left * sizeof(*stream->queue));
+	stream->first = stream->queued_notes = 0;
+	stream->end = left;
+	for (size_t i = 0; i < left; i++)
+		stream->queued_notes |= 1U << BITS_GET(BITS_KIND, stream->queue[i].bits);
+}
+
+void streams_sum_served(struct streams *streams, uint64_t until)
+{
+	for (uint32_t cpu = 0; cpu < streams->count; cpu++) {
+		struct cpu_stream *stream = &streams->cpus[cpu];
+
+		if (!(stream->queued_notes & 1U << RECORD_NOTE_SERVED))
+			continue;
+		for (size_t i = stream->first, end = i + stream_count_until(stream, until); i < end; i++)
+			if (BITS_GET(BITS_KIND, stream->queue[i].bits) == RECORD_NOTE_SERVED)
+				sleep_decoder_add_served(streams->sleeps, stream->queue[i], (uint16_t)cpu);
+	}
+	if (streams->sleeps)
+		sleep_decoder_flush_served(streams->sleeps);
+}
+
+void streams_release(struct streams *streams, uint64_t until)
+{
+	for (uint32_t cpu = 0; cpu < streams->count; cpu++) {
+		struct cpu_stream *stream = &streams->cpus[cpu];
+		size_t count = stream_count_until(stream, until);
+
+		if (count)
+			streams_decode(streams, cpu, stream->queue + stream->first, count);
+		stream_drop(stream, count);
+	}
 }
 
 /*

@@ -83,6 +83,19 @@ bool capture_flags_read_cooldown(const struct flag *flag, char *value, void *req
 	return flag_duration(flag, value, 0, 365 * DAY, &flight_for(flag, request)->cooldown);
 }
 
+static bool read_cpu_groups(const struct flag *flag, char *value, void *target)
+{
+	static const char *const counts[] = {
+		[1] = "1", [2] = "2", [4] = "4", [SCHEDSCOPE_CAPTURE_MAX_CPU_GROUPS] = "8"
+	};
+	size_t count;
+
+	if (!flag_word_among(flag->name, value, counts, ARRAY_SIZE(counts), &count))
+		return false;
+	*(uint64_t *)target = count;
+	return true;
+}
+
 #define FLAG_REQUEST struct capture_flags
 
 _Static_assert(offsetof(FLAG_REQUEST, event_flags) == 0, "the tables of event_flags.c rely on it");
@@ -92,6 +105,8 @@ const struct flag capture_setting_flags[] = {
 	  "kernel ring memory, in total (10M, more on large machines); raise it\n"
 	  "if events are lost",
 	  AS_SIZE(options.buffer_bytes, SCHEDSCOPE_CAPTURE_MIN_BUFFER, SCHEDSCOPE_CAPTURE_MAX_BUFFER) },
+	{ "cpu-groups", 0, "N", "give 1, 2, 4 or 8 groups of CPUs a ring each (one for 16 CPUs)",
+	  TO_MEMBER(read_cpu_groups, uint64_t, options.cpu_groups) },
 	{ "no-compress", 0, NULL, "write a file about three times as large, for a little less CPU",
 	  AS_BITS(options.flags, SCHEDSCOPE_CAPTURE_NO_COMPRESS) },
 	{ "no-interrupts", 0, NULL,

@@ -26,7 +26,9 @@ static int start(struct recording *recording, struct output_file *output, struct
 	if (rc < 0)
 		return rc;
 	trace_file_guard(output);
-	delays_begin(delays, &session->model, session_features(session));
+	session->following = recording->request.summary;
+	if (session->following != FOLLOW_NOTHING)
+		delays_begin(delays, &session->model, session_features(session));
 	if (session_has_filter(session))
 		delays_choose(delays, is_chosen, session);
 	signals_install();
@@ -98,8 +100,10 @@ static int record_to_file(struct recording *recording, struct output_file *outpu
 
 	int status = child_report_status(&recording->child);
 
-	delays_finish(delays);
-	delays_render_text(stderr, delays, output->is_regular ? output->label : NULL);
+	if (session->following != FOLLOW_NOTHING) {
+		delays_finish(delays);
+		delays_render_text(stderr, delays, output->is_regular ? output->label : NULL);
+	}
 	if (output->is_regular)
 		ui_say("To see the timeline: schedscope open %s", words_for_shell(output->label).text);
 	return status;

@@ -33,6 +33,25 @@ static bool read_count(const struct flag *flag, char *value, void *target)
 	return flag_number(flag, value, 1, &request->count);
 }
 
+static const char *summary_mode_at(size_t index)
+{
+	static const char *const names[] = {
+		[FOLLOW_ALL] = "full", [FOLLOW_WHILE_CHEAP] = "auto", [FOLLOW_NOTHING] = "none"
+	};
+
+	return index < ARRAY_SIZE(names) ? names[index] : NULL;
+}
+
+static bool read_summary_mode(const struct flag *flag, char *value, void *target)
+{
+	size_t choice;
+
+	if (!flag_choice(flag, value, &choice))
+		return false;
+	*(enum following *)target = (enum following)choice;
+	return true;
+}
+
 static bool ignore(const struct flag *flag, char *value, void *target)
 {
 	return true;
@@ -55,6 +74,10 @@ static const struct flag flags[] = {
 	{ "size", 's', "SIZE", "stop before the file outgrows this: 512K, 64M, 1G",
 	  AS_SIZE(capture_flags.options.size_limit, SCHEDSCOPE_CAPTURE_MIN_SIZE_LIMIT, UINT64_MAX) },
 	{ .table = capture_setting_flags },
+	{ "summary", 0, "MODE",
+	  "what the closing lines cover: full, none, or auto, which skips stretches\n"
+	  "above 100,000 events a second. The trace is the same",
+	  TO_MEMBER(read_summary_mode, enum following, summary), .choices = summary_mode_at },
 	{ "user", 0, "NAME", "run CMD as this user", AS_TEXT(user) },
 	{ .table = startup_flags },
 	HELP_FLAG,
@@ -128,6 +151,7 @@ int record_parse_flags(int argc, char **argv, struct record_request *request)
 {
 	capture_flags_init(&request->capture_flags, 10 * NS_PER_S, 0);
 	request->count = 1;
+	request->summary = FOLLOW_WHILE_CHEAP;
 
 	int status = command_line_parse(&record_command, argc, argv, request, &request->command);
 

@@ -81,6 +81,7 @@ enum event_kind {
 	EVENT_ASLEEP,	       /* tid was found asleep on this CPU. Uses the fields of a switch. */
 	EVENT_DETOUR,	       /* Part of the CPU's present slice was not its task's own work. */
 	EVENT_SERVED,	       /* A disk has completed requests of process tid since its last such event. */
+	EVENT_CATCH_UP,	       /* Switches have bypassed the model, and the last one was to tid. */
 	/* The rest own memory. */
 	EVENT_SLEEP_FACTS, /* They are about tid's present sleep, and come before the wakeup that ends it. */
 	EVENT_TRACEPOINT,  /* It fired while tid was on the CPU. */
@@ -105,6 +106,7 @@ enum event_flag {
 	EVENT_GAP = 2,	     /* After this loss, what the CPU runs is unknown. */
 	EVENT_UNBROKEN =
 		4, /* The thread that was found asleep has not run in any loss since its sleep began. */
+	EVENT_IN_IO_WAIT = 8, /* The sleep that these facts are about is for I/O. Only a capture says so. */
 };
 
 /* A thread's name, padded with NULs; it always ends in one. */
@@ -194,6 +196,10 @@ struct event {
 			uint16_t from;
 			uint16_t to;
 		} migrate;
+		struct {
+			uint64_t since;
+			int16_t prio;
+		} catch_up;
 		struct {
 			uint64_t events;
 			uint64_t switches; /* How many of the events were switches. */

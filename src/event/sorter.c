@@ -117,6 +117,19 @@ static bool find_earliest(struct sorter *sorter, uint64_t *earliest)
 	return found;
 }
 
+void sorter_peek(struct sorter *sorter, uint64_t until,
+		 void (*visit)(void *context, const struct event *event), void *context)
+{
+	for (size_t index = 0; index < sorter->lane_count; index++) {
+		struct sorter_lane *lane = &sorter->lanes[index];
+
+		if (lane->unsorted && lane->first < lane->end)
+			sort_lane(sorter, lane);
+		for (size_t i = lane->first; i < lane->end && lane->events[i].time <= until; i++)
+			visit(context, &lane->events[i]);
+	}
+}
+
 /* Moves the events up to `until` from the lanes to cursors, and returns the number of cursors. */
 static size_t take_cursors(struct sorter *sorter, uint64_t until)
 {

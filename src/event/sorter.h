@@ -33,12 +33,17 @@ typedef void sorter_consumer(void *context, const struct event *const *events, s
 /*
  * Returns room for `count` events at the end of a lane, or NULL when out of memory. Building events in
  * place is much faster than copying them there. sorter_commit() takes the position after the last one.
+ * Several threads may add to different lanes, once those have been reserved for the first time.
  */
 struct event *sorter_reserve(struct sorter *sorter, size_t lane, size_t count);
 void sorter_commit(struct sorter *sorter, size_t lane, const struct event *end);
 
 /* Adds a copy of the event, and takes over what it owns. */
 void sorter_push(struct sorter *sorter, size_t lane, const struct event *event);
+
+/* Shows the events up to and including `until`, lane by lane, and keeps them. */
+void sorter_peek(struct sorter *sorter, uint64_t until,
+		 void (*visit)(void *context, const struct event *event), void *context);
 
 /* Hands every event up to and including `until` to the consumer, which takes over what they own. */
 void sorter_drain(struct sorter *sorter, uint64_t until, sorter_consumer *consume, void *context);

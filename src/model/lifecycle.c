@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "model/appliers.h"
+#include "model/bypass.h"
 #include "model/notify.h"
 #include "model/sched.h"
 
@@ -215,6 +216,7 @@ void lifecycle_apply(struct model *model, const struct event *event)
 	task = get_task(model, event->tid);
 	if (!task)
 		return;
+	bypass_follow(model, task);
 
 	if (event->kind == EVENT_EXEC || event->kind == EVENT_EXIT) {
 		sections_end_all(model, task);

@@ -3,6 +3,7 @@
 
 #include "event/tracepoint.h"
 #include "model/appliers.h"
+#include "model/bypass.h"
 #include "model/loss.h"
 #include "model/notify.h"
 #include "model/sched.h"
@@ -116,6 +117,8 @@ static void apply_other(struct model *model, const struct event *event)
 		if (cpu)
 			apply_owning(model, cpu, event);
 		event_release(event);
+	} else if (event->kind == EVENT_CATCH_UP) {
+		bypass_catch_up(model, event);
 	} else if (cpu && event->kind == EVENT_SERVED) {
 		/* The process can have gone by now, and must not be brought back. */
 		model_notify(model, event, model_find_task(model, event->tid));

@@ -50,6 +50,15 @@ struct offcpu_timing {
 	TASK_SLOT(struct last_sleep) last_sleep;
 };
 
+/* See model/bypass.h. */
+struct bypass {
+	uint32_t step; /* It is 0 while the model gets every event. */
+	uint32_t steps_taken;
+	uint64_t began; /* These two are of the latest bypass. */
+	uint64_t ended;
+	uint64_t total_ns;
+};
+
 /* A zeroed struct is an empty model. */
 struct model {
 	uint64_t now;
@@ -61,6 +70,7 @@ struct model {
 	struct map throttle_clocks;
 	struct map tracepoint_types; /* By the pool id of their name. */
 	struct offcpu_timing offcpu;
+	struct bypass bypass;
 	struct section *spare_sections; /* Linked by their parents. */
 	uint32_t dropping_cpus;
 	uint64_t last_drop_end;

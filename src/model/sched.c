@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "model/bypass.h"
 #include "model/loss.h"
 #include "model/notify.h"
 
@@ -110,18 +111,38 @@ enum task_state model_known_state(const struct model *model, const struct task *
 	return is_unknown && task->state != STATE_RUNNING ? STATE_UNKNOWN : task->state;
 }
 
+static void tell(struct model *model, struct state_span span)
+{
+	const struct task *task = span.task;
+
+	if (UNLIKELY(model->bypass.step))
+		return;
+	if (span.state != STATE_RUNNING) {
+		if (task->kind != TASK_THREAD || span.state == STATE_DEAD || !task->since)
+			return;
+		if (UNLIKELY(span.unfinished || (loss_overlaps(model, task) && loss_may_hide(model, task))))
+			span.state = model_known_state(model, task);
+	}
+	/* Observers know nothing of what went on in a bypass, so they could not explain that part. */
+	span.start = MIN(MAX(span.start, model->bypass.ended), span.end);
+	observers_tell_span(&model->observers, &span);
+}
+
 static void tell_span(struct model *model, struct task *task, uint64_t end, const struct wakeup *wakeup)
 {
-	enum task_state state = task->state;
+	tell(model, (struct state_span){ task, task->since, end, wakeup, task->state, model->finished });
+}
 
-	if (state != STATE_RUNNING) {
-		if (task->kind != TASK_THREAD || state == STATE_DEAD || !task->since)
-			return;
-		if (UNLIKELY(model->finished || (loss_overlaps(model, task) && loss_may_hide(model, task))))
-			state = model_known_state(model, task);
-	}
-	observers_tell_span(&model->observers,
-			    &(struct state_span){ task, task->since, end, wakeup, state, model->finished });
+void sched_tell_open_waits(struct model *model, uint64_t end)
+{
+	struct task *task;
+
+	if (!model->observers.wants_spans)
+		return;
+	MAP_FOR_EACH(&model->tasks.by_tid, task)
+		if (task->state == STATE_RUNNABLE || task->state == STATE_BLOCKED ||
+		    (task->state == STATE_SLEEPING && task->lock))
+			tell(model, (struct state_span){ task, task->since, end, NULL, task->state, true });
 }
 
 static ALWAYS_INLINE bool wants_span(const struct model *model, const struct task *task, uint64_t end)
@@ -147,14 +168,6 @@ void sched_enter_state(struct model *model, struct task *task, enum task_state s
 	enter_state(model, task, state);
 }
 
-static ALWAYS_INLINE void make_runnable(struct task *task, uint64_t time)
-{
-	task->state = STATE_RUNNABLE;
-	task->since = time;
-	task->preempted = false;
-	task->woken_early = false;
-}
-
 /*
  * A wakeup can reach a thread that is still on its CPU. Either it cancels the sleep or the thread
  * leaves already woken; only a switch-in with no further wakeup shows that it was the latter.
@@ -163,20 +176,11 @@ void sched_settle_early_wakeup(struct model *model, struct task *task)
 {
 	if (task->woken_early && task_is_asleep(task)) {
 		tell_span(model, task, task->since, &task->early_wakeup);
-		make_runnable(task, task->since);
+		sched_make_runnable(task, task->since);
 		if (model->offcpu.from)
 			note_sleep(model, task, 0, 0);
 	}
 	task->woken_early = false;
-}
-
-static ALWAYS_INLINE enum task_state state_after(uint16_t switch_state)
-{
-	if (!(switch_state & (SWITCH_PREEMPTED - 1)))
-		return STATE_RUNNABLE;
-	if (!(switch_state & (SWITCH_DEAD | SWITCH_ZOMBIE | SWITCH_BLOCKED)))
-		return STATE_SLEEPING;
-	return switch_state & SWITCH_BLOCKED ? STATE_BLOCKED : STATE_DEAD;
 }
 
 /* Whether the event shows that the task, which seems to sleep, has not run in a loss. */
@@ -193,7 +197,7 @@ static bool vouches_for_sleep(struct model *model, const struct event *event, st
 
 void sched_find_asleep(struct model *model, const struct event *event, struct task *task)
 {
-	enum task_state state = state_after(event->sw.prev_state);
+	enum task_state state = sched_state_after(event->sw.prev_state);
 	struct event news = *event;
 
 	if (task->kind != TASK_THREAD || task->state == STATE_DEAD ||
@@ -233,7 +237,7 @@ static ALWAYS_INLINE void hand_over(struct model *model, struct cpu_state *cpu, 
 		loss_find_on_cpu(model, next, event->cpu);
 	observers_tell(&model->observers.on_switch, event, next);
 	if (prev) {
-		enter_state(model, prev, state_after(event->sw.prev_state));
+		enter_state(model, prev, sched_state_after(event->sw.prev_state));
 		prev->preempted = true;
 		prev->io_wait = false;
 		prev->left_in = (uint8_t)event->sw.prev_state;
@@ -304,7 +308,7 @@ void sched_missed_switch(struct model *model, uint16_t number)
 {
 	struct cpu_state *cpu = model->cpus[number];
 
-	synthesize_switch(model, number, cpu->current->since, &cpu->lost, SWITCH_INTO_GAP);
+	synthesize_switch(model, number, RING_LAST(&cpu->slices)->start, &cpu->lost, SWITCH_INTO_GAP);
 }
 
 void sched_start_dropping(struct model *model, uint16_t number)
@@ -319,7 +323,8 @@ void sched_start_dropping(struct model *model, uint16_t number)
 /* A thread runs in one place, so its other CPU must have missed a switch. */
 static inline void evict_from_other_cpu(struct model *model, struct task *task, uint16_t number)
 {
-	if (UNLIKELY(task->state == STATE_RUNNING && task->cpu != number) && task->kind == TASK_THREAD)
+	if (UNLIKELY(task->state == STATE_RUNNING && task->cpu != number) && task->kind == TASK_THREAD &&
+	    bypass_follows(model, task))
 		sched_missed_switch(model, task->cpu);
 }
 
@@ -407,7 +412,7 @@ static ALWAYS_INLINE void apply_waking(struct model *model, const struct cpu_sta
 
 			tell_span(model, task, model->now, &wakeup);
 		}
-		make_runnable(task, model->now);
+		sched_make_runnable(task, model->now);
 		task->cpu = event->waking.target_cpu;
 	}
 	observers_tell(&model->observers.on_waking, event, task);

@@ -1,6 +1,7 @@
 /* What each CPU runs, and the state of each thread. Only the model's other parts call these. */
 #pragma once
 
+#include "base/macros.h"
 #include "model/model.h"
 
 /* Returns NULL when out of memory. */
@@ -32,5 +33,25 @@ void sched_settle_early_wakeup(struct model *model, struct task *task);
 /* Returns since when the task is known to have slept; 0 if it has done nothing else, and now if unknown. */
 uint64_t sched_sleep_start(const struct model *model, const struct task *task);
 
+/* Tells observers of the waits that go on, as if the trace ended then. Plain sleeps are left out. */
+void sched_tell_open_waits(struct model *model, uint64_t end);
+
 /* Ends every open span. */
 void sched_finish(struct model *model);
+
+static ALWAYS_INLINE void sched_make_runnable(struct task *task, uint64_t time)
+{
+	task->state = STATE_RUNNABLE;
+	task->since = time;
+	task->preempted = false;
+	task->woken_early = false;
+}
+
+static ALWAYS_INLINE enum task_state sched_state_after(uint16_t switch_state)
+{
+	if (!(switch_state & (SWITCH_PREEMPTED - 1)))
+		return STATE_RUNNABLE;
+	if (!(switch_state & (SWITCH_DEAD | SWITCH_ZOMBIE | SWITCH_BLOCKED)))
+		return STATE_SLEEPING;
+	return switch_state & SWITCH_BLOCKED ? STATE_BLOCKED : STATE_DEAD;
+}

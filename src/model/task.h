@@ -89,7 +89,8 @@ struct task {
 	uint64_t doubted_at; /* The task was moved, and may have run unseen before that. */
 	uint64_t found_at;   /* The task was found asleep, so its sleep began some time before. */
 	uint64_t facts_at;
-	uint32_t switches; /* How often it had left a CPU when it was last found asleep; 0 if unknown. */
+	uint32_t switches;    /* How often it had left a CPU when it was last found asleep; 0 if unknown. */
+	uint32_t followed_in; /* The step of a bypass in which the model gets all of the task's events. */
 	struct sleep_facts facts;
 };
 

@@ -81,25 +81,25 @@ size_t bundle_size_bound(const struct bundle *bundle)
 	return size + (bundle->full_events ? schedscope_stream_size(bundle->full_events) : 0);
 }
 
-void bundle_intern(struct bundle *bundle, struct task *task)
+struct interned_name bundle_intern(struct bundle *bundle, int32_t tid, const struct comm *comm)
 {
-	uint8_t tid[SCHEDSCOPE_VARINT_MAX_SIZE] = { 0 };
+	uint8_t bytes[SCHEDSCOPE_VARINT_MAX_SIZE] = { 0 };
 	uint64_t words[2];
 
-	memcpy(words, &task->comm, sizeof(words));
+	memcpy(words, comm, sizeof(words));
 
 	uint32_t *index = &bundle->comm_by_hash[(words[0] + words[1] * 31) * 0x9e3779b97f4a7c15 >> 56];
 
 	if (*index >= bundle->comm_count || memcmp(&bundle->comms[*index], words, sizeof(words)) != 0) {
 		*index = (uint32_t)bundle->comm_count++;
-		bundle->comms[*index] = task->comm;
+		bundle->comms[*index] = *comm;
 	}
 
 	struct interned_name name = { .bundle = bundle->id, .index = *index };
 
-	name.tid_size = (uint32_t)(schedscope_varint_encode(tid, (uint32_t)task->tid) - tid);
-	memcpy(&name.tid_bytes, tid, sizeof(name.tid_bytes));
-	memcpy(task->name_cache, &name, sizeof(name));
+	name.tid_size = (uint32_t)(schedscope_varint_encode(bytes, (uint32_t)tid) - bytes);
+	memcpy(&name.tid_bytes, bytes, sizeof(name.tid_bytes));
+	return name;
 }
 
 struct schedscope_message *bundle_begin_event(struct bundle *bundle, struct full_event *event, uint64_t time,

@@ -82,7 +82,14 @@ static ALWAYS_INLINE struct interned_name interned_name_of(const struct task *ta
 	return name;
 }
 
-void bundle_intern(struct bundle *bundle, struct task *task);
+struct interned_name bundle_intern(struct bundle *bundle, int32_t tid, const struct comm *comm);
+
+static inline void bundle_intern_task(struct bundle *bundle, struct task *task)
+{
+	struct interned_name name = bundle_intern(bundle, task->tid, &task->comm);
+
+	memcpy(task->name_cache, &name, sizeof(name));
+}
 
 static ALWAYS_INLINE void bundle_put(struct bundle *bundle, enum bundle_column column, uint64_t value)
 {
@@ -114,9 +121,8 @@ static ALWAYS_INLINE void bundle_put_step(struct bundle *bundle, enum bundle_col
 }
 
 static ALWAYS_INLINE void bundle_put_task(struct bundle *bundle, enum bundle_column tid,
-					  enum bundle_column comm, const struct task *task)
+					  enum bundle_column comm, struct interned_name name)
 {
-	struct interned_name name = interned_name_of(task);
 	uint8_t *next = bundle->next[tid];
 
 	bundle->next[tid] = next + name.tid_size;
@@ -126,7 +132,7 @@ static ALWAYS_INLINE void bundle_put_task(struct bundle *bundle, enum bundle_col
 
 /* Each of these two needs a row of room, and the task interned. */
 static ALWAYS_INLINE void bundle_add_switch(struct bundle *bundle, uint64_t time, const struct event *event,
-					    const struct task *next)
+					    struct interned_name next)
 {
 	uint64_t step = time - bundle->last_switch;
 
@@ -140,7 +146,7 @@ static ALWAYS_INLINE void bundle_add_switch(struct bundle *bundle, uint64_t time
 }
 
 static ALWAYS_INLINE void bundle_add_waking(struct bundle *bundle, uint64_t time, const struct event *event,
-					    const struct task *task)
+					    struct interned_name task)
 {
 	uint64_t step = time - bundle->last_waking;
 

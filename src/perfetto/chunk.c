@@ -79,7 +79,7 @@ static void write_watermark(struct writer *writer, uint64_t time)
 	packets_write_watermark(&writer->out, time, &news);
 }
 
-void chunk_cut(struct writer *writer, uint64_t time)
+static void flush_bundles(struct writer *writer, uint64_t time)
 {
 	if (schedscope_stream_size(writer->apps.bytes))
 		sink_submit(writer->sink, writer->apps.bytes, &writer->apps.noise,
@@ -88,16 +88,34 @@ void chunk_cut(struct writer *writer, uint64_t time)
 		struct bundle *bundle = &writer->cpus[cpu].bundle;
 
 		if (bundle->id && schedscope_stream_size(writer->out.bytes) + writer->cpus[cpu].charged >
-					  CHUNK_SIZE * 3 / 2)
+					  LARGEST_PACKET_RUN)
 			send_packets(writer, time);
 		if (bundle->id)
 			bundle_flush(bundle, (uint32_t)cpu, &writer->out);
 		writer->cpus[cpu].charged = 0;
 		writer->model->out_of_memory |= bundle->out_of_memory;
 	}
+}
+
+void chunk_cut(struct writer *writer, uint64_t time)
+{
+	flush_bundles(writer, time);
 	write_watermark(writer, time);
 	send_packets(writer, time);
 	chunk_begin(writer, time);
+}
+
+/* The events that bypass the model are written ahead of it, so no watermark may come before the step's end.
+ */
+static void relieve_chunk(struct writer *writer)
+{
+	if (!writer->model->bypass.step) {
+		chunk_cut(writer, writer->model->now);
+		return;
+	}
+	flush_bundles(writer, writer->model->now);
+	send_packets(writer, writer->model->now);
+	plan_chunk(writer);
 }
 
 void chunk_charge(struct writer *writer, struct cpu_output *output)
@@ -116,7 +134,7 @@ bool chunk_make_room(struct writer *writer, size_t size)
 
 	if (writer->recording && (writer->chunk_bound + loose >= writer->chunk_limit || loose >= CHUNK_SIZE ||
 				  writer->has_large_part))
-		chunk_cut(writer, writer->model->now);
+		relieve_chunk(writer);
 	if (writer->recording && writer->size_limit && size > writer->chunk_limit) {
 		writer->stats.full = true;
 		writer->recording = false;

@@ -62,13 +62,21 @@ void generic_add_text(struct schedscope_message *generic, const char *name, cons
 	schedscope_message_end(&field);
 }
 
-static void encode_migrate(struct schedscope_message *out, const struct event *event, const struct task *task)
+void full_migration_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct event *event,
+			const struct comm *comm)
 {
-	schedscope_message_string(out, SCHED_MIGRATE_TASK__COMM, task->comm.text);
-	schedscope_message_int(out, SCHED_MIGRATE_TASK__PID, task->tid);
+	struct full_event full;
+	struct schedscope_message *out =
+		bundle_begin_event(bundle, &full, time, current_tid, FTRACE_EVENT__SCHED_MIGRATE_TASK);
+
+	if (!out)
+		return;
+	schedscope_message_string(out, SCHED_MIGRATE_TASK__COMM, comm->text);
+	schedscope_message_int(out, SCHED_MIGRATE_TASK__PID, event->tid);
 	schedscope_message_int(out, SCHED_MIGRATE_TASK__PRIO, event->migrate.prio);
 	schedscope_message_int(out, SCHED_MIGRATE_TASK__ORIG_CPU, event->migrate.from);
 	schedscope_message_int(out, SCHED_MIGRATE_TASK__DEST_CPU, event->migrate.to);
+	bundle_end_event(&full);
 }
 
 static void encode_new_task(struct schedscope_message *out, const struct event *event,
@@ -115,7 +123,6 @@ static const struct encoding {
 	uint32_t field;
 	payload_encoder *encode;
 } encodings[EVENT_KIND_COUNT] = {
-	[EVENT_MIGRATE] = { FTRACE_EVENT__SCHED_MIGRATE_TASK, encode_migrate },
 	[EVENT_IO_WAIT] = { FTRACE_EVENT__SCHED_BLOCKED_REASON, encode_io_wait },
 	[EVENT_NEW_TASK] = { FTRACE_EVENT__TASK_NEWTASK, encode_new_task },
 	[EVENT_RENAME] = { FTRACE_EVENT__TASK_RENAME, encode_rename },
@@ -148,6 +155,10 @@ void full_event_add(struct bundle *bundle, const struct model *model, uint64_t t
 		event_type_is_generic(event_type_of(event->kind)) ? FTRACE_EVENT__GENERIC : typed->field;
 	struct full_event full;
 
+	if (event->kind == EVENT_MIGRATE) {
+		full_migration_add(bundle, time, current_tid, event, &task->comm);
+		return;
+	}
 	if (!field || !bundle_begin_event(bundle, &full, time, current_tid, field))
 		return;
 	if (typed->encode)

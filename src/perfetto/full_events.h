@@ -10,6 +10,9 @@ void full_first_switch_add(struct bundle *bundle, uint64_t time, const struct ta
 void full_switch_add(struct bundle *bundle, uint64_t time, const struct event *event, const struct task *prev,
 		     const struct task *next);
 
+void full_migration_add(struct bundle *bundle, uint64_t time, int32_t current_tid, const struct event *event,
+			const struct comm *comm);
+
 /* Adds any kind of event but a switch. */
 void full_event_add(struct bundle *bundle, const struct model *model, uint64_t time, int32_t current_tid,
 		    const struct event *event, const struct task *task);

@@ -1,4 +1,5 @@
 /* Observes the model, and puts each event in its CPU's bundle or in a packet of its own. */
+#include "model/bypass.h"
 #include "perfetto/backdated.h"
 #include "perfetto/full_events.h"
 #include "perfetto/tracepoints.h"
@@ -38,7 +39,7 @@ static struct cpu_output *prepare_row(struct writer *writer, uint16_t cpu, struc
 			return NULL;
 		chunk_charge(writer, output);
 	}
-	bundle_intern(&output->bundle, task);
+	bundle_intern_task(&output->bundle, task);
 	return output;
 }
 
@@ -47,7 +48,7 @@ static ALWAYS_INLINE struct cpu_output *output_for_row(struct writer *writer, ui
 	if (UNLIKELY(cpu >= writer->cpu_capacity || !writer->cpus[cpu].bundle.rows_of_room))
 		return prepare_row(writer, cpu, task);
 	if (UNLIKELY(interned_name_of(task).bundle != writer->cpus[cpu].bundle.id))
-		bundle_intern(&writer->cpus[cpu].bundle, task);
+		bundle_intern_task(&writer->cpus[cpu].bundle, task);
 	return &writer->cpus[cpu];
 }
 
@@ -99,7 +100,7 @@ static void on_switch(void *context, const struct event *event, struct task *nex
 		write_synthetic_switch(writer, event, next);
 	} else if ((output = output_for_row(writer, event->cpu, next))) {
 		output->counts.switches++;
-		bundle_add_switch(&output->bundle, next_time(writer, output), event, next);
+		bundle_add_switch(&output->bundle, next_time(writer, output), event, interned_name_of(next));
 	}
 }
 
@@ -110,7 +111,7 @@ static void on_waking(void *context, const struct event *event, struct task *tas
 
 	if (output) {
 		output->counts.other_events++;
-		bundle_add_waking(&output->bundle, next_time(writer, output), event, task);
+		bundle_add_waking(&output->bundle, next_time(writer, output), event, interned_name_of(task));
 	}
 }
 
@@ -218,8 +219,9 @@ static void write_stack(struct writer *writer, const struct event *event)
 static void write_sleep_facts(struct writer *writer, const struct event *event, const struct task *task)
 {
 	const struct model *model = writer->model;
-	struct sleep_record record = { model->now, event->tid, task && task_is_asleep(task) && task->io_wait,
-				       event->sleep_facts };
+	bool io_wait = task && (bypass_follows(model, task) ? task_is_asleep(task) && task->io_wait
+							    : event->flags & EVENT_IN_IO_WAIT);
+	struct sleep_record record = { model->now, event->tid, io_wait, event->sleep_facts };
 
 	if (writer->size_limit)
 		chunk_make_room(writer, sleep_facts_size_bound(record.facts, &model->strings));

@@ -6,6 +6,7 @@
 
 /* Perfetto asks that compressed packets stay under 512 KB. */
 #define CHUNK_SIZE (UINT64_C(256) << 10)
+#define LARGEST_PACKET_RUN (CHUNK_SIZE * 3 / 2)
 
 /* What the trace has counted on a CPU since the writer began. */
 struct cpu_counts {

@@ -151,8 +151,8 @@ int sink_open(int fd, struct sink_options options, struct sink **out, struct sch
 	return rc;
 }
 
-void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct noise *noise,
-		 struct window_part_label label)
+struct sink_job *sink_pack(struct sink *sink, struct schedscope_stream *packets, struct noise *noise,
+			   struct window_part_label label)
 {
 	size_t size = schedscope_stream_size(packets);
 	struct sink_job *job = malloc(sizeof(*job) + size);
@@ -168,15 +168,27 @@ void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct no
 
 	schedscope_stream_heap_reset(packets);
 	noise->count = 0;
-	if (rc < 0) {
-		free(job);
-		note_error(sink, rc);
+	if (rc == 0)
+		return job;
+	free(job);
+	note_error(sink, rc);
+	return NULL;
+}
+
+void sink_queue(struct sink *sink, struct sink_job *job)
+{
+	if (!job)
 		return;
-	}
 	worker_await_backlog(&sink->worker, sink->queue_limit);
 	collect_done_jobs(sink);
-	sink->queued += size;
+	sink->queued += job->size;
 	worker_submit(&sink->worker, &job->job);
+}
+
+void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct noise *noise,
+		 struct window_part_label label)
+{
+	sink_queue(sink, sink_pack(sink, packets, noise, label));
 }
 
 struct window_part *sink_take_parts(struct sink *sink)

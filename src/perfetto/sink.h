@@ -31,6 +31,11 @@ int sink_open(int fd, struct sink_options options, struct sink **out, struct sch
 void sink_submit(struct sink *sink, struct schedscope_stream *packets, struct noise *noise,
 		 struct window_part_label label);
 
+/* The two halves of sink_submit(). Any thread may call the first, and its result must go to the second. */
+struct sink_job *sink_pack(struct sink *sink, struct schedscope_stream *packets, struct noise *noise,
+			   struct window_part_label label);
+void sink_queue(struct sink *sink, struct sink_job *job);
+
 /* Returns the list of the parts that are ready, in order, for the caller to drop. */
 struct window_part *sink_take_parts(struct sink *sink);
 

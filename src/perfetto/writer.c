@@ -98,6 +98,27 @@ void writer_flush(struct writer *writer, uint64_t time)
 	sink_sync(writer->sink);
 }
 
+uint64_t writer_next_time(const struct writer *writer, size_t cpu)
+{
+	return cpu < writer->cpu_capacity && writer->cpus[cpu].primed ? writer->cpus[cpu].last_time + 1
+								      : UINT64_MAX;
+}
+
+void writer_count_bypassed(struct writer *writer, size_t cpu, uint64_t switches, uint64_t others,
+			   uint64_t time)
+{
+	struct cpu_output *output = &writer->cpus[cpu];
+
+	output->counts.switches += switches;
+	output->counts.other_events += others;
+	output->last_time = MAX(output->last_time, time);
+}
+
+void writer_end_step(struct writer *writer, uint64_t time)
+{
+	chunk_cut(writer, time);
+}
+
 void writer_cut(struct writer *writer, enum cut_kind kind)
 {
 	uint64_t time = writer->stats.end;

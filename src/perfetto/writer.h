@@ -44,6 +44,17 @@ void writer_advance(struct writer *writer, uint64_t time);
 /* Like writer_advance(), but sends the chunk on now, and waits until the sink has written it. */
 void writer_flush(struct writer *writer, uint64_t time);
 
+/* Returns when the CPU's next event can be at the earliest, or UINT64_MAX if it still needs a first switch.
+ */
+uint64_t writer_next_time(const struct writer *writer, size_t cpu);
+
+/* Counts events that have bypassed the model, the last of them at `time`. */
+void writer_count_bypassed(struct writer *writer, size_t cpu, uint64_t switches, uint64_t others,
+			   uint64_t time);
+
+/* Ends the chunk, once the sink has all that bypassed the model up to `time`. */
+void writer_end_step(struct writer *writer, uint64_t time);
+
 enum cut_kind {
 	CUT_PLAIN,
 	CUT_WITH_SECTIONS,

@@ -1,5 +1,6 @@
 #include "render/delays.h"
 
+#include "base/units.h"
 #include "render/findings.h"
 #include "render/table.h"
 #include "render/words.h"
@@ -49,6 +50,15 @@ static void print_next(FILE *out, const struct delays *delays, const char *path)
 
 void delays_render_text(FILE *out, const struct delays *delays, const char *path)
 {
+	const struct model *model = delays->scope.model;
+	uint64_t whole = model->now - MIN(delays->scope.window.from, model->now),
+		 skipped = model->bypass.total_ns;
+
+	if (skipped)
+		page_print(
+			out,
+			"To stay cheap under this load, the next lines cover only %s of the %s. The trace has it all.",
+			units_duration(whole - MIN(skipped, whole)).text, units_duration(whole).text);
 	for (size_t i = 0; i < MIN(delays->findings.busy_count, DELAYS_FINDINGS_SHOWN); i++)
 		page_print(out, "%s",
 			   findings_sentence(&delays->waits.accounts, delays->findings.items[i]).text);

@@ -20,6 +20,8 @@ int schedscope_capture_open(const struct schedscope_capture_options *options, st
 	if (!capture)
 		return error_no_memory(err);
 
+	capture->session.following = FOLLOW_NOTHING;
+
 	int rc = session_open(&capture->session, options, err);
 
 	if (rc == 0)

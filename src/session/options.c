@@ -44,6 +44,9 @@ int options_import(struct schedscope_capture_options *ours, const struct schedsc
 	if (ours->frequency > SCHEDSCOPE_CAPTURE_MAX_FREQUENCY)
 		return error_set(err, -ERANGE, "the frequency must be at most %d",
 				 SCHEDSCOPE_CAPTURE_MAX_FREQUENCY);
+	if (ours->cpu_groups > SCHEDSCOPE_CAPTURE_MAX_CPU_GROUPS)
+		return error_set(err, -ERANGE, "there can be at most %d groups of CPUs",
+				 SCHEDSCOPE_CAPTURE_MAX_CPU_GROUPS);
 	if (ours->min_block_ns > SCHEDSCOPE_CAPTURE_MAX_MIN_BLOCK)
 		return error_set(err, -ERANGE, "the shortest block must be at most a minute");
 	ours->frequency = ours->frequency ? ours->frequency : DEFAULT_FREQUENCY;

@@ -105,6 +105,32 @@ static int begin_trace(struct session *session, int fd, struct schedscope_error 
 	return rc;
 }
 
+/* Each of these needs the states of all threads, or the size of the trace, at every event. */
+static bool needs_every_event(const struct session *session, int fd)
+{
+	return session->following == FOLLOW_ALL || fd == SINK_IN_MEMORY || session->options.size_limit ||
+	       session->options.flags & (SCHEDSCOPE_CAPTURE_FLOWS | SCHEDSCOPE_CAPTURE_HIDE_OTHERS) ||
+	       session->options.stacks > SCHEDSCOPE_STACKS_CPU;
+}
+
+static int open_direct_path(struct session *session, struct schedscope_error *err)
+{
+	struct capture *capture = &session->capture;
+	uint32_t helpers = capture->programs.groups.count - 1;
+	int rc = helpers ? crew_start(helpers, "schedscope-grp", &capture->crew, err) : 0;
+
+	if (rc < 0)
+		return rc;
+	session->direct =
+		direct_new((struct direct_parts){ &capture->streams, &session->model, session->writer,
+						  session->sink, capture->crew, session->following },
+			   session_watermark(session));
+	if (!session->direct)
+		return error_no_memory(err);
+	capture->shortcut = (struct shortcut){ session->direct, direct_release, direct_settle };
+	return 0;
+}
+
 int session_start(struct session *session, int fd, struct schedscope_error *err)
 {
 	if (session->phase != SESSION_OPEN)
@@ -112,6 +138,8 @@ int session_start(struct session *session, int fd, struct schedscope_error *err)
 
 	int rc = begin_trace(session, fd, err);
 
+	if (rc == 0 && !needs_every_event(session, fd))
+		rc = open_direct_path(session, err);
 	if (rc < 0) {
 		programs_detach(&session->capture.programs);
 		session->phase = SESSION_ENDED;
@@ -258,6 +286,8 @@ void session_close(struct session *session)
 	if (session->phase == SESSION_CLOSED)
 		return;
 	session->phase = SESSION_CLOSED;
+	direct_free(session->direct);
+	crew_stop(session->capture.crew);
 	capture_close(&session->capture);
 	writer_free(session->writer);
 	sink_close(session->sink);

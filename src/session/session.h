@@ -7,7 +7,7 @@
 #include <poll.h>
 
 #include "capture/capture.h"
-#include "perfetto/writer.h"
+#include "direct/direct.h"
 
 enum {
 	SESSION_HOOK_LIMIT = 4,
@@ -47,12 +47,14 @@ enum session_phase {
 struct session {
 	struct schedscope_capture_options options; /* Its lists were valid only during session_open(). */
 	const char *host;			   /* If set, it takes the place of the host's name. */
+	enum following following; /* The owner may ask for less than all, before the start. */
 	enum session_phase phase;
 	struct model model;
 	struct capture capture;
 	struct machine_info machine; /* As it was at the start. */
 	struct sink *sink;	     /* This and the writer are NULL before the start. */
 	struct writer *writer;
+	struct direct *direct; /* It is NULL if every event goes through the model. */
 	int timer_fd;
 	uint64_t end; /* When the duration is over, or UINT64_MAX. */
 	struct session_hook hooks[SESSION_HOOK_LIMIT];

@@ -31,6 +31,8 @@ struct schedscope_capture_stats session_stats(const struct session *session)
 		.lost_app_events = trace.lost_app_events,
 	};
 
+	for (uint32_t group = 0; group < programs->group_ring_count; group++)
+		stats.buffer_bytes += programs->group_rings[group].size;
 	for (size_t ending = 0; ending < ENDING_COUNT; ending++)
 		stats.stacks += trace.stacks[ending];
 	return stats;

@@ -146,7 +146,7 @@ TEST(completions_are_summed_for_each_process_and_millisecond)
 		sleep_decoder_add_served(&fx.decoder, (struct record){ NS_PER_S + i * 10 * NS_PER_US, bits },
 					 0);
 	}
-	sleep_decoder_flush_served(&fx.decoder, 0);
+	sleep_decoder_flush_served(&fx.decoder);
 	assert_int_equal(fx.sorter.lanes[0].end, 6);
 	for (const struct event *event = fx.sorter.lanes[0].events; event < fx.sorter.lanes[0].events + 6;
 	     event++) {

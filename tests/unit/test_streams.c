@@ -9,7 +9,6 @@ enum {
 
 struct simulation {
 	struct stage stages[CPUS];
-	struct cpu_stream cpus[CPUS];
 	struct block ring[RING_BLOCKS];
 	size_t ring_used;
 	uint64_t now;
@@ -28,14 +27,13 @@ static struct simulation *simulation_new(void)
 
 	REQUIRE(sim);
 	*sim = (struct simulation){ .now = 1000 };
-	sim->streams = (struct streams){
-		.stages = sim->stages, .cpus = sim->cpus, .count = CPUS, .sorter = &sim->sorter
-	};
+	REQUIRE(streams_init(&sim->streams, sim->stages, cpu_groups_of(CPUS, CPUS, 0), &sim->sorter));
 	return sim;
 }
 
 static void simulation_free(struct simulation *sim)
 {
+	streams_free(&sim->streams);
 	sorter_release(&sim->sorter);
 	free(sim);
 }
@@ -82,8 +80,9 @@ static void drain_ring(struct simulation *sim)
 
 static void finish_round(struct simulation *sim)
 {
-	streams_take_stages(&sim->streams);
+	streams_take_stages(&sim->streams, 0);
 	streams_confirm_tasks(&sim->streams);
+	streams_release(&sim->streams, streams_watermark(&sim->streams));
 	sorter_drain(&sim->sorter, streams_watermark(&sim->streams), count, sim);
 	sim->watermark = streams_watermark(&sim->streams);
 }

@@ -1,0 +1,322 @@
+#include "direct/encoder.h"
+
+#include "base/array.h"
+#include "perfetto/full_events.h"
+#include "perfetto/preamble.h"
+
+enum {
+	ROWS_PER_BATCH = 512,
+	/* Each event that the model writes takes a nanosecond of its own, and so does each of its repairs. */
+	NS_PER_STOP = 8
+};
+
+/* The way through one CPU's records. */
+struct pass {
+	struct encoder *encoder;
+	struct cpu_step *step;
+	struct cpu_stream *stream;
+	uint16_t cpu;
+	int32_t current;	     /* The tid that the CPU runs, or TID_UNKNOWN if only the model knows. */
+	struct seen_thread *running; /* It is NULL if the model must see that thread leave. */
+	struct record last_switch;   /* Its time is 0 if the model has had it. */
+	uint64_t last_row;
+	uint64_t clear_from; /* An earlier row could collide with what the model writes. */
+	uint64_t next_stop;
+	size_t stops_passed;
+	struct seen_thread idle;
+};
+
+/* Returns NULL for a thread whose events the model needs. */
+static __attribute__((noinline)) struct seen_thread *meet_thread(struct encoder *encoder, int32_t tid)
+{
+	const struct task *task = model_find_task(encoder->model, tid);
+
+	if (!task || bypass_follows(encoder->model, task))
+		return NULL;
+
+	struct seen_thread *thread = seen_add(&encoder->seen, task);
+
+	encoder->out_of_memory |= !thread;
+	return thread;
+}
+
+static ALWAYS_INLINE struct seen_thread *find_thread(struct pass *pass, uint64_t tid)
+{
+	if (!tid)
+		return &pass->idle;
+
+	struct seen_thread *thread = seen_find(&pass->encoder->seen, (int32_t)tid);
+
+	return UNLIKELY(!thread) ? meet_thread(pass->encoder, (int32_t)tid) : thread;
+}
+
+static ALWAYS_INLINE void stamp(const struct pass *pass, uint64_t *latest, uint64_t time, uint64_t cpu,
+				uint64_t detail)
+{
+	uint64_t value = BITS_PUT(SEEN_TIME, time - pass->encoder->base) | BITS_PUT(SEEN_DETAIL, detail) |
+			 BITS_PUT(SEEN_CPU, cpu);
+
+	*latest = MAX(*latest, value);
+}
+
+static ALWAYS_INLINE void stamp_out(const struct pass *pass, struct seen_thread *thread, struct record record)
+{
+	stamp(pass, &thread->out, record.time, pass->cpu, BITS_GET(BITS_SWITCH_LEAVING, record.bits));
+}
+
+static ALWAYS_INLINE void stamp_in(const struct pass *pass, struct seen_thread *thread, struct record record)
+{
+	stamp(pass, &thread->in, record.time, pass->cpu, BITS_GET(BITS_PRIO, record.bits));
+}
+
+static ALWAYS_INLINE void stamp_waking(const struct pass *pass, struct seen_thread *thread,
+				       struct record record)
+{
+	stamp(pass, &thread->woken, record.time, pass->cpu, BITS_GET(BITS_CPU, record.bits));
+}
+
+static struct event catch_up_of(const struct pass *pass)
+{
+	struct event event;
+
+	begin_event(&event, pass->last_switch, EVENT_CATCH_UP, pass->cpu);
+	event.catch_up.since = pass->last_switch.time;
+	event.catch_up.prio = prio_of(pass->last_switch.bits);
+	return event;
+}
+
+/* Prepares for an event that the model writes. */
+static void yield_to_model(struct pass *pass, struct stop stop)
+{
+	if (pass->last_switch.time) {
+		struct event event = catch_up_of(pass);
+
+		sorter_push(pass->encoder->streams->sorter, LANE_FIRST_CPU + (size_t)pass->cpu, &event);
+		pass->last_switch.time = 0;
+	}
+	if (pass->clear_from != UINT64_MAX)
+		pass->clear_from = MAX(pass->clear_from, stop.time) + NS_PER_STOP;
+	if (stop.casts_doubt) {
+		pass->current = TID_UNKNOWN;
+		pass->running = NULL;
+	}
+}
+
+static void pass_stops(struct pass *pass, uint64_t until)
+{
+	const struct cpu_step *step = pass->step;
+
+	for (; pass->stops_passed < step->stop_count && step->stops[pass->stops_passed].time <= until;
+	     pass->stops_passed++)
+		yield_to_model(pass, step->stops[pass->stops_passed]);
+	pass->next_stop =
+		pass->stops_passed < step->stop_count ? step->stops[pass->stops_passed].time : UINT64_MAX;
+}
+
+static void forward(struct pass *pass, struct record record, bool casts_doubt)
+{
+	/* The writer does not know the time of the last row, so a tie with that is broken here. */
+	record.time = MAX(record.time, pass->last_row + 1);
+	yield_to_model(pass, (struct stop){ record.time, casts_doubt });
+	streams_decode(pass->encoder->streams, pass->cpu, &record, 1);
+}
+
+static void forward_switch(struct pass *pass, struct record record)
+{
+	struct seen_thread *prev = find_thread(pass, BITS_GET(BITS_SWITCH_PREV_TID, record.bits));
+	bool is_hidden = BITS_GET(BITS_HIDDEN, record.bits);
+
+	forward(pass, record, is_hidden);
+	if (prev)
+		stamp_out(pass, prev, record);
+	if (is_hidden)
+		return;
+	pass->current = (int32_t)BITS_GET(BITS_TID, record.bits);
+	if ((pass->running = find_thread(pass, (uint64_t)pass->current)))
+		stamp_in(pass, pass->running, record);
+}
+
+static void take_migration(struct pass *pass, struct record record)
+{
+	struct seen_thread *thread = find_thread(pass, BITS_GET(BITS_TID, record.bits));
+	struct event event;
+
+	if (thread)
+		stamp(pass, &thread->moved, record.time, BITS_GET(BITS_MIGRATE_TO, record.bits), 0);
+	if (!thread || pass->current == TID_UNKNOWN || record.time < pass->clear_from) {
+		forward(pass, record, false);
+		return;
+	}
+	decode_migration(&event, record, pass->cpu);
+	full_migration_add(&pass->encoder->bundle, record.time, pass->current, &event, &thread->comm);
+	pass->step->other_rows++;
+	pass->last_row = record.time;
+	pass->clear_from = record.time + 1;
+}
+
+static __attribute__((noinline)) void take_slowly(struct pass *pass, struct record record)
+{
+	struct seen_thread *thread;
+
+	switch (BITS_GET(BITS_KIND, record.bits)) {
+	case RECORD_SWITCH:
+		forward_switch(pass, record);
+		break;
+	case RECORD_WAKING:
+		if ((thread = find_thread(pass, BITS_GET(BITS_TID, record.bits))))
+			stamp_waking(pass, thread, record);
+		forward(pass, record, false);
+		break;
+	case RECORD_MIGRATE:
+		take_migration(pass, record);
+		break;
+	case RECORD_NOTE_LOCK:
+		pass->stream->notes.lock = (uint32_t)BITS_GET(BITS_LOCK, record.bits);
+		break;
+	case RECORD_NOTE_SERVED:
+		break;
+	default:
+		forward(pass, record, BITS_GET(BITS_KIND, record.bits) == RECORD_NOTE_RUNNING);
+	}
+}
+
+static ALWAYS_INLINE struct interned_name name_of(struct bundle *bundle, struct seen_thread *thread,
+						  int32_t tid)
+{
+	if (UNLIKELY(thread->name.bundle != bundle->id))
+		thread->name = bundle_intern(bundle, tid, &thread->comm);
+	return thread->name;
+}
+
+static ALWAYS_INLINE bool is_ordinary_switch(const struct pass *pass, struct record record)
+{
+	return (int32_t)BITS_GET(BITS_SWITCH_PREV_TID, record.bits) == pass->current && pass->running &&
+	       !BITS_GET(BITS_SWITCH_UNUSUAL, record.bits);
+}
+
+/* Returns false if the record is not an ordinary switch or wakeup. */
+static ALWAYS_INLINE bool take_quickly(struct pass *pass, struct bundle *bundle, struct record record)
+{
+	uint64_t kind = BITS_GET(BITS_KIND, record.bits);
+	struct seen_thread *thread;
+	struct event event;
+
+	if (UNLIKELY(kind > RECORD_WAKING || record.time < pass->clear_from) ||
+	    UNLIKELY(!(thread = find_thread(pass, BITS_GET(BITS_TID, record.bits)))))
+		return false;
+	if (kind == RECORD_WAKING) {
+		decode_waking(&event, record, pass->cpu);
+		stamp_waking(pass, thread, record);
+		bundle_add_waking(bundle, record.time, &event, name_of(bundle, thread, event.tid));
+		pass->step->other_rows++;
+	} else {
+		if (UNLIKELY(!is_ordinary_switch(pass, record)))
+			return false;
+		decode_switch(&event, record, pass->cpu);
+		event.sw.lock = pass->stream->notes.lock;
+		pass->stream->notes.lock = 0;
+		stamp_out(pass, pass->running, record);
+		stamp_in(pass, thread, record);
+		bundle_add_switch(bundle, record.time, &event, name_of(bundle, thread, event.tid));
+		pass->step->switches++;
+		pass->current = event.tid;
+		pass->running = thread;
+		pass->last_switch = record;
+	}
+	pass->last_row = record.time;
+	pass->clear_from = record.time + 1;
+	return true;
+}
+
+static void take_batch(struct pass *pass, const struct record *records, size_t count)
+{
+	struct bundle *bundle = &pass->encoder->bundle;
+
+	for (const struct record *record = records; record < records + count; record++) {
+		if (UNLIKELY(record->time >= pass->next_stop))
+			pass_stops(pass, record->time);
+		if (UNLIKELY(!take_quickly(pass, bundle, *record)))
+			take_slowly(pass, *record);
+	}
+}
+
+static void pack(struct encoder *encoder)
+{
+	if (!schedscope_stream_size(encoder->out.bytes))
+		return;
+	if (ARRAY_RESERVE(encoder->jobs, encoder->job_capacity, encoder->job_count + 1))
+		encoder->jobs[encoder->job_count++] =
+			sink_pack(encoder->sink, encoder->out.bytes, &encoder->out.noise,
+				  (struct window_part_label){ WINDOW_PART_CHUNK, 0, 0 });
+	else
+		encoder->out_of_memory = true;
+}
+
+static void flush_bundle(struct encoder *encoder, uint16_t cpu)
+{
+	if (schedscope_stream_size(encoder->out.bytes) + bundle_size_bound(&encoder->bundle) >
+	    LARGEST_PACKET_RUN)
+		pack(encoder);
+	bundle_flush(&encoder->bundle, cpu, &encoder->out);
+}
+
+static void begin_pass(struct pass *pass)
+{
+	const struct model *model = pass->encoder->model;
+	const struct task *current = model_current(model, pass->cpu);
+
+	pass->clear_from = current ? pass->step->next_time : UINT64_MAX;
+	pass->current = current && current->kind < TASK_LOST ? current->tid : TID_UNKNOWN;
+	if (current)
+		pass->idle.comm = model->cpus[pass->cpu]->idle.comm;
+	if (pass->current != TID_UNKNOWN)
+		pass->running = find_thread(pass, (uint64_t)pass->current);
+}
+
+static void take_cpu(struct encoder *encoder, struct cpu_step *step, uint16_t cpu)
+{
+	struct cpu_stream *stream = &encoder->streams->cpus[cpu];
+	struct pass pass = { .encoder = encoder, .step = step, .stream = stream, .cpu = cpu };
+	struct bundle *bundle = &encoder->bundle;
+
+	begin_pass(&pass);
+	for (size_t done = 0, count; done < step->records; done += count) {
+		count = MIN(step->records - done, ROWS_PER_BATCH);
+		if (!bundle_make_room(bundle, (uint32_t)count))
+			break;
+		while (!bundle->id)
+			bundle->id = ++encoder->bundles_opened;
+		take_batch(&pass, stream->queue + stream->first + done, count);
+		if (done + count == step->records || bundle_size_bound(bundle) >= CHUNK_SIZE)
+			flush_bundle(encoder, cpu);
+	}
+	pass_stops(&pass, UINT64_MAX);
+	stream_drop(stream, step->records);
+	step->last_row = pass.last_row;
+	step->catch_up = catch_up_of(&pass);
+	encoder->out_of_memory |= bundle->out_of_memory;
+}
+
+void encoder_run(struct encoder *encoder, struct cpu_step *steps, uint32_t first, uint32_t end)
+{
+	for (uint32_t cpu = first; cpu < end; cpu++)
+		if (steps[cpu].records)
+			take_cpu(encoder, &steps[cpu], (uint16_t)cpu);
+	pack(encoder);
+}
+
+bool encoder_init(struct encoder *encoder, const struct model *model, struct streams *streams,
+		  struct sink *sink)
+{
+	*encoder = (struct encoder){ .model = model, .streams = streams, .sink = sink };
+	encoder->out.bytes = schedscope_stream_new_heap(0);
+	return encoder->out.bytes;
+}
+
+void encoder_release(struct encoder *encoder)
+{
+	seen_release(&encoder->seen);
+	bundle_release(&encoder->bundle);
+	schedscope_stream_free(encoder->out.bytes);
+	free(encoder->jobs);
+}

@@ -1,0 +1,53 @@
+/* Writes the ordinary records of a group of CPUs as packets, and hands the rest to the model's sorter. */
+#pragma once
+
+#include "capture/streams.h"
+#include "direct/seen.h"
+#include "perfetto/sink.h"
+
+/* The time of an event that the model will write for the CPU. */
+struct stop {
+	uint64_t time;
+	bool casts_doubt; /* The model may then find that the CPU runs something else. */
+};
+
+/* One CPU's part in a step. */
+struct cpu_step {
+	/* The encoder is given these. */
+	size_t records;
+	uint64_t next_time; /* As writer_next_time(). */
+	struct stop *stops; /* In the order of time. */
+	size_t stop_count;
+	size_t stop_capacity;
+
+	/* It leaves these. */
+	uint64_t switches;
+	uint64_t other_rows;
+	uint64_t last_row;
+	struct event catch_up; /* Unless its time is 0, the model needs it at the end of the step. */
+};
+
+/* It only reads the model, so the encoders of all groups can run at once. */
+struct encoder {
+	const struct model *model;
+	struct streams *streams;
+	struct sink *sink;
+	struct seen_table seen;
+	uint64_t base; /* Stamps count from this time. */
+	struct bundle bundle;
+	uint32_t bundles_opened;
+	struct packet_stream out;
+	struct sink_job **jobs; /* The result, for the sink. */
+	size_t job_count;
+	size_t job_capacity;
+	bool out_of_memory;
+} __attribute__((aligned(64)));
+
+/* Returns false when out of memory. A zeroed struct can be released. */
+bool encoder_init(struct encoder *encoder, const struct model *model, struct streams *streams,
+		  struct sink *sink);
+
+/* Takes the step's records of the CPUs from `first` up to `end`. `steps` is indexed by CPU. */
+void encoder_run(struct encoder *encoder, struct cpu_step *steps, uint32_t first, uint32_t end);
+
+void encoder_release(struct encoder *encoder);
