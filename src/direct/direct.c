@@ -200,12 +200,10 @@ static void catch_up(struct direct *direct)
 	for (uint32_t cpu = 0; cpu < cpus; cpu++) {
 		struct cpu_step *step = &direct->steps[cpu];
 
-		if (step->catch_up.time)
+		if (step->catch_up.time) {
 			bypass_catch_up(model, &step->catch_up);
-		if (step->last_row)
-			writer_count_bypassed(direct->parts.writer, cpu, step->switches, step->other_rows,
-					      step->last_row);
-		model->now = MAX(model->now, step->last_row);
+			writer_count_bypassed(direct->parts.writer, cpu, step->switches, step->other_rows);
+		}
 		direct->events += step->switches + step->other_rows;
 		*step = (struct cpu_step){ .stops = step->stops, .stop_capacity = step->stop_capacity };
 	}

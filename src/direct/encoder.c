@@ -77,18 +77,20 @@ static ALWAYS_INLINE void stamp_waking(const struct pass *pass, struct seen_thre
 
 static struct event catch_up_of(const struct pass *pass)
 {
-	struct event event;
+	struct record last = pass->last_switch;
 
-	begin_event(&event, pass->last_switch, EVENT_CATCH_UP, pass->cpu);
-	event.catch_up.since = pass->last_switch.time;
-	event.catch_up.prio = prio_of(pass->last_switch.bits);
-	return event;
+	return (struct event){ .time = pass->last_row,
+			       .kind = EVENT_CATCH_UP,
+			       .cpu = pass->cpu,
+			       .tid = last.time ? (int32_t)BITS_GET(BITS_TID, last.bits) : TID_UNKNOWN,
+			       .catch_up = { last.time, prio_of(last.bits) } };
 }
 
 /* Prepares for an event that the model writes. */
 static void yield_to_model(struct pass *pass, struct stop stop)
 {
-	if (pass->last_switch.time) {
+	/* The writer needs the time of the last row only to break a tie with it. */
+	if (pass->last_switch.time || stop.time <= pass->last_row) {
 		struct event event = catch_up_of(pass);
 
 		sorter_push(pass->encoder->streams->sorter, LANE_FIRST_CPU + (size_t)pass->cpu, &event);
@@ -115,8 +117,6 @@ static void pass_stops(struct pass *pass, uint64_t until)
 
 static void forward(struct pass *pass, struct record record, bool casts_doubt)
 {
-	/* The writer does not know the time of the last row, so a tie with that is broken here. */
-	record.time = MAX(record.time, pass->last_row + 1);
 	yield_to_model(pass, (struct stop){ record.time, casts_doubt });
 	streams_decode(pass->encoder->streams, pass->cpu, &record, 1);
 }
@@ -292,7 +292,6 @@ static void take_cpu(struct encoder *encoder, struct cpu_step *step, uint16_t cp
 	}
 	pass_stops(&pass, UINT64_MAX);
 	stream_drop(stream, step->records);
-	step->last_row = pass.last_row;
 	step->catch_up = catch_up_of(&pass);
 	encoder->out_of_memory |= bundle->out_of_memory;
 }

@@ -23,8 +23,8 @@ struct cpu_step {
 	/* It leaves these. */
 	uint64_t switches;
 	uint64_t other_rows;
-	uint64_t last_row;
-	struct event catch_up; /* Unless its time is 0, the model needs it at the end of the step. */
+	struct event catch_up; /* The model needs it at the end of the step. Its time is 0 if no row was
+				  written. */
 };
 
 /* It only reads the model, so the encoders of all groups can run at once. */

@@ -81,7 +81,7 @@ enum event_kind {
 	EVENT_ASLEEP,	       /* tid was found asleep on this CPU. Uses the fields of a switch. */
 	EVENT_DETOUR,	       /* Part of the CPU's present slice was not its task's own work. */
 	EVENT_SERVED,	       /* A disk has completed requests of process tid since its last such event. */
-	EVENT_CATCH_UP,	       /* Switches have bypassed the model, and the last one was to tid. */
+	EVENT_CATCH_UP,	       /* Rows up to now have bypassed the model. Unless unknown, tid has the CPU. */
 	/* The rest own memory. */
 	EVENT_SLEEP_FACTS, /* They are about tid's present sleep, and come before the wakeup that ends it. */
 	EVENT_TRACEPOINT,  /* It fired while tid was on the CPU. */

@@ -1,6 +1,7 @@
 #include "model/bypass.h"
 
 #include "model/loss.h"
+#include "model/notify.h"
 #include "model/sched.h"
 
 static uint64_t slice_start(const struct model *model, uint16_t cpu)
@@ -29,11 +30,12 @@ static void put_on_cpu(const struct model *model, struct task *task, uint16_t cp
 void bypass_catch_up(struct model *model, const struct event *event)
 {
 	struct cpu_state *cpu = model->cpus[event->cpu];
-	struct task *prev = cpu->current, *next = sched_get_task(model, cpu, event->tid);
+	struct task *prev = cpu->current, *next;
 
-	if (!next)
-		return;
 	model->now = MAX(model->now, event->time);
+	model_notify(model, event, NULL);
+	if (event->tid == TID_UNKNOWN || !(next = sched_get_task(model, cpu, event->tid)))
+		return;
 	if (prev->cpu == event->cpu)
 		prev->state = STATE_UNKNOWN;
 	/* Nothing says when the last known slice ended, or whether the CPU idled after it. */
@@ -101,7 +103,8 @@ static void restore_wakeup(struct task *task, const struct sightings *seen)
 	if (was_on_cpu) {
 		task->woken_early |= seen->woken.cpu != task->cpu;
 		task->early_wakeup = (struct wakeup){ seen->woken.time, TID_UNKNOWN, WAKE_UNKNOWN };
-	} else if (seen->woken.time > task->since && (task->state != STATE_RUNNABLE || !task->preempted)) {
+	} else if (seen->woken.time && seen->woken.time >= task->since && task->state != STATE_RUNNING &&
+		   (task->state != STATE_RUNNABLE || !task->preempted)) {
 		sched_make_runnable(task, seen->woken.time);
 		task->cpu = seen->woken_to;
 	}

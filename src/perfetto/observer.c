@@ -219,8 +219,8 @@ static void write_stack(struct writer *writer, const struct event *event)
 static void write_sleep_facts(struct writer *writer, const struct event *event, const struct task *task)
 {
 	const struct model *model = writer->model;
-	bool io_wait = task && (bypass_follows(model, task) ? task_is_asleep(task) && task->io_wait
-							    : event->flags & EVENT_IN_IO_WAIT);
+	bool io_wait = event->flags & EVENT_IN_IO_WAIT ||
+		       (task && bypass_follows(model, task) && task_is_asleep(task) && task->io_wait);
 	struct sleep_record record = { model->now, event->tid, io_wait, event->sleep_facts };
 
 	if (writer->size_limit)
@@ -285,6 +285,9 @@ static bool write_specially(struct writer *writer, const struct event *event, st
 		return true;
 	case EVENT_APP:
 		write_app_event(writer, event->app, task);
+		return true;
+	case EVENT_CATCH_UP:
+		writer->cpus[event->cpu].last_time = MAX(writer->cpus[event->cpu].last_time, event->time);
 		return true;
 	case EVENT_MARK:
 		if (chunk_make_room(writer, 0))

@@ -104,14 +104,12 @@ uint64_t writer_next_time(const struct writer *writer, size_t cpu)
 								      : UINT64_MAX;
 }
 
-void writer_count_bypassed(struct writer *writer, size_t cpu, uint64_t switches, uint64_t others,
-			   uint64_t time)
+void writer_count_bypassed(struct writer *writer, size_t cpu, uint64_t switches, uint64_t others)
 {
 	struct cpu_output *output = &writer->cpus[cpu];
 
 	output->counts.switches += switches;
 	output->counts.other_events += others;
-	output->last_time = MAX(output->last_time, time);
 }
 
 void writer_end_step(struct writer *writer, uint64_t time)

@@ -48,9 +48,8 @@ void writer_flush(struct writer *writer, uint64_t time);
  */
 uint64_t writer_next_time(const struct writer *writer, size_t cpu);
 
-/* Counts events that have bypassed the model, the last of them at `time`. */
-void writer_count_bypassed(struct writer *writer, size_t cpu, uint64_t switches, uint64_t others,
-			   uint64_t time);
+/* Counts events that have bypassed the model. */
+void writer_count_bypassed(struct writer *writer, size_t cpu, uint64_t switches, uint64_t others);
 
 /* Ends the chunk, once the sink has all that bypassed the model up to `time`. */
 void writer_end_step(struct writer *writer, uint64_t time);
