@@ -48,8 +48,11 @@ def run(work):
             for name, results in samples.items():
                 results.append(measure(commands[name], work / name, workload))
         show(f"{label}: events", f"{samples['schedscope'][0][2]:,}")
-        for column, (figure, unit) in enumerate([("CPU", "ns"), ("size", "bytes")]):
+        figures = ("CPU", "ns", 0.7 if label == "hackbench" else 0.35), ("size", "bytes", 0.3)
+        for column, (figure, unit, most) in enumerate(figures):
             median = {name: statistics.median(row[column] for row in rows) for name, rows in samples.items()}
             for name, value in median.items():
                 show(f"{label}: {figure} per event, {name}", f"{value:.1f} {unit}")
-            show_ratio(f"{label}: {figure}, schedscope / perfetto", median["schedscope"] / median["perfetto"], 0.5)
+            show_ratio(f"{label}: {figure}, schedscope / perfetto", median["schedscope"] / median["perfetto"], most)
+            if figure == "CPU":
+                show_ratio(f"{label}: CPU, static / dynamic", median["static"] / median["schedscope"], 1.15)

@@ -31,7 +31,7 @@ def contenders(work, events):
 def run(work):
     for label, (call, events) in CASES.items():
         added = added_ns(label, contenders(work, events), "calls", call)
-        show_ratio(f"{label}: schedscope / perfetto", added["schedscope"] / added["perfetto"], 1.0)
+        show_ratio(f"{label}: schedscope / perfetto", added["schedscope"] / added["perfetto"], 0.8)
         summary = json.loads(subprocess.check_output([SCHEDSCOPE, "report", "--json", work / "schedscope"]))
         if summary["lost_tracepoints"]:
             sys.exit("schedscope lost events, so its figure is not that of recording them")

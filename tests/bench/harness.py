@@ -38,27 +38,28 @@ def tracers(work):
 
 
 @contextlib.contextmanager
-def tracing(command):
-    """Runs a tracer beside the block."""
+def tracing(*commands, cpus=(TRACER_CPU,)):
+    """Runs tracers beside the block, and yields the first."""
 
     def prepare():
-        os.sched_setaffinity(0, {TRACER_CPU})
+        os.sched_setaffinity(0, cpus)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    tracer = subprocess.Popen(
-        with_tracefs(*command) if command[0] == "perf" else command,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        preexec_fn=prepare,
-    )
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    running = [
+        subprocess.Popen(with_tracefs(*command) if command[0] == "perf" else command, preexec_fn=prepare, **quiet)
+        for command in commands
+    ]
     try:
         time.sleep(START_SECONDS)
-        yield tracer
-        if tracer.poll() is not None:
-            sys.exit(f"{command[0]} ended early with status {tracer.returncode}")
+        yield running[0]
+        for tracer in running:
+            if tracer.poll() is not None:
+                sys.exit(f"{tracer.args} ended early with status {tracer.returncode}")
     finally:
-        tracer.send_signal(signal.SIGINT)
-        tracer.wait()
+        for tracer in running:
+            tracer.send_signal(signal.SIGINT)
+            tracer.wait()
 
 
 def show(figure, value, target="", met=None):

@@ -72,9 +72,11 @@ def added_ns(label, contenders, *workload):
 def run(work):
     commands = tracers(work)
     added = added_ns("pipe", commands, "pingpong")
-    show_ratio("schedscope / perfetto", added["schedscope"] / added["perfetto"], 0.5)
+    show_ratio("schedscope / perfetto", added["schedscope"] / added["perfetto"], 0.42)
     show_ratio("schedscope / floor", added["schedscope"] / added["floor"], 1.3)
 
     blind = commands["schedscope"] + ["--no-interrupts"]
     contenders = {name: commands[name] for name in ("perfetto", "schedscope")} | {"--no-interrupts": blind}
-    added_ns("udp", contenders, "pingpong", "udp")
+    for protocol in "udp", "tcp":
+        added = added_ns(protocol, contenders, "pingpong", protocol)
+        show_ratio(f"{protocol}: schedscope / perfetto", added["schedscope"] / added["perfetto"], 0.6)

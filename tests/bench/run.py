@@ -26,6 +26,7 @@ import runtimes_java
 import runtimes_node
 import runtimes_python
 import sections
+import servers
 import stacks
 import views
 import why
@@ -34,6 +35,7 @@ from harness import TOOLS
 BENCHMARKS = {
     module.__name__: module
     for module in (
+        servers,
         overhead,
         events,
         stacks,
