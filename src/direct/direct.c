@@ -6,7 +6,7 @@
 
 /* The model may take this many records a second, and save up one second's worth. That is about 0.3% of a CPU.
  */
-#define ALLOWANCE INT64_C(100000)
+#define ALLOWANCE UINT64_C(100000)
 /* A stamp has room for hours, but the threads that have gone quiet should leave the tables sooner. */
 #define LONGEST_BYPASS (60 * NS_PER_S)
 
@@ -17,6 +17,7 @@ enum {
 	MOST_RECORDS_OF_A_CPU = 1 << 15,
 	/* A bypass does not pay if the model needs more than one record in this many. */
 	RECORDS_PER_OTHER_EVENT = 4,
+	RECORDS_PER_RESTORED_THREAD = 8,
 	WORTH_SHARING = 8192
 };
 
@@ -26,7 +27,7 @@ struct direct {
 	struct cpu_step *steps;
 	uint32_t groups;
 	uint64_t released_until;
-	int64_t allowance;
+	uint64_t allowance;
 	uint64_t events;
 
 	/* These describe the step that is being planned. */
@@ -53,15 +54,26 @@ static uint64_t measure_step(struct direct *direct, uint64_t until)
 	return until;
 }
 
-/* Once the allowance is used up, it must be full again before the model takes over, so each turn is long. */
+/* Returns what the allowance must reach to end a bypass: a long turn for the model, and the cost of restoring
+ * it. */
+static uint64_t price_of_turn(const struct direct *direct)
+{
+	uint64_t price = ALLOWANCE;
+
+	for (uint32_t group = 0; group < direct->groups; group++)
+		price += direct->encoders[group].seen.by_tid.count * RECORDS_PER_RESTORED_THREAD;
+	return price;
+}
+
 static bool can_afford_model(struct direct *direct, uint64_t until)
 {
-	uint64_t ns = MIN(until - direct->released_until, NS_PER_S);
-
-	direct->allowance = MIN(direct->allowance + (int64_t)(ns * ALLOWANCE / NS_PER_S), ALLOWANCE);
+	direct->allowance += MIN(until - direct->released_until, NS_PER_S) * ALLOWANCE / NS_PER_S;
 	if (direct->parts.following == FOLLOW_NOTHING)
 		return false;
-	return direct->allowance >= (direct->parts.model->bypass.step ? ALLOWANCE : (int64_t)direct->records);
+	if (direct->parts.model->bypass.step)
+		return direct->allowance >= price_of_turn(direct);
+	direct->allowance = MIN(direct->allowance, ALLOWANCE);
+	return direct->allowance >= direct->records;
 }
 
 static struct sightings sightings_of(const struct direct *direct, int32_t tid)
@@ -278,7 +290,7 @@ static void take_step(struct direct *direct, uint64_t until)
 		return;
 	}
 	direct_settle(direct);
-	direct->allowance = MAX(direct->allowance - (int64_t)direct->records, 0);
+	direct->allowance -= MIN(direct->allowance, direct->records);
 	streams_release(parts->streams, until);
 	sorter_drain(parts->streams->sorter, until, model_consume, parts->model);
 }

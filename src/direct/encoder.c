@@ -5,7 +5,8 @@
 #include "perfetto/preamble.h"
 
 enum {
-	ROWS_PER_BATCH = 512,
+	ROWS_PER_BATCH = 256,
+	THREADS_THAT_STAY_CACHED = 4096,
 	/* Each event that the model writes takes a nanosecond of its own, and so does each of its repairs. */
 	NS_PER_STOP = 8
 };
@@ -50,29 +51,14 @@ static ALWAYS_INLINE struct seen_thread *find_thread(struct pass *pass, uint64_t
 	return UNLIKELY(!thread) ? meet_thread(pass->encoder, (int32_t)tid) : thread;
 }
 
-static ALWAYS_INLINE void stamp(const struct pass *pass, uint64_t *latest, uint64_t time, uint64_t cpu,
-				uint64_t detail)
+static ALWAYS_INLINE uint64_t moment_of(uint64_t base, uint64_t time, uint64_t cpu)
 {
-	uint64_t value = BITS_PUT(SEEN_TIME, time - pass->encoder->base) | BITS_PUT(SEEN_DETAIL, detail) |
-			 BITS_PUT(SEEN_CPU, cpu);
-
-	*latest = MAX(*latest, value);
+	return BITS_PUT(SEEN_TIME, time - base) | cpu;
 }
 
-static ALWAYS_INLINE void stamp_out(const struct pass *pass, struct seen_thread *thread, struct record record)
+static ALWAYS_INLINE void stamp(uint64_t *latest, uint64_t moment, uint64_t detail)
 {
-	stamp(pass, &thread->out, record.time, pass->cpu, BITS_GET(BITS_SWITCH_LEAVING, record.bits));
-}
-
-static ALWAYS_INLINE void stamp_in(const struct pass *pass, struct seen_thread *thread, struct record record)
-{
-	stamp(pass, &thread->in, record.time, pass->cpu, BITS_GET(BITS_PRIO, record.bits));
-}
-
-static ALWAYS_INLINE void stamp_waking(const struct pass *pass, struct seen_thread *thread,
-				       struct record record)
-{
-	stamp(pass, &thread->woken, record.time, pass->cpu, BITS_GET(BITS_CPU, record.bits));
+	*latest = MAX(*latest, moment | BITS_PUT(SEEN_DETAIL, detail));
 }
 
 static struct event catch_up_of(const struct pass *pass)
@@ -125,15 +111,16 @@ static void forward_switch(struct pass *pass, struct record record)
 {
 	struct seen_thread *prev = find_thread(pass, BITS_GET(BITS_SWITCH_PREV_TID, record.bits));
 	bool is_hidden = BITS_GET(BITS_HIDDEN, record.bits);
+	uint64_t moment = moment_of(pass->encoder->base, record.time, pass->cpu);
 
 	forward(pass, record, is_hidden);
 	if (prev)
-		stamp_out(pass, prev, record);
+		stamp(&prev->out, moment, BITS_GET(BITS_SWITCH_LEAVING, record.bits));
 	if (is_hidden)
 		return;
 	pass->current = (int32_t)BITS_GET(BITS_TID, record.bits);
 	if ((pass->running = find_thread(pass, (uint64_t)pass->current)))
-		stamp_in(pass, pass->running, record);
+		stamp(&pass->running->in, moment, BITS_GET(BITS_PRIO, record.bits));
 }
 
 static void take_migration(struct pass *pass, struct record record)
@@ -142,7 +129,8 @@ static void take_migration(struct pass *pass, struct record record)
 	struct event event;
 
 	if (thread)
-		stamp(pass, &thread->moved, record.time, BITS_GET(BITS_MIGRATE_TO, record.bits), 0);
+		stamp(&thread->moved,
+		      moment_of(pass->encoder->base, record.time, BITS_GET(BITS_MIGRATE_TO, record.bits)), 0);
 	if (!thread || pass->current == TID_UNKNOWN || record.time < pass->clear_from) {
 		forward(pass, record, false);
 		return;
@@ -154,7 +142,7 @@ static void take_migration(struct pass *pass, struct record record)
 	pass->clear_from = record.time + 1;
 }
 
-static __attribute__((noinline)) void take_slowly(struct pass *pass, struct record record)
+static void take_slowly(struct pass *pass, struct record record)
 {
 	struct seen_thread *thread;
 
@@ -164,14 +152,12 @@ static __attribute__((noinline)) void take_slowly(struct pass *pass, struct reco
 		break;
 	case RECORD_WAKING:
 		if ((thread = find_thread(pass, BITS_GET(BITS_TID, record.bits))))
-			stamp_waking(pass, thread, record);
+			stamp(&thread->woken, moment_of(pass->encoder->base, record.time, pass->cpu),
+			      BITS_GET(BITS_CPU, record.bits));
 		forward(pass, record, false);
 		break;
 	case RECORD_MIGRATE:
 		take_migration(pass, record);
-		break;
-	case RECORD_NOTE_LOCK:
-		pass->stream->notes.lock = (uint32_t)BITS_GET(BITS_LOCK, record.bits);
 		break;
 	case RECORD_NOTE_SERVED:
 		break;
@@ -188,55 +174,106 @@ static ALWAYS_INLINE struct interned_name name_of(struct bundle *bundle, struct 
 	return thread->name;
 }
 
-static ALWAYS_INLINE bool is_ordinary_switch(const struct pass *pass, struct record record)
+/*
+ * Takes ordinary switches and wakeups up to the next stop, and returns how many. `threads` has those of the
+ * records' threads that were known beforehand. The state is in local variables, since the compiler must
+ * assume that a stored byte changes any other.
+ */
+static __attribute__((noinline)) size_t take_run(struct pass *pass, const struct record *records,
+						 struct seen_thread *const *threads, size_t count)
 {
-	return (int32_t)BITS_GET(BITS_SWITCH_PREV_TID, record.bits) == pass->current && pass->running &&
-	       !BITS_GET(BITS_SWITCH_UNUSUAL, record.bits);
+	struct bundle *bundle = &pass->encoder->bundle;
+	struct rows rows = bundle->rows;
+	struct seen_thread *running = pass->running;
+	const struct record *last_switch = NULL;
+	const uint64_t base = pass->encoder->base, next_stop = pass->next_stop;
+	/* A switch is ordinary if these of its bits name the running thread, and are otherwise zero. */
+	const uint64_t checked = BITS_PUT(BITS_KIND, -1) | BITS_PUT(BITS_SWITCH_PREV_TID, -1) |
+				 BITS_PUT(BITS_SWITCH_UNUSUAL, -1);
+	uint64_t expected = running ? BITS_PUT(BITS_SWITCH_PREV_TID, pass->current) : UINT64_MAX;
+	uint64_t clear_from = pass->clear_from, switches = 0;
+	uint32_t lock = pass->stream->notes.lock;
+	const uint16_t cpu = pass->cpu;
+	size_t done = 0;
+
+	for (; done < count; done++) {
+		const struct record record = records[done];
+		const uint64_t moment = moment_of(base, record.time, cpu);
+		struct seen_thread *thread = threads[done];
+		bool is_switch = (record.bits & checked) == expected;
+		struct event event;
+
+		if (UNLIKELY(record.time >= next_stop))
+			break;
+		if (!is_switch && UNLIKELY(BITS_GET(BITS_KIND, record.bits) != RECORD_WAKING)) {
+			if (BITS_GET(BITS_KIND, record.bits) != RECORD_NOTE_LOCK)
+				break;
+			lock = (uint32_t)BITS_GET(BITS_LOCK, record.bits);
+			continue;
+		}
+		if (UNLIKELY(record.time < clear_from) ||
+		    (UNLIKELY(!thread) && !(thread = find_thread(pass, BITS_GET(BITS_TID, record.bits)))))
+			break;
+		clear_from = record.time + 1;
+		if (!is_switch) {
+			decode_waking(&event, record, cpu);
+			stamp(&thread->woken, moment, event.waking.target_cpu);
+			rows_add_waking(&rows, record.time, &event, name_of(bundle, thread, event.tid));
+			continue;
+		}
+		decode_switch(&event, record, cpu);
+		event.sw.lock = lock;
+		lock = 0;
+		stamp(&running->out, moment, BITS_GET(BITS_SWITCH_STATE, record.bits));
+		stamp(&thread->in, moment, BITS_GET(BITS_PRIO, record.bits));
+		rows_add_switch(&rows, record.time, &event, name_of(bundle, thread, event.tid));
+		switches++;
+		running = thread;
+		expected = BITS_PUT(BITS_SWITCH_PREV_TID, event.tid);
+		last_switch = &records[done];
+	}
+	if (last_switch) {
+		pass->last_switch = *last_switch;
+		pass->current = (int32_t)BITS_GET(BITS_TID, last_switch->bits);
+		pass->running = running;
+	}
+	if (rows.room != bundle->rows.room)
+		pass->last_row = clear_from - 1;
+	pass->clear_from = clear_from;
+	pass->step->switches += switches;
+	pass->step->other_rows += bundle->rows.room - rows.room - switches;
+	pass->stream->notes.lock = lock;
+	bundle->rows = rows;
+	return done;
 }
 
-/* Returns false if the record is not an ordinary switch or wakeup. */
-static ALWAYS_INLINE bool take_quickly(struct pass *pass, struct bundle *bundle, struct record record)
+/* Looking the threads up apart from the rest lets their cache misses overlap. */
+static void look_up_threads(struct pass *pass, const struct record *records, struct seen_thread **threads,
+			    size_t count)
 {
-	uint64_t kind = BITS_GET(BITS_KIND, record.bits);
-	struct seen_thread *thread;
-	struct event event;
+	const struct map table = pass->encoder->seen.by_tid;
 
-	if (UNLIKELY(kind > RECORD_WAKING || record.time < pass->clear_from) ||
-	    UNLIKELY(!(thread = find_thread(pass, BITS_GET(BITS_TID, record.bits)))))
-		return false;
-	if (kind == RECORD_WAKING) {
-		decode_waking(&event, record, pass->cpu);
-		stamp_waking(pass, thread, record);
-		bundle_add_waking(bundle, record.time, &event, name_of(bundle, thread, event.tid));
-		pass->step->other_rows++;
-	} else {
-		if (UNLIKELY(!is_ordinary_switch(pass, record)))
-			return false;
-		decode_switch(&event, record, pass->cpu);
-		event.sw.lock = pass->stream->notes.lock;
-		pass->stream->notes.lock = 0;
-		stamp_out(pass, pass->running, record);
-		stamp_in(pass, thread, record);
-		bundle_add_switch(bundle, record.time, &event, name_of(bundle, thread, event.tid));
-		pass->step->switches++;
-		pass->current = event.tid;
-		pass->running = thread;
-		pass->last_switch = record;
+	for (size_t i = 0; table.count > THREADS_THAT_STAY_CACHED && i < count; i++)
+		__builtin_prefetch(&table.slots[map_home(&table, BITS_GET(BITS_TID, records[i].bits))]);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t tid = BITS_GET(BITS_TID, records[i].bits);
+
+		threads[i] = tid ? map_get(&table, tid) : &pass->idle;
+		__builtin_prefetch(threads[i], 1);
 	}
-	pass->last_row = record.time;
-	pass->clear_from = record.time + 1;
-	return true;
 }
 
 static void take_batch(struct pass *pass, const struct record *records, size_t count)
 {
-	struct bundle *bundle = &pass->encoder->bundle;
+	struct seen_thread *threads[ROWS_PER_BATCH];
 
-	for (const struct record *record = records; record < records + count; record++) {
-		if (UNLIKELY(record->time >= pass->next_stop))
-			pass_stops(pass, record->time);
-		if (UNLIKELY(!take_quickly(pass, bundle, *record)))
-			take_slowly(pass, *record);
+	look_up_threads(pass, records, threads, count);
+	for (size_t done = 0;
+	     (done += take_run(pass, records + done, threads + done, count - done)) < count;) {
+		if (records[done].time >= pass->next_stop)
+			pass_stops(pass, records[done].time);
+		else
+			take_slowly(pass, records[done++]);
 	}
 }
 

@@ -38,7 +38,7 @@ static void empty_stage(struct bundle *bundle)
 
 	for (size_t i = 0; bundle->stage_rows && i < COLUMN_COUNT; i++) {
 		struct column *column = &bundle->columns[i];
-		size_t size = (size_t)(bundle->next[i] - start);
+		size_t size = (size_t)(bundle->rows.next[i] - start);
 
 		if (ARRAY_RESERVE(column->bytes, column->capacity, column->size + size + 1)) {
 			memcpy(column->bytes + column->size, start, size);
@@ -48,7 +48,7 @@ static void empty_stage(struct bundle *bundle)
 		}
 		start += (size_t)bundle->stage_rows * column_widths[i];
 	}
-	bundle->stage_rows = bundle->rows_of_room = 0;
+	bundle->stage_rows = bundle->rows.room = 0;
 }
 
 bool bundle_make_room(struct bundle *bundle, uint32_t rows)
@@ -64,10 +64,10 @@ bool bundle_make_room(struct bundle *bundle, uint32_t rows)
 		bundle->out_of_memory = true;
 	if (bundle->out_of_memory)
 		return false;
-	bundle->next[0] = bundle->stage;
+	bundle->rows.next[0] = bundle->stage;
 	for (size_t i = 1; i < COLUMN_COUNT; i++)
-		bundle->next[i] = bundle->next[i - 1] + (size_t)rows * column_widths[i - 1];
-	bundle->stage_rows = bundle->rows_of_room = rows;
+		bundle->rows.next[i] = bundle->rows.next[i - 1] + (size_t)rows * column_widths[i - 1];
+	bundle->stage_rows = bundle->rows.room = rows;
 	return true;
 }
 
@@ -191,7 +191,7 @@ void bundle_flush(struct bundle *bundle, uint32_t cpu, struct packet_stream *out
 	packet_end(&packet);
 
 	bundle->id = 0;
-	bundle->last_switch = bundle->last_waking = 0;
+	bundle->rows.last_switch = bundle->rows.last_waking = 0;
 	bundle->lost_events = false;
 	bundle->comm_count = 0;
 }

@@ -28,13 +28,18 @@ enum bundle_column {
 	COLUMN_COUNT,
 };
 
+/* All that adding a row changes. A loop is quicker with a copy of it, which no stored byte can alias. */
+struct rows {
+	uint32_t room;
+	uint64_t last_switch;
+	uint64_t last_waking;
+	uint8_t *next[COLUMN_COUNT]; /* Where each column's next value goes in the stage. */
+};
+
 /* A zeroed struct is an empty bundle. */
 struct bundle {
 	uint32_t id; /* Never 0 and never repeated, so tasks can remember their place in `comms`. */
-	uint32_t rows_of_room;
-	uint64_t last_switch;
-	uint64_t last_waking;
-	uint8_t *next[COLUMN_COUNT]; /* Where each column's next value goes in `stage`. */
+	struct rows rows;
 	struct comm *comms;
 	size_t comm_count;
 	size_t comm_capacity;
@@ -59,7 +64,7 @@ struct full_event {
 	struct schedscope_message payload;
 };
 
-/* Sets rows_of_room. False when out of memory. */
+/* Sets the room for rows. False when out of memory. */
 bool bundle_make_room(struct bundle *bundle, uint32_t rows);
 
 /* Returns the most bytes that bundle_flush() can write, even once the rows of room are used. */
@@ -91,72 +96,73 @@ static inline void bundle_intern_task(struct bundle *bundle, struct task *task)
 	memcpy(task->name_cache, &name, sizeof(name));
 }
 
-static ALWAYS_INLINE void bundle_put(struct bundle *bundle, enum bundle_column column, uint64_t value)
+static ALWAYS_INLINE void rows_put(struct rows *rows, enum bundle_column column, uint64_t value)
 {
-	uint8_t *next = bundle->next[column];
+	uint8_t *next = rows->next[column];
 
 	if (UNLIKELY(value >= 0x80)) {
-		bundle->next[column] = schedscope_varint_encode(next, value);
+		rows->next[column] = schedscope_varint_encode(next, value);
 	} else {
-		bundle->next[column] = next + 1;
+		rows->next[column] = next + 1;
 		*next = (uint8_t)value;
 	}
 }
 
-/* Steps in time take two or three bytes at random, which would be a hard branch to predict. */
-static ALWAYS_INLINE void bundle_put_step(struct bundle *bundle, enum bundle_column column, uint64_t step)
+/* Steps in time take one to three bytes at random, which would be a hard branch to predict. */
+static ALWAYS_INLINE void rows_put_step(struct rows *rows, enum bundle_column column, uint64_t step)
 {
-	uint8_t *next = bundle->next[column];
+	uint8_t *next = rows->next[column];
 
-	if (UNLIKELY(step - 0x80 >= (1U << 21) - 0x80)) {
-		bundle->next[column] = schedscope_varint_encode(next, step);
+	if (UNLIKELY(step >= 1U << 21)) {
+		rows->next[column] = schedscope_varint_encode(next, step);
 		return;
 	}
 
-	uint32_t value = (uint32_t)step, third = value >= 1U << 14;
-	uint32_t bytes = htole32(value + (value & ~0x7fU) + 2 * (value & ~0x3fffU) + 0x80 + (third << 15));
+	uint32_t value = (uint32_t)step, second = value >= 1U << 7, third = value >= 1U << 14;
+	uint32_t bytes =
+		htole32(value + (value & ~0x7fU) + 2 * (value & ~0x3fffU) + (second << 7) + (third << 15));
 
-	bundle->next[column] = next + 2 + third;
+	rows->next[column] = next + 1 + second + third;
 	memcpy(next, &bytes, sizeof(bytes));
 }
 
-static ALWAYS_INLINE void bundle_put_task(struct bundle *bundle, enum bundle_column tid,
-					  enum bundle_column comm, struct interned_name name)
+static ALWAYS_INLINE void rows_put_task(struct rows *rows, enum bundle_column tid, enum bundle_column comm,
+					struct interned_name name)
 {
-	uint8_t *next = bundle->next[tid];
+	uint8_t *next = rows->next[tid];
 
-	bundle->next[tid] = next + name.tid_size;
+	rows->next[tid] = next + name.tid_size;
 	memcpy(next, &name.tid_bytes, sizeof(name.tid_bytes));
-	bundle_put(bundle, comm, name.index);
+	rows_put(rows, comm, name.index);
 }
 
 /* Each of these two needs a row of room, and the task interned. */
-static ALWAYS_INLINE void bundle_add_switch(struct bundle *bundle, uint64_t time, const struct event *event,
-					    struct interned_name next)
+static ALWAYS_INLINE void rows_add_switch(struct rows *rows, uint64_t time, const struct event *event,
+					  struct interned_name next)
 {
-	uint64_t step = time - bundle->last_switch;
+	uint64_t step = time - rows->last_switch;
 
-	bundle->rows_of_room--;
-	bundle->last_switch = time;
-	bundle_put_step(bundle, COLUMN_SWITCH_TIME, step);
-	bundle_put(bundle, COLUMN_SWITCH_STATE, event->sw.prev_state);
-	bundle_put(bundle, COLUMN_SWITCH_PRIO, (uint64_t)event->sw.prio);
-	bundle_put(bundle, COLUMN_SWITCH_LOCK, event->sw.lock);
-	bundle_put_task(bundle, COLUMN_SWITCH_TID, COLUMN_SWITCH_COMM, next);
+	rows->room--;
+	rows->last_switch = time;
+	rows_put_step(rows, COLUMN_SWITCH_TIME, step);
+	rows_put(rows, COLUMN_SWITCH_STATE, event->sw.prev_state);
+	rows_put(rows, COLUMN_SWITCH_PRIO, (uint64_t)event->sw.prio);
+	rows_put(rows, COLUMN_SWITCH_LOCK, event->sw.lock);
+	rows_put_task(rows, COLUMN_SWITCH_TID, COLUMN_SWITCH_COMM, next);
 }
 
-static ALWAYS_INLINE void bundle_add_waking(struct bundle *bundle, uint64_t time, const struct event *event,
-					    struct interned_name task)
+static ALWAYS_INLINE void rows_add_waking(struct rows *rows, uint64_t time, const struct event *event,
+					  struct interned_name task)
 {
-	uint64_t step = time - bundle->last_waking;
+	uint64_t step = time - rows->last_waking;
 
-	bundle->rows_of_room--;
-	bundle->last_waking = time;
-	bundle_put_step(bundle, COLUMN_WAKING_TIME, step);
-	bundle_put(bundle, COLUMN_WAKING_CPU, event->waking.target_cpu);
-	bundle_put(bundle, COLUMN_WAKING_PRIO, (uint64_t)event->waking.prio);
-	bundle_put(bundle, COLUMN_WAKING_CONTEXT, event->waking.context);
-	bundle_put_task(bundle, COLUMN_WAKING_TID, COLUMN_WAKING_COMM, task);
+	rows->room--;
+	rows->last_waking = time;
+	rows_put_step(rows, COLUMN_WAKING_TIME, step);
+	rows_put(rows, COLUMN_WAKING_CPU, event->waking.target_cpu);
+	rows_put(rows, COLUMN_WAKING_PRIO, (uint64_t)event->waking.prio);
+	rows_put(rows, COLUMN_WAKING_CONTEXT, event->waking.context);
+	rows_put_task(rows, COLUMN_WAKING_TID, COLUMN_WAKING_COMM, task);
 }
 
 /* Returns the payload, which is `field` of the event, or NULL when out of memory. */

@@ -31,7 +31,7 @@ static struct cpu_output *prepare_row(struct writer *writer, uint16_t cpu, struc
 		full_first_switch_add(&output->bundle, next_time(writer, output),
 				      &writer->model->cpus[cpu]->idle);
 	output->primed = true;
-	if (!output->bundle.rows_of_room) {
+	if (!output->bundle.rows.room) {
 		uint64_t rows = MIN(writer->cpu_capacity < MANY_CPUS ? ROWS_PER_BATCH : ROWS_PER_SMALL_BATCH,
 				    1 + writer->chunk_limit / CHUNK_BYTES_PER_ROW / writer->cpu_capacity);
 
@@ -45,7 +45,7 @@ static struct cpu_output *prepare_row(struct writer *writer, uint16_t cpu, struc
 
 static ALWAYS_INLINE struct cpu_output *output_for_row(struct writer *writer, uint16_t cpu, struct task *task)
 {
-	if (UNLIKELY(cpu >= writer->cpu_capacity || !writer->cpus[cpu].bundle.rows_of_room))
+	if (UNLIKELY(cpu >= writer->cpu_capacity || !writer->cpus[cpu].bundle.rows.room))
 		return prepare_row(writer, cpu, task);
 	if (UNLIKELY(interned_name_of(task).bundle != writer->cpus[cpu].bundle.id))
 		bundle_intern_task(&writer->cpus[cpu].bundle, task);
@@ -100,7 +100,8 @@ static void on_switch(void *context, const struct event *event, struct task *nex
 		write_synthetic_switch(writer, event, next);
 	} else if ((output = output_for_row(writer, event->cpu, next))) {
 		output->counts.switches++;
-		bundle_add_switch(&output->bundle, next_time(writer, output), event, interned_name_of(next));
+		rows_add_switch(&output->bundle.rows, next_time(writer, output), event,
+				interned_name_of(next));
 	}
 }
 
@@ -111,7 +112,8 @@ static void on_waking(void *context, const struct event *event, struct task *tas
 
 	if (output) {
 		output->counts.other_events++;
-		bundle_add_waking(&output->bundle, next_time(writer, output), event, interned_name_of(task));
+		rows_add_waking(&output->bundle.rows, next_time(writer, output), event,
+				interned_name_of(task));
 	}
 }
 
