@@ -47,3 +47,11 @@ int file_write(int fd, const void *bytes, size_t size)
 	}
 	return 0;
 }
+
+struct fd_path file_path_of(int fd)
+{
+	struct fd_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+	return path;
+}

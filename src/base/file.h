@@ -3,6 +3,13 @@
 
 #include <sys/types.h>
 
+struct fd_path {
+	char text[32];
+};
+
+/* Returns a path that leads to the descriptor's file, whatever has become of that file's name. */
+struct fd_path file_path_of(int fd);
+
 /*
  * Sets *text to the contents and a NUL, for the caller to free. Returns their size, or a negative errno
  * value: -EFBIG as soon as there are more than `limit` bytes.

@@ -12,6 +12,7 @@
 
 #include "apps/ring_memory.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/machine.h"
 #include "base/text.h"
 
@@ -98,15 +99,13 @@ void app_receive(struct app *app)
 static int reopen(const char *path, struct memfd_traits memfds)
 {
 	SCOPED(close) int handle = open(path, O_PATH | O_CLOEXEC);
-	char ours[48];
 
 	if (handle < 0)
 		return error_code(errno);
 	if (memfds.mount < 0 || mount_of(handle) != memfds.mount)
 		return -ENOENT;
-	snprintf(ours, sizeof(ours), "/proc/self/fd/%d", handle);
 
-	int fd = open(ours, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+	int fd = open(file_path_of(handle).text, O_RDWR | O_CLOEXEC | O_NONBLOCK);
 
 	return fd < 0 ? error_code(errno) : fd;
 }
@@ -172,15 +171,13 @@ static int open_through_proc(const struct app *app, struct memfd_traits memfds)
 static int open_memory(struct app *app, struct memfd_traits memfds)
 {
 	int fd = app->handed < 0 ? open_through_proc(app, memfds) : -ENOENT;
-	char path[48];
 
 	/* The program may have sent its descriptor by now. After an exec, /proc shows the next program's. */
 	app_receive(app);
 	if (app->handed < 0)
 		return fd;
 	close_scoped(&fd);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", app->handed);
-	return reopen(path, memfds);
+	return reopen(file_path_of(app->handed).text, memfds);
 }
 
 /* The seal keeps our mapping from ever lying past the end of the file. */

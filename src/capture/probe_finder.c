@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "probes/planner.h"
 #include "symbols/dso_cache.h"
 #include "symbols/files.h"
@@ -118,10 +119,7 @@ static bool is_new(struct probe_finder *finder, const struct probe_call *call, u
  */
 static int watch_for_writes(const struct probe_finder *finder, int fd)
 {
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	return inotify_add_watch(finder->inotify, path, IN_MODIFY);
+	return inotify_add_watch(finder->inotify, file_path_of(fd).text, IN_MODIFY);
 }
 
 static bool attach_plan(struct probe_finder *finder, struct probe_call *call, const struct probe_spec *spec,

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "capture.skel.h"
 #include "capture/deferred_close.h"
@@ -173,16 +174,16 @@ static int attach_uprobe(const struct probe_programs *programs, int file, uint32
 {
 	const struct probe_point *point = programs->points[site];
 	SCOPED(fclose) FILE *type = fopen(UPROBE_TYPE, "re");
-	char path[32], number[16];
+	struct fd_path path = file_path_of(file);
+	char number[16];
 
 	if (!type || !fgets(number, sizeof(number), type))
 		return -EOPNOTSUPP;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
 
 	struct perf_event_attr attributes = { .type = (uint32_t)strtoul(number, NULL, 10),
 					      .size = sizeof(attributes),
 					      .config = point->semaphore << SEMAPHORE_SHIFT,
-					      .uprobe_path = (uintptr_t)path,
+					      .uprobe_path = (uintptr_t)path.text,
 					      .probe_offset = point->offset };
 	SCOPED(close)
 	int event =

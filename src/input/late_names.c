@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/macros.h"
 #include "base/units.h"
 #include "input/unpacker.h"
@@ -52,13 +53,11 @@ static void add(struct late_names *names, const Pb__AddressSymbols *in)
 static void read_all(struct late_names *names)
 {
 	struct stat status;
-	char path[32];
 
 	if (fstat(names->fd, &status) < 0 || !S_ISREG(status.st_mode))
 		return;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", names->fd);
 
-	SCOPED(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	SCOPED(close) int fd = open(file_path_of(names->fd).text, O_RDONLY | O_CLOEXEC);
 	struct input input = { .fd = fd };
 	struct wrapping wrapping = { 0 };
 	struct unpacker unpacker = { .input = &input };

@@ -85,10 +85,10 @@ static bool is_mapped_inode(const struct mapped_file *file, int handle, const st
 	uint32_t system = files_system_of(handle);
 
 	if (system == OVERLAYFS_SUPER_MAGIC && (uint32_t)status->st_ino != (uint32_t)file->inode) {
-		char link[32], path[PATH_MAX] = "";
+		char path[PATH_MAX] = "";
 
-		snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-		return method == BY_MAPPING && readlink(link, path, sizeof(path) - 1) > 0 &&
+		return method == BY_MAPPING &&
+		       readlink(file_path_of(handle).text, path, sizeof(path) - 1) > 0 &&
 		       strstr(path, strrchr(file->path, '/'));
 	}
 	return system == OVERLAYFS_SUPER_MAGIC ||

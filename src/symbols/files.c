@@ -8,6 +8,7 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+#include "base/file.h"
 #include "base/macros.h"
 
 enum {
@@ -129,12 +130,10 @@ int files_find_mapped(int32_t tid, uint64_t start, uint64_t end)
 int files_open_handle(int handle)
 {
 	struct stat status;
-	char path[32];
 
 	if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode))
 		return -1;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-	return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return open(file_path_of(handle).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 dev_t files_device_of(int fd)
