@@ -117,17 +117,30 @@ static bool is_new(struct probe_finder *finder, const struct probe_call *call, u
 
 /* The kernel keeps a probe at its offset whatever is written to the file, which would corrupt a new program.
  */
-static int watch_for_writes(const struct probe_finder *finder, int fd)
+static int watch_for_writes(const struct probe_finder *finder, struct probe_call *call)
 {
-	return inotify_add_watch(finder->inotify, file_path_of(fd).text, IN_MODIFY);
+	int watch = inotify_add_watch(finder->inotify, file_path_of(call->fd).text, IN_MODIFY);
+
+	if (watch >= 0)
+		return watch;
+	/* The text of this code speaks of a full disk. */
+	if (errno == ENOSPC)
+		return error_set(
+			&call->error, -ENOSPC,
+			"%s is not probed, since no inotify watch is left to tell if it is overwritten; raise fs.inotify.max_user_watches",
+			call->spec.path);
+	return error_from_errno(&call->error, errno,
+				"%s is not probed, since it cannot be watched for writes", call->spec.path);
 }
 
 static bool attach_plan(struct probe_finder *finder, struct probe_call *call, const struct probe_spec *spec,
 			struct warnings *warnings)
 {
-	int watch = watch_for_writes(finder, call->fd);
+	int watch = watch_for_writes(finder, call);
 	bool has_any = false;
 
+	if (watch < 0)
+		return false;
 	for (size_t i = 0; warnings_at(&call->plan.warnings, i); i++)
 		warnings_add(warnings, "%s", warnings_at(&call->plan.warnings, i));
 	for (struct probe *probe; (probe = call->plan.first);) {
