@@ -4,6 +4,7 @@
 
 #include "analysis/labels.h"
 #include "base/clock.h"
+#include "base/map_sums.h"
 
 static const char digits[] = "0123456789";
 
@@ -255,8 +256,7 @@ uint64_t diff_rows_count_samples(const struct accounts *accounts, const struct d
 		    map_mix_text(0, without_numbers(kind->key.comm.text).text) != row->name)
 			continue;
 		FOR_EACH_SUM(&kind->samples, sum)
-			if (map_put(stacks, sum.key,
-				    (void *)((uintptr_t)map_get(stacks, sum.key) + sum.amount)))
+			if (map_add_to_sum(stacks, sum.key, sum.amount))
 				samples += sum.amount;
 	}
 	return samples;

@@ -1,6 +1,7 @@
 #include "analysis/run_stack.h"
 
 #include "analysis/usual_stack.h"
+#include "base/map_sums.h"
 
 static bool has_part(const struct profile_stack *stack, struct outer_stack part)
 {
@@ -54,13 +55,11 @@ const struct profile_stack *run_stack_find(struct stack_log *log, int32_t tid, u
 
 	for (uint64_t i = log->ring.count; i > RING_FIRST(&log->ring); i--) {
 		const struct logged_stack *item = RING_AT(&log->ring, i - 1);
-		uintptr_t key = (uintptr_t)item->stack;
 
 		if (item->stack->kind == STACK_CPU && item->time < start)
 			break;
 		if (item->stack->kind == STACK_CPU && item->tid == tid)
-			log->model->out_of_memory |=
-				!map_put(&samples, key, (void *)((uintptr_t)map_get(&samples, key) + 1));
+			log->model->out_of_memory |= !map_add_to_sum(&samples, (uintptr_t)item->stack, 1);
 	}
 
 	struct outer_stack part = usual_stack_of(&log->profile, &samples);

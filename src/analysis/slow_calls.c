@@ -1,6 +1,7 @@
 #include "analysis/slow_calls.h"
 
 #include "analysis/engine.h"
+#include "base/map_sums.h"
 #include "profile/histogram.h"
 
 enum {
@@ -89,9 +90,7 @@ void slow_calls_note_sample(struct waits *waits, const struct wait_thread *threa
 	struct call_account *call = map_get(&waits->slow_calls.open, (uintptr_t)thread);
 
 	if (call)
-		waits->scope->model->out_of_memory |=
-			!map_put(&call->samples, (uintptr_t)stack,
-				 (void *)((uintptr_t)map_get(&call->samples, (uintptr_t)stack) + 1));
+		waits->scope->model->out_of_memory |= !map_add_to_sum(&call->samples, (uintptr_t)stack, 1);
 }
 
 static void park(struct waits *waits, const struct wait_thread *thread, struct call_account *call)
