@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "capture.skel.h"
 #include "capture/deferred_close.h"
+#include "capture/libbpf_log.h"
 #include "probes.skel.h"
 #include "probes/registers.h"
 #include "symbols/unwind.h"
@@ -101,17 +102,12 @@ static int load_and_attach(struct probes_bpf *object, const struct probe_program
 static int open_object(const struct probe_programs *programs, enum purpose purpose, const char *function,
 		       uint32_t ring_size, struct probes_bpf **out)
 {
-	libbpf_print_fn_t previous = libbpf_set_print(NULL);
-
-	if (programs->scheduler->shows_log)
-		libbpf_set_print(previous);
-
+	SCOPED_LIBBPF_LOG(programs->scheduler->shows_log);
 	SCOPED(probes_bpf__destroy) struct probes_bpf *object = probes_bpf__open();
 	int rc = object ? bpf_map__set_max_entries(object->maps.probe_ring, ring_size) : -errno;
 
 	if (object && rc == 0 && (rc = load_and_attach(object, programs, purpose, function)) == 0)
 		*out = MOVE(object);
-	libbpf_set_print(previous);
 	return rc;
 }
 
