@@ -8,7 +8,7 @@ from oracle import checked_query
 from protobuf import fields
 from support import output_of
 
-SOURCE = Path(__file__).parent / "subjects/sleeps.c"
+SOURCES = sorted((Path(__file__).parent / "subjects/sleeps").glob("*.c"))
 BY_SENDER, NETWORK = 0x800, 0x400
 ADDRESS = "0x[0-9a-f]+"
 # The facts of each thread's sleeps, in order. PORT is the one that the scene prints.
@@ -51,7 +51,7 @@ EXPECTED = {
 
 
 def build_sleeps(compiler="gcc"):
-    output_of(compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", "sleeps", SOURCE)
+    output_of(compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", "sleeps", *SOURCES)
     return "./sleeps"
 
 
