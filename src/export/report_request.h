@@ -6,8 +6,7 @@
 
 enum report_form {
 	REPORT_TEXT,
-	REPORT_JSON,
-	REPORT_FORM_COUNT
+	REPORT_JSON
 };
 
 /* Only the type must be set, and the path or the paths. */

@@ -243,14 +243,6 @@ uint64_t process_memory_u64(struct walk *walk, uint64_t address)
 	return value;
 }
 
-uint32_t process_memory_u32(struct walk *walk, uint64_t address)
-{
-	uint32_t value = 0;
-
-	process_memory_read(walk, address, &value, sizeof(value));
-	return value;
-}
-
 bool process_memory_read_text(struct walk *walk, uint64_t address, char *text, size_t size)
 {
 	for (size_t done = 0, part; done < size; done += part) {

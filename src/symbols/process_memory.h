@@ -41,9 +41,8 @@ bool process_memory_read(struct walk *walk, uint64_t address, void *bytes, size_
  */
 bool process_memory_read_ranges(struct walk *walk, struct memory_range *ranges, size_t count);
 
-/* These return 0 for what cannot be read. */
+/* Returns 0 for what cannot be read. */
 uint64_t process_memory_u64(struct walk *walk, uint64_t address);
-uint32_t process_memory_u32(struct walk *walk, uint64_t address);
 
 /* Returns false unless the text and its NUL fit in `size` bytes. */
 bool process_memory_read_text(struct walk *walk, uint64_t address, char *text, size_t size);
