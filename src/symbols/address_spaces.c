@@ -13,6 +13,8 @@
 
 enum {
 	FEWEST_TO_PRUNE = 8192,
+	/* A process whose main thread has ended seems gone too, but it can go on mapping. */
+	MOST_KEPT_WHEN_GONE = 8 * FEWEST_TO_PRUNE,
 	RECENT_CHANGES = 512
 };
 
@@ -146,8 +148,16 @@ static void prune(struct address_spaces *spaces, struct address_space *space, co
 {
 	struct address_space listed = { 0 };
 	size_t kept = 0;
+	enum text_result result = change->matches_filter
+					  ? read_maps(spaces, change->pid, change->pid, &listed)
+					  : TEXT_NO_ANSWER;
 
-	if (!change->matches_filter || read_maps(spaces, change->pid, change->pid, &listed) != TEXT_READ) {
+	/* If the process has gone, nothing else can name its last stacks. Its exit soon frees the space. */
+	if (result == TEXT_ABSENT && space->count < MOST_KEPT_WHEN_GONE) {
+		space->pruned_count = space->count;
+		return;
+	}
+	if (result != TEXT_READ) {
 		/* The process's maps are read again if a stack ever needs them. */
 		clear(space);
 		return;

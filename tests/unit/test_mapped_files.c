@@ -140,13 +140,19 @@ TEST(a_likely_match_is_not_shared_with_other_mappings)
 	dso_cache_release(&dso_cache);
 }
 
-static void note_map(struct address_spaces *spaces, uint64_t time, uint64_t start, bool matches_filter)
+static void note_map_in(struct address_spaces *spaces, int32_t pid, uint64_t time, uint64_t start,
+			bool matches_filter)
 {
 	address_spaces_note(spaces, (struct change){ .time = time,
 						     .kind = CHANGE_MAP,
-						     .pid = getpid(),
+						     .pid = pid,
 						     .matches_filter = matches_filter,
 						     .vma = { start, start + 1, .time = time } });
+}
+
+static void note_map(struct address_spaces *spaces, uint64_t time, uint64_t start, bool matches_filter)
+{
+	note_map_in(spaces, getpid(), time, start, matches_filter);
 }
 
 TEST(unmapped_vmas_do_not_pile_up_and_live_ones_stay)
@@ -171,6 +177,26 @@ TEST(unmapped_vmas_do_not_pile_up_and_live_ones_stay)
 		assert_non_null(address_space_find(address_spaces_get(&spaces, getpid(), getpid()), live));
 		address_spaces_release(&spaces);
 	}
+}
+
+TEST(a_process_that_has_gone_keeps_its_vmas_up_to_a_limit)
+{
+	const int32_t gone = INT32_MAX; /* No kernel gives out this id. */
+	const uint64_t many = 30000, too_many = 100000;
+	struct address_spaces spaces = { 0 };
+
+	for (uint64_t i = 1; i <= too_many; i++)
+		note_map_in(&spaces, gone, i * NS_PER_MS, i, true);
+	address_spaces_advance(&spaces, many * NS_PER_MS);
+
+	const struct address_space *space = address_spaces_get(&spaces, gone, gone);
+
+	REQUIRE(space);
+	assert_non_null(address_space_find(space, 1));
+	assert_int_equal(space->count, many);
+	address_spaces_advance(&spaces, UINT64_MAX);
+	assert_true(space->count < too_many / 2);
+	address_spaces_release(&spaces);
 }
 
 TEST(maps_do_not_show_a_stack_what_was_mapped_after_it)
@@ -227,6 +253,7 @@ int main(void)
 		cmocka_unit_test(a_file_that_was_written_after_it_was_mapped_lends_no_names),
 		cmocka_unit_test(a_likely_match_is_not_shared_with_other_mappings),
 		cmocka_unit_test(unmapped_vmas_do_not_pile_up_and_live_ones_stay),
+		cmocka_unit_test(a_process_that_has_gone_keeps_its_vmas_up_to_a_limit),
 		cmocka_unit_test(maps_do_not_show_a_stack_what_was_mapped_after_it),
 		cmocka_unit_test(a_table_that_is_too_large_is_counted),
 	};
