@@ -34,3 +34,8 @@ def test_every_key_of_the_ledger_is_explained():
     keys = re.findall(r'^LEFT_OUT\(\w+,\s+"(\w+)"', (ROOT / "src/base/ledger_rows.inc").read_text(), re.M)
     limits = (ROOT / "docs/limits.md").read_text()
     assert keys and [key for key in keys if f"`{key}`" not in limits] == []
+
+
+def test_the_capture_library_is_linked_as_the_build_links_it():
+    [libraries] = re.findall(r"^CAPTURE_LIBS := (.*)", (ROOT / "Makefile").read_text(), re.M)
+    assert f"libschedscope-capture.a {libraries}\n" in (ROOT / "docs/libraries.md").read_text()
