@@ -195,9 +195,9 @@ static const struct flag flags[] = {
 
 	HELP_TEXT(
 		"\n"
-		"It also takes record's -b, -e, --filter, --poll, --stacks, -F, --min-block, --flows, -c, -p, --tid,\n"
-		"--comm, --cgroup, --hide-others, --cmdline, --no-compress, --no-interrupts, --no-objects,\n"
-		"--no-apps, --ready-fd and --verbose.\n",
+		"It also takes record's -b, -e, --filter, --poll, --stacks, -F, --min-block, --flows, --probe,\n"
+		"--probe-budget, -c, -p, --tid, --comm, --cgroup, --hide-others, --cmdline, --no-compress,\n"
+		"--no-interrupts, --no-objects, --no-apps, --ready-fd and --verbose.\n",
 		0),
 	{ .table = capture_setting_flags, .is_unlisted = true },
 	{ .table = startup_flags, .is_unlisted = true },

@@ -31,7 +31,7 @@ static const struct flag flags[] = {
 		"takes them, shows those events with the type of each field. Needs root.\n"
 		"\n"
 		"Options:\n",
-		19),
+		22),
 	{ "probes", 0, "FILE",
 	  "show the functions and USDT sites of a program or library instead, as\n"
 	  "'record --probe' takes them; this needs no root",
