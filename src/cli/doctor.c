@@ -18,8 +18,8 @@ static const struct flag flags[] = {
 	HELP_TEXT(
 		"Usage: schedscope doctor [OPTIONS]\n"
 		"\n"
-		"Tries each feature on this machine. For one that fails, it says why, and what fixes that.\n"
-		"The exit status is 1 if nothing can be recorded.\n"
+		"Tries the scheduler, tracepoints and stacks on this machine. For what fails, it says why, and\n"
+		"what fixes that. The exit status is 1 if nothing can be recorded.\n"
 		"\n"
 		"Options:\n",
 		24),

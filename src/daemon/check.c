@@ -45,7 +45,7 @@ int daemon_check(const struct daemon_options *options, struct schedscope_error *
 
 	if (rc < 0)
 		return rc;
-	/* Only probes get attached, since nothing else tells whether the kernel accepts them. They stay off. */
+	/* Only probes get attached, since nothing else tells whether the kernel accepts them. */
 	rc = flight_open(flight, session, &options->capture, &options->flight,
 			 (struct flight_listener){ .log = options->log }, err);
 	for (size_t i = 0; rc == 0 && warnings_at(&session->capture.warnings, i); i++)
