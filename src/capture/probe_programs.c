@@ -7,9 +7,11 @@
 #include <sys/syscall.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "capture.skel.h"
 #include "capture/deferred_close.h"
+#include "capture/libbpf_log.h"
 #include "probes.skel.h"
 #include "probes/registers.h"
 #include "symbols/unwind.h"
@@ -100,17 +102,12 @@ static int load_and_attach(struct probes_bpf *object, const struct probe_program
 static int open_object(const struct probe_programs *programs, enum purpose purpose, const char *function,
 		       uint32_t ring_size, struct probes_bpf **out)
 {
-	libbpf_print_fn_t previous = libbpf_set_print(NULL);
-
-	if (programs->scheduler->shows_log)
-		libbpf_set_print(previous);
-
+	SCOPED_LIBBPF_LOG(programs->scheduler->shows_log);
 	SCOPED(probes_bpf__destroy) struct probes_bpf *object = probes_bpf__open();
 	int rc = object ? bpf_map__set_max_entries(object->maps.probe_ring, ring_size) : -errno;
 
 	if (object && rc == 0 && (rc = load_and_attach(object, programs, purpose, function)) == 0)
 		*out = MOVE(object);
-	libbpf_set_print(previous);
 	return rc;
 }
 
@@ -173,16 +170,16 @@ static int attach_uprobe(const struct probe_programs *programs, int file, uint32
 {
 	const struct probe_point *point = programs->points[site];
 	SCOPED(fclose) FILE *type = fopen(UPROBE_TYPE, "re");
-	char path[32], number[16];
+	struct fd_path path = file_path_of(file);
+	char number[16];
 
 	if (!type || !fgets(number, sizeof(number), type))
 		return -EOPNOTSUPP;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
 
 	struct perf_event_attr attributes = { .type = (uint32_t)strtoul(number, NULL, 10),
 					      .size = sizeof(attributes),
 					      .config = point->semaphore << SEMAPHORE_SHIFT,
-					      .uprobe_path = (uintptr_t)path,
+					      .uprobe_path = (uintptr_t)path.text,
 					      .probe_offset = point->offset };
 	SCOPED(close)
 	int event =
