@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "capture.skel.h"
+#include "capture/libbpf_log.h"
 #include "capture/programs_object.h"
 #include "capture/stack_python.h"
 #include "event/trace_format.h"
@@ -289,26 +290,17 @@ static int load(struct programs *programs, struct programs_request *request, str
 int programs_load(struct programs *programs, struct programs_request *request, struct schedscope_error *err)
 {
 	programs->shows_log = request->options->flags & SCHEDSCOPE_CAPTURE_LIBBPF_LOG;
-	if (programs->shows_log)
-		return load(programs, request, err);
 
-	libbpf_print_fn_t previous = libbpf_set_print(NULL);
-	int rc = load(programs, request, err);
+	SCOPED_LIBBPF_LOG(programs->shows_log);
 
-	libbpf_set_print(previous);
-	return rc;
+	return load(programs, request, err);
 }
 
 int programs_attach(struct programs *programs, struct schedscope_error *err)
 {
-	libbpf_print_fn_t previous = libbpf_set_print(NULL);
-
-	if (programs->shows_log)
-		libbpf_set_print(previous);
-
+	SCOPED_LIBBPF_LOG(programs->shows_log);
 	int rc = capture_bpf__attach(programs->skeleton);
 
-	libbpf_set_print(previous);
 	return rc < 0 ? kernel_explain_refusal(rc, "attach to the scheduler's tracepoints", err) : 0;
 }
 

@@ -3,10 +3,10 @@
 #include <assert.h>
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "base/file.h"
 #include "capture/kernel.h"
 #include "capture/relocation_btf.h"
 
@@ -24,10 +24,10 @@ static_assert(HAS_ONLY_SHARED_DATA(capture_bpf) && HAS_ONLY_SHARED_DATA(no_stack
 	      "put new BPF variables in the structs of records.h");
 
 /*
- * libbpf takes other types than the kernel's only from a path. Returns an empty file in memory and its path,
+ * libbpf takes other types than the kernel's only from a path. Returns an empty file in memory that has one,
  * or -1 if there can be none, which only makes the start slower.
  */
-static int create_types_file(char *path, size_t size)
+static int create_types_file(void)
 {
 	struct rlimit limit;
 
@@ -36,8 +36,7 @@ static int create_types_file(char *path, size_t size)
 
 	int fd = memfd_create("btf", MFD_CLOEXEC);
 
-	snprintf(path, size, "/proc/self/fd/%d", fd);
-	if (fd >= 0 && faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0)
+	if (fd >= 0 && faccessat(AT_FDCWD, file_path_of(fd).text, R_OK, AT_EACCESS) == 0)
 		return fd;
 	close_scoped(&fd);
 	return -1;
@@ -66,11 +65,14 @@ struct capture_bpf *object_open(const struct capture_settings *settings, bool ca
 {
 	struct capture_bpf *object = calloc(1, sizeof(*object));
 	int rc = object ? capture_bpf__create_skeleton(object) : -ENOMEM;
-	char path[32];
 
-	*types_fd = create_types_file(path, sizeof(path));
+	*types_fd = create_types_file();
+
+	struct fd_path path = file_path_of(*types_fd);
+
 	if (rc == 0) {
-		LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = *types_fd >= 0 ? path : NULL);
+		LIBBPF_OPTS(bpf_object_open_opts, options,
+			    .btf_custom_path = *types_fd >= 0 ? path.text : NULL);
 
 		object->skeleton->data = (void *)choose_build(settings, can_cast, &object->skeleton->data_sz);
 		rc = bpf_object__open_skeleton(object->skeleton, &options);

@@ -97,7 +97,7 @@ const struct report_type report_types[] = {
 	},
 	{
 		.name = "sections",
-		.summary = "what the sections of instrumented programs took, and how much of it was waiting",
+		.summary = "what sections and probed calls took, and how much of it was waiting",
 		.sort_keys = sections_sort_keys,
 		.sort_key_count = SECTION_STAT_COUNT,
 		.default_sort_key = SECTION_TOTAL,

@@ -253,11 +253,6 @@ int session_take_sleeper(struct session *session, int32_t tid, struct schedscope
 	return sleepers_take_now(&session->capture, tid, err);
 }
 
-int session_take_sleepers(struct session *session, struct schedscope_error *err)
-{
-	return session_take_sleeper(session, 0, err);
-}
-
 int session_stop_events(struct session *session, struct schedscope_error *err)
 {
 	if (session->phase != SESSION_RECORDING)

@@ -85,12 +85,10 @@ int session_run(struct session *session, bool (*goes_on)(void *context), void *c
 		struct schedscope_error *err);
 
 /*
- * Gives the model, and so the trace, the state and the facts of each thread that was asleep at the watermark
- * and still is. They are dated at the watermark. Hooks may call this, but observers must not.
+ * Gives the model, and so the trace, the state and the facts of a thread that was asleep at the watermark and
+ * still is; with a tid of 0, of every such thread. They are dated at the watermark. Hooks may call this, but
+ * observers must not.
  */
-int session_take_sleepers(struct session *session, struct schedscope_error *err);
-
-/* Does the same for one thread, at a small part of the cost. */
 int session_take_sleeper(struct session *session, int32_t tid, struct schedscope_error *err);
 
 /* Ends the trace at this moment, unless it has reached a limit, and writes the rest of it. */

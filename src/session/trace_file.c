@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/units.h"
 
 /* Without O_APPEND, writing would go on past a truncation, and leave a file of the right size with a hole. */
@@ -52,7 +53,7 @@ static int write_anew(struct output_file *output, uint64_t size, struct output_f
 int trace_file_verify(struct output_file *output, uint64_t size, struct output_file_options options,
 		      struct schedscope_error *err)
 {
-	char link[32], moved_to[PATH_MAX] = "";
+	char moved_to[PATH_MAX] = "";
 	struct schedscope_error cause;
 	struct stat status;
 
@@ -66,8 +67,8 @@ int trace_file_verify(struct output_file *output, uint64_t size, struct output_f
 			output->label, units_size(size).text, units_size((uint64_t)status.st_size).text);
 	if (is_named(output->path, &status))
 		return TRACE_FILE_IN_PLACE;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", output->fd);
-	if (readlink(link, moved_to, sizeof(moved_to) - 1) > 0 && is_named(moved_to, &status)) {
+	if (readlink(file_path_of(output->fd).text, moved_to, sizeof(moved_to) - 1) > 0 &&
+	    is_named(moved_to, &status)) {
 		memcpy(output->path, moved_to, sizeof(moved_to));
 		return TRACE_FILE_MOVED;
 	}
