@@ -140,6 +140,13 @@ static bool is_inversion(const struct stall *stall, const struct link *late)
 	       stall->occupants[0].prio <= late->prio && stall->occupants[0].ns > stall->duration / 4;
 }
 
+/* A futex or a bare wakeup can hide a lock. A socket, a pipe, a child or a runtime's pause has no holder. */
+static bool may_have_holder(const struct account_key *key)
+{
+	return key->cause == CAUSE_LOCK || key->cause == CAUSE_THREAD ||
+	       (key->cause == CAUSE_CONDITION && !key->object);
+}
+
 static void add_cpu_waits(struct waits *waits, struct interval late, struct stall *stall,
 			  uint64_t breakdown[CAUSE_COUNT])
 {
@@ -172,6 +179,8 @@ static void explain_late_link(struct waits *waits, const struct intervals *late,
 	cpu_sums_sort_list(stall);
 	chain->late_until = late->items->to;
 	chain->late_cause = cause_largest(breakdown);
+	if (!may_have_holder(&account_at(&waits->accounts, stall->account)->key))
+		return;
 	if (is_inversion(stall, &chain->links[chain->late]))
 		chain->pattern = PATTERN_PRIORITY_INVERSION;
 	else if (chain->convoy >= SMALLEST_CONVOY)

@@ -1,0 +1,43 @@
+"""What `report why` says of the ways in which databases, web servers and compressors wait."""
+
+from pathlib import Path
+
+import pytest
+from handmade import (
+    BLOCKED, BY_SENDER, CONNECTED, CPU_STACKS, IN_POLL, NETWORK, SLEEPING, SOFT_IRQ, bundle, ns, our_trace, sample,
+)  # fmt: skip
+from protobuf import message
+from support import MS, SANITIZED, output_of, report
+from test_why import FEATURES, busy, culprits, started
+
+STACKS = CPU_STACKS | CPU_STACKS << 1
+SENT = SOFT_IRQ | NETWORK | BY_SENDER
+
+
+def why_with_stacks(story, end, *flags, process=None):
+    Path("t").write_bytes(our_trace(end, story.names, *story.parts, features=FEATURES | STACKS, process=process))
+    story.text = " ".join(output_of(SANITIZED, "report", "why", "t", *flags).split())
+    return report("why", "t", *flags)
+
+
+def slept_in(story, since, until, thread, *frames):
+    stack = [frame if isinstance(frame, tuple) else (frame,) for frame in frames]
+    story.parts.append(sample(since, 100 + thread, stack, until - since, "offcpu", thread))
+
+
+def sleep_on_mutex(story, time, thread):
+    columns = (1, [ns(time)]), (2, [SLEEPING]), (3, [0]), (4, [120]), (6, [0]), (5300, [7])
+    story.parts.append(bundle(thread, more=[(4, message((5, b"idle"), *columns))]))
+    story.current[thread] = 0
+
+
+@pytest.mark.parametrize("place, pattern", [("take", "lock-convoy"), ("SafepointSynchronize::block", None)])
+def test_threads_that_queue_in_a_pause_of_their_runtime_are_no_convoy(place, pattern):
+    story = started("last", "second", "first", "holder")
+    for thread in range(3):
+        sleep_on_mutex(story, 1, thread)
+    for thread in 2, 1, 0:
+        story.wake(50 - thread, thread, "lock", address=64, by=thread + 1)
+        slept_in(story, 1, 50 - thread, thread, place)
+    [finding] = why_with_stacks(story, 60, "--comm", "last")["findings"]
+    assert finding["worst"]["pattern"] == pattern and ("convoy" in story.text) == bool(pattern)
