@@ -122,10 +122,19 @@ static bool is_futile(const struct sleep *sleep)
 	return !sleep->has_facts && !sleep->waker.account && sleep->ns < INSTANT;
 }
 
+/* A thread that has answered, or has given work to its next waker, got past the futex that timed out. */
+static bool has_moved_on(const struct sleep *earlier, const struct sleep *later)
+{
+	if (earlier->facts.kind != SLEEP_LOCK && earlier->facts.kind != SLEEP_CONDITION)
+		return false;
+	return earlier->has_answered || later->context & WAKE_NETWORK ||
+	       (!later->has_facts && later->waker.account && later->waker.row + 1 == earlier->roused);
+}
+
 static bool goes_on(const struct waits *waits, const struct sleep *earlier, const struct sleep *later)
 {
 	if (!earlier->slices || !may_go_on(earlier) || has_run_too_long(earlier, later->start) ||
-	    earlier->section != later->section)
+	    earlier->section != later->section || has_moved_on(earlier, later))
 		return false;
 	/* A client that has sent nothing more since its poll timed out still waits for the same answer. */
 	if (earlier->facts.kind == SLEEP_POLL && later->facts.flags & SLEEP_CONNECTED &&
@@ -426,6 +435,18 @@ static bool gave_way(const struct waits *waits, const struct wait_thread *holder
 	return true;
 }
 
+static void note_woken(struct waits *waits, struct wait_thread *thread, struct task *woken)
+{
+	struct sleep *sleep = &thread->sleep;
+	const struct wait_thread *other = engine_thread(waits, woken);
+
+	if (!other || woken->traits.is_kthread)
+		return;
+	sleep->has_answered |= woken->pid != thread->pid;
+	if (other->sleep.end > sleep->end && other->sleep.start + INSTANT < sleep->end)
+		sleep->roused = other->row.position + 1;
+}
+
 /* A thread that wants the GIL times out, asks the holder to let go, and then wakes it to say that it has it.
  */
 void sleeps_note_waking(struct waits *waits, struct wait_thread *thread, struct task *woken)
@@ -448,6 +469,8 @@ void sleeps_note_waking(struct waits *waits, struct wait_thread *thread, struct 
 			sleeps_settle(waits, thread);
 		}
 	}
+	if (sleep->slices && may_go_on(sleep) && woken && woken->kind == TASK_THREAD)
+		note_woken(waits, thread, woken);
 	sleep->woke_another = true;
 }
 

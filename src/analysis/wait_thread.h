@@ -18,6 +18,7 @@ struct sleep {
 	uint64_t first_span;
 	uint32_t slices;
 	uint32_t lock;
+	uint32_t roused; /* One more than the row of a thread that slept meanwhile, and that it has since woken. */
 	struct sleep_facts facts; /* Its texts are ids in the accounts' pool. */
 	struct waker waker;
 	const struct profile_stack *stack;
@@ -32,6 +33,7 @@ struct sleep {
 	bool by_idle_task;
 	bool by_twin;	     /* The waker has the same name, and is in another process. */
 	bool woke_another;   /* The thread has done so since `end`. */
+	bool has_answered;   /* That was a thread of another program. */
 	bool is_handed_over; /* It timed out, and `waker` then gave way to it. */
 	bool io_wait;
 	bool unfinished;

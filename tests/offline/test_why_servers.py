@@ -41,3 +41,19 @@ def test_threads_that_queue_in_a_pause_of_their_runtime_are_no_convoy(place, pat
         slept_in(story, 1, 50 - thread, thread, place)
     [finding] = why_with_stacks(story, 60, "--comm", "last")["findings"]
     assert finding["worst"]["pattern"] == pattern and ("convoy" in story.text) == bool(pattern)
+
+
+@pytest.mark.parametrize("context, process", [(SENT, None), (0, None), (0, 100)])
+def test_a_timeout_that_ends_in_an_answer_is_not_joined_to_the_wait_for_the_next_request(context, process):
+    """The server sleeps as MariaDB's SLEEP() does, on a condition that nobody signals."""
+    story = started("server", "client")
+    for start in range(1, 100, 20):
+        story.sleep(start, 1)
+        story.sleep(start + 0.1, 0)
+        story.wake(start + 19, 0, "condition", address=64)
+        story.wake(start + 19.1, 1, "socket", b"/run/s", flags=CONNECTED, by=0, context=context)
+        story.sleep(start + 19.2, 0)
+        story.wake(start + 19.9, 0, by=1, context=context)
+    first = story.why(101, "--comm", "client", process=process)["findings"][0]
+    assert culprits(first)[0][:2] == ("server", "condition") and "retries" not in story.text
+    assert "chains of wakers" not in story.text and "It went" not in story.text
