@@ -99,6 +99,7 @@ struct account {
 	uint32_t threads;
 	bool has_several_addresses; /* An address is a futex, a pipe's inode or a CPU. */
 	bool is_estimate;
+	bool is_parking;  /* Its stack has turned out to be where a pool waits for work. */
 	bool is_idle;	  /* Is set in a finding's own account, once the findings are made. */
 	uint32_t finding; /* By then, that account of the finding that this one is a part of. */
 	struct worst_wait worst;

@@ -240,6 +240,7 @@ static void add_account(struct merger *merger, struct finding *finding, uint32_t
 	finding->count += account->count;
 	finding->needed_ns += account->needed_ns;
 	finding->is_estimate |= account->is_estimate;
+	finding->is_parking |= account->is_parking;
 	if (account->worst.ns > finding->worst.ns) {
 		finding->worst = account->worst;
 		finding->worst_account = id;
@@ -249,9 +250,15 @@ static void add_account(struct merger *merger, struct finding *finding, uint32_t
 
 	struct map_sum sum;
 
-	FOR_EACH_SUM(&account->culprits, sum)
-		if (account_is_busy(&account_at(merger->accounts, (uint32_t)sum.key)->key))
+	FOR_EACH_SUM(&account->culprits, sum) {
+		const struct account *culprit = account_at(merger->accounts, (uint32_t)sum.key);
+		/* Whoever pauses while clients wait for it can hold a lock that looks like a condition. */
+		bool holds_up_others = account->key.cause == CAUSE_CONDITION &&
+				       culprit->needed_ns > MAX(culprit->ns, sum.amount) / 2;
+
+		if (account_is_busy(&culprit->key) || holds_up_others)
 			finding->busy_ns += sum.amount;
+	}
 }
 
 static bool is_idle_in_itself(const struct finding *finding)
@@ -260,7 +267,7 @@ static bool is_idle_in_itself(const struct finding *finding)
 	case VERDICT_NEVER_IDLE:
 		return false;
 	case VERDICT_IDLE_IF_WAKER:
-		return finding->busy_ns < finding->ns / 2;
+		return finding->is_parking || finding->busy_ns < finding->ns / 2;
 	case VERDICT_IDLE_UNLESS_LOOP:
 		return finding->loop_polls < finding->count;
 	default:

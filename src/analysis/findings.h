@@ -52,6 +52,7 @@ struct finding {
 	bool has_several_addresses;
 	bool is_estimate;
 	bool lacks_short_waits;
+	bool is_parking;
 	bool is_idle;
 	bool is_needed;		     /* It would be idle, but waits that are not idle lead to it. */
 	bool is_stall;		     /* Its worst wait is far beyond what is usual for its threads. */

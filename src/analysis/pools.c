@@ -51,6 +51,7 @@ void pools_note_parking(struct pools *pools, struct wait_thread *thread, const s
 		return;
 	}
 
+	pool->key = key;
 	pool->is_lock |= sleep_causes_is_retried(sleep);
 	pool->has_rested |= !sleep_causes_has_short_slices(sleep);
 
@@ -69,6 +70,20 @@ void pools_note_parking(struct pools *pools, struct wait_thread *thread, const s
 	if (pool->members > 1 && !pool->is_lock)
 		thread->pool = pool;
 	cover(pools, pool, sleep->start, sleep->end);
+}
+
+bool pools_is_parked(const struct wait_thread *thread, const struct sleep *sleep)
+{
+	return thread->pool && thread->pool->key == key_of(thread, sleep);
+}
+
+void pools_note_account(struct pools *pools, const struct wait_thread *thread, const struct sleep *sleep,
+			uint32_t account)
+{
+	struct pool *pool = map_get(&pools->by_condition, key_of(thread, sleep));
+
+	if (pool && pool->members == 1)
+		pool->first_account = account;
 }
 
 static void bill_pool(const struct pool *pool, struct accounts *accounts, struct window window)
@@ -97,6 +112,8 @@ void pools_bill(struct pools *pools, struct accounts *accounts, struct window wi
 	struct pool *pool;
 
 	MAP_FOR_EACH(&pools->by_condition, pool) {
+		if (pool->members > 1 && pool->first_account && !pool->is_lock)
+			account_at(accounts, pool->first_account)->is_parking = true;
 		if (pool->members < 2 || !pool->is_chosen || pool->is_lock || !pool->has_rested)
 			continue;
 		if (!pool->gone)

@@ -10,8 +10,10 @@ struct full_time {
 };
 
 struct pool {
+	uint64_t key;
 	struct identity first;
 	uint32_t kind;
+	uint32_t first_account; /* Where its first member parked, before a second showed it to be a pool. */
 	uint32_t members;
 	uint32_t gone; /* How many of the members have exited. */
 	bool is_chosen;
@@ -32,6 +34,13 @@ struct pools {
 
 /* Takes a sleep on a condition. Sets the thread's pool once a sibling has parked there too. */
 void pools_note_parking(struct pools *pools, struct wait_thread *thread, const struct sleep *sleep);
+
+/* Whether the sleep is on the condition of the thread's pool. Its other waits are part of its work. */
+bool pools_is_parked(const struct wait_thread *thread, const struct sleep *sleep);
+
+/* Takes the account of the sleep that pools_note_parking() has just had. */
+void pools_note_account(struct pools *pools, const struct wait_thread *thread, const struct sleep *sleep,
+			uint32_t account);
 
 /* Bills the times in which a pool was full, up to the end of the window. */
 void pools_bill(struct pools *pools, struct accounts *accounts, struct window window);

@@ -96,7 +96,8 @@ static enum verdict judge_condition(const struct wait_thread *thread, const stru
 		return VERDICT_IDLE_IF_WAKER;
 	/* A main thread that waits for its workers, and a pool that waits for work, have nothing else to do.
 	 */
-	if (!sleep->waker.account || thread->pool || wait_thread_identity(thread).tid == thread->pid)
+	if (!sleep->waker.account || pools_is_parked(thread, sleep) ||
+	    wait_thread_identity(thread).tid == thread->pid)
 		return VERDICT_IDLE;
 	return sleep->stack ? VERDICT_IDLE_IF_WAKER : VERDICT_GUESSED_IDLE;
 }

@@ -320,8 +320,11 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 
 	if (!sleep->slices)
 		return;
-	if (sleep->facts.kind == SLEEP_CONDITION && !waits->options.live && !waits->options.forgets_threads &&
-	    !jvm_pauses_may_be_one(waits, sleep))
+
+	bool may_be_parked = sleep->facts.kind == SLEEP_CONDITION && !waits->options.live &&
+			     !waits->options.forgets_threads && !jvm_pauses_may_be_one(waits, sleep);
+
+	if (may_be_parked)
 		pools_note_parking(&waits->pools, thread, sleep);
 
 	struct account_key key = sleep_causes_classify(waits, thread, sleep);
@@ -334,6 +337,8 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 
 	uint32_t id = thread->last_account;
 
+	if (may_be_parked && key.stack && key.verdict == VERDICT_IDLE_IF_WAKER)
+		pools_note_account(&waits->pools, thread, sleep, id);
 	settle_spans(waits, thread, sleep, id, is_worth_following(waits, sleep, &key));
 	for (size_t i = 0; key.verdict == VERDICT_NEVER_IDLE && i < waits->shares.count; i++)
 		account_at(&waits->accounts, waits->shares.items[i].account)->needed_ns +=

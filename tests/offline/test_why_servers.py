@@ -57,3 +57,36 @@ def test_a_timeout_that_ends_in_an_answer_is_not_joined_to_the_wait_for_the_next
     first = story.why(101, "--comm", "client", process=process)["findings"][0]
     assert culprits(first)[0][:2] == ("server", "condition") and "retries" not in story.text
     assert "chains of wakers" not in story.text and "It went" not in story.text
+
+
+def two_workers_get_work(*others):
+    story = started("worker", "worker", *others, "main")
+    for thread in 0, 1:
+        story.sleep(1, thread)
+    for thread in 0, 1:
+        story.wake(30 + thread, thread, "condition", address=64, by=2 + len(others))
+        slept_in(story, 1, 30 + thread, thread, "take_job")
+    return story
+
+
+def test_the_first_thread_of_a_pool_to_get_work_was_idle_too():
+    story = two_workers_get_work()
+    assert busy(why_with_stacks(story, 40, "--comm", "worker", process=102)) == []
+
+
+@pytest.mark.parametrize("holder_pauses", [False, True])
+def test_a_pools_thread_is_not_idle_on_another_condition(holder_pauses):
+    """InnoDB waits for a row on a condition, and a stripped server does not name the place."""
+    story = two_workers_get_work("client")
+    story.sleep(32, 2)
+    story.sleep(33, 1)
+    if holder_pauses:
+        story.sleep(33, 0)
+        story.wake(72, 0, "timer")
+        slept_in(story, 33, 72, 0, "pause")
+    story.wake(73, 1, "condition", address=4096, by=0)
+    slept_in(story, 33, 73, 1, "read_row")
+    story.wake(74, 2, "socket", b"/run/s", flags=CONNECTED, by=1, context=SENT)
+    answer = why_with_stacks(story, 75, "--comm", "worker", process={100: 103, 101: 103})
+    assert busy(answer)[0] == ("worker", "condition", 40) and answer["findings"][0]["stack"][-1] == "read_row"
+    assert culprits(answer["findings"][0])[0][:2] == ("worker", "timer" if holder_pauses else "running")
