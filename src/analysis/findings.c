@@ -18,6 +18,7 @@ struct merger {
 	struct waits *waits;
 	struct accounts *accounts;
 	struct map counted;
+	struct map disk_stacks; /* From the user frames of waits for a disk to their longest stack. */
 	const enum grouping *culprit_grouping;
 };
 
@@ -54,6 +55,41 @@ static void note_main_thread(struct main_thread *main, const struct thread_kind 
 		*main = (struct main_thread){ kind->key.tid, ns };
 }
 
+/* Returns 0 unless the account is of a call of user code that waited for a disk. */
+static uint64_t disk_call_of(const struct merger *merger, const struct account_key *key)
+{
+	const struct profile *profile = &merger->waits->stack_log.profile;
+	uint64_t hash = 0;
+
+	if (key->cause != CAUSE_IO || !key->stack)
+		return 0;
+	for (size_t i = 0; i < key->stack->depth; i++)
+		if (profile_is_user_code(profile, profile_frame(profile, key->stack, i)))
+			hash = map_mix(hash ^ key->stack->frames[i] ^ (uint64_t)key->stack->label << 32);
+	return hash;
+}
+
+/* One fsync sleeps in several places of the kernel, and the text would show the same finding for each. */
+static void choose_disk_stacks(struct merger *merger)
+{
+	for (uint32_t id = 1; id < merger->accounts->count; id++) {
+		const struct account_key *key = &account_at(merger->accounts, id)->key;
+		uint64_t call = disk_call_of(merger, key);
+		const struct profile_stack *longest = call ? map_get(&merger->disk_stacks, call) : NULL;
+
+		if (call && (!longest || key->stack->ns > longest->ns))
+			merger->accounts->model->out_of_memory |=
+				!map_put(&merger->disk_stacks, call, (void *)(uintptr_t)key->stack);
+	}
+}
+
+static const struct profile_stack *merged_stack(const struct merger *merger, const struct account_key *key)
+{
+	uint64_t call = disk_call_of(merger, key);
+
+	return call ? map_get(&merger->disk_stacks, call) : key->stack;
+}
+
 /* `places` leads from a merged account to one more than its index. Returns NULL when out of memory. */
 static struct culprit_sum *merge_culprit(struct merger *merger, struct culprit_sums *sums, struct map *places,
 					 struct account_key key, uint64_t ns)
@@ -63,6 +99,7 @@ static struct culprit_sum *merge_culprit(struct merger *merger, struct culprit_s
 
 	merged.kind = accounts_group(accounts, key.kind, merger->culprit_grouping);
 	merged.behind = accounts_group(accounts, key.behind, merger->culprit_grouping);
+	merged.stack = merged_stack(merger, &key);
 	merged.verdict = 0;
 	merged.flags &= (uint16_t)~ACCOUNT_IN_SECTION;
 
@@ -204,6 +241,7 @@ static struct finding *finding_for(struct merger *merger, struct map *by_account
 	const struct waits_options *options = &merger->waits->options;
 
 	key.kind = findings_group_of(merger->waits, &key);
+	key.stack = merged_stack(merger, &key);
 	if (!(key.flags & ACCOUNT_POOL))
 		key.run_bucket = 0;
 
@@ -404,6 +442,7 @@ void findings_make(struct findings *findings, struct waits *waits, uint64_t dura
 	struct finding *finding;
 	uint32_t count = (uint32_t)waits->accounts.count;
 
+	choose_disk_stacks(&merger);
 	for (uint32_t id = 1; id < count; id++) {
 		const struct account *account = account_at(&waits->accounts, id);
 		bool is_run = account->key.cause == CAUSE_RUNNING && !(account->key.flags & ACCOUNT_POOL);
@@ -428,6 +467,7 @@ void findings_make(struct findings *findings, struct waits *waits, uint64_t dura
 		qsort(findings->items, findings->count, sizeof(struct finding *), compare_findings);
 	sum_everyone(findings, waits);
 	map_release(&by_account, NULL);
+	map_release(&merger.disk_stacks, NULL);
 	map_release(&merger.counted, NULL);
 }
 

@@ -90,3 +90,14 @@ def test_a_pools_thread_is_not_idle_on_another_condition(holder_pauses):
     answer = why_with_stacks(story, 75, "--comm", "worker", process={100: 103, 101: 103})
     assert busy(answer)[0] == ("worker", "condition", 40) and answer["findings"][0]["stack"][-1] == "read_row"
     assert culprits(answer["findings"][0])[0][:2] == ("worker", "timer" if holder_pauses else "running")
+
+
+def test_one_sync_is_one_finding_wherever_the_kernel_slept():
+    story, time = started("store"), 1
+    for kernel, caller, ms in ("write_pages", "save", 10), ("flush", "save", 30), ("flush", "snapshot", 5):
+        story.sleep(time, 0, BLOCKED)
+        story.wake(time + ms, 0, "file", b"/wal", device=b"vda")
+        slept_in(story, time, time + ms, 0, (kernel, "[kernel]"), "fdatasync", caller)
+        time += ms + 1
+    found = [(each["stack"][-3:], each["ns"]) for each in why_with_stacks(story, time)["findings"]]
+    assert found == [(["flush", "fdatasync", "save"], 40 * MS), (["flush", "fdatasync", "snapshot"], 5 * MS)]
