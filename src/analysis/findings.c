@@ -8,6 +8,8 @@
 enum {
 	/* A wait or a run is a stall if it has this many more bits than the thread's usual run. */
 	STALL_BITS = 5,
+	/* A worker's run must also have this many more than the runs in which it does most of its work. */
+	WORK_BITS = 3,
 	RUNS_OF_A_LOOP = 10,
 	RUNS_OF_ANY_THREAD = 100,
 	/* Waits that are all short are a finding only if they sum to this part of the window. */
@@ -210,6 +212,20 @@ static uint32_t stall_bucket(const struct thread_kind *kind)
 	return MAX(median + STALL_BITS + 1, LEAST_STALL_BUCKET);
 }
 
+/* Returns the number of bits in the length of the runs that have the middle of the running time. */
+static uint32_t working_bucket(const struct thread_kind *kind)
+{
+	double all = 0, shorter = 0;
+	uint32_t bucket = 0;
+
+	for (uint32_t i = 0; i < RUN_BUCKETS; i++)
+		all += (double)kind->runs[i] * (double)(UINT64_C(1) << i);
+	while (bucket < RUN_BUCKETS - 1 &&
+	       2 * (shorter += (double)kind->runs[bucket] * (double)(UINT64_C(1) << bucket)) < all)
+		bucket++;
+	return bucket;
+}
+
 /* A thread that mostly computes has long runs by nature. */
 static bool is_unusual_run(const struct thread_kind *kind, const struct account *account)
 {
@@ -222,9 +238,11 @@ static bool is_unusual_run(const struct thread_kind *kind, const struct account 
 		long_ns += (uint64_t)kind->runs[bucket] << (bucket - 1);
 	if (account->key.run_bucket < least)
 		return false;
-	return account->key.flags & SLEEP_SERVING
-		       ? all >= RUNS_OF_A_LOOP
-		       : all >= RUNS_OF_ANY_THREAD && long_ns < kind->running_ns / 3;
+	if (account->key.flags & SLEEP_SERVING)
+		return all >= RUNS_OF_A_LOOP;
+	/* Handing work over makes many tiny runs, so the median can be far below a usual piece of work. */
+	return all >= RUNS_OF_ANY_THREAD && long_ns < kind->running_ns / 3 &&
+	       account->key.run_bucket >= working_bucket(kind) + WORK_BITS;
 }
 
 uint32_t findings_group_of(struct waits *waits, const struct account_key *key)

@@ -101,3 +101,12 @@ def test_one_sync_is_one_finding_wherever_the_kernel_slept():
         time += ms + 1
     found = [(each["stack"][-3:], each["ns"]) for each in why_with_stacks(story, time)["findings"]]
     assert found == [(["flush", "fdatasync", "save"], 40 * MS), (["flush", "fdatasync", "snapshot"], 5 * MS)]
+
+
+@pytest.mark.parametrize("longest, is_stall", [(10, False), (90, True)])
+def test_a_workers_run_is_measured_against_its_pieces_of_work(longest, is_stall):
+    story, time = started("compressor"), 0
+    for ms in [0.01, 0.01, 6] * 60 + [longest]:
+        story.sleep(time := time + ms, 0)
+        story.wake(time := time + 0.1, 0, "timer")
+    assert busy(story.why(time + 0.01)) == [("compressor", "running", longest)] * is_stall
