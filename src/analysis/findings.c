@@ -331,6 +331,15 @@ static bool is_idle_in_itself(const struct finding *finding)
 	}
 }
 
+bool findings_may_be_back_off(const struct finding *finding)
+{
+	const struct account_key *key = &finding->key;
+
+	return finding->is_idle && key->cause == CAUSE_TIMER && !key->stack && !key->object &&
+	       !(key->flags & (SLEEP_IN_POLL | ACCOUNT_BRIEF)) && finding->count > 1 &&
+	       finding->worst.who.tid == finding->worst.who.pid && !finding->worst.who.is_kthread;
+}
+
 static bool is_minor(const struct finding *finding, const struct waits *waits, uint64_t duration)
 {
 	const struct identity *who = &finding->worst.who;

@@ -90,6 +90,9 @@ uint32_t findings_group_of(struct waits *waits, const struct account_key *key);
 /* Sums a thread's occupants by name alone. */
 void findings_sum_occupants(struct waits *waits, const struct map *occupants, struct culprit_sums *out);
 
+/* Whether it is a main thread's plain sleep, which only a stack can tell from a back-off. */
+bool findings_may_be_back_off(const struct finding *finding);
+
 /* Whether the findings that were made last have judged an account's waits to be idle. */
 static inline bool findings_is_idle(const struct accounts *accounts, const struct account *account)
 {

@@ -69,6 +69,19 @@ void why_render_json(struct json *json, const struct report *report, const void 
 	json_end_array(json);
 }
 
+static void print_back_off_note(FILE *out, const struct report *report, const struct why_result *result)
+{
+	uint64_t ns = 0;
+
+	for (size_t i = 0; i < result->shown_count; i++)
+		ns += findings_may_be_back_off(result->shown[i]) ? result->shown[i]->ns : 0;
+	if (ns && scope_is_filtered(&report->scope) && !scope_has(&report->scope, FEATURE_STACKS(STACK_OFF_CPU)))
+		page_print(
+			out,
+			"Note: %s on timers are taken to be idle, but can be pauses between retries. Stacks would tell: record with --stacks offcpu.",
+			units_duration(ns).text);
+}
+
 void why_print_notes(FILE *out, const struct report *report, const struct why_result *result)
 {
 	const struct waits *waits = &result->waits;
@@ -105,6 +118,7 @@ void why_print_notes(FILE *out, const struct report *report, const struct why_re
 			out,
 			"Note: %s of waits for other threads are taken to be idle. Stacks would tell: record with --stacks offcpu.",
 			units_duration(result->findings.guessed_idle_ns).text);
+	print_back_off_note(out, report, result);
 	report_text_notes(out, report);
 }
 

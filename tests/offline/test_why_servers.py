@@ -110,3 +110,16 @@ def test_a_workers_run_is_measured_against_its_pieces_of_work(longest, is_stall)
         story.sleep(time := time + ms, 0)
         story.wake(time := time + 0.1, 0, "timer")
     assert busy(story.why(time + 0.01)) == [("compressor", "running", longest)] * is_stall
+
+
+@pytest.mark.parametrize("kind, is_listed", [("timer", True), ("poll", False)])
+def test_sleeps_that_can_be_a_back_off_are_not_hidden_behind_a_small_finding(kind, is_listed):
+    story = started("writer")
+    for start in 1, 102, 203:
+        story.sleep(start, 0)
+        story.wake(start + 100, 0, kind, address=start)
+    story.sleep(304, 0, BLOCKED)
+    story.wake(309, 0, "file", b"/db", device=b"vda")
+    story.why(310, "--comm", "writer")
+    assert ("2. Idle: writer 100 waited 300 ms on a timer" in story.text) == is_listed
+    assert ("300 ms on timers are taken to be idle" in story.text) == is_listed
