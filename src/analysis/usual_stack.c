@@ -41,6 +41,26 @@ static size_t keep_majority(const struct profile *profile, struct map_sum *sums,
 	return 2 * votes > all ? kept : 0;
 }
 
+/* Every stack of a thread begins with these, so they say nothing of its work. */
+static bool is_entry_point(const char *name)
+{
+	static const char *const names[] = { "_start", "__libc_start_main", "__libc_start_call_main", "clone", "clone3",
+		"__clone", "__clone3", "start_thread", "runtime.goexit", "runtime.goexit.abi0" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
+}
+
+static bool says_nothing(const struct profile *profile, struct outer_stack part)
+{
+	for (size_t i = part.first; i < part.stack->depth; i++)
+		if (!is_entry_point(profile_text(profile, profile_frame(profile, part.stack, i)->name)))
+			return false;
+	return true;
+}
+
 struct outer_stack usual_stack_of(const struct profile *profile, const struct map *samples)
 {
 	struct map_sum sum, *sums = samples->count ? calloc(samples->count, sizeof(*sums)) : NULL;
@@ -57,5 +77,5 @@ struct outer_stack usual_stack_of(const struct profile *profile, const struct ma
 	for (size_t level = 0; (count = keep_majority(profile, sums, count, level, all)); level++)
 		usual = (struct outer_stack){ stack_of(*sums), stack_of(*sums)->depth - 1 - level };
 	free(sums);
-	return usual;
+	return usual.stack && says_nothing(profile, usual) ? (struct outer_stack){ 0 } : usual;
 }

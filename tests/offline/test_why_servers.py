@@ -123,3 +123,15 @@ def test_sleeps_that_can_be_a_back_off_are_not_hidden_behind_a_small_finding(kin
     story.why(310, "--comm", "writer")
     assert ("2. Idle: writer 100 waited 300 ms on a timer" in story.text) == is_listed
     assert ("300 ms on timers are taken to be idle" in story.text) == is_listed
+
+
+@pytest.mark.parametrize("shared", [(), ("serve",)])
+def test_samples_that_share_only_their_entry_point_name_no_place(shared):
+    story = started("client", "server")
+    story.sleep(1, 0)
+    for index in range(3):
+        frames = [(name,) for name in (f"work{index}", *shared, "runtime.goexit")]
+        story.parts.append(sample(10 + 10 * index, 101, frames, cpu=1))
+    story.wake(41, 0, "socket", b"/run/s", flags=CONNECTED, by=1)
+    stack = why_with_stacks(story, 42, "--comm", "client")["findings"][0]["culprits"][0]["stack"]
+    assert stack == ([*shared, "runtime.goexit"] if shared else None)
