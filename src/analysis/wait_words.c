@@ -102,8 +102,13 @@ static struct label words_for_sleep(const struct accounts *accounts, const struc
 	const char *cgroup = accounts_text(accounts, kind->key.cgroup);
 	struct label label = { "" };
 
-	ADD(label, "%s", usual_words(key));
-	if (key->cause == CAUSE_TIMER_LATE && *object)
+	/* An alarm wakes whoever polls a signalfd, whatever that was waiting for. */
+	bool is_alarmed = key->cause == CAUSE_TIMER && strcmp(object, "signalfd") == 0;
+
+	ADD(label, "%s", is_alarmed ? "for events" : usual_words(key));
+	if (is_alarmed)
+		ADD(label, " until a timer's signal");
+	else if (key->cause == CAUSE_TIMER_LATE && *object)
 		ADD(label, ", on %s", object);
 	else if (key->cause == CAUSE_PIPE && text_starts_with(object, "pipe:"))
 		ADD(label, " %s", object + strlen("pipe:"));

@@ -135,3 +135,11 @@ def test_samples_that_share_only_their_entry_point_name_no_place(shared):
     story.wake(41, 0, "socket", b"/run/s", flags=CONNECTED, by=1)
     stack = why_with_stacks(story, 42, "--comm", "client")["findings"][0]["culprits"][0]["stack"]
     assert stack == ([*shared, "runtime.goexit"] if shared else None)
+
+
+def test_a_poll_that_an_alarm_ends_is_not_called_a_sleep_on_a_timer():
+    story = started("postgres")
+    story.sleep(1, 0)
+    story.wake(501, 0, "event-fd", b"signalfd", flags=IN_POLL)
+    story.why(502, "--comm", "postgres")
+    assert "waited 500 ms for events until a timer's signal" in story.text
