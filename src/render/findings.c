@@ -87,7 +87,12 @@ struct label findings_culprit_label(const struct accounts *accounts, const struc
 		       units_size(culprit->bytes).text, party_label(accounts, &culprit->who).text);
 	else
 		label = wait_words_culprit(accounts, &culprit->key, &culprit->who, &culprit->behind);
-	if (!culprit->who.tid && main_thread_of(&culprit->who, culprit->main, culprit->ns))
+	if (culprit->who.tid || !main_thread_of(&culprit->who, culprit->main, culprit->ns))
+		return label;
+	/* A bare id would seem to be one of those who held the CPU. */
+	if (culprit->behind.group)
+		APPEND(&label, "; mostly %d waited", culprit->main.tid);
+	else
 		APPEND(&label, ", mostly %d", culprit->main.tid);
 	return label;
 }

@@ -143,3 +143,15 @@ def test_a_poll_that_an_alarm_ends_is_not_called_a_sleep_on_a_timer():
     story.wake(501, 0, "event-fd", b"signalfd", flags=IN_POLL)
     story.why(502, "--comm", "postgres")
     assert "waited 500 ms for events until a timer's signal" in story.text
+
+
+def test_the_main_waiter_among_a_culprits_threads_is_not_given_as_the_holder_of_the_cpu():
+    story = started("client", "worker", "worker")
+    story.names[103] = b"hog"
+    for thread, start, ms in (1, 1, 50), (2, 60, 5):
+        story.sleep(start, 0)
+        story.switch(start, thread, 256, 103)
+        story.switch(start + ms, thread, 256, 100 + thread)
+        story.wake(start + ms + 0.1, 0, "lock", address=64, by=thread)
+    story.why(70, "--comm", "client")
+    assert "behind hog 103 (nice 0); mostly 101 waited" in story.text
