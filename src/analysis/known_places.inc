@@ -1,6 +1,6 @@
 /*
  * Functions whose meaning the kernel cannot see. A name that ends in '*' is a prefix. In one stack the
- * innermost frame that is known decides.
+ * innermost frame that is known decides. One that begins with '<' counts only where it calls a condition's wait.
  */
 
 /* Runtimes park threads here when they have no work. */
@@ -43,6 +43,10 @@ PLACE(PARKING, "tpool::thread_pool_generic::get_task")
 PLACE(PARKING, "_queue_SimpleQueue_get*")
 PLACE(PARKING, "g_async_queue_pop*")
 PLACE(PARKING, "g_async_queue_timeout_pop*")
+
+/* Spare threads park here. Another is made when there is none, so they are no pool that can be full. */
+PLACE(SPARE, "Thread_cache::park")
+PLACE(SPARE, "<do_handle_one_connection")
 
 /* These are locks, although the kernel sees a poll, a semaphore or a condition variable. */
 PLACE(LOCK, "ProcSleep")

@@ -4,6 +4,7 @@
 #include "analysis/follow.h"
 #include "analysis/holder_samples.h"
 #include "analysis/jvm_pauses.h"
+#include "analysis/known_places.h"
 #include "analysis/late_timers.h"
 #include "analysis/sleep_causes.h"
 #include "base/clock.h"
@@ -322,7 +323,8 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 		return;
 
 	bool may_be_parked = sleep->facts.kind == SLEEP_CONDITION && !waits->options.live &&
-			     !waits->options.forgets_threads && !jvm_pauses_may_be_one(waits, sleep);
+			     !waits->options.forgets_threads && !jvm_pauses_may_be_one(waits, sleep) &&
+ known_place_of(&waits->meanings, &waits->stack_log.profile, sleep->stack) != PLACE_SPARE;
 
 	if (may_be_parked)
 		pools_note_parking(&waits->pools, thread, sleep);

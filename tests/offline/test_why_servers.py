@@ -155,3 +155,15 @@ def test_the_main_waiter_among_a_culprits_threads_is_not_given_as_the_holder_of_
         story.wake(start + ms + 0.1, 0, "lock", address=64, by=thread)
     story.why(70, "--comm", "client")
     assert "behind hog 103 (nice 0); mostly 101 waited" in story.text
+
+
+@pytest.mark.parametrize("callers, is_pool", [((), False), (("take_job",), True)])
+def test_a_cache_of_spare_threads_is_never_full(callers, is_pool):
+    story = started("server", "server", "main")
+    for thread in 0, 1:
+        story.sleep(1, thread)
+    for thread in 0, 1:
+        story.wake(30 + thread, thread, "condition", address=64, by=2)
+        slept_in(story, 1, 30 + thread, thread, "pthread_cond_timedwait", *callers, "do_handle_one_connection")
+    answer = why_with_stacks(story, 331, "--comm", "server", process=102)
+    assert busy(answer) == [("server", "running", 300)] * is_pool
