@@ -99,7 +99,7 @@ static enum verdict judge_condition(const struct wait_thread *thread, const stru
 	if (!sleep->waker.account || pools_is_parked(thread, sleep) ||
 	    wait_thread_identity(thread).tid == thread->pid)
 		return VERDICT_IDLE;
-	return sleep->stack ? VERDICT_IDLE_IF_WAKER : VERDICT_GUESSED_IDLE;
+	return sleep->stack || sleep->owes_answer ? VERDICT_IDLE_IF_WAKER : VERDICT_GUESSED_IDLE;
 }
 
 static enum verdict judge_with_facts(const struct wait_thread *thread, const struct sleep *sleep,

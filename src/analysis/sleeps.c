@@ -50,6 +50,29 @@ static struct task *waking_task(const struct waits *waits, const struct wakeup *
 	return model_find_task(waits->scope->model, wakeup->waker);
 }
 
+/* Whether the client has slept from its request until now, and so for most of this sleep. */
+static bool owes_answer(struct waits *waits, const struct wait_thread *thread, const struct sleep *sleep)
+{
+	struct task *task = thread->asker ? model_find_task(waits->scope->model, thread->asker) : NULL;
+	const struct wait_thread *client = task && task->state == STATE_SLEEPING ? engine_thread(waits, task) : NULL;
+
+	return client && client->facts.flags & SLEEP_CONNECTED && client->sleep.end <= thread->asked_at &&
+	       task->since < sleep->start + sleep->ns / 2;
+}
+
+static void note_request(struct waits *waits, struct wait_thread *thread, struct sleep *sleep,
+			 const struct task *waker)
+{
+	/* An event loop parks with requests open, which other threads then serve. */
+	if (sleep->facts.kind == SLEEP_CONDITION && !thread->has_polled)
+		sleep->owes_answer = owes_answer(waits, thread, sleep);
+	if (waker && waker->pid != thread->pid && !(sleep->facts.flags & SLEEP_CONNECTED) &&
+	    (sleep->context & WAKE_NETWORK || sleep->facts.kind == SLEEP_SOCKET)) {
+		thread->asker = waker->tid;
+		thread->asked_at = sleep->end;
+	}
+}
+
 static struct sleep sleep_of_span(struct waits *waits, struct wait_thread *thread,
 				  const struct state_span *span)
 {
@@ -81,6 +104,7 @@ static struct sleep sleep_of_span(struct waits *waits, struct wait_thread *threa
 		thread->has_clients |= !sleep.by_twin && !sleep.has_facts;
 	}
 	thread->has_clients |= sleep.context & WAKE_NETWORK && !sleep.has_facts;
+	note_request(waits, thread, &sleep, waker);
 	if (task->section)
 		sleep.section = accounts_intern(&waits->accounts, task->section->name);
 	if (sleep.ns >= waits->options.long_wait) {

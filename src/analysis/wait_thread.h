@@ -32,6 +32,7 @@ struct sleep {
 	bool was_woken;
 	bool by_idle_task;
 	bool by_twin;	     /* The waker has the same name, and is in another process. */
+	bool owes_answer;    /* The client whose request woke the thread was waiting meanwhile. */
 	bool woke_another;   /* The thread has done so since `end`. */
 	bool has_answered;   /* That was a thread of another program. */
 	bool is_handed_over; /* It timed out, and `waker` then gave way to it. */
@@ -98,6 +99,8 @@ struct wait_thread {
 	uint64_t facts_time;			/* When the facts came; 0 if none have. */
 	const struct profile_stack *last_stack; /* Where it was still asleep at the end; can be NULL. */
 	uint32_t last_variable;
+	int32_t asker; /* The local client whose packet last woke it, and when that was. */
+	uint64_t asked_at;
 	uint64_t last_poll;
 	uint64_t idle_at; /* When an interval last ended in an idle sleep, and these two describe that. */
 	uint64_t idle_facts_at;

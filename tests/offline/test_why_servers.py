@@ -167,3 +167,19 @@ def test_a_cache_of_spare_threads_is_never_full(callers, is_pool):
         slept_in(story, 1, 30 + thread, thread, "pthread_cond_timedwait", *callers, "do_handle_one_connection")
     answer = why_with_stacks(story, 331, "--comm", "server", process=102)
     assert busy(answer) == [("server", "running", 300)] * is_pool
+
+
+@pytest.mark.parametrize("client_waits", [True, False])
+def test_without_stacks_a_condition_counts_while_the_threads_client_awaits_its_answer(client_waits):
+    story = started("server", "holder", "client")
+    story.sleep(1, 2)
+    story.wake(3, 2, "socket", b"/run/s", flags=CONNECTED, by=0, context=SENT)
+    story.sleep(3.1, 0)
+    story.wake(3.5, 0, by=2, context=SENT)
+    if client_waits:
+        story.sleep(3.6, 2)
+    story.sleep(4, 0)
+    story.wake(64, 0, "condition", address=64, by=1)
+    answer = story.why(65, "--comm", "server", process={100: 101})
+    assert busy(answer) == [("server", "condition", 60)] * client_waits
+    assert answer["findings"][0]["guess"] != client_waits
