@@ -204,7 +204,8 @@ struct account_key sleep_causes_classify(struct waits *waits, const struct wait_
 	if (key.cause == CAUSE_UNKNOWN && key.flags & ACCOUNT_ASLEEP && thread->kind->first.is_kthread)
 		key.flags |= SLEEP_SERVING;
 	key.verdict = (uint16_t)judge(thread, sleep, key.cause);
-	if ((place == PLACE_PARKING || place == PLACE_SPARE) && !sleep->section && key.verdict != VERDICT_NEVER_IDLE)
+	if ((place == PLACE_PARKING || place == PLACE_SPARE) && !sleep->section &&
+	    key.verdict != VERDICT_NEVER_IDLE)
 		key.verdict = VERDICT_IDLE;
 	else if (place == PLACE_BACK_OFF && key.cause == CAUSE_TIMER)
 		key.verdict = VERDICT_NEVER_IDLE;

@@ -54,7 +54,8 @@ static struct task *waking_task(const struct waits *waits, const struct wakeup *
 static bool owes_answer(struct waits *waits, const struct wait_thread *thread, const struct sleep *sleep)
 {
 	struct task *task = thread->asker ? model_find_task(waits->scope->model, thread->asker) : NULL;
-	const struct wait_thread *client = task && task->state == STATE_SLEEPING ? engine_thread(waits, task) : NULL;
+	const struct wait_thread *client =
+		task && task->state == STATE_SLEEPING ? engine_thread(waits, task) : NULL;
 
 	return client && client->facts.flags & SLEEP_CONNECTED && client->sleep.end <= thread->asked_at &&
 	       task->since < sleep->start + sleep->ns / 2;
@@ -346,9 +347,10 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 	if (!sleep->slices)
 		return;
 
-	bool may_be_parked = sleep->facts.kind == SLEEP_CONDITION && !waits->options.live &&
-			     !waits->options.forgets_threads && !jvm_pauses_may_be_one(waits, sleep) &&
- known_place_of(&waits->meanings, &waits->stack_log.profile, sleep->stack) != PLACE_SPARE;
+	bool may_be_parked =
+		sleep->facts.kind == SLEEP_CONDITION && !waits->options.live &&
+		!waits->options.forgets_threads && !jvm_pauses_may_be_one(waits, sleep) &&
+		known_place_of(&waits->meanings, &waits->stack_log.profile, sleep->stack) != PLACE_SPARE;
 
 	if (may_be_parked)
 		pools_note_parking(&waits->pools, thread, sleep);

@@ -44,8 +44,16 @@ static size_t keep_majority(const struct profile *profile, struct map_sum *sums,
 /* Every stack of a thread begins with these, so they say nothing of its work. */
 static bool is_entry_point(const char *name)
 {
-	static const char *const names[] = { "_start", "__libc_start_main", "__libc_start_call_main", "clone", "clone3",
-		"__clone", "__clone3", "start_thread", "runtime.goexit", "runtime.goexit.abi0" };
+	static const char *const names[] = { "_start",
+					     "__libc_start_main",
+					     "__libc_start_call_main",
+					     "clone",
+					     "clone3",
+					     "__clone",
+					     "__clone3",
+					     "start_thread",
+					     "runtime.goexit",
+					     "runtime.goexit.abi0" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (strcmp(name, names[i]) == 0)

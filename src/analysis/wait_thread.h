@@ -18,7 +18,8 @@ struct sleep {
 	uint64_t first_span;
 	uint32_t slices;
 	uint32_t lock;
-	uint32_t roused; /* One more than the row of a thread that slept meanwhile, and that it has since woken. */
+	uint32_t roused; /* One more than the row of a thread that slept meanwhile, and that it has since
+			    woken. */
 	struct sleep_facts facts; /* Its texts are ids in the accounts' pool. */
 	struct waker waker;
 	const struct profile_stack *stack;

@@ -71,7 +71,8 @@ static void select_findings(struct why_result *result, const struct report *repo
 		if (!is_in_view(result, report, finding))
 			continue;
 		if (finding->is_idle && !lists_idle && findings->busy_count)
-			has_room = (finding->key.verdict == VERDICT_GUESSED_IDLE || findings_may_be_back_off(finding)) &&
+			has_room = (finding->key.verdict == VERDICT_GUESSED_IDLE ||
+				    findings_may_be_back_off(finding)) &&
 				   finding->ns > findings->items[0]->ns &&
 				   !(finding->key.flags & ACCOUNT_BRIEF);
 		if (finding->is_idle ? has_room && idle_left && idle_left--

@@ -75,7 +75,8 @@ static void print_back_off_note(FILE *out, const struct report *report, const st
 
 	for (size_t i = 0; i < result->shown_count; i++)
 		ns += findings_may_be_back_off(result->shown[i]) ? result->shown[i]->ns : 0;
-	if (ns && scope_is_filtered(&report->scope) && !scope_has(&report->scope, FEATURE_STACKS(STACK_OFF_CPU)))
+	if (ns && scope_is_filtered(&report->scope) &&
+	    !scope_has(&report->scope, FEATURE_STACKS(STACK_OFF_CPU)))
 		page_print(
 			out,
 			"Note: %s on timers are taken to be idle, but can be pauses between retries. Stacks would tell: record with --stacks offcpu.",
