@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 from handmade import (
-    BLOCKED, BY_SENDER, CONNECTED, CPU_STACKS, IN_POLL, NETWORK, SLEEPING, SOFT_IRQ, bundle, ns, our_trace, sample,
+    BLOCKED, BY_SENDER, CONNECTED, CPU_STACKS, HARD_IRQ, IN_POLL, NETWORK, SLEEPING, SOFT_IRQ, bundle, ns, our_trace,
+    sample,
 )  # fmt: skip
 from protobuf import message
 from support import MS, SANITIZED, output_of, report
@@ -96,7 +97,7 @@ def test_one_sync_is_one_finding_wherever_the_kernel_slept():
     story, time = started("store"), 1
     for kernel, caller, ms in ("write_pages", "save", 10), ("flush", "save", 30), ("flush", "snapshot", 5):
         story.sleep(time, 0, BLOCKED)
-        story.wake(time + ms, 0, "file", b"/wal", device=b"vda")
+        story.wake(time + ms, 0, "file", b"/wal", device=b"vda", context=HARD_IRQ)
         slept_in(story, time, time + ms, 0, (kernel, "[kernel]"), "fdatasync", caller)
         time += ms + 1
     found = [(each["stack"][-3:], each["ns"]) for each in why_with_stacks(story, time)["findings"]]
