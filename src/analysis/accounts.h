@@ -57,7 +57,8 @@ enum verdict {
 
 /* These share a word with the sleep_flag values. */
 enum account_flag {
-	ACCOUNT_BRIEF = 1 << 8, /* The sleeps were too short to have facts. */
+	ACCOUNT_TIMED_OUT = 1 << 7, /* Nobody signalled the condition. */
+	ACCOUNT_BRIEF = 1 << 8,	    /* The sleeps were too short to have facts. */
 	ACCOUNT_GUESSED =
 		1 << 9, /* The cause comes from a known pattern, and not from the kernel or a stack. */
 	ACCOUNT_IN_SECTION = 1 << 10,

@@ -149,6 +149,9 @@ static void take_facts(struct waits *waits, const struct wait_thread *thread, co
 	key->cause = (uint16_t)cause_by_facts(waits, sleep);
 	if (facts->kind == SLEEP_CONDITION && sleep_causes_is_retried(sleep))
 		key->flags |= ACCOUNT_RETRIED;
+	else if (facts->kind == SLEEP_CONDITION && sleep->context & WAKE_TIMER && !sleep->waker.account &&
+		 !pools_is_parked(thread, sleep))
+		key->flags |= ACCOUNT_TIMED_OUT;
 	/* Short sleeps on a lock have no facts, and belong with the long ones. */
 	if (facts->kind == SLEEP_LOCK || facts->kind == SLEEP_CONDITION) {
 		key->object = facts->kind == SLEEP_LOCK ? sleep->variable : 0;

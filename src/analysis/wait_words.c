@@ -117,6 +117,8 @@ static struct label words_for_sleep(const struct accounts *accounts, const struc
 		    cgroup_name_text(&accounts->model->aliases, cgroup).text);
 	else if (*object)
 		ADD(label, " (%s)", object);
+	if (key->flags & ACCOUNT_TIMED_OUT)
+		ADD(label, " until it timed out");
 	if (key->flags & ACCOUNT_BLOCKED)
 		ADD(label, ", in state D");
 	if (key->flags & ACCOUNT_BRIEF)

@@ -57,6 +57,7 @@ def test_a_timeout_that_ends_in_an_answer_is_not_joined_to_the_wait_for_the_next
         story.wake(start + 19.9, 0, by=1, context=context)
     first = story.why(101, "--comm", "client", process=process)["findings"][0]
     assert culprits(first)[0][:2] == ("server", "condition") and "retries" not in story.text
+    assert "server 100 waited on a condition until it timed out" in story.text
     assert "chains of wakers" not in story.text and "It went" not in story.text
 
 
