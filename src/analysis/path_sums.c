@@ -60,6 +60,7 @@ static void rank_member(struct path_sums *sums, const struct path_member *member
 
 	if (!part && !(part = map_get(&sums->parts_by_name, key_of(&other_names))))
 		return;
+	part->has_several_processes |= part->threads && part->longest.who.pid != member->who.pid;
 	part->threads++;
 	if (member->ns > part->longest.ns)
 		part->longest = *member;
@@ -154,9 +155,19 @@ static void *sorted(const struct map *map, size_t size, int (*compare)(const voi
 	return items;
 }
 
+/* Threads of one server that take turns are one step, and the longest of them is no more so than the rest. */
+static bool takes_turns(const struct path_sums *sums, const struct path_member *member)
+{
+	const struct path_part *part = map_get(&sums->parts_by_name, key_of(&member->who.comm));
+
+	return part && !part->has_several_processes && member->ns <= part->ns / 2;
+}
+
 void path_sums_finish(struct path_sums *sums, struct model *model)
 {
 	close_members(sums);
+	if (takes_turns(sums, &sums->alone))
+		sums->alone = (struct path_member){ 0 };
 	sums->parts = sorted(&sums->parts_by_name, sizeof(*sums->parts), compare_parts);
 	sums->totals = sorted(&sums->totals_by_cause, sizeof(*sums->totals), compare_totals);
 	sums->part_count = sums->parts ? sums->parts_by_name.count : 0;

@@ -16,6 +16,7 @@ struct path_part {
 	struct comm comm;
 	uint64_t ns;
 	uint32_t threads;
+	bool has_several_processes;
 	struct path_member longest;
 };
 

@@ -248,3 +248,14 @@ def test_a_build_of_100000_processes_has_exact_sums_in_bounded_memory():
     assert len(path["segments"]) <= 32768 and path["left_out"]["path_segments"] > 300_000
     refused = run(SCHEDSCOPE, "report", "path", "t", env={**os.environ, "TMPDIR": "missing"})
     assert_one_message(refused, 1, "missing", "TMPDIR")
+
+
+@pytest.mark.parametrize("process, is_alone", [({102: 101, 103: 101}, False), (None, True)])
+def test_threads_of_a_server_that_take_turns_are_one_step(process, is_alone):
+    story = started("client", "server", "server", "server")
+    for thread in 1, 2, 3:
+        story.sleep(100 * thread - 99, 0)
+        story.wake(100 * thread, 0, "socket", b"/run/s", flags=CONNECTED, by=thread, context=SENT)
+    path = path_of(story, 301, "--comm", "client", process=process)
+    assert (path["alone"] is not None) == is_alone == ("the only step at work" in story.text)
+    assert is_alone or "99% went to server (3 tasks)" in story.text
