@@ -2,12 +2,8 @@
 
 #include "analysis/jvm_pauses.h"
 #include "analysis/known_places.h"
-#include "base/clock.h"
 #include "base/text.h"
 #include "event/syscalls.h"
-
-/* A thread that keeps asking at least this often is trying to get a lock, and not parked. */
-#define LONGEST_RETRY (20 * NS_PER_MS)
 
 static const char *call_name(const struct waits *waits, const struct sleep_facts *facts)
 {
@@ -77,17 +73,6 @@ static bool is_lock_by_signal(const struct waits *waits, const struct wait_threa
 
 	return sleep->facts.kind == SLEEP_EVENT_FD && sleep->by_twin && thread->has_clients && object &&
 	       strcmp(object, "signalfd") == 0;
-}
-
-bool sleep_causes_has_short_slices(const struct sleep *sleep)
-{
-	return sleep->ns / sleep->slices <= LONGEST_RETRY;
-}
-
-bool sleep_causes_is_retried(const struct sleep *sleep)
-{
-	return sleep->is_handed_over ||
-	       (sleep->slices > 1 && sleep_causes_has_short_slices(sleep) && sleep->waker.account);
 }
 
 static enum verdict judge_condition(const struct wait_thread *thread, const struct sleep *sleep)
