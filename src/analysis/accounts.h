@@ -57,7 +57,8 @@ enum verdict {
 
 /* These share a word with the sleep_flag values. */
 enum account_flag {
-	ACCOUNT_BRIEF = 1 << 8, /* The sleeps were too short to have facts. */
+	ACCOUNT_TIMED_OUT = 1 << 7, /* Nobody signalled the condition. */
+	ACCOUNT_BRIEF = 1 << 8,	    /* The sleeps were too short to have facts. */
 	ACCOUNT_GUESSED =
 		1 << 9, /* The cause comes from a known pattern, and not from the kernel or a stack. */
 	ACCOUNT_IN_SECTION = 1 << 10,
@@ -99,6 +100,7 @@ struct account {
 	uint32_t threads;
 	bool has_several_addresses; /* An address is a futex, a pipe's inode or a CPU. */
 	bool is_estimate;
+	bool is_parking;  /* Its stack has turned out to be where a pool waits for work. */
 	bool is_idle;	  /* Is set in a finding's own account, once the findings are made. */
 	uint32_t finding; /* By then, that account of the finding that this one is a part of. */
 	struct worst_wait worst;

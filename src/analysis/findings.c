@@ -8,6 +8,8 @@
 enum {
 	/* A wait or a run is a stall if it has this many more bits than the thread's usual run. */
 	STALL_BITS = 5,
+	/* A worker's run must also have this many more than the runs in which it does most of its work. */
+	WORK_BITS = 3,
 	RUNS_OF_A_LOOP = 10,
 	RUNS_OF_ANY_THREAD = 100,
 	/* Waits that are all short are a finding only if they sum to this part of the window. */
@@ -18,6 +20,7 @@ struct merger {
 	struct waits *waits;
 	struct accounts *accounts;
 	struct map counted;
+	struct map disk_stacks; /* From the user frames of waits for a disk to their longest stack. */
 	const enum grouping *culprit_grouping;
 };
 
@@ -54,6 +57,41 @@ static void note_main_thread(struct main_thread *main, const struct thread_kind 
 		*main = (struct main_thread){ kind->key.tid, ns };
 }
 
+/* Returns 0 unless the account is of a call of user code that waited for a disk. */
+static uint64_t disk_call_of(const struct merger *merger, const struct account_key *key)
+{
+	const struct profile *profile = &merger->waits->stack_log.profile;
+	uint64_t hash = 0;
+
+	if (key->cause != CAUSE_IO || !key->stack)
+		return 0;
+	for (size_t i = 0; i < key->stack->depth; i++)
+		if (profile_is_user_code(profile, profile_frame(profile, key->stack, i)))
+			hash = map_mix(hash ^ key->stack->frames[i] ^ (uint64_t)key->stack->label << 32);
+	return hash;
+}
+
+/* One fsync sleeps in several places of the kernel, and the text would show the same finding for each. */
+static void choose_disk_stacks(struct merger *merger)
+{
+	for (uint32_t id = 1; id < merger->accounts->count; id++) {
+		const struct account_key *key = &account_at(merger->accounts, id)->key;
+		uint64_t call = disk_call_of(merger, key);
+		const struct profile_stack *longest = call ? map_get(&merger->disk_stacks, call) : NULL;
+
+		if (call && (!longest || key->stack->ns > longest->ns))
+			merger->accounts->model->out_of_memory |=
+				!map_put(&merger->disk_stacks, call, (void *)(uintptr_t)key->stack);
+	}
+}
+
+static const struct profile_stack *merged_stack(const struct merger *merger, const struct account_key *key)
+{
+	uint64_t call = disk_call_of(merger, key);
+
+	return call ? map_get(&merger->disk_stacks, call) : key->stack;
+}
+
 /* `places` leads from a merged account to one more than its index. Returns NULL when out of memory. */
 static struct culprit_sum *merge_culprit(struct merger *merger, struct culprit_sums *sums, struct map *places,
 					 struct account_key key, uint64_t ns)
@@ -63,6 +101,7 @@ static struct culprit_sum *merge_culprit(struct merger *merger, struct culprit_s
 
 	merged.kind = accounts_group(accounts, key.kind, merger->culprit_grouping);
 	merged.behind = accounts_group(accounts, key.behind, merger->culprit_grouping);
+	merged.stack = merged_stack(merger, &key);
 	merged.verdict = 0;
 	merged.flags &= (uint16_t)~ACCOUNT_IN_SECTION;
 
@@ -173,6 +212,20 @@ static uint32_t stall_bucket(const struct thread_kind *kind)
 	return MAX(median + STALL_BITS + 1, LEAST_STALL_BUCKET);
 }
 
+/* Returns the number of bits in the length of the runs that have the middle of the running time. */
+static uint32_t working_bucket(const struct thread_kind *kind)
+{
+	double all = 0, shorter = 0;
+	uint32_t bucket = 0;
+
+	for (uint32_t i = 0; i < RUN_BUCKETS; i++)
+		all += (double)kind->runs[i] * (double)(UINT64_C(1) << i);
+	while (bucket < RUN_BUCKETS - 1 &&
+	       2 * (shorter += (double)kind->runs[bucket] * (double)(UINT64_C(1) << bucket)) < all)
+		bucket++;
+	return bucket;
+}
+
 /* A thread that mostly computes has long runs by nature. */
 static bool is_unusual_run(const struct thread_kind *kind, const struct account *account)
 {
@@ -185,9 +238,11 @@ static bool is_unusual_run(const struct thread_kind *kind, const struct account 
 		long_ns += (uint64_t)kind->runs[bucket] << (bucket - 1);
 	if (account->key.run_bucket < least)
 		return false;
-	return account->key.flags & SLEEP_SERVING
-		       ? all >= RUNS_OF_A_LOOP
-		       : all >= RUNS_OF_ANY_THREAD && long_ns < kind->running_ns / 3;
+	if (account->key.flags & SLEEP_SERVING)
+		return all >= RUNS_OF_A_LOOP;
+	/* Handing work over makes many tiny runs, so the median can be far below a usual piece of work. */
+	return all >= RUNS_OF_ANY_THREAD && long_ns < kind->running_ns / 3 &&
+	       account->key.run_bucket >= working_bucket(kind) + WORK_BITS;
 }
 
 uint32_t findings_group_of(struct waits *waits, const struct account_key *key)
@@ -204,6 +259,7 @@ static struct finding *finding_for(struct merger *merger, struct map *by_account
 	const struct waits_options *options = &merger->waits->options;
 
 	key.kind = findings_group_of(merger->waits, &key);
+	key.stack = merged_stack(merger, &key);
 	if (!(key.flags & ACCOUNT_POOL))
 		key.run_bucket = 0;
 
@@ -240,6 +296,7 @@ static void add_account(struct merger *merger, struct finding *finding, uint32_t
 	finding->count += account->count;
 	finding->needed_ns += account->needed_ns;
 	finding->is_estimate |= account->is_estimate;
+	finding->is_parking |= account->is_parking;
 	if (account->worst.ns > finding->worst.ns) {
 		finding->worst = account->worst;
 		finding->worst_account = id;
@@ -249,9 +306,15 @@ static void add_account(struct merger *merger, struct finding *finding, uint32_t
 
 	struct map_sum sum;
 
-	FOR_EACH_SUM(&account->culprits, sum)
-		if (account_is_busy(&account_at(merger->accounts, (uint32_t)sum.key)->key))
+	FOR_EACH_SUM(&account->culprits, sum) {
+		const struct account *culprit = account_at(merger->accounts, (uint32_t)sum.key);
+		/* Whoever pauses while clients wait for it can hold a lock that looks like a condition. */
+		bool holds_up_others = account->key.cause == CAUSE_CONDITION &&
+				       culprit->needed_ns > MAX(culprit->ns, sum.amount) / 2;
+
+		if (account_is_busy(&culprit->key) || holds_up_others)
 			finding->busy_ns += sum.amount;
+	}
 }
 
 static bool is_idle_in_itself(const struct finding *finding)
@@ -260,12 +323,21 @@ static bool is_idle_in_itself(const struct finding *finding)
 	case VERDICT_NEVER_IDLE:
 		return false;
 	case VERDICT_IDLE_IF_WAKER:
-		return finding->busy_ns < finding->ns / 2;
+		return finding->is_parking || finding->busy_ns < finding->ns / 2;
 	case VERDICT_IDLE_UNLESS_LOOP:
 		return finding->loop_polls < finding->count;
 	default:
 		return true;
 	}
+}
+
+bool findings_may_be_back_off(const struct finding *finding)
+{
+	const struct account_key *key = &finding->key;
+
+	return finding->is_idle && key->cause == CAUSE_TIMER && !key->stack && !key->object &&
+	       !(key->flags & (SLEEP_IN_POLL | ACCOUNT_BRIEF)) && finding->count > 1 &&
+	       finding->worst.who.tid == finding->worst.who.pid && !finding->worst.who.is_kthread;
 }
 
 static bool is_minor(const struct finding *finding, const struct waits *waits, uint64_t duration)
@@ -397,6 +469,7 @@ void findings_make(struct findings *findings, struct waits *waits, uint64_t dura
 	struct finding *finding;
 	uint32_t count = (uint32_t)waits->accounts.count;
 
+	choose_disk_stacks(&merger);
 	for (uint32_t id = 1; id < count; id++) {
 		const struct account *account = account_at(&waits->accounts, id);
 		bool is_run = account->key.cause == CAUSE_RUNNING && !(account->key.flags & ACCOUNT_POOL);
@@ -421,6 +494,7 @@ void findings_make(struct findings *findings, struct waits *waits, uint64_t dura
 		qsort(findings->items, findings->count, sizeof(struct finding *), compare_findings);
 	sum_everyone(findings, waits);
 	map_release(&by_account, NULL);
+	map_release(&merger.disk_stacks, NULL);
 	map_release(&merger.counted, NULL);
 }
 

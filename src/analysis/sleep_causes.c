@@ -2,12 +2,8 @@
 
 #include "analysis/jvm_pauses.h"
 #include "analysis/known_places.h"
-#include "base/clock.h"
 #include "base/text.h"
 #include "event/syscalls.h"
-
-/* A thread that keeps asking at least this often is trying to get a lock, and not parked. */
-#define LONGEST_RETRY (20 * NS_PER_MS)
 
 static const char *call_name(const struct waits *waits, const struct sleep_facts *facts)
 {
@@ -79,26 +75,16 @@ static bool is_lock_by_signal(const struct waits *waits, const struct wait_threa
 	       strcmp(object, "signalfd") == 0;
 }
 
-bool sleep_causes_has_short_slices(const struct sleep *sleep)
-{
-	return sleep->ns / sleep->slices <= LONGEST_RETRY;
-}
-
-bool sleep_causes_is_retried(const struct sleep *sleep)
-{
-	return sleep->is_handed_over ||
-	       (sleep->slices > 1 && sleep_causes_has_short_slices(sleep) && sleep->waker.account);
-}
-
 static enum verdict judge_condition(const struct wait_thread *thread, const struct sleep *sleep)
 {
 	if (sleep_causes_is_retried(sleep) || sleep->by_twin)
 		return VERDICT_IDLE_IF_WAKER;
 	/* A main thread that waits for its workers, and a pool that waits for work, have nothing else to do.
 	 */
-	if (!sleep->waker.account || thread->pool || wait_thread_identity(thread).tid == thread->pid)
+	if (!sleep->waker.account || pools_is_parked(thread, sleep) ||
+	    wait_thread_identity(thread).tid == thread->pid)
 		return VERDICT_IDLE;
-	return sleep->stack ? VERDICT_IDLE_IF_WAKER : VERDICT_GUESSED_IDLE;
+	return sleep->stack || sleep->owes_answer ? VERDICT_IDLE_IF_WAKER : VERDICT_GUESSED_IDLE;
 }
 
 static enum verdict judge_with_facts(const struct wait_thread *thread, const struct sleep *sleep,
@@ -148,6 +134,9 @@ static void take_facts(struct waits *waits, const struct wait_thread *thread, co
 	key->cause = (uint16_t)cause_by_facts(waits, sleep);
 	if (facts->kind == SLEEP_CONDITION && sleep_causes_is_retried(sleep))
 		key->flags |= ACCOUNT_RETRIED;
+	else if (facts->kind == SLEEP_CONDITION && sleep->context & WAKE_TIMER && !sleep->waker.account &&
+		 !pools_is_parked(thread, sleep))
+		key->flags |= ACCOUNT_TIMED_OUT;
 	/* Short sleeps on a lock have no facts, and belong with the long ones. */
 	if (facts->kind == SLEEP_LOCK || facts->kind == SLEEP_CONDITION) {
 		key->object = facts->kind == SLEEP_LOCK ? sleep->variable : 0;
@@ -203,7 +192,8 @@ struct account_key sleep_causes_classify(struct waits *waits, const struct wait_
 	if (key.cause == CAUSE_UNKNOWN && key.flags & ACCOUNT_ASLEEP && thread->kind->first.is_kthread)
 		key.flags |= SLEEP_SERVING;
 	key.verdict = (uint16_t)judge(thread, sleep, key.cause);
-	if (place == PLACE_PARKING && !sleep->section && key.verdict != VERDICT_NEVER_IDLE)
+	if ((place == PLACE_PARKING || place == PLACE_SPARE) && !sleep->section &&
+	    key.verdict != VERDICT_NEVER_IDLE)
 		key.verdict = VERDICT_IDLE;
 	else if (place == PLACE_BACK_OFF && key.cause == CAUSE_TIMER)
 		key.verdict = VERDICT_NEVER_IDLE;

@@ -4,6 +4,7 @@
 #include "analysis/follow.h"
 #include "analysis/holder_samples.h"
 #include "analysis/jvm_pauses.h"
+#include "analysis/known_places.h"
 #include "analysis/late_timers.h"
 #include "analysis/sleep_causes.h"
 #include "base/clock.h"
@@ -49,6 +50,30 @@ static struct task *waking_task(const struct waits *waits, const struct wakeup *
 	return model_find_task(waits->scope->model, wakeup->waker);
 }
 
+/* Whether the client has slept from its request until now, and so for most of this sleep. */
+static bool owes_answer(struct waits *waits, const struct wait_thread *thread, const struct sleep *sleep)
+{
+	struct task *task = thread->asker ? model_find_task(waits->scope->model, thread->asker) : NULL;
+	const struct wait_thread *client =
+		task && task->state == STATE_SLEEPING ? engine_thread(waits, task) : NULL;
+
+	return client && client->facts.flags & SLEEP_CONNECTED && client->sleep.end <= thread->asked_at &&
+	       task->since < sleep->start + sleep->ns / 2;
+}
+
+static void note_request(struct waits *waits, struct wait_thread *thread, struct sleep *sleep,
+			 const struct task *waker)
+{
+	/* An event loop parks with requests open, which other threads then serve. */
+	if (sleep->facts.kind == SLEEP_CONDITION && !thread->has_polled)
+		sleep->owes_answer = owes_answer(waits, thread, sleep);
+	if (waker && waker->pid != thread->pid && !(sleep->facts.flags & SLEEP_CONNECTED) &&
+	    (sleep->context & WAKE_NETWORK || sleep->facts.kind == SLEEP_SOCKET)) {
+		thread->asker = waker->tid;
+		thread->asked_at = sleep->end;
+	}
+}
+
 static struct sleep sleep_of_span(struct waits *waits, struct wait_thread *thread,
 				  const struct state_span *span)
 {
@@ -80,6 +105,7 @@ static struct sleep sleep_of_span(struct waits *waits, struct wait_thread *threa
 		thread->has_clients |= !sleep.by_twin && !sleep.has_facts;
 	}
 	thread->has_clients |= sleep.context & WAKE_NETWORK && !sleep.has_facts;
+	note_request(waits, thread, &sleep, waker);
 	if (task->section)
 		sleep.section = accounts_intern(&waits->accounts, task->section->name);
 	if (sleep.ns >= waits->options.long_wait) {
@@ -122,10 +148,19 @@ static bool is_futile(const struct sleep *sleep)
 	return !sleep->has_facts && !sleep->waker.account && sleep->ns < INSTANT;
 }
 
+/* A thread that has answered, or has given work to its next waker, got past the futex that timed out. */
+static bool has_moved_on(const struct sleep *earlier, const struct sleep *later)
+{
+	if (earlier->facts.kind != SLEEP_LOCK && earlier->facts.kind != SLEEP_CONDITION)
+		return false;
+	return earlier->has_answered || later->context & WAKE_NETWORK ||
+	       (!later->has_facts && later->waker.account && later->waker.row + 1 == earlier->roused);
+}
+
 static bool goes_on(const struct waits *waits, const struct sleep *earlier, const struct sleep *later)
 {
 	if (!earlier->slices || !may_go_on(earlier) || has_run_too_long(earlier, later->start) ||
-	    earlier->section != later->section)
+	    earlier->section != later->section || has_moved_on(earlier, later))
 		return false;
 	/* A client that has sent nothing more since its poll timed out still waits for the same answer. */
 	if (earlier->facts.kind == SLEEP_POLL && later->facts.flags & SLEEP_CONNECTED &&
@@ -311,8 +346,13 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 
 	if (!sleep->slices)
 		return;
-	if (sleep->facts.kind == SLEEP_CONDITION && !waits->options.live && !waits->options.forgets_threads &&
-	    !jvm_pauses_may_be_one(waits, sleep))
+
+	bool may_be_parked =
+		sleep->facts.kind == SLEEP_CONDITION && !waits->options.live &&
+		!waits->options.forgets_threads && !jvm_pauses_may_be_one(waits, sleep) &&
+		known_place_of(&waits->meanings, &waits->stack_log.profile, sleep->stack) != PLACE_SPARE;
+
+	if (may_be_parked)
 		pools_note_parking(&waits->pools, thread, sleep);
 
 	struct account_key key = sleep_causes_classify(waits, thread, sleep);
@@ -325,6 +365,8 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 
 	uint32_t id = thread->last_account;
 
+	if (may_be_parked && key.stack && key.verdict == VERDICT_IDLE_IF_WAKER)
+		pools_note_account(&waits->pools, thread, sleep, id);
 	settle_spans(waits, thread, sleep, id, is_worth_following(waits, sleep, &key));
 	for (size_t i = 0; key.verdict == VERDICT_NEVER_IDLE && i < waits->shares.count; i++)
 		account_at(&waits->accounts, waits->shares.items[i].account)->needed_ns +=
@@ -426,6 +468,18 @@ static bool gave_way(const struct waits *waits, const struct wait_thread *holder
 	return true;
 }
 
+static void note_woken(struct waits *waits, struct wait_thread *thread, struct task *woken)
+{
+	struct sleep *sleep = &thread->sleep;
+	const struct wait_thread *other = engine_thread(waits, woken);
+
+	if (!other || woken->traits.is_kthread)
+		return;
+	sleep->has_answered |= woken->pid != thread->pid;
+	if (other->sleep.end > sleep->end && other->sleep.start + INSTANT < sleep->end)
+		sleep->roused = other->row.position + 1;
+}
+
 /* A thread that wants the GIL times out, asks the holder to let go, and then wakes it to say that it has it.
  */
 void sleeps_note_waking(struct waits *waits, struct wait_thread *thread, struct task *woken)
@@ -448,6 +502,8 @@ void sleeps_note_waking(struct waits *waits, struct wait_thread *thread, struct 
 			sleeps_settle(waits, thread);
 		}
 	}
+	if (sleep->slices && may_go_on(sleep) && woken && woken->kind == TASK_THREAD)
+		note_woken(waits, thread, woken);
 	sleep->woke_another = true;
 }
 
