@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "listen_queues.h"
 #include "rt_limits.h"
 
 #define SHORTEST_STEAL_NS 100000
@@ -78,6 +79,8 @@ __noinline int note_detours(__u64 time, __u32 ends_slice)
 	note_detour(stage, time, tid, RECORD_DETOUR_RECLAIM, stage->reclaim_ns);
 	note_detour(stage, time, tid, RECORD_DETOUR_COMPACTION, stage->compaction_ns);
 	stage->reclaim_ns = stage->compaction_ns = 0;
+	if (shared.packet_handlers_rest)
+		finish_connecting(stage);
 	if (stage->limited_queue && !holds_tasks_back(stage->limited_queue))
 		end_rt_limit(stage, time);
 	return 0;

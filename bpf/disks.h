@@ -1,6 +1,7 @@
 /* Whose requests a disk completes. A completion also tells the wakeups that it makes which disk it was. */
 #pragma once
 
+#include "contexts.h"
 #include "kernel_locks.h"
 
 #define REQUEST_OP_MASK 0xff
@@ -163,6 +164,7 @@ int BPF_PROG(detail_request_done, struct request *request, int error, unsigned i
 	/* Only the end of an interrupt shows that later wakeups have another cause. */
 	if (settings.watches_interrupts) {
 		stage->completed_disk = (__u32)disk;
+		stage->completed_context = wake_context(stage, false);
 		stage->completed_at = bpf_ktime_get_boot_ns();
 	}
 	if (!pid || !disk || is_hidden(pid))

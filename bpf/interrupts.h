@@ -7,17 +7,19 @@
 
 #include "network.h"
 #include "tasks.h"
+#include "traffic.h"
 
 #define BURST_PAUSE_NS 20000
 #define BURST_REPORT_NS 100000
-#define TIMER_SOFTIRQ 1
-#define HRTIMER_SOFTIRQ 8
 
 /* A hard interrupt inside a softirq is not timed, since the softirq's time includes it. */
 static __always_inline void interrupt_enter(struct stage *stage, __u32 level, bool is_timer)
 {
 	stage->completed_disk = 0;
 	stage->in_timer[level] = is_timer;
+	/* The handler that ends a softirq can have been detached in the middle of one. */
+	if (level == LEVEL_HARD && shared.packet_handlers_rest)
+		stage->in_softirq = 0;
 	if (level == LEVEL_HARD && stage->in_softirq)
 		return;
 
@@ -43,6 +45,8 @@ static __always_inline int interrupt_exit(__u32 level, enum record_source source
 	stage->completed_disk = 0;
 	if (level == LEVEL_SOFT)
 		network_on_softirq_exit(stage);
+	else if (settings.softnet_from_rq)
+		note_pending_packets();
 	if (!stage->burst_open || (level == LEVEL_HARD && stage->in_softirq))
 		return 0;
 
@@ -109,8 +113,17 @@ int BPF_PROG(irq_timer_enter, struct hrtimer *timer)
 	stage->timer = (__u64)timer;
 	stage->timer_expiry = timer->node.expires;
 	interrupt_enter(stage, LEVEL_HARD, true);
-	if (!stage->in_softirq && !serves_softirq(0))
+
+	/* A timer can also run in a softirq, with interrupts on. */
+	__u64 now;
+	__u32 count = 0;
+	bool has_count = settings.softnet_from_rq && read_preempt_count(stage, false, &count);
+	bool is_hard = has_count ? count & settings.hardirq_mask : !stage->in_softirq;
+
+	if (is_hard && !stage->in_softirq && !serves_softirq(0))
 		detours_on_timer(stage);
+	if (has_count && is_hard && (now = bpf_ktime_get_boot_ns()) >= stage->next_traffic_check)
+		check_traffic(now, serves_softirq(count));
 	return 0;
 }
 
@@ -120,15 +133,35 @@ int BPF_PROG(irq_timer_exit)
 	return interrupt_exit(LEVEL_HARD, SOURCE_TIMER, 0);
 }
 
+SEC("tp_btf/timer_expire_entry")
+int BPF_PROG(irq_wheel_enter)
+{
+	struct stage *stage = this_stage();
+
+	if (stage)
+		stage->in_timer[LEVEL_SOFT] = 1;
+	return 0;
+}
+
+SEC("tp_btf/timer_expire_exit")
+int BPF_PROG(irq_wheel_exit)
+{
+	struct stage *stage = this_stage();
+
+	if (stage)
+		stage->in_timer[LEVEL_SOFT] = 0;
+	return settings.softnet_from_rq ? note_pending_packets() : 0;
+}
+
 SEC("tp_btf/softirq_entry")
-int BPF_PROG(irq_soft_enter, unsigned int vector)
+int BPF_PROG(irq_soft_enter)
 {
 	struct stage *stage = this_stage();
 
 	if (!stage)
 		return 0;
 	stage->network_context = 0;
-	interrupt_enter(stage, LEVEL_SOFT, vector == TIMER_SOFTIRQ || vector == HRTIMER_SOFTIRQ);
+	interrupt_enter(stage, LEVEL_SOFT, false);
 	return 0;
 }
 

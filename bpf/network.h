@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "contexts.h"
 #include "kernel_locks.h"
 
 static __always_inline __u64 *sent_slot(struct stage *stage, __u64 packet)
@@ -27,13 +28,11 @@ static __always_inline bool is_sent_by_current(const struct stage *stage)
 {
 	if (stage->burst_open)
 		return stage->network_context & CONTEXT_BY_SENDER;
-	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf))
-		return !(bpf_get_current_task_btf()->flags & PF_KTHREAD);
-	return !(BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), flags) & PF_KTHREAD);
+	return !is_kernel_thread();
 }
 
 SEC("tp_btf/netif_rx")
-int BPF_PROG(detail_net_sent, struct sk_buff *packet)
+int BPF_PROG(detail_net_packet_sent, struct sk_buff *packet)
 {
 	struct stage *stage = this_stage();
 
@@ -47,51 +46,8 @@ int BPF_PROG(detail_net_sent, struct sk_buff *packet)
 	return 0;
 }
 
-static __always_inline struct tcp_trouble *claim_trouble(struct sock *sock)
-{
-	__u64 connection = connection_key(sock);
-	struct tcp_trouble *trouble = trouble_slot(connection);
-
-	if (trouble->connection != connection)
-		*trouble = (struct tcp_trouble){ .connection = connection };
-	return trouble;
-}
-
-/* No tracepoint reports a full listen queue, so this CPU's count of them is compared around a SYN's handling.
- */
-__noinline int end_overflow_watch(void)
-{
-	struct stage *stage = this_stage();
-
-	if (!stage)
-		return 0;
-	if (read_u64(stage->overflow_counter) != stage->overflows && stage->connecting)
-		claim_trouble((struct sock *)stage->connecting)->met_full_queue = true;
-	stage->overflow_counter = 0;
-	return 0;
-}
-
-/* All per-CPU memory is at one distance from its pointer, which a per-CPU map of ours reveals. */
-__noinline int begin_overflow_watch(__u64 packet)
-{
-	struct stage *stage = this_stage();
-	struct scratch *ours = scratch_of(0);
-
-	if (!stage || !ours || stage->connecting_tid != current_tid())
-		return 0;
-
-	__u64 pointer =
-		read_u64(as_number(stage, &scratches) + bpf_core_field_offset(struct bpf_array, pptrs));
-	__u64 counters = (__u64)BPF_CORE_READ((struct sk_buff *)packet, dev, nd_net.net, mib.net_statistics);
-
-	stage->overflow_counter = counters + (as_number(stage, ours) - pointer) +
-				  settings.listen_overflows_index * sizeof(long);
-	stage->overflows = read_u64(stage->overflow_counter);
-	return 0;
-}
-
 SEC("tp_btf/netif_receive_skb")
-int BPF_PROG(detail_net_received, struct sk_buff *packet)
+int BPF_PROG(detail_net_packet_received, struct sk_buff *packet)
 {
 	struct stage *stage = this_stage();
 
@@ -108,7 +64,10 @@ int BPF_PROG(detail_net_received, struct sk_buff *packet)
 	if (is_by_sender) {
 		*slot = 0;
 		if (stage->connecting)
-			begin_overflow_watch(address);
+			begin_overflow_watch(
+				(__u64)BPF_CORE_READ((struct sk_buff *)address, dev, nd_net.net));
+	} else {
+		stage->traffic.foreign_packets++;
 	}
 	stage->received_packet = address;
 	stage->network_context = CONTEXT_NETWORK | (is_by_sender ? CONTEXT_BY_SENDER : 0);
@@ -118,10 +77,7 @@ int BPF_PROG(detail_net_received, struct sk_buff *packet)
 static __always_inline void network_on_softirq_exit(struct stage *stage)
 {
 	stage->network_context = 0;
-	if (stage->overflow_counter) {
-		end_overflow_watch();
-		stage->connecting = 0;
-	}
+	finish_connecting(stage);
 }
 
 SEC("tp_btf/inet_sock_set_state")
@@ -132,8 +88,16 @@ int BPF_PROG(detail_net_state, struct sock *sock, int from, int to)
 	if (!stage || !settings.listen_overflows_index)
 		return 0;
 	if (to == TCP_SYN_SENT) {
+		finish_connecting(stage);
 		stage->connecting = as_number(stage, sock);
 		stage->connecting_tid = current_tid();
+		/* No handler will see the SYN arrive, so the watch lasts until the next look for detours. */
+		if (shared.packet_handlers_rest) {
+			struct sock *connecting = (void *)stage->connecting;
+
+			begin_overflow_watch((__u64)BPF_CORE_READ(connecting, __sk_common.skc_net.net));
+			stage->next_detour_check = 0;
+		}
 	} else if (stage->connecting == as_number(stage, sock)) {
 		stage->connecting = 0;
 	}

@@ -127,6 +127,14 @@ struct lone_record {
 	struct record record;
 };
 
+/* These only ever grow. See traffic.h. */
+struct traffic {
+	__u32 received;	       /* It counts packets, but only as of the latest timer. */
+	__u32 foreign_packets; /* It counts those that no running thread sent, unless their handlers rest. */
+	__u32 disturbances;    /* It counts the times that an interrupt, a timer or RPS brought packets. */
+	__u32 alarms;
+};
+
 /* User space maps the stages, and reads a quiet CPU's unfinished block without disturbing it. */
 struct stage {
 	__u64 head; /* Counts the records ever staged. */
@@ -135,13 +143,17 @@ struct stage {
 	__u32 busy;	     /* It is set from before a handler reads the clock until its record is staged. */
 	__u32 task_handlers; /* Counts the handlers that are making a task record. */
 	__u64 preempt_count_address;
-	__s32 current_prio;
+	__s16 current_prio;
+	__u8 doubts_sender; /* Packets may be none of the running thread's, until `doubt_end`. */
 	__u8 in_timer[LEVEL_COUNT];
 	__u8 in_softirq;
 	__u8 burst_open;
 	__u64 slice_start;
 	__u64 next_detour_check; /* A switch and a wakeup use only the members up to here. */
-	__u64 dropped;		 /* Counts the events lost outside the stream of blocks. */
+	__u64 run_queue;
+	__u32 steered_packets; /* How often RPS had sent this CPU packets, at the last check of its traffic.
+				*/
+	__u64 dropped;	       /* Counts the events lost outside the stream of blocks. */
 	__u64 burst_start;
 	__u64 burst_end;
 	__u64 timer; /* The address of the hrtimer that is running, and its expiry on its own clock. */
@@ -161,7 +173,14 @@ struct stage {
 	__u64 overflows;
 	__u64 laundered;
 
-	__u64 run_queue;
+	struct traffic traffic;
+	__u64 doubt_end;
+	__u64 next_traffic_check;
+	__u32 processed_packets; /* These three are as of the last check. */
+	__u8 was_crowded;
+	__u8 was_in_softirq;
+	__u32 completed_context;
+
 	__u64 steal;
 	__u64 reclaim_ns; /* These two have not been noted yet. */
 	__u64 compaction_ns;
@@ -270,6 +289,7 @@ struct capture_settings {
 	__u64 stacks_wake_mark;
 	__s64 preempt_count_from_rq; /* The distance between two per-CPU variables; 0 if unknown. */
 	__s64 steal_from_rq;	     /* Likewise. */
+	__s64 softnet_from_rq;	     /* Likewise. */
 	__u64 details_mark;   /* Facts and objects are dropped once the event ring holds this many bytes. */
 	__u64 shortest_sleep; /* It is the difference of two STAMP()s. */
 	__u32 listen_overflows_index; /* Its place among the network's counters; 0 if unknown. */
@@ -308,6 +328,7 @@ struct capture_shared {
 	/* Attaching and detaching tracepoints can take minutes, so this flag is what starts and stops them.
 	 */
 	__u8 tracepoints_on;
+	__u8 packet_handlers_rest; /* They, and those of softirqs, may be detached. */
 
 	/* probe_recorder() describes the recording process here. */
 	__u32 our_namespace_level;

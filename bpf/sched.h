@@ -1,7 +1,7 @@
 /* The hot path: switches, wakeups and migrations. */
 #pragma once
 
-#include "detours.h"
+#include "contexts.h"
 
 #define THROTTLED_ANCESTORS 8
 
@@ -187,9 +187,10 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 		describe_if_changed(prev, prev->pid, time);
 	describe_if_changed(next, next->pid, time);
 	detours_on_switch(stage, time);
-	stage->current_prio = next->prio;
+	stage->current_prio = (__s16)next->prio;
 	rt_limits_on_switch(time, prev->prio, next, stage->current_prio);
 	stage->in_softirq = stage->burst_open = 0; /* A real-time kernel can preempt a softirq. */
+	stage->doubts_sender = 0;
 
 	int prev_tid = prev->pid;
 	__u64 bits = BITS_PUT(BITS_KIND, RECORD_SWITCH) | task_bits(next) |
@@ -214,71 +215,6 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 	}
 	stage_leave(stage);
 	stacks_on_switch(prev_tid, state, next, (int)BITS_GET(BITS_TID, bits), time);
-	return 0;
-}
-
-#ifndef bpf_rdonly_cast
-extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
-#endif
-
-/* Reads any kernel address with a plain load. Any struct that is one 32-bit word would do for the cast. */
-static __always_inline __u32 read_word(const void *address)
-{
-	struct refcount_struct *word = bpf_rdonly_cast(address, settings.word_type);
-
-	return (__u32)word->refs.counter;
-}
-
-/*
- * x86 keeps the preempt count in a per-CPU variable, which BPF can reach only by way of this CPU's run queue.
- */
-static __always_inline bool read_preempt_count(struct stage *stage, bool can_cast, __u32 *count)
-{
-	struct task_struct *current = NULL;
-
-	if (bpf_core_field_exists(current->thread_info.preempt_count)) {
-		current = (struct task_struct *)bpf_get_current_task();
-		*count = (__u32)BPF_CORE_READ(current, thread_info.preempt_count);
-		return true;
-	}
-	if (!settings.preempt_count_from_rq || !bpf_core_field_exists(current->se.cfs_rq))
-		return false;
-	if (!stage->preempt_count_address) {
-		current = (struct task_struct *)bpf_get_current_task();
-		stage->preempt_count_address =
-			(__u64)BPF_CORE_READ(current, se.cfs_rq, rq) + (__u64)settings.preempt_count_from_rq;
-	}
-
-	void *address = (void *)stage->preempt_count_address;
-
-	if (!can_cast)
-		return !bpf_probe_read_kernel(count, sizeof(*count), address);
-	*count = read_word(address);
-	return true;
-}
-
-/* A real-time kernel can preempt a softirq, and so keeps that count in the task. */
-static __always_inline bool serves_softirq(__u32 preempt_count)
-{
-	struct task_struct *current = NULL;
-
-	if (!bpf_core_field_exists(current->softirq_disable_cnt))
-		return preempt_count & SOFTIRQ_OFFSET;
-	current = (struct task_struct *)bpf_get_current_task();
-	return BPF_CORE_READ(current, softirq_disable_cnt) & SOFTIRQ_OFFSET;
-}
-
-static __always_inline __u32 wake_context(struct stage *stage, bool can_cast)
-{
-	__u32 count;
-
-	if (!read_preempt_count(stage, can_cast, &count))
-		return CONTEXT_UNKNOWN;
-	if (count & settings.hardirq_mask)
-		return CONTEXT_HARD_IRQ | (stage->in_timer[LEVEL_HARD] ? CONTEXT_TIMER : 0);
-	if (serves_softirq(count))
-		return CONTEXT_SOFT_IRQ | (stage->in_timer[LEVEL_SOFT] ? CONTEXT_TIMER : 0) |
-		       (stage->in_softirq ? stage->network_context : 0);
 	return 0;
 }
 

@@ -234,7 +234,8 @@ __noinline int examine_waker(__u32 context)
 
 	if (!scratch || !stage)
 		return 0;
-	if (stage->completed_disk && stage->completed_at > stage->slice_start &&
+	if (stage->completed_disk && stage->completed_context == context &&
+	    stage->completed_at > stage->slice_start &&
 	    scratch->sleep.time - stage->completed_at < LONGEST_COMPLETION_NS) {
 		scratch->sleep.disk = stage->completed_disk;
 		scratch->sleep.clues |= CLUE_COMPLETION;
@@ -277,7 +278,7 @@ static __always_inline void sleeps_on_waking(const struct stage *stage, struct t
 {
 	if (is_long_sleep(stamp_age(tid, time)) ||
 	    state_word(task) & (TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT) ||
-	    (context && stage->completed_disk))
+	    (context && stage->completed_disk && stage->completed_context == context))
 		send_sleep(task, time, context);
 }
 

@@ -83,6 +83,7 @@ struct rt_rq {
 };
 
 struct rq {
+	unsigned int nr_running;
 	__u64 clock;
 	struct rt_rq rt;
 	__u64 prev_steal_time_rq;

@@ -130,6 +130,9 @@ struct sock_common {
 	__u16 skc_dport;
 	unsigned short skc_family;
 	unsigned char skc_state;
+	struct {
+		struct net *net;
+	} skc_net;
 	struct in6_addr skc_v6_daddr;
 	struct in6_addr skc_v6_rcv_saddr;
 };
@@ -179,6 +182,20 @@ struct net {
 	struct {
 		void *net_statistics;
 	} mib;
+};
+
+struct napi_struct {
+	struct list_head poll_list;
+	unsigned long state;
+};
+
+struct softnet_data {
+	struct list_head poll_list;
+	unsigned int processed;
+	unsigned int received_rps;
+	bool in_net_rx_action;
+	void *output_queue;
+	struct napi_struct backlog;
 };
 
 struct netdev_rx_queue {

@@ -53,8 +53,9 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t los
 		text_append(out.text, sizeof(out.text), " (%s switches)", units_count(lost_switches).text);
 	add_count(&out, ledger_get(ledger, LEFT_OUT_STACKS), "stacks");
 	add_count(&out, ledger_get(ledger, LEFT_OUT_APP_EVENTS), "events of programs");
+	/* Not timing softirqs is a choice, by which no event is lost. */
 	for (enum left_out row = LEFT_OUT_OTHER; row < LEFT_OUT_COUNT; row++)
-		has_more |= ledger_get(ledger, row) > 0;
+		has_more |= ledger_get(ledger, row) > 0 && row != LEFT_OUT_SOFTIRQS;
 	if (has_more)
 		text_append(out.text, sizeof(out.text), "%s",
 			    *out.text ? " and what follows" : "what follows");

@@ -32,6 +32,8 @@ LEFT_OUT(DETACHED_PROBES, "detached_probes",
 LEFT_OUT(FIRST_PROBED_CALLS, "first_probed_calls", "the first calls in files that came to be probed during the capture")
 LEFT_OUT(PROBE_SEARCHES, "probe_searches", "searches of new processes for files to probe, past 256 that were waiting")
 LEFT_OUT(PARKED_CALLS, "parked_calls", "the returns of probed calls that were off their threads, past 65,536 of them")
+LEFT_OUT(SOFTIRQS, "untimed_softirqs_ms",
+	 "the time of softirqs under heavy loopback traffic, for this many ms")
 LEFT_OUT(SLEEP_FACTS, "sleep_facts", "the facts of sleeps, for want of room")
 LEFT_OUT(SLEEPERS, "sleepers", "the facts of threads found asleep, beyond those that one pass examines")
 LEFT_OUT(OBJECT_NAMES, "object_names", "names of files, sockets and disks, for want of room or beyond 16 MiB of them")

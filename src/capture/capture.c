@@ -17,12 +17,13 @@ enum {
 	ROUNDS_PER_DRAIN = 3
 };
 
-/* Every step goes through the sources in this order, except that closing goes backwards. */
+/*
+ * Every step goes through the sources in this order, except that closing goes backwards. Tasks follow the
+ * scheduler, since switches send task records too.
+ */
 static const struct source *const all_sources[] = {
-	&sched_source, &task_source, /* It follows the scheduler's source, since switches send task records
-					too. */
-	&sleep_source, &poll_source,  &tracepoint_source, &stack_source,
-	&app_source,   &probe_source, &pod_source,
+	&sched_source,	    &packet_source, &task_source, &sleep_source, &poll_source,
+	&tracepoint_source, &stack_source,  &app_source,  &probe_source, &pod_source,
 };
 
 static_assert(ARRAY_SIZE(all_sources) <= SOURCE_LIMIT, "raise SOURCE_LIMIT");

@@ -150,13 +150,23 @@ static uint32_t listen_overflows_index(const struct btf *btf, const struct btf_t
 	return 0;
 }
 
+static bool can_read_preempt_count(const struct btf *btf, const struct capture_settings *settings)
+{
+#ifdef __aarch64__
+	return true; /* The count is a field of the task. */
+#endif
+	return settings->preempt_count_from_rq &&
+	       has_member(btf, find_type(btf, "cfs_rq", BTF_KIND_STRUCT), "rq");
+}
+
 /* Each search by name walks all the types, so these are found in one walk. */
 static void probe_details(const struct btf *btf, struct kernel_support *support,
 			  struct capture_settings *settings)
 {
 	const struct btf_type *section = find_type(btf, ".data..percpu", BTF_KIND_DATASEC);
 	int64_t queue = per_cpu_offset(btf, section, "runqueues"),
-		steal = per_cpu_offset(btf, section, "steal_time");
+		steal = per_cpu_offset(btf, section, "steal_time"),
+		softnet = per_cpu_offset(btf, section, "softnet_data");
 
 	support->missing_tracepoints = UINT32_MAX;
 	for (uint32_t id = 1, count = btf__type_cnt(btf); id < count; id++) {
@@ -169,16 +179,11 @@ static void probe_details(const struct btf *btf, struct kernel_support *support,
 			settings->listen_overflows_index = listen_overflows_index(btf, type);
 	}
 	settings->getrq_has_queue = tracepoint_argument_count(btf, "btf_trace_block_getrq") > 1;
+	settings->softnet_from_rq =
+		queue != NOT_FOUND && softnet != NOT_FOUND && can_read_preempt_count(btf, settings)
+			? softnet - queue
+			: 0;
 	settings->steal_from_rq = queue != NOT_FOUND && steal != NOT_FOUND ? steal - queue : 0;
-}
-
-static bool can_read_preempt_count(const struct btf *btf, const struct capture_settings *settings)
-{
-#ifdef __aarch64__
-	return true; /* The count is a field of the task. */
-#endif
-	return settings->preempt_count_from_rq &&
-	       has_member(btf, find_type(btf, "cfs_rq", BTF_KIND_STRUCT), "rq");
 }
 
 int kernel_read_btf(struct btf **out, struct schedscope_error *err)

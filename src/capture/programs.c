@@ -182,6 +182,17 @@ static bool has_tracepoint(const struct programs *programs, const struct bpf_pro
 					bpf_program__section_name(program) + strlen("tp_btf/"));
 }
 
+static struct bpf_program *packet_handler(const struct programs *programs, size_t index)
+{
+	const struct capture_bpf *skeleton = programs->skeleton;
+	struct bpf_program *const handlers[PACKET_HANDLER_COUNT] = {
+		skeleton->progs.irq_soft_exit, skeleton->progs.detail_net_packet_received,
+		skeleton->progs.detail_net_packet_sent, skeleton->progs.irq_soft_enter
+	};
+
+	return handlers[index];
+}
+
 static void choose_programs(struct programs *programs, const struct programs_request *request)
 {
 	struct capture_bpf *skeleton = programs->skeleton;
@@ -201,6 +212,8 @@ static void choose_programs(struct programs *programs, const struct programs_req
 				program, has_tracepoint(programs, program) &&
 						 (interrupts || !has_prefix(program, NETWORK_PROGRAMS)));
 	}
+	for (size_t i = 0; i < PACKET_HANDLER_COUNT; i++)
+		bpf_program__set_autoattach(packet_handler(programs, i), false);
 	choose_stack_programs(programs, request->options->stacks);
 	attachments_configure(skeleton, request->tracepoints);
 	if (interrupts)
@@ -379,6 +392,11 @@ int programs_open_sleepers(const struct programs *programs, const struct sleeper
 {
 	programs->shared->pass = *pass;
 	return bpf_iter_create(bpf_link__fd(programs->skeleton->links.list_sleepers));
+}
+
+int programs_packet_handler_fd(const struct programs *programs, size_t index)
+{
+	return MAX(bpf_program__fd(packet_handler(programs, index)), -1);
 }
 
 int programs_sampler_fd(const struct programs *programs)

@@ -19,6 +19,10 @@ struct programs_request {
 	struct warnings *warnings;
 };
 
+enum {
+	PACKET_HANDLER_COUNT = 4
+};
+
 struct mapping {
 	const void *bytes;
 	size_t size;
@@ -82,6 +86,12 @@ int programs_open_last_pass(const struct programs *programs);
 
 /* Returns a descriptor from which to read a sleep_record of each sleeper, or a negative errno value. */
 int programs_open_sleepers(const struct programs *programs, const struct sleeper_pass *pass);
+
+/*
+ * Returns one of the handlers of softirqs and packets, which programs_attach() leaves out, or -1 if it is not
+ * loaded. Each relies on those before it.
+ */
+int programs_packet_handler_fd(const struct programs *programs, size_t index);
 
 /* Returns the program for a sampling perf event, or -1 if there is to be none. */
 int programs_sampler_fd(const struct programs *programs);

@@ -80,10 +80,8 @@ struct source {
 	void (*close)(void *state);
 };
 
-extern const struct source sched_source, task_source, sleep_source, poll_source, tracepoint_source,
-	stack_source, app_source, probe_source;
-
-extern const struct source pod_source;
+extern const struct source sched_source, packet_source, task_source, sleep_source, poll_source,
+	tracepoint_source, stack_source, app_source, probe_source, pod_source;
 
 /* Returns the first of `count` new lanes of the sorter. At equal times, lanes that were claimed earlier go
  * first. */

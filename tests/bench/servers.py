@@ -90,8 +90,10 @@ def redis(work):
     with services.serving(port, "taskset", "--cpu-list", SERVER_CPU, *command, favoured=False) as server:
 
         def turn():
-            flags = "-h", services.HOST, "-p", str(port), "-t", "get", "-n", str(REDIS_REQUESTS), "--csv"
-            output = subprocess.check_output([*ON_CLIENT_CPU, "redis-benchmark", *flags], text=True)
+            """The first run only brings the tracer to its steady state."""
+            for count in REDIS_REQUESTS // 2, REDIS_REQUESTS:
+                flags = "-h", services.HOST, "-p", str(port), "-t", "get", "-n", str(count), "--csv"
+                output = subprocess.check_output([*ON_CLIENT_CPU, "redis-benchmark", *flags], text=True)
             [row] = csv.DictReader(output.splitlines())
             return float(row["rps"]), float(row["p99_latency_ms"])
 
