@@ -17,6 +17,7 @@ enum {
 	MOST_RECORDS_OF_A_CPU = 1 << 15,
 	/* A bypass does not pay if the model needs more than one record in this many. */
 	RECORDS_PER_OTHER_EVENT = 4,
+	THRIFT_UNDER_LOAD = 4, /* While the load lasts, the allowance grows this many times more slowly. */
 	RECORDS_PER_RESTORED_THREAD = 8,
 	WORTH_SHARING = 8192
 };
@@ -67,12 +68,15 @@ static uint64_t price_of_turn(const struct direct *direct)
 
 static bool can_afford_model(struct direct *direct, uint64_t until)
 {
-	direct->allowance += MIN(until - direct->released_until, NS_PER_S) * ALLOWANCE / NS_PER_S;
+	uint64_t earned = MIN(until - direct->released_until, NS_PER_S) * ALLOWANCE / NS_PER_S;
+
 	if (direct->parts.following == FOLLOW_NOTHING)
 		return false;
-	if (direct->parts.model->bypass.step)
-		return direct->allowance >= price_of_turn(direct);
-	direct->allowance = MIN(direct->allowance, ALLOWANCE);
+	if (direct->parts.model->bypass.step) {
+		direct->allowance += earned / THRIFT_UNDER_LOAD;
+		return direct->allowance >= price_of_turn(direct) || 2 * direct->records <= earned;
+	}
+	direct->allowance = MIN(direct->allowance + earned, ALLOWANCE);
 	return direct->allowance >= direct->records;
 }
 
@@ -236,13 +240,12 @@ static void bypass_model(struct direct *direct, uint64_t until)
 	struct model *model = parts->model;
 
 	for (uint32_t group = 0; !model->bypass.step && group < direct->groups; group++)
-		direct->encoders[group].base = direct->released_until - MIN(direct->released_until, NS_PER_S);
+		encoder_restart(&direct->encoders[group],
+				direct->released_until - MIN(direct->released_until, NS_PER_S));
 	bypass_begin_step(model, MAX(direct->released_until, model->now));
 	find_throttled(direct, true);
 	sorter_peek(parts->streams->sorter, until, plan_for_event, direct);
 	crew_run(direct->records >= WORTH_SHARING ? parts->crew : NULL, encode_group, direct, direct->groups);
-	sorter_drain(parts->streams->sorter, until, model_consume, model);
-	catch_up(direct);
 	for (struct encoder *encoder = direct->encoders; encoder < direct->encoders + direct->groups;
 	     encoder++) {
 		for (size_t i = 0; i < encoder->job_count; i++)
@@ -250,6 +253,8 @@ static void bypass_model(struct direct *direct, uint64_t until)
 		encoder->job_count = 0;
 		model->out_of_memory |= encoder->out_of_memory;
 	}
+	sorter_drain(parts->streams->sorter, until, model_consume, model);
+	catch_up(direct);
 	writer_end_step(parts->writer, until);
 }
 
@@ -322,7 +327,8 @@ struct direct *direct_new(struct direct_parts parts, uint64_t time)
 	bool is_whole = direct->steps;
 
 	for (uint32_t group = 0; group < direct->groups; group++)
-		is_whole &= encoder_init(&direct->encoders[group], parts.model, parts.streams, parts.sink);
+		is_whole &= encoder_init(&direct->encoders[group], parts.model, parts.streams, parts.sink,
+					 group ? NULL : writer_packets(parts.writer));
 	if (is_whole)
 		return direct;
 	direct_free(direct);

@@ -5,8 +5,6 @@
 #include "perfetto/preamble.h"
 
 enum {
-	ROWS_PER_BATCH = 256,
-	THREADS_THAT_STAY_CACHED = 4096,
 	/* Each event that the model writes takes a nanosecond of its own, and so does each of its repairs. */
 	NS_PER_STOP = 8
 };
@@ -19,36 +17,35 @@ struct pass {
 	uint16_t cpu;
 	int32_t current;	     /* The tid that the CPU runs, or TID_UNKNOWN if only the model knows. */
 	struct seen_thread *running; /* It is NULL if the model must see that thread leave. */
-	struct record last_switch;   /* Its time is 0 if the model has had it. */
-	uint64_t last_row;
-	uint64_t clear_from; /* An earlier row could collide with what the model writes. */
+	struct event catch_up; /* It has the time of the last row, and the last switch unless the model has
+				  had that. */
+	uint64_t clear_from;   /* An earlier row could collide with what the model writes. */
 	uint64_t next_stop;
 	size_t stops_passed;
-	struct seen_thread idle;
 };
 
 /* Returns NULL for a thread whose events the model needs. */
-static __attribute__((noinline)) struct seen_thread *meet_thread(struct encoder *encoder, int32_t tid)
+static struct seen_thread *find_thread(struct encoder *encoder, uint64_t tid)
 {
-	const struct task *task = model_find_task(encoder->model, tid);
+	struct seen_thread *thread = tid ? seen_find(&encoder->seen, (int32_t)tid) : &encoder->idle;
+	const struct task *task = thread ? NULL : model_find_task(encoder->model, (int32_t)tid);
 
-	if (!task || bypass_follows(encoder->model, task))
-		return NULL;
-
-	struct seen_thread *thread = seen_add(&encoder->seen, task);
-
-	encoder->out_of_memory |= !thread;
+	if (task && !bypass_follows(encoder->model, task) && !(thread = seen_add(&encoder->seen, task)))
+		encoder->out_of_memory = true;
 	return thread;
 }
 
-static ALWAYS_INLINE struct seen_thread *find_thread(struct pass *pass, uint64_t tid)
+/* Like find_thread(), but it also puts the thread's name in the bundle. */
+static __attribute__((noinline)) struct seen_thread *name_thread(struct encoder *encoder, uint64_t key)
 {
-	if (!tid)
-		return &pass->idle;
+	struct seen_thread *thread = find_thread(encoder, (uint32_t)key);
 
-	struct seen_thread *thread = seen_find(&pass->encoder->seen, (int32_t)tid);
-
-	return UNLIKELY(!thread) ? meet_thread(pass->encoder, (int32_t)tid) : thread;
+	if (!thread)
+		return NULL;
+	if (thread->key != key)
+		thread->comm_index = bundle_intern(&encoder->bundle, &thread->comm);
+	thread->key = key;
+	return encoder->recent[key % RECENT_THREADS] = thread;
 }
 
 static ALWAYS_INLINE uint64_t moment_of(uint64_t base, uint64_t time, uint64_t cpu)
@@ -61,27 +58,20 @@ static ALWAYS_INLINE void stamp(uint64_t *latest, uint64_t moment, uint64_t deta
 	*latest = MAX(*latest, moment | BITS_PUT(SEEN_DETAIL, detail));
 }
 
-static struct event catch_up_of(const struct pass *pass)
+static void note_row(struct pass *pass, uint64_t time)
 {
-	struct record last = pass->last_switch;
-
-	return (struct event){ .time = pass->last_row,
-			       .kind = EVENT_CATCH_UP,
-			       .cpu = pass->cpu,
-			       .tid = last.time ? (int32_t)BITS_GET(BITS_TID, last.bits) : TID_UNKNOWN,
-			       .catch_up = { last.time, prio_of(last.bits) } };
+	pass->catch_up.time = time;
+	pass->clear_from = time + 1;
 }
 
 /* Prepares for an event that the model writes. */
 static void yield_to_model(struct pass *pass, struct stop stop)
 {
 	/* The writer needs the time of the last row only to break a tie with it. */
-	if (pass->last_switch.time || stop.time <= pass->last_row) {
-		struct event event = catch_up_of(pass);
-
-		sorter_push(pass->encoder->streams->sorter, LANE_FIRST_CPU + (size_t)pass->cpu, &event);
-		pass->last_switch.time = 0;
-	}
+	if (pass->catch_up.tid != TID_UNKNOWN || stop.time <= pass->catch_up.time)
+		sorter_push(pass->encoder->streams->sorter, LANE_FIRST_CPU + (size_t)pass->cpu,
+			    &pass->catch_up);
+	pass->catch_up.tid = TID_UNKNOWN;
 	if (pass->clear_from != UINT64_MAX)
 		pass->clear_from = MAX(pass->clear_from, stop.time) + NS_PER_STOP;
 	if (stop.casts_doubt) {
@@ -109,7 +99,7 @@ static void forward(struct pass *pass, struct record record, bool casts_doubt)
 
 static void forward_switch(struct pass *pass, struct record record)
 {
-	struct seen_thread *prev = find_thread(pass, BITS_GET(BITS_SWITCH_PREV_TID, record.bits));
+	struct seen_thread *prev = find_thread(pass->encoder, BITS_GET(BITS_SWITCH_PREV_TID, record.bits));
 	bool is_hidden = BITS_GET(BITS_HIDDEN, record.bits);
 	uint64_t moment = moment_of(pass->encoder->base, record.time, pass->cpu);
 
@@ -119,13 +109,13 @@ static void forward_switch(struct pass *pass, struct record record)
 	if (is_hidden)
 		return;
 	pass->current = (int32_t)BITS_GET(BITS_TID, record.bits);
-	if ((pass->running = find_thread(pass, (uint64_t)pass->current)))
+	if ((pass->running = find_thread(pass->encoder, (uint64_t)pass->current)))
 		stamp(&pass->running->in, moment, BITS_GET(BITS_PRIO, record.bits));
 }
 
 static void take_migration(struct pass *pass, struct record record)
 {
-	struct seen_thread *thread = find_thread(pass, BITS_GET(BITS_TID, record.bits));
+	struct seen_thread *thread = find_thread(pass->encoder, BITS_GET(BITS_TID, record.bits));
 	struct event event;
 
 	if (thread)
@@ -138,8 +128,7 @@ static void take_migration(struct pass *pass, struct record record)
 	decode_migration(&event, record, pass->cpu);
 	full_migration_add(&pass->encoder->bundle, record.time, pass->current, &event, &thread->comm);
 	pass->step->other_rows++;
-	pass->last_row = record.time;
-	pass->clear_from = record.time + 1;
+	note_row(pass, record.time);
 }
 
 static void take_slowly(struct pass *pass, struct record record)
@@ -151,7 +140,7 @@ static void take_slowly(struct pass *pass, struct record record)
 		forward_switch(pass, record);
 		break;
 	case RECORD_WAKING:
-		if ((thread = find_thread(pass, BITS_GET(BITS_TID, record.bits))))
+		if ((thread = find_thread(pass->encoder, BITS_GET(BITS_TID, record.bits))))
 			stamp(&thread->woken, moment_of(pass->encoder->base, record.time, pass->cpu),
 			      BITS_GET(BITS_CPU, record.bits));
 		forward(pass, record, false);
@@ -166,124 +155,119 @@ static void take_slowly(struct pass *pass, struct record record)
 	}
 }
 
-static ALWAYS_INLINE struct interned_name name_of(struct bundle *bundle, struct seen_thread *thread,
-						  int32_t tid)
+/* Takes in the rows that a run has added to the stage. */
+static void count_rows(struct pass *pass, size_t switches, size_t wakings, uint64_t latest)
 {
-	if (UNLIKELY(thread->name.bundle != bundle->id))
-		thread->name = bundle_intern(bundle, tid, &thread->comm);
-	return thread->name;
+	struct bundle *bundle = &pass->encoder->bundle;
+	const struct staged_rows *rows = &bundle->stage[ROW_SWITCH];
+
+	if (switches > bundle->staged[ROW_SWITCH]) {
+		pass->current = rows->values[VALUE_TID][switches - 1];
+		pass->catch_up.tid = pass->current;
+		pass->catch_up.catch_up.since = rows->times[switches - 1];
+		pass->catch_up.catch_up.prio = (int16_t)rows->values[VALUE_PRIO][switches - 1];
+	}
+	if (latest >= pass->clear_from)
+		note_row(pass, latest);
+	pass->step->switches += switches - bundle->staged[ROW_SWITCH];
+	pass->step->other_rows += wakings - bundle->staged[ROW_WAKING];
+	bundle->staged[ROW_SWITCH] = (uint32_t)switches;
+	bundle->staged[ROW_WAKING] = (uint32_t)wakings;
 }
 
 /*
- * Takes ordinary switches and wakeups up to the next stop, and returns how many. `threads` has those of the
- * records' threads that were known beforehand. The state is in local variables, since the compiler must
- * assume that a stored byte changes any other.
+ * Takes ordinary switches and wakeups, and returns where it stopped. Its state is in local variables, which
+ * the compiler can keep in registers.
  */
-static __attribute__((noinline)) size_t take_run(struct pass *pass, const struct record *records,
-						 struct seen_thread *const *threads, size_t count)
+static __attribute__((noinline)) const struct record *take_run(struct pass *pass, const struct record *record,
+							       const struct record *end)
 {
-	struct bundle *bundle = &pass->encoder->bundle;
-	struct rows rows = bundle->rows;
+	struct encoder *encoder = pass->encoder;
+	struct staged_rows *stage = encoder->bundle.stage;
 	struct seen_thread *running = pass->running;
-	const struct record *last_switch = NULL;
-	const uint64_t base = pass->encoder->base, next_stop = pass->next_stop;
+	const uint16_t cpu = pass->cpu;
+	const uint64_t bundle_key = (uint64_t)encoder->bundle.id << 32,
+		       zero = moment_of(encoder->base, 0, cpu);
 	/* A switch is ordinary if these of its bits name the running thread, and are otherwise zero. */
 	const uint64_t checked = BITS_PUT(BITS_KIND, -1) | BITS_PUT(BITS_SWITCH_PREV_TID, -1) |
 				 BITS_PUT(BITS_SWITCH_UNUSUAL, -1);
 	uint64_t expected = running ? BITS_PUT(BITS_SWITCH_PREV_TID, pass->current) : UINT64_MAX;
-	uint64_t clear_from = pass->clear_from, switches = 0;
+	uint64_t latest = pass->clear_from - 1;
+	size_t switches = encoder->bundle.staged[ROW_SWITCH], wakings = encoder->bundle.staged[ROW_WAKING];
 	uint32_t lock = pass->stream->notes.lock;
-	const uint16_t cpu = pass->cpu;
-	size_t done = 0;
 
-	for (; done < count; done++) {
-		const struct record record = records[done];
-		const uint64_t moment = moment_of(base, record.time, cpu);
-		struct seen_thread *thread = threads[done];
-		bool is_switch = (record.bits & checked) == expected;
+	for (; record < end; record++) {
+		const uint64_t time = record->time, bits = record->bits,
+			       moment = zero + BITS_PUT(SEEN_TIME, time);
+		const uint64_t key = bundle_key | BITS_GET(BITS_TID, bits);
+		struct seen_thread *thread = encoder->recent[key % RECENT_THREADS];
 		struct event event;
 
-		if (UNLIKELY(record.time >= next_stop))
-			break;
-		if (!is_switch && UNLIKELY(BITS_GET(BITS_KIND, record.bits) != RECORD_WAKING)) {
-			if (BITS_GET(BITS_KIND, record.bits) != RECORD_NOTE_LOCK)
+		if ((bits & checked) == expected) {
+			if (UNLIKELY(time <= latest) ||
+			    (UNLIKELY(thread->key != key) && !(thread = name_thread(encoder, key))))
 				break;
-			lock = (uint32_t)BITS_GET(BITS_LOCK, record.bits);
-			continue;
-		}
-		if (UNLIKELY(record.time < clear_from) ||
-		    (UNLIKELY(!thread) && !(thread = find_thread(pass, BITS_GET(BITS_TID, record.bits)))))
-			break;
-		clear_from = record.time + 1;
-		if (!is_switch) {
-			decode_waking(&event, record, cpu);
+			decode_switch(&event, (struct record){ time, bits }, cpu);
+			event.sw.lock = lock;
+			lock = 0;
+			stamp(&running->out, moment, BITS_GET(BITS_SWITCH_STATE, bits));
+			stamp(&thread->in, moment, BITS_GET(BITS_PRIO, bits));
+			stage_switch(stage, switches++, time, &event, thread->comm_index);
+			running = thread;
+			expected = BITS_PUT(BITS_SWITCH_PREV_TID, event.tid);
+		} else if (BITS_GET(BITS_KIND, bits) == RECORD_WAKING) {
+			if (UNLIKELY(time <= latest) ||
+			    (UNLIKELY(thread->key != key) && !(thread = name_thread(encoder, key))))
+				break;
+			decode_waking(&event, (struct record){ time, bits }, cpu);
 			stamp(&thread->woken, moment, event.waking.target_cpu);
-			rows_add_waking(&rows, record.time, &event, name_of(bundle, thread, event.tid));
+			stage_waking(stage, wakings++, time, &event, thread->comm_index);
+		} else if (BITS_GET(BITS_KIND, bits) == RECORD_NOTE_LOCK) {
+			lock = (uint32_t)BITS_GET(BITS_LOCK, bits);
 			continue;
+		} else {
+			break;
 		}
-		decode_switch(&event, record, cpu);
-		event.sw.lock = lock;
-		lock = 0;
-		stamp(&running->out, moment, BITS_GET(BITS_SWITCH_STATE, record.bits));
-		stamp(&thread->in, moment, BITS_GET(BITS_PRIO, record.bits));
-		rows_add_switch(&rows, record.time, &event, name_of(bundle, thread, event.tid));
-		switches++;
-		running = thread;
-		expected = BITS_PUT(BITS_SWITCH_PREV_TID, event.tid);
-		last_switch = &records[done];
+		latest = time;
 	}
-	if (last_switch) {
-		pass->last_switch = *last_switch;
-		pass->current = (int32_t)BITS_GET(BITS_TID, last_switch->bits);
-		pass->running = running;
-	}
-	if (rows.room != bundle->rows.room)
-		pass->last_row = clear_from - 1;
-	pass->clear_from = clear_from;
-	pass->step->switches += switches;
-	pass->step->other_rows += bundle->rows.room - rows.room - switches;
 	pass->stream->notes.lock = lock;
-	bundle->rows = rows;
-	return done;
+	pass->running = running;
+	count_rows(pass, switches, wakings, latest);
+	return record;
 }
 
-/* Looking the threads up apart from the rest lets their cache misses overlap. */
-static void look_up_threads(struct pass *pass, const struct record *records, struct seen_thread **threads,
-			    size_t count)
+/* Has the cache misses of a batch overlap: first those of the table, and then those of the threads. */
+static void prefetch_threads(const struct map *table, const struct record *records, size_t count)
 {
-	const struct map table = pass->encoder->seen.by_tid;
-
-	for (size_t i = 0; table.count > THREADS_THAT_STAY_CACHED && i < count; i++)
-		__builtin_prefetch(&table.slots[map_home(&table, BITS_GET(BITS_TID, records[i].bits))]);
-	for (size_t i = 0; i < count; i++) {
-		uint64_t tid = BITS_GET(BITS_TID, records[i].bits);
-
-		threads[i] = tid ? map_get(&table, tid) : &pass->idle;
-		__builtin_prefetch(threads[i], 1);
-	}
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(&table->slots[map_home(table, BITS_GET(BITS_TID, records[i].bits))]);
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(map_get(table, BITS_GET(BITS_TID, records[i].bits)), 1);
 }
 
-static void take_batch(struct pass *pass, const struct record *records, size_t count)
+static void take_batch(struct pass *pass, const struct record *record, size_t count)
 {
-	struct seen_thread *threads[ROWS_PER_BATCH];
+	if (pass->encoder->seen.by_tid.count > RECENT_THREADS)
+		prefetch_threads(&pass->encoder->seen.by_tid, record, count);
+	for (const struct record *end = record + count; record < end;) {
+		const struct record *stop = end;
 
-	look_up_threads(pass, records, threads, count);
-	for (size_t done = 0;
-	     (done += take_run(pass, records + done, threads + done, count - done)) < count;) {
-		if (records[done].time >= pass->next_stop)
-			pass_stops(pass, records[done].time);
-		else
-			take_slowly(pass, records[done++]);
+		pass_stops(pass, record->time);
+		if (UNLIKELY(end[-1].time >= pass->next_stop))
+			for (stop = record + 1; stop < end && stop->time < pass->next_stop;)
+				stop++;
+		if ((record = take_run(pass, record, stop)) < stop)
+			take_slowly(pass, *record++);
 	}
 }
 
 static void pack(struct encoder *encoder)
 {
-	if (!schedscope_stream_size(encoder->out.bytes))
+	if (!schedscope_stream_size(encoder->out->bytes))
 		return;
 	if (ARRAY_RESERVE(encoder->jobs, encoder->job_capacity, encoder->job_count + 1))
 		encoder->jobs[encoder->job_count++] =
-			sink_pack(encoder->sink, encoder->out.bytes, &encoder->out.noise,
+			sink_pack(encoder->sink, encoder->out->bytes, &encoder->out->noise,
 				  (struct window_part_label){ WINDOW_PART_CHUNK, 0, 0 });
 	else
 		encoder->out_of_memory = true;
@@ -291,10 +275,10 @@ static void pack(struct encoder *encoder)
 
 static void flush_bundle(struct encoder *encoder, uint16_t cpu)
 {
-	if (schedscope_stream_size(encoder->out.bytes) + bundle_size_bound(&encoder->bundle) >
+	if (schedscope_stream_size(encoder->out->bytes) + bundle_size_bound(&encoder->bundle) >
 	    LARGEST_PACKET_RUN)
 		pack(encoder);
-	bundle_flush(&encoder->bundle, cpu, &encoder->out);
+	bundle_flush(&encoder->bundle, cpu, encoder->out);
 }
 
 static void begin_pass(struct pass *pass)
@@ -302,12 +286,13 @@ static void begin_pass(struct pass *pass)
 	const struct model *model = pass->encoder->model;
 	const struct task *current = model_current(model, pass->cpu);
 
+	pass->catch_up = (struct event){ .kind = EVENT_CATCH_UP, .cpu = pass->cpu, .tid = TID_UNKNOWN };
 	pass->clear_from = current ? pass->step->next_time : UINT64_MAX;
 	pass->current = current && current->kind < TASK_LOST ? current->tid : TID_UNKNOWN;
 	if (current)
-		pass->idle.comm = model->cpus[pass->cpu]->idle.comm;
+		pass->encoder->idle.comm = model->cpus[pass->cpu]->idle.comm;
 	if (pass->current != TID_UNKNOWN)
-		pass->running = find_thread(pass, (uint64_t)pass->current);
+		pass->running = find_thread(pass->encoder, (uint64_t)pass->current);
 }
 
 static void take_cpu(struct encoder *encoder, struct cpu_step *step, uint16_t cpu)
@@ -318,7 +303,7 @@ static void take_cpu(struct encoder *encoder, struct cpu_step *step, uint16_t cp
 
 	begin_pass(&pass);
 	for (size_t done = 0, count; done < step->records; done += count) {
-		count = MIN(step->records - done, ROWS_PER_BATCH);
+		count = MIN(step->records - done, STAGED_ROWS);
 		if (!bundle_make_room(bundle, (uint32_t)count))
 			break;
 		while (!bundle->id)
@@ -329,7 +314,7 @@ static void take_cpu(struct encoder *encoder, struct cpu_step *step, uint16_t cp
 	}
 	pass_stops(&pass, UINT64_MAX);
 	stream_drop(stream, step->records);
-	step->catch_up = catch_up_of(&pass);
+	step->catch_up = pass.catch_up;
 	encoder->out_of_memory |= bundle->out_of_memory;
 }
 
@@ -338,21 +323,32 @@ void encoder_run(struct encoder *encoder, struct cpu_step *steps, uint32_t first
 	for (uint32_t cpu = first; cpu < end; cpu++)
 		if (steps[cpu].records)
 			take_cpu(encoder, &steps[cpu], (uint16_t)cpu);
-	pack(encoder);
+	if (encoder->out == &encoder->own_stream)
+		pack(encoder);
+}
+
+void encoder_restart(struct encoder *encoder, uint64_t base)
+{
+	seen_release(&encoder->seen);
+	for (size_t i = 0; i < RECENT_THREADS; i++)
+		encoder->recent[i] = &encoder->idle;
+	encoder->base = base;
 }
 
 bool encoder_init(struct encoder *encoder, const struct model *model, struct streams *streams,
-		  struct sink *sink)
+		  struct sink *sink, struct packet_stream *shared)
 {
-	*encoder = (struct encoder){ .model = model, .streams = streams, .sink = sink };
-	encoder->out.bytes = schedscope_stream_new_heap(0);
-	return encoder->out.bytes;
+	*encoder = (struct encoder){ .model = model, .streams = streams, .sink = sink, .out = shared };
+	if (shared)
+		return true;
+	encoder->out = &encoder->own_stream;
+	return (encoder->own_stream.bytes = schedscope_stream_new_heap(0));
 }
 
 void encoder_release(struct encoder *encoder)
 {
 	seen_release(&encoder->seen);
 	bundle_release(&encoder->bundle);
-	schedscope_stream_free(encoder->out.bytes);
+	schedscope_stream_free(encoder->own_stream.bytes);
 	free(encoder->jobs);
 }

@@ -1,5 +1,8 @@
 #include "direct/seen.h"
 
+#include "base/macros.h"
+#include "event/trace_format.h"
+
 enum {
 	THREADS_PER_BLOCK = 255,
 	STATE_BITS = 4

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "model/bypass.h"
-#include "perfetto/bundle.h"
 #include "records.h"
 
 /*
@@ -14,7 +13,9 @@
 #define SEEN_TIME 20, 44
 
 struct seen_thread {
-	struct interned_name name;
+	uint64_t key; /* It has the tid, and above it the id of the bundle in which `comm_index` is the name's
+			 place. */
+	uint32_t comm_index;
 	uint64_t in;
 	uint64_t out;
 	uint64_t woken;

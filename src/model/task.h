@@ -62,8 +62,9 @@ struct task {
 	uint8_t left_in;  /* The switch_state of a thread that sleeps. */
 	bool preempted;	  /* Runnable without having slept. */
 	bool woken_early; /* early_wakeup came while the thread was still on its CPU. */
-	/* One observer may keep here what it derives from the tid and the name. A new name zeroes it. */
-	uint32_t name_cache[4];
+	/* One observer may keep here what it derives from the name. A new name zeroes it. */
+	uint32_t name_cache[2];
+	uint32_t followed_in; /* The step of a bypass in which the model gets all of the task's events. */
 
 	_Alignas(uint64_t) unsigned char slots[TASK_SLOT_BYTES]; /* See model/slot.h. */
 	struct wakeup early_wakeup;
@@ -89,12 +90,11 @@ struct task {
 	uint64_t doubted_at; /* The task was moved, and may have run unseen before that. */
 	uint64_t found_at;   /* The task was found asleep, so its sleep began some time before. */
 	uint64_t facts_at;
-	uint32_t switches;    /* How often it had left a CPU when it was last found asleep; 0 if unknown. */
-	uint32_t followed_in; /* The step of a bypass in which the model gets all of the task's events. */
+	uint32_t switches; /* How often it had left a CPU when it was last found asleep; 0 if unknown. */
 	struct sleep_facts facts;
 };
 
-_Static_assert(offsetof(struct task, slots) == TASK_ALIGNMENT, "the busy part should fill a cache line");
+_Static_assert(offsetof(struct task, slots) == TASK_ALIGNMENT, "the busy part should fit a cache line");
 
 static inline uint16_t task_generation(const struct task *task)
 {

@@ -2,72 +2,85 @@
 
 #include "base/array.h"
 #include "base/macros.h"
+#include "perfetto/varints.h"
 
 /* Six varints at their longest and a new name; and the tags and lengths of a whole packet. */
 enum {
-	ROW_SIZE_BOUND = 52,
+	ROW_SIZE_BOUND = 57,
 	PACKET_OVERHEAD_BOUND = 128
 };
 
-static const uint32_t column_fields[COLUMN_COUNT] = {
-	[COLUMN_SWITCH_TIME] = COMPACT_SCHED__SWITCH_TIMESTAMP,
-	[COLUMN_SWITCH_STATE] = COMPACT_SCHED__SWITCH_PREV_STATE,
-	[COLUMN_SWITCH_TID] = COMPACT_SCHED__SWITCH_NEXT_PID,
-	[COLUMN_SWITCH_PRIO] = COMPACT_SCHED__SWITCH_NEXT_PRIO,
-	[COLUMN_SWITCH_COMM] = COMPACT_SCHED__SWITCH_NEXT_COMM_INDEX,
-	[COLUMN_SWITCH_LOCK] = COMPACT_SCHED__SWITCH_PREV_LOCK,
-	[COLUMN_WAKING_TIME] = COMPACT_SCHED__WAKING_TIMESTAMP,
-	[COLUMN_WAKING_TID] = COMPACT_SCHED__WAKING_PID,
-	[COLUMN_WAKING_CPU] = COMPACT_SCHED__WAKING_TARGET_CPU,
-	[COLUMN_WAKING_PRIO] = COMPACT_SCHED__WAKING_PRIO,
-	[COLUMN_WAKING_COMM] = COMPACT_SCHED__WAKING_COMM_INDEX,
-	[COLUMN_WAKING_CONTEXT] = COMPACT_SCHED__WAKING_COMMON_FLAGS,
+static const uint32_t time_fields[ROW_KIND_COUNT] = { COMPACT_SCHED__SWITCH_TIMESTAMP,
+						      COMPACT_SCHED__WAKING_TIMESTAMP };
+
+static const uint32_t value_fields[ROW_KIND_COUNT][VALUE_COUNT] = {
+	[ROW_SWITCH] = { COMPACT_SCHED__SWITCH_NEXT_PID, COMPACT_SCHED__SWITCH_NEXT_COMM_INDEX,
+			 COMPACT_SCHED__SWITCH_NEXT_PRIO, COMPACT_SCHED__SWITCH_PREV_STATE,
+			 COMPACT_SCHED__SWITCH_PREV_LOCK },
+	[ROW_WAKING] = { COMPACT_SCHED__WAKING_PID, COMPACT_SCHED__WAKING_COMM_INDEX,
+			 COMPACT_SCHED__WAKING_PRIO, COMPACT_SCHED__WAKING_TARGET_CPU,
+			 COMPACT_SCHED__WAKING_COMMON_FLAGS },
 };
 
-/* The longest that a row's value is in each column. */
-static const uint8_t column_widths[COLUMN_COUNT] = {
-	[COLUMN_SWITCH_TIME] = 10, [COLUMN_SWITCH_STATE] = 3, [COLUMN_SWITCH_TID] = 4,
-	[COLUMN_SWITCH_PRIO] = 10, [COLUMN_SWITCH_COMM] = 3,  [COLUMN_SWITCH_LOCK] = 5,
-	[COLUMN_WAKING_TIME] = 10, [COLUMN_WAKING_TID] = 4,   [COLUMN_WAKING_CPU] = 3,
-	[COLUMN_WAKING_PRIO] = 10, [COLUMN_WAKING_COMM] = 3,  [COLUMN_WAKING_CONTEXT] = 3,
-};
+static bool reserve(struct bundle *bundle, struct column *column, size_t count)
+{
+	bundle->out_of_memory |=
+		!ARRAY_RESERVE(column->bytes, column->capacity,
+			       column->size + count * SCHEDSCOPE_VARINT_MAX_SIZE + VARINTS_SLACK);
+	return !bundle->out_of_memory;
+}
+
+/* A column has the steps from one time to the next. The first is from 0, and so far too large for 32 bits. */
+static void pack_times(struct column *column, uint64_t last, const uint64_t *times, size_t count)
+{
+	uint8_t *out = schedscope_varint_encode(column->bytes + column->size, times[0] - last);
+	int32_t steps[STAGED_ROWS];
+
+	if (UNLIKELY(times[count - 1] - times[0] > INT32_MAX)) {
+		for (size_t i = 1; i < count; i++)
+			out = schedscope_varint_encode(out, times[i] - times[i - 1]);
+	} else {
+		for (size_t i = 1; i < count; i++)
+			steps[i] = (int32_t)(times[i] - times[i - 1]);
+		out = varints_pack(out, steps + 1, count - 1);
+	}
+	column->size = (size_t)(out - column->bytes);
+}
 
 static void empty_stage(struct bundle *bundle)
 {
-	uint8_t *start = bundle->stage;
+	for (size_t kind = 0; kind < ROW_KIND_COUNT; bundle->staged[kind++] = 0) {
+		struct row_columns *columns = &bundle->columns[kind];
+		size_t count = bundle->staged[kind];
 
-	for (size_t i = 0; bundle->stage_rows && i < COLUMN_COUNT; i++) {
-		struct column *column = &bundle->columns[i];
-		size_t size = (size_t)(bundle->rows.next[i] - start);
+		if (!count || !reserve(bundle, &columns->times, count))
+			continue;
 
-		if (ARRAY_RESERVE(column->bytes, column->capacity, column->size + size + 1)) {
-			memcpy(column->bytes + column->size, start, size);
-			column->size += size;
-		} else {
-			bundle->out_of_memory = true;
+		const struct staged_rows *rows = &bundle->stage[kind];
+
+		pack_times(&columns->times, columns->last_time, rows->times, count);
+		columns->last_time = rows->times[count - 1];
+		for (size_t i = 0; i < VALUE_COUNT && reserve(bundle, &columns->values[i], count); i++) {
+			struct column *column = &columns->values[i];
+
+			column->size =
+				(size_t)(varints_pack(column->bytes + column->size, rows->values[i], count) -
+					 column->bytes);
 		}
-		start += (size_t)bundle->stage_rows * column_widths[i];
 	}
-	bundle->stage_rows = bundle->rows.room = 0;
+	bundle->stage_rows = bundle->rows_of_room = 0;
 }
 
 bool bundle_make_room(struct bundle *bundle, uint32_t rows)
 {
-	size_t size = 0;
-
 	empty_stage(bundle);
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		size += (size_t)rows * column_widths[i];
-	if (!ARRAY_RESERVE(bundle->stage, bundle->stage_capacity, size))
+	if (!bundle->stage && !(bundle->stage = aligned_alloc(64, ROW_KIND_COUNT * sizeof(*bundle->stage))))
 		bundle->out_of_memory = true;
 	if (!ARRAY_RESERVE(bundle->comms, bundle->comm_capacity, bundle->comm_count + rows))
 		bundle->out_of_memory = true;
 	if (bundle->out_of_memory)
 		return false;
-	bundle->rows.next[0] = bundle->stage;
-	for (size_t i = 1; i < COLUMN_COUNT; i++)
-		bundle->rows.next[i] = bundle->rows.next[i - 1] + (size_t)rows * column_widths[i - 1];
-	bundle->stage_rows = bundle->rows.room = rows;
+	bundle->stage_rows = bundle->rows_of_room = rows;
 	return true;
 }
 
@@ -76,14 +89,17 @@ size_t bundle_size_bound(const struct bundle *bundle)
 	size_t size = PACKET_OVERHEAD_BOUND + bundle->comm_count * (COMM_SIZE + 1) +
 		      (size_t)bundle->stage_rows * ROW_SIZE_BOUND;
 
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		size += bundle->columns[i].size;
+	for (const struct row_columns *columns = bundle->columns; columns < bundle->columns + ROW_KIND_COUNT;
+	     columns++) {
+		size += columns->times.size;
+		for (size_t i = 0; i < VALUE_COUNT; i++)
+			size += columns->values[i].size;
+	}
 	return size + (bundle->full_events ? schedscope_stream_size(bundle->full_events) : 0);
 }
 
-struct interned_name bundle_intern(struct bundle *bundle, int32_t tid, const struct comm *comm)
+uint32_t bundle_intern(struct bundle *bundle, const struct comm *comm)
 {
-	uint8_t bytes[SCHEDSCOPE_VARINT_MAX_SIZE] = { 0 };
 	uint64_t words[2];
 
 	memcpy(words, comm, sizeof(words));
@@ -94,12 +110,7 @@ struct interned_name bundle_intern(struct bundle *bundle, int32_t tid, const str
 		*index = (uint32_t)bundle->comm_count++;
 		bundle->comms[*index] = *comm;
 	}
-
-	struct interned_name name = { .bundle = bundle->id, .index = *index };
-
-	name.tid_size = (uint32_t)(schedscope_varint_encode(bytes, (uint32_t)tid) - bytes);
-	memcpy(&name.tid_bytes, bytes, sizeof(name.tid_bytes));
-	return name;
+	return *index;
 }
 
 struct schedscope_message *bundle_begin_event(struct bundle *bundle, struct full_event *event, uint64_t time,
@@ -150,6 +161,13 @@ static void drop_if_all(struct column *column, uint32_t value)
 		column->size = 0;
 }
 
+static void flush_column(struct column *column, struct schedscope_message *compact, uint32_t field)
+{
+	if (column->size)
+		schedscope_message_bytes(compact, field, column->bytes, column->size);
+	column->size = 0;
+}
+
 static void flush_columns(struct bundle *bundle, struct schedscope_message *payload, struct noise *noise)
 {
 	struct schedscope_message compact;
@@ -157,8 +175,8 @@ static void flush_columns(struct bundle *bundle, struct schedscope_message *payl
 	empty_stage(bundle);
 	if (!bundle->comm_count)
 		return;
-	drop_if_all(&bundle->columns[COLUMN_SWITCH_LOCK], 0);
-	drop_if_all(&bundle->columns[COLUMN_WAKING_CONTEXT], WAKE_UNKNOWN);
+	drop_if_all(&bundle->columns[ROW_SWITCH].values[VALUE_LOCK], 0);
+	drop_if_all(&bundle->columns[ROW_WAKING].values[VALUE_CONTEXT], WAKE_UNKNOWN);
 
 	schedscope_message_begin(payload, FTRACE_EVENT_BUNDLE__COMPACT_SCHED, &compact);
 	for (size_t i = 0; i < bundle->comm_count; i++)
@@ -166,15 +184,12 @@ static void flush_columns(struct bundle *bundle, struct schedscope_message *payl
 
 	size_t times_start = schedscope_stream_size(compact.stream);
 
-	for (size_t i = 0; i < COLUMN_COUNT; i++) {
-		struct column *column = &bundle->columns[i];
-
-		if (column->size)
-			schedscope_message_bytes(&compact, column_fields[i], column->bytes, column->size);
-		column->size = 0;
-		if (i == COLUMN_WAKING_TIME)
-			noise_add(noise, times_start, schedscope_stream_size(compact.stream));
-	}
+	for (size_t kind = 0; kind < ROW_KIND_COUNT; kind++)
+		flush_column(&bundle->columns[kind].times, &compact, time_fields[kind]);
+	noise_add(noise, times_start, schedscope_stream_size(compact.stream));
+	for (size_t kind = 0; kind < ROW_KIND_COUNT; kind++)
+		for (size_t i = 0; i < VALUE_COUNT; i++)
+			flush_column(&bundle->columns[kind].values[i], &compact, value_fields[kind][i]);
 	schedscope_message_end(&compact);
 }
 
@@ -191,15 +206,18 @@ void bundle_flush(struct bundle *bundle, uint32_t cpu, struct packet_stream *out
 	packet_end(&packet);
 
 	bundle->id = 0;
-	bundle->rows.last_switch = bundle->rows.last_waking = 0;
+	bundle->columns[ROW_SWITCH].last_time = bundle->columns[ROW_WAKING].last_time = 0;
 	bundle->lost_events = false;
 	bundle->comm_count = 0;
 }
 
 void bundle_release(struct bundle *bundle)
 {
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		free(bundle->columns[i].bytes);
+	for (size_t kind = 0; kind < ROW_KIND_COUNT; kind++) {
+		free(bundle->columns[kind].times.bytes);
+		for (size_t i = 0; i < VALUE_COUNT; i++)
+			free(bundle->columns[kind].values[i].bytes);
+	}
 	free(bundle->stage);
 	free(bundle->comms);
 	schedscope_stream_free(bundle->full_events);

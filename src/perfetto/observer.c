@@ -7,11 +7,20 @@
 
 /* Rows are admitted in batches, so that an ordinary event checks one counter. */
 enum {
-	ROWS_PER_BATCH = 256,
-	ROWS_PER_SMALL_BATCH = 64, /* With many CPUs, so that each one's stage fits a page. */
-	MANY_CPUS = 32,
 	CHUNK_BYTES_PER_ROW = 256
 };
+
+/* What the writer keeps in a task's name_cache. */
+enum {
+	CACHED_BUNDLE, /* The id of the bundle that the next holds for. */
+	CACHED_COMM
+};
+
+static void intern(struct bundle *bundle, struct task *task)
+{
+	task->name_cache[CACHED_BUNDLE] = bundle->id;
+	task->name_cache[CACHED_COMM] = bundle_intern(bundle, &task->comm);
+}
 
 /* Perfetto orders different kinds of event by time alone, so no two on a CPU share a nanosecond. */
 static inline uint64_t next_time(const struct writer *writer, struct cpu_output *output)
@@ -31,24 +40,24 @@ static struct cpu_output *prepare_row(struct writer *writer, uint16_t cpu, struc
 		full_first_switch_add(&output->bundle, next_time(writer, output),
 				      &writer->model->cpus[cpu]->idle);
 	output->primed = true;
-	if (!output->bundle.rows.room) {
-		uint64_t rows = MIN(writer->cpu_capacity < MANY_CPUS ? ROWS_PER_BATCH : ROWS_PER_SMALL_BATCH,
+	if (!output->bundle.rows_of_room) {
+		uint64_t rows = MIN(STAGED_ROWS,
 				    1 + writer->chunk_limit / CHUNK_BYTES_PER_ROW / writer->cpu_capacity);
 
 		if (!bundle_make_room(&output->bundle, (uint32_t)rows))
 			return NULL;
 		chunk_charge(writer, output);
 	}
-	bundle_intern_task(&output->bundle, task);
+	intern(&output->bundle, task);
 	return output;
 }
 
 static ALWAYS_INLINE struct cpu_output *output_for_row(struct writer *writer, uint16_t cpu, struct task *task)
 {
-	if (UNLIKELY(cpu >= writer->cpu_capacity || !writer->cpus[cpu].bundle.rows.room))
+	if (UNLIKELY(cpu >= writer->cpu_capacity || !writer->cpus[cpu].bundle.rows_of_room))
 		return prepare_row(writer, cpu, task);
-	if (UNLIKELY(interned_name_of(task).bundle != writer->cpus[cpu].bundle.id))
-		bundle_intern_task(&writer->cpus[cpu].bundle, task);
+	if (UNLIKELY(task->name_cache[CACHED_BUNDLE] != writer->cpus[cpu].bundle.id))
+		intern(&writer->cpus[cpu].bundle, task);
 	return &writer->cpus[cpu];
 }
 
@@ -100,8 +109,9 @@ static void on_switch(void *context, const struct event *event, struct task *nex
 		write_synthetic_switch(writer, event, next);
 	} else if ((output = output_for_row(writer, event->cpu, next))) {
 		output->counts.switches++;
-		rows_add_switch(&output->bundle.rows, next_time(writer, output), event,
-				interned_name_of(next));
+		output->bundle.rows_of_room--;
+		stage_switch(output->bundle.stage, output->bundle.staged[ROW_SWITCH]++,
+			     next_time(writer, output), event, next->name_cache[CACHED_COMM]);
 	}
 }
 
@@ -112,8 +122,9 @@ static void on_waking(void *context, const struct event *event, struct task *tas
 
 	if (output) {
 		output->counts.other_events++;
-		rows_add_waking(&output->bundle.rows, next_time(writer, output), event,
-				interned_name_of(task));
+		output->bundle.rows_of_room--;
+		stage_waking(output->bundle.stage, output->bundle.staged[ROW_WAKING]++,
+			     next_time(writer, output), event, task->name_cache[CACHED_COMM]);
 	}
 }
 

@@ -104,6 +104,11 @@ uint64_t writer_next_time(const struct writer *writer, size_t cpu)
 								      : UINT64_MAX;
 }
 
+struct packet_stream *writer_packets(struct writer *writer)
+{
+	return &writer->out;
+}
+
 void writer_count_bypassed(struct writer *writer, size_t cpu, uint64_t switches, uint64_t others)
 {
 	struct cpu_output *output = &writer->cpus[cpu];

@@ -48,6 +48,9 @@ void writer_flush(struct writer *writer, uint64_t time);
  */
 uint64_t writer_next_time(const struct writer *writer, size_t cpu);
 
+/* Returns the stream of the open chunk, to which whole packets may be added between events. */
+struct packet_stream *writer_packets(struct writer *writer);
+
 /* Counts events that have bypassed the model. */
 void writer_count_bypassed(struct writer *writer, size_t cpu, uint64_t switches, uint64_t others);
 
