@@ -4,7 +4,10 @@
 #include "codec/codec.h"
 
 enum {
-	MEMORY_LEVEL = 8,
+	/* Our data repeats closely, and most of zlib's time would go to sliding larger tables along it. */
+	MEMORY_LEVEL = 5,
+	WINDOW_BITS = 13,
+	LONGEST_MATCH = 258,
 	GZIP_WRAPPER = 16,     /* Adding this to the window's bits asks for gzip. */
 	ARENA_SIZE = 320 << 10 /* zconf.h gives 256 KiB and a little for deflating, and less for inflating. */
 };
@@ -74,9 +77,11 @@ bool deflater_run(struct deflater *deflater, struct codec_buffers *buffers, bool
 {
 	z_stream *stream = restart(&deflater->engine);
 
-	if (deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, -MAX_WBITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) !=
+	if (deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, -WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) !=
 	    Z_OK)
 		return false;
+	/* It tries only the latest place with the same hash, and does not index the inside of a match. */
+	deflateTune(stream, LONGEST_MATCH, 0, LONGEST_MATCH, 1);
 	if (is_last)
 		return run(stream, deflate, Z_FINISH, buffers) == Z_STREAM_END;
 	return run(stream, deflate, Z_SYNC_FLUSH, buffers) == Z_OK && buffers->out_left;
