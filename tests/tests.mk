@@ -22,7 +22,7 @@ EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 PLAIN_PROGRAMS := $(addprefix $(BUILD)/tests/,workload library_client instrumented) $(EXAMPLES) $(BUILD)/schedscope-static
 TEST_PROGRAMS := $(PLAIN_PROGRAMS) $(UNIT_TESTS) $(FUZZERS) $(addprefix $(BUILD)/tests/,schedscope-sanitized instrumented-tsan look_up)
 TEST_PROGRAMS += $(addprefix $(BUILD)/tests/,simulate simulate-tsan)
-BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong calls floor synthesize replay)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/,pingpong calls speedometer floor synthesize replay)
 BENCH_PROGRAMS += $(BUILD)/tests/synthesize_build
 TEST_PROGRAMS += $(BUILD)/tests/synthesize_build
 
@@ -167,6 +167,7 @@ $(BUILD)/tests/sections: $(call objects,tests/bench/sections.c) $(BUILD)/libsche
 $(BUILD)/tests/workload: $(call objects,$(wildcard tests/system/workload*.c))
 $(BUILD)/tests/library_client: $(call objects,tests/system/library_client.c) $(BUILD)/libschedscope-capture.a
 $(BUILD)/tests/pingpong: $(call objects,tests/bench/pingpong.c)
+$(BUILD)/tests/speedometer: $(call objects,tests/bench/speedometer.c)
 $(BUILD)/tests/calls: $(call objects,tests/bench/calls.c)
 $(BUILD)/tests/synthesize: $(call objects,tests/bench/synthesize.c $(call sources,base protozero event model perfetto) \
 	 $(CODEC))

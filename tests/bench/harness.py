@@ -38,11 +38,11 @@ def tracers(work):
 
 
 @contextlib.contextmanager
-def tracing(*commands, cpus=(TRACER_CPU,)):
+def tracing(*commands, cpu=TRACER_CPU):
     """Runs tracers beside the block, and yields the first."""
 
     def prepare():
-        os.sched_setaffinity(0, cpus)
+        os.sched_setaffinity(0, {cpu})
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

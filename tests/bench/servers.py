@@ -1,8 +1,8 @@
 """Throughput and p99 that redis-benchmark and pgbench lose under each tracer.
 
-The server has one CPU and its clients the other. A tracer may run on both, so its own work counts. In each round the
-tracers take turns in a new order, and each is compared with untraced turns just before and after it. The intervals are
-Student's, at 95%, over the rounds.
+The server, its clients and the tracer share one CPU, so that all of a tracer's work counts. In each round the tracers
+take turns in a new order, with two untraced turns among them. A shared machine's speed drifts by far more than a tracer
+costs, so each turn is corrected by what speedometer.c measured meanwhile. The intervals are Student's, at 95%.
 """
 
 import contextlib
@@ -10,24 +10,26 @@ import csv
 import math
 import os
 import random
+import signal
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from harness import ROOT, TOOLS, show, tracers, tracing
+from harness import PROGRAMS, ROOT, TOOLS, WORKLOAD_CPU, show, tracers, tracing
 
 sys.path.append(str(ROOT / "tests/system"))
 import services  # noqa: E402
 
 ROUNDS = 20
 STUDENTS_T = 2.093  # For 19 degrees of freedom.
-TURN_SECONDS = 0.7
-REDIS_REQUESTS = 100_000
+WARMING_SECONDS = 0.4
+TURN_SECONDS = 1
+REDIS_REQUESTS_PER_SECOND = 60_000
 PGBENCH_CLIENTS = 8
-CLIENT_CPU, SERVER_CPU = 0, 1
-ON_CLIENT_CPU = "taskset", "--cpu-list", str(CLIENT_CPU)
+ON_THE_CPU = "taskset", "--cpu-list", str(WORKLOAD_CPU)
+UNTRACED = "untraced"
 BCC = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "bcc-peer")
 
 
@@ -51,79 +53,94 @@ def contenders(work, server_pids):
     }
 
 
-def take_turns(commands, turn):
-    """Returns, for each tracer and round, what the turns before, with and after it gave."""
-    results = {name: [] for name in commands}
+@contextlib.contextmanager
+def speedometer():
+    """Yields a function that says how slow the CPU has been since it was last called."""
+    command = *ON_THE_CPU, "chrt", "--fifo", "1", PROGRAMS / "speedometer"
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as meter:
+
+        def read():
+            meter.stdin.write(b"?")
+            return float(meter.stdout.readline())
+
+        yield read
+
+
+def take_turns(commands, load):
+    """`load` runs for some seconds, and returns its requests a second and its p99 in milliseconds."""
+    turns = {name: [] for name in (UNTRACED, *commands)}
+    names = [UNTRACED, *turns]
     order = random.Random(1)
-    before = turn()
-    for _ in range(ROUNDS):
-        for name in order.sample(list(commands), len(commands)):
-            with tracing(*commands[name], cpus={CLIENT_CPU, SERVER_CPU}):
-                traced = turn()
-            # The kernel takes a while to let go of a tracer.
-            time.sleep(0.2)
-            results[name].append((before, traced, before := turn()))
-    return results
+    with speedometer() as slowness:
+        for _ in range(ROUNDS):
+            for name in order.sample(names, len(names)):
+                with tracing(*commands[name], cpu=WORKLOAD_CPU) if name in commands else contextlib.nullcontext():
+                    load(WARMING_SECONDS)
+                    slowness()
+                    turns[name].append(list(map(math.log, (*load(TURN_SECONDS), slowness()))))
+    return turns
 
 
-def interval(ratios):
-    """Returns the change in percent, and the ends of its interval."""
-    logs = list(map(math.log, ratios))
-    mean, error = statistics.mean(logs), STUDENTS_T * statistics.stdev(logs) / math.sqrt(len(logs))
-    return [100 * math.expm1(value) for value in (mean, mean - error, mean + error)]
+def corrected(turns, column):
+    """Takes out of the logarithms what the CPU's speed explains, by one slope for all tracers."""
+    xs, ys = [], []
+    for rows in turns.values():
+        for values, index in (xs, -1), (ys, column):
+            values += [row[index] - statistics.mean(other[index] for other in rows) for row in rows]
+    slope = statistics.linear_regression(xs, ys).slope
+    return {name: [row[column] - slope * row[-1] for row in rows] for name, rows in turns.items()}
 
 
-def report(label, results):
-    """Each turn is its requests a second and its p99 in milliseconds."""
-    untraced = [before for rounds in results.values() for before, _, _ in rounds]
-    rate, p99 = map(statistics.median, zip(*untraced))
+def report(label, turns):
+    rate, p99, _ = (math.exp(statistics.median(column)) for column in zip(*turns[UNTRACED]))
     show(f"{label}: untraced", f"{rate:,.0f}/s", f"p99 {p99:.2f} ms")
     for column, figure in enumerate(["throughput", "p99"]):
-        for name, rounds in results.items():
-            change, low, high = interval(b[column] / math.sqrt(a[column] * c[column]) for a, b, c in rounds)
+        logs = corrected(turns, column)
+        untraced = logs.pop(UNTRACED)
+        for name, values in logs.items():
+            changes = [value - (a + b) / 2 for value, a, b in zip(values, untraced[::2], untraced[1::2])]
+            mean, error = statistics.mean(changes), STUDENTS_T * statistics.stdev(changes) / math.sqrt(ROUNDS)
+            change, low, high = (100 * math.expm1(value) for value in (mean, mean - error, mean + error))
             show(f"{label}: {figure}, {name}", f"{change:+.1f}%", f"{low:+.1f}% to {high:+.1f}%")
 
 
 def redis(work):
     port = services.free_port()
+
+    def load(seconds):
+        flags = "-h", services.HOST, "-p", str(port), "-t", "get", "-n", str(int(seconds * REDIS_REQUESTS_PER_SECOND))
+        output = subprocess.check_output([*ON_THE_CPU, "redis-benchmark", "--csv", *flags], text=True)
+        [row] = csv.DictReader(output.splitlines())
+        return float(row["rps"]), float(row["p99_latency_ms"])
+
     command = "redis-server", "--bind", services.HOST, "--port", port, "--save", ""
-    with services.serving(port, "taskset", "--cpu-list", SERVER_CPU, *command, favoured=False) as server:
-
-        def turn():
-            """The first run only brings the tracer to its steady state."""
-            for count in REDIS_REQUESTS // 2, REDIS_REQUESTS:
-                flags = "-h", services.HOST, "-p", str(port), "-t", "get", "-n", str(count), "--csv"
-                output = subprocess.check_output([*ON_CLIENT_CPU, "redis-benchmark", *flags], text=True)
-            [row] = csv.DictReader(output.splitlines())
-            return float(row["rps"]), float(row["p99_latency_ms"])
-
-        report("redis-benchmark", take_turns(contenders(work, [server.pid]), turn))
+    with services.serving(port, *ON_THE_CPU, *command, favoured=False) as server:
+        report("redis-benchmark", take_turns(contenders(work, [server.pid]), load))
 
 
-class TransactionLog:
-    """pgbench runs all along, so that offcputime can be told its backends. A turn is a stretch of its log."""
-
-    def __init__(self, path):
-        self.path = path
-
-    def turn(self):
-        with open(self.path) as log:
-            log.seek(0, os.SEEK_END)
-            time.sleep(TURN_SECONDS)
-            rows = [line.split() for line in log.readlines()[1:-1]]
-        first, last = (int(row[4]) + int(row[5]) / 1e6 for row in (rows[0], rows[-1]))
-        return len(rows) / (last - first), statistics.quantiles((int(row[2]) for row in rows), n=100)[-1] / 1000
+def continue_pgbench(client, log, seconds):
+    """One pgbench serves all turns, so that offcputime can be told its backends. In between it is stopped."""
+    log.seek(0, os.SEEK_END)
+    client.send_signal(signal.SIGCONT)
+    time.sleep(seconds)
+    client.send_signal(signal.SIGSTOP)
+    # The log is buffered, so its first lines are from the turn before, and its last can be cut.
+    rows = [line.split() for line in log.readlines()[500:-1]]
+    first, last = (int(row[4]) + int(row[5]) / 1e6 for row in (rows[0], rows[-1]))
+    return len(rows) / (last - first), statistics.quantiles((int(row[2]) for row in rows), n=100)[-1] / 1000
 
 
 def postgres(work):
-    with services.postgres(favoured=False) as server, contextlib.ExitStack() as stack:
+    with services.postgres(favoured=False) as server:
         subprocess.run([*server.pgbench, "--initialize", "--scale=2"], check=True, capture_output=True)
-        os.sched_setaffinity(server.pid, {SERVER_CPU})
-        flags = "--select-only", f"--client={PGBENCH_CLIENTS}", "--time=900", "--log", f"--log-prefix={work}/log"
-        client = stack.enter_context(services.background(*ON_CLIENT_CPU, *server.pgbench, *flags))
-        time.sleep(3)
-        commands = contenders(work, services.children_of(server.pid))
-        report("pgbench", take_turns(commands, TransactionLog(work / f"log.{client.pid}").turn))
+        os.sched_setaffinity(server.pid, {WORKLOAD_CPU})
+        flags = "--select-only", f"--client={PGBENCH_CLIENTS}", "--time=1800", "--log", f"--log-prefix={work}/log"
+        with services.background(*ON_THE_CPU, *server.pgbench, *flags, stdout=subprocess.DEVNULL) as client:
+            time.sleep(2)
+            client.send_signal(signal.SIGSTOP)
+            with open(work / f"log.{client.pid}") as log:
+                commands = contenders(work, services.children_of(server.pid))
+                report("pgbench", take_turns(commands, lambda seconds: continue_pgbench(client, log, seconds)))
 
 
 def run(work):

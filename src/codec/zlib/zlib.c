@@ -4,9 +4,9 @@
 #include "codec/codec.h"
 
 enum {
-	/* Our data repeats closely, and most of zlib's time would go to sliding larger tables along it. */
-	MEMORY_LEVEL = 5,
-	WINDOW_BITS = 13,
+	MEMORY_LEVEL = 6,
+	/* Past this, zlib would spend more on sliding its tables than on compressing, so it starts afresh. */
+	LARGEST_PIECE = 63 << 10,
 	LONGEST_MATCH = 258,
 	GZIP_WRAPPER = 16,     /* Adding this to the window's bits asks for gzip. */
 	ARENA_SIZE = 320 << 10 /* zconf.h gives 256 KiB and a little for deflating, and less for inflating. */
@@ -73,11 +73,11 @@ struct inflater *inflater_new(void)
 	return calloc(1, sizeof(struct inflater));
 }
 
-bool deflater_run(struct deflater *deflater, struct codec_buffers *buffers, bool is_last)
+static bool deflate_piece(struct engine *engine, struct codec_buffers *buffers, bool is_last)
 {
-	z_stream *stream = restart(&deflater->engine);
+	z_stream *stream = restart(engine);
 
-	if (deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, -WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) !=
+	if (deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, -MAX_WBITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) !=
 	    Z_OK)
 		return false;
 	/* It tries only the latest place with the same hash, and does not index the inside of a match. */
@@ -85,6 +85,18 @@ bool deflater_run(struct deflater *deflater, struct codec_buffers *buffers, bool
 	if (is_last)
 		return run(stream, deflate, Z_FINISH, buffers) == Z_STREAM_END;
 	return run(stream, deflate, Z_SYNC_FLUSH, buffers) == Z_OK && buffers->out_left;
+}
+
+bool deflater_run(struct deflater *deflater, struct codec_buffers *buffers, bool is_last)
+{
+	uint32_t left = buffers->in_left;
+
+	do {
+		left -= buffers->in_left = left < LARGEST_PIECE ? left : LARGEST_PIECE;
+		if (!deflate_piece(&deflater->engine, buffers, is_last && !left))
+			return false;
+	} while (left);
+	return true;
 }
 
 /* If the set-up here fails, inflate() refuses the stream. */
