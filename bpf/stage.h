@@ -84,34 +84,30 @@ static __always_inline __u64 wake_flag(void *ring, __u64 mark)
 	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
-static __always_inline int output_block(void *ring, struct stage *stage)
+static __always_inline void *ring_for_blocks(__u32 cpu)
 {
-	return (int)bpf_ringbuf_output(ring, &stage->block, sizeof(stage->block),
-				       wake_flag(ring, settings.events_wake_mark));
-}
+	if (!settings.group_size)
+		return &event_ring;
 
-__noinline int output_to_group(void)
-{
-	struct stage *stage = this_stage();
-	__u32 group = bpf_get_smp_processor_id() / settings.group_size;
+	__u32 group = cpu / settings.group_size;
 
-#define OUTPUT_IF_GROUP(number)                                                                              \
-	if (stage && (group == (number) || settings.last_group == (number)))                                 \
-		return output_block(&group_ring_##number, stage);
-	FOR_GROUPS(OUTPUT_IF_GROUP)
-	return 0;
+#define RETURN_IF_GROUP(number)                                                                              \
+	if (group == (number) || settings.last_group == (number))                                            \
+		return &group_ring_##number;
+	FOR_GROUPS(RETURN_IF_GROUP)
+	return &event_ring;
 }
 
 /* User space relies on this order: `first` changes before the counts, and those before any record. */
 static __noinline void send_block(struct stage *stage, __u64 next)
 {
 	struct block_header *header = &stage->block.header;
+	__u32 cpu = bpf_get_smp_processor_id();
+	void *ring = ring_for_blocks(cpu);
 
-	header->cpu = bpf_get_smp_processor_id();
-	if (settings.group_size)
-		output_to_group();
-	else
-		output_block(&event_ring, stage);
+	header->cpu = cpu;
+	bpf_ringbuf_output(ring, &stage->block, sizeof(stage->block),
+			   wake_flag(ring, settings.events_wake_mark));
 	header->first = next;
 	compiler_barrier();
 	header->switches = stage->switches;

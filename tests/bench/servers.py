@@ -2,7 +2,8 @@
 
 The server, its clients and the tracer share one CPU, so that all of a tracer's work counts. In each round the tracers
 take turns in a new order, with two untraced turns among them. A shared machine's speed drifts by far more than a tracer
-costs, so each turn is corrected by what speedometer.c measured meanwhile. The intervals are Student's, at 95%.
+costs. So a turn is several windows, of which only those count that speedometer.c found in the faster half, and each
+is corrected by its reading. The intervals are 95% ones, from resampling the turns.
 """
 
 import contextlib
@@ -23,9 +24,10 @@ sys.path.append(str(ROOT / "tests/system"))
 import services  # noqa: E402
 
 ROUNDS = 20
-STUDENTS_T = 2.093  # For 19 degrees of freedom.
+WINDOWS_PER_TURN = 6
 WARMING_SECONDS = 0.4
-TURN_SECONDS = 1
+WINDOW_SECONDS = 0.25
+RESAMPLES = 2000
 REDIS_REQUESTS_PER_SECOND = 60_000
 PGBENCH_CLIENTS = 8
 ON_THE_CPU = "taskset", "--cpu-list", str(WORKLOAD_CPU)
@@ -66,6 +68,11 @@ def speedometer():
         yield read
 
 
+def measure(load, slowness):
+    slowness()
+    return list(map(math.log, (*load(WINDOW_SECONDS), slowness())))
+
+
 def take_turns(commands, load):
     """`load` runs for some seconds, and returns its requests a second and its p99 in milliseconds."""
     turns = {name: [] for name in (UNTRACED, *commands)}
@@ -76,32 +83,39 @@ def take_turns(commands, load):
             for name in order.sample(names, len(names)):
                 with tracing(*commands[name], cpu=WORKLOAD_CPU) if name in commands else contextlib.nullcontext():
                     load(WARMING_SECONDS)
-                    slowness()
-                    turns[name].append(list(map(math.log, (*load(TURN_SECONDS), slowness()))))
+                    turns[name].append([measure(load, slowness) for _ in range(WINDOWS_PER_TURN)])
     return turns
 
 
 def corrected(turns, column):
-    """Takes out of the logarithms what the CPU's speed explains, by one slope for all tracers."""
+    """Returns each turn's windows that count, as logarithms without what the CPU's speed explains."""
+    limit = statistics.median(window[-1] for series in turns.values() for turn in series for window in turn)
+    kept = {name: [[w for w in turn if w[-1] <= limit] for turn in series] for name, series in turns.items()}
     xs, ys = [], []
-    for rows in turns.values():
+    for series in kept.values():
+        windows = sum(series, [])
         for values, index in (xs, -1), (ys, column):
-            values += [row[index] - statistics.mean(other[index] for other in rows) for row in rows]
+            mean = statistics.fmean(window[index] for window in windows)
+            values += [window[index] - mean for window in windows]
     slope = statistics.linear_regression(xs, ys).slope
-    return {name: [row[column] - slope * row[-1] for row in rows] for name, rows in turns.items()}
+    return {name: [[w[column] - slope * w[-1] for w in turn] for turn in kept[name] if turn] for name in kept}
+
+
+def change(traced, untraced):
+    return 100 * math.expm1(statistics.fmean(sum(traced, [])) - statistics.fmean(sum(untraced, [])))
 
 
 def report(label, turns):
-    rate, p99, _ = (math.exp(statistics.median(column)) for column in zip(*turns[UNTRACED]))
+    rate, p99, _ = (math.exp(statistics.median(column)) for column in zip(*sum(turns[UNTRACED], [])))
     show(f"{label}: untraced", f"{rate:,.0f}/s", f"p99 {p99:.2f} ms")
+    dice = random.Random(1)
     for column, figure in enumerate(["throughput", "p99"]):
         logs = corrected(turns, column)
         untraced = logs.pop(UNTRACED)
-        for name, values in logs.items():
-            changes = [value - (a + b) / 2 for value, a, b in zip(values, untraced[::2], untraced[1::2])]
-            mean, error = statistics.mean(changes), STUDENTS_T * statistics.stdev(changes) / math.sqrt(ROUNDS)
-            change, low, high = (100 * math.expm1(value) for value in (mean, mean - error, mean + error))
-            show(f"{label}: {figure}, {name}", f"{change:+.1f}%", f"{low:+.1f}% to {high:+.1f}%")
+        for name, traced in logs.items():
+            resampled = (change(*(dice.choices(x, k=len(x)) for x in (traced, untraced))) for _ in range(RESAMPLES))
+            low, *_, high = statistics.quantiles(resampled, n=40)
+            show(f"{label}: {figure}, {name}", f"{change(traced, untraced):+.1f}%", f"{low:+.1f}% to {high:+.1f}%")
 
 
 def redis(work):
@@ -125,7 +139,7 @@ def continue_pgbench(client, log, seconds):
     time.sleep(seconds)
     client.send_signal(signal.SIGSTOP)
     # The log is buffered, so its first lines are from the turn before, and its last can be cut.
-    rows = [line.split() for line in log.readlines()[500:-1]]
+    rows = [line.split() for line in log.readlines()[200:-1]]
     first, last = (int(row[4]) + int(row[5]) / 1e6 for row in (rows[0], rows[-1]))
     return len(rows) / (last - first), statistics.quantiles((int(row[2]) for row in rows), n=100)[-1] / 1000
 

@@ -19,7 +19,7 @@ from sleeps import (
     summed,
     wake_contexts,
 )
-from support import MS, TRACE
+from support import MS, TRACE, parse_threads, report
 
 RECORD = "schedscope record --no-compress"
 # The disk has brought the script, and is free until it takes the results back.
@@ -45,6 +45,35 @@ def test_each_kind_of_sleep_is_named(kernel):
     output = play(f"ip link set lo up; {RECORD} -- sleeps all; rm sleeps.socket", kernel)
     assert_all_scenes(TRACE, output)
     assert_senders(TRACE)
+
+
+def untimed_ms(path=TRACE):
+    return report("summary", path)["left_out"].get("untimed_softirqs_ms", 0)
+
+
+@pytest.mark.parametrize("kernel", ["6.12", SLOW_6_1])
+def test_senders_and_full_queues_are_known_while_the_handlers_of_packets_rest(kernel):
+    output = play(
+        f"""ip link set lo up; workload chatter 60000 >/dev/null & chatter=$!
+        {RECORD} -- sh -c 'sleep 0.6; sleeps all'; kill $chatter; rm sleeps.socket""",
+        kernel,
+    )
+    assert untimed_ms() > report("summary")["duration_ns"] / MS - 600
+    assert_all_scenes(TRACE, output)
+    assert_senders(TRACE)
+
+
+def test_softirqs_are_timed_again_once_they_keep_a_thread_waiting():
+    output = guest(
+        f"""ip link set lo up; workload chatter 60000 >/dev/null & chatter=$!
+        {RECORD} -- sh -c 'sleep 0.8; workload softirq-storm 2000 >/dev/null & taskset 2 workload burn 200; kill $!'
+        kill $chatter""",
+        "6.12",
+    )
+    [burner] = parse_threads(output)
+    [thread] = report("why", "--tid", burner.tid)["threads"]
+    assert 250 < untimed_ms() < 800
+    assert thread["cause"] == "irq" and thread["breakdown"]["irq"] > 150 * MS
 
 
 @on_kernels_with_ext4

@@ -74,6 +74,32 @@ def test_unusual_numbers_of_cpus(cpus, flags):
     assert checked_query(TRACE, cpus="SELECT count(DISTINCT cpu) FROM sched").cpus == [(last + 1,)]
 
 
+@pytest.mark.parametrize(
+    "kernel, cpus, groups",
+    [
+        ("5.10", 2, 2),
+        ("6.12", 2, 2),
+        pytest.param("arm64", 2, 2, marks=pytest.mark.slow),
+        pytest.param("6.1", "64", 8, marks=pytest.mark.slow),
+    ],
+)
+def test_groups_of_cpus_have_a_ring_and_a_thread_each(kernel, cpus, groups):
+    output = guest(
+        f"""schedscope record --summary none --cpu-groups {groups} -- sh -c 'workload bounce 400 &
+            taskset {1 << int(cpus) - 1:x} workload burn 50 >burner; wait; cat /proc/$PPID/task/*/comm >names'""",
+        kernel,
+        cpus,
+    )
+    assert read("names").split().count("schedscope-grp") == groups - 1
+    summary = report("summary")
+    assert (summary["lost_events"], summary["lost_ns"]) == (0, 0)
+    assert_ran(TRACE, parse_threads(read("burner"))[0], 50)
+    for thread in parse_threads(output):
+        turns = f"SELECT count(*) FROM sched JOIN thread USING (utid) WHERE tid = {thread.tid} AND ts < {thread.time}"
+        [(count,)] = checked_query(TRACE, turns=turns).turns
+        assert count == thread.switches + 1 > 2048
+
+
 def test_cgroup_v1_a_low_pid_max_and_tracefs_elsewhere():
     output = guest(
         """

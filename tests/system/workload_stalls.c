@@ -108,7 +108,7 @@ static void convoy(long unused)
 	print_thread("holder");
 }
 
-static void send_to_self(int fd, long ms, uint64_t pause_ns)
+static void become_sender(int fd)
 {
 	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 	socklen_t size = sizeof(address);
@@ -118,6 +118,11 @@ static void send_to_self(int fd, long ms, uint64_t pause_ns)
 	set_name("sender");
 	pin(1);
 	print_thread("sender");
+}
+
+static void send_to_self(int fd, long ms, uint64_t pause_ns)
+{
+	become_sender(fd);
 	for (uint64_t now, end = clock_ns(CLOCK_MONOTONIC) + (uint64_t)ms * NS_PER_MS;
 	     (now = clock_ns(CLOCK_MONOTONIC)) < end;) {
 		while (clock_ns(CLOCK_MONOTONIC) < now + pause_ns)
@@ -151,6 +156,19 @@ static void spin_and_send(long ms)
 	send_to_self(socket(AF_INET, SOCK_DGRAM, 0), ms, 10 * NS_PER_US);
 }
 
+/* Sends enough packets to make the recorder's handlers of them rest, and keeps nobody waiting. */
+static void chatter(long ms)
+{
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+	become_sender(fd);
+	for (; ms > 0; ms--) {
+		for (int i = 0; i < 20; i++)
+			CHECK(send(fd, "x", 1, 0) == 1);
+		clock_sleep(NS_PER_MS);
+	}
+}
+
 const struct workload stall_workloads[] = {
 	{ "batch", batch },
 	{ "ticker", ticker },
@@ -158,5 +176,6 @@ const struct workload stall_workloads[] = {
 	{ "convoy", convoy },
 	{ "softirq-storm", softirq_storm },
 	{ "spin-and-send", spin_and_send },
+	{ "chatter", chatter },
 	{ NULL, NULL },
 };

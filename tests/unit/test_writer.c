@@ -2,7 +2,10 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+#include <schedscope/message.h>
+
 #include "perfetto.pb-c.h"
+#include "perfetto/varints.h"
 #include "perfetto/writer.h"
 #include "script.h"
 #include "unit.h"
@@ -176,10 +179,35 @@ TEST(the_head_holds_policy_priority_and_affinity)
 	release(&fixture);
 }
 
+TEST(many_varints_are_packed_as_each_would_be)
+{
+	enum {
+		MOST = 70
+	};
+	uint8_t expected[MOST * SCHEDSCOPE_VARINT_MAX_SIZE], found[sizeof(expected) + VARINTS_SLACK];
+	int32_t values[MOST];
+
+	for (uint64_t round = 0, seed = 1; round < 4000; round++) {
+		size_t count = random_below(&seed, MOST + 1), size = 0;
+
+		for (size_t i = 0; i < count; i++) {
+			values[i] = (int32_t)((uint32_t)random_next(&seed) >> round % 32 >>
+					      random_below(&seed, 20));
+			size = (size_t)(schedscope_varint_encode(expected + size, (uint64_t)values[i]) -
+					expected);
+		}
+		assert_ptr_equal(varints_pack(found, values, count), found + size);
+		assert_memory_equal(found, expected, size);
+		assert_ptr_equal(varints_pack_plainly(found, values, count), found + size);
+		assert_memory_equal(found, expected, size);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_switches_come_back_across_chunks),
+		cmocka_unit_test(many_varints_are_packed_as_each_would_be),
 		cmocka_unit_test(a_size_limit_is_filled_and_never_passed),
 		cmocka_unit_test(loss_is_reported_only_on_the_cpu_that_lost_events),
 		cmocka_unit_test(the_head_holds_policy_priority_and_affinity),
