@@ -40,7 +40,8 @@ def bcc_tool(name, *flags):
     libraries = BCC / "usr/lib/x86_64-linux-gnu"
     program = BCC / f"usr/sbin/{name}-libbpf"
     if not program.exists():
-        subprocess.run([TOOLS / "debian-unpack", "--with-libraries", "trixie", "amd64", BCC, "libbpf-tools"], check=True)
+        unpack = TOOLS / "debian-unpack", "--with-libraries", "trixie", "amd64"
+        subprocess.run([*unpack, BCC, "libbpf-tools"], check=True)
     return [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries, program, *flags]
 
 

@@ -10,6 +10,7 @@ from subprocess import PIPE
 import pytest
 
 from answers import assert_near_clock, await_sleep_in, build_delays, near, record, record_for, why
+from oracle import query
 from services import FAVOURED, PYTHON, SUBJECTS
 from support import MS, background, output_of, recording, wait_until
 
@@ -56,7 +57,10 @@ def test_the_first_stage_of_a_pipeline_waits_for_the_last():
     assert first.culprits[0].ns == near(xz_ns)
     for pid, cpu_ns in stages:
         budget = why("-p", pid).budget
-        assert_near_clock(budget, budget.running, cpu_ns, also=["irq", "unknown"])
+        # The kernel's clock stands still from a preempting wakeup to its switch, so the woken thread gets that time.
+        handovers = f"SELECT total(dur) FROM thread_state JOIN thread USING (utid) WHERE tid = {pid} AND state = 'R'"
+        [(handover_ns,)] = query(TRACE, ns=f"SELECT cast(({handovers} AND dur BETWEEN 0 AND 5e4) AS int)").ns
+        assert_near_clock(budget, budget.running + handover_ns, cpu_ns, also=["irq", "unknown"])
 
 
 def test_cyclictest_wakes_late_behind_a_timer_storm():
