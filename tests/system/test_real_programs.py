@@ -12,7 +12,7 @@ import pytest
 from answers import assert_near_clock, await_sleep_in, build_delays, near, record, record_for, why
 from oracle import query
 from services import FAVOURED, PYTHON, SUBJECTS
-from support import MS, background, output_of, recording, wait_until
+from support import MS, TRACE, background, output_of, recording, wait_until
 
 pytestmark = pytest.mark.quiet
 
