@@ -8,6 +8,8 @@ import pytest
 sys.path[:0] = [str(Path(__file__).parent / name) for name in ("tools", "system", "guests", "offline")]
 pytest.register_assert_rewrite("daemons", "ftrace", "gaps", "guests", "oracle", "profiling", "support")
 os.environ["LSAN_OPTIONS"] = f"suppressions={Path(__file__).parent}/leaks.supp:print_suppressions=0"
+# LLVM 14 guesses where the thread-local data of a loaded library lies, and its leak check crashes if that is wrong.
+os.environ["ASAN_OPTIONS"] = "intercept_tls_get_addr=0"
 
 
 def pytest_addoption(parser):

@@ -326,9 +326,11 @@ struct direct *direct_new(struct direct_parts parts, uint64_t time)
 
 	bool is_whole = direct->steps;
 
+	/* The last group writes into the open chunk, so that CPUs stay in order and one group makes one
+	 * packet. */
 	for (uint32_t group = 0; group < direct->groups; group++)
 		is_whole &= encoder_init(&direct->encoders[group], parts.model, parts.streams, parts.sink,
-					 group ? NULL : writer_packets(parts.writer));
+					 group + 1 < direct->groups ? NULL : writer_packets(parts.writer));
 	if (is_whole)
 		return direct;
 	direct_free(direct);
