@@ -26,9 +26,9 @@ struct cpu_stream {
 	size_t first;
 	size_t end;
 	size_t capacity;
-	uint32_t queued_notes; /* It has a bit for each kind of note that the queue may hold. */
 	struct switch_notes notes;
-	bool in_gap; /* What the CPU runs is unknown. */
+	uint32_t queued_notes; /* It has a bit for each kind of note that the queue may hold. */
+	bool in_gap;	       /* What the CPU runs is unknown. */
 
 	/* These hold the stage as streams_mark() saw it. */
 	bool marked_busy;

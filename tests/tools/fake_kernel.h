@@ -10,10 +10,10 @@ struct fake_ring {
 } __attribute__((aligned(64)));
 
 struct fake_kernel {
-	uint64_t now;
-	bool drops[TRACE_MAX_CPUS]; /* The CPU's blocks find their ring full. */
 	struct stage stages[TRACE_MAX_CPUS];
 	struct fake_ring rings[GROUP_LIMIT];
+	uint64_t now;
+	bool drops[TRACE_MAX_CPUS]; /* The CPU's blocks find their ring full. */
 	struct sorter sorter;
 	struct streams streams;
 	struct sleep_decoder sleeps;
