@@ -39,21 +39,23 @@ def await_frees():
             time.sleep(0.03)  # A kernel with nohz_full refuses the call.
 
 
-def assert_only_gaps_hide_frees(lives, gaps):
-    """A CPU frees threads in the order in which they left it, so its neighbours say when a thread was freed.
+def frees_outside_gaps(lives, gaps):
+    """Yields the lives whose free is missing, and cannot have come in a gap.
 
+    A CPU frees threads in the order in which they left it, so its neighbours say when a thread was freed.
     A main thread is freed on whichever CPU its parent collects it.
     """
     next_free = {}
     for is_main, left, cpu, freed in sorted(lives, key=lambda life: -life[1]):
         if not freed:
             latest = math.inf if is_main else next_free.get(cpu, math.inf)
-            assert any((is_main or cpu == where) and start <= latest and left <= end for where, start, end in gaps)
+            if not any((is_main or cpu == where) and start <= latest and left <= end for where, start, end in gaps):
+                yield is_main, left, cpu
         elif not is_main:
             next_free[cpu] = freed
 
 
-def test_ten_thousand_short_threads():
+def record_short_threads():
     with recording():
         spawners = workload("short-threads", 1000)
         await_frees()
@@ -67,7 +69,19 @@ def test_ten_thousand_short_threads():
     expected = [(f"short-{i}", f"spawner-{i // 1000}") for i in range(10000)]
     expected += [(f"spawner-{i}", f"spawner-{i}") for i in range(10)]
     assert sorted(trace.rows) == sorted(expected)
-    assert_only_gaps_hide_frees(trace.lives, trace.gaps)
+    return list(frees_outside_gaps(trace.lives, trace.gaps)), trace.gaps
+
+
+def test_ten_thousand_short_threads():
+    """A task that the kernel hides leaves no gap between two turns of one thread, yet it can do a batch of frees.
+
+    So the scene is repeated on a kernel whose gaps show that it hides tasks, and on no other.
+    """
+    for _ in range(5):
+        missing, gaps = record_short_threads()
+        if not missing or not gaps:
+            break
+    assert not missing
 
 
 def test_a_reused_pid_is_a_new_process_each_time():

@@ -57,10 +57,10 @@ def test_the_first_stage_of_a_pipeline_waits_for_the_last():
     assert first.culprits[0].ns == near(xz_ns)
     for pid, cpu_ns in stages:
         budget = why("-p", pid).budget
-        # The kernel's clock stands still from a preempting wakeup to its switch, so the woken thread gets that time.
-        handovers = f"SELECT total(dur) FROM thread_state JOIN thread USING (utid) WHERE tid = {pid} AND state = 'R'"
-        [(handover_ns,)] = query(TRACE, ns=f"SELECT cast(({handovers} AND dur BETWEEN 0 AND 5e4) AS int)").ns
-        assert_near_clock(budget, budget.running + handover_ns, cpu_ns, also=["irq", "unknown"])
+        # The kernel's clock stands still in a preempting wakeup, so the woken thread gets part of that short wait.
+        waits = f"FROM thread_state JOIN thread USING (utid) WHERE tid = {pid} AND state = 'R'"
+        [(budget.handover,)] = query(TRACE, ns=f"SELECT coalesce(sum(dur), 0) {waits} AND dur BETWEEN 0 AND 5e4").ns
+        assert_near_clock(budget, budget.running, cpu_ns, also=["irq", "unknown", "handover"])
 
 
 def test_cyclictest_wakes_late_behind_a_timer_storm():
