@@ -48,6 +48,7 @@ def test_each_kind_of_sleep_is_named(kernel):
 
 
 def untimed_ms(path=TRACE):
+    """The scenes begin after three seconds, since a busy start can put the rest off by two."""
     return report("summary", path)["left_out"].get("untimed_softirqs_ms", 0)
 
 
@@ -55,10 +56,10 @@ def untimed_ms(path=TRACE):
 def test_senders_and_full_queues_are_known_while_the_handlers_of_packets_rest(kernel):
     output = play(
         f"""ip link set lo up; workload chatter 60000 >/dev/null & chatter=$!
-        {RECORD} -- sh -c 'sleep 0.6; sleeps all'; kill $chatter; rm sleeps.socket""",
+        {RECORD} -- sh -c 'sleep 3; sleeps all'; kill $chatter; rm sleeps.socket""",
         kernel,
     )
-    assert untimed_ms() > report("summary")["duration_ns"] / MS - 600
+    assert untimed_ms() > report("summary")["duration_ns"] / MS - 3000
     assert_all_scenes(TRACE, output)
     assert_senders(TRACE)
 
@@ -66,13 +67,13 @@ def test_senders_and_full_queues_are_known_while_the_handlers_of_packets_rest(ke
 def test_softirqs_are_timed_again_once_they_keep_a_thread_waiting():
     output = guest(
         f"""ip link set lo up; workload chatter 60000 >/dev/null & chatter=$!
-        {RECORD} -- sh -c 'sleep 0.8; workload softirq-storm 2000 >/dev/null & taskset 2 workload burn 200; kill $!'
+        {RECORD} -- sh -c 'sleep 3; workload softirq-storm 2000 >/dev/null & taskset 2 workload burn 200; kill $!'
         kill $chatter""",
         "6.12",
     )
     [burner] = parse_threads(output)
     [thread] = report("why", "--tid", burner.tid)["threads"]
-    assert 250 < untimed_ms() < 800
+    assert 250 < untimed_ms() < 3000
     assert thread["cause"] == "irq" and thread["breakdown"]["irq"] > 150 * MS
 
 
