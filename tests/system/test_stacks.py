@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 from gaps import record_without_gaps
 from oracle import checked_query
-from profiling import AWAIT_FOUND, AWAIT_UNWOUND, SUBJECTS, WHOLE, assert_blocks, assert_mostly, build, profile
-from profiling import samples, stacks, through
+from profiling import AWAIT_FOUND, AWAIT_IDLE, AWAIT_UNWOUND, SUBJECTS, WHOLE, assert_blocks, assert_mostly, build
+from profiling import profile, samples, stacks, through
 from support import MS, SANITIZED, SCHEDSCOPE, TRACE, WORKLOAD, assert_one_message, background
 from support import output_of, recording, report, run, wait_until
 
@@ -124,9 +124,9 @@ def test_a_perf_map_must_belong_to_the_processs_user_or_to_root(owner, user, is_
 def test_a_library_that_replaces_another_after_many_mappings():
     build("old.so", "-shared", "-fPIC", "-DLEAF=in_older_")
     build("plugin.so", "-shared", "-fPIC", "-DLEAF=in_plugin")
-    subject = build("subject")
+    said = profile(build("subject"), "swap", 200, env={**os.environ, "AWAIT_RECORDER": AWAIT_IDLE})
     # A recorder that has lost reports of mappings reads them anew, which would prove nothing.
-    assert any("reports of mappings" not in profile(subject, "swap", 200) for _ in range(10))
+    assert "reports of mappings" not in said
     assert samples(through(stacks(), "in_plugin", "swap_plugins", "main")) > 150
     assert not through(stacks(), "in_older_")
 

@@ -159,8 +159,8 @@ static FRAME void swap_plugins(void)
 		if (mprotect(pages + 2 * i * page, page, PROT_READ | PROT_EXEC))
 			abort();
 		/* If the recorder lost reports, it would read our mappings anew, and prove nothing. */
-		if (i % 100 == 0)
-			usleep(3000);
+		if (i % 500 == 0 && system(getenv("AWAIT_RECORDER")))
+			abort();
 	}
 	dlclose(old);
 	call_plugin();
