@@ -96,36 +96,46 @@ static void count_refusal(struct app_finder *finder, const struct app *app, int 
 	map_put(&finder->refused[0], key, finder);
 }
 
-static void discard(struct app_finder *finder, struct app *app)
+static void forget(struct app_finder *finder, const struct app *app)
 {
 	uint64_t key = key_of(app->reader.pid, app->inode);
 
 	if (map_get(&finder->known, key) == app)
 		map_remove(&finder->known, key);
+}
+
+static void discard(struct app_finder *finder, struct app *app)
+{
+	forget(finder, app);
 	app_decline(app, finder->memfds);
 	app_free(app);
 }
 
-/* Returns false if a scan and a call have both found the program. The first has then answered for both. */
-static bool is_first_of_its_memory(struct app_finder *finder, struct app *app)
+/*
+ * A scan and a call can both find a program. Only the call outlives it, so both are kept until one has opened
+ * the memory. That one has answered for both.
+ */
+static bool claim_memory(struct app_finder *finder, struct app *app)
 {
 	uint64_t key = key_of(app->reader.pid, app->inode);
 	const struct app *other = map_get(&finder->known, key);
 
-	if (other && other != app)
-		app->called = 0;
-	if (other)
-		return other == app;
-	return !app->inode || map_put(&finder->known, key, app);
+	if (!other || other->stage != APP_OPEN)
+		return !app->inode || map_put(&finder->known, key, app);
+	app->called = 0;
+	return false;
 }
 
 static bool attach(struct app_finder *finder, struct app *app)
 {
+	/* After an exec, opening finds other memory than the advert named. */
+	forget(finder, app);
+
 	int rc = finder->open_count < app_limit() ? app_open(app, finder->memfds) : -EMFILE;
 
 	if (rc < 0)
 		count_refusal(finder, app, rc);
-	else if (is_first_of_its_memory(finder, app))
+	else if (claim_memory(finder, app))
 		finder->open_count++;
 	else
 		rc = -EEXIST;
@@ -136,7 +146,7 @@ static bool attach(struct app_finder *finder, struct app *app)
 /* Passes the program to the draining thread. Returns false if it was discarded instead. */
 static bool hand_over(struct app_finder *finder, struct app *app)
 {
-	if (!is_first_of_its_memory(finder, app) || (!finder->asks_first && !attach(finder, app))) {
+	if (!claim_memory(finder, app) || (!finder->asks_first && !attach(finder, app))) {
 		discard(finder, app);
 		return false;
 	}

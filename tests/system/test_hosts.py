@@ -1,9 +1,12 @@
 """A program behaves the same with the application library recording as without it."""
 
+import contextlib
+import ctypes
 import json
 import os
 import shlex
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -40,6 +43,8 @@ HOSTS = {
     "surroundings": 2,
 }
 STRANGER = 54321
+SCAN_PERIOD = 2
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
 
 def compile_c(source, output, *flags):
@@ -152,3 +157,26 @@ def test_each_stage_of_a_quick_exec_is_recorded_on_a_busy_machine(built):
     with background(*spin), background(*spin):
         output_of(SCHEDSCOPE, "record", "--only-cmd", "--", "sh", "-c", script)
     assert count_sections("trace.pftrace") == 300 * HOSTS["stages"]
+
+
+@contextlib.contextmanager
+def main_thread_held(pid):
+    def ptrace(request):
+        assert ctypes.CDLL(None).ptrace(request, pid, None, None) == 0
+
+    ptrace(PTRACE_SEIZE)
+    ptrace(PTRACE_INTERRUPT)
+    os.waitpid(pid, 0)
+    yield
+    ptrace(PTRACE_DETACH)
+
+
+def test_a_program_that_a_scan_finds_just_before_it_calls_is_recorded_after_its_end(built):
+    compile_c(HERE / "subjects/slow_caller.c", "slow.so", "-shared", "-fPIC")
+    script = f"read go; LD_PRELOAD=./slow.so exec {built}/static stages 3"
+    with background("sh", "-c", script, stdin=subprocess.PIPE) as program:
+        with recording("-p", program.pid) as recorder, main_thread_held(recorder.pid):
+            print(file=program.stdin, flush=True)
+            time.sleep(1.25 * SCAN_PERIOD)
+            program.communicate()
+    assert count_sections("trace.pftrace") == 2
