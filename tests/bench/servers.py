@@ -2,8 +2,8 @@
 
 The server, its clients and the tracer share one CPU, so that all of a tracer's work counts. In each round the tracers
 take turns in a new order, with two untraced turns among them. A shared machine's speed drifts by far more than a tracer
-costs. So a turn is several windows, of which only those count that speedometer.c found in the faster half, and each
-is corrected by its reading. The intervals are 95% ones, from resampling the turns.
+costs. So a turn is several windows, each corrected by speedometer.c's readings of the core and of memory. What remains
+varies from turn to turn, so turns are many and short. The intervals are 95% ones, from resampling the turns.
 """
 
 import contextlib
@@ -23,8 +23,8 @@ from harness import PROGRAMS, ROOT, TOOLS, WORKLOAD_CPU, show, tracers, tracing
 sys.path.append(str(ROOT / "tests/system"))
 import services  # noqa: E402
 
-ROUNDS = 20
-WINDOWS_PER_TURN = 6
+ROUNDS = 40
+WINDOWS_PER_TURN = 3
 WARMING_SECONDS = 0.4
 WINDOW_SECONDS = 0.25
 RESAMPLES = 2000
@@ -32,6 +32,7 @@ REDIS_REQUESTS_PER_SECOND = 60_000
 PGBENCH_CLIENTS = 8
 ON_THE_CPU = "taskset", "--cpu-list", str(WORKLOAD_CPU)
 UNTRACED = "untraced"
+CORE, MEMORY = 2, 3  # These are the readings' places in a window, after its throughput and p99.
 BCC = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "bcc-peer")
 
 
@@ -58,20 +59,20 @@ def contenders(work, server_pids):
 
 @contextlib.contextmanager
 def speedometer():
-    """Yields a function that says how slow the CPU has been since it was last called."""
+    """Yields a function that says how slow the core and memory have been since it was last called."""
     command = *ON_THE_CPU, "chrt", "--fifo", "1", PROGRAMS / "speedometer"
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as meter:
 
         def read():
             meter.stdin.write(b"?")
-            return float(meter.stdout.readline())
+            return list(map(float, meter.stdout.readline().split()))
 
         yield read
 
 
 def measure(load, slowness):
     slowness()
-    return list(map(math.log, (*load(WINDOW_SECONDS), slowness())))
+    return list(map(math.log, (*load(WINDOW_SECONDS), *slowness())))
 
 
 def take_turns(commands, load):
@@ -88,18 +89,26 @@ def take_turns(commands, load):
     return turns
 
 
-def corrected(turns, column):
-    """Returns each turn's windows that count, as logarithms without what the CPU's speed explains."""
-    limit = statistics.median(window[-1] for series in turns.values() for turn in series for window in turn)
-    kept = {name: [[w for w in turn if w[-1] <= limit] for turn in series] for name, series in turns.items()}
-    xs, ys = [], []
-    for series in kept.values():
+def without(turns, reading):
+    """Takes from every column what that reading explains of the differences within each tracer's windows."""
+    deviations = []
+    for series in turns.values():
         windows = sum(series, [])
-        for values, index in (xs, -1), (ys, column):
-            mean = statistics.fmean(window[index] for window in windows)
-            values += [window[index] - mean for window in windows]
-    slope = statistics.linear_regression(xs, ys).slope
-    return {name: [[w[column] - slope * w[-1] for w in turn] for turn in kept[name] if turn] for name in kept}
+        means = list(map(statistics.fmean, zip(*windows)))
+        deviations += [[value - mean for value, mean in zip(window, means)] for window in windows]
+    columns = list(zip(*deviations))
+    slopes = [statistics.linear_regression(columns[reading], column).slope for column in columns]
+
+    def correct(window):
+        return [value - slope * window[reading] for value, slope in zip(window, slopes)]
+
+    return {name: [list(map(correct, turn)) for turn in series] for name, series in turns.items()}
+
+
+def corrected(turns, column):
+    """Returns each turn's windows, as logarithms without what the machine's speed explains."""
+    turns = without(without(turns, CORE), MEMORY)
+    return {name: [[window[column] for window in turn] for turn in series] for name, series in turns.items()}
 
 
 def change(traced, untraced):
@@ -107,7 +116,7 @@ def change(traced, untraced):
 
 
 def report(label, turns):
-    rate, p99, _ = (math.exp(statistics.median(column)) for column in zip(*sum(turns[UNTRACED], [])))
+    rate, p99, *_ = (math.exp(statistics.median(column)) for column in zip(*sum(turns[UNTRACED], [])))
     show(f"{label}: untraced", f"{rate:,.0f}/s", f"p99 {p99:.2f} ms")
     dice = random.Random(1)
     for column, figure in enumerate(["throughput", "p99"]):
