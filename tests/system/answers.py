@@ -9,6 +9,8 @@ import pytest
 from services import FAVOURED, SUBJECTS
 from support import SANITIZED, SCHEDSCOPE, TRACE, output_of, wait_until
 
+WAITS_FOR_A_CPU = "contention", "realtime", "irq", "steal", "wake-from-idle", "timer-late"
+
 
 def near(theirs):
     return pytest.approx(theirs, rel=0.1)

@@ -5,6 +5,7 @@ so there the same claims are exact.
 """
 
 import csv
+from collections import defaultdict
 from types import SimpleNamespace
 
 import pytest
@@ -40,6 +41,25 @@ def record_without_gaps(scene, choice="--tid"):
     pytest.fail("a gap touched the threads in every attempt")
 
 
+def spans_by_state(path=TRACE):
+    """Each span is its start, its duration and its tid."""
+    spans = defaultdict(list)
+    for row in csv.DictReader(output_of(SANITIZED, "export", path, "--format", "csv", "-o", "-").splitlines()):
+        spans[row["state"]].append((int(row["start_ns"]), int(row["duration_ns"] or 0), int(row["tid"] or 0)))
+    return spans
+
+
+def record_every_wakeup(scene):
+    """A wakeup in a gap is unreported too, on whichever CPU. The scene returns its thread, which must sleep seldom."""
+    for _ in range(20):
+        [thread] = record_without_gaps(lambda: [scene()])
+        spans = spans_by_state()
+        ends = [start + ns for start, ns, tid in spans["sleeping"] if tid == thread.tid]
+        if not any(gap <= end <= gap + ns + MS for end in ends for gap, ns, _ in spans["lost"]):
+            return thread
+    pytest.fail("the thread woke in a gap in every attempt")
+
+
 def record_workload_without_gaps(*arguments):
     def scene():
         with recording():
@@ -61,14 +81,9 @@ def assert_burnt(path, burner):
 
 def first_unknown_times(threads, path, shows_gaps):
     """For each thread that has a time of unknown state, when the first began."""
-    rows = list(csv.DictReader(output_of(SANITIZED, "export", path, "--format", "csv", "-o", "-").splitlines()))
-
-    def spans(state):
-        chosen = (row for row in rows if row["state"] == state)
-        return [(int(row["start_ns"]), int(row["duration_ns"]), int(row["tid"] or 0)) for row in chosen]
-
-    first, gaps = {}, spans("lost")
-    for start, ns, tid in sorted(spans("unknown")):
+    spans = spans_by_state(path)
+    first, gaps = {}, spans["lost"]
+    for start, ns, tid in sorted(spans["unknown"]):
         if tid in {thread.tid for thread in threads}:
             assert not shows_gaps or any(start <= gap + gap_ns and gap <= start + ns for gap, gap_ns, _ in gaps)
             first.setdefault(tid, start)

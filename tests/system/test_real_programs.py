@@ -9,7 +9,7 @@ from subprocess import PIPE
 
 import pytest
 
-from answers import assert_near_clock, await_sleep_in, build_delays, near, record, record_for, why
+from answers import WAITS_FOR_A_CPU, assert_near_clock, await_sleep_in, build_delays, near, record, record_for, why
 from oracle import query
 from services import FAVOURED, PYTHON, SUBJECTS
 from support import MS, TRACE, background, output_of, recording, wait_until
@@ -36,7 +36,7 @@ def test_a_python_thread_is_starved_by_the_gil():
         first = answer.first
         assert (first.cause, first.idle) == ("condition", False) and "GIL" in first.text
         assert (first.culprits[0].tid, first.culprits[0].cause) == (holder, "running")
-        assert_near_clock(answer.budget, first.ns, late_ns)
+        assert_near_clock(answer.budget, first.ns, late_ns, WAITS_FOR_A_CPU)
 
 
 def test_nodes_thread_pool_is_full():

@@ -6,17 +6,19 @@ import signal
 import socket
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from types import SimpleNamespace
 
 import pytest
 
 import services
-from answers import assert_near_clock, await_sleep_in, blamed_on, near, pid_flags, record, record_for, why
+from answers import WAITS_FOR_A_CPU, assert_near_clock, await_sleep_in, blamed_on, near, pid_flags, record, record_for
+from answers import why
+from gaps import record_every_wakeup
 from services import CURL, FAVOURED, HOST, PYTHON, children_of
 from support import MS, background, output_of, recording, wait_until
 
 pytestmark = pytest.mark.quiet
 SECOND = 1000 * MS
-WAITS_FOR_A_CPU = "contention", "realtime", "irq", "steal", "wake-from-idle", "timer-late"
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +129,7 @@ def dropped_by(listener):
     return int(re.search(r",d(\d+)\)", output_of("ss", "-Hltm", "src", listener))[1])
 
 
-def test_a_full_listen_queue_drops_a_syn():
+def fetch_through_a_full_listen_queue():
     with socket.create_server((HOST, 0), backlog=0) as listener, socket.create_connection(listener.getsockname()):
         address = f"{HOST}:{listener.getsockname()[1]}"
         listener.settimeout(60)
@@ -141,10 +143,15 @@ def test_a_full_listen_queue_drops_a_syn():
                     connection.recv(1000)
                     connection.sendall(b"HTTP/1.0 204 No Content\r\n\r\n")
                 seconds = float(client.communicate()[0])
-    first = why("-p", client.pid).first
-    assert (first.cause, first.object, first.idle) == ("socket", address, False)
+    return SimpleNamespace(tid=client.pid, address=address, connect_ns=seconds * SECOND)
+
+
+def test_a_full_listen_queue_drops_a_syn():
+    client = record_every_wakeup(fetch_through_a_full_listen_queue)
+    first = why("-p", client.tid).first
+    assert (first.cause, first.object, first.idle) == ("socket", client.address, False)
     assert "listen queue was full" in first.text
-    assert first.worst.duration_ns == near(seconds * SECOND)
+    assert first.worst.duration_ns == near(client.connect_ns)
 
 
 def test_a_client_has_hung_on_a_stopped_redis_since_before_the_recording():

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from gaps import record_without_gaps
+from gaps import record_every_wakeup, record_without_gaps
 from oracle import checked_query
 from profiling import AWAIT_FOUND, AWAIT_IDLE, AWAIT_UNWOUND, SUBJECTS, WHOLE, assert_blocks, assert_mostly, build
 from profiling import profile, samples, stacks, through
@@ -339,9 +339,16 @@ def test_why_shows_the_stacks_of_waiter_waker_and_holder():
     # The shell has real-time priority too, so other load cannot make it miss the nap.
     script = """chrt -o 0 ./first block 300 </dev/null &
         until grep -q nanosleep /proc/$!/wchan; do sleep .01; done; ./second split 500; wait"""
-    profile("taskset", "-c", "0", "chrt", "-f", 1, "sh", "-c", script, kinds="cpu,offcpu,waker")
+
+    def scene():
+        profile("taskset", "-c", "1", "chrt", "-f", 1, "sh", "-c", script, kinds="cpu,offcpu,waker")
+        return SimpleNamespace(tid=report("summary", "--comm", "first")["threads"][0]["tid"])
+
+    record_every_wakeup(scene)
     found = report("why", TRACE, "--comm", "first")["waits"][0]["stacks"]
-    assert "nap" in found["waiter"] and "hrtimer_wakeup" in found["waker"] and "in_second" in found["holder"]
+    assert "nap" in found["waiter"]
+    assert "hrtimer_wakeup" in found["waker"]
+    assert "in_second" in found["holder"]
     assert re.search("nap(?s:.*)in_second", output_of(SANITIZED, "report", "why", TRACE, "--comm", "first"))
 
 
