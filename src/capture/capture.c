@@ -159,8 +159,9 @@ static void release(struct capture *capture, const struct drain *drain)
 	}
 	capture_settle_model(capture);
 	streams_sum_served(&capture->streams, until);
-	streams_release(&capture->streams, until);
-	sorter_drain(&capture->sorter, capture->watermark, model_consume, capture->model);
+	streams_feed(&capture->streams, capture->model, capture->watermark);
+	if (may_end)
+		streams_release_rest(&capture->streams);
 }
 
 int capture_drain(struct capture *capture, uint64_t limit, struct schedscope_error *err)

@@ -4,6 +4,11 @@
 
 #include "base/array.h"
 
+enum {
+	RECORDS_IN_CACHE = 4096, /* Their events fit the second-level cache beside the model's tasks. */
+	FEWEST_RECORDS_OF_A_CPU = 32
+};
+
 void streams_decode(struct streams *streams, uint32_t cpu, const struct record *records, size_t count)
 {
 	size_t lane = LANE_FIRST_CPU + (size_t)cpu;
@@ -269,7 +274,7 @@ void streams_sum_served(struct streams *streams, uint64_t until)
 		sleep_decoder_flush_served(streams->sleeps);
 }
 
-void streams_release(struct streams *streams, uint64_t until)
+static void release(struct streams *streams, uint64_t until)
 {
 	for (uint32_t cpu = 0; cpu < streams->count; cpu++) {
 		struct cpu_stream *stream = &streams->cpus[cpu];
@@ -279,6 +284,32 @@ void streams_release(struct streams *streams, uint64_t until)
 			streams_decode(streams, cpu, stream->queue + stream->first, count);
 		stream_drop(stream, count);
 	}
+}
+
+uint64_t streams_step_end(const struct streams *streams, uint64_t until, size_t most)
+{
+	for (const struct cpu_stream *stream = streams->cpus; stream < streams->cpus + streams->count;
+	     stream++)
+		if (stream->end - stream->first > most)
+			until = MIN(until, stream->queue[stream->first + most].time);
+	return until;
+}
+
+void streams_feed(struct streams *streams, struct model *model, uint64_t until)
+{
+	size_t most = MAX(RECORDS_IN_CACHE / streams->count, FEWEST_RECORDS_OF_A_CPU);
+	uint64_t end;
+
+	do {
+		end = streams_step_end(streams, until, most);
+		release(streams, end);
+		sorter_drain(streams->sorter, end, model_consume, model);
+	} while (end < until && !streams->sorter->out_of_memory);
+}
+
+void streams_release_rest(struct streams *streams)
+{
+	release(streams, UINT64_MAX);
 }
 
 /*

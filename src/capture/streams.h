@@ -72,8 +72,14 @@ uint64_t streams_watermark(const struct streams *streams);
 /* Gives the sorter what disks have served up to that time. It must precede each release of those records. */
 void streams_sum_served(struct streams *streams, uint64_t until);
 
-/* Moves the queued records up to that time to the sorter. */
-void streams_release(struct streams *streams, uint64_t until);
+/* Returns `until`, or an earlier time at which some CPU has more than `most` records queued. */
+uint64_t streams_step_end(const struct streams *streams, uint64_t until, size_t most);
+
+/* Gives the model the queued records and the sorter's events up to that time. */
+void streams_feed(struct streams *streams, struct model *model, uint64_t until);
+
+/* Moves all queued records to the sorter. */
+void streams_release_rest(struct streams *streams);
 
 /* These three release one CPU's records piece by piece. Different threads may call them for different CPUs.
  */

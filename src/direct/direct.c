@@ -43,11 +43,7 @@ static uint64_t measure_step(struct direct *direct, uint64_t until)
 	const struct streams *streams = direct->parts.streams;
 	size_t most = MIN(MOST_RECORDS / streams->count, MOST_RECORDS_OF_A_CPU);
 
-	for (const struct cpu_stream *stream = streams->cpus; stream < streams->cpus + streams->count;
-	     stream++)
-		if (stream->end - stream->first > most)
-			until = MIN(until, MAX(stream->queue[stream->first + most].time,
-					       direct->released_until + 1));
+	until = MIN(until, MAX(streams_step_end(streams, until, most), direct->released_until + 1));
 	direct->records = 0;
 	for (uint32_t cpu = 0; cpu < streams->count; cpu++)
 		direct->records += direct->steps[cpu].records =
@@ -296,8 +292,7 @@ static void take_step(struct direct *direct, uint64_t until)
 	}
 	direct_settle(direct);
 	direct->allowance -= MIN(direct->allowance, direct->records);
-	streams_release(parts->streams, until);
-	sorter_drain(parts->streams->sorter, until, model_consume, parts->model);
+	streams_feed(parts->streams, parts->model, until);
 }
 
 void direct_release(void *context, uint64_t until)

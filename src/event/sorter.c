@@ -21,9 +21,10 @@ struct sorter_cursor {
 	uint64_t following_key; /* The key of the event after `next`, read early to hide a cache miss. */
 };
 
+/* A long lane can be drained in many small steps, so it is not moved after each. */
 static void compact(struct sorter_lane *lane)
 {
-	if (!lane->first)
+	if (lane->first <= lane->end / 8)
 		return;
 	lane->end -= lane->first;
 	memmove(lane->events, lane->events + lane->first, lane->end * sizeof(*lane->events));

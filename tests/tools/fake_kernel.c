@@ -82,8 +82,7 @@ void fake_kernel_drain(struct fake_kernel *kernel, uint64_t horizon)
 		direct_release(kernel->direct, watermark);
 	} else {
 		streams_sum_served(streams, watermark);
-		streams_release(streams, watermark);
-		sorter_drain(&kernel->sorter, watermark, model_consume, &kernel->model);
+		streams_feed(streams, &kernel->model, watermark);
 	}
 	writer_advance(kernel->writer, watermark);
 }
