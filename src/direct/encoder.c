@@ -295,7 +295,15 @@ static void begin_pass(struct pass *pass)
 		pass->running = find_thread(pass->encoder, (uint64_t)pass->current);
 }
 
-static void take_cpu(struct encoder *encoder, struct cpu_step *step, uint16_t cpu)
+/* With many CPUs a step outgrows the cache, and each queue is too short for the processor to read ahead. */
+static void prefetch_batch(const struct cpu_stream *stream, size_t done)
+{
+	for (size_t i = stream->first + done, end = MIN(stream->end, i + STAGED_ROWS); i < end;
+	     i += 64 / sizeof(struct record))
+		__builtin_prefetch(&stream->queue[i]);
+}
+
+static void take_cpu(struct encoder *encoder, struct cpu_step *step, uint16_t cpu, uint32_t next_cpu)
 {
 	struct cpu_stream *stream = &encoder->streams->cpus[cpu];
 	struct pass pass = { .encoder = encoder, .step = step, .stream = stream, .cpu = cpu };
@@ -308,6 +316,10 @@ static void take_cpu(struct encoder *encoder, struct cpu_step *step, uint16_t cp
 			break;
 		while (!bundle->id)
 			bundle->id = ++encoder->bundles_opened;
+		if (done + count < step->records)
+			prefetch_batch(stream, done + count);
+		else
+			prefetch_batch(&encoder->streams->cpus[next_cpu], 0);
 		take_batch(&pass, stream->queue + stream->first + done, count);
 		if (done + count == step->records || bundle_size_bound(bundle) >= CHUNK_SIZE)
 			flush_bundle(encoder, cpu);
@@ -321,8 +333,10 @@ static void take_cpu(struct encoder *encoder, struct cpu_step *step, uint16_t cp
 void encoder_run(struct encoder *encoder, struct cpu_step *steps, uint32_t first, uint32_t end)
 {
 	for (uint32_t cpu = first; cpu < end; cpu++)
+		__builtin_prefetch(model_current(encoder->model, cpu));
+	for (uint32_t cpu = first; cpu < end; cpu++)
 		if (steps[cpu].records)
-			take_cpu(encoder, &steps[cpu], (uint16_t)cpu);
+			take_cpu(encoder, &steps[cpu], (uint16_t)cpu, MIN(cpu + 1, end - 1));
 	if (encoder->out == &encoder->own_stream)
 		pack(encoder);
 }
