@@ -115,11 +115,13 @@ static bool is_new(struct probe_finder *finder, const struct probe_call *call, u
 	       map_put(&finder->seen, key ^ ON_ANY_DEVICE, finder);
 }
 
-/* The kernel keeps a probe at its offset whatever is written to the file, which would corrupt a new program.
+/*
+ * The kernel keeps a probe at its offset whatever is written to the file, which would corrupt a new program.
+ * A write ends the watch, so each version of a file has its own.
  */
 static int watch_for_writes(const struct probe_finder *finder, struct probe_call *call)
 {
-	int watch = inotify_add_watch(finder->inotify, file_path_of(call->fd).text, IN_MODIFY);
+	int watch = inotify_add_watch(finder->inotify, file_path_of(call->fd).text, IN_MODIFY | IN_ONESHOT);
 
 	if (watch >= 0)
 		return watch;
@@ -134,13 +136,10 @@ static int watch_for_writes(const struct probe_finder *finder, struct probe_call
 }
 
 static bool attach_plan(struct probe_finder *finder, struct probe_call *call, const struct probe_spec *spec,
-			struct warnings *warnings)
+			int watch, struct warnings *warnings)
 {
-	int watch = watch_for_writes(finder, call);
 	bool has_any = false;
 
-	if (watch < 0)
-		return false;
 	for (size_t i = 0; warnings_at(&call->plan.warnings, i); i++)
 		warnings_add(warnings, "%s", warnings_at(&call->plan.warnings, i));
 	for (struct probe *probe; (probe = call->plan.first);) {
@@ -172,14 +171,15 @@ static bool visit_file(struct probe_finder *finder, size_t index, int32_t pid, b
 	if (!run(finder, call, find_file, FIND_TIMEOUT))
 		return false;
 
-	bool is_unseen = call->file_key && is_new(finder, call, index);
+	/* The watch comes first, since a write during the planning spoils the plan too. */
+	int watch = call->file_key && is_new(finder, call, index) ? watch_for_writes(finder, call) : -ENOENT;
 
-	if (is_unseen && !run(finder, call, plan_file, PLAN_TIMEOUT)) {
+	if (watch >= 0 && !run(finder, call, plan_file, PLAN_TIMEOUT)) {
 		warnings_add(warnings, "%s could not be read in time, and is not probed", spec->path);
 		return false;
 	}
 
-	bool is_probed = is_unseen && !call->error.code && attach_plan(finder, call, spec, warnings);
+	bool is_probed = watch >= 0 && !call->error.code && attach_plan(finder, call, spec, watch, warnings);
 
 	if (call->error.code && pid)
 		warnings_add(warnings, "in process %d: %s", pid, call->error.message);

@@ -22,6 +22,7 @@ struct probes {
 	struct probe_spec *specs;
 	struct probe_programs programs;
 	struct probe_finder finder;
+	struct map written; /* It holds the watches that have seen a write. */
 	struct worker worker;
 	struct calls calls;
 	uint64_t complete;
@@ -223,16 +224,20 @@ static const char *detach(struct probes *probes, size_t index, uint64_t now)
 	return probe->name;
 }
 
+/* A write can be reported before the file's probes have been attached, so it is remembered. */
 static void detach_overwritten(struct probes *probes, uint64_t now)
 {
 	struct inotify_event event;
 
 	while (read(probes->finder.inotify, &event, sizeof(event)) == sizeof(event))
-		for (size_t i = 0; event.mask & IN_MODIFY && i < probes->programs.probe_count; i++)
-			if (probes->finder.watches[i] == event.wd && !probes->loads[i].is_detached)
-				warnings_add(&probes->capture->warnings,
-					     "the probe of %s is detached, since its file was written to",
-					     detach(probes, i, now));
+		if (event.mask & IN_MODIFY && !map_put(&probes->written, (uint32_t)event.wd, probes))
+			probes->capture->model->out_of_memory = true;
+	for (size_t i = 0; i < probes->programs.probe_count; i++)
+		if (map_get(&probes->written, (uint32_t)probes->finder.watches[i]) &&
+		    !probes->loads[i].is_detached)
+			warnings_add(&probes->capture->warnings,
+				     "the probe of %s is detached, since its file was written to",
+				     detach(probes, i, now));
 }
 
 static void judge_loads(struct probes *probes, uint64_t now)
@@ -299,6 +304,7 @@ static void probes_detach(void *state)
 		take_done_jobs(probes);
 	calls_release(&probes->calls);
 	probe_finder_release(&probes->finder);
+	map_release(&probes->written, NULL);
 	probe_programs_close(&probes->programs);
 }
 
