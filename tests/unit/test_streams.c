@@ -82,7 +82,7 @@ static void finish_round(struct simulation *sim)
 {
 	streams_take_stages(&sim->streams, 0);
 	streams_confirm_tasks(&sim->streams);
-	streams_release(&sim->streams, streams_watermark(&sim->streams));
+	streams_release_rest(&sim->streams);
 	sorter_drain(&sim->sorter, streams_watermark(&sim->streams), count, sim);
 	sim->watermark = streams_watermark(&sim->streams);
 }
