@@ -41,6 +41,8 @@ void slow_calls_begin(struct waits *waits, struct wait_thread *thread, const str
 
 	if (earlier)
 		map_remove(&calls->parked, start);
+	ledger_add(&model->ledger, LEFT_OUT_CALL_CAUSES,
+		   section->earlier_ns && !earlier && calls->has_forgotten);
 	model->out_of_memory |= !call;
 	if (!call)
 		return;
@@ -98,8 +100,10 @@ static void park(struct waits *waits, const struct wait_thread *thread, struct c
 	struct slow_calls *calls = &waits->slow_calls;
 
 	/* Most of them will never go on. The time before is unknown for any that does. */
-	if (calls->parked.count == PARKED_LIMIT)
+	if (calls->parked.count == PARKED_LIMIT) {
 		map_release(&calls->parked, free);
+		calls->has_forgotten = true;
+	}
 	forget_details(call);
 	map_remove(&calls->open, (uintptr_t)thread);
 	free(map_get(&calls->parked, call->start));

@@ -34,6 +34,7 @@ struct slow_calls {
 	struct map open;    /* By thread. */
 	struct map parked;  /* By their start: calls that left their thread, and may go on. */
 	struct map buckets; /* By the histogram's bucket of their duration. */
+	bool has_forgotten; /* Some parked calls have been dropped. */
 
 	/* The rest is the result. It has only the calls that were seen whole. */
 	uint64_t count;

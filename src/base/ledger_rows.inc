@@ -74,6 +74,7 @@ LEFT_OUT(OLD_STATES, "old_states", "the early parts of chains of wakers that rea
 LEFT_OUT(PATH_SEGMENTS, "path_segments", "short segments of a path, which are joined past 32,768; the totals stay exact")
 LEFT_OUT(PATH_NAMES, "path_names", "the names in segments that a path's totals sum as [other], past 4,096 names")
 LEFT_OUT(DIFF_SECTIONS, "diff_sections", "calls of sections that are not compared, past 10,000 pairs of a section and a thread's name")
+LEFT_OUT(CALL_CAUSES, "call_causes", "the causes in the early parts of calls that changed threads, past 16,384 at once")
 LEFT_OUT(OLD_STACKS, "old_stacks", "the early stacks of waits and sleeps that reach back further than stacks are kept")
 
 /* Rows for the stacks. A stack that is merely incomplete says so itself, and has no row. */

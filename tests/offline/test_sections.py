@@ -147,3 +147,13 @@ def test_a_call_that_goes_on_elsewhere_counts_once_with_all_its_time():
     Path(TRACE).write_bytes(our_trace(50, {7: b"first", 8: b"second"}, *events, process=7))
     assert figures("count partial total_ns max_ns") == {"handle": [1, 0, 32, 32]}
     assert figures("count partial total_ns", "--from", "20ms") == {"handle": [1, 1, 22]}
+
+
+def test_a_call_that_is_forgotten_while_it_is_away_is_counted():
+    events = [bundle(0, switch(0, 0, 0, 7)), bundle(1, switch(0, 0, 0, 8))]
+    for start in range(1, 2 * 16_386, 2):
+        events += [app(start, 7, BEGIN, b"handle"), app(start + 1, 7, END, is_partial=True)]
+    again = {b"schedscope_elapsed_ns": 39_999 * MS, b"schedscope_away_ns": 39_998 * MS}
+    events += [app(40_000, 8, BEGIN, b"handle", again), app(40_002, 8, END)]
+    Path(TRACE).write_bytes(our_trace(40_010, {7: b"first", 8: b"second"}, *events))
+    assert report("why", "--section", "handle")["left_out"] == {"call_causes": 1}
