@@ -155,5 +155,5 @@ def test_a_call_that_is_forgotten_while_it_is_away_is_counted():
         events += [app(start, 7, BEGIN, b"handle"), app(start + 1, 7, END, is_partial=True)]
     again = {b"schedscope_elapsed_ns": 39_999 * MS, b"schedscope_away_ns": 39_998 * MS}
     events += [app(40_000, 8, BEGIN, b"handle", again), app(40_002, 8, END)]
-    Path(TRACE).write_bytes(our_trace(40_010, {7: b"first", 8: b"second"}, *events))
+    Path(TRACE).write_bytes(our_trace(40_010, {7: b"first", 8: b"second"}, *events, features=SLEEP_FACTS))
     assert report("why", "--section", "handle")["left_out"] == {"call_causes": 1}
