@@ -13,9 +13,9 @@ WHOLE = ("spin", "split", "main", "_start")
 HOLDS = "ls -l /proc/$RECORDER/fd 2>/dev/null | grep -q '/{}$'"
 AWAIT_FOUND = f"for i in $(seq 500); do {HOLDS} && break; sleep .01; done"
 AWAIT_UNWOUND = f"{AWAIT_FOUND}; while {HOLDS}; do sleep .1; done".replace("{}", "{0}")
-# The thread that unwinds polls or pauses only once it has read every report of a mapping.
-AWAIT_IDLE = """thread=$(dirname $(grep -l schedscope-stk /proc/$RECORDER/task/*/comm))
-    for i in $(seq 2000); do grep -q -E 'ep_poll|epoll|nanosleep' $thread/wchan && exit; sleep .005; done; false"""
+# The thread that unwinds polls or pauses only once it has read every report of a mapping. Its helpers have its name.
+UNWINDERS = "$(grep -ls schedscope-stk /proc/$RECORDER/task/*/comm | sed s/comm/wchan/) /dev/null"
+AWAIT_IDLE = f"for i in $(seq 2000); do grep -qsE 'ep_?poll|nanosleep' {UNWINDERS} && exit; sleep .005; done; false"
 
 
 def build(name, *flags, compiler="gcc"):
