@@ -106,11 +106,18 @@ static struct call end(struct calls *calls, struct call_stack *thread, bool is_p
 	return thread->items[--thread->count];
 }
 
+static uint64_t goroutine_key(const struct call_stack *thread, uint64_t goroutine)
+{
+	return map_mix(goroutine) ^ thread->pid;
+}
+
 /* A call is found again by its goroutine, or else by its frame, or else by its thread. */
 static uint64_t parking_key(const struct call_stack *thread, const struct call *call)
 {
-	if (call->goroutine || has_frame(call))
-		return map_mix(call->goroutine ? call->goroutine : call->position) ^ thread->pid;
+	if (call->goroutine)
+		return goroutine_key(thread, call->goroutine);
+	if (has_frame(call))
+		return map_mix(call->position) ^ thread->pid;
 	return map_mix((uintptr_t)call->entry->probe) ^ (uint32_t)thread->tid;
 }
 
@@ -165,17 +172,40 @@ static void resume(struct calls *calls, struct call_stack *thread, uint64_t key,
 	free_stack(parked);
 }
 
-static void switch_goroutine(struct calls *calls, struct call_stack *thread, uint64_t goroutine,
-			     uint64_t left)
+static void disown_goroutine(struct calls *calls, struct call_stack *thread)
+{
+	if (thread->goroutine)
+		map_remove(&calls->hosts, goroutine_key(thread, thread->goroutine));
+	thread->goroutine = 0;
+}
+
+static void park_goroutine(struct calls *calls, struct call_stack *thread)
 {
 	size_t depth = 0;
 
 	while (depth < thread->count && !thread->items[depth].goroutine)
 		depth++;
 	park_from(calls, thread, depth);
+	disown_goroutine(calls, thread);
+}
+
+/* A goroutine can turn up here before the thread that it has left has had any hit. */
+static void switch_goroutine(struct calls *calls, struct call_stack *thread, uint64_t goroutine,
+			     uint64_t left)
+{
+	uint64_t key = goroutine_key(thread, goroutine);
+	struct call_stack *host = goroutine ? map_get(&calls->hosts, key) : NULL;
+
+	if (host) {
+		host->time = thread->time = MAX(host->time, thread->time);
+		park_goroutine(calls, host);
+	}
+	park_goroutine(calls, thread);
+	if (!goroutine)
+		return;
 	thread->goroutine = goroutine;
-	if (goroutine)
-		resume(calls, thread, parking_key(thread, &(struct call){ .goroutine = goroutine }), left);
+	calls->sorter->out_of_memory |= !map_put(&calls->hosts, key, thread);
+	resume(calls, thread, key, left);
 }
 
 /* A goroutine has one stack, so what it has left is over. A thread may only have switched to another. */
@@ -330,10 +360,14 @@ void calls_take(struct calls *calls, const struct probe_hit *hit, const struct p
 	}
 	/* The model ends the sections of a thread that has gone. */
 	if (hit->site == NOTE_GONE) {
+		disown_goroutine(calls, thread);
 		map_remove(&calls->threads, hit->tid);
 		free_stack(thread);
 		return;
 	}
+	/* The tid has been reused, and the note of its end was lost. */
+	if (thread->pid != hit->pid)
+		disown_goroutine(calls, thread);
 	thread->tid = (int32_t)hit->tid;
 	thread->pid = hit->pid;
 	thread->time = MAX(thread->time, hit->time);
@@ -369,7 +403,7 @@ void calls_give_up(struct calls *calls, const struct probe *probe, uint64_t time
 		if (depth == stack->count)
 			continue;
 		stack->time = MAX(stack->time, time);
-		stack->goroutine = 0;
+		disown_goroutine(calls, stack);
 		park_from(calls, stack, stack->items[depth].goroutine ? 0 : depth);
 	}
 	MAP_FOR_EACH(&calls->parked, stack)
@@ -380,5 +414,6 @@ void calls_release(struct calls *calls)
 {
 	map_release(&calls->threads, free_stack);
 	map_release(&calls->parked, free_stack);
+	map_release(&calls->hosts, NULL);
 	app_arena_release(&calls->arena);
 }

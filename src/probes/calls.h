@@ -17,6 +17,7 @@ struct calls {
 	struct app_arena arena;
 	struct map threads;
 	struct map parked;
+	struct map hosts; /* From a goroutine to the thread on which it was last seen. */
 };
 
 /* Takes each thread's hits in their order. `point` is NULL for a probe_note. */

@@ -119,9 +119,21 @@ def test_a_call_that_switches_stacks_goes_on_when_it_comes_back(probed):
     assert_billed_no_sleep("yield_once")
 
 
-def test_goroutines_keep_their_calls_through_growth_waits_and_panics():
-    environment = os.environ | {"GOCACHE": str(Path.cwd() / "cache"), "CGO_ENABLED": "0"}
-    output_of("go", "build", "-ldflags=-s -w", "-o", "server", SUBJECTS / "probed.go", env=environment)
+@pytest.fixture(scope="module")
+def go_server(tmp_path_factory):
+    home = tmp_path_factory.mktemp("go")
+    environment = os.environ | {"GOCACHE": str(home / "cache"), "CGO_ENABLED": "0"}
+    output_of("go", "build", "-ldflags=-s -w", "-o", home / "server", SUBJECTS / "probed.go", env=environment)
+    return home / "server"
+
+
+def test_a_goroutines_call_returns_on_another_thread_while_the_first_runs_on(go_server):
+    record([f"{go_server}:main.hop"], go_server, "hop")
+    assert counts() == {"main.hop": (200, 0)}
+
+
+def test_goroutines_keep_their_calls_through_growth_waits_and_panics(go_server):
+    os.link(go_server, "server")
     specs = "./server:main.handle,arg1,arg2:str,ret", "./server:main.grow", "./server:main.fail", "./server:main.block"
     total, handling_ns = map(int, record(specs, "./server").stdout.split())
     assert total == int(output_of("./server").split()[0])

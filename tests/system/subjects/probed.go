@@ -3,6 +3,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -47,7 +48,30 @@ func survive(round int) {
 	fail(round)
 }
 
+var hops int32
+
+// Its thread goes on with a goroutine that meets no probe, so only the return shows where the call went.
+//
+//go:noinline
+func hop() {
+	started, before := make(chan bool), atomic.LoadInt32(&hops)
+	go func() {
+		close(started)
+		for atomic.LoadInt32(&hops) == before {
+		}
+	}()
+	<-started
+}
+
 func main() {
+	if len(os.Args) > 1 {
+		for atomic.LoadInt32(&hops) < 200 {
+			hop()
+			atomic.AddInt32(&hops, 1)
+		}
+		return
+	}
+
 	var group sync.WaitGroup
 	var sum, handling int64
 
