@@ -63,5 +63,9 @@ def read(path):
 
 
 def assert_ran(path, thread, ms):
+    """With TIMED set, a burner that may open its task clock reads that.
+
+    Its CPU clock stands still from a preempting wakeup to the switch, and another virtual CPU can take a turn there.
+    """
     [(ran,)] = checked_query(path, ns=time_on_cpu_until(thread)).ns
-    assert ran == pytest.approx(thread.cpu_ns, rel=0.02) and ran > ms * MS
+    assert ran == pytest.approx(thread.on_cpu_ns or thread.cpu_ns, rel=0.02) and ran > ms * MS

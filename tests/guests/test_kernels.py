@@ -229,7 +229,7 @@ def test_snapshots_rotation_and_profiles(kernel):
         + START.format("--rotate 2s --stacks cpu --listen 127.0.0.1:9464 --trigger app --after 0")
         + """
         wget -q -O served '127.0.0.1:9464/debug/pprof/profile?seconds=3' & fetch=$!
-        sleep 1; workload burn 700; wait $fetch
+        sleep 1; TIMED=1 workload burn 700; wait $fetch
         (sleep 1; echo t; sleep 1) | instrumented obey >/dev/null
         schedscope snapshot --socket /tmp/control; kill $daemon; wait $daemon""",
         kernel,

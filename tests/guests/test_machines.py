@@ -68,7 +68,8 @@ def test_the_daemon_rides_out_hotplug_and_a_step_of_the_wall_clock():
 )
 def test_unusual_numbers_of_cpus(cpus, flags):
     last = int(cpus.partition(",")[0]) - 1
-    [burner] = parse_threads(guest(f"schedscope record {flags} -- taskset {1 << last:x} workload burn 300", cpus=cpus))
+    script = f"TIMED=1 schedscope record {flags} -- taskset {1 << last:x} workload burn 300"
+    [burner] = parse_threads(guest(script, cpus=cpus))
     assert report("summary")["lost_events"] == 0
     assert_ran(TRACE, burner, 300)
     assert checked_query(TRACE, cpus="SELECT count(DISTINCT cpu) FROM sched").cpus == [(last + 1,)]
@@ -85,7 +86,7 @@ def test_unusual_numbers_of_cpus(cpus, flags):
 )
 def test_groups_of_cpus_have_a_ring_and_a_thread_each(kernel, cpus, groups):
     output = guest(
-        f"""schedscope record --summary none --cpu-groups {groups} -- sh -c 'workload bounce 400 &
+        f"""TIMED=1 schedscope record --summary none --cpu-groups {groups} -- sh -c 'workload bounce 400 &
             taskset {1 << int(cpus) - 1:x} workload burn 50 >burner; wait; cat /proc/$PPID/task/*/comm >names'""",
         kernel,
         cpus,
@@ -139,7 +140,7 @@ def test_few_privileges_and_tight_limits_work_or_are_explained():
         (echo 0 >/sys/fs/cgroup/tight/cgroup.procs; schedscope record -o tight -- workload burn 100)
         mount -t securityfs none /sys/kernel/security
         echo integrity >/sys/kernel/security/lockdown
-        schedscope record -o integrity -e signals --stacks cpu -- workload burn 100
+        TIMED=1 schedscope record -o integrity -e signals --stacks cpu -- workload burn 100
         echo confidentiality >/sys/kernel/security/lockdown
         schedscope doctor >doctor-lockdown || echo "status $?" >>doctor-lockdown
         schedscope record -t 1s 2>denied || true""",
@@ -263,7 +264,7 @@ def test_the_static_program_needs_nothing_else():
         ifconfig lo up; mkdir /etc
         echo 'someone:x:1234:1234::/:/bin/sh' >/etc/passwd; echo 'watchers:x:77:' >/etc/group
         taskset 1 schedscope record -e signals --stacks cpu --user someone \
-            -- sh -c 'id -u; workload burn 300; workload bounce 50'
+            -- sh -c 'id -u; TIMED=1 workload burn 300; workload bounce 50'
         gzip -c trace.pftrace >trace.gz; schedscope report summary --json trace.gz >summary
         schedscope export trace.gz -o profile.pb.gz --format pprof
         """

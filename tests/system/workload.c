@@ -74,7 +74,8 @@ static uint64_t run_queue_ns(void)
 void time_this_thread(void)
 {
 	task_clock = task_clock_open();
-	before_task_clock = clock_ns(CLOCK_THREAD_CPUTIME_ID) - task_clock_read(task_clock);
+	if (task_clock >= 0)
+		before_task_clock = clock_ns(CLOCK_THREAD_CPUTIME_ID) - task_clock_read(task_clock);
 }
 
 void print_thread(const char *role)

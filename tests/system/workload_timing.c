@@ -139,6 +139,8 @@ static void hog(long ms)
 static void burn(long ms)
 {
 	set_name("burner");
+	if (getenv("TIMED"))
+		time_this_thread();
 	spin((uint64_t)ms * NS_PER_MS);
 	print_thread("burner");
 }
