@@ -40,15 +40,16 @@ static void enqueue(struct streams *streams, struct cpu_stream *stream, const st
 
 	if (!copy)
 		return;
-	memcpy(copy, records, count * sizeof(*copy));
 	for (size_t i = 0; i < count; i++) {
-		uint32_t kind = BITS_GET(BITS_KIND, copy[i].bits);
+		uint32_t kind = BITS_GET(BITS_KIND, records[i].bits);
 
+		/* The next block is in another CPU's cache, and hardware reads ahead only within a page. */
+		__builtin_prefetch(&records[i + BLOCK_RECORDS]);
+		copy[i] = records[i];
 		switches += kind == RECORD_SWITCH;
 		notes += kind >= RECORD_NOTE_LOCK;
+		kinds |= 1U << kind;
 	}
-	for (size_t i = 0; notes && i < count; i++)
-		kinds |= 1U << BITS_GET(BITS_KIND, copy[i].bits);
 	stream->taken.switches += switches;
 	stream->taken.notes += notes;
 	stream->last_time = copy[count - 1].time;

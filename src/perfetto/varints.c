@@ -19,8 +19,17 @@ static ALWAYS_INLINE uint8_t *pack_short(uint8_t *out, uint32_t value)
 	return out + extra + 1;
 }
 
-uint8_t *varints_pack_plainly(uint8_t *out, const int32_t *values, size_t count)
+uint8_t *varints_pack_plainly(uint8_t *restrict out, const int32_t *restrict values, size_t count)
 {
+	uint32_t all = 0;
+
+	/* Most columns have one byte for each number, and the compiler vectorises this loop. */
+	for (size_t i = 0; i < count; i++) {
+		all |= (uint32_t)values[i];
+		out[i] = (uint8_t)values[i];
+	}
+	if (all < 0x80)
+		return out + count;
 	for (size_t i = 0; i < count; i++)
 		out = UNLIKELY((uint32_t)values[i] >= FOUR_BYTE_LIMIT)
 			      ? schedscope_varint_encode(out, (uint64_t)values[i])
@@ -45,6 +54,11 @@ pack_with_avx512(uint8_t *out, const int32_t *values, size_t count)
 		size_t lanes = MIN(count - done, LANES);
 		__m512i numbers = _mm512_maskz_loadu_epi32((__mmask16)((1U << lanes) - 1), values + done);
 
+		if (!_mm512_test_epi32_mask(numbers, _mm512_set1_epi32(-0x80))) {
+			_mm_storeu_si128((__m128i *)out, _mm512_cvtepi32_epi8(numbers));
+			out += lanes;
+			continue;
+		}
 		if (UNLIKELY(_mm512_test_epi32_mask(numbers, _mm512_set1_epi32(-(int)FOUR_BYTE_LIMIT)))) {
 			out = varints_pack_plainly(out, values + done, lanes);
 			continue;
@@ -64,17 +78,8 @@ pack_with_avx512(uint8_t *out, const int32_t *values, size_t count)
 }
 #endif
 
-uint8_t *varints_pack(uint8_t *restrict out, const int32_t *restrict values, size_t count)
+uint8_t *varints_pack(uint8_t *out, const int32_t *values, size_t count)
 {
-	uint32_t all = 0;
-
-	/* Most columns have one byte for each number, and the compiler vectorises this loop. */
-	for (size_t i = 0; i < count; i++) {
-		all |= (uint32_t)values[i];
-		out[i] = (uint8_t)values[i];
-	}
-	if (all < 0x80)
-		return out + count;
 #ifdef __x86_64__
 	if (__builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2"))
 		return pack_with_avx512(out, values, count);
