@@ -28,7 +28,7 @@ WINDOWS_PER_TURN = 3
 WARMING_SECONDS = 0.4
 WINDOW_SECONDS = 0.25
 RESAMPLES = 2000
-REDIS_REQUESTS_PER_SECOND = 60_000
+TRIAL_REQUESTS = 50_000
 PGBENCH_CLIENTS = 8
 ON_THE_CPU = "taskset", "--cpu-list", str(WORKLOAD_CPU)
 UNTRACED = "untraced"
@@ -131,15 +131,16 @@ def report(label, turns):
 def redis(work):
     port = services.free_port()
 
-    def load(seconds):
-        flags = "-h", services.HOST, "-p", str(port), "-t", "get", "-n", str(int(seconds * REDIS_REQUESTS_PER_SECOND))
+    def get(requests):
+        flags = "-h", services.HOST, "-p", str(port), "-t", "get", "-n", str(int(requests))
         output = subprocess.check_output([*ON_THE_CPU, "redis-benchmark", "--csv", *flags], text=True)
         [row] = csv.DictReader(output.splitlines())
         return float(row["rps"]), float(row["p99_latency_ms"])
 
     command = "redis-server", "--bind", services.HOST, "--port", port, "--save", ""
     with services.serving(port, *ON_THE_CPU, *command, favoured=False) as server:
-        report("redis-benchmark", take_turns(contenders(work, [server.pid]), load))
+        rate, _ = get(TRIAL_REQUESTS)  # redis-benchmark stops after a count, not a time.
+        report("redis-benchmark", take_turns(contenders(work, [server.pid]), lambda seconds: get(seconds * rate)))
 
 
 def continue_pgbench(client, log, seconds):
