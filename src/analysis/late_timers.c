@@ -14,7 +14,7 @@ void late_timers_split(const struct waits *waits, struct sleep *sleep)
 		return;
 	sleep->late_ns = sleep->queued_ns = MIN(sleep->facts.late_ns, sleep->ns - 1);
 	sleep->end -= sleep->late_ns;
-	sleep->ns -= sleep->late_ns;
+	sleep->longest_slice = sleep->ns -= sleep->late_ns;
 	sleep->window_ns = engine_window_ns(waits, sleep->start, sleep->end);
 }
 

@@ -1,6 +1,6 @@
 #include "analysis/pools.h"
 
-#include "analysis/sleep_causes.h"
+#include "analysis/retries.h"
 #include "base/array.h"
 #include "base/clock.h"
 
@@ -11,13 +11,12 @@ enum {
 	CONDITION_LIMIT = 1 << 14
 };
 
-/* glibc's condition variables alternate between two neighbouring words. */
 static uint64_t key_of(const struct wait_thread *thread, const struct sleep *sleep)
 {
 	uint64_t name[2];
 
 	memcpy(name, &thread->comm, sizeof(name));
-	return map_mix(map_mix(map_mix(sleep->facts.address >> 3) ^ name[0]) ^ name[1]) ^
+	return map_mix(map_mix(map_mix(retries_condition_of(&sleep->facts)) ^ name[0]) ^ name[1]) ^
 	       (uint32_t)thread->pid;
 }
 
@@ -52,8 +51,8 @@ void pools_note_parking(struct pools *pools, struct wait_thread *thread, const s
 	}
 
 	pool->key = key;
-	pool->is_lock |= sleep_causes_is_retried(sleep);
-	pool->has_rested |= !sleep_causes_has_short_slices(sleep);
+	pool->is_lock |= sleep->is_retried;
+	pool->has_rested |= !retries_has_short_slices(sleep);
 
 	uint64_t membership = map_mix(key) ^ thread->row.position;
 

@@ -77,7 +77,7 @@ static bool is_lock_by_signal(const struct waits *waits, const struct wait_threa
 
 static enum verdict judge_condition(const struct wait_thread *thread, const struct sleep *sleep)
 {
-	if (sleep_causes_is_retried(sleep) || sleep->by_twin)
+	if (sleep->is_retried || sleep->by_twin)
 		return VERDICT_IDLE_IF_WAKER;
 	/* A main thread that waits for its workers, and a pool that waits for work, have nothing else to do.
 	 */
@@ -132,7 +132,7 @@ static void take_facts(struct waits *waits, const struct wait_thread *thread, co
 	const struct sleep_facts *facts = &sleep->facts;
 
 	key->cause = (uint16_t)cause_by_facts(waits, sleep);
-	if (facts->kind == SLEEP_CONDITION && sleep_causes_is_retried(sleep))
+	if (sleep->is_retried)
 		key->flags |= ACCOUNT_RETRIED;
 	else if (facts->kind == SLEEP_CONDITION && sleep->context & WAKE_TIMER && !sleep->waker.account &&
 		 !pools_is_parked(thread, sleep))

@@ -2,10 +2,6 @@
 #pragma once
 
 #include "analysis/engine.h"
-#include "base/clock.h"
-
-/* A thread that keeps asking at least this often is trying to get a lock, and not parked. */
-#define LONGEST_RETRY (20 * NS_PER_MS)
 
 struct account_key sleep_causes_classify(struct waits *waits, const struct wait_thread *thread,
 					 const struct sleep *sleep);
@@ -20,17 +16,4 @@ bool sleep_causes_is_loop_poll(const struct waits *waits, const struct sleep_fac
 static inline bool account_is_busy(const struct account_key *key)
 {
 	return key->verdict == VERDICT_NEVER_IDLE && key->cause != CAUSE_UNKNOWN;
-}
-
-/* Whether the sleep's slices are as short as those of a thread that keeps asking for a lock. */
-static inline bool sleep_causes_has_short_slices(const struct sleep *sleep)
-{
-	return sleep->ns / sleep->slices <= LONGEST_RETRY;
-}
-
-/* Whether it is such a thread's wait, and another has ended it. */
-static inline bool sleep_causes_is_retried(const struct sleep *sleep)
-{
-	return sleep->is_handed_over ||
-	       (sleep->slices > 1 && sleep_causes_has_short_slices(sleep) && sleep->waker.account);
 }

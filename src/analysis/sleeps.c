@@ -6,14 +6,13 @@
 #include "analysis/jvm_pauses.h"
 #include "analysis/known_places.h"
 #include "analysis/late_timers.h"
+#include "analysis/retries.h"
 #include "analysis/sleep_causes.h"
 #include "base/clock.h"
 #include "event/syscalls.h"
 
 /* A thread that runs for less than this between two sleeps has begun again at once. */
 #define LONGEST_PAUSE NS_PER_MS
-/* A switch and a wakeup take no longer than this. */
-#define INSTANT (100 * NS_PER_US)
 /* A trace moves apart events that share a nanosecond. */
 #define SAME_MOMENT NS_PER_US
 
@@ -84,6 +83,7 @@ static struct sleep sleep_of_span(struct waits *waits, struct wait_thread *threa
 		.end = span->end,
 		.ns = span->end - span->start,
 		.window_ns = engine_window_ns(waits, span->start, span->end),
+		.longest_slice = span->end - span->start,
 		.slices = 1,
 		.lock = task->lock,
 		.waker = engine_waker(waits, waker),
@@ -135,6 +135,9 @@ static bool is_same_object(const struct waits *waits, const struct sleep_facts *
 {
 	const char *object = accounts_text(&waits->accounts, later->object);
 
+	if (earlier->kind == SLEEP_CONDITION)
+		return later->kind == SLEEP_CONDITION &&
+		       retries_condition_of(earlier) == retries_condition_of(later);
 	if (earlier->address != later->address)
 		return false;
 	if (earlier->kind == SLEEP_POLL && later->kind == SLEEP_EVENT_FD)
@@ -181,8 +184,13 @@ static bool goes_on(const struct waits *waits, const struct sleep *earlier, cons
 /* The waker of the last slice explains them all. A late timer in between did not make the wait longer. */
 static struct sleep join(const struct waits *waits, const struct sleep *earlier, struct sleep later)
 {
-	if (is_futile(&later))
+	later.retries = earlier->retries + retries_is_retry(waits, earlier, &later);
+	later.has_roused = earlier->has_roused;
+	later.longest_slice = MAX(later.longest_slice, earlier->longest_slice);
+	if (is_futile(&later)) {
 		later.context = earlier->context;
+		later.waker = earlier->waker;
+	}
 	later.start = earlier->start;
 	later.ns += earlier->ns + earlier->late_ns;
 	later.window_ns +=
@@ -195,11 +203,6 @@ static struct sleep join(const struct waits *waits, const struct sleep *earlier,
 		later.facts = earlier->facts;
 	later.has_facts = true;
 	return later;
-}
-
-static bool is_sleep(const struct kept_span *span)
-{
-	return span->state == STATE_SLEEPING || span->state == STATE_BLOCKED;
 }
 
 static void assign(struct kept_span *span, const struct sleep *sleep, uint32_t account, enum cause cause)
@@ -221,7 +224,7 @@ static void settle_spans(struct waits *waits, struct wait_thread *thread, const 
 	     number >= sleep->first_span && (span = span_store_at(&waits->spans, number));
 	     number = span_store_back(number, span->previous)) {
 		span->flags &= (uint8_t)~KEPT_UNSETTLED;
-		if (!is_sleep(span) || span->start >= sleep->end)
+		if (!kept_span_is_sleep(span) || span->start >= sleep->end)
 			continue;
 		assign(span, sleep, account, cause);
 		if (follows && span->flags & KEPT_FOLLOWED)
@@ -381,6 +384,7 @@ void sleeps_settle(struct waits *waits, struct wait_thread *thread)
 		bill(waits, thread, sleep, id);
 	}
 	waits->shares.count = 0;
+	retries_learn(thread, sleep);
 	thread->sleep.slices = 0;
 	if (sleep->late_ns)
 		late_timers_bill(waits, thread, sleep);
@@ -397,7 +401,7 @@ static void assign_for_now(struct waits *waits, struct wait_thread *thread)
 	for (uint64_t number = thread->history.last;
 	     number >= sleep->first_span && (span = span_store_at(&waits->spans, number));
 	     number = span_store_back(number, span->previous)) {
-		if (is_sleep(span) && span->start < sleep->end) {
+		if (kept_span_is_sleep(span) && span->start < sleep->end) {
 			assign(span, sleep, account, key.cause);
 			span->flags |= KEPT_UNSETTLED;
 			return;
@@ -436,6 +440,7 @@ void sleeps_take(struct waits *waits, struct wait_thread *thread, const struct s
 		sleep.first_span = waits->spans.count + 1;
 		thread->sleep = sleep;
 	}
+	retries_judge(waits, thread, &thread->sleep);
 	thread->facts_time = 0;
 
 	bool is_final = !may_go_on(&thread->sleep) && !awaits_stack(waits, &thread->sleep);
@@ -453,21 +458,6 @@ void sleeps_take(struct waits *waits, struct wait_thread *thread, const struct s
 		sleeps_settle(waits, thread);
 }
 
-/* Whether the thread worked all through the sleep, and stopped only when that had ended. */
-static bool gave_way(const struct waits *waits, const struct wait_thread *holder, const struct sleep *sleep)
-{
-	const struct kept_span *span;
-
-	if (holder->row.task->state != STATE_RUNNING && holder->run_end < sleep->end)
-		return false;
-	for (uint64_t number = holder->history.last;
-	     (span = span_store_at(&waits->spans, number)) && span->end > sleep->start;
-	     number = span_store_back(number, span->previous))
-		if (is_sleep(span) && span->start < sleep->end && span->end > sleep->start + INSTANT)
-			return false;
-	return true;
-}
-
 static void note_woken(struct waits *waits, struct wait_thread *thread, struct task *woken)
 {
 	struct sleep *sleep = &thread->sleep;
@@ -478,30 +468,16 @@ static void note_woken(struct waits *waits, struct wait_thread *thread, struct t
 	sleep->has_answered |= woken->pid != thread->pid;
 	if (other->sleep.end > sleep->end && other->sleep.start + INSTANT < sleep->end)
 		sleep->roused = other->row.position + 1;
+	sleep->has_roused |= sleep->roused != 0;
 }
 
-/* A thread that wants the GIL times out, asks the holder to let go, and then wakes it to say that it has it.
- */
 void sleeps_note_waking(struct waits *waits, struct wait_thread *thread, struct task *woken)
 {
 	struct sleep *sleep = &thread->sleep;
-	uint64_t now = waits->scope->model->now;
 
-	if (sleep->slices && sleep->facts.kind == SLEEP_CONDITION && !sleep->woke_another &&
-	    may_go_on(sleep) && sleep_causes_has_short_slices(sleep) && !has_run_too_long(sleep, now) &&
-	    woken && woken->pid == thread->pid) {
-		struct wait_thread *holder = engine_thread(waits, woken);
-
-		if (holder && gave_way(waits, holder, sleep)) {
-			sleep->waker =
-				(struct waker){ holder->history.last,
-						woken->state == STATE_RUNNING ? woken->since : now,
-						accounts_plain(&waits->accounts, holder->kind, CAUSE_RUNNING),
-						holder->row.position, woken->cpu };
-			sleep->is_handed_over = true;
-			sleeps_settle(waits, thread);
-		}
-	}
+	if (sleep->slices && woken && may_go_on(sleep) &&
+	    !has_run_too_long(sleep, waits->scope->model->now) && retries_take_handover(waits, thread, woken))
+		sleeps_settle(waits, thread);
 	if (sleep->slices && may_go_on(sleep) && woken && woken->kind == TASK_THREAD)
 		note_woken(waits, thread, woken);
 	sleep->woke_another = true;
@@ -540,6 +516,7 @@ void sleeps_explain(struct waits *waits, struct wait_thread *thread, const struc
 
 	if (goes_on(waits, &thread->sleep, &sleep))
 		sleep = join(waits, &thread->sleep, sleep);
+	retries_judge(waits, thread, &sleep);
 	explain(waits, thread, &sleep,
 		accounts_get(&waits->accounts, sleep_causes_classify(waits, thread, &sleep)), out);
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/ring.h"
+#include "model/task.h"
 
 enum {
 	SKIP_LEVELS = 6
@@ -40,6 +41,11 @@ struct kept_span {
 	uint8_t state;
 	uint8_t flags;
 };
+
+static inline bool kept_span_is_sleep(const struct kept_span *span)
+{
+	return span->state == STATE_SLEEPING || span->state == STATE_BLOCKED;
+}
 
 /* A zeroed struct is a thread that has no spans yet. */
 struct span_history {

@@ -6,6 +6,10 @@
 #include "analysis/span_store.h"
 #include "analysis/thread_table.h"
 #include "analysis/wait_path.h"
+#include "base/clock.h"
+
+/* A switch and a wakeup take no longer than this. */
+#define INSTANT (100 * NS_PER_US)
 
 /* One sleep, or several that timed out and began again at once. */
 struct sleep {
@@ -15,8 +19,10 @@ struct sleep {
 	uint64_t window_ns; /* The part of that inside the window. */
 	uint64_t queued_ns; /* How long the thread has waited for a CPU since `end`. */
 	uint64_t late_ns;   /* How late the timer was that ended it. That time follows `end`. */
+	uint64_t longest_slice;
 	uint64_t first_span;
 	uint32_t slices;
+	uint32_t retries; /* After this many of its timeouts, the thread only asked again. */
 	uint32_t lock;
 	uint32_t roused; /* One more than the row of a thread that slept meanwhile, and that it has since
 			    woken. */
@@ -37,6 +43,8 @@ struct sleep {
 	bool woke_another;   /* The thread has done so since `end`. */
 	bool has_answered;   /* That was a thread of another program. */
 	bool is_handed_over; /* It timed out, and `waker` then gave way to it. */
+	bool is_retried;     /* It is taken for a wait for a lock. */
+	bool has_roused;     /* `roused` has been set for some slice. */
 	bool io_wait;
 	bool unfinished;
 	bool is_chosen;
@@ -110,7 +118,9 @@ struct wait_thread {
 	bool runs_goroutines; /* Its polls and long runs are the scheduler's, and hold up no event loop. */
 	bool runs_libuv;
 	bool has_clients;
-	bool has_rested; /* It has had a long sleep, so its start-up is over. */
+	bool has_rested;	/* It has had a long sleep, so its start-up is over. */
+	uint8_t retry_evidence; /* How sure it is that this condition is a lock. */
+	uint64_t retried_condition;
 	struct pool *pool;
 
 	uint32_t asked_sections; /* How many of its open sections have the name that was asked for. */

@@ -39,6 +39,13 @@ def test_a_python_thread_is_starved_by_the_gil():
         assert_near_clock(answer.budget, first.ns, late_ns, WAITS_FOR_A_CPU)
 
 
+def test_python_threads_that_compute_wait_for_the_gil_whenever_they_do_not_run():
+    pid, off_cpu_ns = numbers(record(*PYTHON, SUBJECTS / "gil_turns.py"))
+    answer = why("-p", pid)
+    assert "GIL" in answer.first.text and answer.first.culprits[0].cause == "running"
+    assert_near_clock(answer.budget, answer.first.ns, off_cpu_ns, WAITS_FOR_A_CPU)
+
+
 def test_nodes_thread_pool_is_full():
     hash_with = "node", SUBJECTS / "full_pool.js"
     output_of(*FAVOURED, *hash_with, 1)  # Its files must be cached.

@@ -1,0 +1,124 @@
+#include "analysis/retries.h"
+
+#include "base/clock.h"
+
+/* A thread that keeps asking at least this often is trying to get a lock, and not parked. */
+#define LONGEST_RETRY (20 * NS_PER_MS)
+
+enum {
+	SURE = 3, /* A timer's wait can look like a retry by chance, but seldom this many times more than not.
+		   */
+	SUREST = 8
+};
+
+bool retries_has_short_slices(const struct sleep *sleep)
+{
+	return sleep->longest_slice <= LONGEST_RETRY;
+}
+
+/* Whether the thread, as it was after that span, had not slept between those times. */
+static bool has_worked(const struct waits *waits, uint64_t last_span, uint64_t from, uint64_t to)
+{
+	const struct kept_span *span;
+
+	for (uint64_t number = last_span; (span = span_store_at(&waits->spans, number)) && span->end > from;
+	     number = span_store_back(number, span->previous))
+		if (kept_span_is_sleep(span) && span->start < to && span->end > from + INSTANT)
+			return false;
+	return true;
+}
+
+/* A timer that is due wakes someone. A last slice without facts can be any wait, unless a holder ends it. */
+bool retries_is_retry(const struct waits *waits, const struct sleep *earlier, const struct sleep *later)
+{
+	return !earlier->woke_another && (later->has_facts || earlier->retries ||
+					  (later->waker.account && has_worked(waits, later->waker.last_span,
+									      earlier->start, earlier->end)));
+}
+
+static bool is_own_evidence(const struct sleep *sleep)
+{
+	return sleep->is_handed_over ||
+	       (sleep->retries && 2 * sleep->retries >= sleep->slices - 1 && !(sleep->context & WAKE_TIMER));
+}
+
+static bool is_known_lock(const struct wait_thread *thread, const struct sleep *sleep)
+{
+	return thread->retry_evidence >= SURE &&
+	       thread->retried_condition == retries_condition_of(&sleep->facts);
+}
+
+/* Any of those that run leads to the holder, since one that has only timed out too is about to wait again. */
+static struct waker find_rival(struct waits *waits, const struct wait_thread *thread,
+			       const struct sleep *sleep)
+{
+	struct task *oldest = NULL;
+
+	for (size_t cpu = 0; cpu < waits->scope->model->cpu_capacity; cpu++) {
+		struct task *task = model_current(waits->scope->model, cpu);
+		const struct wait_thread *other =
+			task && task->kind == TASK_THREAD && task->pid == thread->pid
+				? engine_thread(waits, task)
+				: NULL;
+
+		if (other && other != thread && is_known_lock(other, sleep) &&
+		    (!oldest || task->since < oldest->since))
+			oldest = task;
+	}
+	return engine_waker(waits, oldest);
+}
+
+void retries_judge(struct waits *waits, const struct wait_thread *thread, struct sleep *sleep)
+{
+	sleep->is_retried = false;
+	if (sleep->facts.kind != SLEEP_CONDITION || !retries_has_short_slices(sleep))
+		return;
+
+	bool is_known = is_known_lock(thread, sleep);
+
+	if (is_known && !sleep->waker.account && sleep->context & WAKE_TIMER)
+		sleep->waker = find_rival(waits, thread, sleep);
+	sleep->is_retried = sleep->waker.account && (is_known || is_own_evidence(sleep));
+}
+
+/* A thread that wants the GIL times out, asks the holder to let go, and then wakes it to say that it has it.
+ */
+bool retries_take_handover(struct waits *waits, struct wait_thread *thread, struct task *woken)
+{
+	struct sleep *sleep = &thread->sleep;
+
+	if (sleep->facts.kind != SLEEP_CONDITION || sleep->woke_another || !retries_has_short_slices(sleep) ||
+	    woken->pid != thread->pid)
+		return false;
+
+	const struct wait_thread *holder = engine_thread(waits, woken);
+	bool runs = woken->state == STATE_RUNNING;
+
+	if (!holder || (!runs && holder->run_end < sleep->end) ||
+	    !has_worked(waits, holder->history.last, sleep->start, sleep->end))
+		return false;
+	sleep->waker = (struct waker){ holder->history.last, runs ? woken->since : waits->scope->model->now,
+				       accounts_plain(&waits->accounts, holder->kind, CAUSE_RUNNING),
+				       holder->row.position, woken->cpu };
+	return sleep->is_retried = sleep->is_handed_over = true;
+}
+
+void retries_learn(struct wait_thread *thread, const struct sleep *sleep)
+{
+	if (sleep->facts.kind != SLEEP_CONDITION)
+		return;
+
+	uint64_t condition = retries_condition_of(&sleep->facts);
+	bool is_evidence = sleep->is_retried && is_own_evidence(sleep);
+
+	if (is_evidence && !thread->retry_evidence)
+		thread->retried_condition = condition;
+	if (condition != thread->retried_condition)
+		thread->retry_evidence -= is_evidence;
+	else if (!retries_has_short_slices(sleep))
+		thread->retry_evidence = 0;
+	else if (is_evidence)
+		thread->retry_evidence = (uint8_t)MIN(thread->retry_evidence + 1, SUREST);
+	else if (sleep->has_roused && thread->retry_evidence)
+		thread->retry_evidence--;
+}
