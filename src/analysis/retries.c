@@ -5,9 +5,9 @@
 /* A thread that keeps asking at least this often is trying to get a lock, and not parked. */
 #define LONGEST_RETRY (20 * NS_PER_MS)
 
+/* A timer's wait can look like a retry by chance, so it takes several to be sure. */
 enum {
-	SURE = 3, /* A timer's wait can look like a retry by chance, but seldom this many times more than not.
-		   */
+	SURE = 3,
 	SUREST = 8
 };
 
@@ -44,11 +44,11 @@ static bool is_own_evidence(const struct sleep *sleep)
 
 static bool is_known_lock(const struct wait_thread *thread, const struct sleep *sleep)
 {
-	return thread->retry_evidence >= SURE &&
-	       thread->retried_condition == retries_condition_of(&sleep->facts);
+	return thread->guessed_lock.evidence >= SURE &&
+	       thread->guessed_lock.condition == retries_condition_of(&sleep->facts);
 }
 
-/* Any of those that run leads to the holder, since one that has only timed out too is about to wait again. */
+/* Finds a running thread that uses the same lock. If that has only timed out too, it leads to the holder. */
 static struct waker find_rival(struct waits *waits, const struct wait_thread *thread,
 			       const struct sleep *sleep)
 {
@@ -61,7 +61,8 @@ static struct waker find_rival(struct waits *waits, const struct wait_thread *th
 				? engine_thread(waits, task)
 				: NULL;
 
-		if (other && other != thread && is_known_lock(other, sleep) &&
+		if (other && other != thread &&
+		    (other->row.position == thread->guessed_lock.holder || is_known_lock(other, sleep)) &&
 		    (!oldest || task->since < oldest->since))
 			oldest = task;
 	}
@@ -81,8 +82,7 @@ void retries_judge(struct waits *waits, const struct wait_thread *thread, struct
 	sleep->is_retried = sleep->waker.account && (is_known || is_own_evidence(sleep));
 }
 
-/* A thread that wants the GIL times out, asks the holder to let go, and then wakes it to say that it has it.
- */
+/* A thread that wants the GIL times out, asks the holder to let go, and wakes it once it has the GIL. */
 bool retries_take_handover(struct waits *waits, struct wait_thread *thread, struct task *woken)
 {
 	struct sleep *sleep = &thread->sleep;
@@ -108,17 +108,18 @@ void retries_learn(struct wait_thread *thread, const struct sleep *sleep)
 	if (sleep->facts.kind != SLEEP_CONDITION)
 		return;
 
+	struct guessed_lock *lock = &thread->guessed_lock;
 	uint64_t condition = retries_condition_of(&sleep->facts);
 	bool is_evidence = sleep->is_retried && is_own_evidence(sleep);
 
-	if (is_evidence && !thread->retry_evidence)
-		thread->retried_condition = condition;
-	if (condition != thread->retried_condition)
-		thread->retry_evidence -= is_evidence;
+	if (is_evidence && !lock->evidence)
+		lock->condition = condition;
+	if (condition != lock->condition)
+		lock->evidence -= is_evidence;
 	else if (!retries_has_short_slices(sleep))
-		thread->retry_evidence = 0;
+		lock->evidence = 0;
 	else if (is_evidence)
-		thread->retry_evidence = (uint8_t)MIN(thread->retry_evidence + 1, SUREST);
-	else if (sleep->has_roused && thread->retry_evidence)
-		thread->retry_evidence--;
+		*lock = (struct guessed_lock){ condition, sleep->waker.row, MIN(lock->evidence + 1, SUREST) };
+	else if (sleep->has_roused && lock->evidence)
+		lock->evidence--;
 }

@@ -51,6 +51,13 @@ struct sleep {
 	uint32_t section; /* The innermost one's name, in the accounts' pool. */
 };
 
+/* A condition on which a thread has waited in retries. */
+struct guessed_lock {
+	uint64_t condition;
+	uint32_t holder;   /* The row of the thread that last ended such a wait. */
+	uint32_t evidence; /* It grows with each such wait. */
+};
+
 /* A thread's long waits for a CPU, in sum. */
 struct cpu_wait_sums {
 	uint64_t breakdown[CAUSE_COUNT];
@@ -118,9 +125,8 @@ struct wait_thread {
 	bool runs_goroutines; /* Its polls and long runs are the scheduler's, and hold up no event loop. */
 	bool runs_libuv;
 	bool has_clients;
-	bool has_rested;	/* It has had a long sleep, so its start-up is over. */
-	uint8_t retry_evidence; /* How sure it is that this condition is a lock. */
-	uint64_t retried_condition;
+	bool has_rested; /* It has had a long sleep, so its start-up is over. */
+	struct guessed_lock guessed_lock;
 	struct pool *pool;
 
 	uint32_t asked_sections; /* How many of its open sections have the name that was asked for. */

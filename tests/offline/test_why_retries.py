@@ -8,7 +8,7 @@ WAITER, OTHER = 0, 1
 
 
 def retried_ms(story, end):
-    """All threads are of one process, whose main thread sleeps throughout."""
+    """All threads are of one process, and none is its main thread."""
     findings = story.why(end, "--all", process=99)["findings"]
     return round(sum(finding["ns"] for finding in findings if "in retries" in finding["text"]) / MS)
 
@@ -68,3 +68,13 @@ def test_once_both_threads_have_retried_a_timeout_needs_no_wakeup(handovers, exp
             story.sleep(start + 5.01, waiter)
             story.wake(start + 5.02, waiter, by=1 - waiter)
     assert retried_ms(story, 60) == expected
+
+
+def test_a_holder_that_never_waits_long_itself_is_known_from_earlier_handovers():
+    story = started("waiter", "holder")
+    for turn in range(5):
+        time_out(story, 1 + 10 * turn)
+        if turn < 3:
+            story.sleep(6.01 + 10 * turn, WAITER)
+            story.wake(6.02 + 10 * turn, WAITER, by=OTHER)
+    assert retried_ms(story, 60) == 25

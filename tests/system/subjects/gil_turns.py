@@ -4,20 +4,23 @@ import os
 import threading
 import time
 
-END = time.monotonic_ns() + 1_500_000_000
+SPAN_NS = 1_500_000_000
+go = threading.Event()
 off_cpu = []
 
 
 def compute():
-    start = time.monotonic_ns() - time.thread_time_ns()
-    while time.monotonic_ns() < END:
+    go.wait()
+    while time.monotonic_ns() < start + SPAN_NS:
         pass
-    off_cpu.append(time.monotonic_ns() - time.thread_time_ns() - start)
+    off_cpu.append(time.monotonic_ns() - start - time.thread_time_ns())
 
 
 threads = [threading.Thread(target=compute) for _ in range(4)]
 for thread in threads:
     thread.start()
+start = time.monotonic_ns()
+go.set()
 for thread in threads:
     thread.join()
 print(os.getpid(), sum(off_cpu))
