@@ -5,7 +5,7 @@
 /* A thread that keeps asking at least this often is trying to get a lock, and not parked. */
 #define LONGEST_RETRY (20 * NS_PER_MS)
 
-/* A timer's wait can look like a retry by chance, so it takes several to be sure. */
+/* A timer's wait can look like a retry by chance, so it takes several, or one handover, to be sure. */
 enum {
 	SURE = 3,
 	SUREST = 8
@@ -48,6 +48,14 @@ static bool is_known_lock(const struct wait_thread *thread, const struct sleep *
 	       thread->guessed_lock.condition == retries_condition_of(&sleep->facts);
 }
 
+static bool shares_lock(const struct wait_thread *thread, const struct wait_thread *other,
+			const struct sleep *sleep)
+{
+	return other != thread &&
+	       (is_known_lock(other, sleep) ||
+		(is_known_lock(thread, sleep) && other->row.position == thread->guessed_lock.holder));
+}
+
 /* Finds a running thread that uses the same lock. If that has only timed out too, it leads to the holder. */
 static struct waker find_rival(struct waits *waits, const struct wait_thread *thread,
 			       const struct sleep *sleep)
@@ -56,14 +64,14 @@ static struct waker find_rival(struct waits *waits, const struct wait_thread *th
 
 	for (size_t cpu = 0; cpu < waits->scope->model->cpu_capacity; cpu++) {
 		struct task *task = model_current(waits->scope->model, cpu);
-		const struct wait_thread *other =
-			task && task->kind == TASK_THREAD && task->pid == thread->pid
-				? engine_thread(waits, task)
-				: NULL;
 
-		if (other && other != thread &&
-		    (other->row.position == thread->guessed_lock.holder || is_known_lock(other, sleep)) &&
-		    (!oldest || task->since < oldest->since))
+		if (!task || task->kind != TASK_THREAD || task->pid != thread->pid ||
+		    (oldest && oldest->since <= task->since))
+			continue;
+
+		const struct wait_thread *other = engine_thread(waits, task);
+
+		if (other && shares_lock(thread, other, sleep))
 			oldest = task;
 	}
 	return engine_waker(waits, oldest);
@@ -75,11 +83,12 @@ void retries_judge(struct waits *waits, const struct wait_thread *thread, struct
 	if (sleep->facts.kind != SLEEP_CONDITION || !retries_has_short_slices(sleep))
 		return;
 
-	bool is_known = is_known_lock(thread, sleep);
+	bool timed_out = sleep->context & WAKE_TIMER;
 
-	if (is_known && !sleep->waker.account && sleep->context & WAKE_TIMER)
+	if (timed_out && !sleep->waker.account)
 		sleep->waker = find_rival(waits, thread, sleep);
-	sleep->is_retried = sleep->waker.account && (is_known || is_own_evidence(sleep));
+	sleep->is_retried =
+		sleep->waker.account && (timed_out || is_known_lock(thread, sleep) || is_own_evidence(sleep));
 }
 
 /* A thread that wants the GIL times out, asks the holder to let go, and wakes it once it has the GIL. */
@@ -111,6 +120,7 @@ void retries_learn(struct wait_thread *thread, const struct sleep *sleep)
 	struct guessed_lock *lock = &thread->guessed_lock;
 	uint64_t condition = retries_condition_of(&sleep->facts);
 	bool is_evidence = sleep->is_retried && is_own_evidence(sleep);
+	uint32_t weight = sleep->is_handed_over ? SURE : 1;
 
 	if (is_evidence && !lock->evidence)
 		lock->condition = condition;
@@ -119,7 +129,8 @@ void retries_learn(struct wait_thread *thread, const struct sleep *sleep)
 	else if (!retries_has_short_slices(sleep))
 		lock->evidence = 0;
 	else if (is_evidence)
-		*lock = (struct guessed_lock){ condition, sleep->waker.row, MIN(lock->evidence + 1, SUREST) };
-	else if (sleep->has_roused && lock->evidence)
+		*lock = (struct guessed_lock){ condition, sleep->waker.row,
+					       MIN(lock->evidence + weight, SUREST) };
+	else if (sleep->has_roused && !sleep->is_retried && lock->evidence)
 		lock->evidence--;
 }

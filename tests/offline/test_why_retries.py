@@ -78,3 +78,13 @@ def test_a_holder_that_never_waits_long_itself_is_known_from_earlier_handovers()
             story.sleep(6.01 + 10 * turn, WAITER)
             story.wake(6.02 + 10 * turn, WAITER, by=OTHER)
     assert retried_ms(story, 60) == 25
+
+
+@pytest.mark.parametrize("address, expected", [(64, 10), (128, 5)])
+def test_one_handover_shows_a_condition_to_be_a_lock_for_other_threads_too(address, expected):
+    story = started("waiter", "holder", "third")
+    time_out(story, 1)
+    story.sleep(6.01, OTHER)
+    story.wake(6.02, OTHER, by=WAITER)
+    time_out(story, 10, address=address, thread=2)
+    assert retried_ms(story, 20) == expected
